@@ -1,0 +1,49 @@
+package elem
+
+// A Grid is a matrix of elements within Data. Positions and strides count elements, and strides may be negative.
+type Grid struct {
+	Data             []byte
+	Offset, Row, Col int
+}
+
+// CopyGrid copies rows x cols elements of the given width in bytes. The grids must not overlap.
+func CopyGrid(width int, dst, src Grid, rows, cols int) {
+	const shortRow = 32 // bytes; below this a call to copy costs more than it saves
+	switch {
+	case dst.Col == 1 && src.Col == 1 && cols*width >= shortRow:
+		for r := range rows {
+			d, s := (dst.Offset+r*dst.Row)*width, (src.Offset+r*src.Row)*width
+			copy(dst.Data[d:d+cols*width], src.Data[s:s+cols*width])
+		}
+	case width == 1:
+		copyGrid[uint8](dst, src, rows, cols)
+	case width == 2:
+		copyGrid[uint16](dst, src, rows, cols)
+	case width == 4:
+		copyGrid[uint32](dst, src, rows, cols)
+	default:
+		copyGrid[uint64](dst, src, rows, cols)
+	}
+}
+
+func copyGrid[T Integer](dst, src Grid, rows, cols int) {
+	const shortLoop = 8
+	if cols < shortLoop && rows > cols {
+		dst.Row, dst.Col, src.Row, src.Col, rows, cols = dst.Col, dst.Row, src.Col, src.Row, cols, rows
+	}
+	out, in := As[T](dst.Data), As[T](src.Data)
+	for r := range rows {
+		d, s := dst.Offset+r*dst.Row, src.Offset+r*src.Row
+		for range cols {
+			out[d] = in[s]
+			d, s = d+dst.Col, s+src.Col
+		}
+	}
+}
+
+// Fill repeats one element all through dst.
+func Fill(dst, element []byte) {
+	for n := copy(dst, element); n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
