@@ -33,14 +33,16 @@ func (s Size) nonNegative(splits int) bool {
 		return true
 	}
 	terms := s.expand()
-	i := slices.IndexFunc(terms, func(t term) bool {
-		return len(t.factors) == 1 && t.factors[0].Value().splittable()
-	})
+	// Splits where both cases must hold go first: the choice in the others may then differ between those cases.
+	i := slices.IndexFunc(terms, func(t term) bool { return t.splittable() && t.needsBothCases() })
+	if i < 0 {
+		i = slices.IndexFunc(terms, term.splittable)
+	}
 	if splits == 0 || i < 0 {
 		return false
 	}
 	a, c := terms[i].factors[0].Value(), Fixed(terms[i].coefficient)
-	positive := terms[i].coefficient > 0
+	positive, both := terms[i].coefficient > 0, terms[i].needsBothCases()
 	rest := sumOf(slices.Delete(terms, i, i+1))
 	holds := func(rest, x Size) bool { return rest.Add(x.Mul(c)).nonNegative(splits - 1) }
 	switch {
@@ -51,14 +53,23 @@ func (s Size) nonNegative(splits int) bool {
 			return holds(rest.Mul(a.b).Add(slack), a.a.Sub(slack))
 		}
 		return holds(rest.Mul(a.b).Add(slack), a.a)
-	case (a.kind == maximum) == positive:
-		return holds(rest, a.a) || holds(rest, a.b)
-	default:
+	case both:
 		return holds(rest, a.a) && holds(rest, a.b)
+	default:
+		return holds(rest, a.a) || holds(rest, a.b)
 	}
 }
 
-func (a atom) splittable() bool {
+func (t term) needsBothCases() bool {
+	kind := t.factors[0].Value().kind
+	return kind == minimum && t.coefficient > 0 || kind == maximum && t.coefficient < 0
+}
+
+func (t term) splittable() bool {
+	if len(t.factors) != 1 {
+		return false
+	}
+	a := t.factors[0].Value()
 	d, _ := a.b.Int()
 	return a.kind == minimum || a.kind == maximum || a.kind == quotient && d > 0
 }

@@ -129,8 +129,43 @@ func (s Size) Broadcast(t Size) Size {
 	return commutative(broadcast, s, t)
 }
 
-// absorbs reports whether s is already a broadcast of t with something.
+// absorbs reports whether t is sure to be 1 whenever s is, so that s is their broadcast.
 func (s Size) absorbs(t Size) bool {
-	a, ok := s.loneAtom()
-	return ok && a.kind == broadcast && (a.a == t || a.b == t)
+	if a, ok := s.loneAtom(); ok && a.kind == broadcast && (a.a == t || a.b == t) {
+		return true
+	}
+	return s.AtLeast(t) && t.AtLeast(s.Min(Fixed(1)))
+}
+
+// Substitute returns s with symbols replaced, all at once. Symbols that are not in the map stay.
+func (s Size) Substitute(symbols map[string]Size) Size {
+	return s.substitute(symbols, map[atomRef]Size{})
+}
+
+func (s Size) substitute(symbols map[string]Size, done map[atomRef]Size) Size {
+	var sum Size
+	for _, t := range s.expand() {
+		p := Fixed(t.coefficient)
+		for _, f := range t.factors {
+			if _, ok := done[f]; !ok {
+				done[f] = f.Value().substitute(symbols, done)
+			}
+			p = p.Mul(done[f])
+		}
+		sum = sum.Add(p)
+	}
+	return sum
+}
+
+func (a atom) substitute(symbols map[string]Size, done map[atomRef]Size) Size {
+	if a.kind != symbol {
+		apply := [...]func(Size, Size) Size{
+			quotient: Size.Div, minimum: Size.Min, maximum: Size.Max, broadcast: Size.Broadcast, product: Size.Mul,
+		}
+		return apply[a.kind](a.a.substitute(symbols, done), a.b.substitute(symbols, done))
+	}
+	if replacement, ok := symbols[a.name]; ok {
+		return replacement
+	}
+	return Symbol(a.name)
 }

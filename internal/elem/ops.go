@@ -52,6 +52,7 @@ const (
 	Neg
 	Sin
 	Cos
+	Atan
 	Exp
 	Log
 	Sqrt
@@ -72,6 +73,7 @@ var unaryOps = []opInfo{
 	Log: {"log", floats}, Sqrt: {"sqrt", floats}, Reciprocal: {"reciprocal", floats}, Sigmoid: {"sigmoid", floats},
 	Tanh: {"tanh", floats}, Erf: {"erf", floats}, Mish: {"mish", floats}, Softplus: {"softplus", floats},
 	Floor: {"floor", floats}, Ceil: {"ceil", floats}, Round: {"round", floats}, Not: {"not", bools | ints},
+	Atan: {"atan", floats},
 }
 
 // UnaryOps returns every UnaryOp.

@@ -44,6 +44,7 @@ var floatUnary = map[UnaryOp]func(float64) float64{
 	Neg:        func(x float64) float64 { return -x },
 	Sin:        math.Sin,
 	Cos:        math.Cos,
+	Atan:       math.Atan,
 	Exp:        math.Exp,
 	Log:        logarithm,
 	Sqrt:       math.Sqrt,

@@ -1,0 +1,89 @@
+// Package backend says what a backend is: a target for the optimizer, and three steps that run a graph.
+// Prepare happens once for a model, Bind once for a set of sizes, and Run every time.
+package backend
+
+import (
+	"context"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+)
+
+// Target tells the optimizer what a backend has kernels for.
+type Target struct {
+	// Keeps reports whether the backend has a kernel for a composite node. Others are replaced by their bodies.
+	Keeps func(n *ir.Node) bool
+	// Fuses says that the backend runs ir.Fused nodes, with ir.Activation instructions on the types that it keeps.
+	Fuses bool
+	// TakesEpilogue reports whether a node can be the head of an ir.Fused node whose result is of the head's type.
+	TakesEpilogue func(head *ir.Node) bool
+	// Widens asks for the operands of every node that does more than move or map elements to be cast first: f16 and
+	// bf16 to f32, and those of a matmul or a convolution to its result type.
+	Widens bool
+}
+
+// An Engine is the working part of a [Backend]. It is safe for concurrent use, as is all that it returns.
+type Engine interface {
+	Name() string
+	Target() Target
+	// Prepare takes a graph without control flow, lowered for the target.
+	Prepare(g *ir.Graph) (Program, error)
+	Close() error
+}
+
+// A Program is a graph with its kernels chosen and its weights in place.
+type Program interface {
+	// Bind fixes the sizes, which have passed the graph's checks. It runs within ir.Try, and may fail either way.
+	Bind(sizes *ir.Sizes) (Bound, error)
+	// Kernels describes each kernel, in the order of running.
+	Kernels() []string
+	// Close is called once, after every run has ended and every Bound is released.
+	Close() error
+}
+
+// Bound is a program for one set of sizes.
+type Bound interface {
+	// Run reads the inputs and fills the outputs. All are dense, row-major and of the bound sizes, and no output
+	// overlaps anything else. It returns soon after ctx is done.
+	Run(ctx context.Context, inputs, outputs [][]byte) error
+	// ArenaBytes returns the working memory that one run needs.
+	ArenaBytes() int
+	// Release is called once, after the last run.
+	Release()
+}
+
+// An Evaluator is an engine that can also compute a single primitive, as folding constants needs.
+type Evaluator interface {
+	// Evaluate returns the result of a node for the given operands. It may be a view of them.
+	Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (array.Array, error)
+}
+
+// Backend is a place where models run. It is opaque to users, who get one from a runtime package.
+type Backend struct{ engine Engine }
+
+// New wraps an engine.
+func New(e Engine) *Backend { return &Backend{e} }
+
+// EngineOf returns the engine of b, or nil if b is nil or zero.
+func EngineOf(b *Backend) Engine {
+	if b == nil {
+		return nil
+	}
+	return b.engine
+}
+
+// Name returns a short name, such as "cpu".
+func (b *Backend) Name() string {
+	if EngineOf(b) == nil {
+		return "none"
+	}
+	return b.engine.Name()
+}
+
+// Close frees what the backend holds. Close its models first. It may be repeated.
+func (b *Backend) Close() error {
+	if EngineOf(b) == nil {
+		return nil
+	}
+	return b.engine.Close()
+}

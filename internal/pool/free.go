@@ -1,0 +1,43 @@
+// Package pool reuses the state that each run borrows.
+package pool
+
+import "sync"
+
+// maxIdle bounds a pool after a burst of concurrent runs.
+const maxIdle = 64
+
+// Free is a bounded list of idle objects. Unlike a sync.Pool it keeps them across garbage collections, so that
+// a steady state allocates nothing. The zero Free is empty.
+type Free[T any] struct {
+	mutex sync.Mutex
+	idle  []*T
+}
+
+// Get returns the object that was put back last, or a new zero one.
+func (f *Free[T]) Get() *T {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if len(f.idle) == 0 {
+		return new(T)
+	}
+	last := len(f.idle) - 1
+	x := f.idle[last]
+	f.idle[last], f.idle = nil, f.idle[:last]
+	return x
+}
+
+// Put offers x for reuse.
+func (f *Free[T]) Put(x *T) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if len(f.idle) < maxIdle {
+		f.idle = append(f.idle, x)
+	}
+}
+
+// Clear drops the idle objects.
+func (f *Free[T]) Clear() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.idle = nil
+}

@@ -1,0 +1,66 @@
+// Package optimizer rewrites a graph into an equivalent one that a backend runs faster.
+//
+// kn.Compile calls it; call it yourself only to look at the result. The rewrites keep integer results exactly.
+// Float results may change in their last bits, as sums are regrouped and roundings skipped.
+package optimizer
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+)
+
+// Options say what to optimise for.
+type Options struct {
+	// Backend decides which operations stay whole and what is fused. It is required.
+	Backend *backend.Backend
+	// OnlyLower makes just the rewrites without which the backend cannot run the graph.
+	OnlyLower bool
+}
+
+// A pass returns an equivalent graph with the same inputs and outputs.
+type pass struct {
+	name     string
+	run      func(*ir.Graph, backend.Target) *ir.Graph
+	required bool
+}
+
+var passes = []pass{
+	{name: "inline", run: inline, required: true},
+	{name: "prune", run: prune, required: true},
+}
+
+// Optimize returns a new graph, and leaves g as it is.
+func Optimize(g *graph.Graph, options Options) (*graph.Graph, error) {
+	engine := backend.EngineOf(options.Backend)
+	if engine == nil {
+		return nil, errors.New("the backend is nil")
+	}
+	current, err := (*ir.Draft)(g).Graph()
+	if err != nil {
+		return nil, err
+	}
+	target := engine.Target()
+	for _, p := range passes {
+		if options.OnlyLower && !p.required {
+			continue
+		}
+		err := ir.Try(func() { current = p.run(current, target) })
+		if err == nil && ir.VerifyPasses.Load() {
+			err = current.Verify()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("optimizer pass %q: %w", p.name, err)
+		}
+	}
+	return (*graph.Graph)(ir.NewDraft(current)), nil
+}
+
+// inline replaces the composites that the target has no kernel for with their bodies.
+func inline(g *ir.Graph, target backend.Target) *ir.Graph { return ir.Inline(g, target.Keeps) }
+
+// prune removes the nodes that no output depends on.
+func prune(g *ir.Graph, _ backend.Target) *ir.Graph { return ir.Rewrite(g, nil) }

@@ -1,0 +1,115 @@
+// Package ref is the reference backend: a plain evaluator that defines what each operation means.
+//
+// It is kept simple so that it can judge the other backends. It uses one thread, sums floats in float64, and is
+// tens of times slower than package cpu.
+package ref
+
+import (
+	"context"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+)
+
+// New returns the reference backend, for kn.WithBackend. It holds nothing that needs closing.
+func New() *backend.Backend { return backend.New(engine{}) }
+
+type engine struct{}
+
+func (engine) Name() string { return "ref" }
+
+func (engine) Close() error { return nil }
+
+// Target accepts every fusion, so that running an optimised graph here tests the optimizer by itself.
+func (engine) Target() backend.Target {
+	always := func(*ir.Node) bool { return true }
+	return backend.Target{Keeps: always, Fuses: true, TakesEpilogue: always}
+}
+
+func (engine) Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (a array.Array, err error) {
+	err = ir.Try(func() { a = evaluator{context.Background(), sizes}.evaluate(op, result, args) })
+	return a, err
+}
+
+func (engine) Prepare(g *ir.Graph) (backend.Program, error) {
+	p := &program{}
+	err := ir.Try(func() {
+		p.graph = ir.Inline(g, ir.KeepNone)
+		p.constants = make([]array.Array, p.graph.ValueCount)
+		p.lastReader = make([]*ir.Node, p.graph.ValueCount)
+		for id, readers := range p.graph.Uses() {
+			if len(readers) > 0 {
+				p.lastReader[id] = readers[len(readers)-1]
+			}
+		}
+		for _, n := range p.graph.Live() {
+			switch op := n.Op.(type) {
+			case ir.Input:
+			case ir.Constant:
+				p.constants[n.Results[0].ID] = ir.Must(op.Load())
+			default:
+				p.nodes = append(p.nodes, n)
+			}
+		}
+	})
+	return p, err
+}
+
+type program struct {
+	graph      *ir.Graph
+	nodes      []*ir.Node
+	constants  []array.Array // by value ID
+	lastReader []*ir.Node    // by value ID; nil for an output
+}
+
+func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) { return bound{p, sizes}, nil }
+
+func (p *program) Kernels() []string {
+	kernels := make([]string, len(p.nodes))
+	for i, n := range p.nodes {
+		kernels[i] = n.String()
+	}
+	return kernels
+}
+
+func (p *program) Close() error { return nil }
+
+type bound struct {
+	*program
+	sizes *ir.Sizes
+}
+
+func (bound) ArenaBytes() int { return 0 }
+
+func (bound) Release() {}
+
+func (b bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
+	e := evaluator{ctx, b.sizes.Fork()}
+	var source *ir.Source
+	err := ir.Try(func() {
+		values := append([]array.Array(nil), b.constants...)
+		for i, p := range b.graph.Inputs {
+			values[p.Value.ID] = array.Over(p.Value.DType, inputs[i], e.sizes.Dims(p.Value.Type)...)
+		}
+		for _, n := range b.nodes {
+			source = n.Source
+			e.stopIfCancelled()
+			args := make([]array.Array, len(n.Args))
+			for i, arg := range n.Args {
+				args[i] = values[arg.ID]
+			}
+			values[n.Results[0].ID] = e.evaluate(n.Op, n.Results[0].Type, args)
+			for _, arg := range n.Args {
+				if b.lastReader[arg.ID] == n {
+					values[arg.ID] = array.Array{}
+				}
+			}
+		}
+		for i, p := range b.graph.Outputs {
+			result := values[p.Value.ID]
+			array.Copy(array.Over(result.DType, outputs[i], result.Dims...), result)
+		}
+	})
+	return source.Wrap(err)
+}
