@@ -33,13 +33,19 @@ func (a Array) Index(i int) Array {
 	return Array{DType: a.DType, Data: a.Data, Offset: a.Offset + i*a.Strides[0], Dims: a.Dims[1:], Strides: a.Strides[1:]}
 }
 
-// addresses returns where the lowest element starts and the highest ends.
-func (a Array) addresses() (start, end uintptr) {
-	lo, hi := a.Offset, a.Offset
+// Reach returns the lowest and the highest offset of an element. There must be one.
+func (a Array) Reach() (lo, hi int) {
+	lo, hi = a.Offset, a.Offset
 	for i, n := range a.Dims {
 		reach := (n - 1) * a.Strides[i]
 		lo, hi = lo+min(reach, 0), hi+max(reach, 0)
 	}
+	return lo, hi
+}
+
+// addresses returns where the lowest element starts and the highest ends.
+func (a Array) addresses() (start, end uintptr) {
+	lo, hi := a.Reach()
 	base, width := uintptr(unsafe.Pointer(unsafe.SliceData(a.Data))), a.DType.Size()
 	return base + uintptr(lo*width), base + uintptr((hi+1)*width)
 }

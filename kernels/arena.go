@@ -1,0 +1,118 @@
+package kernels
+
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+)
+
+func (p *Plan) findLifetimes() {
+	p.born, p.dying = make([][]*Buffer, len(p.Steps)), make([][]*Buffer, len(p.Steps))
+	last := slices.Repeat([]int{-1}, len(p.Buffers))
+	for i, s := range p.Steps {
+		for _, v := range s.Views() {
+			if b := v.Buffer; b.Home == Arena {
+				if last[b.ID] < 0 {
+					p.born[i] = append(p.born[i], b)
+				}
+				last[b.ID] = i
+			}
+		}
+	}
+	for id, i := range last {
+		if i >= 0 {
+			p.dying[i] = append(p.dying[i], p.Buffers[id])
+		}
+	}
+}
+
+// A Placement is a plan's arena for one set of sizes.
+type Placement struct {
+	Sizes *ir.Sizes
+	// Bytes is the size of the arena. Offsets, by buffer ID, are in bytes and multiples of a cache line.
+	Bytes   int
+	Offsets []int
+}
+
+// Place lays out the arena, so that buffers whose lives do not meet share memory. It fails with ir.Failf.
+func (p *Plan) Place(sizes *ir.Sizes) *Placement {
+	placed := &Placement{Sizes: sizes, Offsets: make([]int, len(p.Buffers))}
+	bytes := func(b *Buffer) int { return AlignUp(ir.Must(array.ByteSize(b.DType, []int{sizes.Int(b.Len)}))) }
+	var a allocator
+	for i := range p.Steps {
+		for _, b := range p.born[i] {
+			placed.Offsets[b.ID] = a.take(bytes(b))
+			ir.Must(array.ByteSize(b.DType, []int{a.end})) // keeps the sum from overflowing
+		}
+		for _, b := range p.dying[i] {
+			a.give(placed.Offsets[b.ID], bytes(b))
+		}
+	}
+	placed.Bytes = a.end
+	return placed
+}
+
+// AlignUp rounds a number of bytes up to whole cache lines.
+func AlignUp(bytes int) int { return (bytes + array.CacheLine - 1) &^ (array.CacheLine - 1) }
+
+// Resolve returns a view with its sizes known and no Data. The offset counts from the start of its buffer.
+// It fails if the view reaches outside that buffer, so that no fault elsewhere can make a kernel do so.
+func (p *Placement) Resolve(v View) array.Array {
+	a := array.Array{DType: v.DType, Dims: p.Sizes.Dims(v.Type)}
+	if a.Len() == 0 {
+		a.Strides = make([]int, len(a.Dims))
+		return a
+	}
+	a.Offset, a.Strides = p.Sizes.Int(v.Offset), p.Sizes.Ints(v.Strides)
+	if lo, hi := a.Reach(); lo < 0 || hi >= p.Sizes.Int(v.Buffer.Len) {
+		ir.Failf("internal error: a view of %v reaches outside its buffer", v.Type)
+	}
+	return a
+}
+
+type gap struct{ start, end int }
+
+// An allocator hands out the smallest gap that fits, and grows the arena if there is none.
+type allocator struct {
+	gaps []gap // in order, and never touching
+	end  int
+}
+
+func (a *allocator) take(size int) int {
+	if size == 0 {
+		return 0
+	}
+	best := -1
+	for i, g := range a.gaps {
+		if room := g.end - g.start; room >= size && (best < 0 || room < a.gaps[best].end-a.gaps[best].start) {
+			best = i
+		}
+	}
+	if best < 0 {
+		if best = len(a.gaps) - 1; best < 0 || a.gaps[best].end != a.end {
+			a.gaps, best = append(a.gaps, gap{a.end, a.end}), best+1
+		}
+		a.end = a.gaps[best].start + size
+		a.gaps[best].end = a.end
+	}
+	start := a.gaps[best].start
+	if a.gaps[best].start += size; a.gaps[best].start == a.gaps[best].end {
+		a.gaps = slices.Delete(a.gaps, best, best+1)
+	}
+	return start
+}
+
+func (a *allocator) give(start, size int) {
+	if size == 0 {
+		return
+	}
+	i, _ := slices.BinarySearchFunc(a.gaps, start, func(g gap, start int) int { return g.start - start })
+	a.gaps = slices.Insert(a.gaps, i, gap{start, start + size})
+	for _, j := range []int{i, i - 1} {
+		if j >= 0 && j+1 < len(a.gaps) && a.gaps[j].end == a.gaps[j+1].start {
+			a.gaps[j].end = a.gaps[j+1].end
+			a.gaps = slices.Delete(a.gaps, j+1, j+2)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+// Package kernels turns a graph into a plan: a list of kernels over strided views of a few buffers, most of which
+// share one arena. Views cost nothing at run time, and a memory layout such as channels-last is only a choice of strides.
+//
+// This package and those below it are exported for the runtimes alone. They are not API, and change freely.
+package kernels
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+// A Plan is a graph as steps over buffers. Its sizes are still symbolic; see [Plan.Place].
+type Plan struct {
+	Buffers []*Buffer // by ID
+	Steps   []*Step
+
+	// For each step, the arena buffers that it is the first and the last to touch.
+	born, dying [][]*Buffer
+}
+
+// Home is where the memory of a buffer comes from.
+type Home uint8
+
+// The homes.
+const (
+	Arena Home = iota
+	Input
+	Output
+	Constant
+)
+
+// A Buffer is a run of elements.
+type Buffer struct {
+	ID    int
+	Home  Home
+	DType dtype.Type
+	Len   shape.Size
+	Port  int      // the position among the graph's inputs or outputs
+	Data  *ir.Data // a constant's contents, which fill the buffer in row-major order
+}
+
+// A Step is one kernel. It writes every element of Out, which overlaps nothing that it reads.
+//
+// If Op is nil the step is a map: Program over Operands, or with no program a copy of the one operand. Otherwise the
+// step applies Op to Args, and then any Program as its epilogue. Registers are numbered as in ir.Fused.
+// Operands have the shape of Out and any strides, and so has the Out of a map. For the rest, a plan promises:
+//
+//	MatMul               the first argument and Out have stride 1 on the last axis; the rows of Out are evenly spaced
+//	Conv                 Out has stride 1 on the channel axis and evenly spaced pixels; a depthwise one is as Pool
+//	Pool                 the argument and Out have stride 1 on the channel axis; the pixels of Out are evenly spaced
+//	Softmax, Normalize   the argument and Out have stride 1 on the last axis
+//	Attention            the queries and Out have stride 1 on the last axis
+//	Reduce               Out is dense in some order of its axes
+//	all others           the arguments and Out are dense and row-major
+//
+// The stride of an axis of size 1 means nothing. Views, Concat and Pad never appear as an Op.
+type Step struct {
+	Op       ir.Op
+	Args     []View
+	Program  []ir.Instruction
+	Operands []View
+	Out      View
+	Source   *ir.Source
+}
+
+// Views returns all that the step reads, and then Out.
+func (s *Step) Views() []View {
+	views := make([]View, 0, len(s.Args)+len(s.Operands)+1)
+	return append(append(append(views, s.Args...), s.Operands...), s.Out)
+}
+
+// String returns text such as "conv+add+max f32[1,64,56,56]".
+func (s *Step) String() string {
+	var names []string
+	if s.Op != nil {
+		names = append(names, ir.Name(s.Op))
+	}
+	for _, in := range s.Program {
+		if _, isLiteral := in.Op.(ir.Literal); !isLiteral {
+			names = append(names, ir.Name(in.Op))
+		}
+	}
+	if len(names) == 0 {
+		names = []string{"copy"}
+	}
+	return fmt.Sprint(strings.Join(names, "+"), " ", s.Out.Type)
+}
+
+// Describe returns the text of each step.
+func (p *Plan) Describe() []string {
+	lines := make([]string, len(p.Steps))
+	for i, s := range p.Steps {
+		lines[i] = s.String()
+	}
+	return lines
+}
+
+// IsDepthwise reports whether a convolution with these filters has one filter for each input channel.
+func IsDepthwise(op ir.Conv, filters ir.Type) bool {
+	return op.Groups > 1 && filters.Shape[0] == shape.Fixed(op.Groups) && filters.Shape[1] == one
+}
