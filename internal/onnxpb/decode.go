@@ -1,0 +1,268 @@
+package onnxpb
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The numbers in this file and in encode.go are those of the fields in onnx.proto.
+
+// ReadModel decodes a file of the given size. It keeps no reference to the file.
+func ReadModel(file io.ReaderAt, size int64) (*Model, error) {
+	d := &decoder{file: file, size: size}
+	m := d.model()
+	if d.err == nil && m.Graph != nil {
+		return m, nil
+	}
+	if d.err != nil && !errors.Is(d.err, errTruncated) && !errors.Is(d.err, errMalformed) {
+		return nil, d.err
+	}
+	head := make([]byte, min(size, headBytes))
+	if err := ReadFull(file, head, 0); err != nil {
+		return nil, err
+	}
+	if what := recognize(head); what != "" {
+		return nil, fmt.Errorf("not an ONNX model: %s", what)
+	}
+	if d.err == nil {
+		return nil, errors.New("not an ONNX model: it has no graph")
+	}
+	return nil, fmt.Errorf("not a valid ONNX model: %w", d.err)
+}
+
+func (d *decoder) model() *Model {
+	m := &Model{}
+	for f := range d.fields(span{0, d.size}) {
+		switch f.number {
+		case 1:
+			m.IRVersion = d.int(f)
+		case 7:
+			m.Graph = d.graph(f)
+		case 8:
+			m.Opsets = append(m.Opsets, d.opset(f))
+		case 25:
+			m.Functions = append(m.Functions, d.function(f))
+		}
+	}
+	return m
+}
+
+func (d *decoder) domain(f field) string {
+	if name := d.string(f); name != "ai.onnx" {
+		return name
+	}
+	return ""
+}
+
+func (d *decoder) opset(message field) (o Opset) {
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			o.Domain = d.domain(f)
+		case 2:
+			o.Version = d.int(f)
+		}
+	}
+	return o
+}
+
+func (d *decoder) graph(message field) *Graph {
+	g := &Graph{}
+	for f := range d.nested(message) {
+		switch f.number {
+		case 1:
+			g.Nodes = append(g.Nodes, d.node(f))
+		case 2:
+			g.Name = d.string(f)
+		case 5:
+			g.Initializers = append(g.Initializers, d.tensor(f))
+		case 11:
+			g.Inputs = append(g.Inputs, d.valueInfo(f))
+		case 12:
+			g.Outputs = append(g.Outputs, d.valueInfo(f))
+		case 15:
+			g.SparseInitializers = append(g.SparseInitializers, d.sparse(f))
+		}
+	}
+	return g
+}
+
+func (d *decoder) sparse(message field) *SparseTensor {
+	s := &SparseTensor{}
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			s.Values = d.tensor(f)
+		case 2:
+			s.Indices = d.tensor(f)
+		case 3:
+			s.Dims = d.appendInts(s.Dims, f)
+		}
+	}
+	if s.Values == nil || s.Indices == nil {
+		d.malformed(message.start)
+	}
+	return s
+}
+
+func (d *decoder) function(message field) *Function {
+	fn := &Function{}
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			fn.Name = d.string(f)
+		case 4:
+			fn.Inputs = append(fn.Inputs, d.string(f))
+		case 5:
+			fn.Outputs = append(fn.Outputs, d.string(f))
+		case 6:
+			fn.Attributes = append(fn.Attributes, d.string(f))
+		case 7:
+			fn.Nodes = append(fn.Nodes, d.node(f))
+		case 9:
+			fn.Opsets = append(fn.Opsets, d.opset(f))
+		case 10:
+			fn.Domain = d.domain(f)
+		case 11:
+			fn.Defaults = append(fn.Defaults, d.attribute(f))
+		case 13:
+			fn.Overload = d.string(f)
+		}
+	}
+	return fn
+}
+
+func (d *decoder) node(message field) *Node {
+	n := &Node{}
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			n.Inputs = append(n.Inputs, d.string(f))
+		case 2:
+			n.Outputs = append(n.Outputs, d.string(f))
+		case 3:
+			n.Name = d.string(f)
+		case 4:
+			n.Op = d.string(f)
+		case 5:
+			n.Attributes = append(n.Attributes, d.attribute(f))
+		case 7:
+			n.Domain = d.domain(f)
+		case 8:
+			n.Overload = d.string(f)
+		}
+	}
+	return n
+}
+
+func (d *decoder) attribute(message field) *Attribute {
+	a := &Attribute{}
+	var seen AttributeKind // the oldest files do not state the kind
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			a.Name = d.string(f)
+		case 2:
+			a.Float, seen = math.Float32frombits(uint32(d.expect(f, protowire.Fixed32Type).value)), FloatKind
+		case 3:
+			a.Int, seen = d.int(f), IntKind
+		case 4:
+			a.String, seen = d.string(f), StringKind
+		case 5:
+			a.Tensor, seen = d.tensor(f), TensorKind
+		case 6:
+			a.Graph, seen = d.graph(f), GraphKind
+		case 7:
+			for bits := range d.repeated(f, protowire.Fixed32Type) {
+				a.Floats, seen = append(a.Floats, math.Float32frombits(uint32(bits))), FloatsKind
+			}
+		case 8:
+			a.Ints, seen = d.appendInts(a.Ints, f), IntsKind
+		case 9:
+			a.Strings, seen = append(a.Strings, d.string(f)), StringsKind
+		case 14:
+			a.Type, seen = d.valueType(f), TypeKind
+		case 20:
+			a.Kind = AttributeKind(d.int(f))
+		case 21:
+			a.Reference = d.string(f)
+		case 22:
+			a.Sparse, seen = d.sparse(f), SparseKind
+		}
+	}
+	if a.Kind == 0 {
+		a.Kind = seen
+	}
+	lacksMessage := a.Kind == TensorKind && a.Tensor == nil || a.Kind == GraphKind && a.Graph == nil ||
+		a.Kind == SparseKind && a.Sparse == nil || a.Kind == TypeKind && a.Type == nil
+	if lacksMessage && a.Reference == "" {
+		d.malformed(message.start)
+	}
+	return a
+}
+
+func (d *decoder) valueInfo(message field) (v ValueInfo) {
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			v.Name = d.string(f)
+		case 2:
+			v.Type = d.valueType(f)
+		}
+	}
+	return v
+}
+
+func (d *decoder) valueType(message field) *Type {
+	t := &Type{}
+	for f := range d.nested(message) {
+		switch category := Category(f.number); category {
+		case TensorValue:
+			t.Category = category
+			d.tensorType(f, t)
+		case SequenceValue, OptionalValue:
+			t.Category = category
+			for inner := range d.message(f) {
+				if inner.number == 1 {
+					t.Element = d.valueType(inner)
+				}
+			}
+		case MapValue, SparseValue:
+			t.Category = category
+		}
+	}
+	return t
+}
+
+func (d *decoder) tensorType(message field, t *Type) {
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			t.DataType = DataType(d.int(f))
+		case 2:
+			t.HasRank = true
+			for axis := range d.message(f) {
+				if axis.number == 1 {
+					t.Dims = append(t.Dims, d.dim(axis))
+				}
+			}
+		}
+	}
+}
+
+func (d *decoder) dim(message field) Dim {
+	dim := Dim{Size: -1}
+	for f := range d.message(message) {
+		switch f.number {
+		case 1:
+			dim = Dim{Size: d.int(f)}
+		case 2:
+			dim = Dim{Size: -1, Name: d.string(f)}
+		}
+	}
+	return dim
+}
