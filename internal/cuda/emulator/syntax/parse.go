@@ -1,0 +1,289 @@
+package syntax
+
+import (
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// scope holds the names declared between a pair of braces.
+type scope struct {
+	names  map[string]Operand
+	ranges map[string]registerRange
+}
+
+// registerRange is a declaration such as %r<100>. Only the registers that are mentioned get an index.
+type registerRange struct {
+	count int
+	typ   Type
+}
+
+type parser struct {
+	scanner
+	module Module
+	kernel *Kernel
+	scopes []scope
+}
+
+// Parse reads a module.
+func Parse(text string) (*Module, error) {
+	p := &parser{scanner: scanner{rest: text, line: 1}}
+	p.next()
+	p.openScope()
+	p.header()
+	for p.token != "" {
+		switch p.token {
+		case ".visible", ".weak", ".extern":
+			p.next()
+		case ".file":
+			p.skipLine()
+			p.next()
+		case ".entry":
+			p.entry()
+		case ".shared", ".global", ".const":
+			p.module.Variables = append(p.module.Variables, p.variable())
+			p.expect(";")
+		default:
+			p.fail("unsupported directive %q", p.token)
+		}
+	}
+	return &p.module, p.err
+}
+
+func (p *parser) header() {
+	p.expect(".version")
+	major, minor, _ := strings.Cut(p.token, ".")
+	version, err := strconv.Atoi(major + minor)
+	if err != nil || len(minor) != 1 {
+		p.fail("bad version %q", p.token)
+	}
+	p.next()
+	p.expect(".target")
+	target, err := strconv.Atoi(strings.TrimPrefix(p.token, "sm_"))
+	if err != nil {
+		p.fail("bad target %q", p.token)
+	}
+	p.next()
+	p.expect(".address_size")
+	p.expect("64")
+	p.module.Version, p.module.Target = version, target
+}
+
+func (p *parser) openScope() {
+	p.scopes = append(p.scopes, scope{map[string]Operand{}, map[string]registerRange{}})
+}
+
+func (p *parser) closeScope() { p.scopes = p.scopes[:len(p.scopes)-1] }
+
+func (p *parser) declare(o Operand) {
+	names := p.scopes[len(p.scopes)-1].names
+	if _, again := names[o.Name]; again {
+		p.fail("%s is declared twice", o.Name)
+	}
+	names[o.Name] = o
+}
+
+func (p *parser) newRegister(name string, t Type) Operand {
+	p.kernel.Registers++
+	return Operand{Kind: Register, Name: name, Type: t, Index: p.kernel.Registers - 1}
+}
+
+func (p *parser) lookUp(name string) Operand {
+	for _, s := range slices.Backward(p.scopes) {
+		if o, ok := s.names[name]; ok {
+			return o
+		}
+		for cut := len(name) - 1; cut > 0 && isDigit(name[cut]); cut-- {
+			n, err := strconv.Atoi(name[cut:])
+			if r, ok := s.ranges[name[:cut]]; ok && err == nil && n < r.count {
+				s.names[name] = p.newRegister(name, r.typ)
+				return s.names[name]
+			}
+		}
+	}
+	return Operand{Kind: Name, Name: name}
+}
+
+func (p *parser) typeName() Type {
+	t, ok := Types[strings.TrimPrefix(p.token, ".")]
+	if !ok {
+		p.fail("expected a type, found %q", p.token)
+	}
+	p.next()
+	return t
+}
+
+func (p *parser) variable() *Variable {
+	v := &Variable{Space: strings.TrimPrefix(p.next(), ".")}
+	if p.accept(".align") {
+		v.Align = p.count()
+	}
+	element := p.typeName().Size() / 8
+	v.Size, v.Align = element, max(v.Align, element)
+	if v.Align == 0 || v.Align&(v.Align-1) != 0 {
+		p.fail("the alignment %d is not a power of two", v.Align)
+	}
+	if p.accept(".ptr") { // hints about what a parameter points to
+		p.accept(".global")
+		if p.accept(".align") {
+			p.count()
+		}
+	}
+	v.Name = p.word()
+	if p.accept("[") {
+		if p.token == "]" {
+			v.Size = 0
+		} else {
+			v.Size *= p.count()
+		}
+		p.expect("]")
+	}
+	if p.accept("=") {
+		braced := p.accept("{")
+		for more := true; more; more = braced && p.accept(",") {
+			v.Initial = binary.LittleEndian.AppendUint64(v.Initial, p.number().Value)[:len(v.Initial)+element]
+		}
+		if braced {
+			p.expect("}")
+		}
+		v.Size = max(v.Size, len(v.Initial))
+	}
+	p.declare(Operand{Kind: Symbol, Name: v.Name, Variable: v})
+	return v
+}
+
+func (p *parser) entry() {
+	p.expect(".entry")
+	k := &Kernel{Name: p.word(), Labels: map[string]int{}}
+	p.kernel, p.module.Kernels = k, append(p.module.Kernels, k)
+	p.openScope()
+	if p.accept("(") {
+		for more := p.token != ")"; more; more = p.accept(",") {
+			if p.token != ".param" {
+				p.fail("expected a parameter, found %q", p.token)
+			}
+			k.Params = append(k.Params, p.variable())
+		}
+		p.expect(")")
+	}
+	for p.err == nil && !p.accept("{") {
+		switch directive := p.next(); directive {
+		case ".maxntid":
+			extent := p.extent()
+			k.MaxThreads = extent[0] * extent[1] * extent[2]
+		case ".reqntid":
+			k.Required = p.extent()
+		case ".minnctapersm", ".maxnreg":
+			p.count()
+		default:
+			p.fail("unsupported directive %q", directive)
+		}
+	}
+	for p.err == nil && len(p.scopes) > 1 {
+		p.statement()
+	}
+}
+
+func (p *parser) extent() [3]int {
+	extent := [3]int{p.count(), 1, 1}
+	for i := 1; i < 3 && p.accept(","); i++ {
+		extent[i] = p.count()
+	}
+	return extent
+}
+
+func (p *parser) statement() {
+	switch p.token {
+	case "{":
+		p.next()
+		p.openScope()
+	case "}":
+		p.next()
+		p.closeScope()
+	case ".reg":
+		p.registers()
+	case ".shared", ".local":
+		p.variable()
+		p.expect(";")
+	case ".loc", ".pragma":
+		p.skipLine()
+		p.next()
+	default:
+		p.instruction()
+	}
+}
+
+func (p *parser) registers() {
+	p.next()
+	t := p.typeName()
+	for more := true; more; more = p.accept(",") {
+		name := p.word()
+		if p.accept("<") {
+			p.scopes[len(p.scopes)-1].ranges[name] = registerRange{p.count(), t}
+			p.expect(">")
+		} else {
+			p.declare(p.newRegister(name, t))
+		}
+	}
+	p.expect(";")
+}
+
+func (p *parser) instruction() {
+	in := Instruction{Line: p.line}
+	if p.accept("@") {
+		guard := p.scalar()
+		in.Guard = &guard
+	}
+	in.Mnemonic = p.word()
+	if in.Guard == nil && p.accept(":") {
+		if _, again := p.kernel.Labels[in.Mnemonic]; again {
+			p.fail("the label %s is defined twice", in.Mnemonic)
+		}
+		p.kernel.Labels[in.Mnemonic] = len(p.kernel.Instructions)
+		return
+	}
+	in.Operands = make([]Operand, 0, 3)
+	for more := p.token != ";"; more; more = p.accept(",") {
+		in.Operands = append(in.Operands, p.operand())
+	}
+	p.expect(";")
+	p.kernel.Instructions = append(p.kernel.Instructions, in)
+}
+
+func (p *parser) operand() Operand {
+	switch {
+	case p.accept("["):
+		o := Operand{Kind: Address, Parts: []Operand{p.scalar()}}
+		if p.accept("+") {
+			o.Value = p.number().Value
+		}
+		p.expect("]")
+		return o
+	case p.accept("{"):
+		o := Operand{Kind: Vector}
+		for more := true; more; more = p.accept(",") {
+			o.Parts = append(o.Parts, p.scalar())
+		}
+		p.expect("}")
+		return o
+	}
+	o := p.scalar()
+	if p.accept("|") {
+		return Operand{Kind: Both, Parts: []Operand{o, p.scalar()}}
+	}
+	if o.Kind == Symbol && p.accept("+") {
+		o.Value = p.number().Value
+	}
+	return o
+}
+
+func (p *parser) scalar() Operand {
+	if p.token == "-" || p.token != "" && isDigit(p.token[0]) {
+		return p.number()
+	}
+	negated := p.accept("!")
+	o := p.lookUp(p.word())
+	o.Negated = negated
+	return o
+}
