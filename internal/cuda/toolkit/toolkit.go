@@ -1,0 +1,110 @@
+// Package toolkit gives tests the NVIDIA tools that `.ci/cuda install` puts in $KN_CACHE, or ~/.cache/kn.
+// A function ends its test through needs.Missing if its tool is not there.
+package toolkit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/kn/kn/internal/needs"
+)
+
+// Architectures are the targets that generated PTX must assemble for.
+var Architectures = []string{"sm_80", "sm_90"}
+
+func path(name string) string {
+	cache := os.Getenv("KN_CACHE")
+	if cache == "" {
+		home, _ := os.UserHomeDir() // without a home, nothing is found
+		cache = filepath.Join(home, ".cache", "kn")
+	}
+	return filepath.Join(cache, "cuda", name)
+}
+
+func find(t testing.TB, name string) string {
+	t.Helper()
+	if _, err := os.Stat(path(name)); err != nil {
+		needs.Missing(t, filepath.Base(name), "run .ci/cuda install")
+	}
+	return path(name)
+}
+
+const ptxas = "nvcc/bin/ptxas"
+
+// CanAssemble reports whether Assemble has its tool, for a test that has other work to do without it.
+// It is always true where tools are required, so that Assemble then fails the test.
+func CanAssemble() bool {
+	_, err := os.Stat(path(ptxas))
+	return err == nil || os.Getenv("KN_REQUIRE_TOOLS") == "1"
+}
+
+// Include returns the directory with CUDA 12's cuda.h.
+func Include(t testing.TB) string {
+	t.Helper()
+	return filepath.Dir(find(t, "headers/targets/x86_64-linux/include/cuda.h"))
+}
+
+// RealDriver returns the path of a real libcuda, which works as far as finding that there is no device.
+func RealDriver(t testing.TB) string {
+	t.Helper()
+	return find(t, "compat/cuda-compat/libcuda.so.1")
+}
+
+// Compile turns a file of CUDA C++, which may use CuTe, into PTX for sm_80.
+func Compile(t testing.TB, source string) string {
+	t.Helper()
+	nvcc, cute := find(t, "nvcc/bin/nvcc"), find(t, "cutlass/include")
+	out := filepath.Join(t.TempDir(), "out.ptx")
+	command := exec.Command(nvcc, "-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr",
+		"-I", cute, "-o", out, source)
+	command.Env = append(os.Environ(), "PATH="+filepath.Dir(nvcc)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	if log, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("nvcc %s: %v\n%s", source, err, log)
+	}
+	ptx, err := os.ReadFile(out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(ptx)
+}
+
+// Usage is what one kernel needs on one architecture.
+type Usage struct {
+	Kernel, Architecture string
+	Registers            int
+	SpilledBytes         int // stored and loaded
+}
+
+var usageReport = regexp.MustCompile(
+	`(?s)Compiling entry function '([^']+)'.*?(\d+) bytes spill stores, (\d+) bytes spill loads.*?Used (\d+) registers`)
+
+// Assemble runs ptxas on a module for each of Architectures. A warning is an error, and the error has the log.
+func Assemble(t testing.TB, ptx string) ([]Usage, error) {
+	t.Helper()
+	tool, dir := find(t, ptxas), t.TempDir()
+	source := filepath.Join(dir, "module.ptx")
+	if err := os.WriteFile(source, []byte(ptx), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var usages []Usage
+	for _, architecture := range Architectures {
+		command := exec.Command(tool, "-v", "-Werror", "-arch", architecture, "-o", source+".cubin", source)
+		log, err := command.CombinedOutput()
+		if err != nil {
+			return nil, fmt.Errorf("ptxas for %s: %w\n%s", architecture, err, log)
+		}
+		for _, found := range usageReport.FindAllStringSubmatch(string(log), -1) {
+			number := func(i int) int {
+				n, _ := strconv.Atoi(found[i]) // the pattern admits only digits
+				return n
+			}
+			usages = append(usages, Usage{found[1], architecture, number(4), number(2) + number(3)})
+		}
+	}
+	return usages, nil
+}
