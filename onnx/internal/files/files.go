@@ -1,0 +1,155 @@
+// Package files gives a model's file and its external data, to be read again at any time without staying open.
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// A File remembers what a file was like when it was found. It is safe for concurrent use.
+type File struct {
+	name string
+	info fs.FileInfo
+	open func() (fs.File, error)
+	// beside finds a file by a local path from this one's folder.
+	beside func(location string) (*File, error)
+	// contents are kept only for a file that cannot be read at a position, as one in a zip archive cannot.
+	contents *bytes.Reader
+}
+
+// OnDisk finds a file of the operating system.
+func OnDisk(name string) (*File, error) {
+	target, err := resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := find(name, func() (fs.FileInfo, error) { return os.Stat(target) },
+		func() (fs.File, error) { return os.Open(target) })
+	if err != nil {
+		return nil, err
+	}
+	parent, _ := filepath.Split(name) // Dir would take "link/.." out of the path, which changes where it leads
+	folder, err := resolve(parent + ".")
+	f.beside = func(location string) (*File, error) { return besideOnDisk(location, folder, filepath.Dir(target)) }
+	return f, err
+}
+
+// resolve returns a path that depends neither on links nor on the working directory.
+func resolve(name string) (string, error) {
+	target, err := filepath.EvalSymlinks(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	if err != nil || filepath.IsAbs(target) {
+		return target, err
+	}
+	here, err := os.Getwd()
+	if err == nil {
+		here, err = filepath.EvalSymlinks(here)
+	}
+	return filepath.Join(here, target), err
+}
+
+// besideOnDisk accepts a file in the model's folder, or in the one that the model links into: download caches keep
+// every file in a single folder, and link to them by name.
+func besideOnDisk(location, folder, targetFolder string) (*File, error) {
+	target, err := resolve(filepath.Join(folder, location))
+	if errors.Is(err, fs.ErrNotExist) {
+		if other, otherErr := resolve(filepath.Join(targetFolder, location)); otherErr == nil {
+			target, err = other, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, root := range []string{folder, targetFolder} {
+		if relative, err := filepath.Rel(root, target); err == nil && filepath.IsLocal(relative) {
+			return OnDisk(target)
+		}
+	}
+	return nil, fmt.Errorf("%q is a link that leads outside the model's folder", location)
+}
+
+// InFS finds a file in fsys, which decides for itself where links may lead.
+func InFS(fsys fs.FS, name string) (*File, error) {
+	if fsys == nil {
+		return nil, errors.New("the file system is nil")
+	}
+	f, err := find(name, func() (fs.FileInfo, error) { return fs.Stat(fsys, name) },
+		func() (fs.File, error) { return fsys.Open(name) })
+	if err == nil {
+		f.beside = func(location string) (*File, error) { return InFS(fsys, path.Join(path.Dir(name), location)) }
+	}
+	return f, err
+}
+
+func find(name string, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
+	info, err := stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder, not a file", name)
+	case !info.Mode().IsRegular(): // opening a pipe could block, and a device may never end
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	}
+	handle, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	f := &File{name: name, open: open}
+	if f.info, err = handle.Stat(); err != nil {
+		return nil, err
+	}
+	if _, ok := handle.(io.ReaderAt); !ok {
+		var data []byte
+		data, err = io.ReadAll(handle)
+		f.contents = bytes.NewReader(data)
+	}
+	return f, err
+}
+
+// Beside finds external data, whose location must stay within the folder of f.
+func (f *File) Beside(location string) (*File, error) {
+	if !filepath.IsLocal(location) {
+		return nil, fmt.Errorf("the location %q must be a relative path that does not lead outside the model's folder",
+			location)
+	}
+	return f.beside(location)
+}
+
+// Size returns the number of bytes.
+func (f *File) Size() int64 { return f.info.Size() }
+
+// Read opens the file for the time that read takes. It fails if the file is not as it was, before or after.
+func (f *File) Read(read func(io.ReaderAt) error) error {
+	if f.contents != nil {
+		return read(f.contents)
+	}
+	handle, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	reader, ok := handle.(io.ReaderAt)
+	if ok && f.isUnchanged(handle) {
+		if err := read(reader); f.isUnchanged(handle) {
+			return err
+		}
+	}
+	return fmt.Errorf("%s has changed since the model was opened", f.name)
+}
+
+func (f *File) isUnchanged(handle fs.File) bool {
+	now, err := handle.Stat()
+	hasIdentity := os.SameFile(f.info, f.info) // false for anything but a file of the operating system
+	return err == nil && now.Size() == f.info.Size() && now.ModTime().Equal(f.info.ModTime()) &&
+		(!hasIdentity || os.SameFile(f.info, now))
+}

@@ -1,0 +1,79 @@
+package importer
+
+import (
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+// Every operator that cannot be lowered without the contents of a tensor gets them from sizesOf, intsOf or floatsOf.
+// Each returns the elements in row-major order, never nil, and takes words for them such as "the axes".
+
+// sizesOf returns integers that may stay symbolic: a shape, the bounds of a slice, a count.
+func (im *importer) sizesOf(v *ir.Value, what string) shape.Shape {
+	requireIntegers(v, what)
+	if sizes, ok := im.knownSizes(v); ok {
+		return sizes
+	}
+	unsupportedf("%s cannot be worked out from constants and sizes", what)
+	return nil
+}
+
+// intsOf returns integers that decide what is built: axes, steps, a flag.
+func (im *importer) intsOf(v *ir.Value, what string) []int {
+	requireIntegers(v, what)
+	return toInts(ir.Must(array.Values[int64](im.contentsOf(v, what))))
+}
+
+// floatsOf returns numbers that decide what is built, such as the scales of a resize.
+func (im *importer) floatsOf(v *ir.Value, what string) []float64 {
+	return append([]float64{}, ir.Must(array.Values[float64](im.contentsOf(v, what)))...)
+}
+
+func (im *importer) contentsOf(v *ir.Value, what string) array.Array {
+	a, ok := im.constant(v)
+	if !ok {
+		unsupportedf("%s must be constant", what)
+	}
+	return a
+}
+
+func requireIntegers(v *ir.Value, what string) {
+	if v.DType.IsFloat() {
+		ir.Failf("%s must be integers, not %v", what, v.DType)
+	}
+}
+
+// sizeOf is sizesOf for a tensor of one element.
+func (im *importer) sizeOf(v *ir.Value, what string) shape.Size {
+	return only(im.sizesOf(v, what), what)
+}
+
+// intOf is intsOf for a tensor of one element.
+func (im *importer) intOf(v *ir.Value, what string) int { return only(im.intsOf(v, what), what) }
+
+func only[T any](list []T, what string) T {
+	if len(list) != 1 {
+		ir.Failf("%s must be one number, not %d", what, len(list))
+	}
+	return list[0]
+}
+
+// intsFrom returns a list that older opsets have as an attribute and newer ones as an input, or nil if it is absent.
+func (n *node) intsFrom(attribute string, input int) []int {
+	if n.has(input) {
+		return n.intsOf(n.in(input), "the "+attribute)
+	}
+	return n.attrInts(attribute)
+}
+
+// sizesFrom is intsFrom for a list that may be symbolic.
+func (n *node) sizesFrom(attribute string, input int) shape.Shape {
+	if n.has(input) {
+		return n.sizesOf(n.in(input), "the "+attribute)
+	}
+	if list := n.attrInts(attribute); list != nil {
+		return shape.FromInts(list)
+	}
+	return nil
+}

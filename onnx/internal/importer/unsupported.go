@@ -1,0 +1,54 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/onnxpb"
+)
+
+// UnsupportedError lists all of a model's operators that are not in the table.
+type UnsupportedError struct {
+	Operators []string
+}
+
+func (e *UnsupportedError) Error() string {
+	return "unsupported operators: " + strings.Join(e.Operators, ", ")
+}
+
+// Is makes the error an [errors.ErrUnsupported].
+func (e *UnsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
+
+// unsupportedf fails for something that ONNX allows and kn does not do.
+func unsupportedf(format string, args ...any) {
+	ir.Failf("%w: %s", errors.ErrUnsupported, fmt.Sprintf(format, args...))
+}
+
+func (m *Model) checkOperators() error {
+	missing := map[string]bool{}
+	m.findMissing(m.proto.Graph.Nodes, m.opset, missing)
+	if len(missing) == 0 {
+		return nil
+	}
+	return &UnsupportedError{slices.Sorted(maps.Keys(missing))}
+}
+
+func (m *Model) findMissing(nodes []*onnxpb.Node, opset int, missing map[string]bool) {
+	for _, n := range nodes {
+		switch op, listed := operators[n.Op]; {
+		case n.Domain != "":
+			missing[n.Domain+"."+n.Op] = true
+		case !listed:
+			missing[n.Op] = true
+		case opset < op.since || opset > op.until:
+			missing[fmt.Sprintf("%s (opset %d)", n.Op, opset)] = true
+		}
+		for _, g := range subgraphs(n) {
+			m.findMissing(g.Nodes, opset, missing)
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package importer
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/onnx/internal/files"
+	"github.com/kn/kn/shape"
+)
+
+// weights gives each tensor of a model one ir.Data, so that every graph built from the model shares it.
+type weights struct {
+	file *files.File
+
+	lock     sync.Mutex
+	external map[string]*files.File
+	data     map[*onnxpb.Tensor]*ir.Data
+}
+
+func newWeights(file *files.File) *weights {
+	return &weights{file: file, external: map[string]*files.File{}, data: map[*onnxpb.Tensor]*ir.Data{}}
+}
+
+// of returns the contents of t, which are held only if they are small.
+func (w *weights) of(t *onnxpb.Tensor) *ir.Data {
+	w.lock.Lock()
+	defer w.lock.Unlock()
+	if w.data[t] != nil {
+		return w.data[t]
+	}
+	read, err := w.reader(t)
+	if err != nil {
+		ir.Failf("tensor %q: %w", t.Name, err)
+	}
+	load := func() (array.Array, error) {
+		a, err := read()
+		if err != nil {
+			return array.Array{}, fmt.Errorf("tensor %q: %w", t.Name, err)
+		}
+		return a, nil
+	}
+	if t.Bytes() <= onnxpb.SmallBytes {
+		w.data[t] = ir.Hold(ir.Must(load()))
+	} else {
+		w.data[t] = ir.Defer(t.DType, t.Dims, load)
+	}
+	return w.data[t]
+}
+
+func (w *weights) reader(t *onnxpb.Tensor) (func() (array.Array, error), error) {
+	if t.Err != nil || t.Held.DType.Valid() {
+		return func() (array.Array, error) { return t.Held, nil }, t.Err
+	}
+	file, read := w.file, t.Read
+	if t.External != nil {
+		var offset int64
+		var err error
+		if file, offset, err = w.locate(t); err != nil {
+			return nil, fmt.Errorf("external data: %w", err)
+		}
+		read = func(r io.ReaderAt) (array.Array, error) { return t.ReadRaw(r, offset) }
+	}
+	return func() (a array.Array, err error) {
+		err = file.Read(func(r io.ReaderAt) (err error) {
+			a, err = read(r)
+			return err
+		})
+		return a, err
+	}, nil
+}
+
+// locate returns the file and the offset of external data that is all there.
+func (w *weights) locate(t *onnxpb.Tensor) (file *files.File, offset int64, err error) {
+	location, size := t.External["location"], int64(t.Bytes())
+	if file = w.external[location]; file == nil {
+		if file, err = w.file.Beside(location); err != nil {
+			return nil, 0, err
+		}
+		w.external[location] = file
+	}
+	if text, given := t.External["offset"]; given {
+		if offset, err = strconv.ParseInt(text, 10, 64); err != nil || offset < 0 {
+			return nil, 0, fmt.Errorf("the offset %q is not a position in a file", text)
+		}
+	}
+	// ONNX's own loader takes a length of 0 as absent.
+	if text, given := t.External["length"]; given && text != "0" && text != fmt.Sprint(size) {
+		return nil, 0, fmt.Errorf("its length is %s bytes, but %v%v takes %d", text, t.DType, t.Dims, size)
+	}
+	if offset > file.Size()-size {
+		return nil, 0, fmt.Errorf("%s is truncated: it has %d bytes, and %d are needed from byte %d on",
+			location, file.Size(), size, offset)
+	}
+	return file, offset, nil
+}
+
+// weight returns a tensor of the file as a constant.
+func (im *importer) weight(t *onnxpb.Tensor) *ir.Value {
+	return im.Apply(ir.Constant{Data: im.model.weights.of(t)})
+}
+
+// sparseWeight spreads the values of a sparse tensor over zeros.
+func (im *importer) sparseWeight(s *onnxpb.SparseTensor) *ir.Value {
+	values, indices, sizes := im.weight(s.Values), im.weight(s.Indices), shape.FromInts(toInts(s.Dims))
+	zeros := im.Broadcast(im.Like(values, 0), sizes)
+	if indices.DType != dtype.I64 || values.Rank() != 1 {
+		ir.Failf("sparse tensor %q has the values %v and the indices %v", s.Values.Name, values.Type, indices.Type)
+	}
+	if indices.Rank() == 1 {
+		zeros, indices = im.flat(zeros), im.Unsqueeze(indices, 1)
+	}
+	return im.Reshape(im.scatterND(zeros, indices, values, 0), sizes)
+}

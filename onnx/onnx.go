@@ -1,0 +1,53 @@
+// Package onnx turns an ONNX file into a graph. To run a model, kn.Open is shorter.
+//
+// Large weights stay in their files, and are read when the graph is compiled. The files must not change until then;
+// if they do, compiling fails. No file is left open. External data must lie in the model's folder or below it or,
+// where the model is a symbolic link, in the folder that it leads to.
+//
+// An input that has a default value in the file is a constant, not an input of the graph.
+package onnx
+
+import (
+	"fmt"
+	"io/fs"
+
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/onnx/internal/files"
+	"github.com/kn/kn/onnx/internal/importer"
+)
+
+// UnsupportedError is the error for a model with operators that kn lacks. Its one field, Operators, is a sorted
+// []string that names all of them, those in subgraphs too: "Det", or "com.example.Fancy" for another domain.
+// Find it with errors.As and a variable of type *UnsupportedError. It is also errors.ErrUnsupported.
+type UnsupportedError = importer.UnsupportedError
+
+// Import reads the model in the named file.
+func Import(path string) (*graph.Graph, error) {
+	file, err := files.OnDisk(path)
+	if err != nil {
+		return nil, err
+	}
+	return importFile(file, path)
+}
+
+// ImportFS reads a model, and any external data, from a file system such as an embed.FS.
+func ImportFS(fsys fs.FS, name string) (*graph.Graph, error) {
+	file, err := files.InFS(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	return importFile(file, name)
+}
+
+func importFile(file *files.File, name string) (*graph.Graph, error) {
+	model, err := importer.Load(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	built, err := model.Build()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return (*graph.Graph)(ir.NewDraft(built)), nil
+}
