@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/runtime/cpu"
+	"github.com/kn/kn/runtime/ref"
+)
+
+// backends holds the values of --backend, and how to open each.
+var backends = map[string]func(*backendFlags) (*kn.Backend, error){
+	"cpu": func(f *backendFlags) (*kn.Backend, error) { return cpu.New(cpu.Options{Threads: f.threads}), nil },
+	"ref": func(*backendFlags) (*kn.Backend, error) { return ref.New(), nil },
+}
+
+func backendNames() string { return strings.Join(slices.Sorted(maps.Keys(backends)), ", ") }
+
+// backendFlags say where a model runs.
+type backendFlags struct {
+	name    string
+	threads int
+}
+
+func (f *backendFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&f.name, "backend", "cpu", "where to run: "+backendNames())
+	command.Flags().IntVar(&f.threads, "threads", 0, "use at most `N` CPU threads for a run (default: all cores)")
+}
+
+func (f *backendFlags) check() error {
+	if backends[f.name] == nil {
+		return fmt.Errorf("--backend %q is not one of %s", f.name, backendNames())
+	}
+	if f.threads < 0 {
+		return fmt.Errorf("--threads is %d, but cannot be negative", f.threads)
+	}
+	return nil
+}
+
+// open returns the chosen backend, which the caller closes.
+func (f *backendFlags) open() (*kn.Backend, error) { return backends[f.name](f) }

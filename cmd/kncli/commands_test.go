@@ -1,0 +1,141 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kn/kn/internal/cases/casetest"
+	"github.com/kn/kn/tensorio"
+)
+
+func TestRunPreviews(t *testing.T) {
+	enterCase(t)
+	casetest.Put(t, ".", "x=1,2.npy", casetest.Row(100, 200), "")
+	for line, difference := range map[string]string{
+		"run MODEL --data DATA":                                 "[4 -3]",
+		"run MODEL --data DATA --backend ref":                   "[4 -3]",
+		"run MODEL --data DATA --threads 2 -i a=b=x=1,2.npy":    "[-95 -193]",
+		"run MODEL -i a=DATA/input_0.pb -i a=b=DATA/input_0.pb": "[0 0]",
+	} {
+		want := result{stdout: "../difference: f32[1,2] " + difference + "\n\"negated\\n\": f32[1,2] [-5 -7]\n"}
+		if got := kncli(t.Context(), words(line)...); got != want {
+			t.Errorf("%s: got %+v, want %+v", line, got, want)
+		}
+	}
+}
+
+// tensorsUnder describes every file under dir.
+func tensorsUnder(t *testing.T, dir string) (found []string) {
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		value, name, err := tensorio.ReadFile(path)
+		found = append(found, fmt.Sprintf("%s %q %v", filepath.ToSlash(path), name, value))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+func TestRunWrites(t *testing.T) {
+	for line, want := range map[string][]string{
+		"run MODEL --data DATA -o out/new --format pb": {
+			`out/new/output_0.pb "../difference" f32[1,2] [4 -3]`, `out/new/output_1.pb "negated\n" f32[1,2] [-5 -7]`,
+		},
+		"run MODEL --data DATA -o out": {
+			`out/output_0.npy "" f32[1,2] [4 -3]`, `out/output_1.npy "" f32[1,2] [-5 -7]`,
+		},
+		"run one/model.onnx --data DATA -o out/y.pb": {`out/y.pb "../difference" f32[1,2] [4 -3]`},
+	} {
+		enterCase(t)
+		if err := os.Mkdir("out", 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if stdout, got := succeed(t, words(line)...), tensorsUnder(t, "out"); stdout != "" || !slices.Equal(got, want) {
+			t.Errorf("%s: printed %q and wrote %q, want %q", line, stdout, got, want)
+		}
+	}
+}
+
+func TestTest(t *testing.T) {
+	enterCase(t)
+	if got, want := succeed(t, "test", "."), "ok   both\nok   one\n2 of 2 passed\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	casetest.Put(t, "both/test_data_set_0", "output_0.pb", casetest.Row(4, -3.0002), "")
+	for flags, want := range map[string]int{
+		"": statusDone, "--tolerance 1e-5": statusFailed, "--tolerance 0": statusFailed,
+		"--rtol 1e-5": statusFailed, "--rtol 1e-4": statusDone, "--atol 1e-4": statusFailed, "--atol 1e-3": statusDone,
+	} {
+		if r := kncli(t.Context(), words("test both "+flags)...); r.status != want {
+			t.Errorf("%q: got %+v, want status %d", flags, r, want)
+		}
+	}
+	casetest.Put(t, "both/test_data_set_0", "output_0.pb", casetest.Row(4, 3), "")
+	want := result{
+		statusFailed,
+		`FAIL both: test_data_set_0: output "../difference": 1 of 2 elements differ; ` +
+			"the worst, at [0 1], is -3 but should be 3\nok   one\n1 of 2 passed\n",
+		"kncli: 1 of 2 cases failed\n",
+	}
+	if got := kncli(t.Context(), "test", "both", "one"); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestBench(t *testing.T) {
+	enterCase(t)
+	r := kncli(t.Context(), words("bench MODEL --dim batch=3 --time 0 --json --cpuprofile cpu.prof")...)
+	if want := "made up a: f32[3,2]\nmade up a=b: f32[3,2]\n"; r.status != statusDone || r.stderr != want {
+		t.Fatalf("got %+v, want %q on stderr", r, want)
+	}
+	var report map[string]any
+	if err := json.Unmarshal([]byte(r.stdout), &report); err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range []string{"median_ms", "min_ms", "load_ms", "peak_rss_mb"} {
+		if _, isNumber := report[key].(float64); !isNumber {
+			t.Errorf("%s is not a number in %s", key, r.stdout)
+		}
+	}
+	if report["runs"] != 1.0 || report["median_ms"] != report["min_ms"] {
+		t.Errorf("want one run in %s", r.stdout)
+	}
+	if info, err := os.Stat("cpu.prof"); err != nil || info.Size() == 0 {
+		t.Errorf("there is no profile: %v", err)
+	}
+	if text := succeed(t, words("bench MODEL --data DATA --time 0 --backend ref")...); !strings.Contains(text, "1 on ref") {
+		t.Errorf("got %q", text)
+	}
+}
+
+func TestInspect(t *testing.T) {
+	enterCase(t)
+	want := "inputs (2)\n  a: f32[batch,2]\n  a=b: f32[batch,2]\n" +
+		"outputs (1)\n  ../difference: f32[batch,2]\nkernels (1)\n"
+	if got := succeed(t, "inspect", "one/model.onnx"); !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want it to start with %q", got, want)
+	}
+}
+
+func TestDemo(t *testing.T) {
+	got := succeed(t, "demo", "triangle")
+	if !strings.Contains(got, "Input: a triangle") || !strings.Contains(got, "Prediction: triangle") {
+		t.Errorf("got %s", got)
+	}
+	var operations, kernels int
+	_, fusion, _ := strings.Cut(got, "Fusion: ")
+	_, err := fmt.Sscanf(fusion, "%d ONNX operations run as %d kernels", &operations, &kernels)
+	if err != nil || kernels == 0 || operations == 0 || !strings.Contains(fusion, "4 Conv, 4 BatchNormalization") {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}

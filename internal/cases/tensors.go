@@ -1,0 +1,94 @@
+package cases
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/tensorio"
+)
+
+// Names returns the name of each port.
+func Names(ports []kn.Port) []string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.Name
+	}
+	return names
+}
+
+// ReadInputs reads the files input_K.pb of a data set, for a model whose inputs have the given names. A tensor goes
+// by its own name if that is among them, and otherwise by K. An input without a file is left out.
+func ReadInputs(dataSet string, names []string) (kn.Tensors, error) {
+	return read(dataSet, "input", names)
+}
+
+// ReadOutputs is like [ReadInputs] for the files output_K.pb, but every output must have one.
+func ReadOutputs(dataSet string, names []string) (kn.Tensors, error) {
+	tensors, err := read(dataSet, "output", names)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if tensors[name] == nil {
+			return nil, fmt.Errorf("%s holds no file for output %q", dataSet, name)
+		}
+	}
+	return tensors, nil
+}
+
+func read(dataSet, role string, names []string) (kn.Tensors, error) {
+	files, err := listNumbered(dataSet, role+"_", ".pb")
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 && len(names) > 0 {
+		return nil, fmt.Errorf("%s holds no file named %s_K.pb", dataSet, role)
+	}
+	tensors, sources := kn.Tensors{}, map[string]string{}
+	for _, file := range files {
+		t, name, err := tensorio.ReadFile(file.path)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(names, name) {
+			if file.number >= len(names) {
+				return nil, fmt.Errorf("%s fits no %s by name or by position: the model's are %q", file.path, role, names)
+			}
+			name = names[file.number]
+		}
+		if earlier, taken := sources[name]; taken {
+			return nil, fmt.Errorf("%s and %s are both for %s %q", earlier, file.path, role, name)
+		}
+		tensors[name], sources[name] = t, file.path
+	}
+	return tensors, nil
+}
+
+// WriteOutputs writes the named tensors, in order, to output_K files with the given extension. It makes dir if need
+// be. No file is put in place until all have been written.
+func WriteOutputs(dir, extension string, names []string, tensors kn.Tensors) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(dir, ".kn-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	files := make([]string, len(names))
+	for k, name := range names {
+		files[k] = fmt.Sprintf("output_%d%s", k, extension)
+		if err := tensorio.WriteFile(filepath.Join(scratch, files[k]), tensors[name], name); err != nil {
+			return fmt.Errorf("output %q: %w", name, err)
+		}
+	}
+	for _, file := range files {
+		if err := os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
