@@ -4,23 +4,24 @@ import (
 	"encoding/binary"
 	"sync"
 
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 )
 
 // maxPlans bounds the cache. Binding is cheap, so a miss matters little.
 const maxPlans = 64
 
-// A plan is a program bound to one set of input sizes.
+// A plan is a stage bound to one set of sizes.
 type plan struct {
-	bound      backend.Bound
+	key        []int         // the values of the symbols that the stage needs
+	published  []int         // the values of the sizes that it publishes
+	bound      backend.Bound // nil if the stage has no kernels
 	outputDims [][]int
 
 	holders  int // the runs using it, and the cache while it is in there
 	lastUsed uint64
 }
 
-// A planCache keeps the plans used most recently, by the sizes of the inputs.
+// A planCache keeps the plans used most recently, by their keys.
 type planCache struct {
 	mutex sync.Mutex
 	plans map[string]*plan
@@ -28,20 +29,18 @@ type planCache struct {
 	key   []byte // reused, so that a hit allocates nothing
 }
 
-// acquire returns the plan for inputs of the right ranks, which the caller must release.
-func (c *planCache) acquire(inputs []array.Array, bind func([]array.Array) (*plan, error)) (*plan, error) {
+// acquire returns the plan for a key, which the caller must release.
+func (c *planCache) acquire(key []int, bind func() (*plan, error)) (*plan, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.key = c.key[:0]
-	for _, in := range inputs {
-		for _, n := range in.Dims {
-			c.key = binary.AppendUvarint(c.key, uint64(n))
-		}
+	for _, n := range key {
+		c.key = binary.AppendUvarint(c.key, uint64(n))
 	}
 	p := c.plans[string(c.key)]
 	if p == nil {
 		var err error
-		if p, err = c.insert(string(c.key), func() (*plan, error) { return bind(inputs) }); err != nil {
+		if p, err = c.insert(string(c.key), bind); err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +61,7 @@ func (c *planCache) insert(key string, bind func() (*plan, error)) (*plan, error
 		return nil, err
 	}
 	if first := c.plans[key]; first != nil {
-		p.bound.Release()
+		p.free()
 		return first, nil
 	}
 	if c.plans == nil {
@@ -89,6 +88,12 @@ func (c *planCache) evictOldest() {
 
 func (p *plan) letGo() {
 	if p.holders--; p.holders == 0 {
+		p.free()
+	}
+}
+
+func (p *plan) free() {
+	if p.bound != nil {
 		p.bound.Release()
 	}
 }

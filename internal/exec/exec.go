@@ -1,63 +1,76 @@
-// Package exec runs a graph on any backend: it checks the inputs, binds sizes, caches the result, and makes the
+// Package exec runs a graph on any backend. It checks the inputs, splits the graph into straight-line stages at its
+// branches, loops and sizes that depend on data, binds each stage to its sizes through a cache, and makes the
 // caller's arrays dense and distinct, as backends want them.
 package exec
 
 import (
 	"context"
+	"errors"
+	"slices"
 
-	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
 	"github.com/kn/kn/optimizer"
+	"github.com/kn/kn/shape"
 )
 
 // An Executable is a compiled graph. It is safe for concurrent use, except for Close.
 type Executable struct {
 	signature signature
-	program   backend.Program
-	plans     planCache
-	calls     pool.Free[call]
+	main      *routine
+	stages    []*stage // of the main routine and of all within it
+	outputOf  []int    // by slot: the output that it is, or -1
+	sizes     sizeTable
+	frames    pool.Free[frame]
 }
 
 // Compile prepares g for a backend. It keeps no reference to g's nodes, so that weights which were packed can be freed.
 func Compile(g *ir.Graph, options optimizer.Options) (*Executable, error) {
-	lowered, err := optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), options)
-	if err != nil {
-		return nil, err
-	}
-	if g, err = (*ir.Draft)(lowered).Graph(); err != nil {
-		return nil, err
-	}
 	e := &Executable{}
-	if e.signature, err = newSignature(g); err != nil {
-		return nil, err
+	if err := ir.Try(func() { newCompiler(e, options).compileMain(g) }); err != nil {
+		return nil, errors.Join(err, e.Close())
 	}
-	if e.program, err = backend.EngineOf(options.Backend).Prepare(g); err != nil {
-		return nil, err
-	}
-
 	return e, nil
 }
 
 // Kernels describes each kernel, in the order of running.
-func (e *Executable) Kernels() []string { return e.program.Kernels() }
+func (e *Executable) Kernels() []string { return e.main.kernels() }
 
 // Close frees everything. No run may be in progress or follow.
 func (e *Executable) Close() error {
-	e.plans.clear()
-	return e.program.Close()
+	var err error
+	for _, s := range e.stages {
+		err = errors.Join(err, s.close())
+	}
+	return err
 }
 
 // Measure returns the sizes of the outputs, and the working memory in bytes, for inputs with the sizes of these.
+// A size that depends on data is -1, and the memory is that of the first stage.
 func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
-	p, err := e.plan(inputs)
+	f := e.borrow(context.Background())
+	defer e.giveBack(f)
+	if err := e.signature.read(inputs, f.sizes); err != nil {
+		return nil, 0, err
+	}
+	p, err := e.main.stages[0].bind(f)
 	if err != nil {
 		return nil, 0, err
 	}
-	defer e.plans.release(p)
-	return p.outputDims, p.bound.ArenaBytes(), nil
+	if p.bound != nil {
+		arenaBytes = p.bound.ArenaBytes()
+	}
+	for _, sizes := range e.signature.outputSizes {
+		dims := slices.Repeat([]int{-1}, len(sizes))
+		for axis, size := range sizes {
+			if size != unknown {
+				dims[axis] = f.sizes[size]
+			}
+		}
+		outputs = append(outputs, dims)
+	}
+	return outputs, arenaBytes, nil
 }
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.
@@ -65,31 +78,38 @@ func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) err
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	p, err := e.plan(inputs)
-	if err != nil {
+	f := e.borrow(ctx)
+	defer e.giveBack(f)
+	if err := e.signature.read(inputs, f.sizes); err != nil {
 		return err
 	}
-	defer e.plans.release(p)
-	if err := e.signature.checkOutputs(outputs, p.outputDims); err != nil {
+	if err := e.signature.checkDistinct(outputs); err != nil {
 		return err
 	}
-	c := e.calls.Get()
-	defer e.calls.Put(c)
-	return c.run(ctx, p.bound, inputs, outputs)
+	if err := f.takeArguments(inputs, outputs); err != nil {
+		return err
+	}
+	if err := e.main.run(f); err != nil {
+		return err
+	}
+	return f.deliverResults()
 }
 
-func (e *Executable) plan(inputs []array.Array) (*plan, error) {
-	if err := e.signature.checkTypes(inputs); err != nil {
-		return nil, err
-	}
-	return e.plans.acquire(inputs, e.bind)
+// A sizeTable gives each size that a run must know a place in [frame.sizes].
+type sizeTable struct {
+	sizes   []shape.Size
+	places  map[shape.Size]int
+	origins map[string]string // where each symbol gets its value, in words
 }
 
-func (e *Executable) bind(inputs []array.Array) (*plan, error) {
-	sizes, outputDims, err := e.signature.bind(inputs)
-	if err != nil {
-		return nil, err
+// unknown stands for the place of a size that is not in the table.
+const unknown = -1
+
+func (t *sizeTable) place(size shape.Size) int {
+	i, ok := t.places[size]
+	if !ok {
+		i = len(t.sizes)
+		t.sizes, t.places[size] = append(t.sizes, size), i
 	}
-	p := &plan{outputDims: outputDims}
-	return p, ir.Try(func() { p.bound = ir.Must(e.program.Bind(sizes)) })
+	return i
 }

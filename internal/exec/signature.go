@@ -16,116 +16,89 @@ type port struct {
 	ir.Type
 }
 
-// An origin is the axis of an input from which a symbol takes its value.
-type origin struct{ input, axis int }
+// An axisRule says what one axis of an input means.
+type axisRule struct {
+	input, axis int
+	symbol      int  // its place in the size table, or unknown for a fixed size
+	defines     bool // whether this axis gives the symbol its value, or must agree with it
+}
 
 // A signature is all that a graph demands of its arguments, and says of its results.
 type signature struct {
 	inputs, outputs []port
-	checks          []ir.Check
-	origins         map[string]origin
+	rules           []axisRule
+	outputSizes     [][]int // places in the size table, or unknown for sizes that depend on data
+	table           *sizeTable
 }
 
-func newSignature(g *ir.Graph) (signature, error) {
-	s := signature{checks: g.Checks, origins: map[string]origin{}}
+// newSignature also returns checks for the axes whose sizes are formulas.
+func newSignature(g *ir.Graph, table *sizeTable) (signature, []ir.Check) {
+	s := signature{table: table}
+	var checks []ir.Check
 	for i, p := range g.Inputs {
 		s.inputs = append(s.inputs, port{p.Name, p.Value.Type})
 		for axis, size := range p.Value.Shape {
-			name, isSymbol := size.Name()
-			if _, taken := s.origins[name]; isSymbol && !taken {
-				s.origins[name] = origin{i, axis}
+			rule := axisRule{input: i, axis: axis, symbol: unknown}
+			if _, fixed := size.Int(); !fixed {
+				where := fmt.Sprintf("axis %d of input %q", axis, p.Name)
+				if _, isSymbol := size.Name(); !isSymbol {
+					actual := ir.NewSymbol("size")
+					checks = append(checks, ir.Check{Condition: ir.Condition{A: actual, B: size}, What: where})
+					size = actual
+				}
+				name, _ := size.Name()
+				if rule.symbol, rule.defines = table.place(size), table.origins[name] == ""; rule.defines {
+					table.origins[name] = where
+				}
 			}
+			s.rules = append(s.rules, rule)
 		}
 	}
 	for _, p := range g.Outputs {
 		s.outputs = append(s.outputs, port{p.Name, p.Value.Type})
 	}
-	return s, s.checkSymbols(g)
+	return s, checks
 }
 
-// checkSymbols makes sure that the inputs give every symbol a value.
-func (s *signature) checkSymbols(g *ir.Graph) (err error) {
-	seen := map[shape.Size]bool{}
-	var source *ir.Source
-	visit := func(size shape.Size) shape.Size {
-		if _, fixed := size.Int(); fixed || seen[size] {
-			return size
-		}
-		seen[size] = true
-		for _, name := range size.Symbols() {
-			if _, ok := s.origins[name]; !ok && err == nil {
-				err = source.Wrap(fmt.Errorf("the size %q is not by itself the size of any axis of an input", name))
-			}
-		}
-		return size
-	}
-	for _, n := range g.Nodes {
-		source = n.Source
-		if op, ok := n.Op.(ir.SizedOp); ok {
-			op.MapSizes(visit)
-		}
-		for _, v := range n.Results {
-			for _, size := range v.Shape {
-				visit(size)
-			}
-		}
-	}
-	for _, c := range g.Checks {
-		source = c.Source
-		visit(c.A)
-		visit(c.B)
-	}
-	return err
-}
-
-func (s *signature) checkTypes(inputs []array.Array) error {
+// read vets the inputs, and gives their symbols values.
+func (s *signature) read(inputs []array.Array, sizes []int) error {
 	for i, in := range inputs {
-		want := s.inputs[i]
-		switch {
+		switch want := s.inputs[i]; {
 		case in.DType != want.DType:
-			return backend.BadInputf("input %q must be %v, but is %s: the element type differs", want.name, want.Type, in.Describe())
+			return s.mismatch(i, in, "the element type differs")
 		case len(in.Dims) != want.Rank():
-			return backend.BadInputf("input %q must be %v, but is %s: the rank differs", want.name, want.Type, in.Describe())
+			return s.mismatch(i, in, "the rank differs")
+		}
+	}
+	for _, rule := range s.rules {
+		got, size := inputs[rule.input].Dims[rule.axis], s.inputs[rule.input].Shape[rule.axis]
+		want, fixed := size.Int()
+		if rule.defines {
+			sizes[rule.symbol] = got
+		}
+		if !fixed {
+			want = sizes[rule.symbol]
+		}
+		if got != want {
+			name, _ := size.Name()
+			reason := fmt.Sprintf("axis %d must have size %d%s", rule.axis, want, s.table.explain(map[string]int{name: want}, size))
+			return s.mismatch(rule.input, inputs[rule.input], reason)
 		}
 	}
 	return nil
 }
 
-// bind gives the symbols their values, and tests every condition on them.
-func (s *signature) bind(inputs []array.Array) (sizes *ir.Sizes, outputDims [][]int, err error) {
-	symbols := make(map[string]int, len(s.origins))
-	for name, from := range s.origins {
-		symbols[name] = inputs[from.input].Dims[from.axis]
-	}
-	sizes = ir.NewSizes(symbols)
-	err = ir.Try(func() {
-		for i, want := range s.inputs {
-			for axis, size := range want.Shape {
-				if n := sizes.Int(size); n != inputs[i].Dims[axis] {
-					ir.Failf("input %q must be %v, but is %s: axis %d must have size %d%s",
-						want.name, want.Type, inputs[i].Describe(), axis, n, s.explain(symbols, size))
-				}
-			}
-		}
-		for _, c := range s.checks {
-			if a, b := sizes.Int(c.A), sizes.Int(c.B); !c.Holds(a, b) {
-				ir.Failf("%w%s", c.Source.Wrap(c.Violation(a, b)), s.explain(symbols, c.A, c.B))
-			}
-		}
-		for _, out := range s.outputs {
-			outputDims = append(outputDims, sizes.Dims(out.Type))
-		}
-	})
-	return sizes, outputDims, backend.Fault(err)
+func (s *signature) mismatch(input int, got array.Array, reason string) error {
+	want := s.inputs[input]
+	return backend.BadInputf("input %q must be %v, but is %s: %s", want.name, want.Type, got.Describe(), reason)
 }
 
 // explain says where the symbols in some sizes got their values.
-func (s *signature) explain(symbols map[string]int, sizes ...shape.Size) string {
+func (t *sizeTable) explain(symbols map[string]int, sizes ...shape.Size) string {
 	var parts []string
 	for _, size := range sizes {
 		for _, name := range size.Symbols() {
-			from := s.origins[name]
-			part := fmt.Sprintf("%s=%d from axis %d of input %q", name, symbols[name], from.axis, s.inputs[from.input].name)
+			part := fmt.Sprintf("%s=%d from %s", name, symbols[name], t.origins[name])
 			if !slices.Contains(parts, part) {
 				parts = append(parts, part)
 			}
@@ -137,31 +110,33 @@ func (s *signature) explain(symbols map[string]int, sizes ...shape.Size) string 
 	return " (" + strings.Join(parts, "; ") + ")"
 }
 
-// checkOutputs vets the arrays that the caller gave for outputs, and then allocates the others.
-func (s *signature) checkOutputs(outputs []array.Array, dims [][]int) error {
+// checkDistinct makes sure that each element of the outputs which the caller gave has memory of its own.
+func (s *signature) checkDistinct(outputs []array.Array) error {
 	for i, out := range outputs {
-		want := s.outputs[i]
-		switch {
-		case !out.DType.Valid():
+		if !out.DType.Valid() {
 			continue
-		case out.DType != want.DType || !slices.Equal(out.Dims, dims[i]):
-			return backend.BadInputf("output %q must be %v%v, but is %s", want.name, want.DType, shape.FromInts(dims[i]), out.Describe())
-		case out.Repeats():
-			return backend.BadInputf("output %q overlaps itself", want.name)
+		}
+		if out.Repeats() {
+			return backend.BadInputf("output %q overlaps itself", s.outputs[i].name)
 		}
 		for j, earlier := range outputs[:i] {
 			if earlier.DType.Valid() && array.Overlap(earlier, out) {
-				return backend.BadInputf("outputs %q and %q overlap", s.outputs[j].name, want.name)
+				return backend.BadInputf("outputs %q and %q overlap", s.outputs[j].name, s.outputs[i].name)
 			}
 		}
 	}
-	for i, want := range s.outputs {
-		if !outputs[i].DType.Valid() {
-			var err error
-			if outputs[i], err = array.New(want.DType, dims[i]...); err != nil {
-				return fmt.Errorf("output %q: %w", want.name, err)
-			}
+	return nil
+}
+
+// prepareOutput vets the array that the caller gave for an output, or else allocates one.
+func (s *signature) prepareOutput(outputs []array.Array, i int, dims []int) (err error) {
+	switch out, want := outputs[i], s.outputs[i]; {
+	case !out.DType.Valid():
+		if outputs[i], err = array.New(want.DType, dims...); err != nil {
+			return fmt.Errorf("output %q: %w", want.name, err)
 		}
+	case out.DType != want.DType || !slices.Equal(out.Dims, dims):
+		return backend.BadInputf("output %q must be %v%v, but is %s", want.name, want.DType, shape.FromInts(dims), out.Describe())
 	}
 	return nil
 }

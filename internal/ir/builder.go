@@ -31,6 +31,7 @@ func (b *Builder) Graph() *Graph {
 
 // ApplyAll appends a node and returns its results.
 func (b *Builder) ApplyAll(op Op, args ...*Value) []*Value {
+	inScope(args...)
 	types := op.Infer(&b.Checks, TypesOf(args))
 	n := &Node{Op: op, Args: slices.Clone(args), Results: make([]*Value, len(types)), Source: b.Source}
 	for i, t := range types {
@@ -68,6 +69,7 @@ func (b *Builder) Input(name string, t Type) *Value {
 
 // Output adds an output.
 func (b *Builder) Output(name string, v *Value) {
+	inScope(v)
 	b.graph.Outputs = append(b.graph.Outputs, Port{name, v})
 }
 

@@ -40,11 +40,12 @@ func (d *Draft) Graph() (*Graph, error) {
 }
 
 // Build runs f unless there is an error already. If f fails, the draft keeps what describe makes of its error.
+// f may itself call Build.
 func (d *Draft) Build(f func(b *Builder), describe func(error) error) {
 	if d.Err() != nil {
 		return
 	}
-	if err := Try(func() { f(&d.builder) }); err != nil {
+	if err := Try(func() { f(&d.builder) }); err != nil && d.err == nil {
 		d.err = describe(err)
 	}
 }

@@ -36,6 +36,8 @@ type Node struct {
 	Args    []*Value
 	Results []*Value
 	Source  *Source
+
+	enclosed bool // made in a [Region] that has ended
 }
 
 // An Op is an operation with its attributes, held by value and never modified.
@@ -75,7 +77,8 @@ type Graph struct {
 	ValueCount int
 }
 
-// Live returns the input nodes and the nodes that the outputs depend on, in order.
+// Live returns the input nodes and the nodes that the outputs depend on, in order. A node that defines a symbol is
+// also live if a live node or a check mentions that symbol.
 func (g *Graph) Live() []*Node {
 	needed := make([]bool, g.ValueCount)
 	for _, p := range g.Inputs {
@@ -83,6 +86,11 @@ func (g *Graph) Live() []*Node {
 	}
 	for _, p := range g.Outputs {
 		needed[p.Value.ID] = true
+	}
+	keepDefinitions := g.definitionKeeper(needed)
+	for i := 0; keepDefinitions != nil && i < len(g.Checks); i++ {
+		keepDefinitions(g.Checks[i].A)
+		keepDefinitions(g.Checks[i].B)
 	}
 	live := make([]*Node, len(g.Nodes))
 	first := len(live)
@@ -96,6 +104,9 @@ func (g *Graph) Live() []*Node {
 			live[first] = n
 			for _, arg := range n.Args {
 				needed[arg.ID] = true
+			}
+			if keepDefinitions != nil {
+				n.EachSize(keepDefinitions)
 			}
 		}
 	}

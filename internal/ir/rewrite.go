@@ -72,11 +72,14 @@ func (b *Builder) Expand(op Op, args []*Value, keep func(*Node) bool) []*Value {
 	for _, v := range composite.Body(&inner, params) {
 		inner.Output("", v)
 	}
-	return b.splice(inner.Graph(), args, nil, func(op Op, args []*Value) []*Value { return b.Expand(op, args, keep) })
+	return b.splice(inner.Graph(), args, substitution(nil), func(op Op, args []*Value) []*Value {
+		return b.Expand(op, args, keep)
+	})
 }
 
 // Call appends a copy of another graph, with args for its inputs, and returns its outputs.
-// The callee's symbols take their sizes from args; any that its inputs do not have keep their names.
+// The callee's symbols take their sizes from args; those that its nodes define are new for each call, and any
+// others keep their names.
 func (b *Builder) Call(callee *Graph, args []*Value) []*Value {
 	if len(args) != len(callee.Inputs) {
 		Failf("the graph takes %d inputs, not %d", len(callee.Inputs), len(args))
@@ -93,16 +96,11 @@ func (b *Builder) Call(callee *Graph, args []*Value) []*Value {
 			}
 		}
 	}
-	return b.splice(callee, args, symbols, func(op Op, args []*Value) []*Value { return b.ApplyAll(op, args...) })
+	callee.renameDefined(symbols)
+	return b.splice(callee, args, substitution(symbols), func(op Op, args []*Value) []*Value { return b.ApplyAll(op, args...) })
 }
 
-func (b *Builder) splice(g *Graph, args []*Value, symbols map[string]shape.Size, apply func(Op, []*Value) []*Value) []*Value {
-	substitute := func(s shape.Size) shape.Size {
-		if _, fixed := s.Int(); fixed || len(symbols) == 0 {
-			return s
-		}
-		return s.Substitute(symbols)
-	}
+func (b *Builder) splice(g *Graph, args []*Value, substitute func(shape.Size) shape.Size, apply func(Op, []*Value) []*Value) []*Value {
 	mapped := make([]*Value, g.ValueCount)
 	define := func(old, v *Value) { mapped[old.ID] = b.Conform(v, mapSizes(old.Shape, substitute)) }
 	for i, p := range g.Inputs {

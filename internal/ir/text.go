@@ -10,6 +10,11 @@ func (g *Graph) String() string {
 	var text strings.Builder
 	for _, n := range g.Live() {
 		fmt.Fprintln(&text, n)
+		if control, ok := n.Op.(Control); ok {
+			for _, subgraph := range control.Subgraphs() {
+				fmt.Fprintf(&text, "{\n\t%s\n}\n", strings.ReplaceAll(strings.TrimSpace(subgraph.String()), "\n", "\n\t"))
+			}
+		}
 	}
 	for _, p := range g.Outputs {
 		fmt.Fprintf(&text, "output %q %%%d\n", p.Name, p.Value.ID)

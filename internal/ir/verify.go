@@ -29,6 +29,11 @@ func (g *Graph) Verify() error {
 				}
 				defined[v.ID] = v
 			}
+			if control, ok := n.Op.(Control); ok {
+				for _, subgraph := range control.Subgraphs() {
+					Must(0, subgraph.Verify())
+				}
+			}
 		})
 		if err != nil {
 			return fmt.Errorf("node %d, %v: %w", i, n.Op, err)

@@ -1,0 +1,228 @@
+package exec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/optimizer"
+	"github.com/kn/kn/runtime/ref"
+	"github.com/kn/kn/shape"
+)
+
+// A compiler fills an Executable. It fails with ir.Failf. Its tables cover a graph and all graphs within it.
+type compiler struct {
+	*Executable
+	options  optimizer.Options
+	names    ir.SymbolNames
+	natures  map[*ir.Node]nature
+	order    map[*ir.Node]int
+	captured map[*ir.Value]*ir.Value // from the input of a subgraph to the value that it stands for
+	slots    map[*ir.Value]int
+}
+
+func newCompiler(e *Executable, options optimizer.Options) *compiler {
+	e.sizes = sizeTable{places: map[shape.Size]int{}, origins: map[string]string{}}
+	return &compiler{
+		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
+		order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
+	}
+}
+
+func undefined(symbol string) error {
+	return fmt.Errorf("the size %q is not by itself the size of any axis of an input", symbol)
+}
+
+func (c *compiler) resolve(v *ir.Value) *ir.Value { return cmp.Or(c.captured[v], v) }
+
+func (c *compiler) newSlot(v *ir.Value) int {
+	c.slots[v], c.outputOf = len(c.outputOf), append(c.outputOf, -1)
+	return c.slots[v]
+}
+
+func (c *compiler) define(known map[string]moment, symbol shape.Size, when moment, source *ir.Source) {
+	name, _ := symbol.Name()
+	known[name], c.sizes.origins[name] = when, cmp.Or(source.String(), "the data")
+}
+
+func (c *compiler) compileMain(g *ir.Graph) {
+	signature, checks := newSignature(g, &c.sizes)
+	known := map[string]moment{}
+	for name := range c.sizes.origins {
+		known[name] = moment{}
+	}
+	s := c.schedule(g, slices.Concat(checks, g.Checks), known)
+	var outputSizes []shape.Size
+	for _, p := range g.Outputs {
+		places := s.placesIfKnown(p.Value.Shape, 0, &outputSizes)
+		signature.outputSizes = append(signature.outputSizes, places)
+	}
+	c.signature, c.main = signature, s.compile(g, outputSizes)
+	// Other slots are filled by pointing them at memory, so they cannot be computed in the caller's.
+	for i, slot := range slices.Backward(c.main.outputs) {
+		if slices.ContainsFunc(c.main.stages, func(s *stage) bool { return slices.Contains(s.outputs, slot) }) {
+			c.outputOf[slot] = i
+		}
+	}
+}
+
+// placesIfKnown returns the place of each size that a stage can evaluate, and adds those to publish.
+func (s *schedule) placesIfKnown(sizes shape.Shape, stage int, publish *[]shape.Size) []int {
+	places := slices.Repeat([]int{unknown}, len(sizes))
+	for i, size := range sizes {
+		tooLate := func(name string) bool { m, ok := s.known[name]; return !ok || m.stage > stage }
+		if !slices.ContainsFunc(s.names.In(size), tooLate) {
+			places[i], *publish = s.sizes.place(size), append(*publish, size)
+		}
+	}
+	return places
+}
+
+// compile makes the routine, whose first stage also publishes the given sizes.
+// It takes the stages from last to first, since each asks those before it for values.
+func (s *schedule) compile(g *ir.Graph, publish []shape.Size) *routine {
+	r := &routine{}
+	for _, p := range g.Inputs {
+		if s.captured[p.Value] == nil {
+			r.inputs = append(r.inputs, s.newSlot(p.Value))
+		}
+	}
+	for _, p := range g.Outputs {
+		r.outputs = append(r.outputs, s.slot(p.Value, len(s.rounds)-1))
+	}
+	for i := len(s.rounds) - 1; i > 0; i-- {
+		r.stages = append(r.stages, s.compileStage(i, nil))
+	}
+	r.stages = append(r.stages, s.compileStage(0, publish))
+	slices.Reverse(r.stages)
+	return r
+}
+
+// slot returns where a value is found once the kernels of a stage have run.
+func (s *schedule) slot(v *ir.Value, stage int) int {
+	if outer := s.captured[v]; outer != nil && s.natures[outer.Node] > free {
+		return s.slots[outer]
+	}
+	slot, ok := s.slots[v]
+	if ok {
+		return slot
+	}
+	if _, isControl := v.Node.Op.(ir.Control); !isControl {
+		if s.captured[v] != nil {
+			stage = 0 // its sizes are known from the start, and an earlier stage may come to share the slot
+		} else {
+			stage = s.home[v.Node]
+		}
+		s.rounds[stage].exports = append(s.rounds[stage].exports, v)
+	}
+	return s.newSlot(v)
+}
+
+func (s *schedule) compileStage(index int, publish []shape.Size) *stage {
+	r, st := &s.rounds[index], &stage{index: len(s.stages)}
+	s.stages = append(s.stages, st)
+	for _, n := range r.controls {
+		st.controls = append(st.controls, s.compileControl(n, index, &publish))
+	}
+	used := map[string]bool{}
+	use := func(size shape.Size) {
+		for _, name := range s.names.In(size) {
+			used[name] = true
+		}
+	}
+	checks := r.checks
+	if len(r.exports) > 0 {
+		g := s.compileKernels(st, index)
+		g.EachSize(use)
+		checks = slices.Concat(checks, g.Checks)
+	}
+	st.checks = make([][]ir.Check, len(r.formulas)+1)
+	listed := map[ir.Condition]bool{}
+	for _, check := range checks {
+		if m := s.when(check.Source, check.A, check.B).orLater(moment{stage: index}); !listed[check.Condition] {
+			st.checks[m.formulas], listed[check.Condition] = append(st.checks[m.formulas], check), true
+			use(check.A)
+			use(check.B)
+		}
+	}
+	for _, n := range r.formulas {
+		g, _ := s.extract(n.Args, func(*ir.Node) bool { return true })
+		g.EachSize(use)
+		name, _ := n.Results[0].Shape[0].Name()
+		st.formulas = append(st.formulas, formula{name, ir.Must(backend.EngineOf(ref.New()).Prepare(g)), n.Source})
+		publish = append(publish, n.Results[0].Shape[0])
+	}
+	for _, size := range publish {
+		st.publishes = append(st.publishes, s.sizes.place(size))
+		use(size)
+	}
+	for _, f := range st.formulas {
+		delete(used, f.symbol)
+	}
+	for _, name := range slices.Sorted(maps.Keys(used)) {
+		st.needs = append(st.needs, s.sizes.place(shape.Symbol(name)))
+	}
+	return st
+}
+
+// compileKernels gives a stage its program, and returns the graph that the backend took.
+func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
+	exports := s.rounds[index].exports
+	g, imports := s.extract(exports, func(n *ir.Node) bool {
+		home, isOurs := s.home[n]
+		_, isControl := n.Op.(ir.Control)
+		return s.natures[n] <= free || isOurs && !isControl && (home == index || ir.IsView(n.Op))
+	})
+	lowered := ir.Must(optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), s.options))
+	g = ir.Must((*ir.Draft)(lowered).Graph())
+	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g))
+	for _, v := range imports {
+		st.inputs = append(st.inputs, s.slot(v, index))
+	}
+	for _, v := range exports {
+		st.outputs, st.outputTypes = append(st.outputs, s.slots[v]), append(st.outputTypes, v.Type)
+	}
+	return g
+}
+
+// extract returns a graph that computes some values with the nodes that includes accepts, and the values which are
+// its inputs.
+func (c *compiler) extract(results []*ir.Value, includes func(*ir.Node) bool) (g *ir.Graph, inputs []*ir.Value) {
+	var needed []*ir.Value
+	seen := map[*ir.Value]bool{}
+	for work := slices.Clone(results); len(work) > 0; {
+		v := c.resolve(work[len(work)-1])
+		if work = work[:len(work)-1]; !seen[v] {
+			needed, seen[v] = append(needed, v), true
+			if includes(v.Node) {
+				work = append(work, v.Node.Args...)
+			}
+		}
+	}
+	slices.SortFunc(needed, func(v, w *ir.Value) int { return cmp.Or(c.order[v.Node]-c.order[w.Node], v.ID-w.ID) })
+	var b ir.Builder
+	copies := map[*ir.Value]*ir.Value{}
+	for _, v := range needed {
+		n := v.Node
+		if b.Source = n.Source; !includes(n) {
+			input, _ := n.Op.(ir.Input)
+			copies[v], inputs = b.Input(input.Name, v.Type), append(inputs, v)
+		} else if copies[v] == nil {
+			args := make([]*ir.Value, len(n.Args))
+			for i, arg := range n.Args {
+				args[i] = copies[c.resolve(arg)]
+			}
+			for i, result := range b.ApplyAll(n.Op, args...) {
+				copies[n.Results[i]] = result
+			}
+		}
+	}
+	for _, v := range results {
+		b.Output("", copies[c.resolve(v)])
+	}
+	return b.Graph(), inputs
+}

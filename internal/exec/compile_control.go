@@ -1,0 +1,78 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+// compileControl compiles a control node of a stage, and adds to the sizes that the stage must publish.
+func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) control {
+	var args []int
+	for _, arg := range s.operands(n) {
+		args = append(args, s.slot(arg, stage))
+	}
+	if op, ok := n.Op.(ir.Bind); ok {
+		return bindControl{args[0], s.sizes.place(op.Symbol), n.Source}
+	}
+	var results []int
+	for _, v := range n.Results {
+		results = append(results, s.slot(v, stage))
+	}
+	defines := s.definitions(n.Op.(ir.Control).Defines(), n.Results, results)
+	if op, ok := n.Op.(ir.If); ok {
+		then, otherwise := s.compileSubgraph(n, op.Then, stage, nil), s.compileSubgraph(n, op.Else, stage, nil)
+		return &ifControl{args[0], then, otherwise, results, defines}
+	}
+	op := n.Op.(ir.Loop)
+	body := s.compileSubgraph(n, op.Body, stage, op.Varying)
+	loop := &loopControl{
+		body: body, trips: s.sizes.place(op.Trips), index: body.inputs[0], while: op.While, reverse: op.Reverse,
+		defines: defines, source: n.Source,
+	}
+	*publish = append(*publish, op.Trips)
+	var carried []*ir.Value
+	for i := range op.Carried {
+		loop.carries = append(loop.carries, carry{args[i], body.inputs[1+i], body.outputs[i], results[i]})
+		carried = append(carried, op.Body.Inputs[1+i].Value)
+	}
+	loop.varying = s.definitions(op.Varying, carried, body.inputs[1:])
+	for i := op.Carried; i < op.Carried+op.Scanned; i++ {
+		loop.scans = append(loop.scans, scan{args[i], body.inputs[1+i]})
+	}
+	for i := op.Carried; i < len(results); i++ {
+		t := n.Results[i].Type
+		emptyDims := s.placesIfKnown(t.Shape[1:], stage, publish)
+		loop.stacks = append(loop.stacks, stack{body.outputs[i], results[i], t.DType.Size(), emptyDims})
+	}
+	return loop
+}
+
+// definitions finds, for each symbol, an axis of the values that has it as its size.
+func (c *compiler) definitions(symbols []shape.Size, values []*ir.Value, slots []int) []definition {
+	var found []definition
+	for _, symbol := range symbols {
+		i := slices.IndexFunc(values, func(v *ir.Value) bool { return slices.Contains(v.Shape, symbol) })
+		found = append(found, definition{c.sizes.place(symbol), slots[i], slices.Index(values[i].Shape, symbol)})
+	}
+	return found
+}
+
+// compileSubgraph compiles a graph that n runs. It sees the symbols that are known by n's stage, and its own.
+func (s *schedule) compileSubgraph(n *ir.Node, g *ir.Graph, stage int, own []shape.Size) *routine {
+	captured := n.Args[ownOperands(n):]
+	for i, p := range g.Inputs[len(g.Inputs)-len(captured):] {
+		s.captured[p.Value] = s.resolve(captured[i])
+	}
+	known := map[string]moment{}
+	s.eachSymbol(n, func(name string) {
+		if m, ok := s.known[name]; ok && m.stage <= stage {
+			known[name] = moment{}
+		}
+	})
+	for _, symbol := range own {
+		s.define(known, symbol, moment{}, n.Source)
+	}
+	return s.schedule(g, g.Checks, known).compile(g, nil)
+}

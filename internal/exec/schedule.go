@@ -1,0 +1,182 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+// A nature says what a value depends on. Each includes those before it.
+type nature uint8
+
+const (
+	constant nature = iota + 1 // made from constants, with fixed sizes
+	free                       // or a size, an iota, or a view or a cast of a free value: made again wherever it is used
+	sized                      // or anything made from those: it does not depend on data
+	varying
+)
+
+func (c *compiler) natureOf(n *ir.Node) nature {
+	worst, costsNothing := constant, ir.IsView(n.Op)
+	switch n.Op.(type) {
+	case ir.Input, ir.Control:
+		return varying
+	case ir.Dim:
+		return free
+	case ir.Iota, ir.Cast, ir.BitCast:
+		costsNothing = true
+	}
+	for _, arg := range n.Args {
+		worst = max(worst, c.natures[c.resolve(arg).Node])
+	}
+	c.eachSymbol(n, func(string) { worst = max(worst, free) })
+	if worst == free && !costsNothing {
+		return sized
+	}
+	return worst
+}
+
+func (c *compiler) eachSymbol(n *ir.Node, visit func(name string)) {
+	n.EachSize(func(size shape.Size) {
+		for _, name := range c.names.In(size) {
+			visit(name)
+		}
+	})
+}
+
+// A moment is a point in a routine: a stage, once so many of its formulas have been evaluated.
+type moment struct{ stage, formulas int }
+
+func (m moment) orLater(other moment) moment {
+	if other.stage > m.stage || other.stage == m.stage && other.formulas > m.formulas {
+		return other
+	}
+	return m
+}
+
+// A round is what one stage must do.
+type round struct {
+	formulas, controls []*ir.Node
+	checks             []ir.Check
+	exports            []*ir.Value // what its kernels hand on
+}
+
+// A schedule divides a graph into as few stages as its dependencies allow.
+//
+// Control nodes run as early as they can. Other nodes run as late as they can, so that those which could be fused
+// stay together, and only what a control node waits for comes before it.
+type schedule struct {
+	*compiler
+	known  map[string]moment // when each visible symbol has its value
+	home   map[*ir.Node]int  // the stage of each node that a backend runs
+	rounds []round
+}
+
+func (c *compiler) schedule(g *ir.Graph, checks []ir.Check, known map[string]moment) *schedule {
+	s := &schedule{compiler: c, known: known, home: map[*ir.Node]int{}, rounds: make([]round, 1)}
+	nodes := g.Live()
+	s.placeControls(nodes)
+	for _, check := range checks {
+		r := s.round(s.when(check.Source, check.A, check.B).stage)
+		r.checks = append(r.checks, check)
+	}
+	for _, p := range g.Outputs {
+		s.needBy(p.Value, len(s.rounds)-1)
+	}
+	for _, n := range slices.Backward(nodes) {
+		if stage, needed := s.home[n]; needed {
+			for _, arg := range s.operands(n) {
+				s.needBy(arg, stage)
+			}
+		}
+	}
+	return s
+}
+
+func (s *schedule) round(stage int) *round {
+	for len(s.rounds) <= stage {
+		s.rounds = append(s.rounds, round{})
+	}
+	return &s.rounds[stage]
+}
+
+// when returns the moment from which some sizes can be evaluated.
+func (s *schedule) when(source *ir.Source, sizes ...shape.Size) (m moment) {
+	for _, size := range sizes {
+		for _, name := range s.names.In(size) {
+			known, ok := s.known[name]
+			if !ok {
+				ir.Must(0, source.Wrap(undefined(name)))
+			}
+			m = m.orLater(known)
+		}
+	}
+	return m
+}
+
+func (s *schedule) placeControls(nodes []*ir.Node) {
+	ready := map[*ir.Node]int{} // the first stage whose kernels can read the results
+	for _, n := range nodes {
+		s.natures[n], s.order[n] = s.natureOf(n), len(s.order)
+		stage := 0
+		for _, arg := range n.Args {
+			stage = max(stage, ready[arg.Node])
+		}
+		op, isControl := n.Op.(ir.Control)
+		if !isControl {
+			if _, isInput := n.Op.(ir.Input); !isInput {
+				n.EachSize(func(size shape.Size) { stage = max(stage, s.when(n.Source, size).stage) })
+			}
+			ready[n] = stage
+			s.round(stage)
+			continue
+		}
+		// The symbols that are not known yet are the node's own.
+		s.eachSymbol(n, func(name string) { stage = max(stage, s.known[name].stage) })
+		r, after := s.round(stage), moment{stage: stage + 1}
+		if _, binds := op.(ir.Bind); binds && s.natures[s.resolve(n.Args[0]).Node] <= sized {
+			r.formulas = append(r.formulas, n)
+			after = moment{stage, len(r.formulas)}
+		} else {
+			r.controls, s.home[n] = append(r.controls, n), stage
+		}
+		ready[n] = after.stage
+		for _, symbol := range op.Defines() {
+			s.define(s.known, symbol, after, n.Source)
+		}
+	}
+}
+
+// operands returns the values that must have been computed for n. A subgraph makes its free values itself.
+func (s *schedule) operands(n *ir.Node) []*ir.Value {
+	if _, isControl := n.Op.(ir.Control); !isControl {
+		return n.Args
+	}
+	args := slices.Clone(n.Args[:ownOperands(n)])
+	for _, arg := range n.Args[len(args):] {
+		if s.natures[s.resolve(arg).Node] > free {
+			args = append(args, arg)
+		}
+	}
+	return args
+}
+
+// ownOperands counts the operands of a control node that come before those which its subgraphs capture.
+func ownOperands(n *ir.Node) int {
+	if loop, ok := n.Op.(ir.Loop); ok {
+		return loop.Carried + loop.Scanned
+	}
+	return 1
+}
+
+// needBy makes sure that v is computed no later than a stage.
+func (s *schedule) needBy(v *ir.Value, stage int) {
+	switch v.Node.Op.(type) {
+	case ir.Input, ir.Control:
+		return
+	}
+	if home, ok := s.home[v.Node]; !ok || stage < home {
+		s.home[v.Node] = stage
+	}
+}

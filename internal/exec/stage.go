@@ -1,0 +1,187 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+)
+
+// A routine is a compiled graph: the whole, a branch, or a loop's body.
+type routine struct {
+	inputs, outputs []int // slots
+	stages          []*stage
+}
+
+func (r *routine) run(f *frame) error {
+	for _, s := range r.stages {
+		if err := s.run(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *routine) kernels() []string {
+	var kernels []string
+	for _, s := range r.stages {
+		if s.program != nil {
+			kernels = append(kernels, s.program.Kernels()...)
+		}
+		for _, c := range s.controls {
+			kernels = append(kernels, c.kernels()...)
+		}
+	}
+	return kernels
+}
+
+// A stage is a straight line of kernels, whose sizes are all known at its start, and then the control operations
+// that were waiting for it.
+type stage struct {
+	index int
+	// needs are the symbols that decide the plan, and publishes the sizes that the plan works out for later use.
+	needs, publishes []int
+	// The checks in checks[i] are tested before formulas[i], and those in the last group after all formulas.
+	formulas []formula
+	checks   [][]ir.Check
+	plans    planCache
+
+	program         backend.Program // nil if there are no kernels
+	inputs, outputs []int           // slots
+	outputTypes     []ir.Type
+	controls        []control
+}
+
+// A formula computes a symbol from sizes alone.
+type formula struct {
+	symbol  string
+	program backend.Program
+	source  *ir.Source
+}
+
+func (s *stage) run(f *frame) error {
+	p, err := s.bind(f)
+	if err == nil && p.bound != nil {
+		err = s.launch(f, p)
+	}
+	for i := 0; err == nil && i < len(s.controls); i++ {
+		err = s.controls[i].run(f)
+	}
+	return err
+}
+
+func (s *stage) launch(f *frame, p *plan) error {
+	f.inputs, f.outputs = f.inputs[:0], f.outputs[:0]
+	for _, slot := range s.inputs {
+		f.inputs = append(f.inputs, f.values[slot].data)
+	}
+	for i, slot := range s.outputs {
+		dims := p.outputDims[i]
+		data, err := f.place(slot, array.Count(dims)*s.outputTypes[i].DType.Size(), dims)
+		if err != nil {
+			return err
+		}
+		f.outputs = append(f.outputs, data)
+	}
+	return p.bound.Run(f.ctx, f.inputs, f.outputs)
+}
+
+// bind returns the plan for the current sizes, which the frame holds, and publishes its sizes.
+func (s *stage) bind(f *frame) (*plan, error) {
+	f.key = f.key[:0]
+	for _, symbol := range s.needs {
+		f.key = append(f.key, f.sizes[symbol])
+	}
+	p := f.plans[s.index]
+	if p == nil || !slices.Equal(p.key, f.key) {
+		next, err := s.plans.acquire(f.key, func() (*plan, error) { return s.makePlan(f) })
+		if err != nil {
+			return nil, err
+		}
+		if p != nil {
+			s.plans.release(p)
+		}
+		p, f.plans[s.index] = next, next
+	}
+	for i, size := range s.publishes {
+		f.sizes[size] = p.published[i]
+	}
+	return p, nil
+}
+
+func (s *stage) makePlan(f *frame) (*plan, error) {
+	table, p := &f.Executable.sizes, &plan{key: slices.Clone(f.key)}
+	symbols := make(map[string]int, len(s.needs)+len(s.formulas))
+	for i, symbol := range s.needs {
+		name, _ := table.sizes[symbol].Name()
+		symbols[name] = p.key[i]
+	}
+	sizes := ir.NewSizes(symbols)
+	for i, formula := range s.formulas {
+		if err := table.test(s.checks[i], sizes, symbols); err != nil {
+			return nil, err
+		}
+		n, err := formula.evaluate(f.ctx, sizes)
+		if err != nil {
+			return nil, err
+		}
+		symbols[formula.symbol] = n
+	}
+	if err := table.test(s.checks[len(s.formulas)], sizes, symbols); err != nil {
+		return nil, err
+	}
+	err := backend.Fault(ir.Try(func() {
+		p.published = sizes.Ints(array.Pick(table.sizes, s.publishes))
+		for _, t := range s.outputTypes {
+			p.outputDims = append(p.outputDims, sizes.Dims(t))
+		}
+	}))
+	if err == nil && s.program != nil {
+		err = ir.Try(func() { p.bound = ir.Must(s.program.Bind(sizes)) })
+	}
+	return p, err
+}
+
+func (t *sizeTable) test(checks []ir.Check, sizes *ir.Sizes, symbols map[string]int) error {
+	return backend.Fault(ir.Try(func() {
+		for _, c := range checks {
+			if a, b := sizes.Int(c.A), sizes.Int(c.B); !c.Holds(a, b) {
+				ir.Failf("%w%s", c.Source.Wrap(c.Violation(a, b)), t.explain(symbols, c.A, c.B))
+			}
+		}
+	}))
+}
+
+func (f formula) evaluate(ctx context.Context, sizes *ir.Sizes) (int, error) {
+	result := elem.Bytes(make([]int64, 1))
+	err := ir.Try(func() {
+		bound := ir.Must(f.program.Bind(sizes))
+		defer bound.Release()
+		ir.Must(0, bound.Run(ctx, nil, [][]byte{result}))
+	})
+	if err != nil {
+		return 0, err
+	}
+	return asSize(result, f.source)
+}
+
+// asSize reads the operand of an [ir.Bind].
+func asSize(data []byte, source *ir.Source) (int, error) {
+	n := elem.As[int64](data)[0]
+	if n < 0 || n > ir.MaxBound {
+		return 0, backend.Fault(source.Wrap(fmt.Errorf("a size is %d, which is negative or too large", n)))
+	}
+	return int(n), nil
+}
+
+func (s *stage) close() error {
+	s.plans.clear()
+	if s.program == nil {
+		return nil
+	}
+	return s.program.Close()
+}
