@@ -28,8 +28,24 @@ type pass struct {
 	required bool
 }
 
+// A rewrite never changes a value that something else reads: it builds a replacement, and the old nodes go if they
+// are left unused. So counting readers decides whether a rewrite pays, and never whether it is right.
 var passes = []pass{
 	{name: "inline", run: inline, required: true},
+	{name: "simplify", run: simplify},
+	{name: "deduplicate", run: deduplicate},
+	{name: "recognise activations", run: recogniseActivations},
+	{name: "recognise row operations", run: recogniseRows},
+	{name: "recognise attention", run: recogniseAttention},
+	{name: "hoist over reshapes", run: hoistOverReshapes},
+	{name: "merge affine chains", run: mergeAffine},
+	{name: "merge clamps", run: mergeClamps},
+	{name: "scale weights", run: scaleWeights},
+	{name: "widen", run: widen, required: true},
+	{name: "simplify", run: simplify},
+	{name: "deduplicate", run: deduplicate},
+	{name: "hoist broadcasts", run: hoistBroadcasts},
+	{name: "fuse", run: fuse},
 	{name: "prune", run: prune, required: true},
 }
 

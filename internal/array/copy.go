@@ -8,24 +8,31 @@ import (
 
 // Copy copies src into dst. They must have the same type and sizes, and must not overlap.
 func Copy(dst, src Array) {
-	switch {
-	case dst.Len() == 0:
-	case dst.IsDense() && src.IsDense():
-		copy(dst.Bytes(), src.Bytes())
-	case len(dst.Dims) == 1:
-		elem.CopyGrid(dst.DType.Size(), elem.Grid{Data: dst.Data, Offset: dst.Offset, Col: dst.Strides[0]},
-			elem.Grid{Data: src.Data, Offset: src.Offset, Col: src.Strides[0]}, 1, dst.Dims[0])
-	case len(dst.Dims) == 2:
-		elem.CopyGrid(dst.DType.Size(), dst.grid(), src.grid(), dst.Dims[0], dst.Dims[1])
-	default:
-		for i := range dst.Dims[0] {
-			Copy(dst.Index(i), src.Index(i))
+	if dst.Len() == 0 {
+		return
+	}
+	// Two leading axes of size 1 make sure that there is always a grid to copy.
+	var storage [3][MaxRank + 2]int
+	dims, to, from := append(storage[0][:0], 1, 1), storage[1][:2], storage[2][:2]
+	for i, n := range dst.Dims {
+		switch last := len(dims) - 1; {
+		case n == 1:
+		case to[last] == n*dst.Strides[i] && from[last] == n*src.Strides[i]:
+			dims[last], to[last], from[last] = dims[last]*n, dst.Strides[i], src.Strides[i]
+		default:
+			dims, to, from = append(dims, n), append(to, dst.Strides[i]), append(from, src.Strides[i])
 		}
 	}
-}
-
-func (a Array) grid() elem.Grid {
-	return elem.Grid{Data: a.Data, Offset: a.Offset, Row: a.Strides[0], Col: a.Strides[1]}
+	var position [MaxRank]int
+	outer := len(dims) - 2
+	for index, more := position[:outer], true; more; more = Next(index, dims[:outer]) {
+		d := elem.Grid{Data: dst.Data, Offset: dst.Offset, Row: to[outer], Col: to[outer+1]}
+		s := elem.Grid{Data: src.Data, Offset: src.Offset, Row: from[outer], Col: from[outer+1]}
+		for axis, i := range index {
+			d.Offset, s.Offset = d.Offset+i*to[axis], s.Offset+i*from[axis]
+		}
+		elem.CopyGrid(dst.DType.Size(), d, s, dims[outer], dims[outer+1])
+	}
 }
 
 // Index returns the view at position i of the first axis.

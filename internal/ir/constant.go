@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
@@ -19,6 +20,15 @@ type Data struct {
 
 	held array.Array
 	load func() (array.Array, error)
+
+	derived sync.Map // from the name of a derivation to its *Data
+}
+
+// Share returns the data first stored under a key, which names a derivation from d alone. Programs that derive the
+// same weights from d then have one Data for them, and so a backend packs them once.
+func (d *Data) Share(key string, derived *Data) *Data {
+	first, _ := d.derived.LoadOrStore(key, derived)
+	return first.(*Data)
 }
 
 // Hold returns data that is kept in memory. Nobody may write to a afterwards.

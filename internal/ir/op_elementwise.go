@@ -106,3 +106,18 @@ func (n *Node) MayFault() bool {
 	}
 	return false
 }
+
+// IsDiscontinuous reports whether a change in the last bit of a float operand can make the result of op jump.
+func IsDiscontinuous(op Elementwise) bool {
+	switch op := op.(type) {
+	case Unary:
+		return op.Op == elem.Floor || op.Op == elem.Ceil || op.Op == elem.Round
+	case Binary:
+		return op.Op.IsComparison() || op.Op == elem.Rem || op.Op == elem.Mod
+	case Cast:
+		return !op.To.IsFloat()
+	case BitCast:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,121 @@
+package optimizer
+
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/runtime/ref"
+	"github.com/kn/kn/shape"
+)
+
+const (
+	// smallConstant is the most elements that are folded at once and held. Larger results are derived when loaded.
+	smallConstant = 1 << 14
+	// maxLoads bounds the work behind one derived constant, which a chain that shares operands would double each step.
+	maxLoads = 12
+)
+
+var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
+
+// fold returns the constant that a new node computes, or nil if it has none or that would cost memory.
+func fold(b *ir.Builder, n *ir.Node) *ir.Value {
+	if !foldable(n) {
+		return nil
+	}
+	result := n.Results[0]
+	count, stored, work := elements(result), 0, 0
+	operands := make([]*ir.Data, len(n.Args))
+	for i, arg := range n.Args {
+		operands[i] = unbroadcast(arg).Data()
+		stored, work = stored+operands[i].Len()*arg.DType.Size(), max(work, elements(arg))
+	}
+	data := derive(n.Op, result.Type, ir.TypesOf(n.Args), operands)
+	if count <= smallConstant && work <= smallConstant {
+		a, err := data.Load()
+		if err != nil {
+			return nil // a fault is left for the run, which may never need this value
+		}
+		return b.Const(a)
+	}
+	bytes := count * result.DType.Size()
+	switch n.Op.(type) {
+	case ir.MatMul, ir.Conv, ir.Pool:
+		return nil // the backend does these faster
+	case ir.Slice:
+		const smallestShare = 8 // loading a piece reads the whole, and there may be many pieces
+		if bytes*smallestShare < stored {
+			return nil
+		}
+	}
+	if n.MayFault() || bytes > stored || work > stored {
+		return nil
+	}
+	if data.Loads > maxLoads {
+		return b.Const(ir.Must(data.Load()))
+	}
+	return b.Apply(ir.Constant{Data: shared(n.Op, n.Args, data)})
+}
+
+func foldable(n *ir.Node) bool {
+	switch n.Op.(type) {
+	case ir.Composite:
+		return false
+	case ir.Elementwise, ir.Reshape, ir.Permute, ir.Slice, ir.Iota, ir.Concat, ir.Pad, ir.Gather, ir.Scatter,
+		ir.Reduce, ir.Cumulative, ir.ArgSort, ir.MatMul, ir.Conv, ir.Pool:
+	default:
+		return false
+	}
+	if op, ok := n.Op.(ir.SizedOp); ok && hasSymbols(op) {
+		return false
+	}
+	if _, isBroadcast := opOf[ir.Broadcast](firstArg(n)); isBroadcast && ir.IsView(n.Op) {
+		return false // it would write out what is now only a stride of 0
+	}
+	return !slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return unbroadcast(v).Data() == nil || elements(v) < 0 })
+}
+
+func firstArg(n *ir.Node) *ir.Value {
+	if len(n.Args) == 0 {
+		return nil
+	}
+	return n.Args[0]
+}
+
+func hasSymbols(op ir.SizedOp) (found bool) {
+	op.MapSizes(func(s shape.Size) shape.Size {
+		_, fixed := s.Int()
+		found = found || !fixed
+		return s
+	})
+	return found
+}
+
+// elements returns the number of elements of v, or -1 if a size is symbolic.
+func elements(v *ir.Value) int {
+	dims, fixed := v.Shape.Ints()
+	if !fixed {
+		return -1
+	}
+	return array.Count(dims)
+}
+
+// derive returns data that applies op to the operands, broadcast to their types, whenever it is loaded.
+func derive(op ir.Op, result ir.Type, types []ir.Type, operands []*ir.Data) *ir.Data {
+	return ir.Derive(result, func(args []array.Array) (array.Array, error) {
+		for i, t := range types {
+			dims, _ := t.Shape.Ints()
+			args[i] = args[i].Broadcast(dims)
+		}
+		return evaluator.Evaluate(op, result, args, ir.NewSizes(nil))
+	}, operands...)
+}
+
+// shared gives one identity to all that is derived in the same way from the same single constant.
+func shared(op ir.Op, args []*ir.Value, derived *ir.Data) *ir.Data {
+	if len(args) != 1 || args[0].Data() == nil {
+		return derived
+	}
+	return args[0].Data().Share(op.String(), derived)
+}

@@ -1,0 +1,66 @@
+package optimizer
+
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+)
+
+// view removes a view that changes nothing, and merges two of a kind.
+func (s simplifier) view(n *ir.Node) *ir.Value {
+	x, result := n.Args[0], n.Results[0]
+	if _, isBroadcast := n.Op.(ir.Broadcast); !isBroadcast && elements(unbroadcast(x)) == 1 && unbroadcast(x) != x {
+		return s.broadcast(s.reshape(unbroadcast(x), nil), result.Shape)
+	}
+	switch op := n.Op.(type) {
+	case ir.Reshape:
+		if x.Shape.Equal(op.Shape) {
+			return x
+		}
+		if _, ok := opOf[ir.Reshape](x); ok {
+			return s.reshape(x.Node.Args[0], op.Shape)
+		}
+		return s.permuteInsideReshapes(op, x)
+	case ir.Permute:
+		if slices.IsSorted(op.Order) {
+			return x
+		}
+		if inner, ok := opOf[ir.Permute](x); ok {
+			return s.apply(ir.Permute{Order: array.Pick(inner.Order, op.Order)}, x.Node.Args[0])
+		}
+	case ir.Slice:
+		if op.Start == zero && op.Step == 1 && op.Count == x.Shape[op.Axis] {
+			return x
+		}
+	case ir.Broadcast:
+		if x.Shape.Equal(op.Shape) {
+			return x
+		}
+		if unbroadcast(x) != x {
+			return s.broadcast(unbroadcast(x), op.Shape)
+		}
+	}
+	return nil
+}
+
+// permuteInsideReshapes finds batch axes that are merged only to transpose the matrices and are then split again.
+// Merging them could cost a copy.
+func (s simplifier) permuteInsideReshapes(op ir.Reshape, x *ir.Value) *ir.Value {
+	permute, ok := opOf[ir.Permute](x)
+	if !ok || x.Rank() < 2 || !slices.Equal(permute.Order, append(array.Axes(x.Rank()-2), x.Rank()-1, x.Rank()-2)) {
+		return nil
+	}
+	merged := x.Node.Args[0]
+	if _, ok := opOf[ir.Reshape](merged); !ok {
+		return nil
+	}
+	original := merged.Node.Args[0]
+	if original.Rank() < 2 || !original.Shape[original.Rank()-2:].Equal(merged.Shape[merged.Rank()-2:]) {
+		return nil
+	}
+	if transposed := s.b.Transpose(original); transposed.Shape.Equal(op.Shape) {
+		return s.again(transposed, original)
+	}
+	return nil
+}
