@@ -1,0 +1,15 @@
+module github.com/kn/kn/bench
+
+go 1.26.0
+
+require (
+	github.com/kn/kn v0.0.0
+	github.com/yalue/onnxruntime_go v1.27.0
+)
+
+require (
+	golang.org/x/sys v0.50.0 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect
+)
+
+replace github.com/kn/kn => ../
