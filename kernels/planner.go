@@ -228,7 +228,7 @@ func canWrite(s *Step, out View) bool {
 		return false
 	}
 	last := len(order) - 1
-	return out.IsUnit(order[last]) && len(out.Permute(order[:last]).runs()) <= 1
+	return out.IsUnit(order[last]) && len(out.Permute(order[:last]).Runs()) <= 1
 }
 
 // pad fills the border slab by slab, so that no element is written twice.

@@ -95,20 +95,20 @@ func (v View) broadcast(op ir.Broadcast) View {
 	return v
 }
 
-// A run is a stretch of neighbouring axes that memory steps through evenly.
-type run struct{ size, stride shape.Size }
+// A Run is a stretch of neighbouring axes that memory steps through evenly.
+type Run struct{ Size, Stride shape.Size }
 
-// runs returns the runs of v, innermost first.
-func (v View) runs() []run {
-	var runs []run
+// Runs returns the runs of v, innermost first.
+func (v View) Runs() []Run {
+	var runs []Run
 	for axis, size := range slices.Backward(v.Shape) {
 		last := len(runs) - 1
 		switch {
 		case size == one:
-		case last >= 0 && v.Strides[axis] == runs[last].stride.Mul(runs[last].size):
-			runs[last].size = runs[last].size.Mul(size)
+		case last >= 0 && v.Strides[axis] == runs[last].Stride.Mul(runs[last].Size):
+			runs[last].Size = runs[last].Size.Mul(size)
 		default:
-			runs = append(runs, run{size, v.Strides[axis]})
+			runs = append(runs, Run{size, v.Strides[axis]})
 		}
 	}
 	return runs
@@ -116,16 +116,16 @@ func (v View) runs() []run {
 
 // reshape returns v with another shape, if that needs no copy: each new axis must lie within one run.
 func (v View) reshape(to shape.Shape) (View, bool) {
-	runs := v.runs()
+	runs := v.Runs()
 	if len(runs) == 0 {
-		runs = []run{{one, one}}
+		runs = []Run{{one, one}}
 	}
 	strides := make([]shape.Size, len(to))
 	covered := one
 	for axis, size := range slices.Backward(to) {
-		strides[axis] = runs[0].stride.Mul(covered)
+		strides[axis] = runs[0].Stride.Mul(covered)
 		// The outermost run takes all that remains, since the element counts are checked to be equal.
-		if covered = covered.Mul(size); covered == runs[0].size && len(runs) > 1 {
+		if covered = covered.Mul(size); covered == runs[0].Size && len(runs) > 1 {
 			runs, covered = runs[1:], one
 		}
 	}
