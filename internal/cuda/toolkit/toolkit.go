@@ -3,6 +3,7 @@
 package toolkit
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -55,22 +56,35 @@ func RealDriver(t testing.TB) string {
 	return find(t, "compat/cuda-compat/libcuda.so.1")
 }
 
-// Compile turns a file of CUDA C++, which may use CuTe, into PTX for sm_80.
+// Compile turns a file of CUDA C++, which may use CuTe, into PTX for sm_80. The result is kept with the compiler,
+// because CuTe takes many seconds.
 func Compile(t testing.TB, source string) string {
 	t.Helper()
 	nvcc, cute := find(t, "nvcc/bin/nvcc"), find(t, "cutlass/include")
-	out := filepath.Join(t.TempDir(), "out.ptx")
-	command := exec.Command(nvcc, "-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr",
-		"-I", cute, "-o", out, source)
-	command.Env = append(os.Environ(), "PATH="+filepath.Dir(nvcc)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	if log, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("nvcc %s: %v\n%s", source, err, log)
+	args := []string{"-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr", "-I", cute, source}
+	key := sha256.Sum256(fmt.Append(nil, args, read(t, source), read(t, filepath.Join(cute, "cutlass/version.h"))))
+	out := path(fmt.Sprintf("nvcc/%x.ptx", key))
+	if _, err := os.Stat(out); err != nil {
+		partial := fmt.Sprintf("%s.%d", out, os.Getpid())
+		command := exec.Command(nvcc, append(args, "-o", partial)...)
+		command.Env = append(os.Environ(), "PATH="+filepath.Dir(nvcc)+string(os.PathListSeparator)+os.Getenv("PATH"))
+		if log, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("nvcc %s: %v\n%s", source, err, log)
+		}
+		if err := os.Rename(partial, out); err != nil {
+			t.Fatal(err)
+		}
 	}
-	ptx, err := os.ReadFile(out)
+	return read(t, out)
+}
+
+func read(t testing.TB, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(ptx)
+	return string(content)
 }
 
 // Usage is what one kernel needs on one architecture.
