@@ -39,7 +39,8 @@ func twoCases(t *testing.T) string {
 }
 
 func TestBothEnginesRun(t *testing.T) {
-	status, stdout, stderr := bench("-time", "0", twoCases(t), "-rounds", "2", "-threads", "2", "-cases", "first", "-footprint")
+	status, stdout, stderr := bench("-time", "0", twoCases(t), "-rounds", "2",
+		"-threads", "2", "-cases", "first", "-footprint")
 	nineFigures := regexp.MustCompile(`(?m)^\| first +\|( +\d[\d.]*(ns|µs|ms|s)? \|){9}$`)
 	if status != 0 || !nineFigures.MatchString(stdout) || strings.Contains(stdout, "second") {
 		t.Errorf("got status %d\n%s%s", status, stdout, stderr)
@@ -78,7 +79,8 @@ func TestRefusals(t *testing.T) {
 		{[]string{dir, "-threads", "0"}, 2, "1 or more"},
 		{[]string{dir, "-cases", "third"}, 1, `no case named "third"`},
 	} {
-		if status, stdout, stderr := bench(c.args...); status != c.status || stdout != "" || !strings.Contains(stderr, c.report) {
+		status, stdout, stderr := bench(c.args...)
+		if status != c.status || stdout != "" || !strings.Contains(stderr, c.report) {
 			t.Errorf("%q: got status %d, %q and %q", c.args, status, stdout, stderr)
 		}
 	}

@@ -75,7 +75,7 @@ def classifier(model: nn.Module, opset: int, any_size: bool, fold_constants: boo
     randomize(model, sample)
     # Most of a random network's result is the same for every image. Without that part, a wrong result shows.
     head = [module for module in model.modules() if isinstance(module, nn.Linear)][-1]
-    head.bias -= model(sample).mean(0)
+    head.bias.sub_(model(sample).mean(0))
     shapes = [(1, 224, 224), (4, 160, 160), (3, 97, 131)] if any_size else [(n, 224, 224) for n in (1, 4, 3)]
     axes = BATCH | {2: "height", 3: "width"} if any_size else BATCH
     data_sets = [(images(*shape),) for shape in shapes]
@@ -171,7 +171,7 @@ def write(case: Case, folder: Path) -> None:
             opset_version=case.opset,
             dynamo=dynamo,
             dynamic_shapes=tuple(case.inputs.values()) if dynamo else None,
-            dynamic_axes=None if dynamo else case.inputs | case.outputs,
+            dynamic_axes=None if dynamo else {**case.inputs, **case.outputs},
             do_constant_folding=case.fold_constants,
             verbose=False,
         )

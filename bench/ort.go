@@ -46,7 +46,7 @@ func openORT(j job, inputs, outputs kn.Tensors) (_ session, err error) {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if err := errors.Join(s.addValues(j.Inputs, inputs, inputValue), s.addValues(j.Outputs, outputs, sharedValue)); err != nil {
+	if err := errors.Join(s.add(j.Inputs, inputs, inputValue), s.add(j.Outputs, outputs, sharedValue)); err != nil {
 		return nil, err
 	}
 	options, err := ort.NewSessionOptions()
@@ -60,12 +60,12 @@ func openORT(j job, inputs, outputs kn.Tensors) (_ session, err error) {
 	); err != nil {
 		return nil, err
 	}
-	split := len(j.Inputs)
-	s.AdvancedSession, err = ort.NewAdvancedSession(j.Model, j.Inputs, j.Outputs, s.values[:split], s.values[split:], options)
+	in, out := s.values[:len(j.Inputs)], s.values[len(j.Inputs):]
+	s.AdvancedSession, err = ort.NewAdvancedSession(j.Model, j.Inputs, j.Outputs, in, out, options)
 	return s, err
 }
 
-func (s *ortSession) addValues(names []string, tensors kn.Tensors, convert func(*tensor.Tensor) (ort.Value, error)) error {
+func (s *ortSession) add(names []string, tensors kn.Tensors, convert func(*tensor.Tensor) (ort.Value, error)) error {
 	for _, name := range names {
 		value, err := convert(tensors[name])
 		if err != nil {

@@ -70,7 +70,8 @@ func (f *demoFlags) run(command *cobra.Command, args []string) error {
 	fmt.Fprintf(stdout, "Fusion: %d ONNX operations run as %d kernels\n", len(operators), len(kernels))
 	fmt.Fprintf(stdout, "  before: %s\n", tally(operators))
 	fmt.Fprintf(stdout, "  after:  %s\n\n", strings.Join(kernels, "\n          "))
-	fmt.Fprintf(stdout, "Time: %v a run on %s (the median of %d)\n", measure.Round(runs.Median()), backend.Name(), runs.Runs())
+	fmt.Fprintf(stdout, "Time: %v a run on %s (the median of %d)\n",
+		measure.Round(runs.Median()), backend.Name(), runs.Runs())
 	return nil
 }
 

@@ -117,7 +117,9 @@ func TestDrawMissing(t *testing.T) {
 		t.Errorf("drew %v, %v", x, err)
 	}
 	for report, sizes := range map[string]map[string]int{
-		`no input has a size named "width"`: {"width": 3}, "batch cannot be 5": {"batch": 5}, "too large": {"length": math.MaxInt},
+		`no input has a size named "width"`: {"width": 3},
+		"batch cannot be 5":                 {"batch": 5},
+		"too large":                         {"length": math.MaxInt},
 	} {
 		_, err := cases.DrawMissing(given(), ports, sizes)
 		wantError(t, err, report)
