@@ -42,5 +42,14 @@ func (f *backendFlags) check() error {
 	return nil
 }
 
-// open returns the chosen backend, which the caller closes.
-func (f *backendFlags) open() (*kn.Backend, error) { return backends[f.name](f) }
+// work is like the function of that name, for a body that needs the chosen backend open.
+func (f *backendFlags) work(body func(*cobra.Command, []string, *kn.Backend) error) func(*cobra.Command, []string) error {
+	return work(func(command *cobra.Command, args []string) error {
+		backend, err := backends[f.name](f)
+		if err != nil {
+			return err
+		}
+		defer backend.Close()
+		return body(command, args, backend)
+	})
+}

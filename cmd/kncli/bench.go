@@ -53,7 +53,7 @@ func newBenchCommand() *cobra.Command {
 			}
 			return cmp.Or(f.backend.check(), f.inputs.check())
 		},
-		RunE: work(f.run),
+		RunE: f.backend.work(f.run),
 	}
 	f.inputs.addTo(command)
 	f.backend.addTo(command)
@@ -65,13 +65,7 @@ func newBenchCommand() *cobra.Command {
 	return command
 }
 
-func (f *benchFlags) run(command *cobra.Command, args []string) error {
-	backend, err := f.backend.open()
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
-
+func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
 	start := time.Now()
 	model, err := kn.Open(args[0], kn.WithBackend(backend))
 	if err != nil {

@@ -25,18 +25,13 @@ func newDemoCommand() *cobra.Command {
 		ValidArgs: demo.Figures,
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		PreRunE:   func(*cobra.Command, []string) error { return f.backend.check() },
-		RunE:      work(f.run),
+		RunE:      f.backend.work(f.run),
 	}
 	f.backend.addTo(command)
 	return command
 }
 
-func (f *demoFlags) run(command *cobra.Command, args []string) error {
-	backend, err := f.backend.open()
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
+func (f *demoFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
 	model, err := demo.Open(kn.WithBackend(backend))
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func newRunCommand() *cobra.Command {
 		PreRunE: func(*cobra.Command, []string) error {
 			return cmp.Or(f.backend.check(), f.inputs.check(), f.outputs.check())
 		},
-		RunE: work(f.run),
+		RunE: f.backend.work(f.run),
 	}
 	f.inputs.addTo(command)
 	f.outputs.addTo(command)
@@ -35,12 +35,7 @@ func newRunCommand() *cobra.Command {
 	return command
 }
 
-func (f *runFlags) run(command *cobra.Command, args []string) error {
-	backend, err := f.backend.open()
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
+func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
 	model, err := kn.Open(args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err

@@ -33,7 +33,7 @@ func newTestCommand() *cobra.Command {
 			}
 			return f.backend.check()
 		},
-		RunE: work(f.run),
+		RunE: f.backend.work(f.run),
 	}
 	f.backend.addTo(command)
 	flags := command.Flags()
@@ -54,7 +54,7 @@ func (f *testFlags) limit(command *cobra.Command) cases.Limit {
 	return cases.NearPeak(f.ofPeak)
 }
 
-func (f *testFlags) run(command *cobra.Command, dirs []string) error {
+func (f *testFlags) run(command *cobra.Command, dirs []string, backend *kn.Backend) error {
 	var all []cases.Case
 	for _, dir := range dirs {
 		found, err := cases.Find(dir)
@@ -63,11 +63,6 @@ func (f *testFlags) run(command *cobra.Command, dirs []string) error {
 		}
 		all = append(all, found...)
 	}
-	backend, err := f.backend.open()
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
 
 	ctx, stdout, failed := command.Context(), command.OutOrStdout(), 0
 	for _, c := range all {
