@@ -69,9 +69,12 @@ func (f format) sqrt(a float64, mode rounding) uint64 {
 	return f.round(r, remainder, mode)
 }
 
-// fmaSingle is fma.rn.f32, where matrix products spend their time. Rounding through float64 can only go wrong on
+// fmaSingle is fma.rn.f32, where matrix products spend their time.
+var fmaSingle Func = fmaThroughDouble
+
+// fmaThroughDouble is the portable fmaSingle. Rounding through float64 can only go wrong on
 // a result that lands halfway between two float32s, or is subnormal there.
-func fmaSingle(d, a, b, c *Row) {
+func fmaThroughDouble(d, a, b, c *Row) {
 	const belowSingle, halfway = 1<<29 - 1, 1 << 28
 	const smallestNormal, infinity = (1023 - 126) << 53, 0x7ff << 53 // without the sign, shifted left once
 	for i := range d {

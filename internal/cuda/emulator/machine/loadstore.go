@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/kn/kn/internal/cuda/emulator/alu"
@@ -47,19 +46,6 @@ func (d *decoder) load() action {
 			data := w.access(from.space, reading, lane, from.of(w, lane), n*size)
 			for i, row := range results {
 				w.rows[row][lane] = alu.Extend(get(data[i*size:][:size]), t)
-			}
-		}
-	}
-}
-
-// loadWords is the fast path for 32-bit elements.
-func loadWords(results []int, from address) action {
-	return func(w *warp, mask uint32) {
-		for rows := w.rows; mask != 0; mask &= mask - 1 {
-			lane := firstLane(mask)
-			data := w.access(from.space, reading, lane, from.of(w, lane), 4*len(results))
-			for i, row := range results {
-				rows[row][lane] = uint64(binary.LittleEndian.Uint32(data[4*i : 4*i+4]))
 			}
 		}
 	}

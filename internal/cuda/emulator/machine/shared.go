@@ -15,10 +15,9 @@ const (
 type stamp uint64
 
 const (
-	tick stamp = 64
-	// These stand in place of a lane.
-	severalLanes = 32
-	atomicLanes  = 33
+	severalLanes       = 32 // in place of a lane
+	atomically         = 64 // a flag
+	tick         stamp = 128
 	// These stand in place of a write, and are later than any.
 	copyInFlight stamp = math.MaxUint64
 	forbidden    stamp = math.MaxUint64 - 1
@@ -85,7 +84,17 @@ func (s *sharedMemory) access(u use, lane int, address uint64, size int) []byte 
 
 // races reports whether nothing orders an earlier access before this one.
 func (s *sharedMemory) races(earlier, me stamp) bool {
-	return earlier >= s.barrier && (earlier < s.resumed || earlier >= s.now && earlier != me)
+	return earlier >= s.barrier && (earlier < s.resumed || earlier >= s.now && earlier&^atomically != me)
+}
+
+// settled reports whether a read of the cells needs no check and changes no history, which holds for most.
+func (s *sharedMemory) settled(cells []cell) bool {
+	for _, c := range cells {
+		if c.write-s.start >= s.barrier-s.start || c.read-s.barrier >= s.resumed-s.barrier && c.read != s.now+severalLanes {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *sharedMemory) read(cells []cell, lane int, me stamp) {
@@ -121,13 +130,19 @@ func (s *sharedMemory) update(cells []cell, lane int) {
 	for i := range cells {
 		c, me := &cells[i], s.now+stamp(lane)
 		s.checkWritten(c.write, lane)
-		s.checkOrdered(c.read, me, lane, "an atomic update of what another thread read")
-		if c.write%tick != atomicLanes {
+		s.checkOrdered(c.read, me, lane, "an atomic update of what another thread read or wrote")
+		switch {
+		case c.write&atomically == 0 || c.write >= forbidden:
 			s.checkOrdered(c.write, me, lane, "an atomic update of what another thread wrote")
-		} else if s.barrier <= c.write && c.write < s.resumed {
-			continue // another warp's update outranks this one
+			if c.write >= s.barrier { // other threads' updates still race with that write
+				c.read = max(c.read, c.write)
+			}
+			c.write = me | atomically
+		case !s.races(c.write, me):
+			c.write = me | atomically
+		case c.write >= s.now: // otherwise another warp's update outranks this one
+			c.write = s.now + severalLanes | atomically
 		}
-		c.write = s.now + atomicLanes
 	}
 }
 
