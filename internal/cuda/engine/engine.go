@@ -1,0 +1,107 @@
+// Package engine runs plans on a CUDA device, through the driver interface alone.
+//
+// Package runtime/cuda opens it on the real driver. For a backend over the emulator, which needs no GPU and does not
+// import purego, a test calls cudatest.Open(t); other code calls Open(emulator.New(emulator.Config{}), 0, false).
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/kernels/ptx"
+)
+
+// oldestMajor is the compute capability that the generated PTX asks for.
+const oldestMajor = 8
+
+// ErrOldDevice means that a GPU cannot run the generated kernels.
+var ErrOldDevice = errors.New("the GPU is too old")
+
+var errClosed = fmt.Errorf("the CUDA backend is %w", backend.ErrClosed)
+
+// CheckDevice returns [ErrOldDevice] for a GPU that kn cannot use.
+func CheckDevice(d driver.Device) error {
+	if d.Major < oldestMajor {
+		return fmt.Errorf("%w: the %s has compute capability %d.%d, and kn needs %d.0", ErrOldDevice, d.Name, d.Major, d.Minor, oldestMajor)
+	}
+	return nil
+}
+
+// Open returns a backend on a device. For tf32, see ptx.Options.
+func Open(d driver.Driver, ordinal int, tf32 bool) (*backend.Backend, error) {
+	if err := driver.CheckVersion(d.Version()); err != nil {
+		return nil, err
+	}
+	devices, err := d.Devices()
+	if err != nil {
+		return nil, err
+	}
+	if ordinal < 0 || ordinal >= len(devices) {
+		return nil, fmt.Errorf("%w has the number %d: the driver lists %d", driver.ErrNoDevice, ordinal, len(devices))
+	}
+	if err := CheckDevice(devices[ordinal]); err != nil {
+		return nil, err
+	}
+	context, err := d.Open(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{
+		device: context, programs: map[*program]bool{},
+		options: ptx.Options{Multiprocessors: devices[ordinal].Multiprocessors, TF32: tf32},
+	}
+	e.pinned, _ = context.(driver.PinnedMemory)
+	e.graphs, _ = context.(driver.Graphs)
+	e.modules.free, e.weights.free = context.UnloadModule, context.Free
+	return backend.New(e), nil
+}
+
+type engine struct {
+	device  driver.Context
+	pinned  driver.PinnedMemory // nil if the binding has none
+	graphs  driver.Graphs       // likewise
+	options ptx.Options
+
+	// Programs share the modules and weights that they have in common.
+	modules shared[string, driver.Module]
+	weights shared[weightKey, driver.Ptr]
+
+	inUse  sync.RWMutex // held for reading by whatever calls the driver, so that Close waits for it
+	closed bool
+
+	mutex    sync.Mutex
+	programs map[*program]bool
+}
+
+func (*engine) Name() string { return "cuda" }
+
+func (*engine) Target() backend.Target { return ptx.Target() }
+
+// hold keeps the engine open until e.inUse is released.
+func (e *engine) hold() error {
+	e.inUse.RLock()
+	if e.closed {
+		e.inUse.RUnlock()
+		return errClosed
+	}
+	return nil
+}
+
+// Close waits for runs, and frees even the programs that are still open, whose runs then fail.
+func (e *engine) Close() error {
+	e.inUse.Lock()
+	defer e.inUse.Unlock()
+	if e.closed {
+		return nil
+	}
+	e.closed = true
+	var errs []error
+	for p := range e.programs {
+		errs = append(errs, p.free())
+	}
+	e.programs = nil
+	return errors.Join(append(errs, e.device.Close())...)
+}

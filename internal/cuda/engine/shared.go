@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+)
+
+// shared holds things on the device for as long as some program uses them.
+type shared[K comparable, V any] struct {
+	free    func(V) error
+	mutex   sync.Mutex
+	entries map[K]*entry[V]
+}
+
+type entry[V any] struct {
+	get     func() (V, error)
+	holders int
+}
+
+// acquire returns the thing with a key, which create makes if no one holds it. The lock is not held meanwhile.
+// Even after an error the caller must call release.
+func (s *shared[K, V]) acquire(key K, create func() (V, error)) (value V, release func() error, err error) {
+	s.mutex.Lock()
+	if s.entries == nil {
+		s.entries = map[K]*entry[V]{}
+	}
+	e := s.entries[key]
+	if e == nil {
+		e = &entry[V]{get: sync.OnceValues(create)}
+		s.entries[key] = e
+	}
+	e.holders++
+	s.mutex.Unlock()
+
+	value, err = e.get()
+	return value, func() error {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		if e.holders--; e.holders > 0 {
+			return nil
+		}
+		delete(s.entries, key)
+		if err != nil {
+			return nil
+		}
+		return s.free(value)
+	}, err
+}
+
+// A weightKey is a constant in one layout. It does not keep the host's copy alive.
+type weightKey struct {
+	data   weak.Pointer[ir.Data]
+	layout string
+}
+
+func keyOf(v kernels.View) weightKey {
+	return weightKey{weak.Make(v.Buffer.Data), fmt.Sprint(v.Offset, v.Shape, v.Strides)}
+}
+
+// upload copies a weight, which is not empty, to new device memory.
+func (e *engine) upload(v kernels.View) (driver.Ptr, error) {
+	a, err := v.Load()
+	if err == nil {
+		a, err = a.Dense()
+	}
+	if err != nil {
+		return 0, err
+	}
+	stream, err := e.device.NewStream()
+	if err != nil {
+		return 0, err
+	}
+	p, err := e.allocate(len(a.Bytes()), "a weight")
+	if err == nil {
+		err = errors.Join(e.device.CopyToDevice(stream, p, a.Bytes()), e.device.Synchronize(stream))
+		runtime.KeepAlive(a.Data)
+	}
+	if err = errors.Join(err, e.device.DestroyStream(stream)); err != nil && p != 0 {
+		err = errors.Join(err, e.device.Free(p))
+	}
+	return p, err
+}
+
+func (e *engine) allocate(bytes int, purpose string) (driver.Ptr, error) {
+	p, err := e.device.Alloc(bytes)
+	if errors.Is(err, driver.ErrOutOfMemory) {
+		err = fmt.Errorf("%s of %d bytes is %w: %w", purpose, bytes, array.ErrTooLarge, err)
+	}
+	return p, err
+}

@@ -1,0 +1,180 @@
+// Package asm is a small typed builder of PTX text. It is not API, and changes freely.
+//
+// Instructions are methods of [Value] and take their types from their operands, so a mismatch fails (with ir.Failf)
+// when a kernel is generated. Float arithmetic always names its rounding, which stops the driver from fusing it.
+package asm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kn/kn/internal/ir"
+)
+
+// header asks for no more than the oldest driver and GPU that kn accepts have.
+const header = ".version 7.1\n.target sm_80\n.address_size 64\n"
+
+// WarpSize is the number of threads that shuffle with each other.
+const WarpSize = 32
+
+// A Module is a file of kernels. The zero Module is empty.
+type Module struct{ tables, kernels []string }
+
+// String returns the text for the driver.
+func (m *Module) String() string {
+	return header + strings.Join(slices.Concat(m.tables, m.kernels), "")
+}
+
+// A Builder writes one kernel, whose blocks and grid have one dimension.
+type Builder struct {
+	// MinBlocks, if set, limits the registers so that this many blocks fit on a multiprocessor.
+	MinBlocks int
+
+	module         *Module
+	threads        int
+	params         []string
+	registers      [len(classes)]int
+	labels         int
+	sharedBytes    int
+	prologue, body strings.Builder
+}
+
+// Kernel adds an entry point for blocks of the given number of threads.
+func (m *Module) Kernel(name string, threads int, write func(b *Builder)) {
+	b := &Builder{module: m, threads: threads}
+	write(b)
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n.visible .entry %s(%s)\n.maxntid %d, 1, 1\n", name, strings.Join(b.params, ", "), threads)
+	if b.MinBlocks > 0 {
+		fmt.Fprintf(&text, ".minnctapersm %d\n", b.MinBlocks)
+	}
+	text.WriteString("{\n")
+	for i, class := range classes {
+		if b.registers[i] > 0 {
+			fmt.Fprintf(&text, "\t.reg .%s %s<%d>;\n", class.declared, class.prefix, b.registers[i]+1)
+		}
+	}
+	if b.sharedBytes > 0 {
+		fmt.Fprintf(&text, "\t.shared .align %d .b8 memory[%d];\n", VectorBytes, b.sharedBytes)
+	}
+	fmt.Fprintf(&text, "%s%s\tret;\n}\n", b.prologue.String(), b.body.String())
+	m.kernels = append(m.kernels, text.String())
+}
+
+// Threads returns the size of a block.
+func (b *Builder) Threads() int { return b.threads }
+
+// Reg returns a new register.
+func (b *Builder) Reg(t Type) Value {
+	b.registers[t.class()]++
+	return Value{Type: t, b: b, register: b.registers[t.class()]}
+}
+
+// Emit writes an instruction as it is given.
+func (b *Builder) Emit(opcode string, operands ...any) { writeLine(&b.body, opcode, operands...) }
+
+func writeLine(to *strings.Builder, opcode string, operands ...any) {
+	to.WriteByte('\t')
+	to.WriteString(opcode)
+	separator := " "
+	for _, operand := range operands {
+		to.WriteString(separator)
+		fmt.Fprint(to, operand)
+		separator = ", "
+	}
+	to.WriteString(";\n")
+}
+
+// Op writes an instruction whose result is a new register of type t.
+func (b *Builder) Op(t Type, opcode string, operands ...any) Value {
+	result := b.Reg(t)
+	b.Emit(opcode, append([]any{result}, operands...)...)
+	return result
+}
+
+// Param declares the next parameter. Its value is valid throughout the kernel, wherever this is called.
+func (b *Builder) Param(t Type) Value {
+	name, v := fmt.Sprint("arg", len(b.params)), b.Reg(t)
+	b.params = append(b.params, fmt.Sprintf(".param .%v %s", t, name))
+	writeLine(&b.prologue, "ld.param."+t.String(), v, "["+name+"]")
+	return v
+}
+
+// Thread returns the thread's position in its block.
+func (b *Builder) Thread() Value { return b.Op(U32, "mov.u32", "%tid.x").As(S32) }
+
+// Block returns the block's position in the grid.
+func (b *Builder) Block() Value { return b.Op(U32, "mov.u32", "%ctaid.x").As(S32) }
+
+// Barrier waits for the whole block. Every thread of the block must reach it.
+func (b *Builder) Barrier() { b.Emit("bar.sync", 0) }
+
+// Var returns a register that starts as x, for [Value.Set] to change.
+func (b *Builder) Var(x Value) Value { return b.Op(x.Type, "mov."+x.Type.moved(), x) }
+
+func (b *Builder) newLabel() string {
+	b.labels++
+	return fmt.Sprint("L", b.labels)
+}
+
+func (b *Builder) mark(label string) { b.body.WriteString(label + ":\n") }
+
+func (b *Builder) branchUnless(p Value, label string) {
+	p.mustBe(Pred)
+	b.Emit(fmt.Sprintf("@!%v bra", p.InRegister()), label)
+}
+
+// If runs then where p holds.
+func (b *Builder) If(p Value, then func()) { b.IfElse(p, then, nil) }
+
+// IfElse runs then where p holds, and otherwise, which may be nil, elsewhere.
+func (b *Builder) IfElse(p Value, then, otherwise func()) {
+	switch {
+	case p.is(1):
+		then()
+	case p.is(0):
+		if otherwise != nil {
+			otherwise()
+		}
+	case otherwise == nil:
+		end := b.newLabel()
+		b.branchUnless(p, end)
+		then()
+		b.mark(end)
+	default:
+		second, end := b.newLabel(), b.newLabel()
+		b.branchUnless(p, second)
+		then()
+		b.Emit("bra", end)
+		b.mark(second)
+		otherwise()
+		b.mark(end)
+	}
+}
+
+// While repeats body as long as condition holds.
+func (b *Builder) While(condition func() Value, body func()) {
+	top, end := b.newLabel(), b.newLabel()
+	b.mark(top)
+	b.branchUnless(condition(), end)
+	body()
+	b.Emit("bra", top)
+	b.mark(end)
+}
+
+// For runs body for start, start+step, and so on below end. All are S32, or Go ints.
+func (b *Builder) For(start, end, step any, body func(i Value)) {
+	i := b.Var(b.Const(S32, start))
+	b.While(func() Value { return i.Lt(end) }, func() {
+		body(i)
+		i.Set(i.Add(step))
+	})
+}
+
+// Rolled, at the start of a loop's body, keeps the driver from unrolling the loop.
+func (b *Builder) Rolled() { b.Emit(`.pragma "nounroll"`) }
+
+func internalErrorf(format string, args ...any) {
+	ir.Failf("internal error in generating PTX: "+format, args...)
+}

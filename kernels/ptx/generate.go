@@ -1,0 +1,228 @@
+package ptx
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/ptx/asm"
+	"github.com/kn/kn/shape"
+)
+
+// blockThreads is the size of most blocks.
+const blockThreads = 256
+
+// memoryEffort is roughly how many multiply-adds a GPU does in the time that it takes to move one element.
+const memoryEffort = 64
+
+var zero, one = shape.Fixed(0), shape.Fixed(1)
+
+// Generate writes the kernels for a step.
+func Generate(step *kernels.Step, options Options) (*Routine, error) {
+	g := &generator{
+		Routine: &Routine{step: step, effort: shape.Fixed(memoryEffort)},
+		Options: options, weights: map[*kernels.Buffer]int{},
+	}
+	if step.Out.Shape.Count() == zero {
+		return g.Routine, nil
+	}
+	err := ir.Try(g.generate)
+	g.Text = g.module.String()
+	return g.Routine, step.Source.Wrap(err)
+}
+
+// A generator writes one routine.
+type generator struct {
+	*Routine
+	Options
+	module  asm.Module
+	weights map[*kernels.Buffer]int // positions in Weights
+
+	// order lists the axes of the result, outermost first, as the kernels count through its elements.
+	order []int
+	// What is known wherever the kernels now being written will run.
+	conditions []func(*ir.Sizes) bool
+	multiples  []multiple
+}
+
+func (g *generator) generate() {
+	g.order = array.Axes(g.step.Out.Rank())
+	switch op, args := g.step.Op, g.step.Args; op := op.(type) {
+	case nil:
+		g.elementwise()
+	case ir.Iota:
+		g.eachResult("iota", 1, func(_ *kernel, i asm.Value) []asm.Value { return []asm.Value{i.To(asm.S64)} })
+	case ir.Dim:
+		g.eachResult("dim", 1, func(k *kernel, _ asm.Value) []asm.Value { return []asm.Value{k.wideSize(op.Size)} })
+	case ir.Gather:
+		g.gather(op, args[0], args[1])
+	case ir.Scatter:
+		g.scatter(op, args[0], args[1], args[2])
+	case ir.Reduce:
+		g.reduce(op, args[0])
+	case ir.Cumulative:
+		g.cumulative(op, args[0])
+	case ir.ArgSort:
+		g.argSort(op, args[0])
+	case ir.Softmax:
+		g.eachRow(op, args[0], func(r *row) { r.softmax(op) })
+	case ir.Normalize:
+		g.eachRow(op, args[0], func(r *row) { r.normalize(op) })
+	case ir.Pool:
+		g.pool(op, args[0])
+	case ir.MatMul:
+		g.matMul(args[0], args[1])
+	case ir.Conv:
+		g.conv(op, args[0], args[1])
+	case ir.Attention:
+		g.attention(op, args)
+	default:
+		ir.Failf("the CUDA runtime has no kernel for %v", op)
+	}
+}
+
+// kernel adds a kernel that is launched if the present conditions hold.
+func (g *generator) kernel(name string, threads int, blocks shape.Size, write func(k *kernel)) *Kernel {
+	if slices.ContainsFunc(g.Kernels, func(k *Kernel) bool { return k.Name == name }) {
+		name = fmt.Sprint(name, "_", len(g.Kernels))
+	}
+	entry := &Kernel{Name: name, Threads: threads, blocks: blocks, conditions: slices.Clone(g.conditions)}
+	g.Kernels = append(g.Kernels, entry)
+	g.module.Kernel(name, threads, func(b *asm.Builder) {
+		write(&kernel{Builder: b, generator: g, entry: entry, known: map[any]asm.Value{}, pointers: map[any]asm.Address{}})
+	})
+	return entry
+}
+
+// eachItem adds a kernel that gives each of count items to a team: one thread, a warp, or a block larger than that.
+func (g *generator) eachItem(name string, count shape.Size, team int, write func(k *kernel, item, member asm.Value)) *Kernel {
+	threads := max(team, blockThreads)
+	return g.kernel(name, threads, ir.CeilDiv(count, threads/team), func(k *kernel) {
+		inBlock, member := k.Thread().DivMod(team)
+		item := k.Block().MulAdd(threads/team, inBlock)
+		k.If(item.Lt(k.size(count)), func() { write(k, item, member) })
+	})
+}
+
+// eachResult adds a kernel with a thread for each group of neighbouring results, whose number lanes must divide.
+// head gives the operation's values for the group that starts at an index, or nil for a map.
+func (g *generator) eachResult(name string, lanes int, head func(k *kernel, index asm.Value) []asm.Value) {
+	g.eachItem(name, g.step.Out.Shape.Count().Div(shape.Fixed(lanes)), 1, func(k *kernel, item, _ asm.Value) {
+		index := item.Mul(lanes)
+		k.finish(index, lanes, head(k, index))
+	})
+}
+
+// ifAtLeast writes the kernels of then for sizes with a >= b, and those of otherwise, which may be nil, for the rest.
+func (g *generator) ifAtLeast(a, b shape.Size, then, otherwise func()) {
+	switch {
+	case a.AtLeast(b):
+		then()
+	case b.AtLeast(a.Add(one)):
+		if otherwise != nil {
+			otherwise()
+		}
+	default:
+		g.branch(func(s *ir.Sizes) bool { return s.Int(a) >= s.Int(b) }, then, otherwise)
+	}
+}
+
+func (g *generator) branch(holds func(*ir.Sizes) bool, then, otherwise func()) {
+	outer := g.conditions
+	g.conditions = append(outer, holds)
+	then()
+	if otherwise != nil {
+		g.conditions = append(outer, func(s *ir.Sizes) bool { return !holds(s) })
+		otherwise()
+	}
+	g.conditions = outer
+}
+
+// A multiple is the fact that n divides a size.
+type multiple struct {
+	size shape.Size
+	n    int
+}
+
+// divides reports whether n is known to divide all the sizes.
+func (g *generator) divides(n int, sizes ...shape.Size) bool {
+	return !slices.ContainsFunc(sizes, func(s shape.Size) bool {
+		return s.Mod(shape.Fixed(n)) != zero && !slices.Contains(g.multiples, multiple{s, n})
+	})
+}
+
+// commonLanes returns the largest power of two, up to most, that is known to divide all the sizes.
+func (g *generator) commonLanes(most int, sizes ...shape.Size) int {
+	for !g.divides(most, sizes...) {
+		most /= 2
+	}
+	return most
+}
+
+// ifDivides is like ifAtLeast, for the condition that n divides all the sizes.
+func (g *generator) ifDivides(n int, sizes []shape.Size, then, otherwise func()) {
+	open := slices.DeleteFunc(slices.Clone(sizes), func(s shape.Size) bool { return g.divides(n, s) })
+	if len(open) == 0 {
+		then()
+		return
+	}
+	holds := func(values *ir.Sizes) bool {
+		return !slices.ContainsFunc(open, func(s shape.Size) bool { return values.Int(s)%n != 0 })
+	}
+	g.branch(holds, func() {
+		outer := g.multiples
+		for _, s := range open {
+			g.multiples = append(g.multiples, multiple{s, n})
+		}
+		then()
+		g.multiples = outer
+	}, otherwise)
+}
+
+// packed returns v laid out in row-major order if it is a weight, and otherwise v.
+func (g *generator) packed(v kernels.View) kernels.View {
+	dims, _ := v.Shape.Ints()
+	repeats := slices.ContainsFunc(v.Runs(), func(r kernels.Run) bool { return r.Stride == zero })
+	if !v.IsWeight() || repeats || v.IsDense(array.Axes(v.Rank())) {
+		return v
+	}
+	buffer := &kernels.Buffer{Home: kernels.Constant, DType: v.DType}
+	g.addWeight(buffer, v)
+	return kernels.View{Type: v.Type, Buffer: buffer, Strides: shape.FromInts(array.RowMajor(dims))}
+}
+
+func (g *generator) addWeight(b *kernels.Buffer, contents kernels.View) {
+	g.weights[b] = len(g.Weights)
+	g.Weights = append(g.Weights, contents)
+}
+
+// weight returns the position of a constant buffer in Weights.
+func (g *generator) weight(b *kernels.Buffer) int {
+	if _, listed := g.weights[b]; !listed {
+		whole := ir.Type{DType: b.DType, Shape: shape.FromInts(b.Data.Dims)}
+		g.addWeight(b, kernels.View{Type: whole, Buffer: b, Strides: shape.FromInts(array.RowMajor(b.Data.Dims))})
+	}
+	return g.weights[b]
+}
+
+// ceilDiv returns a/b rounded up. A b of 0 counts as 1.
+func ceilDiv(a, b shape.Size) shape.Size {
+	b = b.Max(one)
+	return a.Add(b).Sub(one).Div(b)
+}
+
+// A split shares out a long sum among several blocks or warps, when there are too few sums to fill the device.
+type split struct{ parts, chunk shape.Size }
+
+// splitSum cuts a length into chunks that are multiples of unit and no shorter than least, so that there are about as
+// many parts, over all the sums, as are wanted.
+func splitSum(length shape.Size, unit, least int, sums shape.Size, wanted int) split {
+	parts := shape.Fixed(wanted).Div(sums.Max(one)).Min(length.Div(shape.Fixed(least)))
+	if shape.Fixed(1).AtLeast(parts) {
+		return split{one, length}
+	}
+	chunk := ir.CeilDiv(ceilDiv(length, parts), unit).Mul(shape.Fixed(unit))
+	return split{ceilDiv(length, chunk).Max(one), chunk}
+}

@@ -1,0 +1,156 @@
+package ptx
+
+import (
+	"math"
+
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/ptx/asm"
+	"github.com/kn/kn/shape"
+)
+
+// A kernel is an entry point being written. It turns sizes and buffers into constants and parameters.
+type kernel struct {
+	*asm.Builder
+	*generator
+	entry    *Kernel
+	known    map[any]asm.Value
+	pointers map[any]asm.Address
+}
+
+// number returns the S32 parameter with a key, declaring it if it is new.
+func (k *kernel) number(key any, value func(launch) Arg) asm.Value {
+	if _, declared := k.known[key]; !declared {
+		k.known[key] = k.Param(asm.S32)
+		k.entry.params = append(k.entry.params, value)
+	}
+	return k.known[key]
+}
+
+// pointer is like number, for an address.
+func (k *kernel) pointer(key any, value func(launch) Arg) asm.Address {
+	if _, declared := k.pointers[key]; !declared {
+		k.pointers[key] = k.Pointer()
+		k.entry.params = append(k.entry.params, value)
+	}
+	return k.pointers[key]
+}
+
+// derived returns a function of a size, which the name identifies.
+func (k *kernel) derived(name string, s shape.Size, f func(int) int) asm.Value {
+	if n, fixed := s.Int(); fixed {
+		return k.Int(f(n))
+	}
+	return k.number([2]any{name, s}, func(l launch) Arg { return Arg{Value: f(l.Int(s))} })
+}
+
+// size returns the low 32 bits of a size. They suffice for any stride, since the offsets that are used fit.
+func (k *kernel) size(s shape.Size) asm.Value {
+	return k.derived("size", s, func(n int) int { return n })
+}
+
+// wideSize returns a size as an S64.
+func (k *kernel) wideSize(s shape.Size) asm.Value {
+	k.entry.params = append(k.entry.params, func(l launch) Arg { return Arg{Value: l.Int(s)} })
+	return k.Param(asm.S64)
+}
+
+// divMod divides an index by a size. A size of 0 or beyond 31 bits only occurs where there is no element to index.
+func (k *kernel) divMod(i asm.Value, s shape.Size) (quotient, remainder asm.Value) {
+	clamp := func(n int) int { return min(max(n, 1), math.MaxInt32) }
+	if n, fixed := s.Int(); fixed {
+		return i.DivMod(clamp(n))
+	}
+	quotient = i.DivideBy(
+		k.derived("multiplier", s, func(n int) int { multiplier, _ := asm.Reciprocal(clamp(n)); return multiplier }),
+		k.derived("shift", s, func(n int) int { _, shift := asm.Reciprocal(clamp(n)); return shift }))
+	return quotient, i.Sub(quotient.Mul(k.size(s)))
+}
+
+// unravel returns the position on each axis of an index in row-major order.
+func (k *kernel) unravel(i asm.Value, sizes ...shape.Size) []asm.Value {
+	positions := make([]asm.Value, len(sizes))
+	for axis := len(sizes) - 1; axis >= 0; axis-- {
+		switch {
+		case sizes[axis] == one:
+			positions[axis] = k.Int(0)
+		case axis == 0:
+			positions[axis] = i
+		default:
+			i, positions[axis] = k.divMod(i, sizes[axis])
+		}
+	}
+	return positions
+}
+
+// start returns the address of the first element of a view.
+func (k *kernel) start(v kernels.View) asm.Address {
+	base, index := InBuffer, v.Buffer.ID
+	if v.Buffer.Home == kernels.Constant {
+		base, index = InWeight, k.weight(v.Buffer)
+	}
+	offset, width := v.Offset, v.DType.Size()
+	return k.pointer([2]any{v.Buffer, offset}, func(l launch) Arg { return Arg{base, index, l.Int(offset) * width} })
+}
+
+// scratch returns the address of one of several arrays of count items in the step's scratch memory.
+func (k *kernel) scratch(nth int, count shape.Size, width int) asm.Address {
+	const alignment = asm.VectorBytes
+	bytes := ceilDiv(count.Mul(shape.Fixed(width)), shape.Fixed(alignment)).Mul(shape.Fixed(alignment))
+	offset := bytes.Mul(shape.Fixed(nth))
+	k.entry.scratch = k.entry.scratch.Max(offset.Add(bytes))
+	return k.pointer([2]any{InScratch, offset}, func(l launch) Arg { return Arg{Base: InScratch, Value: l.Int(offset)} })
+}
+
+// span returns the range of a sum that one part of a split covers.
+func (k *kernel) span(s split, part asm.Value, length shape.Size) (start, end asm.Value) {
+	if s.parts == one {
+		return k.Int(0), k.size(length)
+	}
+	start = part.Mul(k.size(s.chunk))
+	return start, start.Add(k.size(length).Sub(start).Min(k.size(s.chunk)))
+}
+
+// isWhole reports whether a split leaves its sums in one part.
+func (k *kernel) isWhole(s split) asm.Value {
+	if n, fixed := s.parts.Int(); fixed {
+		return k.Bool(n == 1)
+	}
+	return k.size(s.parts).Eq(1)
+}
+
+// acrossTeam combines a value over each aligned team of threads, and gives every member the result.
+// A team is at most a warp, or else the whole block, and then this uses the start of shared memory.
+func (k *kernel) acrossTeam(x asm.Value, team int, combine func(x asm.Value, y any) asm.Value) asm.Value {
+	for distance := min(team, asm.WarpSize) / 2; distance > 0; distance /= 2 {
+		x = combine(x, x.Shuffle("bfly", distance))
+	}
+	if team <= asm.WarpSize {
+		return x
+	}
+	warps, width := team/asm.WarpSize, x.Type.Bytes()
+	warp, lane := k.Thread().DivMod(asm.WarpSize)
+	slots := k.Shared(warps * width)
+	k.If(lane.Eq(0), func() { slots.Index(warp, width).Store(x) })
+	k.Barrier()
+	x = slots.Index(lane.And(warps-1), width).Load(x.Type)
+	k.Barrier()
+	return k.acrossTeam(x, warps, combine)
+}
+
+// vars returns n registers that start as x.
+func (k *kernel) vars(n int, x asm.Value) []asm.Value {
+	registers := make([]asm.Value, n)
+	for i := range registers {
+		registers[i] = k.Var(x)
+	}
+	return registers
+}
+
+// each returns f of each value.
+func each(values []asm.Value, f func(asm.Value) asm.Value) []asm.Value {
+	results := make([]asm.Value, len(values))
+	for i, x := range values {
+		results[i] = f(x)
+	}
+	return results
+}

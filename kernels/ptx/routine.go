@@ -1,0 +1,147 @@
+// Package ptx turns the steps of a plan into kernels for NVIDIA GPUs. It is not API, and changes freely.
+//
+// Fixed sizes are constants in the text and symbolic ones are parameters. Where the best kernel depends on a symbolic
+// size, the text holds every candidate and binding picks among them, so that new sizes compile nothing.
+package ptx
+
+import (
+	"fmt"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/shape"
+)
+
+// MaxElements bounds each tensor, because kernels count elements in 32 bits. It leaves room to round up to a tile.
+const MaxElements = 1<<31 - 1<<24
+
+// Target returns what the optimizer must do for these kernels. They convert elements as they load them.
+func Target() backend.Target {
+	target := kernels.Target()
+	target.Widens = false
+	return target
+}
+
+// Options describe the device, and what it may do.
+type Options struct {
+	Multiprocessors int
+	// TF32 lets matmuls and convolutions round f32 operands to 11 significant bits, for the tensor cores.
+	TF32 bool
+}
+
+// A Routine is the device code of one step.
+type Routine struct {
+	// Text is a PTX module with all of Kernels. It is empty if there are none.
+	Text    string
+	Kernels []*Kernel
+	// Weights are the constants that the kernels read. The device must hold each dense, in row-major order.
+	Weights []kernels.View
+	// MayFault says that a kernel can fill in the fault record.
+	MayFault bool
+
+	step *kernels.Step
+	// extents are further sizes that must be within MaxElements.
+	extents []shape.Size
+	// effort is the work for one element of the result, in multiply-adds or the like.
+	effort shape.Size
+}
+
+// A Kernel is an entry point of a routine.
+type Kernel struct {
+	Name    string
+	Threads int // in a block
+
+	conditions []func(*ir.Sizes) bool
+	blocks     shape.Size
+	scratch    shape.Size
+	passes     func(*ir.Sizes) int // how often it is launched in a row; nil for once
+	params     []func(launch) Arg
+}
+
+// A launch is what a parameter's value depends on.
+type launch struct {
+	*ir.Sizes
+	pass int
+}
+
+// A Base is what the runtime adds to the value of an argument.
+type Base uint8
+
+// The bases.
+const (
+	Number      Base = iota // nothing
+	InBuffer                // the address of the plan's buffer whose ID is Index
+	InWeight                // the address of Weights[Index]
+	InScratch               // the address of memory that the step has to itself, aligned as a buffer is
+	FaultRecord             // the address of the record: see FaultBytes
+	StepNumber              // the position of the step in the plan
+)
+
+// An Arg is the value of one parameter.
+type Arg struct {
+	Base         Base
+	Index, Value int
+}
+
+// A Call is one launch of a kernel.
+type Call struct {
+	Kernel, Blocks int
+	Args           []Arg
+}
+
+// A Binding is a routine for one set of sizes.
+type Binding struct {
+	Calls        []Call
+	ScratchBytes int
+	// Work is a rough cost, in multiply-adds.
+	Work float64
+}
+
+// Bind picks the kernels and works out their arguments. It fails with ir.Failf.
+func (r *Routine) Bind(placed *kernels.Placement) Binding {
+	sizes := placed.Sizes
+	results := array.Count(sizes.Dims(r.step.Out.Type))
+	if results == 0 {
+		return Binding{}
+	}
+	for _, v := range r.step.Views() {
+		if n := placed.Resolve(v).Len(); n > 0 {
+			checkExtent(max(n, sizes.Int(v.Buffer.Len)))
+		}
+	}
+	for _, extent := range r.extents {
+		checkExtent(sizes.Int(extent))
+	}
+	bound := Binding{Work: float64(results) * float64(sizes.Int(r.effort))}
+	for i, k := range r.Kernels {
+		for pass := range k.launches(sizes) {
+			call := Call{Kernel: i, Blocks: sizes.Int(k.blocks), Args: make([]Arg, len(k.params))}
+			for j, param := range k.params {
+				call.Args[j] = param(launch{sizes, pass})
+			}
+			bound.Calls = append(bound.Calls, call)
+			bound.ScratchBytes = max(bound.ScratchBytes, sizes.Int(k.scratch))
+		}
+	}
+	return bound
+}
+
+func checkExtent(n int) {
+	if n > MaxElements {
+		ir.Must(0, fmt.Errorf("a tensor of %d elements is %w: on a GPU the limit is %d", n, array.ErrTooLarge, MaxElements))
+	}
+}
+
+func (k *Kernel) launches(sizes *ir.Sizes) int {
+	for _, holds := range k.conditions {
+		if !holds(sizes) {
+			return 0
+		}
+	}
+	if k.passes == nil {
+		return 1
+	}
+	return k.passes(sizes)
+}
