@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -94,6 +95,12 @@ func (n *node) choice(name string, options ...string) string {
 		ir.Failf("the attribute %q is %q, but must be one of %q", name, a.String, options)
 	}
 	return a.String
+}
+
+// pick returns the meaning of a string attribute.
+func pick[T any](n *node, name, otherwise string, meanings map[string]T) T {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(meanings)), func(s string) bool { return s == otherwise })
+	return meanings[n.choice(name, append([]string{otherwise}, others...)...)]
 }
 
 // attrType returns an attribute that names an element type. A default of 0 makes it required.

@@ -65,7 +65,7 @@ func gatherND(n *node) *ir.Value {
 
 func (n *node) combiner() elem.BinaryOp {
 	combiners := map[string]elem.BinaryOp{"add": elem.Add, "mul": elem.Mul, "min": elem.Min, "max": elem.Max}
-	return combiners[n.choice("reduction", "none", "add", "mul", "min", "max")]
+	return pick(n, "reduction", "none", combiners)
 }
 
 func (im *importer) scatterND(x, indices, updates *ir.Value, combine elem.BinaryOp) *ir.Value {

@@ -44,15 +44,21 @@ func maxPool(n *node) []*ir.Value {
 	return []*ir.Value{y, n.Add(within, n.Mul(planes, n.Dim(x.Shape[2:].Count())))}
 }
 
+// tapPositions returns where on one axis each tap of each window lies. It broadcasts to [windows..., kernel...].
+func (im *importer) tapPositions(w ir.Window, windows shape.Shape, axis int) *ir.Value {
+	axes := len(windows)
+	window := im.times(im.positions(windows[axis], axis, 2*axes), float64(w.Strides[axis]))
+	tap := im.times(im.positions(shape.Fixed(w.Kernel[axis]), axes+axis, 2*axes), float64(w.Dilations[axis]))
+	return im.Sub(im.Add(window, tap), im.Dim(w.Before[axis]))
+}
+
 // windowOffsets returns, as [windows..., taps], where in a plane of the given sizes each tap of each window lies,
 // and whether it is inside. A tap in the padding has the offset of the nearest element.
 func (im *importer) windowOffsets(w ir.Window, sizes, windows shape.Shape, columnMajor bool) (offsets, inside *ir.Value) {
 	axes := len(sizes)
 	offsets, inside = im.Dim(zero), im.Number(dtype.Bool, 1)
 	for i, size := range sizes {
-		window := im.times(im.positions(windows[i], i, 2*axes), float64(w.Strides[i]))
-		tap := im.times(im.positions(shape.Fixed(w.Kernel[i]), axes+i, 2*axes), float64(w.Dilations[i]))
-		at := im.Sub(im.Add(window, tap), im.Dim(w.Before[i]))
+		at := im.tapPositions(w, windows, i)
 		nearest := im.Clamp(at, im.Dim(zero), im.Dim(size.Sub(one)))
 		stride := sizes[i+1:].Count()
 		if columnMajor {
@@ -69,12 +75,8 @@ func (im *importer) windowOffsets(w ir.Window, sizes, windows shape.Shape, colum
 func maxUnpool(n *node) *ir.Value {
 	x := n.atLeastRanked(0, 3)
 	w := n.statedWindow(n.requiredInts("kernel_shape"))
-	if len(w.Kernel) != x.Rank()-2 {
-		ir.Failf("the kernel %v does not fit the spatial axes", w.Kernel)
-	}
 	sizes := slices.Clone(x.Shape)
-	for i, size := range x.Shape[2:] {
-		reach := size.Sub(one).Mul(shape.Fixed(w.Strides[i])).Add(shape.Fixed(w.Kernel[i]))
+	for i, reach := range w.Reach(x.Shape[2:]) {
 		sizes[2+i] = reach.Sub(w.Before[i]).Sub(w.After[i])
 	}
 	zeros := n.Broadcast(n.Like(x, 0), shape.Shape{sizes.Count()})
@@ -109,10 +111,9 @@ func (im *importer) norm(x *ir.Value, p int, sum func(*ir.Value) *ir.Value) *ir.
 // sumPool adds up each window. The padding is made to cover a last window that reaches beyond it, so that every
 // average has the same divisor.
 func (im *importer) sumPool(x *ir.Value, w ir.Window) *ir.Value {
-	windows := ir.Pool{Window: w}.Infer(&im.Checks, []ir.Type{x.Type})[0].Shape[2:]
+	windows := im.windowCounts(w, x.Shape[2:])
 	w.After, w.Ceil = slices.Clone(w.After), false
-	for i, count := range windows {
-		reach := count.Sub(one).Mul(shape.Fixed(w.Strides[i])).Add(shape.Fixed((w.Kernel[i]-1)*w.Dilations[i] + 1))
+	for i, reach := range w.Reach(windows) {
 		w.After[i] = reach.Sub(w.Before[i]).Sub(x.Shape[2+i]).Max(zero)
 	}
 	means := im.Apply(ir.Pool{Kind: ir.PaddedAveragePool, Window: w}, x)

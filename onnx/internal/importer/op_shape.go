@@ -265,7 +265,7 @@ func pad(n *node) *ir.Value {
 		fill = n.scalar(2)
 	}
 	extensions := map[string]ir.Extension{"reflect": ir.Reflect, "edge": ir.Edge, "wrap": ir.Wrap}
-	if how, ok := extensions[n.choice("mode", "constant", "reflect", "edge", "wrap")]; ok {
+	if how := pick(n, "mode", "constant", extensions); how != 0 {
 		return n.Extend(x, before, after, how)
 	}
 	return n.Pad(x, before, after, fill)
