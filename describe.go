@@ -43,7 +43,8 @@ func (m *Model) Inputs() []Port {
 	return clonePorts(m.inputs)
 }
 
-// Outputs describes the outputs, in the graph's order.
+// Outputs describes the outputs, in the graph's order. A size that depends on data is a symbol of its own.
+// If the graph depends on the inputs (see [Open]), the types are those that the file states, if it does.
 func (m *Model) Outputs() []Port {
 	if m == nil {
 		return nil
@@ -71,6 +72,7 @@ func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 }
 
 // Kernels describes each kernel that a run launches, in order. The text is for people, and may change.
+// If the graph depends on the inputs, they are those of the last run.
 func (m *Model) Kernels() []string {
 	if m.hold() != nil {
 		return nil

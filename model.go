@@ -10,7 +10,6 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/pool"
 	"github.com/kn/kn/tensor"
 )
@@ -23,8 +22,16 @@ type Model struct {
 	inputs, outputs []Port
 	arguments       pool.Free[arguments]
 
-	inUse      sync.RWMutex     // held for reading by runs, so that Close waits for them
-	executable *exec.Executable // nil once closed
+	inUse      sync.RWMutex // held for reading by runs, so that Close waits for them
+	executable executable   // nil once closed
+}
+
+// An executable is an [exec.Executable], or an [exec.Family] for a model whose graph depends on its inputs.
+type executable interface {
+	Run(ctx context.Context, inputs, outputs []array.Array) error
+	Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error)
+	Kernels() []string
+	Close() error
 }
 
 // arguments holds the tensors of one call in the graph's order.

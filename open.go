@@ -1,26 +1,46 @@
 package kn
 
 import (
+	"errors"
 	"io/fs"
 
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/exec"
+	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/onnx"
 )
 
 // Open reads an ONNX file and compiles it. Package onnx says how weights and external data are found, and has the
 // error for unsupported operators.
+//
+// Some files take axes or ranks from their inputs. Such a model is compiled by its first run, and again by a run
+// whose inputs need another graph. It keeps the last few graphs, and they share their weights.
 func Open(path string, options ...Option) (*Model, error) {
 	g, err := onnx.Import(path)
-	if err != nil {
-		return nil, err
-	}
-	return Compile(g, options...)
+	return compileImported(g, err, options)
 }
 
 // OpenFS is like [Open], but reads from a file system such as an embed.FS.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 	g, err := onnx.ImportFS(fsys, name)
+	return compileImported(g, err, options)
+}
+
+func compileImported(g *graph.Graph, importErr error, options []Option) (*Model, error) {
+	if importErr == nil {
+		return Compile(g, options...)
+	}
+	var lack *variant.LackError
+	if !errors.As(importErr, &lack) {
+		return nil, importErr
+	}
+	resolved, err := resolve(options)
 	if err != nil {
 		return nil, err
 	}
-	return Compile(g, options...)
+	m := &Model{executable: exec.NewFamily(lack.Family, resolved), inputs: describe(lack.Family.Declared.Inputs)}
+	for _, out := range lack.Family.Outputs {
+		m.outputs = append(m.outputs, Port{out.Name, out.Type.DType, out.Type.Shape})
+	}
+	return m, nil
 }

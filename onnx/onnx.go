@@ -23,29 +23,33 @@ import (
 type UnsupportedError = importer.UnsupportedError
 
 // Import reads the model in the named file.
-func Import(path string) (*graph.Graph, error) {
+func Import(path string, options ...Option) (*graph.Graph, error) {
 	file, err := files.OnDisk(path)
 	if err != nil {
 		return nil, err
 	}
-	return importFile(file, path)
+	return importFile(file, path, options)
 }
 
 // ImportFS reads a model, and any external data, from a file system such as an embed.FS.
-func ImportFS(fsys fs.FS, name string) (*graph.Graph, error) {
+func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) {
 	file, err := files.InFS(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	return importFile(file, name)
+	return importFile(file, name, options)
 }
 
-func importFile(file *files.File, name string) (*graph.Graph, error) {
+func importFile(file *files.File, name string, options []Option) (*graph.Graph, error) {
+	example, err := exampleFrom(options)
+	if err != nil {
+		return nil, err
+	}
 	model, err := importer.Load(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	built, err := model.Build()
+	built, err := model.Build(example)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -26,7 +26,7 @@ type compiler struct {
 }
 
 func newCompiler(e *Executable, options optimizer.Options) *compiler {
-	e.sizes = sizeTable{places: map[shape.Size]int{}, origins: map[string]string{}}
+	e.sizes = newSizeTable()
 	return &compiler{
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},

@@ -105,6 +105,10 @@ type sizeTable struct {
 // unknown stands for the place of a size that is not in the table.
 const unknown = -1
 
+func newSizeTable() sizeTable {
+	return sizeTable{places: map[shape.Size]int{}, origins: map[string]string{}}
+}
+
 func (t *sizeTable) place(size shape.Size) int {
 	i, ok := t.places[size]
 	if !ok {

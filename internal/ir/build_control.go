@@ -38,13 +38,11 @@ func (b *Builder) Bind(v *Value) shape.Size {
 	return size
 }
 
-// BindSigned is Bind for a position or an amount that may be negative. One beyond ±[MaxBound] is cut short there.
-func (b *Builder) BindSigned(v *Value) shape.Size {
-	definedOn(v.DType.IsInt(), v.DType)
-	v = b.Cast(v, dtype.I64)
-	above := b.Clamp(v, b.Like(v, 0), b.Like(v, MaxBound))
-	below := b.Clamp(v, b.Like(v, -MaxBound), b.Like(v, 0))
-	return b.Bind(above).Sub(b.Bind(b.Unary(elem.Neg, below)))
+// SplitSign returns two i64 values that can be bound, and whose difference is v: a position or an amount that may be
+// negative. One beyond ±[MaxBound] is cut short there.
+func (b *Builder) SplitSign(v *Value) (above, below *Value) {
+	below = b.Unary(elem.Neg, b.Clamp(v, b.Like(v, -MaxBound), b.Like(v, 0)))
+	return b.Clamp(v, b.Like(v, 0), b.Like(v, MaxBound)), below
 }
 
 // If returns the results of one of two regions without parameters, as the one bool in condition says.

@@ -8,16 +8,7 @@ import (
 
 // Every operator that cannot be lowered without the contents of a tensor gets them from sizesOf, intsOf or floatsOf.
 // Each returns the elements in row-major order, never nil, and takes words for them such as "the axes".
-
-// sizesOf returns integers that may stay symbolic: a shape, the bounds of a slice, a count.
-func (im *importer) sizesOf(v *ir.Value, what string) shape.Shape {
-	requireIntegers(v, what)
-	if sizes, ok := im.knownSizes(v); ok {
-		return sizes
-	}
-	unsupportedf("%s cannot be worked out from constants and sizes", what)
-	return nil
-}
+// Sizes that do not fold are bound when the graph runs (bind.go); the others are settled from an example (settle.go).
 
 // intsOf returns integers that decide what is built: axes, steps, a flag.
 func (im *importer) intsOf(v *ir.Value, what string) []int {
@@ -30,23 +21,15 @@ func (im *importer) floatsOf(v *ir.Value, what string) []float64 {
 	return append([]float64{}, ir.Must(array.Values[float64](im.contentsOf(v, what)))...)
 }
 
-func (im *importer) contentsOf(v *ir.Value, what string) array.Array {
-	a, ok := im.constant(v)
-	if !ok {
-		unsupportedf("%s must be constant", what)
-	}
-	return a
-}
-
 func requireIntegers(v *ir.Value, what string) {
 	if v.DType.IsFloat() {
 		ir.Failf("%s must be integers, not %v", what, v.DType)
 	}
 }
 
-// sizeOf is sizesOf for a tensor of one element.
+// sizeOf is countsOf for a tensor of one element.
 func (im *importer) sizeOf(v *ir.Value, what string) shape.Size {
-	return only(im.sizesOf(v, what), what)
+	return only(im.countsOf(v, what), what)
 }
 
 // intOf is intsOf for a tensor of one element.

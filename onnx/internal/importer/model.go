@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/onnx/internal/files"
 	"github.com/kn/kn/shape"
 )
@@ -21,9 +23,10 @@ const NewestOpset = 26
 
 // A Model is a decoded file whose operators are all supported. The graphs built from one share its weights.
 type Model struct {
-	proto   *onnxpb.Model
-	opset   int
-	weights *weights
+	proto     *onnxpb.Model
+	opset     int
+	weights   *weights
+	functions map[functionName]*onnxpb.Function
 }
 
 // Load decodes a file.
@@ -42,6 +45,7 @@ func Load(file *files.File) (*Model, error) {
 	if m.opset, err = defaultOpset(m.proto.Opsets); err != nil {
 		return nil, err
 	}
+	m.functions = indexFunctions(m.proto.Functions)
 	return m, m.checkOperators()
 }
 
@@ -64,30 +68,43 @@ func defaultOpset(opsets []onnxpb.Opset) (int, error) {
 type importer struct {
 	*ir.Builder
 	*folder
-	model *Model
-	opset int // of the nodes that are being imported
-	scope *scope
+	binder
+	settler
+	model  *Model
+	opset  int // of the nodes that are being imported
+	scope  *scope
+	calls  []*onnxpb.Function // those whose bodies are being imported
+	budget int                // of nodes to import
 }
 
-// Build returns the model's graph.
-func (m *Model) Build() (*ir.Graph, error) {
-	im := &importer{Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), model: m, opset: m.opset}
-	err := ir.Try(func() {
-		g := m.proto.Graph
-		if len(g.Outputs) == 0 {
-			ir.Failf("the graph has no outputs")
-		}
-		im.scope = im.newScope(nil, g)
-		im.declareInputs(g)
-		listed := map[string]bool{}
-		for i, v := range im.importNodes(g.Nodes, namesOf(g.Outputs)) {
-			if name := g.Outputs[i].Name; !listed[name] {
-				listed[name] = true
-				im.Output(name, asTensor(v, fmt.Sprintf("output %q", name)))
+func (m *Model) newImporter(example variant.Example) *importer {
+	// Functions, and loops that are built again, can make a small file stand for any number of nodes.
+	const spareNodes = 1 << 20
+	example.Sizes = maps.Collect(maps.All(example.Sizes))
+	return &importer{
+		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(), settler: settler{example: example},
+		model: m, opset: m.opset, budget: len(m.proto.Graph.Nodes) + spareNodes,
+	}
+}
+
+func (im *importer) importGraph() {
+	g := im.model.proto.Graph
+	if len(g.Outputs) == 0 {
+		ir.Failf("the graph has no outputs")
+	}
+	im.scope = im.newScope(nil, g)
+	im.declareInputs(g)
+	im.noteInputs()
+	listed := map[string]bool{}
+	for i, v := range im.importNodes(g.Nodes, namesOf(g.Outputs)) {
+		if name := g.Outputs[i].Name; !listed[name] {
+			listed[name] = true
+			if _, ok := v.(*ir.Value); !ok {
+				unsupportedf("output %q is %v, and only tensors can be returned", name, v)
 			}
+			im.Output(name, v.(*ir.Value))
 		}
-	})
-	return im.Graph(), err
+	}
 }
 
 func namesOf(infos []onnxpb.ValueInfo) []string {
@@ -153,6 +170,9 @@ func inputType(in onnxpb.ValueInfo, taken map[string]bool) ir.Type {
 // importNodes adds to the current scope the nodes that the named values depend on, and returns those values.
 func (im *importer) importNodes(nodes []*onnxpb.Node, outputs []string) []value {
 	for _, proto := range schedule(nodes, outputs, im.scope) {
+		if im.budget--; im.budget < 0 {
+			unsupportedf("the model's functions and subgraphs expand to too many nodes")
+		}
 		im.importNode(proto)
 	}
 	results := make([]value, len(outputs))

@@ -56,7 +56,7 @@ func (im *importer) importNode(proto *onnxpb.Node) {
 				n.inputs[i] = im.lookUp(name)
 			}
 		}
-		results := operators[proto.Op].lower(n)
+		results := im.loweringOf(proto)(n)
 		n.checkAllRead()
 		n.defineOutputs(results)
 	})

@@ -42,7 +42,7 @@ func constantOfShape(n *node) *ir.Value {
 
 // shapeOf returns the contents of v as the sizes of a tensor.
 func (im *importer) shapeOf(v *ir.Value) shape.Shape {
-	sizes := im.sizesOf(v, "the shape")
+	sizes := im.countsOf(v, "the shape")
 	if len(sizes) > array.MaxRank {
 		ir.Failf("rank %d is over the limit of %d", len(sizes), array.MaxRank)
 	}
@@ -100,8 +100,8 @@ func (im *importer) isAll(v *ir.Value, c float64) bool {
 
 // reshape gives 0 and -1 their special meanings only where they are literal. A symbolic size stands for itself.
 func reshape(n *node) *ir.Value {
-	x, to := n.in(0), slices.Clone(n.shapeOf(n.in(1)))
-	allowZero := n.flag("allowzero")
+	x, allowZero := n.in(0), n.flag("allowzero")
+	to := n.targetShape(x, n.in(1), allowZero)
 	rest, copied := slices.Index(to, shape.Fixed(-1)), []int{}
 	for i, size := range to {
 		if size == zero && !allowZero {
@@ -134,11 +134,6 @@ func squeeze(n *node) *ir.Value {
 		}
 	}
 	return n.Squeeze(x, axes...)
-}
-
-// isOne settles at import whether a size is 1, for an operator whose rank depends on that.
-func (im *importer) isOne(size shape.Size) bool {
-	return im.intOf(im.is(im.Dim(size), elem.Equal, 1), "whether the size "+size.String()+" is 1") != 0
 }
 
 func unsqueeze(n *node) *ir.Value {
@@ -238,7 +233,7 @@ func slice(n *node) *ir.Value {
 }
 
 func tile(n *node) *ir.Value {
-	x, repeats := n.in(0), n.sizesOf(n.in(1), "the repeats")
+	x, repeats := n.in(0), n.countsOf(n.in(1), "the repeats")
 	for _, axis := range distinctAxes(x, array.Axes(x.Rank()), len(repeats)) {
 		if repeats[axis] != one {
 			x = n.Repeat(x, axis, repeats[axis], false)

@@ -30,16 +30,33 @@ func unsupportedf(format string, args ...any) {
 
 func (m *Model) checkOperators() error {
 	missing := map[string]bool{}
-	m.findMissing(m.proto.Graph.Nodes, m.opset, missing)
+	err := ir.Try(func() {
+		called := &calledFunctions{seen: map[*onnxpb.Function]bool{}}
+		m.findMissing(m.proto.Graph.Nodes, m.opset, missing, called)
+		for i := 0; i < len(called.list); i++ {
+			m.findMissing(called.list[i].Nodes, m.opsetOf(called.list[i]), missing, called)
+		}
+	})
 	if len(missing) == 0 {
-		return nil
+		return err
 	}
 	return &UnsupportedError{slices.Sorted(maps.Keys(missing))}
 }
 
-func (m *Model) findMissing(nodes []*onnxpb.Node, opset int, missing map[string]bool) {
+// calledFunctions gathers the functions that a model uses. The others may hold anything.
+type calledFunctions struct {
+	list []*onnxpb.Function
+	seen map[*onnxpb.Function]bool
+}
+
+func (m *Model) findMissing(nodes []*onnxpb.Node, opset int, missing map[string]bool, called *calledFunctions) {
 	for _, n := range nodes {
+		function := m.functionOf(n, opset)
 		switch op, listed := operators[n.Op]; {
+		case function != nil:
+			if !called.seen[function] {
+				called.list, called.seen[function] = append(called.list, function), true
+			}
 		case n.Domain != "":
 			missing[n.Domain+"."+n.Op] = true
 		case !listed:
@@ -48,7 +65,7 @@ func (m *Model) findMissing(nodes []*onnxpb.Node, opset int, missing map[string]
 			missing[fmt.Sprintf("%s (opset %d)", n.Op, opset)] = true
 		}
 		for _, g := range subgraphs(n) {
-			m.findMissing(g.Nodes, opset, missing)
+			m.findMissing(g.Nodes, opset, missing, called)
 		}
 	}
 }

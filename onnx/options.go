@@ -1,0 +1,48 @@
+package onnx
+
+import (
+	"fmt"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/tensor"
+)
+
+// An Option tells [Import] something about the inputs that the graph will be given.
+//
+// Most models need none. But a graph has fixed ranks and axes, and some files take them from inputs, or choose between
+// branches of different ranks by a size. Then Import fails with an error that names what it lacks. The graph keeps all
+// its inputs and symbols, and a run fails if they would have led to another graph. kn.Open needs no such options:
+// it takes the values from each run.
+type Option struct {
+	apply func(*variant.Example) error
+}
+
+// WithValue gives the contents of a small input.
+func WithValue(input string, value *tensor.Tensor) Option {
+	return Option{func(example *variant.Example) (err error) {
+		if example.Values[input], err = (*array.Handle)(value).Unwrap(); err != nil {
+			return fmt.Errorf("the value for input %q: %w", input, err)
+		}
+		return nil
+	}}
+}
+
+// WithSize gives a value to a symbol in the shapes of the inputs. An axis that has no name in the file has one such as
+// "x.0", for the first axis of input x.
+func WithSize(symbol string, size int) Option {
+	return Option{func(example *variant.Example) error {
+		example.Sizes[symbol] = size
+		return nil
+	}}
+}
+
+func exampleFrom(options []Option) (example variant.Example, err error) {
+	example = variant.Example{Values: map[string]array.Array{}, Sizes: map[string]int{}}
+	for _, option := range options {
+		if option.apply != nil && err == nil {
+			err = option.apply(&example)
+		}
+	}
+	return example, err
+}
