@@ -176,9 +176,11 @@ func TestWarpInstructions(t *testing.T) {
 		"shfl.sync.up.b32 %r0|%p0, %t, 3, 0x1000, -1; @!%p0 mov.b32 %r0, 99;": func(t uint32) uint32 {
 			return map[bool]uint32{true: t - 3, false: 99}[t%16 >= 3]
 		},
-		"mov.b32 %r0, %t; shfl.sync.down.b32 %r0, %r0, 1, 31, -1;":         func(t uint32) uint32 { return min(t+1, t|31) },
-		odd + "vote.sync.ballot.b32 %r0, %p0, -1;":                         func(uint32) uint32 { return 0xaaaaaaaa },
-		odd + "mov.b32 %r0, 0; @!%p0 activemask.b32 %r0;":                  func(t uint32) uint32 { return 0x55555555 * (1 - t%2) },
+		"mov.b32 %r0, %t; shfl.sync.down.b32 %r0, %r0, 1, 31, -1;": func(t uint32) uint32 { return min(t+1, t|31) },
+		odd + "vote.sync.ballot.b32 %r0, %p0, -1;":                 func(uint32) uint32 { return 0xaaaaaaaa },
+		odd + "mov.b32 %r0, 0; @!%p0 activemask.b32 %r0;": func(t uint32) uint32 {
+			return 0x55555555 * (1 - t%2)
+		},
 		low + "redux.sync.max.u32 %r0, %t, %r2;":                           func(t uint32) uint32 { return t | 15 },
 		low + "vote.sync.all.pred %p1, %p0, %r2; selp.b32 %r0, 1, 0, %p1;": func(t uint32) uint32 { return 1 - t/16%2 },
 		"mov.b32 %r0, %lanemask_le;":                                       func(t uint32) uint32 { return 2<<(t%32) - 1 },
@@ -187,11 +189,11 @@ func TestWarpInstructions(t *testing.T) {
 			detour: mov.b32 %r2, %t; bra back; end:`: func(t uint32) uint32 { return (t + 1) * (1 - t%2) },
 		// Threads that have exited do not hold up a barrier.
 		odd + `st.shared.b32 [%s], %t; st.global.b32 [%out], 0; @%p0 ret; bar.sync 0;
-			xor.b32 %r2, %t, 33; mov.b32 %r3, tile; mad.lo.u32 %r2, %r2, 4, %r3; ld.shared.b32 %r0, [%r2];`: func(t uint32) uint32 {
-			return (t ^ 33) * (1 - t%2)
-		},
+			xor.b32 %r2, %t, 33; mov.b32 %r3, tile; mad.lo.u32 %r2, %r2, 4, %r3;
+			ld.shared.b32 %r0, [%r2];`: func(t uint32) uint32 { return (t ^ 33) * (1 - t%2) },
 		`cvt.u64.u32 %d0, %s; cvta.shared.u64 %d0, %d0; st.b32 [%d0], %t; ld.shared.b32 %r1, [%s];
-			cvta.local.u64 %d1, stack; st.b32 [%d1+4], %r1; ld.local.b32 %r0, [stack+4];`: func(t uint32) uint32 { return t },
+			cvta.local.u64 %d1, stack; st.b32 [%d1+4], %r1;
+			ld.local.b32 %r0, [stack+4];`: func(t uint32) uint32 { return t },
 	} {
 		got := make([]uint32, 64)
 		call := oneshot.Call{Shape: oneshot.Linear(1, 64), Out: buffers(got)}

@@ -216,3 +216,14 @@ func BenchmarkLoadModule(b *testing.B) {
 		check(b, c.UnloadModule(must(c.LoadModule(ptx))))
 	}
 }
+
+func BenchmarkTensorCores(b *testing.B) {
+	_, c := open(emulator.Config{})
+	m := must(c.LoadModule(toolkit.Compile(b, "testdata/cute.cu")))
+	operand := encoder(dtype.ToFloat16)(generate(32*64, smallInteger))
+	call := oneshot.Call{Shape: oneshot.Linear(1, 128), In: buffers(operand, operand), Out: buffers(make([]float32, 32*32))}
+	for b.Loop() {
+		check(b, oneshot.Run(c, m, "f16", call))
+	}
+	b.ReportMetric(32*32*64*float64(b.N)/1e6/b.Elapsed().Seconds(), "Mfma/s")
+}

@@ -31,7 +31,8 @@ type Difference struct {
 
 func (r Report) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d instruction forms, %d results compared, %d forms differ\n", r.Forms, r.Results, len(r.Differences))
+	fmt.Fprintf(&text, "%d instruction forms, %d results compared, %d forms differ\n",
+		r.Forms, r.Results, len(r.Differences))
 	for _, d := range r.Differences {
 		fmt.Fprintf(&text, "  %s: %d differences, first %s\n", d.Form, d.Count, d.First)
 	}

@@ -60,7 +60,8 @@ func integerForms() []Form {
 		fields[i].Body = "and.b32 %b, %b, 255; and.b32 %c, %c, 255; " + fields[i].Body
 	}
 	return slices.Concat(divisions, fields,
-		family("{add|sub|mul.lo|mul.hi|min|max}.{s|u}{16|32|64} {add|sub}.sat.s32 {and|or|xor}.{b16|b32|b64|pred}", "T T T"),
+		family("{add|sub|mul.lo|mul.hi|min|max}.{s|u}{16|32|64} {add|sub}.sat.s32", "T T T"),
+		family("{and|or|xor}.{b16|b32|b64|pred}", "T T T"),
 		family("mad.{lo|hi}.{s|u}{16|32|64} prmt.b32 shf.{l|r}.{clamp|wrap}.b32 dp4a.{s|u}32.{s|u}32", "T T T T"),
 		family("mul.wide.{s|u}16", "b32 T T"), family("mad.wide.{s|u}16", "b32 T T b32"),
 		family("mul.wide.{s|u}32", "b64 T T"), family("mad.wide.{s|u}32", "b64 T T b64"),

@@ -33,7 +33,8 @@ func memoryForms() []Form {
 				operands = "%b, %c"
 			}
 			f.Body = fmt.Sprintf("st.%[1]s.%[2]s [%[3]s], %%a; %[4]s %%d, [%[3]s], %[5]s; setp.ne.%[2]s %%p, %%d, %%a;"+
-				" ld.%[1]s.%[2]s %%d, [%[3]s]; @%%p mov.%[2]s %%d, 0;", space[0], registerOf(f.Result), space[1], f.Name, operands)
+				" ld.%[1]s.%[2]s %%d, [%[3]s]; @%%p mov.%[2]s %%d, 0;",
+				space[0], registerOf(f.Result), space[1], f.Name, operands)
 			forms = append(forms, f)
 		}
 	}

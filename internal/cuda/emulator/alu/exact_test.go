@@ -38,7 +38,8 @@ func TestRoundingAgreesWithBigFloat(t *testing.T) {
 					"sqrt": {f.sqrt(math.Abs(a), mode), rounded().Set(root.SetPrec(200))},
 				} {
 					if want, _ := result.want.Float64(); f.value(result.got) != want {
-						t.Fatalf("%s.r%c in %v of %x, %x, %x is %x, want %x", name, mode, f, a, b, c, f.value(result.got), want)
+						t.Fatalf("%s.r%c in %v of %x, %x, %x is %x, want %x",
+							name, mode, f, a, b, c, f.value(result.got), want)
 					}
 				}
 			}

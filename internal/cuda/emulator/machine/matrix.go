@@ -2,6 +2,7 @@ package machine
 
 import (
 	"math"
+	"sync"
 
 	"github.com/kn/kn/internal/cuda/emulator/alu"
 	"github.com/kn/kn/internal/cuda/emulator/syntax"
@@ -87,20 +88,24 @@ func (d *decoder) multiplyMatrices() action {
 		}
 		for lane := range alu.Lanes {
 			var packed [4]uint64
-			for i := range 4 {
-				register, shift := i/perRegister, i%perRegister*sum.Width
-				total := number(w.rows[c[register]][lane]>>shift, sum)
-				column := columns[lane%4*2+i%2][:depth]
-				for k, x := range rows[lane/4+i/2*8][:depth] {
-					total += x * column[k]
-				}
-				packed[register] |= encodeSum(total, sum, saturate) << shift
+			for i, dot := range dots(&rows[lane/4], &rows[lane/4+8], &columns[lane%4*2], &columns[lane%4*2+1], depth) {
+				register, shift := i*sum.Width/32, i*sum.Width%32
+				packed[register] |= encodeSum(dot+number(w.rows[c[register]][lane]>>shift, sum), sum, saturate) << shift
 			}
 			for i, row := range results {
 				w.rows[row][lane] = packed[i]
 			}
 		}
 	})
+}
+
+// dots returns the four sums that one lane holds.
+func dots(upper, lower, left, right *[maxDepth]float64, depth int) [4]float64 {
+	var a, b, c, d float64
+	for k := range upper[:depth] {
+		a, b, c, d = a+upper[k]*left[k], b+upper[k]*right[k], c+lower[k]*left[k], d+lower[k]*right[k]
+	}
+	return [4]float64{a, b, c, d}
 }
 
 func multipliable(sum, left, right syntax.Type) bool {
@@ -118,13 +123,33 @@ func multipliable(sum, left, right syntax.Type) bool {
 
 // unpackFragment spreads one register over eight lines along K: each four lanes hold a stretch of one line.
 func unpackFragment(lines [][maxDepth]float64, half int, register *alu.Row, t syntax.Type) {
-	perRegister := 32 / t.Width
+	perRegister, values := 32/t.Width, halfValues()
+	if t.Class == syntax.BFloat {
+		values = brainValues()
+	}
 	for lane, x := range register {
 		stretch := lines[lane/4][(4*half+lane%4)*perRegister:][:perRegister]
+		if t.Width == 16 {
+			stretch[0], stretch[1] = float64(values[uint16(x)]), float64(values[uint16(x>>16)])
+			continue
+		}
 		for i := range stretch {
 			stretch[i] = number(x>>(i*t.Width&63), t)
 		}
 	}
+}
+
+// halfValues and brainValues list every number of their types, which is much faster than decoding each.
+var halfValues, brainValues = tabulate("f16"), tabulate("bf16")
+
+func tabulate(name string) func() *[1 << 16]float32 {
+	return sync.OnceValue(func() *[1 << 16]float32 {
+		t, values := syntax.Types[name], new([1 << 16]float32)
+		for bits := range values {
+			values[bits] = float32(alu.Value(uint64(bits), t))
+		}
+		return values
+	})
 }
 
 func number(x uint64, t syntax.Type) float64 {

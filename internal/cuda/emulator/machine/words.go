@@ -42,7 +42,8 @@ func loadSharedWords(w *warp, mask uint32, to *[4]*alu.Row, from *address, size 
 		lane := firstLane(mask)
 		offset := (base[lane]+from.offset)&from.width - sharedStart
 		end := offset + uint64(size)
-		if offset < limit && (offset == cleared || offset&uint64(size-1) == 0 && s.settled(s.cells[offset>>shift:end>>shift])) {
+		if offset < limit && offset&uint64(size-1) == 0 &&
+			(offset == cleared || s.settled(s.cells[offset>>shift:end>>shift])) {
 			cleared = offset
 		} else {
 			w.access(shared, reading, lane, offset+sharedStart, size)

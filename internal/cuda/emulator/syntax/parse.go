@@ -9,7 +9,7 @@ import (
 
 // scope holds the names declared between a pair of braces.
 type scope struct {
-	names  map[string]Operand
+	names  map[string]*Operand
 	ranges map[string]registerRange
 }
 
@@ -71,7 +71,7 @@ func (p *parser) header() {
 }
 
 func (p *parser) openScope() {
-	p.scopes = append(p.scopes, scope{map[string]Operand{}, map[string]registerRange{}})
+	p.scopes = append(p.scopes, scope{map[string]*Operand{}, map[string]registerRange{}})
 }
 
 func (p *parser) closeScope() { p.scopes = p.scopes[:len(p.scopes)-1] }
@@ -81,7 +81,7 @@ func (p *parser) declare(o Operand) {
 	if _, again := names[o.Name]; again {
 		p.fail("%s is declared twice", o.Name)
 	}
-	names[o.Name] = o
+	names[o.Name] = &o
 }
 
 func (p *parser) newRegister(name string, t Type) Operand {
@@ -92,13 +92,14 @@ func (p *parser) newRegister(name string, t Type) Operand {
 func (p *parser) lookUp(name string) Operand {
 	for _, s := range slices.Backward(p.scopes) {
 		if o, ok := s.names[name]; ok {
-			return o
+			return *o
 		}
 		for cut := len(name) - 1; cut > 0 && isDigit(name[cut]); cut-- {
 			n, err := strconv.Atoi(name[cut:])
 			if r, ok := s.ranges[name[:cut]]; ok && err == nil && n < r.count {
-				s.names[name] = p.newRegister(name, r.typ)
-				return s.names[name]
+				o := p.newRegister(name, r.typ)
+				s.names[name] = &o
+				return o
 			}
 		}
 	}
@@ -243,10 +244,11 @@ func (p *parser) instruction() {
 		p.kernel.Labels[in.Mnemonic] = len(p.kernel.Instructions)
 		return
 	}
-	in.Operands = make([]Operand, 0, 3)
+	operands := make([]Operand, 0, 5) // on the stack
 	for more := p.token != ";"; more; more = p.accept(",") {
-		in.Operands = append(in.Operands, p.operand())
+		operands = append(operands, p.operand())
 	}
+	in.Operands = append(in.Operands, operands...)
 	p.expect(";")
 	p.kernel.Instructions = append(p.kernel.Instructions, in)
 }

@@ -110,9 +110,11 @@ func TestArgumentsArriveWhole(t *testing.T) {
 	if !slices.Equal(host, []byte{0xfe, 0xfe, 0}) {
 		t.Errorf("downloaded %x", host)
 	}
-	f.saw(f.CopyOnDevice(s, memory, 0x8123456789abcdef, 0x1122334455), "copy fedcba9876543200 8123456789abcdef 1122334455;")
+	f.saw(f.CopyOnDevice(s, memory, 0x8123456789abcdef, 0x1122334455),
+		"copy fedcba9876543200 8123456789abcdef 1122334455;")
 	f.saw(f.Memset(s, memory, 0xc7, 0x5544332211), "fill fedcba9876543200 c7 5544332211;")
-	f.saw(errors.Join(f.CopyToDevice(s, 0, nil), f.CopyToHost(s, nil, 0), f.CopyOnDevice(s, 0, 0, 0), f.Memset(s, 0, 0, 0)), "")
+	f.saw(errors.Join(f.CopyToDevice(s, 0, nil), f.CopyToHost(s, nil, 0),
+		f.CopyOnDevice(s, 0, 0, 0), f.Memset(s, 0, 0, 0)), "")
 	f.saw(f.Free(memory), "free fedcba9876543200;")
 
 	f.saw(returns(t, module)(f.LoadModule("goods"[:4])), "")

@@ -22,7 +22,8 @@ func buildFake(t *testing.T, flags ...string) string {
 		needs.Missing(t, "a C compiler", "install gcc")
 	}
 	library := filepath.Join(t.TempDir(), "libfake.so")
-	flags = append(flags, "-shared", "-fPIC", "-Wall", "-Werror", "-I", toolkit.Include(t), "-o", library, "testdata/fake.c")
+	flags = append(flags, "-shared", "-fPIC", "-Wall", "-Werror",
+		"-I", toolkit.Include(t), "-o", library, "testdata/fake.c")
 	if log, err := exec.Command("cc", flags...).CombinedOutput(); err != nil {
 		t.Fatalf("cc: %v\n%s", err, log)
 	}
@@ -99,15 +100,17 @@ func TestOptionalInterfaces(t *testing.T) {
 }
 
 func TestRunningAllocatesNothing(t *testing.T) {
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	race := debug.BuildSetting{Key: "-race", Value: "true"}
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, race) {
 		t.Skip("the race detector makes sync.Pool drop what it holds")
 	}
 	f := newFixture(t, openFake(t), 1)
 	c, s, host := f.Context.(*context), f.stream, make([]byte, 64)
 	shape, args := launchOf(5, 20)
 	allocations := testing.AllocsPerRun(100, func() {
-		if err := errors.Join(c.CopyToDevice(s, memory, host), c.Memset(s, memory, 0, 8), c.Launch(s, function, shape, args),
-			c.LaunchGraph(s, 1), c.CopyToHost(s, host, memory), c.Synchronize(s)); err != nil {
+		if err := errors.Join(c.CopyToDevice(s, memory, host), c.Memset(s, memory, 0, 8),
+			c.Launch(s, function, shape, args), c.LaunchGraph(s, 1),
+			c.CopyToHost(s, host, memory), c.Synchronize(s)); err != nil {
 			t.Fatal(err)
 		}
 	})
