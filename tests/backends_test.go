@@ -1,0 +1,15 @@
+package tests
+
+import (
+	"testing"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/runtime/cpu"
+)
+
+// extraBackends returns what every test runs on, beside ref and the default cpu backend.
+func extraBackends(t testing.TB) []*kn.Backend {
+	threaded := cpu.New(cpu.Options{Threads: 3})
+	t.Cleanup(func() { threaded.Close() })
+	return []*kn.Backend{threaded}
+}
