@@ -163,10 +163,18 @@ func floatFunc[T Float](op BinaryOp) func(T, T) T {
 			return withSignOf(r, y)
 		}
 	case Pow:
-		return func(x, y T) T { return T(math.Pow(float64(x), float64(y))) }
+		return func(x, y T) T { return T(power(float64(x), float64(y))) }
 	default:
 		return arithmetic[T](op)
 	}
+}
+
+// power scales subnormals up first, since math.Pow takes a logarithm: see [logarithm].
+func power(x, y float64) float64 {
+	if x > 0 && x < 0x1p-1022 {
+		return math.Pow(x*0x1p54, y) * math.Pow(0x1p-54, y)
+	}
+	return math.Pow(x, y)
 }
 
 func intBinary[T Integer](op BinaryOp) Loop {
