@@ -166,3 +166,20 @@ func BenchmarkLoopTrip(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*trips), "ns/trip")
 }
+
+func TestLoopRepeatsOnlyWhatChangesOrMayFail(t *testing.T) {
+	e := compile(t, func(b *ir.Builder) {
+		x, at := input(b, "x", dtype.F32, "n"), input(b, "at", dtype.I64)
+		spec := ir.LoopSpec{Trips: x.Size(0), Carried: []*ir.Value{b.Like(x, 0)}}
+		b.Output("y", b.Loop(spec, func(_ *ir.Value, sum, _ []*ir.Value) []*ir.Value {
+			return []*ir.Value{b.Add(sum[0], b.Gather(b.Unary(elem.Sqrt, x), at, 0))}
+		})[0])
+	})
+	for _, kernel := range e.Kernels() {
+		if strings.HasPrefix(kernel, "loop") && strings.Contains(kernel, "sqrt") {
+			t.Errorf("every trip runs %q", kernel)
+		}
+	}
+	expect(t, e, []float32{6}, array.Of([]float32{4, 9}, 2), array.Of([]int64{1}))
+	expect(t, e, []float32{0}, array.Of([]float32{}, 0), array.Of([]int64{1}))
+}

@@ -113,6 +113,7 @@ func (b *Builder) Loop(spec LoopSpec, body LoopBody) []*Value {
 		})
 	}
 	op.describeResults(r)
+	b.hoist(r, op.Varying)
 	captured := captures(r)
 	op.Body = r.graph(captured)
 	return b.ApplyAll(op, slices.Concat(spec.Carried, spec.Scanned, captured)...)

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kn/kn/shape"
@@ -14,6 +15,7 @@ type Region struct {
 	nodes   []*Node
 	checks  []Check
 	defined map[string]*Node
+	hoisted map[*Value]*Value // to the value outside that takes its place
 }
 
 // Trace records what build appends, instead of adding it to the graph. Of the values that it makes, only constants
@@ -62,22 +64,59 @@ func (r *Region) Hides(size shape.Size, others ...shape.Size) bool {
 	})
 }
 
+// hoist moves out of a loop's body the nodes that give the same on every trip and cannot fail. Views also stay in it,
+// where they cost nothing.
+func (b *Builder) hoist(r *Region, varying []shape.Size) {
+	source, outside := b.Source, map[*Value]*Value{}
+	r.hoisted = map[*Value]*Value{}
+	r.nodes = slices.DeleteFunc(r.nodes, func(n *Node) bool {
+		args := make([]*Value, len(n.Args))
+		for i, arg := range n.Args {
+			if args[i] = arg; !arg.InScope() {
+				args[i] = outside[arg]
+			}
+		}
+		if slices.Contains(args, nil) || !r.isSafeOutside(n, varying) {
+			return false
+		}
+		b.Source = n.Source
+		v := n.Results[0]
+		if outside[v] = b.Apply(n.Op, args...); !IsView(n.Op) {
+			r.hoisted[v] = outside[v]
+		}
+		return !IsView(n.Op)
+	})
+	b.Source = source
+}
+
+func (r *Region) isSafeOutside(n *Node, varying []shape.Size) bool {
+	switch n.Op.(type) {
+	case Input, Control, Composite:
+		return false
+	}
+	var checks Checks
+	n.Op.Infer(&checks, TypesOf(n.Args))
+	safe := !n.MayFault() && len(checks.pending) == 0 && len(n.Results) == 1
+	n.EachSize(func(size shape.Size) { safe = safe && size.AtLeast(zero) && !r.Hides(size, varying...) })
+	return safe
+}
+
 // captures returns the values, other than constants, that regions read from around them.
 func captures(regions ...*Region) []*Value {
 	var found []*Value
 	seen := map[*Value]bool{}
-	note := func(values []*Value) {
+	note := func(r *Region, values []*Value) {
 		for _, v := range values {
-			if v.InScope() && v.Data() == nil && !seen[v] {
+			if v = cmp.Or(r.hoisted[v], v); v.InScope() && v.Data() == nil && !seen[v] {
 				found, seen[v] = append(found, v), true
 			}
 		}
 	}
 	for _, r := range regions {
 		for _, n := range r.nodes {
-			note(n.Args)
+			note(r, n.Args)
 		}
-		note(r.Results)
+		note(r, r.Results)
 	}
 	return found
 }
@@ -93,7 +132,7 @@ func (r *Region) graph(captured []*Value) *Graph {
 		b.add(check)
 	}
 	find := func(v *Value) *Value {
-		if mapped[v] == nil {
+		if v = cmp.Or(r.hoisted[v], v); mapped[v] == nil {
 			mapped[v] = b.Apply(Constant{v.Data()})
 		}
 		return mapped[v]
