@@ -8,12 +8,16 @@ type Grid struct {
 
 // CopyGrid copies rows x cols elements of the given width in bytes. The grids must not overlap.
 func CopyGrid(width int, dst, src Grid, rows, cols int) {
-	const shortRow = 32 // bytes; below this a call to copy costs more than it saves
+	const shortRow = 32 // below this many bytes, or repeats, calls to copy cost more than they save
 	switch {
 	case dst.Col == 1 && src.Col == 1 && cols*width >= shortRow:
 		for r := range rows {
 			d, s := (dst.Offset+r*dst.Row)*width, (src.Offset+r*src.Row)*width
 			copy(dst.Data[d:d+cols*width], src.Data[s:s+cols*width])
+		}
+	case dst.Col == 1 && src.Col == 0 && cols >= shortRow:
+		for r := range rows {
+			Fill(dst.Data[(dst.Offset+r*dst.Row)*width:][:cols*width], src.Data[(src.Offset+r*src.Row)*width:][:width])
 		}
 	case width == 1:
 		copyGrid[uint8](dst, src, rows, cols)

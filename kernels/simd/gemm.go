@@ -1,0 +1,95 @@
+package simd
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/elem"
+)
+
+// PanelWidth is the columns in a panel. The second operand of a product is packed as panels [depth][PanelWidth],
+// each of which the kernel reads straight through. What fills out the last panel does not matter, but should be
+// zeros: subnormals there would slow the arithmetic.
+const PanelWidth = 16
+
+// A Segment is a stretch of a row of the first operand.
+type Segment struct{ Offset, Len int }
+
+// Gemm is one block of a matrix product. The first operand is read in place: a row is the same segments from its own
+// start. That serves a convolution too, whose rows are windows and whose segments are their rows of taps.
+type Gemm struct {
+	A        []byte
+	Rows     []int     // where each row starts in A; at least one
+	Segments []Segment // at least one; their lengths add up to the depth
+
+	B           []byte // from the first step in depth of the first panel
+	PanelStride int
+	Cols        int
+
+	C       []byte
+	CStride int
+	// Accumulate adds to C, before Finish, instead of replacing it.
+	Accumulate     bool
+	Finish         Finish // only for float32
+	ResidualStride int
+
+	// Next is memory that will be wanted soon. It is prefetched during the last panel; each other prefetches its successor.
+	Next []byte
+
+	// Repeats more products follow the first, each with A, B and C this much further on, and the next part of Next.
+	Repeats             int
+	AStep, BStep, CStep int
+}
+
+// Gemm returns the kernel for a type that Go can do arithmetic on.
+func (s *Set) Gemm(t dtype.Type) func(*Gemm) {
+	switch {
+	case t == dtype.F32:
+		return s.gemm
+	case t == dtype.F64:
+		return portableGemm[float64]
+	case t.Size() == 1: // wrapping arithmetic is the same with or without a sign
+		return portableGemm[uint8]
+	case t.Size() == 2:
+		return portableGemm[uint16]
+	case t.Size() == 4:
+		return portableGemm[uint32]
+	default:
+		return portableGemm[uint64]
+	}
+}
+
+func portableGemm[T elem.Number](g *Gemm) {
+	const strip = 8 // sums that stay in registers
+	finishes := g.Finish.Bias != nil || g.Finish.Residual != nil || g.Finish.Clamp
+	for repeat := range g.Repeats + 1 {
+		a, b, c := elem.As[T](g.A), elem.As[T](g.B)[repeat*g.BStep:], elem.As[T](g.C)[repeat*g.CStep:]
+		for col := 0; col < g.Cols; col += strip {
+			panel := b[col/PanelWidth*g.PanelStride+col%PanelWidth:]
+			for row, start := range g.Rows {
+				sums := dotStrip(a, start+repeat*g.AStep, g.Segments, panel)
+				out := c[row*g.CStride+col:][:min(strip, g.Cols-col)]
+				for j := range out {
+					if g.Accumulate {
+						sums[j] += out[j]
+					}
+					if out[j] = sums[j]; finishes {
+						out[j] = T(g.Finish.apply(float32(sums[j]), col+j, row*g.ResidualStride+col+j))
+					}
+				}
+			}
+		}
+	}
+}
+
+func dotStrip[T elem.Number](a []T, start int, segments []Segment, panel []T) [8]T {
+	var s0, s1, s2, s3, s4, s5, s6, s7 T
+	at := 0
+	for _, segment := range segments {
+		for _, x := range a[start+segment.Offset:][:segment.Len] {
+			w := (*[8]T)(panel[at : at+8])
+			s0, s1, s2, s3 = s0+x*w[0], s1+x*w[1], s2+x*w[2], s3+x*w[3]
+			s4, s5, s6, s7 = s4+x*w[4], s5+x*w[5], s6+x*w[6], s7+x*w[7]
+			at += PanelWidth
+		}
+	}
+	return [8]T{s0, s1, s2, s3, s4, s5, s6, s7}
+}

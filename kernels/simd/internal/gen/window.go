@@ -1,0 +1,179 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// The window kernels combine the taps of a line of pixels, each channel by itself.
+//
+//	DI  the windowArgs      SI, DX    the group's first pixel in the input and the output
+//	AX  the channel         R8, R9    one and three steps between input pixels
+//	BX  the tap             R10       the end of the taps
+//	R11 the pixels left     CX, R12   what a tap reads: input and weights
+//	R13 the input, R14 the weights, both at the channel
+const groupPixels = 4
+
+type windowKind string
+
+const (
+	weighted windowKind = "Depthwise"
+	largest  windowKind = "MaxPool"
+	summed   windowKind = "SumPool"
+)
+
+func writeWindowKernels(f *file) {
+	for _, kind := range []windowKind{weighted, largest, summed} {
+		f.function("avx2"+string(kind), "(args *windowArgs)", 0, 8, func() { writeWindow(f, kind) })
+	}
+}
+
+func writeWindow(f *file, kind windowKind) {
+	f.op("MOVQ args+0(FP), DI")
+	for _, field := range [][2]string{{"in", "SI"}, {"out", "DX"}, {"inStep", "R8"}, {"pixels", "R11"}, {"tapsEnd", "R10"}} {
+		f.op("MOVQ windowArgs_%s(DI), %s", field[0], field[1])
+	}
+	f.op("ADDQ windowArgs_taps(DI), R10")
+	f.op("LEAQ (R8)(R8*2), R9")
+	f.op("VBROADCASTSS windowArgs_lo(DI), Y13")
+	f.op("VBROADCASTSS windowArgs_hi(DI), Y14")
+	f.op("MOVQ windowArgs_channels(DI), CX")
+	f.op("ANDQ $%d, CX", lanes-1)
+	f.mask("Y15", "CX", "AX")
+	advance := func(pixels string) {
+		for _, pair := range [][2]string{{"inStep", "SI"}, {"outStep", "DX"}} {
+			f.op("MOVQ windowArgs_%s(DI), CX", pair[0])
+			f.op("IMULQ %s, CX", pixels)
+			f.op("ADDQ CX, %s", pair[1])
+		}
+	}
+	done := f.newLabel("done")
+	f.op("CMPQ R11, $%d", groupPixels)
+	f.unless("JLT", func() {
+		// The last group steps back to be a full one, and writes some pixels again.
+		group := f.here("group")
+		writeChannels(f, kind, groupPixels, 2, 1)
+		f.op("SUBQ $%d, R11", groupPixels)
+		f.op("JEQ %s", done)
+		f.op("MOVQ $%d, AX", groupPixels)
+		f.op("CMPQ R11, AX")
+		f.unless("JGE", func() { f.op("XCHGQ R11, AX") })
+		advance("AX")
+		f.op("JMP %s", group)
+	})
+	pixel := f.here("pixel")
+	writeChannels(f, kind, 1, 8, 4, 1)
+	f.op("ADDQ R8, SI")
+	f.op("ADDQ windowArgs_outStep(DI), DX")
+	f.op("DECQ R11")
+	f.op("JNE %s", pixel)
+	f.label(done)
+}
+
+// writeChannels covers all channels of some pixels, with as many vectors at a time as it can of those given.
+func writeChannels(f *file, kind windowKind, pixels int, widths ...int) {
+	f.op("XORL AX, AX")
+	for _, vectors := range widths {
+		top := f.here("channels")
+		f.op("LEAQ %d(AX), CX", vectors*lanes)
+		f.op("CMPQ CX, windowArgs_channels(DI)")
+		f.unless("JGT", func() {
+			windowTile{f, kind, pixels, vectors, ""}.write()
+			f.op("ADDQ $%d, AX", vectors*lanes)
+			f.op("JMP %s", top)
+		})
+	}
+	f.op("CMPQ AX, windowArgs_channels(DI)")
+	f.unless("JEQ", windowTile{f, kind, pixels, 1, "Y15"}.write)
+}
+
+type windowTile struct {
+	*file
+	kind            windowKind
+	pixels, vectors int
+	lanes           string // a mask, or nothing for all
+}
+
+func (t windowTile) each(visit func(sum string, pixel, offset int)) {
+	for pixel := range t.pixels {
+		for vector := range t.vectors {
+			visit(y(pixel*t.vectors+vector), pixel, vector*vectorBytes)
+		}
+	}
+}
+
+func (t windowTile) write() {
+	t.op("LEAQ (SI)(AX*4), R13")
+	if t.kind == weighted {
+		t.op("MOVQ windowArgs_bias(DI), CX")
+		t.op("MOVQ windowArgs_weights(DI), R14")
+		t.op("LEAQ (R14)(AX*4), R14")
+	}
+	t.each(func(sum string, pixel, offset int) {
+		switch {
+		case pixel > 0:
+			t.op("VMOVAPS %s, %s", y(offset/vectorBytes), sum)
+		case t.kind == weighted:
+			t.load(fmt.Sprintf("%d(CX)(AX*4)", offset), sum, t.lanes)
+		case t.kind == largest:
+			t.load(t.constant(math.Float32bits(-infinity)), sum, "")
+		default:
+			t.op("VXORPS %s, %s, %s", sum, sum, sum)
+		}
+	})
+	t.op("MOVQ windowArgs_taps(DI), BX")
+	tap := t.here("tap")
+	t.writeTap()
+	t.op("ADDQ $Tap__size, BX")
+	t.op("CMPQ BX, R10")
+	t.op("JNE %s", tap)
+	t.writeStores()
+}
+
+func (t windowTile) writeTap() {
+	t.op("MOVQ Tap_In(BX), CX")
+	t.op("LEAQ (R13)(CX*4), CX")
+	if t.kind == weighted {
+		t.op("MOVQ Tap_Weight(BX), R12")
+	}
+	t.each(func(sum string, pixel, offset int) {
+		x := fmt.Sprint(offset, []string{"(CX)", "(CX)(R8*1)", "(CX)(R8*2)", "(CX)(R9*1)"}[pixel])
+		if t.lanes != "" || t.kind == largest {
+			t.load(x, "Y10", t.lanes)
+			x = "Y10"
+		}
+		switch t.kind {
+		case weighted:
+			weight := y(8 + offset/vectorBytes%2)
+			if pixel == 0 {
+				t.load(fmt.Sprintf("%d(R14)(R12*4)", offset), weight, t.lanes)
+			}
+			t.op("VFMADD231PS %s, %s, %s", x, weight, sum)
+		case largest:
+			t.op("VMAXPS %s, %s, %s", sum, x, sum)
+			t.op("VCMPPS $%d, %s, %s, %s", unordered, x, x, x)
+			t.op("VORPS %s, %s, %s", x, sum, sum)
+		default:
+			t.op("VADDPS %s, %s, %s", x, sum, sum)
+		}
+	})
+}
+
+func (t windowTile) writeStores() {
+	if t.kind == summed {
+		t.op("VBROADCASTSS windowArgs_scale(DI), Y8")
+	}
+	t.op("LEAQ (DX)(AX*4), CX")
+	t.each(func(sum string, pixel, offset int) {
+		if pixel > 0 && offset == 0 {
+			t.op("ADDQ windowArgs_outStep(DI), CX")
+		}
+		switch t.kind {
+		case weighted:
+			t.clamp(sum, "Y13", "Y14")
+		case summed:
+			t.op("VMULPS Y8, %s, %s", sum, sum)
+		}
+		t.store(sum, fmt.Sprintf("%d(CX)", offset), t.lanes)
+	})
+}

@@ -1,0 +1,215 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/kn/kn/kernels/simd/internal/winograd"
+)
+
+const (
+	pointA, pointB = winograd.A, winograd.B
+	patch          = 6 // the side of an input tile
+	tile           = 4 // the side of an output tile
+)
+
+func writeWinogradKernels(f *file) {
+	f.function("avx2WinogradInput", "(args *winogradArgs)", (patch*patch+1)*vectorBytes, 8, func() { writeWinogradInput(f) })
+	f.function("avx2WinogradOutput", "(args *winogradArgs)", (patch*tile+1)*vectorBytes, 8, func() { writeWinogradOutput(f) })
+	const signature = "(dst, src *float32, tapBytes, pointBytes, n int, point float32)"
+	f.function("avx2WinogradFilterRow", signature, 0, 44, func() { writeWinogradFilter(f, false) })
+	f.function("avx2WinogradFilterMix", signature, 0, 44, func() { writeWinogradFilter(f, true) })
+}
+
+// transformInput is winograd.Input, with the sums that each pair of points shares.
+func (b *block) transformInput(d []vec) []vec {
+	end := func(d []vec) vec {
+		return b.fma(d[0], number(pointA*pointA*pointB*pointB), b.fma(d[2], number(-pointA*pointA-pointB*pointB), d[4]))
+	}
+	results := []vec{end(d)}
+	for _, points := range [][2]float32{{pointA, pointB}, {pointB, pointA}} {
+		square := number(-points[1] * points[1])
+		even, odd := b.fma(d[2], square, d[4]), b.fma(d[1], square, d[3])
+		results = append(results, b.fma(odd, number(points[0]), even), b.fma(odd, number(-points[0]), even))
+	}
+	return append(results, end(d[1:]))
+}
+
+// transformOutput is winograd.Output.
+func (b *block) transformOutput(m []vec) []vec {
+	sumA, differenceA, sumB, differenceB := b.plus(m[1], m[2]), b.minus(m[1], m[2]), b.plus(m[3], m[4]), b.minus(m[3], m[4])
+	mix := func(row int, x, y, rest vec) vec {
+		ofA, ofB := number(winograd.Output[row][1]), number(winograd.Output[row][3])
+		if rest == nil {
+			return b.fma(y, ofB, b.times(x, ofA))
+		}
+		return b.fma(y, ofB, b.fma(x, ofA, rest))
+	}
+	return []vec{
+		mix(0, sumA, sumB, b.times(m[0], number(winograd.ScaleZero))), mix(1, differenceA, differenceB, nil),
+		mix(2, sumA, sumB, nil), mix(3, differenceA, differenceB, m[5]),
+	}
+}
+
+// strided returns the address of item i, given registers with 1, 3 and 5 times the stride.
+func strided(base string, i int, strides [3]string) string {
+	index := []string{"", strides[0] + "*1", strides[0] + "*2", strides[1] + "*1", strides[0] + "*4", strides[2] + "*1"}[i]
+	if i == 0 {
+		return "(" + base + ")"
+	}
+	return fmt.Sprintf("(%s)(%s)", base, index)
+}
+
+func loadStrides(f *file, source string, strides [3]string) {
+	f.op("MOVQ %s, %s", source, strides[0])
+	f.op("LEAQ (%s)(%s*2), %s", strides[0], strides[0], strides[1])
+	f.op("LEAQ (%s)(%s*4), %s", strides[0], strides[0], strides[2])
+}
+
+var pixelStrides, pointStrides = [3]string{"R8", "R9", "R10"}, [3]string{"R11", "R12", "R13"}
+
+// eachVector runs body for each vector of channels, with its byte offset in AX, aligned stack space at R14, the
+// arguments at DI, and in R15 a bit for each pixel of the patch that exists.
+func eachVector(f *file, body func()) {
+	f.op("MOVQ args+0(FP), DI")
+	loadStrides(f, "winogradArgs_pixelBytes(DI)", pixelStrides)
+	loadStrides(f, "winogradArgs_pointBytes(DI)", pointStrides)
+	f.op("LEAQ %d(SP), R14", vectorBytes-1)
+	f.op("ANDQ $%d, R14", -vectorBytes)
+	f.op("XORL AX, AX")
+	top := f.here("vector")
+	f.op("MOVQ winogradArgs_present(DI), R15")
+	body()
+	f.op("ADDQ $%d, AX", vectorBytes)
+	f.op("CMPQ AX, winogradArgs_channelBytes(DI)")
+	f.op("JLT %s", top)
+}
+
+func startAt(f *file, register string, fields ...string) {
+	f.op("MOVQ AX, %s", register)
+	for _, field := range fields {
+		f.op("ADDQ winogradArgs_%s(DI), %s", field, register)
+	}
+}
+
+func stackSlot(row, column int) string { return fmt.Sprintf("%d(R14)", (row*patch+column)*vectorBytes) }
+
+func writeWinogradInput(f *file) {
+	eachVector(f, func() {
+		startAt(f, "SI", "image", "offset")
+		for row := range patch {
+			b, d := &block{}, make([]vec, patch)
+			for column := range d {
+				d[column] = b.custom(func(f *file, result string, _ []string) {
+					f.op("VXORPS %s, %s, %s", low(result), low(result), low(result))
+					f.op("TESTL $%d, R15", 1<<column)
+					f.unless("JEQ", func() { f.load(strided("SI", column, pixelStrides), result, "") })
+				})
+			}
+			for column, v := range b.transformInput(d) {
+				b.store(v, stackSlot(column, row))
+			}
+			b.mustEmit(f, 16)
+			f.op("SHRQ $%d, R15", patch)
+			f.op("ADDQ winogradArgs_rowBytes(DI), SI")
+		}
+		// Points are numbered by column first, so that each pass here writes six in a row.
+		startAt(f, "DX", "points")
+		for column := range patch {
+			b, d := &block{}, make([]vec, patch)
+			for row := range d {
+				d[row] = b.load(stackSlot(column, row))
+			}
+			for row, v := range b.transformInput(d) {
+				b.store(v, strided("DX", row, pointStrides))
+			}
+			b.mustEmit(f, 16)
+			f.op("LEAQ (DX)(%s*2), DX", pointStrides[1])
+		}
+	})
+}
+
+func writeWinogradOutput(f *file) {
+	const bias, lo, hi = "Y13", "Y14", "Y15"
+	eachVector(f, func() {
+		startAt(f, "SI", "points")
+		for column := range patch {
+			b, m := &block{}, make([]vec, patch)
+			for row := range m {
+				m[row] = b.load(strided("SI", row, pointStrides))
+			}
+			for row, v := range b.transformOutput(m) {
+				b.store(v, stackSlot(row, column))
+			}
+			b.mustEmit(f, 13)
+			f.op("LEAQ (SI)(%s*2), SI", pointStrides[1])
+		}
+		startAt(f, "SI", "bias")
+		f.load("(SI)", bias, "")
+		f.op("VBROADCASTSS winogradArgs_lo(DI), %s", lo)
+		f.op("VBROADCASTSS winogradArgs_hi(DI), %s", hi)
+		startAt(f, "DX", "image", "offset")
+		startAt(f, "SI", "residual", "offset")
+		f.op("MOVQ winogradArgs_residual(DI), BX")
+		for row := range tile {
+			b, m := &block{}, make([]vec, patch)
+			for column := range m {
+				m[column] = b.load(stackSlot(row, column))
+			}
+			for column, v := range b.transformOutput(m) {
+				b.effect(b.plus(v, pinned(bias)), func(f *file, v string) {
+					f.op("TESTL $%d, R15", 1<<column)
+					f.unless("JEQ", func() {
+						f.op("TESTQ BX, BX")
+						f.unless("JEQ", func() { f.op("VADDPS %s, %s, %s", strided("SI", column, pixelStrides), v, v) })
+						f.clamp(v, lo, hi)
+						f.store(v, strided("DX", column, pixelStrides), "")
+					})
+				})
+			}
+			b.mustEmit(f, 13)
+			f.op("SHRQ $%d, R15", patch)
+			f.op("ADDQ winogradArgs_rowBytes(DI), SI")
+			f.op("ADDQ winogradArgs_rowBytes(DI), DX")
+		}
+	})
+}
+
+// writeWinogradFilter makes the six points of one column from n floats of each tap. Along the row it either takes
+// the one tap at src, or with mix evaluates all three at the given point.
+func writeWinogradFilter(f *file, mix bool) {
+	f.op("MOVQ dst+0(FP), DI")
+	f.op("MOVQ src+8(FP), SI")
+	loadStrides(f, "tapBytes+16(FP)", pixelStrides)
+	loadStrides(f, "pointBytes+24(FP)", pointStrides)
+	f.op("MOVQ n+32(FP), CX")
+	f.op("VBROADCASTSS point+40(FP), Y15")
+	for i, x := range []float32{pointA, -pointA, pointA * pointA, pointB, -pointB, pointB * pointB} {
+		f.load(f.constant(number(x).bits), y(9+i), "")
+	}
+	f.op("LEAQ (SI)(R9*2), DX")
+	top := f.here("vector")
+	b, g := &block{}, make([]vec, 3)
+	for row := range g {
+		tap := func(column int) vec {
+			i := 3*row + column
+			return b.load(strided([]string{"SI", "DX"}[i/patch], i%patch, pixelStrides))
+		}
+		if g[row] = tap(0); mix {
+			g[row] = b.fma(b.fma(tap(2), pinned("Y15"), tap(1)), pinned("Y15"), g[row])
+		}
+	}
+	b.store(g[0], strided("DI", 0, pointStrides))
+	b.store(g[2], strided("DI", patch-1, pointStrides))
+	for pair := range 2 {
+		even := b.fma(g[2], pinned(y(11+3*pair)), g[0])
+		for sign := range 2 {
+			b.store(b.fma(g[1], pinned(y(9+3*pair+sign)), even), strided("DI", 1+2*pair+sign, pointStrides))
+		}
+	}
+	b.mustEmit(f, 9)
+	for _, register := range []string{"SI", "DX", "DI"} {
+		f.op("ADDQ $%d, %s", vectorBytes, register)
+	}
+	f.op("SUBQ $%d, CX", lanes)
+	f.op("JGT %s", top)
+}

@@ -1,0 +1,142 @@
+package cpu
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// An attention packs the keys and values of one head, and then takes a block of queries at a time from scores to
+// result. So its memory grows only linearly with the sequence.
+type attention struct {
+	ir.Attention
+	simd  *simd.Set
+	gemm  func(*simd.Gemm)
+	parts []tensor // indexed by the constants below
+	heads nest
+
+	queries, keys, depth, outCols int
+	blockRows, scoreStride        int
+	keyFloats, valueFloats        int
+}
+
+const (
+	outPart = iota
+	queryPart
+	keyPart
+	valuePart
+	maskPart
+)
+
+func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
+	views := append([]kernels.View{s.Out}, s.Args...)
+	last := s.Out.Rank() - 1
+	return func(b *binder) {
+		a := &attention{Attention: op, simd: p.simd, gemm: p.simd.Gemm(dtype.F32), parts: b.resolveAll(views)}
+		a.heads = newNest(array.Axes(last-1), a.parts...)
+		a.queries, a.outCols = a.parts[outPart].Dims[last-1], a.parts[outPart].Dims[last]
+		a.keys, a.depth = a.parts[keyPart].Dims[last-1], a.parts[keyPart].Dims[last]
+
+		const scoreBytes, minRows = 24 << 10, 4 * tileRows
+		a.scoreStride = roundUp(a.keys, simd.PanelWidth) | simd.PanelWidth // an odd number of cache lines
+		a.blockRows = min(max(minRows, scoreBytes/4/a.scoreStride/tileRows*tileRows), maxBlockRows)
+		a.keyFloats, a.valueFloats = roundUp(a.keys, simd.PanelWidth)*a.depth, roundUp(a.outCols, simd.PanelWidth)*a.keys
+		b.needScratch(4 * (a.keyFloats + a.valueFloats + a.blockRows*(a.scoreStride+1)))
+
+		heads := a.heads.count()
+		cost := float64(heads) * float64(a.queries+16) * float64(a.keys) * (float64(a.depth+a.outCols)/simd.PanelWidth + 2)
+		// Each part of a head packs its keys again, so heads are split only when there are too few of them.
+		wanted := max(ceilDiv(min(b.chunksFor(cost), 2*b.options.Threads), heads), int(cost/maxChunkCost)/heads)
+		queries := splitBy(a.queries, a.blockRows, a.queries+a.blockRows, wanted)
+		b.addRanges(heads*queries.parts, cost, func(w *worker, first, end int) {
+			packed := [2]int{-1, -1}
+			for i := first; i < end; i++ {
+				head := i / queries.parts
+				if at := [2]int{a.heads.at(keyPart, head), a.heads.at(valuePart, head)}; at != packed { // grouped heads share
+					a.pack(w, head)
+					packed = at
+				}
+				row, endRow := queries.part(i % queries.parts)
+				for blocks, block := splitBy(endRow-row, tileRows, a.blockRows, 1), 0; block < blocks.parts; block++ {
+					from, to := blocks.part(block)
+					a.run(w, head, row+from, to-from)
+				}
+			}
+		})
+	}
+}
+
+// grid returns a head's matrix of one part, from a row on.
+func (a *attention) grid(w *worker, part, head, row int) elem.Grid {
+	t := &a.parts[part]
+	strides := t.Strides[len(t.Strides)-2:]
+	return elem.Grid{Data: w.bytes(&t.memory), Offset: a.heads.at(part, head) + row*strides[0], Row: strides[0], Col: strides[1]}
+}
+
+func (a *attention) pack(w *worker, head int) {
+	keys, values := a.grid(w, keyPart, head, 0), a.grid(w, valuePart, head, 0)
+	keys.Row, keys.Col = keys.Col, keys.Row
+	for col := 0; col < a.keys; col += simd.PanelWidth {
+		packPanel(a.simd, w.scratch[4*col*a.depth:], 4, keys, a.depth, col, a.keys)
+	}
+	if packed := elem.As[float32](w.scratch)[:a.keyFloats]; a.Scale != 1 && len(packed) > 0 {
+		a.simd.Scale(packed, packed, float32(a.Scale))
+	}
+	for col := 0; col < a.outCols; col += simd.PanelWidth {
+		packPanel(a.simd, w.scratch[4*(a.keyFloats+col*a.keys):], 4, values, a.keys, col, a.outCols)
+	}
+}
+
+func (a *attention) run(w *worker, head, row, rows int) {
+	free := elem.As[float32](w.scratch)[a.keyFloats+a.valueFloats:]
+	scores, factors := free[:a.blockRows*a.scoreStride], free[a.blockRows*a.scoreStride:][:rows]
+	if a.keys > 0 {
+		a.score(w, elem.Bytes(scores), head, row, rows)
+	}
+	// Dividing by the sums is left for the result, whose rows are mostly shorter.
+	for r := range factors {
+		if factors[r] = 1; a.keys > 0 {
+			weights := scores[r*a.scoreStride:][:a.keys]
+			if sum, _ := a.simd.Exponentials(weights, weights); a.ZeroNaN && sum != sum {
+				clear(weights)
+			} else {
+				factors[r] = 1 / sum
+			}
+		}
+	}
+	out := a.grid(w, outPart, head, row)
+	g := a.start(w, elem.Grid{Data: elem.Bytes(scores), Row: a.scoreStride}, rows, a.keys)
+	g.B, g.Cols, g.C, g.CStride = w.scratch[4*a.keyFloats:], a.outCols, out.Data[4*out.Offset:], out.Row
+	a.gemm(g)
+	for r, factor := range factors {
+		result := elem.As[float32](g.C)[r*out.Row:][:a.outCols]
+		a.simd.Scale(result, result, factor)
+	}
+}
+
+// start describes a product whose first operand is the given grid.
+func (a *attention) start(w *worker, left elem.Grid, rows, depth int) *simd.Gemm {
+	w.segment[0] = simd.Segment{Len: depth}
+	w.gemm = simd.Gemm{A: left.Data, Rows: w.rows[:rows], Segments: w.segment[:], PanelStride: depth * simd.PanelWidth}
+	for r := range rows {
+		w.rows[r] = left.Offset + r*left.Row
+	}
+	return &w.gemm
+}
+
+func (a *attention) score(w *worker, scores []byte, head, row, rows int) {
+	g := a.start(w, a.grid(w, queryPart, head, row), rows, a.depth)
+	g.B, g.Cols, g.C, g.CStride = w.scratch, a.keys, scores, a.scoreStride
+	if len(a.parts) > maskPart {
+		if mask := a.grid(w, maskPart, head, row); mask.Col == 1 && mask.Row >= 0 {
+			g.Finish.Residual, g.ResidualStride = mask.Data[4*mask.Offset:], mask.Row
+		} else {
+			a.simd.CopyGrid(4, elem.Grid{Data: scores, Row: a.scoreStride, Col: 1}, mask, rows, a.keys)
+			g.Accumulate = true
+		}
+	}
+	a.gemm(g)
+}

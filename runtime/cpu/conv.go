@@ -1,0 +1,156 @@
+package cpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// A convolution is a product whose rows are the windows of a channels-last image, read where they lie.
+// Its depth runs over blocks of input channels, then the taps, then the channels of the block.
+const channelBlock = 64
+
+// pixelAxes returns the batch and spatial axes of an image.
+func pixelAxes(rank int) []int { return kernels.ChannelsLast(rank)[:rank-1] }
+
+func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
+	weights := p.prepareWeights(packedView(s), filterPacking{p.simd, op.Groups})
+	epilogue := p.splitEpilogue(s, 1, biasStage|residualStage|clampStage)
+	rowAxes := pixelAxes(s.Out.Rank())
+	return func(b *binder) {
+		x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		axes := op.Window.Axes(x.Dims[2:], b.Sizes)
+		packed, bound := weights(b), b.bindEpilogue(epilogue, out, rowAxes)
+		if b.suitsWinograd(op, axes, x, out) {
+			b.addWinograd(axes, x, packed, out, bound)
+			return
+		}
+		x = b.padded(x, axes)
+		channels, outRows := x.Dims[1]/op.Groups, newNest(rowAxes, out)
+		windows := tensor{Array: array.Array{Offset: x.Offset, Dims: out.Dims, Strides: slices.Clone(x.Strides)}}
+		for i, axis := range axes {
+			windows.Strides[2+i] *= axis.Stride
+		}
+		b.addProduct(&product{
+			in: x.memory, rowStarts: newNest(rowAxes, windows), segments: tapSegments(op.Window, x, channels), groupStep: channels,
+			weights: packed, out: out, outStride: outRows.step(0),
+			batches: 1, rows: outRows.count(), groups: op.Groups, cols: out.Dims[1] / op.Groups, epilogue: bound,
+		})
+	}
+}
+
+// padded returns an image that has the padding in it, stride 1 on its channels and no negative strides.
+// It adds tasks to make such a copy unless x is one.
+func (b *binder) padded(x tensor, axes []ir.WindowAxis) tensor {
+	dims := slices.Clone(x.Dims)
+	for i, axis := range axes {
+		dims[2+i] += axis.Before + axis.After
+	}
+	if slices.Equal(dims, x.Dims) && (x.Strides[1] == 1 || x.Dims[1] == 1) && slices.Min(x.Strides) >= 0 {
+		return x
+	}
+	order := kernels.ChannelsLast(len(dims))
+	whole := tensor{memory: b.workspace(ir.Must(array.ByteSize(x.DType, dims)))}
+	whole.Array = array.Over(x.DType, nil, array.Pick(dims, order)...).Permute(ir.InverseOrder(order))
+	zeros := tensor{array.FromScalar(elem.Scalar{DType: x.DType}), memory{home: kernels.Constant}}
+	zeros.constant = zeros.Data
+	inner := whole
+	for i, axis := range axes {
+		for _, slab := range [][2]int{{0, axis.Before}, {axis.Before + axis.Size, axis.After}} {
+			border := inner.Slice(2+i, slab[0], slab[1], 1)
+			b.addCopy(tensor{border, whole.memory}, tensor{zeros.Broadcast(border.Dims), zeros.memory})
+		}
+		inner.Array = inner.Slice(2+i, axis.Before, axis.Size, 1)
+	}
+	b.addCopy(inner, x)
+	return whole
+}
+
+// tapSegments returns the segments of one window of x, joining those that touch.
+func tapSegments(w ir.Window, x tensor, channels int) []simd.Segment {
+	segments := []simd.Segment{{}}
+	tap := make([]int, len(w.Kernel))
+	for first := 0; first < channels; first += channelBlock {
+		for more := true; more; more = array.Next(tap, w.Kernel) {
+			s := simd.Segment{Offset: first, Len: min(channelBlock, channels-first)}
+			for i, position := range tap {
+				s.Offset += position * w.Dilations[i] * x.Strides[2+i]
+			}
+			if last := &segments[len(segments)-1]; last.Offset+last.Len == s.Offset {
+				last.Len += s.Len
+			} else {
+				segments = append(segments, s)
+			}
+		}
+	}
+	return segments
+}
+
+// filterPacking packs filters [out, in, kernel...] as the panels of each group. A piece is one panel.
+type filterPacking struct {
+	simd   *simd.Set
+	groups int
+}
+
+func (f filterPacking) String() string { return fmt.Sprint("filters in groups of ", f.groups) }
+
+func (f filterPacking) measure(src array.Array) (bytes, pieces int) {
+	pieces = f.groups * ceilDiv(src.Dims[0]/f.groups, simd.PanelWidth)
+	return ir.Must(array.ByteSize(src.DType, []int{pieces, array.Count(src.Dims[1:]), simd.PanelWidth})), pieces
+}
+
+func (f filterPacking) pack(dst []byte, src array.Array, piece int) {
+	filters, channels, taps, width := src.Dims[0]/f.groups, src.Dims[1], array.Count(src.Dims[2:]), src.DType.Size()
+	panels := ceilDiv(filters, simd.PanelWidth)
+	first := piece % panels * simd.PanelWidth
+	cols := min(simd.PanelWidth, filters-first)
+	dst = dst[piece*channels*taps*simd.PanelWidth*width:][:channels*taps*simd.PanelWidth*width]
+	if cols < simd.PanelWidth {
+		clear(dst)
+	}
+	start := src.Offset + (piece/panels*filters+first)*src.Strides[0]
+	tapStride, even := evenTaps(src)
+	for block := 0; block < channels; block += channelBlock {
+		size := min(channelBlock, channels-block)
+		to := elem.Grid{Data: dst, Offset: block * taps * simd.PanelWidth, Row: simd.PanelWidth, Col: 1}
+		from := elem.Grid{Data: src.Data, Offset: start + block*src.Strides[1], Row: src.Strides[1], Col: src.Strides[0]}
+		if even && tapStride == 1 && taps >= 4 { // the taps of a channel are neighbours, which transposes faster
+			to.Row, from.Row = size*simd.PanelWidth, 1
+			for range size {
+				f.simd.CopyGrid(width, to, from, taps, cols)
+				to.Offset, from.Offset = to.Offset+simd.PanelWidth, from.Offset+src.Strides[1]
+			}
+			continue
+		}
+		for tap := range taps {
+			at := from
+			at.Offset += tapOffset(src, tap)
+			f.simd.CopyGrid(width, to, at, size, cols)
+			to.Offset += size * simd.PanelWidth
+		}
+	}
+}
+
+// evenTaps returns the stride from each tap of a filter to the next, if there is just one.
+func evenTaps(filters array.Array) (stride int, even bool) {
+	stride = tapOffset(filters, 1)
+	for tap := range array.Count(filters.Dims[2:]) {
+		if tapOffset(filters, tap) != tap*stride {
+			return 0, false
+		}
+	}
+	return stride, true
+}
+
+func tapOffset(filters array.Array, tap int) (offset int) {
+	for axis := len(filters.Dims) - 1; axis >= 2; axis-- {
+		offset += tap % filters.Dims[axis] * filters.Strides[axis]
+		tap /= filters.Dims[axis]
+	}
+	return offset
+}

@@ -1,0 +1,134 @@
+package cpu
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// A stage is something that a kernel can do to its results while they are in registers.
+type stage uint8
+
+// The stages, in the order in which they are done.
+const (
+	scaleStage    stage = 1 << iota // times an operand that varies only by column
+	biasStage                       // plus such an operand
+	residualStage                   // plus an operand laid out as the result is
+	clampStage
+)
+
+// An epilogue is the program of a step, split into the stages with which it starts and the rest,
+// which runs over each block of the result just after that is written.
+type epilogue struct {
+	column                int // the axis
+	scale, bias, residual *kernels.View
+	clamp                 bool
+	lo, hi                float32
+	rest                  *tileProgram   // or nil
+	restViews             []kernels.View // its operands, then the result
+}
+
+func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epilogue {
+	e := &epilogue{column: column, lo: -infinity, hi: infinity}
+	views := append([]kernels.View{s.Out}, s.Operands...)
+	c := newChain(operandTypes(views), s.Program)
+	current := 0
+	next := func() int {
+		if len(c.readers[current]) != 1 {
+			return 0 // not an instruction, and so no match for anything
+		}
+		return c.readers[current][0]
+	}
+	take := func(wanted stage, op elem.BinaryOp, fits func(kernels.View) bool) *kernels.View {
+		x, y, ok := c.floatBinary(next(), op)
+		other := x + y - current
+		if !ok || stages&wanted == 0 || other >= c.first || !fits(views[other]) {
+			return nil
+		}
+		current = next()
+		return &views[other]
+	}
+	byColumn := func(v kernels.View) bool { return v.VariesOnly(column) && v.IsUnit(column) }
+	e.scale = take(scaleStage, elem.Mul, byColumn)
+	e.bias = take(biasStage, elem.Add, byColumn)
+	e.residual = take(residualStage, elem.Add, s.Out.SameStrides)
+	if _, lo, ok := c.bound(next(), elem.Max); ok && stages&clampStage != 0 {
+		e.clamp, e.lo, current = true, lo, next()
+	}
+	if _, hi, ok := c.bound(next(), elem.Min); ok && stages&clampStage != 0 {
+		e.clamp, e.hi, current = true, hi, next()
+	}
+	if len(s.Program) > 0 && current != c.result() {
+		given := map[int]int{current: 0}
+		for i := 1; i < len(views); i++ {
+			given[i] = i
+		}
+		e.rest = compileTiles(p.simd, c, given)
+		e.restViews = append(array.Pick(views, e.rest.operands), s.Out)
+	}
+	return e
+}
+
+// A boundEpilogue is an epilogue with known sizes.
+type boundEpilogue struct {
+	*epilogue
+	scale, bias, residual *tensor
+	outOffset             int
+	rest                  *mapping
+}
+
+// bindEpilogue numbers the rows of out as the given axes do.
+func (b *binder) bindEpilogue(e *epilogue, out tensor, rowAxes []int) *boundEpilogue {
+	resolve := func(v *kernels.View) *tensor {
+		if v == nil {
+			return nil
+		}
+		t := b.resolve(*v)
+		return &t
+	}
+	bound := &boundEpilogue{epilogue: e, scale: resolve(e.scale), bias: resolve(e.bias), residual: resolve(e.residual), outOffset: out.Offset}
+	if e.rest != nil {
+		tensors := b.resolveAll(e.restViews)
+		m := b.newMapping(e.rest, tensors, newNest(rowAxes, tensors...))
+		for _, t := range tensors {
+			m.colStrides = append(m.colStrides, t.Strides[e.column])
+		}
+		bound.rest = m
+	}
+	return bound
+}
+
+// filled returns a float32 row for a stage that a kernel always does but the step does not have.
+func filled(n int, value float32) *tensor {
+	a := ir.Must(array.New(dtype.F32, n))
+	elem.Fill(a.Data, elem.ScalarOf(value).Bytes())
+	return &tensor{a, memory{home: kernels.Constant, constant: a.Data}}
+}
+
+// requireBias gives a float32 result with n columns a bias that changes nothing, not even -0, if it has none.
+func (e *boundEpilogue) requireBias(out tensor, n int) {
+	if e.bias == nil && out.DType == dtype.F32 {
+		e.bias = filled(n, -1/infinity)
+	}
+}
+
+// finish describes the stages for a block that starts at the given column, and at the given offset of the result.
+func (e *boundEpilogue) finish(w *worker, f *simd.Finish, col, offset int) {
+	*f = simd.Finish{Clamp: e.clamp, Lo: e.lo, Hi: e.hi}
+	if e.bias != nil {
+		f.Bias = w.bytes(&e.bias.memory)[4*(e.bias.Offset+col):]
+	}
+	if e.residual != nil {
+		f.Residual = w.bytes(&e.residual.memory)[4*(e.residual.Offset+offset-e.outOffset):]
+	}
+}
+
+// runRest completes a block of the result that has been through the stages.
+func (e *boundEpilogue) runRest(w *worker, row, endRow, col, endCol int) {
+	if e.rest != nil {
+		e.rest.run(w, row, endRow, col, endCol)
+	}
+}

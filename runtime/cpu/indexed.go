@@ -1,0 +1,76 @@
+package cpu
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+)
+
+// An indexing pairs the runs of a table [outer][size][run] with those of a list [outer][indices][run].
+type indexing struct {
+	table, indices, list tensor
+	size, runBytes       int
+	toTable              bool
+	combine              elem.Loop // or nil to replace
+}
+
+func (p *program) prepareIndexed(s *kernels.Step) kernel {
+	scatter, scatters := s.Op.(ir.Scatter)
+	gather, _ := s.Op.(ir.Gather)
+	return func(b *binder) {
+		x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		in, axis := &indexing{table: x, indices: b.resolve(s.Args[1]), list: out}, gather.Axis
+		if scatters {
+			in.table, in.list, in.toTable, axis = out, b.resolve(s.Args[2]), true, scatter.Axis
+			if scatter.Combine != 0 {
+				in.combine = p.simd.Loop(ir.Binary{Op: scatter.Combine}, x.DType)
+			}
+			b.addCopy(out, x)
+		}
+		in.size, in.runBytes = x.Dims[axis], array.Count(x.Dims[axis+1:])*x.DType.Size()
+		outer, count := array.Count(x.Dims[:axis]), in.indices.Len()
+		cost := float64(outer*count) * float64(8+in.runBytes/8)
+		if scatters { // updates with one index must be applied in order, so one thread has all of an outer position
+			b.addRanges(outer*min(count, 1), cost, func(w *worker, first, end int) { in.run(w, first*count, end*count) })
+		} else {
+			b.addRanges(outer*count, cost, in.run)
+		}
+	}
+}
+
+func (in *indexing) run(w *worker, first, end int) {
+	if in.indices.DType == dtype.I32 {
+		runIndexing[int32](w, in, first, end)
+	} else {
+		runIndexing[int64](w, in, first, end)
+	}
+}
+
+func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
+	table, list, n := w.array(&in.table).Bytes(), w.array(&in.list).Bytes(), in.runBytes
+	indices := elem.As[I](w.array(&in.indices).Bytes())
+	outer, next := first/len(indices), first%len(indices)
+	for i := first; i < end; i++ {
+		position, err := ir.Position(int64(indices[next]), in.size)
+		if err != nil {
+			w.fail(backend.Fault(err))
+			return
+		}
+		switch row, item := table[(outer*in.size+position)*n:][:n], list[i*n:][:n]; {
+		case in.combine != nil:
+			in.combine(row, row, item, nil)
+		case in.toTable:
+			copy(row, item)
+		case n == 4:
+			*(*[4]byte)(item) = [4]byte(row)
+		default:
+			copy(item, row)
+		}
+		if next++; next == len(indices) {
+			outer, next = outer+1, 0
+		}
+	}
+}

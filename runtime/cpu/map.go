@@ -1,0 +1,203 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// A mapping applies a tile program to tensors seen as rows and columns.
+type mapping struct {
+	*tileProgram
+	simd       *simd.Set
+	tensors    []tensor // the program's operands, then the result
+	rows       nest
+	cols       int
+	colStrides []int
+	tileCols   int
+}
+
+func operandTypes(views []kernels.View) []dtype.Type {
+	types := make([]dtype.Type, len(views))
+	for i, v := range views {
+		types[i] = v.DType
+	}
+	return types
+}
+
+func (p *program) prepareMap(s *kernels.Step) kernel {
+	given := map[int]int{}
+	for i := range s.Operands {
+		given[i] = i
+	}
+	tiles := compileTiles(p.simd, newChain(operandTypes(s.Operands), s.Program), given)
+	views := append(array.Pick(s.Operands, tiles.operands), s.Out)
+	return func(b *binder) { b.addMap(tiles, b.resolveAll(views)) }
+}
+
+// copyProgram is the tile program that has nothing to do.
+var copyProgram = &tileProgram{operands: []int{0}}
+
+func (b *binder) addCopy(dst, src tensor) {
+	if dst.Len() > 0 {
+		b.addMap(copyProgram, []tensor{src, dst})
+	}
+}
+
+// addMap adds a task that walks the result, the last of the tensors, in the order of its memory.
+func (b *binder) addMap(p *tileProgram, tensors []tensor) {
+	out := tensors[len(tensors)-1]
+	m := b.newMapping(p, tensors, newNest(memoryOrder(out, array.Axes(len(out.Dims))), tensors...))
+	m.cols, m.colStrides = m.rows.removeInner()
+	// An operand that is transposed is read in squares, so that whole cache lines of it are used.
+	const squareCols = 32
+	rowUnit := 1
+	for i, stride := range m.colStrides {
+		if loop := slices.Index(m.rows.strides[i], 1); stride > 1 && loop >= 0 && m.rows.dims[loop] > 1 {
+			m.rows.moveInward(loop)
+			m.tileCols, rowUnit = squareCols, tileElements/squareCols
+			break
+		}
+	}
+	cost := float64(out.Len()) * float64(len(tensors)+len(p.instructions)) / 4
+	chunks := b.chunksFor(cost)
+	rows := splitBy(m.rows.count(), rowUnit, m.rows.count()+rowUnit, chunks)
+	cols := splitBy(m.cols, tileElements, m.cols+tileElements, ceilDiv(chunks, rows.parts))
+	b.add(rows.parts*cols.parts, func(w *worker, chunk int) {
+		firstRow, endRow := rows.part(chunk / cols.parts)
+		firstCol, endCol := cols.part(chunk % cols.parts)
+		m.run(w, firstRow, endRow, firstCol, endCol)
+	})
+}
+
+func (b *binder) newMapping(p *tileProgram, tensors []tensor, rows nest) *mapping {
+	b.needs.tileSlots, b.needs.registers = max(b.needs.tileSlots, p.slots), max(b.needs.registers, len(p.widths), len(tensors))
+	return &mapping{tileProgram: p, simd: b.simd, tensors: tensors, rows: rows, tileCols: tileElements}
+}
+
+// tileState is a thread's memory for running tile programs.
+type tileState struct {
+	slots     []byte
+	registers [][]byte
+	starts    []int      // of each tensor's current row
+	loaded    []tileSpot // what each operand's slot holds, so that a broadcast one is not copied for every tile
+}
+
+type tileSpot struct{ offset, rows, cols int }
+
+func (s *tileState) reserve(needs scratchNeeds) (err error) {
+	if len(s.registers) < needs.registers {
+		s.registers, s.starts = make([][]byte, needs.registers), make([]int, needs.registers)
+		s.loaded = make([]tileSpot, needs.registers)
+	}
+	s.slots, err = atLeast(s.slots, needs.tileSlots*slotStride)
+	return err
+}
+
+// slotStride is no multiple of 4 KiB, or all slots would compete for the same cache sets.
+const slotStride = tileBytes + 5*array.CacheLine
+
+func (s *tileState) slot(i, bytes int) []byte { return s.slots[i*slotStride:][:bytes] }
+
+// run computes a block of the result.
+func (m *mapping) run(w *worker, row, endRow, firstCol, endCol int) {
+	const longRow = 96 // from here on it is cheaper to work on a row where it lies than to gather several
+	clear(w.tiles.loaded[:len(m.tensors)])
+	cols, maxRows := min(endCol-firstCol, m.tileCols), 1
+	switch {
+	case len(m.instructions) == 0:
+		cols, maxRows = endCol-firstCol, endRow
+	case cols < longRow || m.isGapless(cols):
+		maxRows = tileElements / cols
+	}
+	for row < endRow {
+		run := m.rows.runFrom(row, endRow)
+		for i := range m.tensors {
+			w.tiles.starts[i] = m.rows.at(i, row)
+		}
+		for done := 0; done < run; done += maxRows {
+			for col := firstCol; col < endCol; col += cols {
+				if !m.tile(w, done, col, min(maxRows, run-done), min(cols, endCol-col)) {
+					return
+				}
+			}
+		}
+		row += run
+	}
+}
+
+// isGapless reports whether several rows can be taken together with no copy, other than of rows that are all alike.
+func (m *mapping) isGapless(cols int) bool {
+	for i := range m.tensors {
+		if step := m.rows.step(i); step != 0 && (step != cols || m.colStrides[i] != 1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *mapping) grid(w *worker, i, row, col int) elem.Grid {
+	step := m.rows.step(i)
+	offset := w.tiles.starts[i] + row*step + col*m.colStrides[i]
+	return elem.Grid{Data: w.bytes(&m.tensors[i].memory), Offset: offset, Row: step, Col: m.colStrides[i]}
+}
+
+// inPlace returns the memory of a tile, if that is all in one piece.
+func inPlace(g *elem.Grid, width, rows, cols int) []byte {
+	if (g.Col == 1 || cols == 1) && (g.Row == cols || rows == 1) {
+		return g.Data[g.Offset*width:][:rows*cols*width]
+	}
+	return nil
+}
+
+// tile computes one tile, and reports whether it could.
+func (m *mapping) tile(w *worker, row, col, rows, cols int) bool {
+	last, n, registers := len(m.operands), rows*cols, w.tiles.registers
+	out, outWidth := m.grid(w, last, row, col), m.tensors[last].DType.Size()
+	if len(m.instructions) == 0 {
+		m.simd.CopyGrid(outWidth, out, m.grid(w, 0, row, col), rows, cols)
+		return true
+	}
+	for i := range m.operands {
+		g, width := m.grid(w, i, row, col), m.widths[i]
+		if registers[i] = inPlace(&g, width, rows, cols); registers[i] == nil {
+			registers[i] = w.tiles.slot(i, n*width)
+			if spot := (tileSpot{g.Offset, rows, cols}); w.tiles.loaded[i] != spot {
+				m.simd.CopyGrid(width, elem.Grid{Data: registers[i], Row: cols, Col: 1}, g, rows, cols)
+				w.tiles.loaded[i] = spot
+			}
+		}
+	}
+	for _, literal := range m.literals {
+		registers[literal.register] = literal.tile[:n*m.widths[literal.register]]
+	}
+	direct := inPlace(&out, outWidth, rows, cols)
+	var result []byte
+	for i := range m.instructions {
+		in := &m.instructions[i]
+		var args [3][]byte
+		for j, arg := range in.args {
+			args[j] = registers[arg]
+		}
+		if in.divisor != 0 {
+			if err := elem.CheckDivisor(in.divisor, args[1]); err != nil {
+				w.fail(backend.Fault(err))
+				return false
+			}
+		}
+		if result = direct; result == nil || i < len(m.instructions)-1 {
+			result = w.tiles.slot(in.slot, n*m.widths[in.result])
+		}
+		in.loop(result, args[0], args[1], args[2])
+		registers[in.result] = result
+	}
+	if direct == nil {
+		m.simd.CopyGrid(outWidth, out, elem.Grid{Data: result, Row: cols, Col: 1}, rows, cols)
+	}
+	return true
+}

@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+func (p *program) prepareMatMul(s *kernels.Step) kernel {
+	last := s.Out.Rank() - 1
+	rowAxes := array.Axes(last)
+	packed := packedView(s)
+	weights := p.prepareWeights(packed, matrixPacking{p.simd})
+	epilogue := p.splitEpilogue(s, last, biasStage|residualStage|clampStage)
+	return func(b *binder) {
+		a, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		outRows := newNest(rowAxes, out)
+		product := &product{
+			in: a.memory, rowStarts: newNest(rowAxes, a), segments: []simd.Segment{{Len: a.Dims[last]}},
+			weights: weights(b), out: out, outStride: outRows.step(0),
+			batches: 1, rows: outRows.count(), groups: 1, cols: out.Dims[last],
+			epilogue: b.bindEpilogue(epilogue, out, rowAxes),
+		}
+		if batch := b.Sizes.Ints(packed.Shape[:packed.Rank()-2]); array.Count(batch) > 1 {
+			numbers := tensor{Array: array.Over(out.DType, nil, batch...).Broadcast(out.Dims[:last-1])}
+			matrices := newNest(rowAxes[:last-1], numbers)
+			product.batches, product.rows = matrices.count(), out.Dims[last-1]
+			product.matrixOf = func(batch int) int { return matrices.at(0, batch) }
+		}
+		b.addProduct(product)
+	}
+}
+
+// matrixPacking packs each matrix of [batch..., depth, cols] as panels. A piece is one panel.
+type matrixPacking struct{ simd *simd.Set }
+
+func (matrixPacking) String() string { return "matrix" }
+
+func (matrixPacking) measure(src array.Array) (bytes, pieces int) {
+	last := len(src.Dims) - 1
+	pieces = array.Count(src.Dims[:last-1]) * ceilDiv(src.Dims[last], simd.PanelWidth)
+	return ir.Must(array.ByteSize(src.DType, []int{pieces, src.Dims[last-1], simd.PanelWidth})), pieces
+}
+
+func (m matrixPacking) pack(dst []byte, src array.Array, piece int) {
+	last, width := len(src.Dims)-1, src.DType.Size()
+	depth, cols := src.Dims[last-1], src.Dims[last]
+	panels := ceilDiv(cols, simd.PanelWidth)
+	g := elem.Grid{Data: src.Data, Offset: src.Offset, Row: src.Strides[last-1], Col: src.Strides[last]}
+	for axis, matrix := last-2, piece/panels; axis >= 0; axis-- {
+		g.Offset += matrix % src.Dims[axis] * src.Strides[axis]
+		matrix /= src.Dims[axis]
+	}
+	packPanel(m.simd, dst[piece*depth*simd.PanelWidth*width:], width, g, depth, piece%panels*simd.PanelWidth, cols)
+}
+
+// packPanel copies the panel that starts at a column of a matrix [depth, cols].
+func packPanel(set *simd.Set, dst []byte, width int, src elem.Grid, depth, col, cols int) {
+	if depth == 0 {
+		return
+	}
+	if cols-col < simd.PanelWidth {
+		clear(dst[:depth*simd.PanelWidth*width])
+	}
+	src.Offset += col * src.Col
+	set.CopyGrid(width, elem.Grid{Data: dst, Row: simd.PanelWidth, Col: 1}, src, depth, min(simd.PanelWidth, cols-col))
+}

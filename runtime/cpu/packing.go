@@ -1,0 +1,63 @@
+package cpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/shape"
+)
+
+// packedView returns the second argument of a matmul or a convolution, without the repeats of a matmul's batch.
+func packedView(s *kernels.Step) kernels.View {
+	v := s.Args[1]
+	if _, ok := s.Op.(ir.MatMul); ok {
+		v.Shape = slices.Clone(v.Shape)
+		for axis := range v.Rank() - 2 {
+			if v.IsRepeated(axis) {
+				v.Shape[axis] = shape.Fixed(1)
+			}
+		}
+	}
+	return v
+}
+
+// A packing copies a tensor into the order in which a kernel reads it.
+type packing interface {
+	// measure returns the size of the packed form of src, and the number of calls to pack that make it.
+	measure(src array.Array) (bytes, pieces int)
+	pack(dst []byte, src array.Array, piece int)
+	fmt.Stringer
+}
+
+// prepareWeights returns what gives a binder a view in packed form: once for a constant, or else in each run.
+func (p *program) prepareWeights(v kernels.View, how packing) func(b *binder) memory {
+	if !v.IsWeight() {
+		return func(b *binder) memory {
+			src := b.resolve(v)
+			bytes, pieces := how.measure(src.Array)
+			dst := b.workspace(bytes)
+			b.addRanges(pieces, float64(bytes), func(w *worker, first, end int) {
+				for piece := first; piece < end; piece++ {
+					how.pack(w.bytes(&dst), w.array(&src), piece)
+				}
+			})
+			return dst
+		}
+	}
+	view, _ := v.Fixed(nil)
+	packed := p.cached(v.Buffer.Data, fmt.Sprint(how, view.Offset, view.Dims, view.Strides), func() (dst []byte, err error) {
+		err = ir.Try(func() {
+			src := ir.Must(v.Load())
+			bytes, pieces := how.measure(src)
+			dst = ir.Must(array.Allocate(bytes))
+			for piece := range pieces {
+				how.pack(dst, src, piece)
+			}
+		})
+		return dst, err
+	})
+	return func(*binder) memory { return memory{home: kernels.Constant, constant: packed} }
+}

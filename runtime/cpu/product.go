@@ -1,0 +1,131 @@
+package cpu
+
+import (
+	"github.com/kn/kn/kernels/simd"
+)
+
+// Blocking. A panel of weights stays in the first-level cache while a block of rows passes it, and that block and
+// its results stay in the second.
+var (
+	maxBlockDepth = 384
+	rowBlockBytes = 192 << 10
+	outBlockBytes = 160 << 10
+)
+
+const (
+	maxBlockRows = 240
+	tileRows     = 6
+)
+
+// A product is the matrix multiplication inside a matmul or a convolution. The result has batches*rows evenly spaced
+// rows and groups*cols columns; each batch and group has its own packed weights.
+type product struct {
+	in        memory
+	rowStarts nest // where each row starts in the input
+	segments  []simd.Segment
+	groupStep int // in the input
+
+	weights  memory
+	matrixOf func(batch int) int // which of the packed matrices a batch starts at; nil if all share the first
+
+	out                         tensor
+	outStride                   int
+	batches, rows, groups, cols int
+	epilogue                    *boundEpilogue
+}
+
+// A depthBlock is some segments, and how deep into a panel they start and end.
+type depthBlock struct {
+	segments   []simd.Segment
+	start, end int
+}
+
+// splitDepth cuts segments into blocks of about equal depth, none much over the limit.
+func splitDepth(segments []simd.Segment, limit int) []depthBlock {
+	const unroll = 4
+	depth := 0
+	for _, s := range segments {
+		depth += s.Len
+	}
+	if depth <= limit {
+		return []depthBlock{{segments, 0, depth}}
+	}
+	target := roundUp(ceilDiv(depth, ceilDiv(depth, limit)), unroll)
+	var blocks []depthBlock
+	var block depthBlock
+	for _, s := range segments {
+		for s.Len > 0 {
+			piece := simd.Segment{Offset: s.Offset, Len: min(s.Len, roundUp(target-(block.end-block.start), unroll))}
+			block.segments, block.end = append(block.segments, piece), block.end+piece.Len
+			s.Offset, s.Len = s.Offset+piece.Len, s.Len-piece.Len
+			if block.end-block.start >= target || block.end == depth {
+				blocks, block = append(blocks, block), depthBlock{start: block.end, end: block.end}
+			}
+		}
+	}
+	return blocks
+}
+
+func (b *binder) addProduct(p *product) {
+	depthLimit, colUnit := maxBlockDepth, simd.PanelWidth
+	if p.rows <= tileRows { // a panel is used once, so there is nothing to keep in the cache
+		depthLimit, colUnit = 1<<14, 4*simd.PanelWidth
+	}
+	blocks := splitDepth(p.segments, depthLimit)
+	depth, width := blocks[len(blocks)-1].end, p.out.DType.Size()
+	parts := p.batches * p.groups
+	cost := float64(parts) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) / simd.PanelWidth
+	wanted := ceilDiv(b.chunksFor(cost), parts)
+
+	rowLimit := min(maxBlockRows, max(tileRows, rowBlockBytes/(width*max(1, blocks[0].end))))
+	rows := splitBy(p.rows, tileRows, rowLimit, 1)
+	// Threads that split the rows each read all the weights, and ones that split the columns all the input.
+	if p.rows > p.cols {
+		rows = splitBy(p.rows, tileRows, rowLimit, min(wanted, ceilDiv(p.rows, 4*tileRows)))
+	}
+	cols := splitBy(p.cols, colUnit, outBlockBytes/(width*rows.largest()), ceilDiv(wanted, rows.parts))
+	kernel := b.simd.Gemm(p.out.DType)
+	b.add(parts*rows.parts*cols.parts, func(w *worker, chunk int) {
+		var at productBlock
+		at.col, at.endCol = cols.part(chunk % cols.parts)
+		chunk /= cols.parts
+		at.group, chunk = chunk%p.groups, chunk/p.groups
+		at.row, at.endRow = rows.part(chunk % rows.parts)
+		at.batch = chunk / rows.parts
+		p.run(w, kernel, blocks, at)
+	})
+}
+
+type productBlock struct{ batch, group, row, endRow, col, endCol int }
+
+func (p *product) run(w *worker, kernel func(*simd.Gemm), blocks []depthBlock, at productBlock) {
+	width, panelStride := p.out.DType.Size(), blocks[len(blocks)-1].end*simd.PanelWidth
+	row, col := at.batch*p.rows+at.row, at.group*p.cols+at.col
+	matrix := at.group
+	if p.matrixOf != nil {
+		matrix += p.matrixOf(at.batch)
+	}
+	panels := w.bytes(&p.weights)[(matrix*ceilDiv(p.cols, simd.PanelWidth)+at.col/simd.PanelWidth)*panelStride*width:]
+	offset := p.out.Offset + row*p.outStride + col
+
+	g := &w.gemm
+	*g = simd.Gemm{
+		A: w.bytes(&p.in)[at.group*p.groupStep*width:], Rows: w.rows[:at.endRow-at.row],
+		PanelStride: panelStride, Cols: at.endCol - at.col,
+		C: w.bytes(&p.out.memory)[offset*width:], CStride: p.outStride, ResidualStride: p.outStride,
+	}
+	p.rowStarts.fill(g.Rows, 0, row)
+	stepBytes := simd.PanelWidth * width
+	for i, block := range blocks {
+		g.Segments, g.B, g.Accumulate = block.segments, panels[block.start*stepBytes:], i > 0
+		if i < len(blocks)-1 {
+			g.Next = panels[block.end*stepBytes : blocks[i+1].end*stepBytes]
+		} else {
+			following := panels[ceilDiv(g.Cols, simd.PanelWidth)*panelStride*width:]
+			g.Next = following[:min(len(following), blocks[0].end*stepBytes)]
+			p.epilogue.finish(w, &g.Finish, col, offset)
+		}
+		kernel(g)
+	}
+	p.epilogue.runRest(w, row, row+len(g.Rows), col, col+g.Cols)
+}

@@ -1,0 +1,138 @@
+package cpu
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/pool"
+	"github.com/kn/kn/kernels"
+)
+
+// A kernel is a prepared step. Given the sizes, it adds the tasks that do its work. It is not called if Out is empty.
+type kernel func(b *binder)
+
+type program struct {
+	*engine
+	plan    *kernels.Plan
+	kernels []kernel // for each step
+	runs    pool.Free[run]
+
+	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
+	constants [][]byte   // by buffer ID, for those that are read as they are
+	held      []weightKey
+}
+
+func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
+	if e.err != nil {
+		return nil, e.err
+	}
+	plan, err := kernels.New(g)
+	if err != nil {
+		return nil, err
+	}
+	p := &program{engine: e, plan: plan, kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers))}
+	if err := p.prepareAll(); err != nil {
+		e.weights.release(p.held)
+		return nil, err
+	}
+	for _, b := range plan.Buffers {
+		b.Data = nil // what has been packed can now be freed
+	}
+	return p, nil
+}
+
+// prepareAll uses all threads, since reading and packing weights is most of the time that opening a model takes.
+func (p *program) prepareAll() error {
+	errs := make([]error, len(p.kernels))
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(errs); i = int(next.Add(1)) - 1 {
+			step := p.plan.Steps[i]
+			errs[i] = step.Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(step) }))
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(p.options.Threads, len(errs)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+	return cmp.Or(errs...)
+}
+
+func (p *program) prepare(s *kernels.Step) kernel {
+	packed := -1
+	switch s.Op.(type) {
+	case ir.MatMul, ir.Conv:
+		if packedView(s).IsWeight() {
+			packed = 1
+		}
+	}
+	for i, v := range s.Views() {
+		if i != packed && v.Buffer.Home == kernels.Constant {
+			p.loadConstant(v.Buffer)
+		}
+	}
+	switch op := s.Op.(type) {
+	case nil:
+		return p.prepareMap(s)
+	case ir.MatMul:
+		return p.prepareMatMul(s)
+	case ir.Conv:
+		if kernels.IsDepthwise(op, s.Args[1].Type) {
+			return p.prepareDepthwise(op, s)
+		}
+		return p.prepareConv(op, s)
+	case ir.Pool:
+		return p.preparePool(op, s)
+	case ir.Softmax, ir.Normalize:
+		return p.prepareRows(s)
+	case ir.Attention:
+		return p.prepareAttention(op, s)
+	case ir.Reduce:
+		return p.prepareReduce(op, s)
+	case ir.Gather, ir.Scatter:
+		return p.prepareIndexed(s)
+	case ir.Iota, ir.Dim, ir.Cumulative, ir.ArgSort:
+		return prepareSequence(s)
+	}
+	ir.Failf("the cpu backend has no kernel for %v", s.Op)
+	return nil
+}
+
+func (p *program) cached(data *ir.Data, format string, pack func() ([]byte, error)) []byte {
+	key := weightKey{weak.Make(data), format}
+	packed, err := p.weights.acquire(key, pack)
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.held = append(p.held, key)
+	return ir.Must(packed, err)
+}
+
+func (p *program) loadConstant(b *kernels.Buffer) {
+	data := p.cached(b.Data, "dense", func() ([]byte, error) {
+		a, err := b.Data.Load()
+		if err == nil {
+			a, err = a.Dense()
+		}
+		if err != nil {
+			return nil, err
+		}
+		return a.Bytes(), nil
+	})
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.constants[b.ID] = data
+}
+
+func (p *program) Kernels() []string { return p.plan.Describe() }
+
+func (p *program) Close() error {
+	p.weights.release(p.held)
+	p.runs.Clear()
+	return nil
+}

@@ -1,0 +1,163 @@
+package cpu
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+type reduction struct {
+	op       elem.ReduceOp
+	combine  elem.BinaryOp
+	identity []byte
+	simd     *simd.Set
+	x, out   tensor
+	kept     nest // over x and out
+	reduced  nest // over x, from an offset of 0
+}
+
+// longLine is how many elements a reduction takes before it looks for a cancellation.
+const longLine = 1 << 20
+
+func (p *program) prepareReduce(op ir.Reduce, s *kernels.Step) kernel {
+	t := s.Args[0].DType
+	combine, identity := elem.Add, elem.Scalar{DType: t}
+	switch op.Op {
+	case elem.ReduceProd:
+		combine, identity = elem.Mul, elem.ScalarOf(true).Cast(t)
+	case elem.ReduceMin:
+		combine, identity = elem.Min, elem.Highest(t)
+	case elem.ReduceMax:
+		combine, identity = elem.Max, elem.Lowest(t)
+	}
+	keptAxes := array.OtherAxes(s.Args[0].Rank(), op.Axes)
+	return func(b *binder) {
+		r := &reduction{op: op.Op, combine: combine, identity: identity.Bytes(), simd: p.simd, x: b.resolve(s.Args[0]), out: b.resolve(s.Out)}
+		kept, reduced, order := r.x, r.x, op.Axes
+		kept.Array, reduced.Offset = r.x.Permute(keptAxes), 0
+		if !op.Op.IsIndex() {
+			order = memoryOrder(r.x, order)
+		}
+		r.kept, r.reduced = newNest(memoryOrder(r.out, array.Axes(len(keptAxes))), kept, r.out), newNest(order, reduced)
+		if r.suitsColumns() {
+			b.addColumnReduction(r)
+			return
+		}
+		loops := loopsFor[t]
+		b.addRanges(r.kept.count(), float64(r.x.Len())/2+20*float64(r.kept.count()), func(w *worker, first, end int) {
+			loops.reduce(w, r, first, end)
+		})
+	}
+}
+
+func (l loops[T, W]) reduce(w *worker, r *reduction, first, end int) {
+	x, out, n := elem.As[T](w.bytes(&r.x.memory)), w.bytes(&r.out.memory), r.reduced.count()
+	step := r.reduced.step(0)
+	vectors := r.x.DType == dtype.F32 && step == 1 && r.combine != elem.Mul
+	for i := first; i < end; i++ {
+		start, total := r.kept.at(0, i), W(elem.As[T](r.identity)[0])
+		if r.op.IsIndex() {
+			elem.As[int64](out)[r.kept.at(1, i)] = int64(l.extreme(w, r, x, start))
+			continue
+		}
+		for done, length := 0, 0; done < n; done += length {
+			if length = min(r.reduced.runFrom(done, n), longLine); (done+length)/longLine > done/longLine && w.stopped() {
+				return
+			}
+			at := start + r.reduced.at(0, done)
+			if !vectors {
+				total = l.foldLine(r.combine, total, x, at, step, length)
+				continue
+			}
+			switch line := w.floats(&r.x.memory)[at:][:length]; r.combine {
+			case elem.Add:
+				total += W(r.simd.Sum(line))
+			case elem.Min:
+				total = elem.Lesser(total, W(r.simd.Min(line)))
+			default:
+				total = elem.Larger(total, W(r.simd.Max(line)))
+			}
+		}
+		if r.op == elem.ReduceMean && (n > 0 || r.x.DType.IsFloat()) {
+			total /= W(n)
+		}
+		elem.As[T](out)[r.kept.at(1, i)] = T(total)
+	}
+}
+
+// extreme returns the position of the first NaN, or else of the first largest or smallest element.
+func (loops[T, W]) extreme(w *worker, r *reduction, x []T, start int) int {
+	n, step, largest := r.reduced.count(), r.reduced.step(0), r.op == elem.ArgMax
+	best, where := x[start], 0
+	for position := 0; position < n; {
+		at := start + r.reduced.at(0, position)
+		for range r.reduced.runFrom(position, n) {
+			switch v := x[at]; {
+			case v != v:
+				return position
+			case largest && v > best, !largest && v < best:
+				best, where = v, position
+			}
+			if at, position = at+step, position+1; position%longLine == 0 && w.stopped() {
+				return 0
+			}
+		}
+	}
+	return where
+}
+
+// suitsColumns reports whether neighbouring results come from neighbouring elements, as in a global pool.
+func (r *reduction) suitsColumns() bool {
+	const minCols = 8
+	return r.x.DType == dtype.F32 && r.x.Len() > 0 && (r.combine == elem.Add && !r.op.IsIndex() || r.combine == elem.Max) &&
+		r.kept.step(0) == 1 && r.kept.step(1) == 1 && r.kept.inner() >= minCols
+}
+
+// addColumnReduction pools a batch of rows at a time, which also keeps the rounding of a long sum small.
+func (b *binder) addColumnReduction(r *reduction) {
+	const batch = 64
+	kind, n := simd.SumPool, r.reduced.count()
+	if r.combine == elem.Max {
+		kind = simd.MaxPool
+	}
+	pool, combine := b.simd.Window(dtype.F32), b.simd.Loop(ir.Binary{Op: r.combine}, dtype.F32)
+	b.needs.taps = max(b.needs.taps, batch)
+	b.needScratch(2 * 4 * tileElements)
+	cols, _ := r.kept.removeInner()
+	cost := float64(r.x.Len()) / 4
+	parts := splitBy(cols, simd.PanelWidth, tileElements, ceilDiv(b.chunksFor(cost), r.kept.count()))
+	b.addRanges(r.kept.count()*parts.parts, cost, func(w *worker, first, end int) {
+		for i := first; i < end; i++ {
+			col, endCol := parts.part(i % parts.parts)
+			out := w.floats(&r.out.memory)[r.kept.at(1, i/parts.parts):][col:endCol]
+			part, group := w.scratch[:4*len(out)], w.scratch[4*tileElements:][:4*len(out)]
+			k := &w.window
+			*k = simd.Window{Kind: kind, In: w.bytes(&r.x.memory), Pixels: 1, Channels: len(out), Scale: 1}
+			k.InOffset = r.kept.at(0, i/parts.parts) + col
+			elem.Fill(elem.Bytes(out), r.identity)
+			for done := 0; done < n && !w.stopped(); {
+				k.Out = group
+				for endGroup := min(n, done+batch*batch); done < endGroup; done += len(k.Taps) {
+					k.Taps = w.taps[:min(batch, n-done)]
+					r.reduced.fill(w.rows[:len(k.Taps)], 0, done)
+					for j := range k.Taps {
+						k.Taps[j] = simd.Tap{In: w.rows[j]}
+					}
+					if pool(k); done%(batch*batch) > 0 {
+						combine(group, group, part, nil)
+					}
+					k.Out = part
+				}
+				combine(elem.Bytes(out), elem.Bytes(out), group, nil)
+			}
+			if r.op == elem.ReduceMean {
+				for j := range out {
+					out[j] /= float32(n)
+				}
+			}
+		}
+	})
+}

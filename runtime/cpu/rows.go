@@ -1,0 +1,52 @@
+package cpu
+
+import (
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+)
+
+// prepareRows prepares a softmax or a normalisation, both of which map each row by itself.
+func (p *program) prepareRows(s *kernels.Step) kernel {
+	last := s.Out.Rank() - 1
+	normalize, normalizes := s.Op.(ir.Normalize)
+	softmax, _ := s.Op.(ir.Softmax)
+	var stages stage
+	if normalizes {
+		stages = scaleStage | biasStage
+	}
+	epilogue := p.splitEpilogue(s, last, stages)
+	return func(b *binder) {
+		x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		n, rowAxes := out.Dims[last], memoryOrder(out, array.Axes(last))
+		rows, e := newNest(rowAxes, x, out), b.bindEpilogue(epilogue, out, rowAxes)
+		if e.scale != nil {
+			e.requireBias(out, n)
+		} else if e.bias != nil {
+			e.scale = filled(n, 1)
+		}
+		const blockElements = 4096 // are written before the epilogue reads them back
+		block := max(1, blockElements/n)
+		b.addRanges(rows.count(), float64(out.Len())+50*float64(rows.count()), func(w *worker, row, end int) {
+			src, dst := w.floats(&x.memory), w.floats(&out.memory)
+			var scale, bias []float32
+			if e.scale != nil {
+				scale, bias = w.floats(&e.scale.memory)[e.scale.Offset:], w.floats(&e.bias.memory)[e.bias.Offset:]
+			}
+			for ; row < end; row += block {
+				endRow := min(row+block, end)
+				for r := row; r < endRow; r++ {
+					switch from, to := src[rows.at(0, r):][:n], dst[rows.at(1, r):][:n]; {
+					case normalizes:
+						p.simd.Normalize(to, from, scale, bias, normalize.Center, float32(normalize.Epsilon))
+					case softmax.Log:
+						p.simd.LogSoftmax(to, from)
+					default:
+						p.simd.Softmax(to, from)
+					}
+				}
+				e.runRest(w, row, endRow, 0, n)
+			}
+		})
+	}
+}

@@ -1,0 +1,151 @@
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// A run is the memory of one call. It is reused by later calls, at any sizes.
+type run struct {
+	arena           []byte
+	workers         []worker
+	inputs, outputs [][]byte
+	ctx             context.Context
+	failure         atomic.Pointer[error]
+}
+
+// A worker is one thread's part of a run. Descriptions of work live here, because on the stack they would escape.
+type worker struct {
+	*run
+	scratch []byte
+	tiles   tileState
+	rows    [maxBlockRows]int
+	taps    []simd.Tap
+	segment [1]simd.Segment
+	gemm    simd.Gemm
+	window  simd.Window
+	tile    simd.WinogradTile
+	finish  simd.Finish
+	_       [array.CacheLine]byte
+}
+
+func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
+	r := b.runs.Get()
+	defer b.runs.Put(r)
+	if err := r.reserve(b); err != nil {
+		return err
+	}
+	r.inputs, r.outputs, r.ctx = inputs, outputs, ctx
+	defer r.forget()
+	b.team.running.Add(1)
+	defer b.team.running.Add(-1)
+	for i := range b.tasks {
+		b.team.do(&b.tasks[i], r)
+		if failure := r.failure.Load(); failure != nil {
+			return b.tasks[i].source.Wrap(*failure)
+		}
+	}
+	return nil
+}
+
+func (r *run) reserve(b *bound) (err error) {
+	if r.arena, err = atLeast(r.arena, b.arenaBytes); err != nil {
+		return err
+	}
+	if r.workers == nil {
+		r.workers = make([]worker, b.options.Threads)
+	}
+	for i := range r.workers {
+		w := &r.workers[i]
+		w.run = r
+		if w.scratch, err = atLeast(w.scratch, b.needs.bytes); err != nil {
+			return err
+		}
+		if len(w.taps) < b.needs.taps {
+			w.taps = make([]simd.Tap, b.needs.taps)
+		}
+		if err := w.tiles.reserve(b.needs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// atLeast grows memory with some to spare, for sizes that grow at every call, as a decoder's do.
+func atLeast(memory []byte, size int) ([]byte, error) {
+	if len(memory) >= size {
+		return memory, nil
+	}
+	if roomy := len(memory) + len(memory)/4; roomy > size && array.CheckMemory(roomy) == nil {
+		size = roomy
+	}
+	return array.Allocate(size)
+}
+
+// forget lets go of the caller's memory.
+func (r *run) forget() {
+	r.inputs, r.outputs, r.ctx = nil, nil, nil
+	r.failure.Store(nil)
+	for i := range r.workers {
+		w := &r.workers[i]
+		w.gemm, w.window, w.tile, w.finish = simd.Gemm{}, simd.Window{}, simd.WinogradTile{}, simd.Finish{}
+		clear(w.tiles.registers)
+	}
+}
+
+// fail ends the run with err, unless it has failed already.
+func (r *run) fail(err error) {
+	stored := err
+	r.failure.CompareAndSwap(nil, &stored)
+}
+
+// stopped reports whether further work is pointless. A chunk that can be long asks now and then.
+func (r *run) stopped() bool {
+	if r.failure.Load() != nil {
+		return true
+	}
+	if err := r.ctx.Err(); err != nil {
+		r.fail(err)
+		return true
+	}
+	return false
+}
+
+// do runs one chunk. A kernel that panics has a bug, which must not end a server's process from a helper thread.
+func (w *worker) do(t *task, chunk int) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			w.fail(fmt.Errorf("internal error: a kernel panicked: %v", problem))
+		}
+	}()
+	if !w.stopped() {
+		t.run(w, chunk)
+	}
+}
+
+func (r *run) bytes(m *memory) []byte {
+	switch m.home {
+	case kernels.Arena:
+		return r.arena[m.start:m.end:m.end]
+	case kernels.Input:
+		return r.inputs[m.port]
+	case kernels.Output:
+		return r.outputs[m.port]
+	default:
+		return m.constant
+	}
+}
+
+func (r *run) floats(m *memory) []float32 { return elem.As[float32](r.bytes(m)) }
+
+func (r *run) array(t *tensor) array.Array {
+	a := t.Array
+	a.Data = r.bytes(&t.memory)
+	return a
+}

@@ -1,0 +1,88 @@
+package cpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+)
+
+// lanes are the lines along one axis of two dense tensors of one shape.
+type lanes struct {
+	x, out       tensor
+	length, step int
+}
+
+func (l *lanes) start(lane int) int { return lane/l.step*l.length*l.step + lane%l.step }
+
+// prepareSequence prepares the operations that count or go along an axis in order.
+func prepareSequence(s *kernels.Step) kernel {
+	return func(b *binder) {
+		out := b.resolve(s.Out)
+		along := func(axis int, costPerElement float64, run func(w *worker, l *lanes, first, end int)) {
+			l := &lanes{b.resolve(s.Args[0]), out, out.Dims[axis], array.Count(out.Dims[axis+1:])}
+			b.addRanges(out.Len()/l.length, costPerElement*float64(out.Len()), func(w *worker, first, end int) { run(w, l, first, end) })
+		}
+		switch op := s.Op.(type) {
+		case ir.Dim:
+			b.addCount(out, b.Sizes.Int(op.Size))
+		case ir.Iota:
+			b.addCount(out, 0)
+		case ir.Cumulative:
+			loops := loopsFor[out.DType]
+			along(op.Axis, 5, func(w *worker, l *lanes, first, end int) { loops.accumulate(w, l, op.Op, first, end) })
+		case ir.ArgSort:
+			loops := loopsFor[s.Args[0].DType]
+			b.needScratch(8 * out.Dims[op.Axis])
+			along(op.Axis, 200, func(w *worker, l *lanes, first, end int) { loops.argSort(w, l, op.Descending, first, end) })
+		}
+	}
+}
+
+// addCount fills out with from, from+1, and so on.
+func (b *binder) addCount(out tensor, from int) {
+	b.addRanges(out.Len(), float64(out.Len()), func(w *worker, first, end int) {
+		numbers := elem.As[int64](w.array(&out).Bytes())
+		for i := first; i < end; i++ {
+			numbers[i] = int64(from + i)
+		}
+	})
+}
+
+func (loops loops[T, W]) accumulate(w *worker, l *lanes, op elem.BinaryOp, first, end int) {
+	x, out := elem.As[T](w.array(&l.x).Bytes()), elem.As[T](w.array(&l.out).Bytes())
+	for lane := first; lane < end; lane++ {
+		at := l.start(lane)
+		total := W(x[at])
+		out[at] = x[at]
+		for range l.length - 1 {
+			at += l.step
+			total = loops.foldLine(op, total, x, at, 0, 1)
+			out[at] = T(total)
+		}
+	}
+}
+
+func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int) {
+	x, out := elem.As[T](w.array(&l.x).Bytes()), elem.As[int64](w.array(&l.out).Bytes())
+	order := elem.As[int](w.scratch)[:l.length]
+	for lane := first; lane < end; lane++ {
+		start := l.start(lane)
+		for i := range order {
+			order[i] = i
+		}
+		slices.SortFunc(order, func(i, j int) int {
+			a, b := x[start+i*l.step], x[start+j*l.step]
+			if descending || a != a || b != b { // cmp.Compare puts NaN first
+				a, b = b, a
+			}
+			return cmp.Or(cmp.Compare(a, b), i-j)
+		})
+		for i, position := range order {
+			out[start+i*l.step] = int64(position)
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// Pools and depthwise convolutions never copy their input to pad it. They cut the result into rectangles whose
+// windows all have the same taps inside the image, and give the kernel only those.
+
+// A stretch is neighbouring windows on one axis that are alike.
+type stretch struct{ first, end, firstTap, endTap, divisor int }
+
+func stretchAt(axis ir.WindowAxis, window int, kind ir.PoolKind) stretch {
+	s := stretch{first: window, end: window + 1, divisor: axis.Divisor(window, kind)}
+	s.firstTap, s.endTap = axis.Inside(window)
+	return s
+}
+
+func stretches(axis ir.WindowAxis, windows int, kind ir.PoolKind) []stretch {
+	var all []stretch
+	for window := 0; window < windows; {
+		s := stretchAt(axis, window, kind)
+		if s.endTap-s.firstTap == axis.Kernel { // the interior, which ends at the last window that fits
+			s.end = min(windows, (axis.Size-1-axis.Input(0, axis.Kernel-1))/axis.Stride+1)
+		}
+		all, window = append(all, s), s.end
+	}
+	return all
+}
+
+// A sliding is a pool or a depthwise convolution over at least two spatial axes.
+// A line of its result is all that lies at one position of every axis but the last and the channels.
+type sliding struct {
+	kernel   func(*simd.Window)
+	kind     simd.WindowKind
+	pool     ir.PoolKind
+	x, out   tensor
+	axes     []ir.WindowAxis
+	weights  memory
+	epilogue *boundEpilogue
+	empty    []byte // a pixel of what a window that lies wholly in the padding reads
+	columns  []stretch
+	lines    []stretch
+}
+
+func (p *program) preparePool(op ir.Pool, s *kernels.Step) kernel {
+	epilogue := p.splitEpilogue(s, 1, 0)
+	return func(b *binder) {
+		l := &sliding{kind: simd.SumPool, pool: op.Kind}
+		if op.Kind == ir.MaxPool {
+			l.kind = simd.MaxPool
+		}
+		b.addSliding(l, op.Window, s, epilogue)
+	}
+}
+
+func (p *program) prepareDepthwise(op ir.Conv, s *kernels.Step) kernel {
+	weights := p.prepareWeights(packedView(s), depthwisePacking{p.simd})
+	epilogue := p.splitEpilogue(s, 1, biasStage|clampStage)
+	return func(b *binder) {
+		b.addSliding(&sliding{kind: simd.Depthwise, weights: weights(b)}, op.Window, s, epilogue)
+	}
+}
+
+func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *epilogue) {
+	l.x, l.out = b.resolve(s.Args[0]), b.resolve(s.Out)
+	l.kernel, l.axes = b.simd.Window(l.out.DType), window.Axes(l.x.Dims[2:], b.Sizes)
+	l.epilogue = b.bindEpilogue(e, l.out, pixelAxes(len(l.out.Dims)))
+	channels := l.out.Dims[1]
+	if l.kind == simd.Depthwise {
+		l.epilogue.requireBias(l.out, channels)
+	}
+	if len(l.axes) == 1 {
+		l.axes = append([]ir.WindowAxis{{Size: 1, Kernel: 1, Stride: 1, Dilation: 1}}, l.axes...)
+		for _, t := range []*tensor{&l.x, &l.out} {
+			t.Dims, t.Strides = []int{t.Dims[0], channels, 1, t.Dims[2]}, []int{t.Strides[0], 1, 0, t.Strides[2]}
+		}
+	}
+	last := len(l.axes) - 1
+	height, width := l.out.Dims[1+last], l.out.Dims[2+last]
+	l.lines, l.columns = stretches(l.axes[last-1], height, l.pool), stretches(l.axes[last], width, l.pool)
+	if l.hasEmptyWindows() {
+		l.empty = ir.Must(array.New(l.out.DType, channels)).Data
+		if l.kind == simd.MaxPool {
+			elem.Fill(l.empty, elem.Lowest(l.out.DType).Bytes())
+		}
+	}
+	b.needs.taps = max(b.needs.taps, window.Taps())
+
+	// A band of lines is done at a time, so that its border and its epilogue find it in the cache.
+	const bandBytes = 64 << 10
+	lineCost := float64(width*channels) * float64(window.Taps()+2) / 8
+	band := max(4, bandBytes/(width*channels*l.out.DType.Size()))
+	lines := l.out.Len() / (width * channels)
+	b.addRanges(lines, float64(lines)*lineCost, func(w *worker, line, end int) {
+		for line < end {
+			n := min(band, end-line, height-line%height)
+			l.runBand(w, line/height, line%height, n)
+			l.epilogue.runRest(w, line*width, (line+n)*width, 0, channels)
+			line += n
+		}
+	})
+}
+
+func (l *sliding) hasEmptyWindows() bool {
+	for _, axis := range l.axes {
+		if axis.Size < axis.Dilation || max(axis.Before, axis.After) > (axis.Kernel-1)*axis.Dilation {
+			return true
+		}
+	}
+	return false
+}
+
+// runBand computes n lines from y on. plane numbers the batch and any spatial axes before the last two.
+func (l *sliding) runBand(w *worker, plane, y, n int) {
+	var storage [array.MaxRank]stretch
+	last := len(l.axes) - 1
+	box := storage[:last+1]
+	for i := last - 2; i >= 0; i-- {
+		box[i] = stretchAt(l.axes[i], plane%l.out.Dims[2+i], l.pool)
+		plane /= l.out.Dims[2+i]
+	}
+	for _, lines := range l.lines {
+		if lines.first, lines.end = max(lines.first, y), min(lines.end, y+n); lines.first < lines.end {
+			for _, columns := range l.columns {
+				box[last-1], box[last] = lines, columns
+				l.runBox(w, plane, box)
+			}
+		}
+	}
+}
+
+// listTaps returns the taps of a box, placed from the first of them.
+func (l *sliding) listTaps(taps []simd.Tap, box []stretch) []simd.Tap {
+	taps = append(taps[:0], simd.Tap{})
+	weightStride := l.out.Dims[1]
+	for i := len(box) - 1; i >= 0; i-- {
+		inner, count := len(taps), box[i].endTap-box[i].firstTap
+		if count == 0 {
+			return nil
+		}
+		taps = taps[:inner*count]
+		for tap := count - 1; tap >= 0; tap-- {
+			for j, t := range taps[:inner] {
+				t.In += tap * l.axes[i].Dilation * l.x.Strides[2+i]
+				t.Weight += (box[i].firstTap + tap) * weightStride
+				taps[tap*inner+j] = t
+			}
+		}
+		weightStride *= l.axes[i].Kernel
+	}
+	return taps
+}
+
+func (l *sliding) runBox(w *worker, image int, box []stretch) {
+	in, out, divisor := l.x.Offset+image*l.x.Strides[0], l.out.Offset+image*l.out.Strides[0], 1
+	for i, s := range box {
+		in += l.axes[i].Input(s.first, s.firstTap) * l.x.Strides[2+i]
+		out += s.first * l.out.Strides[2+i]
+		divisor *= s.divisor
+	}
+	k := &w.window
+	*k = simd.Window{
+		Kind: l.kind, In: w.bytes(&l.x.memory), Weights: w.bytes(&l.weights), Taps: l.listTaps(w.taps, box),
+		Channels: l.out.Dims[1], Scale: math.Inf(1),
+	}
+	if divisor > 0 {
+		k.Scale = 1 / float64(divisor)
+	}
+	l.epilogue.finish(w, &k.Finish, 0, 0)
+	// The kernel is fastest on four pixels or more, so a narrow box is walked downwards.
+	along, across := len(box)-1, len(box)-2
+	if n := box[along].end - box[along].first; n < 4 && box[across].end-box[across].first > n {
+		along, across = across, along
+	}
+	inStep := func(axis int) int { return l.axes[axis].Stride * l.x.Strides[2+axis] }
+	k.Pixels, k.InStep, k.OutStep = box[along].end-box[along].first, inStep(along), l.out.Strides[2+along]
+	nextIn := inStep(across)
+	if k.Taps == nil {
+		k.In, k.Weights, k.Taps, k.InStep, in, nextIn = l.empty, l.empty, append(w.taps[:0], simd.Tap{}), 0, 0, 0
+	}
+	for i := range box[across].end - box[across].first {
+		k.InOffset = in + i*nextIn
+		k.Out = w.bytes(&l.out.memory)[(out+i*l.out.Strides[2+across])*l.out.DType.Size():]
+		l.kernel(k)
+	}
+}
+
+// depthwisePacking packs filters [channels, 1, kernel...] as [taps][channels]. A piece is one tap.
+type depthwisePacking struct{ simd *simd.Set }
+
+func (depthwisePacking) String() string { return "depthwise" }
+
+func (depthwisePacking) measure(src array.Array) (bytes, pieces int) {
+	return src.Len() * src.DType.Size(), array.Count(src.Dims[2:])
+}
+
+func (d depthwisePacking) pack(dst []byte, src array.Array, tap int) {
+	from := elem.Grid{Data: src.Data, Offset: src.Offset + tapOffset(src, tap), Col: src.Strides[0]}
+	d.simd.CopyGrid(src.DType.Size(), elem.Grid{Data: dst, Offset: tap * src.Dims[0], Col: 1}, from, 1, src.Dims[0])
+}

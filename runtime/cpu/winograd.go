@@ -1,0 +1,192 @@
+package cpu
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// Winograd's filters are four times the size of the plain ones, so that on small images reading them from memory
+// would cost more than the arithmetic saves. They are transformed afresh instead, a few at a time into the
+// first-level cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
+
+var (
+	maxBlockTiles = 48
+	winogradCols  = 2 * simd.PanelWidth // transformed back together
+)
+
+// pointGap keeps the matrices of the points off each other's cache sets.
+const pointGap = array.CacheLine / 4
+
+type winogradConv struct {
+	simd           *simd.Set
+	gemm           func(*simd.Gemm)
+	x, out         tensor
+	weights        memory
+	epilogue       *boundEpilogue
+	axes           []ir.WindowAxis
+	down, across   int // tiles in an image
+	inStride       int // from one point's matrix of inputs to the next
+	outStride      int
+	inputs, points int // floats of scratch for all transformed inputs, and for one column of transformed filters
+}
+
+func tilesOver(out tensor) (down, across int) {
+	return ceilDiv(out.Dims[2], simd.WinogradOutput), ceilDiv(out.Dims[3], simd.WinogradOutput)
+}
+
+// suitsWinograd compares estimates of the cycles that the two algorithms take.
+func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) bool {
+	if b.options.NoWinograd || out.DType != dtype.F32 || op.Groups != 1 || len(axes) != 2 || x.Len() == 0 ||
+		x.Dims[1]%simd.WinogradChannels != 0 || out.Dims[1]%simd.WinogradChannels != 0 {
+		return false
+	}
+	for _, axis := range axes {
+		if axis.Kernel != 3 || axis.Stride != 1 || axis.Dilation != 1 || max(axis.Before, axis.After) > 2 {
+			return false
+		}
+	}
+	const filterCycles, transformCycles, minTiles = 110, 18, 4 // for a step of a panel; for a channel of a tile
+	down, across := tilesOver(out)
+	tiles, pixels := float64(out.Dims[0]*down*across), float64(out.Len()/out.Dims[1])
+	steps := float64(x.Dims[1] * ceilDiv(out.Dims[1], simd.PanelWidth))
+	products := steps * (simd.WinogradPoints*max(tiles, minTiles) + filterCycles*max(1, tiles/float64(maxBlockTiles)))
+	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*9*pixels
+}
+
+func (b *binder) addWinograd(axes []ir.WindowAxis, x tensor, weights memory, out tensor, epilogue *boundEpilogue) {
+	unpadded := make([]ir.WindowAxis, len(axes))
+	for i, axis := range axes {
+		unpadded[i].Size = axis.Size
+	}
+	c := &winogradConv{
+		simd: b.simd, gemm: b.simd.Gemm(dtype.F32), x: b.padded(x, unpadded), out: out, weights: weights, epilogue: epilogue, axes: axes,
+	}
+	epilogue.requireBias(out, out.Dims[1])
+	c.down, c.across = tilesOver(out)
+	count, threads := out.Dims[0]*c.down*c.across, b.options.Threads
+	// Each block of tiles transforms all filters, and each block of columns all inputs, so there are few of both.
+	tiles := splitBy(count, 1, maxBlockTiles, 1)
+	if tiles.parts > 1 {
+		tiles.parts = min(roundUp(tiles.parts, threads), ceilDiv(count, maxBlockTiles/2))
+	}
+	cost := float64(tiles.largest()+3) * simd.WinogradPoints * float64(x.Dims[1]*out.Dims[1]) / simd.PanelWidth
+	wanted := max(min(ceilDiv(threads, tiles.parts), b.chunksFor(cost)), int(cost/maxChunkCost))
+	cols := splitBy(out.Dims[1], simd.PanelWidth, out.Dims[1]+simd.PanelWidth, wanted)
+
+	c.inStride, c.outStride = tiles.largest()*channelBlock+pointGap, tiles.largest()*winogradCols+pointGap
+	c.inputs = ceilDiv(x.Dims[1], channelBlock) * simd.WinogradPoints * c.inStride
+	c.points = simd.WinogradPatch * (channelBlock*simd.PanelWidth + pointGap)
+	b.needScratch(4 * (c.inputs + c.points + simd.WinogradPoints*c.outStride))
+	b.add(tiles.parts*cols.parts, func(w *worker, chunk int) {
+		first, end := tiles.part(chunk / cols.parts)
+		firstCol, endCol := cols.part(chunk % cols.parts)
+		c.transformInputs(w, first, end)
+		for col := firstCol; col < endCol; col += winogradCols {
+			endCol := min(col+winogradCols, endCol)
+			for panel := col; panel < endCol; panel += simd.PanelWidth {
+				c.multiply(w, end-first, panel, panel-col)
+			}
+			c.transformOutputs(w, first, end, col, endCol)
+		}
+		c.runRest(w, first, end, firstCol, endCol)
+	})
+}
+
+// eachTile visits tiles with the position of their first output.
+func (c *winogradConv) eachTile(first, end int, visit func(i, image, y, x int)) {
+	image, y, x := first/(c.down*c.across), first/c.across%c.down, first%c.across
+	for i := range end - first {
+		visit(i, image, y*simd.WinogradOutput, x*simd.WinogradOutput)
+		if x++; x == c.across {
+			if x, y = 0, y+1; y == c.down {
+				y, image = 0, image+1
+			}
+		}
+	}
+}
+
+// aim points t at the square of the given side whose top left pixel is (y, x) in an image of a tensor.
+func aim(t *simd.WinogradTile, on *tensor, side, image, y, x int) {
+	t.Offset = on.Offset + image*on.Strides[0] + y*on.Strides[2] + x*on.Strides[3]
+	t.RowStride, t.PixelStride = on.Strides[2], on.Strides[3]
+	t.Top, t.Bottom, t.Left, t.Right = max(0, -y), min(side, on.Dims[2]-y), max(0, -x), min(side, on.Dims[3]-x)
+}
+
+func (c *winogradConv) transformInputs(w *worker, first, end int) {
+	t, scratch, channels := &w.tile, elem.As[float32](w.scratch), c.x.Dims[1]
+	t.Image, t.PointStride = w.floats(&c.x.memory), c.inStride
+	c.eachTile(first, end, func(i, image, y, x int) {
+		aim(t, &c.x, simd.WinogradPatch, image, y-c.axes[0].Before, x-c.axes[1].Before)
+		for block := 0; block*channelBlock < channels; block++ {
+			t.Channels = min(channelBlock, channels-block*channelBlock)
+			t.Points = scratch[block*simd.WinogradPoints*c.inStride+i*channelBlock:]
+			c.simd.WinogradInput(t)
+			t.Offset += channelBlock
+		}
+	})
+}
+
+// multiply makes the points of all tiles for the panel of filters that starts at col.
+func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
+	const taps, filterStride = 9, channelBlock*simd.PanelWidth + pointGap
+	scratch, channels := elem.As[float32](w.scratch), c.x.Dims[1]
+	filters, points, results := w.floats(&c.weights)[col*channels*taps:], scratch[c.inputs:][:c.points], scratch[c.inputs+c.points:]
+	g := &w.gemm
+	*g = simd.Gemm{
+		Rows: w.rows[:tiles], Segments: w.segment[:], B: elem.Bytes(points), Cols: min(simd.PanelWidth, c.out.Dims[1]-col),
+		CStride: winogradCols, Repeats: simd.WinogradPatch - 1, AStep: c.inStride, BStep: filterStride, CStep: c.outStride,
+	}
+	for i := range g.Rows {
+		g.Rows[i] = i * channelBlock
+	}
+	for block := 0; block*channelBlock < channels; block++ {
+		depth := min(channelBlock, channels-block*channelBlock)
+		n := depth * simd.PanelWidth
+		w.segment[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
+		following := filters[taps*n:]
+		share := min(len(following), taps*channelBlock*simd.PanelWidth) / simd.WinogradPatch
+		for column := range simd.WinogradPatch {
+			c.simd.WinogradFilter(points, filters, column, n, filterStride)
+			point := column * simd.WinogradPatch
+			g.A = elem.Bytes(scratch[(block*simd.WinogradPoints+point)*c.inStride:])
+			g.C = elem.Bytes(results[point*c.outStride+colInScratch:])
+			g.Next = elem.Bytes(following[column*share:][:share])
+			c.gemm(g)
+		}
+		filters = following
+	}
+}
+
+func (c *winogradConv) transformOutputs(w *worker, first, end, col, endCol int) {
+	t, results := &w.tile, elem.As[float32](w.scratch)[c.inputs+c.points:]
+	start := c.out.Offset + col
+	t.Image, t.PointStride, t.Channels = w.floats(&c.out.memory)[start:], c.outStride, endCol-col
+	c.epilogue.finish(w, &w.finish, col, start)
+	c.eachTile(first, end, func(i, image, y, x int) {
+		aim(t, &c.out, simd.WinogradOutput, image, y, x)
+		t.Offset -= c.out.Offset
+		t.Points = results[i*winogradCols:]
+		c.simd.WinogradOutput(t, &w.finish)
+	})
+}
+
+// runRest covers the tiles with a block for each row of pixels in each row of tiles.
+func (c *winogradConv) runRest(w *worker, first, end, col, endCol int) {
+	if c.epilogue.rest == nil {
+		return
+	}
+	height, width := c.out.Dims[2], c.out.Dims[3]
+	c.eachTile(first, end, func(i, image, y, x int) {
+		if i > 0 && x > 0 {
+			return
+		}
+		endX := min(width, x+(end-first-i)*simd.WinogradOutput)
+		for y, endY := y, min(height, y+simd.WinogradOutput); y < endY; y++ {
+			row := (image*height + y) * width
+			c.epilogue.runRest(w, row+x, row+endX, col, endCol)
+		}
+	})
+}
