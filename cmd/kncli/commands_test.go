@@ -135,7 +135,7 @@ func TestDemo(t *testing.T) {
 	var operations, kernels int
 	_, fusion, _ := strings.Cut(got, "Fusion: ")
 	_, err := fmt.Sscanf(fusion, "%d ONNX operations run as %d kernels", &operations, &kernels)
-	if err != nil || kernels == 0 || operations == 0 || !strings.Contains(fusion, "4 Conv, 4 BatchNormalization") {
+	if err != nil || kernels == 0 || 2*kernels > operations || !strings.Contains(fusion, "4 Conv, 4 BatchNormalization") {
 		t.Errorf("got %s (%v)", got, err)
 	}
 }
