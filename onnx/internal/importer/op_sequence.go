@@ -116,13 +116,15 @@ func concatFromSequence(n *node) *ir.Value {
 }
 
 func splitToSequence(n *node) []value {
-	x, keepAxis, each := n.in(0), n.attrInt("keepdims", 1) != 0 || n.has(1), one
+	x, keepAxis, each := n.in(0), n.attrInt("keepdims", 1) != 0, one
 	axis := x.Axis(n.attrInt("axis", 0))
 	if n.has(1) && n.in(1).Rank() > 0 {
 		return []value{list{x.DType, n.splitInto(x, axis, n.countsOf(n.ranked(1, 1), "the sizes of the parts"))}}
 	} else if n.has(1) {
 		each = n.sizeOf(n.in(1), "the size of a part")
 		n.Require("the size of a part", each, ir.IsAtLeast, one)
+		// ONNX says to ignore keepdims here, but a size of 1 without it is how PyTorch writes unbind.
+		keepAxis = keepAxis || each != one
 	}
 	length := x.Shape[axis]
 	parts := length.Add(each).Sub(one).Div(each)
