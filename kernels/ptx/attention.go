@@ -104,6 +104,7 @@ func (g *generator) tiledAttention(a attention) {
 	}
 	down, across := ir.CeilDiv(a.queries, band), ir.CeilDiv(a.width, mixing.columns)
 	g.kernel("attention", blockThreads, a.batches.Mul(down).Mul(across), func(k *kernel) {
+		k.MinBlocks = 1
 		at := k.unravel(k.Block(), a.batches, down, across)
 		batch, firstQuery, firstColumn := at[0], at[1].Mul(band), at[2].Mul(mixing.columns)
 		mixed := k.plainCore(mixing)
@@ -168,6 +169,7 @@ func (g *generator) thinAttention(a attention) {
 	const firstByte = blockThreads / asm.WarpSize * width // acrossTeam has what is before
 	across, lanes := ir.CeilDiv(a.width, band), g.commonLanes(4, a.depth)
 	g.kernel("attention_thin", blockThreads, a.batches.Mul(a.queries).Mul(across), func(k *kernel) {
+		k.MinBlocks = 1
 		row, strip := k.divMod(k.Block(), across)
 		batch, _ := k.divMod(row, a.queries)
 		layer, inBand := k.Thread().DivMod(band)

@@ -86,7 +86,7 @@ func (g *generator) generate() {
 // kernel adds a kernel that is launched if the present conditions hold.
 func (g *generator) kernel(name string, threads int, blocks shape.Size, write func(k *kernel)) *Kernel {
 	if slices.ContainsFunc(g.Kernels, func(k *Kernel) bool { return k.Name == name }) {
-		name = fmt.Sprint(name, "_", len(g.Kernels))
+		name = fmt.Sprint(name, "__", len(g.Kernels))
 	}
 	entry := &Kernel{Name: name, Threads: threads, blocks: blocks, conditions: slices.Clone(g.conditions)}
 	g.Kernels = append(g.Kernels, entry)

@@ -65,6 +65,11 @@ type product struct {
 	sumType   dtype.Type
 }
 
+// isAligned reports whether both factors are read 16 bytes at a time.
+func (p product) isAligned() bool {
+	return p.a.lanes == vectorLanes(p.a.DType) && p.b.lanes == vectorLanes(p.b.DType)
+}
+
 // summedIn returns the type of the sums for a result. Integers wrap, so that their sign does not matter.
 func summedIn(result dtype.Type) dtype.Type {
 	switch {
@@ -188,6 +193,7 @@ func (g *generator) thin(name string, p product) {
 	sums := p.batches.Mul(p.a.lines).Mul(strips)
 	s := splitSum(p.depth, layers*unrolled, leastDepth, sums, 4*g.Multiprocessors)
 	g.kernel(name+"_thin", blockThreads, sums.Mul(s.parts), func(k *kernel) {
+		k.MinBlocks = 1
 		at := k.unravel(k.Block(), s.parts, p.batches, strips, p.a.lines)
 		part, batch, firstColumn, row := at[0], at[1], at[2].Mul(strip), at[3]
 		layer, group := k.Thread().DivMod(across)

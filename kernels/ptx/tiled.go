@@ -24,6 +24,15 @@ func (t tiling) count(p product) shape.Size {
 	return p.batches.Mul(ir.CeilDiv(p.a.lines, t.rows)).Mul(ir.CeilDiv(p.b.lines, t.columns))
 }
 
+// resident returns how many blocks must fit on a multiprocessor. With two, one computes while the other waits at a
+// barrier, but a thread has only 128 registers. Left to itself, the driver spills registers to fit in more.
+func (t tiling) resident(p product) int {
+	if p.sumType.Size() == 8 || t.columns > band && !p.isAligned() {
+		return 1
+	}
+	return 2
+}
+
 // tilings returns the tiles for a product. There is no large one if a thread's share would not fit in its registers.
 func (g *generator) tilings(p product) (small tiling, large *tiling) {
 	small = tiling{rows: band, columns: band, depth: 16, staged: p.sumType}
@@ -38,11 +47,10 @@ func (g *generator) tilings(p product) (small tiling, large *tiling) {
 	if shape.Fixed(band).AtLeast(p.b.lines) {
 		large.columns = band
 	}
-	narrowest := min(p.a.lanes*p.a.DType.Size(), p.b.lanes*p.b.DType.Size())
-	if !small.tensorCores && (large.columns > band || narrowest < asm.VectorBytes) {
+	if !small.tensorCores && (large.columns > band || !p.isAligned()) {
 		large.depth /= 2
 	}
-	if p.sumType.Size() == 8 || small.tensorCores && narrowest < asm.VectorBytes || shape.Fixed(band).AtLeast(p.a.lines) {
+	if p.sumType.Size() == 8 || small.tensorCores && !p.isAligned() || shape.Fixed(band).AtLeast(p.a.lines) {
 		large = nil
 	}
 	return small, large
@@ -75,9 +83,7 @@ func (g *generator) tiled(name string, p product, t tiling, maySplit bool) {
 		newCore, suffix = (*kernel).tensorCore, "_mma"
 	}
 	g.kernel(fmt.Sprintf("%s_%dx%d%s", name, t.rows, t.columns, suffix), blockThreads, t.count(p).Mul(s.parts), func(k *kernel) {
-		if t.rows > band {
-			k.MinBlocks = 2 // one block then computes while the other waits at a barrier
-		}
+		k.MinBlocks = t.resident(p)
 		at := k.unravel(k.Block(), s.parts, p.batches, ir.CeilDiv(p.a.lines, t.rows), ir.CeilDiv(p.b.lines, t.columns))
 		part, batch, firstRow, firstColumn := at[0], at[1], at[2].Mul(t.rows), at[3].Mul(t.columns)
 		c := newCore(k, t)

@@ -127,11 +127,12 @@ func softplus(x asm.Value) asm.Value {
 	return twiceS.MulAdd(series(twiceS.Mul(twiceS).Mul(0.25), byPrecision(x, 8, 17), inverseOdd), x.Max(0))
 }
 
-// mish uses that tanh(log(1+e)) is n/(n+2) for n = e*(e+2).
+// mish uses that tanh(log(1+e)) is n/(n+2) for n = e*(e+2). It multiplies by the root of e twice, so that only the
+// last product can underflow.
 func mish(x asm.Value) asm.Value {
-	e := Exp(atMost(x, 20))
-	n := e.Mul(e.Add(2))
-	return x.Mul(n.Div(n.Add(2)))
+	root := Exp(atMost(x, 20).Mul(0.5))
+	e := root.Mul(root)
+	return x.Mul(root.Mul(e.Add(2)).Div(e.MulAdd(e.Add(2), 2))).Mul(root)
 }
 
 func erf(x asm.Value) asm.Value {
