@@ -127,6 +127,9 @@ func (f *Family) acquire(ctx context.Context, inputs []array.Array) (*member, er
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	if err := f.signature.read(inputs, f.sizes); err == nil {
+		f.fits(m, inputs) // so that the next run like this one finds its verdict
+	}
 	if f.members = slices.Insert(f.members, 0, m); len(f.members) > maxVariants {
 		f.letGo(f.members[maxVariants])
 		f.members = slices.Delete(f.members, maxVariants, len(f.members))

@@ -69,7 +69,7 @@ func sequenceAt(n *node) *ir.Value {
 func (im *importer) appendItem(sequence value, item *ir.Value) value {
 	t := im.itemTypeOf(sequence).join(im.itemTypeFor(item.Type))
 	if l, ok := sequence.(list); ok {
-		return list{l.dtype, append(slices.Clip(l.items), item)}
+		return list{t.dtype, append(slices.Clip(l.items), item)}
 	}
 	p, last := im.pack(sequence, t), im.pack(list{item.DType, []*ir.Value{item}}, t)
 	return packed{t, im.Concat(0, p.data, last.data), im.Concat(0, p.dims, last.dims)}
@@ -167,8 +167,8 @@ func (im *importer) splitPacked(x *ir.Value, axis int, each, count shape.Size, k
 func sequenceMap(n *node) []value {
 	body, inputs, length := n.subgraph("body"), n.operandsFrom(0), n.lengthOf(n.operand(0))
 	var results []value
-	for _, out := range body.Outputs {
-		results = append(results, list{dtype: statedType(out).DType})
+	for range body.Outputs {
+		results = append(results, list{})
 	}
 	trip := func(index *ir.Value, results []value) (*ir.Value, []value, []*ir.Value) {
 		args, next := slices.Clone(inputs), slices.Clone(results)

@@ -13,7 +13,7 @@ import (
 
 // A list is a sequence whose items are known at import. It costs nothing when the graph runs.
 type list struct {
-	dtype dtype.Type
+	dtype dtype.Type // not valid while it is left to the first item
 	items []*ir.Value
 }
 
@@ -51,7 +51,7 @@ func (t itemType) equal(u itemType) bool { return t.ranks == u.ranks && t.sizes.
 
 func (t itemType) join(u itemType) itemType {
 	switch {
-	case t.dtype != u.dtype:
+	case t.dtype != u.dtype && t.dtype.Valid():
 		ir.Failf("a sequence cannot hold both %v and %v", t.dtype, u.dtype)
 	case t.ranks == 0:
 		return u
