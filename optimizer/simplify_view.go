@@ -55,12 +55,10 @@ func (s simplifier) permuteInsideReshapes(op ir.Reshape, x *ir.Value) *ir.Value 
 	if _, ok := opOf[ir.Reshape](merged); !ok {
 		return nil
 	}
-	original := merged.Node.Args[0]
-	if original.Rank() < 2 || !original.Shape[original.Rank()-2:].Equal(merged.Shape[merged.Rank()-2:]) {
+	rank := len(op.Shape)
+	if rank <= x.Rank() || !op.Shape[rank-2:].Equal(x.Shape[x.Rank()-2:]) {
 		return nil
 	}
-	if transposed := s.b.Transpose(original); transposed.Shape.Equal(op.Shape) {
-		return s.again(transposed, original)
-	}
-	return nil
+	split := s.reshape(merged, slices.Concat(op.Shape[:rank-2], merged.Shape[merged.Rank()-2:]))
+	return s.again(s.b.Transpose(split), split)
 }

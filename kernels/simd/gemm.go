@@ -63,9 +63,9 @@ func portableGemm[T elem.Number](g *Gemm) {
 	for repeat := range g.Repeats + 1 {
 		a, b, c := elem.As[T](g.A), elem.As[T](g.B)[repeat*g.BStep:], elem.As[T](g.C)[repeat*g.CStep:]
 		for col := 0; col < g.Cols; col += strip {
-			panel := b[col/PanelWidth*g.PanelStride+col%PanelWidth:]
+			first := col/PanelWidth*g.PanelStride + col%PanelWidth
 			for row, start := range g.Rows {
-				sums := dotStrip(a, start+repeat*g.AStep, g.Segments, panel)
+				sums := dotStrip(a, start+repeat*g.AStep, g.Segments, b, first)
 				out := c[row*g.CStride+col:][:min(strip, g.Cols-col)]
 				for j := range out {
 					if g.Accumulate {
@@ -80,12 +80,11 @@ func portableGemm[T elem.Number](g *Gemm) {
 	}
 }
 
-func dotStrip[T elem.Number](a []T, start int, segments []Segment, panel []T) [8]T {
+func dotStrip[T elem.Number](a []T, start int, segments []Segment, panel []T, at int) [8]T {
 	var s0, s1, s2, s3, s4, s5, s6, s7 T
-	at := 0
 	for _, segment := range segments {
 		for _, x := range a[start+segment.Offset:][:segment.Len] {
-			w := (*[8]T)(panel[at : at+8])
+			w := (*[8]T)(panel[at:])
 			s0, s1, s2, s3 = s0+x*w[0], s1+x*w[1], s2+x*w[2], s3+x*w[3]
 			s4, s5, s6, s7 = s4+x*w[4], s5+x*w[5], s6+x*w[6], s7+x*w[7]
 			at += PanelWidth

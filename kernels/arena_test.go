@@ -1,0 +1,74 @@
+package kernels
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+func TestAllocatorNeverOverlaps(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var a allocator
+	var live []gap
+	release := func(i int) {
+		a.give(live[i].start, live[i].end-live[i].start)
+		live = slices.Delete(live, i, i+1)
+	}
+	for range 5000 {
+		if len(live) > 0 && random.IntN(2) == 0 {
+			release(random.IntN(len(live)))
+			continue
+		}
+		size := 1 + random.IntN(100)
+		start := a.take(size)
+		if start+size > a.end || slices.ContainsFunc(live, func(g gap) bool { return g.start < start+size && start < g.end }) {
+			t.Fatalf("%d bytes at %d collide with %v, or pass %d", size, start, live, a.end)
+		}
+		live = append(live, gap{start, start + size})
+	}
+	for len(live) > 0 {
+		release(0)
+	}
+	if want := []gap{{0, a.end}}; !slices.Equal(a.gaps, want) {
+		t.Errorf("the gaps of an empty arena are %v, want %v", a.gaps, want)
+	}
+}
+
+func TestChainReusesTwoBuffers(t *testing.T) {
+	var b ir.Builder
+	x := b.Input("x", ir.Type{DType: dtype.F32, Shape: shape.Of("n", 16)})
+	for range 20 {
+		x = b.Apply(ir.Softmax{}, x)
+	}
+	b.Output("y", x)
+	plan, err := New(b.Graph())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := plan.Place(ir.NewSizes(map[string]int{"n": 10})).Bytes; got != 2*10*16*4 {
+		t.Errorf("the arena has %d bytes, want two buffers' worth", got)
+	}
+}
+
+func TestViewsNeedNoCopy(t *testing.T) {
+	for name, c := range map[string]struct {
+		to    shape.Shape
+		steps int
+	}{
+		"splitting an axis":          {shape.Of("t", "n", 2, 3), 1},
+		"adding axes":                {shape.Of(1, "t", 1, "n", 6, 1), 1},
+		"merging what was permuted":  {shape.Of(-1, 6), 2},
+		"merging across a permuting": {shape.Of("t", -1), 2},
+	} {
+		var b ir.Builder
+		x := b.Permute(b.Input("x", ir.Type{DType: dtype.F32, Shape: shape.Of("n", "t", 6)}), 1, 0, 2)
+		b.Output("y", b.Apply(ir.Cast{To: dtype.F64}, b.Reshape(x, c.to)))
+		if plan, err := New(b.Graph()); err != nil || len(plan.Steps) != c.steps {
+			t.Errorf("%s: got %v, %v; want %d steps", name, plan.Describe(), err, c.steps)
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package simd
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/kn/kn/dtype"
+)
+
+// BenchmarkPeak runs a product that stays in the first-level cache, which is as fast as the core can multiply.
+func BenchmarkPeak(b *testing.B) {
+	const rows, depth = 96, 256
+	g := &Gemm{
+		A: make([]byte, 4*depth), Rows: make([]int, rows), Segments: []Segment{{0, depth}},
+		B: make([]byte, 4*depth*PanelWidth), Cols: PanelWidth, C: make([]byte, 4*rows*PanelWidth), CStride: PanelWidth,
+	}
+	for _, s := range Available() {
+		b.Run(s.Name, func(b *testing.B) {
+			gemm := s.Gemm(dtype.F32)
+			for b.Loop() {
+				gemm(g)
+			}
+			b.ReportMetric(2*rows*depth*PanelWidth*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+		})
+	}
+}
+
+func BenchmarkLoops(b *testing.B) {
+	const n = 512
+	s := Available()[0]
+	for _, c := range loopCases() {
+		b.Run(fmt.Sprint(c.name, c.args), func(b *testing.B) {
+			loop, result := c.make(s), make([]byte, n*c.result.Size())
+			var args [3][]byte
+			for i, t := range c.args {
+				args[i] = make([]byte, n*t.Size())
+			}
+			for b.Loop() {
+				loop(result, args[0], args[1], args[2])
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/n, "ns/element")
+		})
+	}
+}

@@ -1,0 +1,184 @@
+package simd
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+)
+
+var exhaustive = flag.Bool("exhaustive", false, "test the accuracy of vector functions on every float32")
+
+// An accuracy allows an error of so many units in the last place, or else of an absolute amount.
+type accuracy struct{ ulps, absolute float64 }
+
+// accuracies repeats the table in elementwise.go. Whatever is not here must be exact.
+var accuracies = map[string]accuracy{
+	"exp": {1.5, 0}, "log": {1.5, 0}, "tanh": {2.5, 0}, "erf": {2.5, 0}, "sigmoid": {3, 0}, "softplus": {4, 0},
+	"mish": {6, 1e-42}, "silu": {5, 2e-8}, "gelu": {4, 3e-7}, "gelu_tanh": {4, 3e-7},
+}
+
+// excess returns the error of got in units in the last place of want, or 0 if it is within the absolute amount.
+func (a accuracy) excess(got float32, want float64) float64 {
+	rounded := float32(want)
+	switch difference := math.Abs(float64(got) - want); {
+	case got == rounded, got != got && want != want, difference <= a.absolute:
+		return 0
+	case difference != difference:
+		return math.Inf(1)
+	default:
+		_, exponent := math.Frexp(want)
+		return difference / math.Ldexp(1, max(exponent-24, -149))
+	}
+}
+
+type loopCase struct {
+	name   string
+	make   func(*Set) elem.Loop
+	result dtype.Type
+	args   []dtype.Type
+}
+
+func loopCases() []loopCase {
+	const f32 = dtype.F32
+	op := func(op ir.Elementwise, result dtype.Type, args ...dtype.Type) loopCase {
+		return loopCase{op.String(), func(s *Set) elem.Loop { return s.Loop(op, args[len(args)-1]) }, result, args}
+	}
+	cases := []loopCase{
+		op(ir.Gelu, f32, f32), op(ir.GeluTanh, f32, f32), op(ir.Silu, f32, f32), op(ir.Select{}, f32, dtype.Bool, f32, f32),
+		{"clamp", func(s *Set) elem.Loop { return s.Clamp(0, 6) }, f32, []dtype.Type{f32}},
+	}
+	for _, u := range elem.UnaryOps() {
+		if u.Accepts(f32) {
+			cases = append(cases, op(ir.Unary{Op: u}, f32, f32))
+		}
+	}
+	for _, b := range elem.BinaryOps() {
+		if b.IsComparison() {
+			cases = append(cases, op(ir.Binary{Op: b}, dtype.Bool, f32, f32))
+		} else if b.Accepts(f32) {
+			cases = append(cases, op(ir.Binary{Op: b}, f32, f32, f32))
+		}
+	}
+	for _, t := range dtype.All() {
+		cases = append(cases, op(ir.Cast{To: t}, t, f32), op(ir.Cast{To: f32}, f32, t))
+	}
+	return cases
+}
+
+var hardValues = []float32{
+	0, -1 / inf, 1, -1, 0.5, -0.5, 1.5, 2.5, 6, 20, -20, 100, -100, 127.5, 255.5, -128.5, 1000, 65504, 65520, 3e9, -3e9,
+	1e-7, 1e-40, -1e-40, math.MaxFloat32, -math.MaxFloat32, inf, -inf, nan,
+}
+
+func (f *fence) operand(t dtype.Type, n int) []byte {
+	data := f.bytes(n, t.Size())
+	for i := range data {
+		if data[i] = byte(f.random.Uint32()); t == dtype.Bool {
+			data[i] &= 1
+		}
+	}
+	for i := 0; t == dtype.F32 && i < n; i++ {
+		if floats(data)[i] = float32(3 * f.random.NormFloat64()); f.random.IntN(2) == 0 {
+			floats(data)[i] = hardValues[f.random.IntN(len(hardValues))]
+		}
+	}
+	return data
+}
+
+func TestLoopsEqualTheirTwins(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for _, c := range loopCases() {
+			loop, twin, limit := c.make(s), c.make(Portable), accuracies[c.name]
+			for n := range 72 {
+				for _, gap := range placements() {
+					f.reset(gap)
+					var args [3][]byte
+					for i, arg := range c.args {
+						args[i] = f.operand(arg, n)
+					}
+					got, want := f.bytes(n, c.result.Size()), make([]byte, n*c.result.Size())
+					loop(got, args[0], args[1], args[2])
+					twin(want, args[0], args[1], args[2])
+					for i := range n {
+						g, w := elem.ScalarFrom(c.result, got[i*c.result.Size():]), elem.ScalarFrom(c.result, want[i*c.result.Size():])
+						bothNaN := math.IsNaN(g.Float()) && math.IsNaN(w.Float())
+						// The twin has rounded too, by up to half a unit.
+						if g != w && !bothNaN && (limit.ulps == 0 || limit.excess(float32(g.Float()), w.Float()) > limit.ulps+0.5) {
+							t.Fatalf("%s on %v, %d elements: %v at %d, want %v", c.name, c.args, n, g, i, w)
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestMulAdd(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for n := range 72 {
+			for _, gap := range placements() {
+				f.reset(gap)
+				a, b, c, got, want := f.floats(n), f.floats(n), f.floats(n), f.floats(n), make([]float32, n)
+				for i := range want {
+					want[i] = float32(math.FMA(float64(a[i]), float64(b[i]), float64(c[i])))
+				}
+				s.MulAdd()(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
+				expectClose(t, n, got, want, 0x1p-23)
+			}
+		}
+	})
+}
+
+func TestShortOperandIsRefused(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, _ *fence) {
+		add := s.Loop(ir.Binary{Op: elem.Add}, dtype.F32)
+		expectPanic(t, "a short operand", func() { add(make([]byte, 64), make([]byte, 64), make([]byte, 60), nil) })
+	})
+}
+
+func TestStatedAccuracy(t *testing.T) {
+	softplus := func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
+	truth := map[ir.Elementwise]func(float64) float64{
+		ir.Unary{Op: elem.Exp}: math.Exp, ir.Unary{Op: elem.Log}: math.Log, ir.Unary{Op: elem.Tanh}: math.Tanh,
+		ir.Unary{Op: elem.Erf}: math.Erf, ir.Unary{Op: elem.Softplus}: softplus,
+		ir.Unary{Op: elem.Sigmoid}: func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
+		ir.Unary{Op: elem.Mish}:    func(x float64) float64 { return x * math.Tanh(softplus(x)) },
+		ir.Silu:                    func(x float64) float64 { return x / (1 + math.Exp(-x)) },
+		ir.Gelu:                    func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 },
+		ir.GeluTanh: func(x float64) float64 {
+			return x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) / 2
+		},
+	}
+	stride := uint64(20011)
+	if *exhaustive {
+		stride = 1
+	}
+	s := Available()[0]
+	for op, f := range truth {
+		t.Run(fmt.Sprint(op), func(t *testing.T) {
+			limit, loop := accuracies[op.String()], s.Loop(op, dtype.F32)
+			x, y := make([]float32, 4096), make([]float32, 4096)
+			var worst float64
+			var worstAt float32
+			for bits := uint64(0); bits < 1<<32; {
+				for i := range x {
+					x[i], bits = math.Float32frombits(uint32(bits)), bits+stride
+				}
+				loop(elem.Bytes(y), elem.Bytes(x), nil, nil)
+				for i := range x {
+					if e := limit.excess(y[i], f(float64(x[i]))); e > worst {
+						worst, worstAt = e, x[i]
+					}
+				}
+			}
+			if t.Logf("worst error %.2f ULP, at %v", worst, worstAt); worst > limit.ulps {
+				t.Errorf("that is over the stated %v", limit.ulps)
+			}
+		})
+	}
+}

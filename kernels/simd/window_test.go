@@ -1,0 +1,67 @@
+package simd
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/elem"
+)
+
+func (f *fence) window(kind WindowKind, pixels, channels int) *Window {
+	w := &Window{Kind: kind, Pixels: pixels, Channels: channels, InStep: channels + 1, OutStep: channels + f.random.IntN(2), Scale: 0.25}
+	for i := range 1 + f.random.IntN(5) {
+		w.Taps = append(w.Taps, Tap{In: 3 * i, Weight: i * channels})
+	}
+	in := f.floats((pixels-1)*w.InStep + w.Taps[len(w.Taps)-1].In + channels)
+	if f.random.IntN(4) == 0 {
+		in[f.random.IntN(len(in))] = nan
+	}
+	if f.random.IntN(2) == 0 {
+		w.InOffset, w.InStep = (pixels-1)*w.InStep, -w.InStep
+	}
+	w.In, w.Out = elem.Bytes(in), elem.Bytes(f.floats((pixels-1)*w.OutStep+channels))
+	if kind == Depthwise {
+		w.Weights, w.Finish = elem.Bytes(f.floats(len(w.Taps)*channels)), f.finish(channels, 0)
+		w.Finish.Bias = elem.Bytes(f.floats(channels))
+	}
+	return w
+}
+
+func naiveWindow(w *Window) []float32 {
+	out := slices.Clone(floats(w.Out))
+	for i := range w.Pixels * w.Channels {
+		pixel, c := i/w.Channels, i%w.Channels
+		result := map[WindowKind]float32{MaxPool: -inf}[w.Kind]
+		for _, tap := range w.Taps {
+			switch x := floats(w.In)[w.InOffset+pixel*w.InStep+tap.In+c]; w.Kind {
+			case Depthwise:
+				result += x * floats(w.Weights)[tap.Weight+c]
+			case MaxPool:
+				result = max(result, x)
+			case SumPool:
+				result += x * float32(w.Scale)
+			}
+		}
+		out[pixel*w.OutStep+c] = w.Finish.apply(result, c, 0)
+	}
+	return out
+}
+
+func TestWindow(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for _, kind := range []WindowKind{Depthwise, MaxPool, SumPool} {
+			for pixels := 1; pixels <= 9; pixels++ {
+				for channels := 1; channels <= 106; channels++ {
+					for _, gap := range []int{-1, channels % 8} {
+						f.reset(gap)
+						w := f.window(kind, pixels, channels)
+						want := naiveWindow(w)
+						s.Window(dtype.F32)(w)
+						expectClose(t, []int{int(kind), pixels, channels}, floats(w.Out), want, 1e-6)
+					}
+				}
+			}
+		}
+	})
+}
