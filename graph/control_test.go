@@ -79,7 +79,7 @@ func TestLoopCarriesAndCollects(t *testing.T) {
 	g.Output("fibonacci", results[2])
 	g.Output("indices", results[3])
 	fibonacci := []int64{0, 1, 1, 2, 3, 5}
-	for n := range len(fibonacci) {
+	for n := range fibonacci {
 		kntest.TestAll(t, g, kn.Tensors{"trips": tensor.Scalar(int32(n))}, kn.Tensors{
 			"last":      tensor.Scalar(fibonacci[n]),
 			"fibonacci": tensor.Of(fibonacci[:n], n),

@@ -92,7 +92,7 @@ func (s *schedule) compile(g *ir.Graph, publish []shape.Size) *routine {
 		}
 	}
 	for _, p := range g.Outputs {
-		r.outputs = append(r.outputs, s.slot(p.Value, len(s.rounds)-1))
+		r.outputs = append(r.outputs, s.slot(p.Value))
 	}
 	for i := len(s.rounds) - 1; i > 0; i-- {
 		r.stages = append(r.stages, s.compileStage(i, nil))
@@ -102,8 +102,8 @@ func (s *schedule) compile(g *ir.Graph, publish []shape.Size) *routine {
 	return r
 }
 
-// slot returns where a value is found once the kernels of a stage have run.
-func (s *schedule) slot(v *ir.Value, stage int) int {
+// slot returns where a value is found, and asks the stage that computes it to put it there.
+func (s *schedule) slot(v *ir.Value) int {
 	if outer := s.captured[v]; outer != nil && s.natures[outer.Node] > free {
 		return s.slots[outer]
 	}
@@ -112,11 +112,7 @@ func (s *schedule) slot(v *ir.Value, stage int) int {
 		return slot
 	}
 	if _, isControl := v.Node.Op.(ir.Control); !isControl {
-		if s.captured[v] != nil {
-			stage = 0 // its sizes are known from the start, and an earlier stage may come to share the slot
-		} else {
-			stage = s.home[v.Node]
-		}
+		stage := s.home[v.Node] // the first, for a free value from outside
 		s.rounds[stage].exports = append(s.rounds[stage].exports, v)
 	}
 	return s.newSlot(v)
@@ -181,7 +177,7 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 	g = ir.Must((*ir.Draft)(lowered).Graph())
 	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g))
 	for _, v := range imports {
-		st.inputs = append(st.inputs, s.slot(v, index))
+		st.inputs = append(st.inputs, s.slot(v))
 	}
 	for _, v := range exports {
 		st.outputs, st.outputTypes = append(st.outputs, s.slots[v]), append(st.outputTypes, v.Type)

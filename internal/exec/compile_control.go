@@ -11,14 +11,14 @@ import (
 func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) control {
 	var args []int
 	for _, arg := range s.operands(n) {
-		args = append(args, s.slot(arg, stage))
+		args = append(args, s.slot(arg))
 	}
 	if op, ok := n.Op.(ir.Bind); ok {
 		return bindControl{args[0], s.sizes.place(op.Symbol), n.Source}
 	}
 	var results []int
 	for _, v := range n.Results {
-		results = append(results, s.slot(v, stage))
+		results = append(results, s.slot(v))
 	}
 	defines := s.definitions(n.Op.(ir.Control).Defines(), n.Results, results)
 	if op, ok := n.Op.(ir.If); ok {

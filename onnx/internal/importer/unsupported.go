@@ -33,8 +33,10 @@ func (m *Model) checkOperators() error {
 	err := ir.Try(func() {
 		called := &calledFunctions{seen: map[*onnxpb.Function]bool{}}
 		m.findMissing(m.proto.Graph.Nodes, m.opset, missing, called)
-		for i := 0; i < len(called.list); i++ {
-			m.findMissing(called.list[i].Nodes, m.opsetOf(called.list[i]), missing, called)
+		for len(called.list) > 0 {
+			f := called.list[0]
+			called.list = called.list[1:]
+			m.findMissing(f.Nodes, m.opsetOf(f), missing, called)
 		}
 	})
 	if len(missing) == 0 {
@@ -45,7 +47,7 @@ func (m *Model) checkOperators() error {
 
 // calledFunctions gathers the functions that a model uses. The others may hold anything.
 type calledFunctions struct {
-	list []*onnxpb.Function
+	list []*onnxpb.Function // still to be searched
 	seen map[*onnxpb.Function]bool
 }
 
