@@ -1,16 +1,6 @@
 package simd
 
-import (
-	"math"
-	"unsafe"
-
-	"golang.org/x/sys/cpu"
-
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/kernels/simd/internal/winograd"
-)
-
-// This file stands between the descriptions of work and the assembly: it checks extents, and turns them into addresses.
+import "golang.org/x/sys/cpu"
 
 func nativeSets() []*Set {
 	// Every processor with AVX2 and FMA also has F16C, which package cpu does not report.
@@ -23,252 +13,37 @@ func nativeSets() []*Set {
 var avx2 = &Set{
 	Name:        "avx2",
 	elementwise: avx2Elementwise,
-	rows: rowFuncs{
-		min:     func(x []float32) float32 { return avx2RowMin(nil, first(x, x), nil, nil, len(x), 0, 0) },
-		max:     func(x []float32) float32 { return avx2RowMax(nil, first(x, x), nil, nil, len(x), 0, 0) },
-		peak:    func(x []float32) float32 { return avx2RowPeak(nil, first(x, x), nil, nil, len(x), 0, 0) },
-		sum:     func(x []float32, p float32) float32 { return avx2RowSum(nil, first(x, x), nil, nil, len(x), p, 0) },
-		squares: func(x []float32, p float32) float32 { return avx2RowSquares(nil, first(x, x), nil, nil, len(x), p, 0) },
-		exp: func(dst, x []float32, p float32) float32 {
-			return avx2RowExp(first(dst, x), first(x, x), nil, nil, len(x), p, 0)
-		},
-		shift: func(dst, x []float32, p, q float32) { avx2RowShift(first(dst, x), first(x, x), nil, nil, len(x), p, q) },
-		scale: func(dst, x []float32, p, q float32) { avx2RowScale(first(dst, x), first(x, x), nil, nil, len(x), p, q) },
-		affine: func(dst, x, scale, bias []float32, p, q float32) {
-			avx2RowAffine(first(dst, x), first(x, x), first(scale, x), first(bias, x), len(x), p, q)
-		},
-	},
-	gemm:           avx2Gemm,
-	window:         avx2Window,
-	transpose:      avx2TransposeGrid,
+	rows: (&rowKernels{
+		avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine,
+	}).checked(),
+	gemm:           nativeGemm,
+	window:         nativeWindow,
+	transpose:      transposeKernel(avx2Transpose).grid,
 	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); avx2WinogradInput(&args) },
-	winogradOutput: avx2FinishTile,
-	winogradFilter: avx2WinogradFilter,
+	winogradOutput: func(t *WinogradTile, finish *Finish) { args := t.outputArgs(finish); avx2WinogradOutput(&args) },
+	winogradFilter: filterKernels{avx2WinogradFilterRow, avx2WinogradFilterMix}.transform,
 }
 
-// first returns the address of s, which must be at least as long as x.
-func first(s, x []float32) *byte {
-	_ = s[len(x)-1]
-	return (*byte)(unsafe.Pointer(&s[0]))
-}
+const tileRows = 6
 
-// within returns the address of data, which must hold the float32s from lo up to hi.
-func within(data []byte, lo, hi int) unsafe.Pointer {
-	if lo < 0 || hi > len(data)/4 {
-		panic("simd: a kernel would reach outside its memory")
-	}
-	return unsafe.Pointer(unsafe.SliceData(data))
-}
-
-// spread returns the lowest and the highest of 0, step, ... (count-1)*step.
-func spread(count, step int) (lo, hi int) { return min(0, (count-1)*step), max(0, (count-1)*step) }
-
-func (f *Finish) bounds() (lo, hi float32) {
-	if f.Clamp {
-		return f.Lo, f.Hi
-	}
-	return float32(math.Inf(-1)), float32(math.Inf(1))
-}
-
-// gemmArgs is one panel, or for the vector kernel four. Strides are in bytes.
-type gemmArgs struct {
-	a, b, c, bias, residual, prefetch    unsafe.Pointer
-	rows                                 *int
-	segments                             *Segment
-	rowCount, segmentCount, lastLanes    int
-	panelStride, cStride, residualStride int
-	prefetchStep                         int // the kernel prefetches two lines this far apart every 4 steps in depth
-	lo, hi                               float32
-	accumulate, clamp                    bool
-}
-
-func (g *Gemm) args() (args gemmArgs, depth int) {
-	lowRow, highRow := g.Rows[0], g.Rows[0]
-	for _, start := range g.Rows {
-		lowRow, highRow = min(lowRow, start), max(highRow, start)
-	}
-	low, high := g.Segments[0].Offset, 0
-	for _, s := range g.Segments {
-		low, high, depth = min(low, s.Offset, s.Len), max(high, s.Offset+s.Len), depth+s.Len
-	}
-	if min(g.Repeats, g.AStep, g.BStep, g.CStep, g.PanelStride, g.CStride, g.ResidualStride, low) < 0 {
-		panic("simd: a negative size in a product")
-	}
-	args = gemmArgs{
-		a:    within(g.A, lowRow, highRow+high+g.Repeats*g.AStep),
-		b:    within(g.B, 0, (g.Cols-1)/PanelWidth*g.PanelStride+depth*PanelWidth+g.Repeats*g.BStep),
-		c:    within(g.C, 0, (len(g.Rows)-1)*g.CStride+g.Cols+g.Repeats*g.CStep),
-		rows: &g.Rows[0], rowCount: len(g.Rows), segments: &g.Segments[0], segmentCount: len(g.Segments),
-		panelStride: 4 * g.PanelStride, cStride: 4 * g.CStride, residualStride: 4 * g.ResidualStride,
-		lo: g.Finish.Lo, hi: g.Finish.Hi, accumulate: g.Accumulate, clamp: g.Finish.Clamp,
-	}
-	if g.Finish.Bias != nil {
-		args.bias = within(g.Finish.Bias, 0, g.Cols)
-	}
-	if g.Finish.Residual != nil {
-		args.residual = within(g.Finish.Residual, 0, (len(g.Rows)-1)*g.ResidualStride+g.Cols)
-	}
-	return args, depth
-}
-
-func avx2Gemm(g *Gemm) {
-	const tileRows, vectorCols, cacheLine = 6, 4 * PanelWidth, 64
-	args, depth := g.args()
-	a, b, c, bias, residual := args.a, args.b, args.c, args.bias, args.residual
-	// Prefetches are spread over the whole panel, so that they never queue up.
-	prefetches := uint32(max(1, (len(g.Rows)+tileRows-1)/tileRows*(depth/4)*2))
-	step := func(bytes int) int { return min(cacheLine, int((uint32(bytes)+prefetches-1)/prefetches)) }
-	nextBytes := len(g.Next)
-	if g.Repeats > 0 {
-		nextBytes /= g.Repeats + 1
-	}
-	panelStep, nextStep := step(4*PanelWidth*depth), step(nextBytes)
-	for repeat := range g.Repeats + 1 {
-		args.a = unsafe.Add(a, 4*repeat*g.AStep)
-		for col, cols := 0, 0; col < g.Cols; col += cols {
-			args.b = unsafe.Add(b, 4*(repeat*g.BStep+col/PanelWidth*g.PanelStride))
-			args.c = unsafe.Add(c, 4*(repeat*g.CStep+col))
-			if bias != nil {
-				args.bias = unsafe.Add(bias, 4*col)
-			}
-			if residual != nil {
-				args.residual = unsafe.Add(residual, 4*col)
-			}
-			cols = min(PanelWidth, g.Cols-col)
-			switch {
-			case col+cols < g.Cols:
-				args.prefetch, args.prefetchStep = unsafe.Add(args.b, args.panelStride), panelStep
-			case nextBytes > 0:
-				args.prefetch, args.prefetchStep = unsafe.Pointer(&g.Next[repeat*nextBytes]), nextStep
-			default:
-				args.prefetch, args.prefetchStep = args.b, 0
-			}
-			switch args.lastLanes = (cols-1)&7 + 1; {
-			case len(g.Rows) == 1 && col+vectorCols <= g.Cols:
-				cols = vectorCols
-				avx2Gemv64(&args)
-			case cols > PanelWidth/2:
-				avx2Gemm16(&args)
-			default:
-				avx2Gemm8(&args)
-			}
-		}
+func multiplyPanels(args *gemmArgs, cols int) {
+	switch {
+	case cols > PanelWidth:
+		avx2Gemv64(args)
+	case cols > PanelWidth/2:
+		avx2Gemm16(args)
+	default:
+		avx2Gemm8(args)
 	}
 }
 
-// windowArgs has its steps, and the end of the taps from their start, in bytes.
-type windowArgs struct {
-	in, out, weights, bias    unsafe.Pointer
-	taps                      *Tap
-	tapsEnd, pixels, channels int
-	inStep, outStep           int
-	lo, hi, scale             float32
-}
-
-func avx2Window(w *Window) {
-	low, high := w.Taps[0], w.Taps[0]
-	for _, tap := range w.Taps {
-		low, high = Tap{min(low.In, tap.In), min(low.Weight, tap.Weight)}, Tap{max(high.In, tap.In), max(high.Weight, tap.Weight)}
-	}
-	if min(w.Pixels-1, w.Channels-1, w.OutStep) < 0 {
-		panic("simd: a bad size in a window")
-	}
-	lowPixel, highPixel := spread(w.Pixels, w.InStep)
-	within(w.In, w.InOffset+lowPixel+low.In, w.InOffset+highPixel+high.In+w.Channels)
-	args := windowArgs{
-		in: unsafe.Pointer(&w.In[4*w.InOffset]), out: within(w.Out, 0, (w.Pixels-1)*w.OutStep+w.Channels),
-		taps: &w.Taps[0], tapsEnd: len(w.Taps) * int(unsafe.Sizeof(Tap{})), pixels: w.Pixels, channels: w.Channels,
-		inStep: 4 * w.InStep, outStep: 4 * w.OutStep, scale: float32(w.Scale),
-	}
-	switch w.Kind {
+func combineTaps(args *windowArgs, kind WindowKind) {
+	switch kind {
 	case Depthwise:
-		args.weights, args.bias = within(w.Weights, low.Weight, high.Weight+w.Channels), within(w.Finish.Bias, 0, w.Channels)
-		args.lo, args.hi = w.Finish.bounds()
-		avx2Depthwise(&args)
+		avx2Depthwise(args)
 	case MaxPool:
-		avx2MaxPool(&args)
+		avx2MaxPool(args)
 	default:
-		avx2SumPool(&args)
-	}
-}
-
-// avx2TransposeGrid is for a source whose columns, and a destination whose rows, have stride 1.
-func avx2TransposeGrid(dst, src elem.Grid, rows, cols int) {
-	wholeRows, wholeCols := rows&^7, cols&^3
-	if wholeRows == 0 || wholeCols == 0 {
-		elem.CopyGrid(4, dst, src, rows, cols)
-		return
-	}
-	within(dst.Data, dst.Offset, dst.Offset+(cols-1)*dst.Col+rows)
-	within(src.Data, src.Offset, src.Offset+(rows-1)*src.Row+cols)
-	// A last block steps back to be a whole one.
-	const strip = 128 // columns, so that the lines being written stay in the cache
-	for col := 0; col < cols; col += strip {
-		for row := 0; row < rows; row += 8 {
-			block := func(col, n int) {
-				row := min(row, rows-8)
-				avx2Transpose(&dst.Data[4*(dst.Offset+col*dst.Col+row)], &src.Data[4*(src.Offset+row*src.Row+col)], 4*dst.Col, 4*src.Row, n)
-			}
-			if n := min(strip, wholeCols-col); n > 0 {
-				block(col, n)
-			}
-			if cols > wholeCols && col+strip >= cols {
-				block(cols-4, 4)
-			}
-		}
-	}
-}
-
-type winogradArgs struct {
-	image, points, bias, residual unsafe.Pointer
-	offset                        int // in bytes from image and from residual
-	rowBytes, pixelBytes          int
-	pointBytes, channelBytes      int
-	present                       uint64 // bit 6*row + column is set for each pixel that exists
-	lo, hi                        float32
-}
-
-func (t *WinogradTile) args(side int) winogradArgs {
-	if min(t.Top, t.Left, t.Bottom-t.Top-1, t.Right-t.Left-1, side-t.Bottom, side-t.Right, t.RowStride, t.PixelStride, t.PointStride) < 0 ||
-		t.Channels <= 0 || t.Channels%WinogradChannels != 0 {
-		panic("simd: a bad size in a tile")
-	}
-	const firstColumn = 0b000001_000001_000001_000001_000001_000001
-	rows := uint64(1)<<(WinogradPatch*t.Bottom) - 1<<(WinogradPatch*t.Top)
-	return winogradArgs{
-		image:  t.within(elem.Bytes(t.Image)),
-		points: within(elem.Bytes(t.Points), 0, (WinogradPoints-1)*t.PointStride+t.Channels),
-		offset: 4 * t.Offset, rowBytes: 4 * t.RowStride, pixelBytes: 4 * t.PixelStride,
-		pointBytes: 4 * t.PointStride, channelBytes: 4 * t.Channels,
-		present: rows & (firstColumn * (1<<t.Right - 1<<t.Left)),
-	}
-}
-
-func (t *WinogradTile) within(image []byte) unsafe.Pointer {
-	return within(image, t.pixel(t.Top, t.Left), t.pixel(t.Bottom-1, t.Right-1)+t.Channels)
-}
-
-func avx2FinishTile(t *WinogradTile, finish *Finish) {
-	args := t.args(WinogradOutput)
-	args.bias = within(finish.Bias, 0, t.Channels)
-	if finish.Residual != nil {
-		args.residual = t.within(finish.Residual)
-	}
-	args.lo, args.hi = finish.bounds()
-	avx2WinogradOutput(&args)
-}
-
-func avx2WinogradFilter(dst, filters []float32, column, n, pointStride int) {
-	if n%WinogradChannels != 0 || pointStride < 0 {
-		panic("simd: a bad size in a filter")
-	}
-	_, _ = dst[(WinogradPatch-1)*pointStride+n-1], filters[9*n-1]
-	switch column {
-	case 0:
-		avx2WinogradFilterRow(&dst[0], &filters[0], 4*n, 4*pointStride, n, 0)
-	case WinogradPatch - 1:
-		avx2WinogradFilterRow(&dst[0], &filters[2*n], 4*n, 4*pointStride, n, 0)
-	default:
-		avx2WinogradFilterMix(&dst[0], &filters[0], 4*n, 4*pointStride, n, winograd.Filter[column][1])
+		avx2SumPool(args)
 	}
 }
