@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // Eval returns the value of s for the given values of its symbols.
@@ -16,7 +17,7 @@ func (s Size) Eval(symbols map[string]int) (int, error) {
 	return n, nil
 }
 
-var errOverflow = errors.New("too large: it overflows")
+var errOverflow = fmt.Errorf("it overflows: %w", strconv.ErrRange)
 
 type evaluator struct {
 	symbols map[string]int

@@ -1,6 +1,9 @@
 package ir
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/shape"
 )
@@ -25,7 +28,11 @@ func (s *Sizes) Int(size shape.Size) int {
 	}
 	n, ok := s.known[size]
 	if !ok {
-		n = Must(size.Eval(s.symbols))
+		var err error
+		if n, err = size.Eval(s.symbols); errors.Is(err, strconv.ErrRange) {
+			Failf("size %v is %w: it overflows", size, array.ErrTooLarge)
+		}
+		Must(n, err)
 		if s.known == nil {
 			s.known = map[shape.Size]int{}
 		}
