@@ -28,7 +28,7 @@ func mergeAffine(g *ir.Graph, _ backend.Target) *ir.Graph {
 	chains := make([]*affine, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		op, _ := old.Op.(ir.Binary)
-		if op.Op != elem.Add && op.Op != elem.Sub && op.Op != elem.Mul {
+		if op.Op != elem.Add && op.Op != elem.Sub && op.Op != elem.Mul && op.Op != elem.Div {
 			return nil
 		}
 		result, c := old.Results[0], unbroadcast(args[1])
@@ -62,6 +62,11 @@ func (a affine) then(s simplifier, op elem.BinaryOp, c *ir.Value) *affine {
 		return s.apply(ir.Binary{Op: op}, s.broadcast(x, both), s.broadcast(y, both))
 	}
 	switch op {
+	case elem.Div:
+		if c.DType.IsInt() || !bounded(c, maxScale) {
+			return nil
+		}
+		return a.then(s, elem.Mul, s.apply(ir.Unary{Op: elem.Reciprocal}, c))
 	case elem.Mul:
 		if a.scale = combine(op, a.scale, c); a.shift != nil {
 			a.shift = combine(op, a.shift, c)

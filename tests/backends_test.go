@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/cuda/cudatest"
 	"github.com/kn/kn/runtime/cpu"
 )
 
@@ -11,5 +12,5 @@ import (
 func extraBackends(t testing.TB) []*kn.Backend {
 	threaded := cpu.New(cpu.Options{Threads: 3})
 	t.Cleanup(func() { threaded.Close() })
-	return []*kn.Backend{threaded}
+	return []*kn.Backend{threaded, cudatest.Open(t)}
 }

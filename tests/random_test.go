@@ -20,21 +20,17 @@ import (
 )
 
 func TestRandomGraphs(t *testing.T) {
-	for name, types := range map[string][]dtype.Type{"all types": dtype.All(), "floats": floatTypes, "f32": {dtype.F32}} {
-		t.Run(name, func(t *testing.T) {
-			backends := everywhere(t)
-			property.Check(t, func(r *rapid.T) {
-				// Each step has its own seed, so that shrinking can drop one without changing the others.
-				seed := rapid.Uint64().Draw(r, "seed")
-				steps := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 1, 8), 1, 8).Draw(r, "steps")
-				g := generate(types, seed, slices.Concat(steps...))
-				for _, batch := range g.batches {
-					report := failer{t, func(text string) { r.Fatalf("n=%d: %s\n%v", batch, text, g.Graph) }}
-					kntest.TestAll(report, g.Graph, g.feed(batch), nil, backends)
-				}
-			})
-		})
-	}
+	backends, typeSets := everywhere(t), [][]dtype.Type{{dtype.F32}, dtype.All(), floatTypes}
+	property.Check(t, func(r *rapid.T) {
+		types, seed := rapid.SampledFrom(typeSets).Draw(r, "types"), rapid.Uint64().Draw(r, "seed")
+		// Each step has its own seed, so that shrinking can drop one without changing the others.
+		steps := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64(), 1, 8), 1, 8).Draw(r, "steps")
+		g := generate(types, seed, slices.Concat(steps...))
+		for _, batch := range g.batches {
+			report := failer{t, func(text string) { r.Fatalf("n=%d: %s\n%v", batch, text, g.Graph) }}
+			kntest.TestAll(report, g.Graph, g.feed(batch), nil, backends)
+		}
+	})
 }
 
 // A failer sends the reports of TestAll to rapid, whose T is not a testing.TB.
