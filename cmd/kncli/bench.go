@@ -55,14 +55,19 @@ func newBenchCommand() *cobra.Command {
 		},
 		RunE: f.backend.work(f.run),
 	}
-	f.inputs.addTo(command)
-	f.backend.addTo(command)
+	f.addInputsTo(command)
 	flags := command.Flags()
-	flags.Var(f.sizes, "dim", "give a symbolic size of the made-up inputs a value other than 1; may be repeated")
 	flags.DurationVar(&f.duration, "time", 2*time.Second, "keep running for `DURATION`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a pprof profile of the timed runs to `FILE`")
 	return command
+}
+
+// addInputsTo adds the flags that say what is run, and where.
+func (f *benchFlags) addInputsTo(command *cobra.Command) {
+	f.inputs.addTo(command)
+	f.backend.addTo(command)
+	command.Flags().Var(f.sizes, "dim", "give a symbolic size of the made-up inputs a value other than 1; may be repeated")
 }
 
 func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {

@@ -41,7 +41,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newInspectCommand(), newDemoCommand())
+	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(), newDevicesCommand(), newDemoCommand())
 	return root
 }
 

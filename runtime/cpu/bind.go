@@ -11,12 +11,13 @@ import (
 type task struct {
 	chunks int
 	run    func(w *worker, chunk int)
-	source *ir.Source
+	step   *kernels.Step
 }
 
 // A bound is a program for one set of sizes: a list of tasks, and the memory that they need.
 type bound struct {
 	*program
+	sizes *ir.Sizes
 	tasks []task
 	// The arena holds the plan's buffers, and then a workspace that each step may use as it likes.
 	arenaBytes int
@@ -30,23 +31,23 @@ type scratchNeeds struct{ bytes, tileSlots, registers, taps int }
 type binder struct {
 	*bound
 	*kernels.Placement
-	source        *ir.Source
+	step          *kernels.Step
 	workspaceUsed int // by the current step
 }
 
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
-	b := &binder{bound: &bound{program: p, tasks: make([]task, 0, len(p.kernels))}, Placement: p.plan.Place(sizes)}
+	b := &binder{bound: &bound{program: p, sizes: sizes, tasks: make([]task, 0, len(p.kernels))}, Placement: p.plan.Place(sizes)}
 	b.arenaBytes = b.Placement.Bytes
 	err := ir.Try(func() {
 		for i, step := range p.plan.Steps {
-			b.source, b.workspaceUsed = step.Source, 0
+			b.step, b.workspaceUsed = step, 0
 			if array.Count(sizes.Dims(step.Out.Type)) > 0 {
 				p.kernels[i](b)
 			}
 		}
 	})
 	if err != nil {
-		return nil, b.source.Wrap(err)
+		return nil, b.step.Source.Wrap(err)
 	}
 	return b.bound, array.CheckMemory(b.ArenaBytes())
 }
@@ -101,7 +102,7 @@ func (b *binder) needScratch(bytes int) {
 
 func (b *binder) add(chunks int, run func(w *worker, chunk int)) {
 	if chunks > 0 {
-		b.tasks = append(b.tasks, task{chunks, run, b.source})
+		b.tasks = append(b.tasks, task{chunks, run, b.step})
 	}
 }
 

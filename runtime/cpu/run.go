@@ -7,6 +7,7 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
@@ -45,11 +46,21 @@ func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
 	defer r.forget()
 	b.team.running.Add(1)
 	defer b.team.running.Add(-1)
+	if log := trace.From(ctx); log != nil {
+		return b.runTraced(r, log)
+	}
 	for i := range b.tasks {
-		b.team.do(&b.tasks[i], r)
-		if failure := r.failure.Load(); failure != nil {
-			return b.tasks[i].source.Wrap(*failure)
+		if err := b.runTask(&b.tasks[i], r); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (b *bound) runTask(t *task, r *run) error {
+	b.team.do(t, r)
+	if failure := r.failure.Load(); failure != nil {
+		return t.step.Source.Wrap(*failure)
 	}
 	return nil
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kn/kn"
+)
+
+type profileFlags struct {
+	benchFlags
+	runs  int
+	trace string
+}
+
+func newProfileCommand() *cobra.Command {
+	f := profileFlags{benchFlags: benchFlags{sizes: sizeFlag{}}}
+	command := &cobra.Command{
+		Use:     "profile MODEL",
+		Short:   "Time each kernel of a model",
+		Long:    "Show each kernel's median time, its share, its speed and the nodes it came from. Inputs not given are made up.",
+		Example: "  kncli profile model.onnx --dim batch=8 --threads 1 --trace trace.json",
+		Args:    oneModel,
+		PreRunE: func(*cobra.Command, []string) error {
+			if f.runs < 1 {
+				return fmt.Errorf("--runs is %d, but must be at least 1", f.runs)
+			}
+			return cmp.Or(f.backend.check(), f.inputs.check())
+		},
+		RunE: f.backend.work(f.run),
+	}
+	f.addInputsTo(command)
+	command.Flags().IntVar(&f.runs, "runs", 10, "take the median of `N` runs")
+	command.Flags().StringVar(&f.trace, "trace", "", "write the last run to `FILE` as a Chrome trace")
+	return command
+}
+
+func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
+	model, err := kn.Open(args[0], kn.WithBackend(backend))
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	inputs, err := f.gatherInputs(command, model.Inputs())
+	if err != nil {
+		return err
+	}
+	profile, err := model.Profile(command.Context(), inputs, f.runs)
+	if err != nil {
+		return err
+	}
+	if fmt.Fprint(command.OutOrStdout(), profile); f.trace == "" {
+		return nil
+	}
+	var trace bytes.Buffer
+	if err := profile.WriteTrace(&trace); err != nil {
+		return err
+	}
+	return os.WriteFile(f.trace, trace.Bytes(), 0o666)
+}

@@ -1,0 +1,32 @@
+package cpu
+
+import (
+	"time"
+
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/kernels"
+)
+
+// runTraced runs the tasks and logs each step. It describes them afterwards, so as not to disturb the caches between.
+func (b *bound) runTraced(r *run, log *trace.Log) error {
+	first := len(log.Events)
+	for i := range b.tasks {
+		t := &b.tasks[i]
+		if i == 0 || t.step != b.tasks[i-1].step {
+			log.Events = append(log.Events, trace.Event{Kernel: t.step, Start: time.Now()})
+		}
+		if err := b.runTask(t, r); err != nil {
+			return err
+		}
+		log.Events[len(log.Events)-1].End = time.Now()
+	}
+	placement := kernels.Placement{Sizes: b.sizes.Fork()}
+	return ir.Try(func() {
+		for i, timed := range log.Events[first:] {
+			e := placement.Event(timed.Kernel.(*kernels.Step))
+			e.Start, e.End = timed.Start, timed.End
+			log.Events[first+i] = e
+		}
+	})
+}
