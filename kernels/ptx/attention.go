@@ -108,6 +108,7 @@ func (g *generator) tiledAttention(a attention) {
 		at := k.unravel(k.Block(), a.batches, down, across)
 		batch, firstQuery, firstColumn := at[0], at[1].Mul(band), at[2].Mul(mixing.columns)
 		mixed := k.plainCore(mixing)
+		hasRows := firstQuery.Add(mixed.warpRow).Lt(k.size(a.queries))
 		var softmaxes [square]running
 		var sums [square][]asm.Value
 		var rows [square]asm.Value
@@ -125,7 +126,9 @@ func (g *generator) tiledAttention(a attention) {
 			k.Rolled()
 			dots := k.plainCore(scoring)
 			feeds := []*feed{k.feed(queries, scoring, band, batch, firstQuery), k.feed(keys, scoring, band, batch, firstKey)}
-			k.pipeline(feeds, layout.bytes, k.Int(0), k.size(a.depth), func(_ asm.Value, tiles []staged) { dots.multiply(tiles[0], tiles[1]) })
+			k.pipeline(feeds, layout.bytes, k.Int(0), k.size(a.depth), func(_ asm.Value, tiles []staged) {
+				k.If(hasRows, func() { dots.multiply(tiles[0], tiles[1]) })
+			})
 
 			var byKey [square][]asm.Value
 			for i, p := range dots.patches {
@@ -143,7 +146,7 @@ func (g *generator) tiledAttention(a attention) {
 
 			feeds = []*feed{k.feed(values, mixing, mixing.columns, batch, firstColumn)}
 			k.pipeline(feeds, layout.bytes, firstKey, firstKey.Add(band).Min(k.size(a.keys)), func(key asm.Value, tiles []staged) {
-				mixed.multiply(weights.from(k.Int(0), key.Sub(firstKey)), tiles[0])
+				k.If(hasRows, func() { mixed.multiply(weights.from(k.Int(0), key.Sub(firstKey)), tiles[0]) })
 			})
 		})
 

@@ -19,7 +19,7 @@ const (
 func (k *kernel) plainCore(t tiling) core {
 	sumType := calc.Held(t.staged)
 	down, across := k.Thread().DivMod(threadsAcross)
-	c := core{row: down.Mul(square), column: across.Mul(square)}
+	c := core{row: down.Mul(square), column: across.Mul(square), warpRow: down.And(-2).Mul(square)}
 	for i := range t.rows / threadsAcross {
 		for column := 0; column < t.columns; column += band {
 			c.patches = append(c.patches, patch{i/square*band + i%square, column, k.vars(square, k.Const(sumType, 0))})
@@ -53,7 +53,7 @@ func (k *kernel) tensorCore(t tiling) core {
 	group, inGroup := lane.DivMod(4)
 	warpColumns := t.columns / 4
 	firstRow, firstColumn := warpDown.Mul(32), warpAcross.Mul(warpColumns)
-	c := core{row: firstRow.Add(group), column: inGroup.MulAdd(2, firstColumn)}
+	c := core{row: firstRow.Add(group), column: inGroup.MulAdd(2, firstColumn), warpRow: firstRow}
 
 	var rows []int
 	sums := map[[2]int]asm.Vector{}

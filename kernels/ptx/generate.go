@@ -99,6 +99,9 @@ func (g *generator) kernel(name string, threads int, blocks shape.Size, write fu
 // eachItem adds a kernel that gives each of count items to a team: one thread, a warp, or a block larger than that.
 func (g *generator) eachItem(name string, count shape.Size, team int, write func(k *kernel, item, member asm.Value)) *Kernel {
 	threads := max(team, blockThreads)
+	if n, fixed := count.Int(); fixed && n < threads/team {
+		threads = (n*team + asm.WarpSize - 1) / asm.WarpSize * asm.WarpSize
+	}
 	return g.kernel(name, threads, ir.CeilDiv(count, threads/team), func(k *kernel) {
 		inBlock, member := k.Thread().DivMod(team)
 		item := k.Block().MulAdd(threads/team, inBlock)

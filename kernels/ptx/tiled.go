@@ -60,6 +60,7 @@ func (g *generator) tilings(p product) (small tiling, large *tiling) {
 type core struct {
 	// multiply adds the product of two staged tiles.
 	multiply func(a, b staged)
+	warpRow  asm.Value // the first row that the thread's warp has
 	// The thread's sums, placed from its first row and column. No patch leaves the band that its row names.
 	row, column asm.Value
 	patches     []patch
@@ -89,7 +90,13 @@ func (g *generator) tiled(name string, p product, t tiling, maySplit bool) {
 		c := newCore(k, t)
 		start, end := k.span(s, part, p.depth)
 		feeds := []*feed{k.feed(p.a, t, t.rows, batch, firstRow), k.feed(p.b, t, t.columns, batch, firstColumn)}
-		k.pipeline(feeds, 0, start, end, func(_ asm.Value, tiles []staged) { c.multiply(tiles[0], tiles[1]) })
+		hasRows := k.Bool(true)
+		if maySplit && !g.divides(t.rows, p.a.lines) { // with few tiles, a part-filled one matters
+			hasRows = firstRow.Add(c.warpRow).Lt(k.size(p.a.lines))
+		}
+		k.pipeline(feeds, 0, start, end, func(_ asm.Value, tiles []staged) {
+			k.If(hasRows, func() { c.multiply(tiles[0], tiles[1]) })
+		})
 
 		k.unload(c, t, g.commonLanes(4, p.b.lines), func(row, column asm.Value, sums []asm.Value) {
 			row, column = row.Add(firstRow), column.Add(firstColumn)

@@ -2,6 +2,7 @@ package cudatest
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/kn/kn/internal/cuda/driver"
@@ -26,7 +27,7 @@ func (d watchedDriver) Open(ordinal int) (driver.Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &watchedContext{Context: inner, options: d.options}
+	c := &watchedContext{Context: inner, options: d.options, texts: map[driver.Module]string{}}
 	pinned, hasPinned := inner.(driver.PinnedMemory)
 	if graphs, hasGraphs := inner.(driver.Graphs); hasPinned && hasGraphs {
 		return struct {
@@ -42,14 +43,47 @@ type watchedContext struct {
 	driver.Context
 	options Options
 	names   sync.Map // by driver.Function
+
+	// Tests compile each graph several times, so the modules that were unloaded last are really kept.
+	mutex sync.Mutex
+	texts map[driver.Module]string
+	spare []driver.Module
 }
 
+const mostSpare = 256
+
 func (c *watchedContext) LoadModule(ptx string) (driver.Module, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if i := slices.IndexFunc(c.spare, func(m driver.Module) bool { return c.texts[m] == ptx }); i >= 0 {
+		m := c.spare[i]
+		c.spare = slices.Delete(c.spare, i, i+1)
+		return m, nil
+	}
 	if err := keep(ptx); err != nil {
 		return 0, err
 	}
-	return c.Context.LoadModule(ptx)
+	m, err := c.Context.LoadModule(ptx)
+	c.texts[m] = ptx
+	return m, err
 }
+
+func (c *watchedContext) UnloadModule(m driver.Module) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.spare = append(c.spare, m)
+	return c.trim(mostSpare)
+}
+
+func (c *watchedContext) trim(most int) (err error) {
+	for ; len(c.spare) > most; c.spare = c.spare[1:] {
+		delete(c.texts, c.spare[0])
+		err = cmp.Or(err, c.Context.UnloadModule(c.spare[0]))
+	}
+	return err
+}
+
+func (c *watchedContext) Close() error { return cmp.Or(c.trim(0), c.Context.Close()) }
 
 func (c *watchedContext) Function(m driver.Module, name string) (driver.Function, error) {
 	f, err := c.Context.Function(m, name)

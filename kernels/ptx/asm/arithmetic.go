@@ -6,7 +6,7 @@ import (
 
 // Apply writes an instruction whose type, and that of its operands and result, is the type of v.
 func (v Value) Apply(opcode string, operands ...any) Value {
-	all := []any{v}
+	all := append(make([]any, 0, 3), v)
 	for _, x := range operands {
 		all = append(all, v.Like(x))
 	}

@@ -7,6 +7,7 @@ package asm
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kn/kn/internal/ir"
@@ -37,7 +38,7 @@ type Builder struct {
 	registers      [len(classes)]int
 	labels         int
 	sharedBytes    int
-	prologue, body strings.Builder
+	prologue, body []byte
 }
 
 // Kernel adds an entry point for blocks of the given number of threads.
@@ -58,7 +59,7 @@ func (m *Module) Kernel(name string, threads int, write func(b *Builder)) {
 	if b.sharedBytes > 0 {
 		fmt.Fprintf(&text, "\t.shared .align %d .b8 memory[%d];\n", VectorBytes, b.sharedBytes)
 	}
-	fmt.Fprintf(&text, "%s%s\tret;\n}\n", b.prologue.String(), b.body.String())
+	fmt.Fprintf(&text, "%s%s\tret;\n}\n", b.prologue, b.body)
 	m.kernels = append(m.kernels, text.String())
 }
 
@@ -71,25 +72,39 @@ func (b *Builder) Reg(t Type) Value {
 	return Value{Type: t, b: b, register: b.registers[t.class()]}
 }
 
-// Emit writes an instruction as it is given.
-func (b *Builder) Emit(opcode string, operands ...any) { writeLine(&b.body, opcode, operands...) }
+// Emit writes an instruction as it is given. An operand is a Value, a Vector, an Address, an int or a string.
+func (b *Builder) Emit(opcode string, operands ...any) {
+	b.body = appendLine(b.body, opcode, operands...)
+}
 
-func writeLine(to *strings.Builder, opcode string, operands ...any) {
-	to.WriteByte('\t')
-	to.WriteString(opcode)
+// appendLine avoids package fmt, with which it was most of the time that generating takes.
+func appendLine(text []byte, opcode string, operands ...any) []byte {
+	text = append(append(text, '\t'), opcode...)
 	separator := " "
 	for _, operand := range operands {
-		to.WriteString(separator)
-		fmt.Fprint(to, operand)
-		separator = ", "
+		text, separator = append(text, separator...), ", "
+		switch x := operand.(type) {
+		case Value:
+			text = x.appendTo(text)
+		case Vector:
+			text = x.appendTo(text)
+		case Address:
+			text = x.appendTo(text)
+		case int:
+			text = strconv.AppendInt(text, int64(x), 10)
+		case string:
+			text = append(text, x...)
+		default:
+			internalErrorf("an operand of %s is of no known kind", opcode)
+		}
 	}
-	to.WriteString(";\n")
+	return append(text, ";\n"...)
 }
 
 // Op writes an instruction whose result is a new register of type t.
 func (b *Builder) Op(t Type, opcode string, operands ...any) Value {
 	result := b.Reg(t)
-	b.Emit(opcode, append([]any{result}, operands...)...)
+	b.Emit(opcode, append(append(make([]any, 0, 5), result), operands...)...)
 	return result
 }
 
@@ -97,7 +112,7 @@ func (b *Builder) Op(t Type, opcode string, operands ...any) Value {
 func (b *Builder) Param(t Type) Value {
 	name, v := fmt.Sprint("arg", len(b.params)), b.Reg(t)
 	b.params = append(b.params, fmt.Sprintf(".param .%v %s", t, name))
-	writeLine(&b.prologue, "ld.param."+t.String(), v, "["+name+"]")
+	b.prologue = appendLine(b.prologue, "ld.param."+t.String(), v, "["+name+"]")
 	return v
 }
 
@@ -118,11 +133,11 @@ func (b *Builder) newLabel() string {
 	return fmt.Sprint("L", b.labels)
 }
 
-func (b *Builder) mark(label string) { b.body.WriteString(label + ":\n") }
+func (b *Builder) mark(label string) { b.body = append(append(b.body, label...), ":\n"...) }
 
 func (b *Builder) branchUnless(p Value, label string) {
 	p.mustBe(Pred)
-	b.Emit(fmt.Sprintf("@!%v bra", p.InRegister()), label)
+	b.Emit("@!"+p.InRegister().String()+" bra", label)
 }
 
 // If runs then where p holds.

@@ -3,6 +3,7 @@ package asm
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,17 +17,17 @@ type Address struct {
 	offset int
 }
 
-func (a Address) String() string {
-	if a.offset == 0 {
-		return fmt.Sprintf("[%v]", a.base)
+func (a Address) appendTo(text []byte) []byte {
+	if text = a.base.appendTo(append(text, '[')); a.offset != 0 {
+		text = strconv.AppendInt(append(text, '+'), int64(a.offset), 10)
 	}
-	return fmt.Sprintf("[%v+%d]", a.base, a.offset)
+	return append(text, ']')
 }
 
 // Pointer declares the next parameter as an address in global memory.
 func (b *Builder) Pointer() Address {
 	v := b.Param(U64)
-	writeLine(&b.prologue, "cvta.to.global.u64", v, v)
+	b.prologue = appendLine(b.prologue, "cvta.to.global.u64", v, v)
 	return Address{space: "global", base: v}
 }
 
@@ -81,7 +82,7 @@ func vectorSuffix(values []Value, bytes int) (string, any) {
 	case len(values) == 1:
 		return "." + values[0].Type.bits(), values[0]
 	}
-	return fmt.Sprintf(".v%d.%s", len(values), values[0].Type.bits()), Vector(values)
+	return ".v" + strconv.Itoa(len(values)) + "." + values[0].Type.bits(), Vector(values)
 }
 
 // LoadIf reads an aligned run of at most VectorBytes where p holds, and gives zeros elsewhere. One or two bytes are
@@ -100,7 +101,7 @@ func (a Address) LoadIf(p Value, t Type, bytes int) []Value {
 		}
 	}
 	if !p.is(1) {
-		opcode = fmt.Sprintf("@%v %s", p.InRegister(), opcode)
+		opcode = "@" + p.InRegister().String() + " " + opcode
 	}
 	suffix, operand := vectorSuffix(values, bytes)
 	b.Emit(opcode+suffix, operand, a)

@@ -78,20 +78,22 @@ type Value struct {
 // Builder returns the builder of the kernel that v belongs to.
 func (v Value) Builder() *Builder { return v.b }
 
-func (v Value) String() string {
+func (v Value) String() string { return string(v.appendTo(nil)) }
+
+func (v Value) appendTo(text []byte) []byte {
 	switch {
 	case v.register > 0:
-		return classes[v.Type.class()].prefix + strconv.Itoa(v.register)
+		return strconv.AppendInt(append(text, classes[v.Type.class()].prefix...), int64(v.register), 10)
 	case v.Type == F32:
-		return fmt.Sprintf("0f%08X", v.bits)
+		return fmt.Appendf(text, "0f%08X", v.bits)
 	case v.Type == F64:
-		return fmt.Sprintf("0d%016X", v.bits)
+		return fmt.Appendf(text, "0d%016X", v.bits)
 	case v.Type == S32:
-		return strconv.Itoa(int(int32(v.bits)))
-	case v.bits < 10:
-		return strconv.Itoa(int(v.bits))
+		return strconv.AppendInt(text, int64(int32(v.bits)), 10)
+	case v.bits <= math.MaxUint8:
+		return strconv.AppendUint(text, v.bits, 10)
 	}
-	return fmt.Sprintf("0x%X", v.bits)
+	return strconv.AppendUint(append(text, "0x"...), v.bits, 16)
 }
 
 // Bits returns the constant of type t with the given low bits.
@@ -120,7 +122,7 @@ func (b *Builder) Const(t Type, x any) Value {
 			return b.Bits(t, math.Float64bits(x))
 		}
 	}
-	internalErrorf("%v is not a %v", x, t)
+	internalErrorf("a constant of the wrong kind is given for a %v", t)
 	return Value{}
 }
 
@@ -173,13 +175,10 @@ func (v Value) Set(x any) { v.b.Emit("mov."+v.Type.moved(), v, v.Like(x)) }
 // Vector is a list of registers as an operand.
 type Vector []Value
 
-func (v Vector) String() string {
-	text := "{"
-	for i, x := range v {
-		if i > 0 {
-			text += ", "
-		}
-		text += x.String()
+func (v Vector) appendTo(text []byte) []byte {
+	separator := "{"
+	for _, x := range v {
+		text, separator = x.appendTo(append(text, separator...)), ", "
 	}
-	return text + "}"
+	return append(text, '}')
 }

@@ -130,9 +130,10 @@ func softplus(x asm.Value) asm.Value {
 // mish uses that tanh(log(1+e)) is n/(n+2) for n = e*(e+2). It multiplies by the root of e twice, so that only the
 // last product can underflow.
 func mish(x asm.Value) asm.Value {
-	root := Exp(atMost(x, 20).Mul(0.5))
+	const identityFrom = 20
+	root := Exp(x.Mul(0.5))
 	e := root.Mul(root)
-	return x.Mul(root.Mul(e.Add(2)).Div(e.MulAdd(e.Add(2), 2))).Mul(root)
+	return x.Gt(identityFrom).Select(x, x.Mul(root.Mul(e.Add(2)).Div(e.MulAdd(e.Add(2), 2))).Mul(root))
 }
 
 func erf(x asm.Value) asm.Value {

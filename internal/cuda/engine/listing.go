@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/ptx"
+)
+
+// listedMultiprocessors is the size of the GPU that a listing is for: an A100. It decides among kernels for fixed sizes.
+const listedMultiprocessors = 108
+
+// Listing returns a backend that needs no driver and cannot run anything. A model compiled for it describes each step
+// by the PTX that a GPU would be given, under a comment that names the step.
+func Listing() *backend.Backend { return backend.New(lister{}) }
+
+type lister struct{}
+
+func (lister) Name() string { return "ptx" }
+
+func (lister) Target() backend.Target { return ptx.Target() }
+
+func (lister) Close() error { return nil }
+
+func (lister) Prepare(g *ir.Graph) (backend.Program, error) {
+	plan, err := kernels.New(g)
+	if err != nil {
+		return nil, err
+	}
+	texts := make(listing, len(plan.Steps))
+	for i, step := range plan.Steps {
+		routine, err := ptx.Generate(step, ptx.Options{Multiprocessors: listedMultiprocessors})
+		if err != nil {
+			return nil, err
+		}
+		texts[i] = "// " + strconv.QuoteToASCII(step.String()) + "\n" + routine.Text
+	}
+	return texts, nil
+}
+
+type listing []string
+
+func (l listing) Kernels() []string { return l }
+
+func (listing) Close() error { return nil }
+
+func (listing) Bind(*ir.Sizes) (backend.Bound, error) {
+	return nil, errors.New("a listing of PTX cannot be run")
+}
