@@ -9,6 +9,8 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/kntest"
+	"github.com/kn/kn/shape"
+	"github.com/kn/kn/tensor"
 )
 
 func naiveMatMul(x, y table) table {
@@ -125,6 +127,23 @@ func TestMatMulKeepsItsPrecision(t *testing.T) {
 		e.expect(e.ReduceSum(ones), vector(4096).shaped().as(dt))
 	}
 	e.check(t, exactly)
+}
+
+// An empty view may have any offset and strides, while its buffer has no bytes at all.
+func TestContractionsOfEmptyViews(t *testing.T) {
+	sweep(t, []dtype.Type{dtype.F32, dtype.F64, dtype.I32}, func(e *example, dt dtype.Type) {
+		for _, x := range []graph.Value{e.input(tensor.Zeros(dt, 0, 5), "n"), e.Neg(e.input(tensor.Zeros(dt, 0, 5)))} {
+			x = e.Flip(e.Slice(x, 1, 2, 5, 1), 1)
+			rows, ones := e.Transpose(x), e.Broadcast(e.Scalar(dt, 1), shape.Of(3, 2))
+			e.expect(e.MatMul(rows, x), tensor.Zeros(dt, 3, 3))
+			e.expect(e.ReduceSum(x, 0), tensor.Zeros(dt, 3))
+			e.expect(e.Conv(e.Unsqueeze(x, 0), e.Const(tensor.Zeros(dt, 2, 0, 2)), graph.ConvOptions{}), tensor.Zeros(dt, 1, 2, 2))
+			if dt.IsFloat() {
+				e.expect(e.Attention(ones, e.Slice(x, 1, 0, 2, 1), x, graph.AttentionOptions{}), tensor.Zeros(dt, 3, 3))
+				e.expect(e.Attention(rows, rows, ones, graph.AttentionOptions{Scale: 1}), e.whole(1, 1, 3, 2).as(dt))
+			}
+		}
+	})
 }
 
 func TestNaNStaysInItsRow(t *testing.T) {

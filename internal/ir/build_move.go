@@ -48,6 +48,7 @@ func (b *Builder) crop(x *Value, before, after shape.Shape) (*Value, shape.Shape
 	before, after = slices.Clone(before), slices.Clone(after)
 	for axis, n := range x.Shape {
 		front, back := zero.Sub(before[axis]).Max(zero), zero.Sub(after[axis]).Max(zero)
+		b.Require("the size of an axis that is cut", n, IsAtLeast, front.Add(back))
 		x = b.Narrow(x, axis, front, n.Sub(front).Sub(back))
 		before[axis], after[axis] = before[axis].Add(front), after[axis].Add(back)
 	}
@@ -71,6 +72,7 @@ func (b *Builder) Extend(x *Value, before, after shape.Shape, how Extension) *Va
 		if before[axis] == zero && after[axis] == zero {
 			continue
 		}
+		b.Require("the number of elements to pad with", n, IsAtLeast, before[axis].Add(after[axis]).Min(one))
 		at := b.Sub(b.Iota(n.Add(before[axis]).Add(after[axis])), b.Dim(before[axis]))
 		switch last := n.Sub(one); how {
 		case Edge:
