@@ -15,8 +15,9 @@ import (
 
 // backends holds the values of --backend, and how to open each.
 var backends = map[string]func(*backendFlags) (*kn.Backend, error){
-	"cpu": func(f *backendFlags) (*kn.Backend, error) { return cpu.New(cpu.Options{Threads: f.threads}), nil },
-	"ref": func(*backendFlags) (*kn.Backend, error) { return ref.New(), nil },
+	"cpu":  func(f *backendFlags) (*kn.Backend, error) { return cpu.New(cpu.Options{Threads: f.threads}), nil },
+	"cuda": openCUDA,
+	"ref":  func(*backendFlags) (*kn.Backend, error) { return ref.New(), nil },
 }
 
 func backendNames() string { return strings.Join(slices.Sorted(maps.Keys(backends)), ", ") }

@@ -10,13 +10,21 @@ import (
 )
 
 func newInspectCommand() *cobra.Command {
-	return &cobra.Command{
+	var ptx bool
+	command := &cobra.Command{
 		Use:     "inspect MODEL",
 		Short:   "List a model's inputs and outputs, and the kernels that it compiles to",
 		Example: "  kncli inspect model.onnx",
 		Args:    oneModel,
-		RunE:    work(inspect),
+		RunE: work(func(command *cobra.Command, args []string) error {
+			if ptx {
+				return printPTX(command.OutOrStdout(), args[0])
+			}
+			return inspect(command, args)
+		}),
 	}
+	command.Flags().BoolVar(&ptx, "ptx", false, "print instead the PTX of each step on a GPU, which need not be present")
+	return command
 }
 
 func inspect(command *cobra.Command, args []string) error {
