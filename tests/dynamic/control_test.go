@@ -2,6 +2,7 @@ package dynamic_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"testing"
 
@@ -142,4 +143,19 @@ func TestFunctionThatCallsItself(t *testing.T) {
 	define(m, "Ping", calling("Pong", "x"))
 	define(m, "Pong", calling("Ping", "x"))
 	cannotOpen(t, m.Output(calling("Ping", m.Input("x", dtype.F32))(m)), nil, "calls itself")
+}
+
+func TestFunctionsThatExpandWithoutBound(t *testing.T) {
+	m := onnxtest.New(18)
+	define(m, "F0", func(b *onnxtest.Model) string {
+		for range 1000 {
+			b.Op("Neg", "x")
+		}
+		return b.Op("Neg", "x")
+	})
+	for i := range 60 {
+		inner := fmt.Sprint("F", i)
+		define(m, fmt.Sprint("F", i+1), func(b *onnxtest.Model) string { return calling(inner, calling(inner, "x")(b))(b) })
+	}
+	cannotOpen(t, m.Output(calling("F60", m.Input("x", dtype.F32))(m)), errors.ErrUnsupported, "too many nodes")
 }

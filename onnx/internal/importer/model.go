@@ -169,10 +169,10 @@ func inputType(in onnxpb.ValueInfo, taken map[string]bool) ir.Type {
 
 // importNodes adds to the current scope the nodes that the named values depend on, and returns those values.
 func (im *importer) importNodes(nodes []*onnxpb.Node, outputs []string) []value {
+	if im.budget -= len(nodes); im.budget < 0 {
+		unsupportedf("the model's functions and subgraphs expand to too many nodes")
+	}
 	for _, proto := range schedule(nodes, outputs, im.scope) {
-		if im.budget--; im.budget < 0 {
-			unsupportedf("the model's functions and subgraphs expand to too many nodes")
-		}
 		im.importNode(proto)
 	}
 	results := make([]value, len(outputs))
