@@ -102,11 +102,7 @@ func (p *planner) node(n *ir.Node) View {
 	case ir.Constant:
 		return p.constant(op.Data, result.Type)
 	case ir.Reshape:
-		v, ok := args[0].reshape(op.Shape)
-		if !ok {
-			v, _ = p.dense(args[0], nil).reshape(op.Shape)
-		}
-		return v
+		return p.reshape(args[0], result)
 	case ir.Broadcast:
 		return args[0].broadcast(op)
 	case ir.Permute:
@@ -126,6 +122,25 @@ func (p *planner) node(n *ir.Node) View {
 	default:
 		return p.fused(ir.Fused{Head: op, HeadArgs: len(args)}, result, args)
 	}
+}
+
+// reshape copies only if it must, and then keeps the innermost axis innermost if the result has that axis too.
+func (p *planner) reshape(x View, result *ir.Value) View {
+	if v, ok := x.reshape(result.Shape); ok {
+		return v
+	}
+	inner := slices.IndexFunc(array.Axes(x.Rank()), func(axis int) bool { return x.Strides[axis] == one && x.Shape[axis] != one })
+	for axis, size := range result.Shape {
+		if inner >= 0 && size == x.Shape[inner] && result.Shape[:axis].Count() == x.Shape[:inner].Count() && !slices.Contains(p.uses[result.ID], nil) {
+			out := p.allocate(result.Type, withLast(array.Axes(result.Rank()), axis))
+			if place, ok := out.reshape(x.Shape); ok {
+				p.copyTo(place, x)
+				return out
+			}
+		}
+	}
+	v, _ := p.dense(x, nil).reshape(result.Shape)
+	return v
 }
 
 func (p *planner) constant(d *ir.Data, t ir.Type) View {

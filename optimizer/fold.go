@@ -21,8 +21,17 @@ var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
 
 // fold returns the constant that a new node computes, or nil if it has none or that would cost memory.
 func fold(b *ir.Builder, n *ir.Node) *ir.Value {
-	if !foldable(n) {
+	if _, ok := n.Op.(ir.Reduce); ok && n.Args[0].Data() == nil && elements(n.Results[0]) <= smallConstant {
+		// The operand may be too large to fold, while its sums are not.
+		if data := derivable(n.Results[0]); data != nil {
+			return b.Apply(ir.Constant{Data: data})
+		}
+	}
+	if !foldable(n) || slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return !isConstant(v) || elements(v) < 0 }) {
 		return nil
+	}
+	if _, isBroadcast := opOf[ir.Broadcast](firstArg(n)); isBroadcast && ir.IsView(n.Op) {
+		return nil // it would write out what is now only a stride of 0
 	}
 	result := n.Results[0]
 	count, stored, work := elements(result), 0, 0
@@ -67,13 +76,41 @@ func foldable(n *ir.Node) bool {
 	default:
 		return false
 	}
-	if op, ok := n.Op.(ir.SizedOp); ok && hasSymbols(op) {
-		return false
+	op, sized := n.Op.(ir.SizedOp)
+	return !sized || !hasSymbols(op)
+}
+
+// derivable returns data that computes v whenever it is loaded, if a few nodes make it from constants, and none of
+// them is far larger than those. Otherwise it returns nil.
+func derivable(v *ir.Value) *ir.Data {
+	const maxGrowth = 4 // in elements; it allows for packed nibbles and for padding
+	budget, stored, largest := 2*maxLoads, 0, 0
+	var visit func(v *ir.Value) *ir.Data
+	visit = func(v *ir.Value) *ir.Data {
+		n := v.Node
+		if v.Data() != nil {
+			stored = max(stored, elements(v))
+			return v.Data()
+		}
+		_, isBroadcast := n.Op.(ir.Broadcast)
+		_, isMatMul := n.Op.(ir.MatMul)
+		_, isConv := n.Op.(ir.Conv)
+		if budget--; budget < 0 || isMatMul || isConv || n.MayFault() || !isBroadcast && !foldable(n) || elements(v) < 0 {
+			return nil
+		}
+		largest = max(largest, elements(v))
+		operands := make([]*ir.Data, len(n.Args))
+		for i, arg := range n.Args {
+			if operands[i] = visit(arg); operands[i] == nil {
+				return nil
+			}
+		}
+		return shared(n.Op, n.Args, derive(n.Op, v.Type, ir.TypesOf(n.Args), operands))
 	}
-	if _, isBroadcast := opOf[ir.Broadcast](firstArg(n)); isBroadcast && ir.IsView(n.Op) {
-		return false // it would write out what is now only a stride of 0
+	if data := visit(v); largest <= max(smallConstant, maxGrowth*stored) {
+		return data
 	}
-	return !slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return unbroadcast(v).Data() == nil || elements(v) < 0 })
+	return nil
 }
 
 func firstArg(n *ir.Node) *ir.Value {

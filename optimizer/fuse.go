@@ -34,13 +34,15 @@ func fuse(g *ir.Graph, target backend.Target) *ir.Graph {
 // findGroups walks backwards, so that a node's readers have their groups when it is reached.
 func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
 	uses, groups := g.Uses(), map[*ir.Node]*group{}
+	heads := findHeads(g, uses, target)
 	for _, n := range slices.Backward(g.Live()) {
 		if len(n.Results) != 1 || len(uses[n.Results[0].ID]) == 0 {
 			continue
 		}
 		readers := uses[n.Results[0].ID]
 		gr := groups[readers[0]]
-		if slices.ContainsFunc(readers, func(reader *ir.Node) bool { return groups[reader] != gr }) {
+		// A group has one head. What follows another head is better off as the epilogue of that.
+		if slices.ContainsFunc(readers, func(r *ir.Node) bool { return groups[r] != gr || heads[n] != nil && heads[r] != heads[n] }) {
 			gr = nil
 		}
 		if _, ok := n.Op.(ir.Elementwise); ok {
@@ -48,19 +50,45 @@ func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
 				gr = &group{}
 			}
 			gr.members, groups[n] = append(gr.members, n), gr
-		} else if gr != nil && gr.head == nil && n.Results[0].DType == gr.members[0].Results[0].DType && canHead(n, target) {
-			gr.head = n
+		} else if gr != nil && heads[n] == n {
+			from, to := n.Results[0].DType, gr.members[0].Results[0].DType
+			if from == to || target.EpiloguesCast && from.Size() == to.Size() {
+				gr.head = n
+			}
 		}
 	}
 	return groups
 }
 
-func canHead(n *ir.Node, target backend.Target) bool {
-	switch n.Op.(type) {
-	case ir.MatMul, ir.Conv, ir.Normalize, ir.Pool, ir.Reduce, ir.Softmax, ir.Attention:
-		return target.TakesEpilogue(n)
+// findHeads maps each node that could be a head to itself, and each elementwise node that could be in an epilogue to
+// the last such head that it follows.
+func findHeads(g *ir.Graph, uses ir.Uses, target backend.Target) map[*ir.Node]*ir.Node {
+	heads := map[*ir.Node]*ir.Node{}
+	feedsOnlyElementwise := func(v *ir.Value) bool {
+		return !slices.ContainsFunc(uses[v.ID], func(reader *ir.Node) bool {
+			if reader == nil {
+				return true
+			}
+			_, ok := reader.Op.(ir.Elementwise)
+			return !ok
+		})
 	}
-	return false
+	for _, n := range g.Live() {
+		switch n.Op.(type) {
+		case ir.MatMul, ir.Conv, ir.Normalize, ir.Pool, ir.Reduce, ir.Softmax, ir.Attention:
+			if target.TakesEpilogue(n) && feedsOnlyElementwise(n.Results[0]) {
+				heads[n] = n
+			}
+		case ir.Elementwise:
+			for _, arg := range n.Args {
+				head := heads[arg.Node]
+				if head != nil && (heads[n] == nil || head.Results[0].ID > heads[n].Results[0].ID) && feedsOnlyElementwise(arg) {
+					heads[n] = head
+				}
+			}
+		}
+	}
+	return heads
 }
 
 func (gr *group) build(r *ir.Rewriter) *ir.Value {

@@ -41,6 +41,7 @@ var passes = []pass{
 	{name: "merge affine chains", run: mergeAffine},
 	{name: "merge clamps", run: mergeClamps},
 	{name: "scale weights", run: scaleWeights},
+	{name: "derive weights", run: deriveWeights},
 	{name: "widen", run: widen, required: true},
 	{name: "simplify", run: simplify},
 	{name: "deduplicate", run: deduplicate},

@@ -5,49 +5,103 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
 )
 
 // widen gives a target that asks for it operands of the type that it computes in. See backend.Target.Widens.
+// What then follows a widened node stays in f32 too, and so skips the roundings on the way to the next one.
 func widen(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.Widens {
 		return g
 	}
+	w := widener{target: target, exact: needsExactness(g), unrounded: map[*ir.Value]*ir.Value{}}
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
-		switch op := old.Op.(type) {
-		case ir.MatMul:
-			op.Result = elem.Computed(op.Result)
-			return widened(r, old, op, widenOperand(r, args[0], op.Result), widenWeights(r, args[1], op.Result))
-		case ir.Conv:
-			op.Result = elem.Computed(op.Result)
-			return widened(r, old, op, widenOperand(r, args[0], op.Result), widenWeights(r, args[1], op.Result))
-		case ir.Pool, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Softmax, ir.Normalize, ir.Attention:
-			for i, arg := range args {
-				args[i] = widenOperand(r, arg, elem.Computed(arg.DType))
-			}
-			return widened(r, old, op, args...)
+		w.Rewriter = r
+		wide := w.node(old, args)
+		if wide == nil {
+			return nil
 		}
-		return nil
+		v := r.Cast(wide, old.Results[0].DType)
+		if v != wide && !w.exact[old.Results[0].ID] {
+			w.unrounded[v] = wide
+		}
+		return just(v)
 	})
 }
 
-func widened(r *ir.Rewriter, old *ir.Node, op ir.Op, args ...*ir.Value) []*ir.Value {
-	return just(r.Cast(r.Apply(op, args...), old.Results[0].DType))
+type widener struct {
+	*ir.Rewriter
+	target    backend.Target
+	exact     []bool
+	unrounded map[*ir.Value]*ir.Value // from a new f16 or bf16 value to the f32 that it was rounded from
 }
 
-// widenOperand casts before any broadcast, so that a mask is not written out for every head.
-func widenOperand(r *ir.Rewriter, v *ir.Value, to dtype.Type) *ir.Value {
+// node returns the result of a node in its computed type, or nil to leave the node as it is.
+func (w *widener) node(old *ir.Node, args []*ir.Value) *ir.Value {
+	switch op := old.Op.(type) {
+	case ir.MatMul:
+		op.Result = elem.Computed(op.Result)
+		return w.Apply(op, w.factors(old, args, op.Result, args[0].Rank()-1, args[1].Rank()-2)...)
+	case ir.Conv:
+		op.Result = elem.Computed(op.Result)
+		return w.Apply(op, w.factors(old, args, op.Result, 1, 1)...)
+	case ir.Pool, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Softmax, ir.Normalize, ir.Attention:
+	case ir.Unary, ir.Binary, ir.Activation, ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice:
+		follows := false
+		for _, arg := range args {
+			follows = follows || w.unrounded[arg] != nil
+		}
+		if !follows {
+			return nil
+		}
+	default:
+		return nil
+	}
+	for i, arg := range args {
+		args[i] = w.cast(arg, elem.Computed(arg.DType))
+	}
+	return w.Apply(old.Op, args...)
+}
+
+// cast comes before any broadcast, so that a mask is not written out for every head.
+func (w *widener) cast(v *ir.Value, to dtype.Type) *ir.Value {
+	if wide := w.unrounded[v]; wide != nil {
+		v = wide
+	}
 	if v.DType == to {
 		return v
 	}
-	return loosely(&r.Builder, r.Cast(unbroadcast(v), to), v.Shape)
+	return loosely(&w.Builder, w.Cast(unbroadcast(v), to), v.Shape)
 }
 
-// widenWeights makes the wide form a constant, which folding would not: the backend keeps only what it packs.
-func widenWeights(r *ir.Rewriter, v *ir.Value, to dtype.Type) *ir.Value {
-	if v.Data() == nil || v.DType == to {
-		return widenOperand(r, v, to)
+// factors returns the operands of a matmul or a convolution, which are summed along the given axes.
+func (w *widener) factors(old *ir.Node, args []*ir.Value, result dtype.Type, xAxis, weightAxis int) []*ir.Value {
+	x, weights, to := args[0], args[1], result
+	narrow := w.target.TakesNarrow != nil && w.target.TakesNarrow(old)
+	if narrow && result == dtype.I32 && elem.Lossless(dtype.I16, x.DType) && elem.Lossless(dtype.I16, weights.DType) {
+		odd := weights.Shape[weightAxis].Mod(shape.Fixed(2))
+		if conv, _ := old.Op.(ir.Conv); odd == zero || conv.Groups < 2 {
+			x, weights, to = w.padEnd(x, xAxis, odd), w.padEnd(weights, weightAxis, odd), dtype.I16
+		}
 	}
-	op := ir.Cast{To: to}
-	data := derive(op, ir.Type{DType: to, Shape: v.Shape}, []ir.Type{v.Type}, []*ir.Data{v.Data()})
-	return r.Apply(ir.Constant{Data: shared(op, just(v), data)})
+	if _, isCast := opOf[ir.Cast](weights); isCast && elem.Lossless(weights.DType, weights.Node.Args[0].DType) {
+		if stored := weights.Node.Args[0]; stored.Data() != nil {
+			weights = stored
+		}
+	}
+	staysNarrow := to == dtype.F32 && elem.IsHalf(weights.DType) || to == dtype.I16 && weights.DType.IsInt()
+	switch {
+	case weights.Data() == nil:
+		weights = w.cast(weights, to)
+	case weights.DType != to && (!narrow || !staysNarrow):
+		// Folding would not make the wide form a constant, but the backend keeps only what it packs.
+		weights = w.Apply(ir.Constant{Data: derivable(w.Cast(weights, to))})
+	}
+	return []*ir.Value{w.cast(x, to), weights}
+}
+
+func (w *widener) padEnd(v *ir.Value, axis int, amount shape.Size) *ir.Value {
+	before, after := make(shape.Shape, v.Rank()), make(shape.Shape, v.Rank())
+	after[axis] = amount
+	return w.Pad(v, before, after, w.Like(v, 0))
 }

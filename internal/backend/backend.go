@@ -20,6 +20,12 @@ type Target struct {
 	// Widens asks for the operands of every node that does more than move or map elements to be cast first: f16 and
 	// bf16 to f32, and those of a matmul or a convolution to its result type.
 	Widens bool
+	// TakesNarrow, unless nil, reports whether a matmul or a convolution can do with less than Widens says. Its constant
+	// weights then stay f16 or bf16. If it sums integers of up to 16 bits in i32, its operands are i16 (or constant
+	// bytes), and are padded so that the axis that is summed has an even size.
+	TakesNarrow func(n *ir.Node) bool
+	// EpiloguesCast lets the result of an epilogue be of another type than its head's, if that is as wide.
+	EpiloguesCast bool
 }
 
 // An Engine is the working part of a [Backend]. It is safe for concurrent use, as is all that it returns.

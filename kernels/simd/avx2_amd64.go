@@ -17,6 +17,7 @@ var avx2 = &Set{
 		avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine,
 	}).checked(),
 	gemm:           nativeGemm,
+	pairGemm:       func(g *Gemm) { nativeProduct(g, true) },
 	window:         nativeWindow,
 	transpose:      transposeKernel(avx2Transpose).grid,
 	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); avx2WinogradInput(&args) },
@@ -28,6 +29,12 @@ const tileRows = 6
 
 func multiplyPanels(args *gemmArgs, cols int) {
 	switch {
+	case args.pairs && cols > PanelWidth:
+		avx2PairGemv64(args)
+	case args.pairs && cols > PanelWidth/2:
+		avx2PairGemm16(args)
+	case args.pairs:
+		avx2PairGemm8(args)
 	case cols > PanelWidth:
 		avx2Gemv64(args)
 	case cols > PanelWidth/2:

@@ -206,6 +206,15 @@ func avx2Gemm8(args *gemmArgs)
 func avx2Gemv64(args *gemmArgs)
 
 //go:noescape
+func avx2PairGemm16(args *gemmArgs)
+
+//go:noescape
+func avx2PairGemm8(args *gemmArgs)
+
+//go:noescape
+func avx2PairGemv64(args *gemmArgs)
+
+//go:noescape
 func avx2Depthwise(args *windowArgs)
 
 //go:noescape

@@ -92,3 +92,37 @@ func dotStrip[T elem.Number](a []T, start int, segments []Segment, panel []T, at
 	}
 	return [8]T{s0, s1, s2, s3, s4, s5, s6, s7}
 }
+
+// PairGemm returns the kernel for which an element of A or B is two int16 that are neighbours in depth, and one of C
+// is an int32. The sums wrap, and never saturate. It has no Finish.
+func (s *Set) PairGemm() func(*Gemm) {
+	if s.pairGemm == nil {
+		return portablePairGemm
+	}
+	return s.pairGemm
+}
+
+func portablePairGemm(g *Gemm) {
+	a, b, c := elem.As[[2]int16](g.A), elem.As[[2]int16](g.B), elem.As[int32](g.C)
+	for repeat := range g.Repeats + 1 {
+		for col := 0; col < g.Cols; col += PanelWidth {
+			for row, start := range g.Rows {
+				var sums [PanelWidth]int32
+				out := c[repeat*g.CStep+row*g.CStride+col:][:min(PanelWidth, g.Cols-col)]
+				if g.Accumulate {
+					copy(sums[:], out)
+				}
+				at := repeat*g.BStep + col/PanelWidth*g.PanelStride
+				for _, segment := range g.Segments {
+					for _, x := range a[repeat*g.AStep+start+segment.Offset:][:segment.Len] {
+						for j, w := range (*[PanelWidth][2]int16)(b[at:]) {
+							sums[j] += int32(x[0])*int32(w[0]) + int32(x[1])*int32(w[1])
+						}
+						at += PanelWidth
+					}
+				}
+				copy(out, sums[:])
+			}
+		}
+	}
+}

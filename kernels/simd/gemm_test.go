@@ -82,6 +82,29 @@ func TestGemm(t *testing.T) {
 	})
 }
 
+func TestPairGemm(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for rows := 1; rows <= 13; rows++ {
+			for cols := 1; cols <= 33 || rows == 1 && cols <= 150; cols++ {
+				f.reset(placements()[(rows+cols)%3])
+				g := f.product(rows, cols)
+				g.Finish = Finish{}
+				if cols%5 == 0 { // the one pair of products whose sum does not fit
+					elem.Fill(g.A, []byte{0, 0x80})
+					elem.Fill(g.B, []byte{0, 0x80})
+				}
+				twin := *g
+				twin.C = slices.Clone(g.C)
+				s.PairGemm()(g)
+				portablePairGemm(&twin)
+				if !slices.Equal(g.C, twin.C) {
+					t.Fatalf("%d rows by %d columns: got %v, want %v", rows, cols, elem.As[int32](g.C), elem.As[int32](twin.C))
+				}
+			}
+		}
+	})
+}
+
 func TestGemmRefusesShortOperands(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, _ *fence) {
 		for name, shorten := range map[string]func(*Gemm){

@@ -70,6 +70,7 @@ type gemmArgs struct {
 	prefetchStep                         int // the kernel prefetches two lines this far apart every 4 steps in depth
 	lo, hi                               float32
 	accumulate, clamp                    bool
+	pairs                                bool // for Set.PairGemm
 }
 
 func (g *Gemm) args() (args gemmArgs, depth int) {
@@ -101,9 +102,12 @@ func (g *Gemm) args() (args gemmArgs, depth int) {
 	return args, depth
 }
 
-func nativeGemm(g *Gemm) {
+func nativeGemm(g *Gemm) { nativeProduct(g, false) }
+
+func nativeProduct(g *Gemm, pairs bool) {
 	const vectorCols, cacheLine = 4 * PanelWidth, 64
 	args, depth := g.args()
+	args.pairs = pairs
 	a, b, c, bias, residual := args.a, args.b, args.c, args.bias, args.residual
 	// Prefetches are spread over the whole panel, so that they never queue up.
 	prefetches := uint32(max(1, (len(g.Rows)+tileRows-1)/tileRows*(depth/4)*2))

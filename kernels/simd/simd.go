@@ -25,6 +25,7 @@ type Set struct {
 	elementwise    map[string]vectorFunc
 	rows           rowFuncs
 	gemm           func(*Gemm)
+	pairGemm       func(*Gemm) // nil if the portable one serves
 	window         func(*Window)
 	transpose      func(dst, src elem.Grid, rows, cols int)
 	winogradInput  func(*WinogradTile)

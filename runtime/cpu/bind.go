@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
@@ -92,6 +93,16 @@ func (b *binder) workspace(bytes int) memory {
 	b.workspaceUsed += kernels.AlignUp(bytes)
 	b.arenaBytes = max(b.arenaBytes, b.Placement.Bytes+b.workspaceUsed)
 	return memory{start: start, end: start + bytes}
+}
+
+// temporary returns a dense tensor in the workspace, with one axis moved to be the innermost.
+func (b *binder) temporary(t dtype.Type, dims []int, inner int) tensor {
+	return tensor{withInnermost(t, nil, dims, inner), b.workspace(ir.Must(array.ByteSize(t, dims)))}
+}
+
+func withInnermost(t dtype.Type, data []byte, dims []int, inner int) array.Array {
+	order := append(array.OtherAxes(len(dims), []int{inner}), inner)
+	return array.Over(t, data, array.Pick(dims, order)...).Permute(ir.InverseOrder(order))
 }
 
 // needScratch makes each thread's scratch at least this long.

@@ -19,15 +19,16 @@ const channelBlock = 64
 func pixelAxes(rank int) []int { return kernels.ChannelsLast(rank)[:rank-1] }
 
 func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
-	weights := p.prepareWeights(packedView(s), filterPacking{p.simd, op.Groups})
+	kernel := p.productKernel(s)
+	weights := p.prepareWeights(packedView(s), kernel.pairing(1), filterPacking{p.simd, op.Groups})
 	epilogue := p.splitEpilogue(s, 1, biasStage|residualStage|clampStage)
 	rowAxes := pixelAxes(s.Out.Rank())
 	return func(b *binder) {
-		x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		x, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(1)), b.resolveHead(s)
 		axes := op.Window.Axes(x.Dims[2:], b.Sizes)
 		packed, bound := weights(b), b.bindEpilogue(epilogue, out, rowAxes)
 		if b.suitsWinograd(op, axes, x, out) {
-			b.addWinograd(axes, x, packed, out, bound)
+			b.addWinograd(kernel, axes, x, packed, out, bound)
 			return
 		}
 		x = b.padded(x, axes)
@@ -37,7 +38,7 @@ func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 			windows.Strides[2+i] *= axis.Stride
 		}
 		b.addProduct(&product{
-			in: x.memory, rowStarts: newNest(rowAxes, windows), segments: tapSegments(op.Window, x, channels), groupStep: channels,
+			productKernel: kernel, in: x.memory, rowStarts: newNest(rowAxes, windows), segments: tapSegments(op.Window, x, channels), groupStep: channels,
 			weights: packed, out: out, outStride: outRows.step(0),
 			batches: 1, rows: outRows.count(), groups: op.Groups, cols: out.Dims[1] / op.Groups, epilogue: bound,
 		})
@@ -54,9 +55,7 @@ func (b *binder) padded(x tensor, axes []ir.WindowAxis) tensor {
 	if slices.Equal(dims, x.Dims) && (x.Strides[1] == 1 || x.Dims[1] == 1) && slices.Min(x.Strides) >= 0 {
 		return x
 	}
-	order := kernels.ChannelsLast(len(dims))
-	whole := tensor{memory: b.workspace(ir.Must(array.ByteSize(x.DType, dims)))}
-	whole.Array = array.Over(x.DType, nil, array.Pick(dims, order)...).Permute(ir.InverseOrder(order))
+	whole := b.temporary(x.DType, dims, 1)
 	zeros := tensor{array.FromScalar(elem.Scalar{DType: x.DType}), memory{home: kernels.Constant}}
 	zeros.constant = zeros.Data
 	inner := whole

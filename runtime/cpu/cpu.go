@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
@@ -52,6 +53,14 @@ type engine struct {
 
 func (*engine) Name() string { return "cpu" }
 
-func (*engine) Target() backend.Target { return kernels.Target() }
+func (*engine) Target() backend.Target {
+	target := kernels.Target()
+	target.EpiloguesCast = true
+	target.TakesNarrow = func(n *ir.Node) bool {
+		conv, isConv := n.Op.(ir.Conv)
+		return !isConv || !kernels.IsDepthwise(conv, n.Args[1].Type)
+	}
+	return target
+}
 
 func (*engine) Close() error { return nil }

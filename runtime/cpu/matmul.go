@@ -12,13 +12,14 @@ func (p *program) prepareMatMul(s *kernels.Step) kernel {
 	last := s.Out.Rank() - 1
 	rowAxes := array.Axes(last)
 	packed := packedView(s)
-	weights := p.prepareWeights(packed, matrixPacking{p.simd})
+	kernel := p.productKernel(s)
+	weights := p.prepareWeights(packed, kernel.pairing(packed.Rank()-2), matrixPacking{p.simd})
 	epilogue := p.splitEpilogue(s, last, biasStage|residualStage|clampStage)
 	return func(b *binder) {
-		a, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		a, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(last)), b.resolveHead(s)
 		outRows := newNest(rowAxes, out)
 		product := &product{
-			in: a.memory, rowStarts: newNest(rowAxes, a), segments: []simd.Segment{{Len: a.Dims[last]}},
+			productKernel: kernel, in: a.memory, rowStarts: newNest(rowAxes, a), segments: []simd.Segment{{Len: a.Dims[last]}},
 			weights: weights(b), out: out, outStride: outRows.step(0),
 			batches: 1, rows: outRows.count(), groups: 1, cols: out.Dims[last],
 			epilogue: b.bindEpilogue(epilogue, out, rowAxes),

@@ -33,10 +33,10 @@ type packing interface {
 }
 
 // prepareWeights returns what gives a binder a view in packed form: once for a constant, or else in each run.
-func (p *program) prepareWeights(v kernels.View, how packing) func(b *binder) memory {
+func (p *program) prepareWeights(v kernels.View, pairs pairing, how packing) func(b *binder) memory {
 	if !v.IsWeight() {
 		return func(b *binder) memory {
-			src := b.resolve(v)
+			src := b.paired(b.resolve(v), pairs)
 			bytes, pieces := how.measure(src.Array)
 			dst := b.workspace(bytes)
 			b.addRanges(pieces, float64(bytes), func(w *worker, first, end int) {
@@ -48,9 +48,9 @@ func (p *program) prepareWeights(v kernels.View, how packing) func(b *binder) me
 		}
 	}
 	view, _ := v.Fixed(nil)
-	packed := p.cached(v.Buffer.Data, fmt.Sprint(how, view.Offset, view.Dims, view.Strides), func() (dst []byte, err error) {
+	packed := p.cached(v.Buffer.Data, fmt.Sprint(how, pairs, view.Offset, view.Dims, view.Strides), func() (dst []byte, err error) {
 		err = ir.Try(func() {
-			src := ir.Must(v.Load())
+			src := pairs.copyOf(ir.Must(v.Load()))
 			bytes, pieces := how.measure(src)
 			dst = ir.Must(array.Allocate(bytes))
 			for piece := range pieces {

@@ -20,6 +20,7 @@ const (
 // A product is the matrix multiplication inside a matmul or a convolution. The result has batches*rows evenly spaced
 // rows and groups*cols columns; each batch and group has its own packed weights.
 type product struct {
+	productKernel
 	in        memory
 	rowStarts nest // where each row starts in the input
 	segments  []simd.Segment
@@ -68,7 +69,9 @@ func splitDepth(segments []simd.Segment, limit int) []depthBlock {
 
 func (b *binder) addProduct(p *product) {
 	depthLimit, colUnit := maxBlockDepth, simd.PanelWidth
-	if p.rows <= tileRows { // a panel is used once, so there is nothing to keep in the cache
+	if p.widen != nil {
+		b.needScratch(4 * 2 * depthLimit * simd.PanelWidth)
+	} else if p.rows <= tileRows { // a panel is used once, so there is nothing to keep in the cache
 		depthLimit, colUnit = 1<<14, 4*simd.PanelWidth
 	}
 	blocks := splitDepth(p.segments, depthLimit)
@@ -84,7 +87,6 @@ func (b *binder) addProduct(p *product) {
 		rows = splitBy(p.rows, tileRows, rowLimit, min(wanted, ceilDiv(p.rows, 4*tileRows)))
 	}
 	cols := splitBy(p.cols, colUnit, outBlockBytes/(width*rows.largest()), ceilDiv(wanted, rows.parts))
-	kernel := b.simd.Gemm(p.out.DType)
 	b.add(parts*rows.parts*cols.parts, func(w *worker, chunk int) {
 		var at productBlock
 		at.col, at.endCol = cols.part(chunk % cols.parts)
@@ -92,20 +94,20 @@ func (b *binder) addProduct(p *product) {
 		at.group, chunk = chunk%p.groups, chunk/p.groups
 		at.row, at.endRow = rows.part(chunk % rows.parts)
 		at.batch = chunk / rows.parts
-		p.run(w, kernel, blocks, at)
+		p.run(w, blocks, at)
 	})
 }
 
 type productBlock struct{ batch, group, row, endRow, col, endCol int }
 
-func (p *product) run(w *worker, kernel func(*simd.Gemm), blocks []depthBlock, at productBlock) {
+func (p *product) run(w *worker, blocks []depthBlock, at productBlock) {
 	width, panelStride := p.out.DType.Size(), blocks[len(blocks)-1].end*simd.PanelWidth
 	row, col := at.batch*p.rows+at.row, at.group*p.cols+at.col
 	matrix := at.group
 	if p.matrixOf != nil {
 		matrix += p.matrixOf(at.batch)
 	}
-	panels := w.bytes(&p.weights)[(matrix*ceilDiv(p.cols, simd.PanelWidth)+at.col/simd.PanelWidth)*panelStride*width:]
+	panels := w.bytes(&p.weights)[(matrix*ceilDiv(p.cols, simd.PanelWidth)+at.col/simd.PanelWidth)*panelStride*p.storedWidth:]
 	offset := p.out.Offset + row*p.outStride + col
 
 	g := &w.gemm
@@ -115,17 +117,21 @@ func (p *product) run(w *worker, kernel func(*simd.Gemm), blocks []depthBlock, a
 		C: w.bytes(&p.out.memory)[offset*width:], CStride: p.outStride, ResidualStride: p.outStride,
 	}
 	p.rowStarts.fill(g.Rows, 0, row)
-	stepBytes := simd.PanelWidth * width
+	stepBytes := simd.PanelWidth * p.storedWidth
 	for i, block := range blocks {
 		g.Segments, g.B, g.Accumulate = block.segments, panels[block.start*stepBytes:], i > 0
 		if i < len(blocks)-1 {
 			g.Next = panels[block.end*stepBytes : blocks[i+1].end*stepBytes]
 		} else {
-			following := panels[ceilDiv(g.Cols, simd.PanelWidth)*panelStride*width:]
+			following := panels[ceilDiv(g.Cols, simd.PanelWidth)*panelStride*p.storedWidth:]
 			g.Next = following[:min(len(following), blocks[0].end*stepBytes)]
 			p.epilogue.finish(w, &g.Finish, col, offset)
 		}
-		kernel(g)
+		if p.widen == nil {
+			p.gemm(g)
+		} else {
+			p.runWidening(w, (block.end-block.start)*simd.PanelWidth)
+		}
 	}
 	p.epilogue.runRest(w, row, row+len(g.Rows), col, col+g.Cols)
 }

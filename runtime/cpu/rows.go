@@ -17,7 +17,7 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 	}
 	epilogue := p.splitEpilogue(s, last, stages)
 	return func(b *binder) {
-		x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+		x, out := b.resolve(s.Args[0]), b.resolveHead(s)
 		n, rowAxes := out.Dims[last], memoryOrder(out, array.Axes(last))
 		rows, e := newNest(rowAxes, x, out), b.bindEpilogue(epilogue, out, rowAxes)
 		if e.scale != nil {

@@ -61,7 +61,7 @@ func (p *program) preparePool(op ir.Pool, s *kernels.Step) kernel {
 }
 
 func (p *program) prepareDepthwise(op ir.Conv, s *kernels.Step) kernel {
-	weights := p.prepareWeights(packedView(s), depthwisePacking{p.simd})
+	weights := p.prepareWeights(packedView(s), noPairs, depthwisePacking{p.simd})
 	epilogue := p.splitEpilogue(s, 1, biasStage|clampStage)
 	return func(b *binder) {
 		b.addSliding(&sliding{kind: simd.Depthwise, weights: weights(b)}, op.Window, s, epilogue)
@@ -69,7 +69,7 @@ func (p *program) prepareDepthwise(op ir.Conv, s *kernels.Step) kernel {
 }
 
 func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *epilogue) {
-	l.x, l.out = b.resolve(s.Args[0]), b.resolve(s.Out)
+	l.x, l.out = b.resolve(s.Args[0]), b.resolveHead(s)
 	l.kernel, l.axes = b.simd.Window(l.out.DType), window.Axes(l.x.Dims[2:], b.Sizes)
 	l.epilogue = b.bindEpilogue(e, l.out, pixelAxes(len(l.out.Dims)))
 	channels := l.out.Dims[1]

@@ -17,12 +17,14 @@ var (
 	winogradCols  = 2 * simd.PanelWidth // transformed back together
 )
 
+const winogradTaps = 9
+
 // pointGap keeps the matrices of the points off each other's cache sets.
 const pointGap = array.CacheLine / 4
 
 type winogradConv struct {
-	simd           *simd.Set
-	gemm           func(*simd.Gemm)
+	simd *simd.Set
+	productKernel
 	x, out         tensor
 	weights        memory
 	epilogue       *boundEpilogue
@@ -31,6 +33,7 @@ type winogradConv struct {
 	inStride       int // from one point's matrix of inputs to the next
 	outStride      int
 	inputs, points int // floats of scratch for all transformed inputs, and for one column of transformed filters
+	widened        int // where in the scratch a block of narrow filters is widened
 }
 
 func tilesOver(out tensor) (down, across int) {
@@ -53,16 +56,16 @@ func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) 
 	tiles, pixels := float64(out.Dims[0]*down*across), float64(out.Len()/out.Dims[1])
 	steps := float64(x.Dims[1] * ceilDiv(out.Dims[1], simd.PanelWidth))
 	products := steps * (simd.WinogradPoints*max(tiles, minTiles) + filterCycles*max(1, tiles/float64(maxBlockTiles)))
-	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*9*pixels
+	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*winogradTaps*pixels
 }
 
-func (b *binder) addWinograd(axes []ir.WindowAxis, x tensor, weights memory, out tensor, epilogue *boundEpilogue) {
+func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tensor, weights memory, out tensor, epilogue *boundEpilogue) {
 	unpadded := make([]ir.WindowAxis, len(axes))
 	for i, axis := range axes {
 		unpadded[i].Size = axis.Size
 	}
 	c := &winogradConv{
-		simd: b.simd, gemm: b.simd.Gemm(dtype.F32), x: b.padded(x, unpadded), out: out, weights: weights, epilogue: epilogue, axes: axes,
+		simd: b.simd, productKernel: kernel, x: b.padded(x, unpadded), out: out, weights: weights, epilogue: epilogue, axes: axes,
 	}
 	epilogue.requireBias(out, out.Dims[1])
 	c.down, c.across = tilesOver(out)
@@ -79,7 +82,8 @@ func (b *binder) addWinograd(axes []ir.WindowAxis, x tensor, weights memory, out
 	c.inStride, c.outStride = tiles.largest()*channelBlock+pointGap, tiles.largest()*winogradCols+pointGap
 	c.inputs = ceilDiv(x.Dims[1], channelBlock) * simd.WinogradPoints * c.inStride
 	c.points = simd.WinogradPatch * (channelBlock*simd.PanelWidth + pointGap)
-	b.needScratch(4 * (c.inputs + c.points + simd.WinogradPoints*c.outStride))
+	c.widened = c.inputs + c.points + simd.WinogradPoints*c.outStride
+	b.needScratch(4 * (c.widened + winogradTaps*channelBlock*simd.PanelWidth))
 	b.add(tiles.parts*cols.parts, func(w *worker, chunk int) {
 		first, end := tiles.part(chunk / cols.parts)
 		firstCol, endCol := cols.part(chunk % cols.parts)
@@ -131,9 +135,9 @@ func (c *winogradConv) transformInputs(w *worker, first, end int) {
 
 // multiply makes the points of all tiles for the panel of filters that starts at col.
 func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
-	const taps, filterStride = 9, channelBlock*simd.PanelWidth + pointGap
+	const filterStride = channelBlock*simd.PanelWidth + pointGap
 	scratch, channels := elem.As[float32](w.scratch), c.x.Dims[1]
-	filters, points, results := w.floats(&c.weights)[col*channels*taps:], scratch[c.inputs:][:c.points], scratch[c.inputs+c.points:]
+	stored, points, results := w.bytes(&c.weights)[col*channels*winogradTaps*c.storedWidth:], scratch[c.inputs:][:c.points], scratch[c.inputs+c.points:]
 	g := &w.gemm
 	*g = simd.Gemm{
 		Rows: w.rows[:tiles], Segments: w.segment[:], B: elem.Bytes(points), Cols: min(simd.PanelWidth, c.out.Dims[1]-col),
@@ -146,17 +150,17 @@ func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
 		depth := min(channelBlock, channels-block*channelBlock)
 		n := depth * simd.PanelWidth
 		w.segment[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
-		following := filters[taps*n:]
-		share := min(len(following), taps*channelBlock*simd.PanelWidth) / simd.WinogradPatch
+		filters := elem.As[float32](c.widenInto(w.scratch[4*c.widened:], stored, winogradTaps*n))
+		stored = stored[winogradTaps*n*c.storedWidth:]
+		share := min(len(stored), winogradTaps*channelBlock*simd.PanelWidth*c.storedWidth) / simd.WinogradPatch
 		for column := range simd.WinogradPatch {
 			c.simd.WinogradFilter(points, filters, column, n, filterStride)
 			point := column * simd.WinogradPatch
 			g.A = elem.Bytes(scratch[(block*simd.WinogradPoints+point)*c.inStride:])
 			g.C = elem.Bytes(results[point*c.outStride+colInScratch:])
-			g.Next = elem.Bytes(following[column*share:][:share])
+			g.Next = stored[column*share:][:share]
 			c.gemm(g)
 		}
-		filters = following
 	}
 }
 

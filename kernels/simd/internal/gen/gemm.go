@@ -37,13 +37,16 @@ func writeGemmKernels(f *file) {
 			body()
 		})
 	}
-	function("avx2Gemm16", func() { writeTileLoop(f, 2) })
-	function("avx2Gemm8", func() { writeTileLoop(f, 1) })
-	function("avx2Gemv64", func() { gemmTile{f, 1, 2 * vectorPanels}.write() })
+	for _, pairs := range []bool{false, true} {
+		prefix := map[bool]string{false: "avx2", true: "avx2Pair"}[pairs]
+		function(prefix+"Gemm16", func() { writeTileLoop(f, 2, pairs) })
+		function(prefix+"Gemm8", func() { writeTileLoop(f, 1, pairs) })
+		function(prefix+"Gemv64", func() { gemmTile{f, 1, 2 * vectorPanels, pairs}.write() })
+	}
 }
 
 // writeTileLoop covers all rows. It splits the last 7 to 9 evenly, since under 4 rows cannot hide the FMA's latency.
-func writeTileLoop(f *file, vectors int) {
+func writeTileLoop(f *file, vectors int, pairs bool) {
 	tiles := make([]string, maxTileRows+1)
 	for rows := range tiles {
 		tiles[rows] = f.newLabel(fmt.Sprintf("rows%d_", rows))
@@ -58,7 +61,7 @@ func writeTileLoop(f *file, vectors int) {
 	}
 	for _, rows := range []int{5, 6, 4, 3, 2, 1} {
 		f.label(tiles[rows])
-		gemmTile{f, rows, vectors}.write()
+		gemmTile{f, rows, vectors, pairs}.write()
 		f.op("ADDQ $%d, %s", 8*rows, rowTable)
 		f.op("SUBQ $%d, %s", rows, rowsLeft)
 		f.op("JMP %s", next)
@@ -69,6 +72,7 @@ func writeTileLoop(f *file, vectors int) {
 type gemmTile struct {
 	*file
 	rows, vectors int
+	pairs         bool // each lane holds two i16, and the sums are i32
 }
 
 func (t gemmTile) sum(row, vector int) string { return y(row*t.vectors + vector) }
@@ -162,19 +166,31 @@ func (t gemmTile) writeSteps(steps int) {
 		}
 		for row := range t.rows {
 			a := y(14 + row%2)
+			if t.pairs {
+				a = "Y14"
+			}
 			t.op("VBROADCASTSS %d(%s)(AX*4), %s", 4*step, rowRegisters[row], a)
 			for vector := range t.vectors {
 				operand := b(vector)
 				if t.rows > 1 {
 					operand = y(12 + vector)
 				}
-				t.op("VFMADD231PS %s, %s, %s", operand, a, t.sum(row, vector))
+				t.multiplyAdd(operand, a, t.sum(row, vector))
 			}
 		}
 	}
 	t.op("ADDQ $%d, BX", steps*panelBytes)
 	t.op("ADDQ $%d, AX", steps)
 	t.op("SUBQ $%d, CX", steps)
+}
+
+func (t gemmTile) multiplyAdd(b, a, sum string) {
+	if t.pairs {
+		t.op("VPMADDWD %s, %s, Y15", b, a)
+		t.op("VPADDD Y15, %s, %s", sum, sum)
+	} else {
+		t.op("VFMADD231PS %s, %s, %s", b, a, sum)
+	}
 }
 
 // writeEpilogue finishes and stores the tile. The mask, if any, applies to the last vector of each row.
@@ -196,10 +212,15 @@ func (t gemmTile) writeEpilogue(mask string) {
 			t.load(address, "Y12", mask)
 			address = "Y12"
 		}
-		t.op("VADDPS %s, %s, %s", address, sum, sum)
+		t.op("%s %s, %s, %s", map[bool]string{false: "VADDPS", true: "VPADDD"}[t.pairs], address, sum, sum)
 	}
 	t.op("CMPB gemmArgs_accumulate(DI), $0")
 	t.unless("JEQ", func() { each(resultRow, "cStride", add) })
+	if t.pairs {
+		each(resultRow, "cStride", t.store)
+		t.op("MOVQ AX, %s", resultRow)
+		return
+	}
 	t.op("CMPQ gemmArgs_bias(DI), $0")
 	t.unless("JEQ", func() { each("gemmArgs_bias(DI)", "", add) })
 	t.op("CMPQ %s, $0", residualRow)

@@ -1,0 +1,118 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// Products of narrow types reuse all that serves float32. Weights stay as narrow as they came, and are widened a
+// panel at a time into the first-level cache. Small integers are multiplied as pairs of i16 that are neighbours on
+// the summed axis, which never saturates; and a pair is as wide as a float32, so only the kernel knows the difference.
+
+// A productKernel is how a matmul or a convolution multiplies.
+type productKernel struct {
+	gemm        func(*simd.Gemm)
+	inPairs     bool
+	storedWidth int       // of a packed weight, or a pair of them
+	widen       elem.Loop // or nil if they are stored as the kernel reads them
+}
+
+func (p *program) productKernel(s *kernels.Step) productKernel {
+	read, stored := s.Args[0].DType, s.Args[1].DType
+	k := productKernel{gemm: p.simd.Gemm(read), inPairs: read != headType(s), storedWidth: stored.Size()}
+	if k.inPairs {
+		k.gemm, k.storedWidth = p.simd.PairGemm(), 2*stored.Size()
+	}
+	if stored != read {
+		k.widen = p.simd.Loop(ir.Cast{To: read}, stored)
+	}
+	return k
+}
+
+// widenInto returns n weights as the kernel reads them, using scratch if they are not stored so.
+func (k *productKernel) widenInto(scratch, stored []byte, n int) []byte {
+	if k.widen == nil {
+		return stored
+	}
+	k.widen(scratch[:4*n], stored[:n*k.storedWidth], nil, nil)
+	return scratch[:4*n]
+}
+
+// runWidening does w.gemm a panel at a time. Each panel has n weights.
+func (k *productKernel) runWidening(w *worker, n int) {
+	g := &w.gemm
+	whole := *g
+	from := func(memory []byte, col int) []byte {
+		if memory == nil {
+			return nil
+		}
+		return memory[4*col:]
+	}
+	for col := 0; col < whole.Cols; col += simd.PanelWidth {
+		stored := whole.B[col/simd.PanelWidth*whole.PanelStride*k.storedWidth:]
+		g.B, g.Cols, g.C = k.widenInto(w.scratch, stored, n), min(simd.PanelWidth, whole.Cols-col), from(whole.C, col)
+		g.Finish.Bias, g.Finish.Residual = from(whole.Finish.Bias, col), from(whole.Finish.Residual, col)
+		if g.Next = whole.Next; col+g.Cols < whole.Cols {
+			g.Next = stored[whole.PanelStride*k.storedWidth:][:n*k.storedWidth]
+		}
+		k.gemm(g)
+	}
+	*g = whole
+}
+
+// A pairing is the axis along which elements are taken two at a time.
+type pairing int
+
+const noPairs pairing = -1
+
+func (k *productKernel) pairing(axis int) pairing {
+	if k.inPairs {
+		return pairing(axis)
+	}
+	return noPairs
+}
+
+// view returns a as elements of twice the width, if its pairs lie that way.
+func (axis pairing) view(a array.Array) (array.Array, bool) {
+	fits := a.Offset%2 == 0 && a.Strides[axis] == 1
+	a.DType = map[int]dtype.Type{1: dtype.U16, 2: dtype.U32}[a.DType.Size()]
+	a.Offset, a.Dims, a.Strides = a.Offset/2, slices.Clone(a.Dims), slices.Clone(a.Strides)
+	for i, stride := range a.Strides {
+		fits = fits && (stride%2 == 0 || a.Dims[i] == 1 || i == int(axis))
+		a.Strides[i] /= 2
+	}
+	a.Dims[axis], a.Strides[axis] = a.Dims[axis]/2, 1
+	return a, fits
+}
+
+// copyOf returns the pairs of a constant.
+func (axis pairing) copyOf(a array.Array) array.Array {
+	if axis == noPairs {
+		return a
+	}
+	moved := withInnermost(a.DType, ir.Must(array.Allocate(a.Len()*a.DType.Size())), a.Dims, int(axis))
+	array.Copy(moved, a)
+	pairs, _ := axis.view(moved)
+	return pairs
+}
+
+// paired returns the pairs of a tensor, adding a task to copy it if need be.
+func (b *binder) paired(t tensor, axis pairing) tensor {
+	if axis == noPairs {
+		return t
+	}
+	pairs, fits := axis.view(t.Array)
+	if !fits {
+		moved := b.temporary(t.DType, t.Dims, int(axis))
+		b.addCopy(moved, t)
+		t = moved
+		pairs, _ = axis.view(t.Array)
+	}
+	return tensor{pairs, t.memory}
+}
