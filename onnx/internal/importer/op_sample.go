@@ -125,11 +125,11 @@ func affineGrid(n *node) *ir.Value {
 	column := func(i int) *ir.Value { return n.Unsqueeze(n.element(theta, 2, i), array.Axes(len(spatial) + 1)[1:]...) }
 	grid := column(len(spatial))
 	for i, size := range spatial {
-		width := size
-		if aligned {
-			width = size.Sub(one).Max(one)
+		width, last := size, size.Sub(one)
+		if aligned { // a lone position is at -1
+			width, last = last.Max(one), last.Max(one)
 		}
-		fromMiddle := n.Sub(n.times(n.positions(size, i, len(spatial)+1), 2), n.Dim(size.Sub(one)))
+		fromMiddle := n.Sub(n.times(n.positions(size, i, len(spatial)+1), 2), n.Dim(last))
 		at := n.Div(n.Cast(fromMiddle, theta.DType), n.dimAs(theta.DType, width))
 		grid = n.Add(grid, n.Mul(at, column(len(spatial)-1-i)))
 	}
