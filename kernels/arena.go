@@ -27,6 +27,14 @@ func (p *Plan) findLifetimes() {
 	}
 }
 
+// Interleave keeps all that the steps from first to last touch alive throughout them, so that they can take turns.
+func (p *Plan) Interleave(first, last int) {
+	for i := first; i < last; i++ {
+		p.born[first], p.born[i+1] = append(p.born[first], p.born[i+1]...), nil
+		p.dying[last], p.dying[i] = append(p.dying[last], p.dying[i]...), nil
+	}
+}
+
 // A Placement is a plan's arena for one set of sizes.
 type Placement struct {
 	Sizes *ir.Sizes

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
@@ -13,6 +15,7 @@ type task struct {
 	chunks int
 	run    func(w *worker, chunk int)
 	step   *kernels.Step
+	joined []*kernels.Step // the steps after that one which it does too
 }
 
 // A bound is a program for one set of sizes: a list of tasks, and the memory that they need.
@@ -33,16 +36,20 @@ type binder struct {
 	*bound
 	*kernels.Placement
 	step          *kernels.Step
-	workspaceUsed int // by the current step
+	workspaceUsed int    // by the current step
+	bands         *bands // or nil
 }
 
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	b := &binder{bound: &bound{program: p, sizes: sizes, tasks: make([]task, 0, len(p.kernels))}, Placement: p.plan.Place(sizes)}
 	b.arenaBytes = b.Placement.Bytes
 	err := ir.Try(func() {
-		for i, step := range p.plan.Steps {
-			b.step, b.workspaceUsed = step, 0
-			if array.Count(sizes.Dims(step.Out.Type)) > 0 {
+		for i := 0; i < len(p.kernels); i++ {
+			b.step, b.workspaceUsed = p.plan.Steps[i], 0
+			if banding := p.bandings[i]; banding != nil && b.pays(banding) {
+				b.addBands(banding)
+				i = banding.last
+			} else if array.Count(sizes.Dims(b.step.Out.Type)) > 0 {
 				p.kernels[i](b)
 			}
 		}
@@ -57,10 +64,13 @@ func (b *bound) ArenaBytes() int { return b.arenaBytes + b.options.Threads*b.nee
 
 func (*bound) Release() {}
 
+// inBand is the home of an image that exists only a band at a time.
+const inBand = kernels.Constant + 1
+
 // A memory says where a run finds some bytes.
 type memory struct {
 	home       kernels.Home
-	port       int
+	port       int // or which band
 	start, end int // in the arena
 	constant   []byte
 }
@@ -75,6 +85,9 @@ func (b *binder) resolve(v kernels.View) tensor {
 	buffer := v.Buffer
 	m := memory{home: buffer.Home, port: buffer.Port, constant: b.constants[buffer.ID], start: b.Offsets[buffer.ID]}
 	m.end = m.start + b.Sizes.Int(buffer.Len)*buffer.DType.Size()
+	if b.bands != nil && slices.Contains(b.bands.buffers[:], buffer) {
+		m = memory{home: inBand, port: slices.Index(b.bands.buffers[:], buffer)}
+	}
 	return tensor{b.Resolve(v), m}
 }
 
@@ -113,7 +126,7 @@ func (b *binder) needScratch(bytes int) {
 
 func (b *binder) add(chunks int, run func(w *worker, chunk int)) {
 	if chunks > 0 {
-		b.tasks = append(b.tasks, task{chunks, run, b.step})
+		b.tasks = append(b.tasks, task{chunks: chunks, run: run, step: b.step})
 	}
 }
 

@@ -33,6 +33,9 @@ type product struct {
 	outStride                   int
 	batches, rows, groups, cols int
 	epilogue                    *boundEpilogue
+
+	blocks   []depthBlock
+	rowLimit int // of one block
 }
 
 // A depthBlock is some segments, and how deep into a panel they start and end.
@@ -74,17 +77,19 @@ func (b *binder) addProduct(p *product) {
 	} else if p.rows <= tileRows { // a panel is used once, so there is nothing to keep in the cache
 		depthLimit, colUnit = 1<<14, 4*simd.PanelWidth
 	}
-	blocks := splitDepth(p.segments, depthLimit)
-	depth, width := blocks[len(blocks)-1].end, p.out.DType.Size()
+	p.blocks = splitDepth(p.segments, depthLimit)
+	width := p.out.DType.Size()
+	p.rowLimit = min(maxBlockRows, max(tileRows, rowBlockBytes/(width*max(1, p.blocks[0].end))))
+	if b.bands != nil {
+		b.bands.take(p)
+		return
+	}
 	parts := p.batches * p.groups
-	cost := float64(parts) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) / simd.PanelWidth
-	wanted := ceilDiv(b.chunksFor(cost), parts)
-
-	rowLimit := min(maxBlockRows, max(tileRows, rowBlockBytes/(width*max(1, blocks[0].end))))
-	rows := splitBy(p.rows, tileRows, rowLimit, 1)
+	wanted := ceilDiv(b.chunksFor(p.cost()), parts)
+	rows := splitBy(p.rows, tileRows, p.rowLimit, 1)
 	// Threads that split the rows each read all the weights, and ones that split the columns all the input.
 	if p.rows > p.cols {
-		rows = splitBy(p.rows, tileRows, rowLimit, min(wanted, ceilDiv(p.rows, 4*tileRows)))
+		rows = splitBy(p.rows, tileRows, p.rowLimit, min(wanted, ceilDiv(p.rows, 4*tileRows)))
 	}
 	cols := splitBy(p.cols, colUnit, outBlockBytes/(width*rows.largest()), ceilDiv(wanted, rows.parts))
 	b.add(parts*rows.parts*cols.parts, func(w *worker, chunk int) {
@@ -94,13 +99,28 @@ func (b *binder) addProduct(p *product) {
 		at.group, chunk = chunk%p.groups, chunk/p.groups
 		at.row, at.endRow = rows.part(chunk % rows.parts)
 		at.batch = chunk / rows.parts
-		p.run(w, blocks, at)
+		p.run(w, at)
 	})
+}
+
+func (p *product) cost() float64 {
+	depth := p.blocks[len(p.blocks)-1].end
+	return float64(p.batches*p.groups) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) / simd.PanelWidth
+}
+
+// runRows computes whole rows of a product that has one batch and one group.
+func (p *product) runRows(w *worker, first, end int) {
+	rows := splitBy(max(0, end-first), tileRows, p.rowLimit, 1)
+	for i := range rows.parts {
+		row, endRow := rows.part(i)
+		p.run(w, productBlock{row: first + row, endRow: first + endRow, endCol: p.cols})
+	}
 }
 
 type productBlock struct{ batch, group, row, endRow, col, endCol int }
 
-func (p *product) run(w *worker, blocks []depthBlock, at productBlock) {
+func (p *product) run(w *worker, at productBlock) {
+	blocks := p.blocks
 	width, panelStride := p.out.DType.Size(), blocks[len(blocks)-1].end*simd.PanelWidth
 	row, col := at.batch*p.rows+at.row, at.group*p.cols+at.col
 	matrix := at.group

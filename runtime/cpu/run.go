@@ -24,6 +24,8 @@ type run struct {
 // A worker is one thread's part of a run. Descriptions of work live here, because on the stack they would escape.
 type worker struct {
 	*run
+	index   int
+	bands   [2][]byte
 	scratch []byte
 	tiles   tileState
 	rows    [maxBlockRows]int
@@ -74,7 +76,7 @@ func (r *run) reserve(b *bound) (err error) {
 	}
 	for i := range r.workers {
 		w := &r.workers[i]
-		w.run = r
+		w.run, w.index = r, i
 		if w.scratch, err = atLeast(w.scratch, b.needs.bytes); err != nil {
 			return err
 		}
@@ -140,23 +142,25 @@ func (w *worker) do(t *task, chunk int) {
 	}
 }
 
-func (r *run) bytes(m *memory) []byte {
+func (w *worker) bytes(m *memory) []byte {
 	switch m.home {
 	case kernels.Arena:
-		return r.arena[m.start:m.end:m.end]
+		return w.arena[m.start:m.end:m.end]
 	case kernels.Input:
-		return r.inputs[m.port]
+		return w.inputs[m.port]
 	case kernels.Output:
-		return r.outputs[m.port]
+		return w.outputs[m.port]
+	case inBand:
+		return w.bands[m.port]
 	default:
 		return m.constant
 	}
 }
 
-func (r *run) floats(m *memory) []float32 { return elem.As[float32](r.bytes(m)) }
+func (w *worker) floats(m *memory) []float32 { return elem.As[float32](w.bytes(m)) }
 
-func (r *run) array(t *tensor) array.Array {
+func (w *worker) array(t *tensor) array.Array {
 	a := t.Array
-	a.Data = r.bytes(&t.memory)
+	a.Data = w.bytes(&t.memory)
 	return a
 }

@@ -14,17 +14,24 @@ func (b *bound) runTraced(r *run, log *trace.Log) error {
 	for i := range b.tasks {
 		t := &b.tasks[i]
 		if i == 0 || t.step != b.tasks[i-1].step {
-			log.Events = append(log.Events, trace.Event{Kernel: t.step, Start: time.Now()})
+			log.Events = append(log.Events, trace.Event{Start: time.Now()})
 		}
 		if err := b.runTask(t, r); err != nil {
 			return err
 		}
-		log.Events[len(log.Events)-1].End = time.Now()
+		e := &log.Events[len(log.Events)-1]
+		e.Kernel, e.End = t, time.Now()
 	}
 	placement := kernels.Placement{Sizes: b.sizes.Fork()}
 	return ir.Try(func() {
 		for i, timed := range log.Events[first:] {
-			e := placement.Event(timed.Kernel.(*kernels.Step))
+			t := timed.Kernel.(*task)
+			e := placement.Event(t.step)
+			for _, step := range t.joined {
+				next := placement.Event(step)
+				e.Name, e.Source = e.Name+" | "+next.Name, e.Source.Join(next.Source)
+				e.Operations, e.Bytes = e.Operations+next.Operations, e.Bytes+next.Bytes
+			}
 			e.Start, e.End = timed.Start, timed.End
 			log.Events[first+i] = e
 		}

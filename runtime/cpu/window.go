@@ -42,6 +42,7 @@ type sliding struct {
 	pool     ir.PoolKind
 	x, out   tensor
 	axes     []ir.WindowAxis
+	taps     int
 	weights  memory
 	epilogue *boundEpilogue
 	empty    []byte // a pixel of what a window that lies wholly in the padding reads
@@ -93,19 +94,28 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	}
 	b.needs.taps = max(b.needs.taps, window.Taps())
 
-	// A band of lines is done at a time, so that its border and its epilogue find it in the cache.
+	l.taps = window.Taps()
+	if b.bands != nil {
+		b.bands.sliding = l
+		return
+	}
+	b.addRanges(l.out.Len()/(width*channels), l.cost(), l.run)
+}
+
+func (l *sliding) cost() float64 { return float64(l.out.Len()) * float64(l.taps+2) / 8 }
+
+// run does a few lines at a time, so that their border and their epilogue find them in the cache.
+func (l *sliding) run(w *worker, line, end int) {
 	const bandBytes = 64 << 10
-	lineCost := float64(width*channels) * float64(window.Taps()+2) / 8
+	rank := len(l.out.Dims)
+	channels, height, width := l.out.Dims[1], l.out.Dims[rank-2], l.out.Dims[rank-1]
 	band := max(4, bandBytes/(width*channels*l.out.DType.Size()))
-	lines := l.out.Len() / (width * channels)
-	b.addRanges(lines, float64(lines)*lineCost, func(w *worker, line, end int) {
-		for line < end {
-			n := min(band, end-line, height-line%height)
-			l.runBand(w, line/height, line%height, n)
-			l.epilogue.runRest(w, line*width, (line+n)*width, 0, channels)
-			line += n
-		}
-	})
+	for line < end {
+		n := min(band, end-line, height-line%height)
+		l.runBand(w, line/height, line%height, n)
+		l.epilogue.runRest(w, line*width, (line+n)*width, 0, channels)
+		line += n
+	}
 }
 
 func (l *sliding) hasEmptyWindows() bool {
