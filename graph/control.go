@@ -54,7 +54,9 @@ func (g *Graph) Loop(trips shape.Size, state []Value, body func(index Value, sta
 
 // While is like [Graph.Loop], but runs for as long as the one bool that condition makes of the state is true.
 // Cancelling the context of the run is the only other way out.
-func (g *Graph) While(state []Value, condition func(state []Value) Value, body func(index Value, state []Value) []Value) []Value {
+func (g *Graph) While(
+	state []Value, condition func(state []Value) Value, body func(index Value, state []Value) []Value,
+) []Value {
 	step, test := &block{graph: g, build: body}, &block{graph: g}
 	if condition != nil {
 		test.build = func(_ Value, state []Value) []Value { return []Value{condition(state)} }

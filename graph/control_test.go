@@ -239,7 +239,8 @@ func TestMisuseOfControlFlow(t *testing.T) {
 
 func TestTextShowsSubgraphs(t *testing.T) {
 	lines := strings.Split(collatz().String(), "\n")
-	if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "\t\t") && strings.Contains(line, "= div") }) {
+	isNested := func(line string) bool { return strings.HasPrefix(line, "\t\t") && strings.Contains(line, "= div") }
+	if !slices.ContainsFunc(lines, isNested) {
 		t.Errorf("the branch within the loop is missing from:\n%s", strings.Join(lines, "\n"))
 	}
 }

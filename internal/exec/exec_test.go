@@ -59,7 +59,8 @@ func TestIndependentSizesShareAStageAndOtherWorkWaits(t *testing.T) {
 	if dims, _, err := e.Measure([]array.Array{x, array.Of([]int64{1})}); err != nil || dims[0][0] != -1 {
 		t.Errorf("a size that depends on data is measured as %v, %v", dims, err)
 	}
-	if err := e.Run(t.Context(), []array.Array{x, array.Of([]int64{2})}, make([]array.Array, 1)); !errors.Is(err, backend.ErrInput) {
+	err := e.Run(t.Context(), []array.Array{x, array.Of([]int64{2})}, make([]array.Array, 1))
+	if !errors.Is(err, backend.ErrInput) {
 		t.Errorf("a slice beyond the end gave %v", err)
 	}
 }
@@ -93,7 +94,8 @@ func TestFormulaAsInputSize(t *testing.T) {
 	})
 	one, two := array.Of([]float32{1}, 1), array.Of([]float32{1, 2}, 2)
 	expect(t, e, []float32{1, 2}, two, one)
-	if _, _, err := e.Measure([]array.Array{two, two}); err == nil || !strings.Contains(err.Error(), `axis 0 of input "twice" is 2, but must be 4`) {
+	_, _, err := e.Measure([]array.Array{two, two})
+	if err == nil || !strings.Contains(err.Error(), `axis 0 of input "twice" is 2, but must be 4`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -141,7 +141,8 @@ func TestRandomControlFlow(t *testing.T) {
 		program := block(random, 2, 3, 3)
 		e := compile(t, func(b *ir.Builder) {
 			var callee ir.Builder
-			for _, v := range program.build(&callee, []*ir.Value{input(&callee, "x", dtype.I64, "m"), input(&callee, "y", dtype.I64, "n")}) {
+			params := []*ir.Value{input(&callee, "x", dtype.I64, "m"), input(&callee, "y", dtype.I64, "n")}
+			for _, v := range program.build(&callee, params) {
 				callee.Output("", v)
 			}
 			g, args := callee.Graph(), []*ir.Value{input(b, "x", dtype.I64, "n"), input(b, "y", dtype.I64, 2)}

@@ -81,7 +81,8 @@ func (s *signature) read(inputs []array.Array, sizes []int) error {
 		}
 		if got != want {
 			name, _ := size.Name()
-			reason := fmt.Sprintf("axis %d must have size %d%s", rule.axis, want, s.table.explain(map[string]int{name: want}, size))
+			reason := fmt.Sprintf("axis %d must have size %d%s",
+				rule.axis, want, s.table.explain(map[string]int{name: want}, size))
 			return s.mismatch(rule.input, inputs[rule.input], reason)
 		}
 	}
@@ -136,7 +137,8 @@ func (s *signature) prepareOutput(outputs []array.Array, i int, dims []int) (err
 			return fmt.Errorf("output %q: %w", want.name, err)
 		}
 	case out.DType != want.DType || !slices.Equal(out.Dims, dims):
-		return backend.BadInputf("output %q must be %v%v, but is %s", want.name, want.DType, shape.FromInts(dims), out.Describe())
+		return backend.BadInputf("output %q must be %v%v, but is %s",
+			want.name, want.DType, shape.FromInts(dims), out.Describe())
 	}
 	return nil
 }

@@ -100,7 +100,9 @@ func (b *Builder) Call(callee *Graph, args []*Value) []*Value {
 	return b.splice(callee, args, substitution(symbols), func(op Op, args []*Value) []*Value { return b.ApplyAll(op, args...) })
 }
 
-func (b *Builder) splice(g *Graph, args []*Value, substitute func(shape.Size) shape.Size, apply func(Op, []*Value) []*Value) []*Value {
+func (b *Builder) splice(
+	g *Graph, args []*Value, substitute func(shape.Size) shape.Size, apply func(Op, []*Value) []*Value,
+) []*Value {
 	mapped := make([]*Value, g.ValueCount)
 	define := func(old, v *Value) { mapped[old.ID] = b.Conform(v, mapSizes(old.Shape, substitute)) }
 	for i, p := range g.Inputs {

@@ -18,7 +18,8 @@ func TestBranchReadsWhatCouldBeFusedAway(t *testing.T) {
 	doubled := m.Op("Mul", x, 2.0)
 	y := m.Op("Relu", m.Op("Add", doubled, 1.0))
 	large := m.Op("Greater", m.Op("ReduceSum", y), 4.0)
-	s := open(t, m.Output(m.Op("If", large, branches(m, applying("Identity", doubled), applying("Concat", y, x, attrs{"axis": 0})))))
+	s := open(t, m.Output(m.Op("If", large,
+		branches(m, applying("Identity", doubled), applying("Concat", y, x, attrs{"axis": 0})))))
 	s.gives(tensors{floats(-1, 3)}, floats(-2, 6))
 	s.gives(tensors{floats(-1, 1)}, floats(0, 3, -1, 1))
 }

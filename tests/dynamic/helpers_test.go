@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/cuda/cudatest"
 	"github.com/kn/kn/internal/onnxpb/onnxtest"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/tensor"
@@ -33,7 +34,7 @@ func counting(dims ...int) *tensor.Tensor {
 	return x
 }
 
-// A subject is one file, open on the default backend and, without optimisation, on ref.
+// A subject is one file, open on the default backend, on ref without optimisation, and on CUDA.
 type subject struct {
 	*testing.T
 	models []*kn.Model
@@ -42,7 +43,9 @@ type subject struct {
 func open(t *testing.T, file *onnxtest.Model) subject {
 	t.Helper()
 	s := subject{T: t}
-	for _, options := range [][]kn.Option{nil, {kn.WithBackend(ref.New()), kn.WithoutOptimization()}} {
+	for _, options := range [][]kn.Option{
+		nil, {kn.WithBackend(ref.New()), kn.WithoutOptimization()}, {kn.WithBackend(cudatest.Open(t))},
+	} {
 		m, err := kn.OpenFS(file.FS(), onnxtest.File, options...)
 		if err != nil {
 			t.Fatal(err)

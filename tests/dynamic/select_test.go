@@ -35,7 +35,8 @@ func TestUniqueRows(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for sorted := range 2 {
 		m := onnxtest.New(18)
-		s := open(t, m.Output(m.Ops("Unique", 4, m.Input("x", dtype.I64, "rows", "width"), attrs{"axis": 0, "sorted": sorted})...))
+		s := open(t, m.Output(m.Ops("Unique", 4, m.Input("x", dtype.I64, "rows", "width"),
+			attrs{"axis": 0, "sorted": sorted})...))
 		for i := range 24 {
 			rows, width := make([][]int64, i/2), 1+i%3
 			var distinct [][]int64
@@ -90,7 +91,8 @@ func suppress(boxes, scores []float32, limit int, maxOverlap, minScore float32) 
 // Small whole numbers make ties, empty and flipped boxes, and overlaps that equal the threshold.
 func TestNonMaxSuppression(t *testing.T) {
 	m := onnxtest.New(18)
-	s := open(t, m.Output(m.Op("NonMaxSuppression", m.Input("boxes", dtype.F32, nil, nil, 4), m.Input("scores", dtype.F32, nil, nil, nil),
+	s := open(t, m.Output(m.Op("NonMaxSuppression", m.Input("boxes", dtype.F32, nil, nil, 4),
+		m.Input("scores", dtype.F32, nil, nil, nil),
 		m.Input("limit", dtype.I64, 1), m.Input("overlap", dtype.F32, 1), m.Input("score", dtype.F32, 1))))
 	random := rand.New(rand.NewPCG(3, 4))
 	draw := func(count int) []float32 {
@@ -111,7 +113,8 @@ func TestNonMaxSuppression(t *testing.T) {
 				want = append(want, int64(row/classes), int64(row%classes), int64(box))
 			}
 		}
-		s.gives(tensors{tensor.Of(boxes, samples, n, 4), tensor.Of(scores, samples, classes, n), ints(int64(limit)), floats(maxOverlap), floats(minScore)},
+		s.gives(tensors{tensor.Of(boxes, samples, n, 4), tensor.Of(scores, samples, classes, n),
+			ints(int64(limit)), floats(maxOverlap), floats(minScore)},
 			tensor.Of(want, len(want)/3, 3))
 	}
 }

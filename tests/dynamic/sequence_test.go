@@ -21,7 +21,8 @@ func TestSplitIntoUnevenPartsAndJoin(t *testing.T) {
 		m := onnxtest.New(18)
 		x, at := m.Input("x", dtype.F32, 2, size, 1), m.Input("at", dtype.I64)
 		parts := m.Op("SplitToSequence", x, 2, attrs{"axis": 1, "keepdims": 0})
-		s := open(t, m.Output(m.Op("SequenceLength", parts), m.Op("SequenceAt", parts, at), m.Op("ConcatFromSequence", parts, attrs{"axis": -2})))
+		s := open(t, m.Output(m.Op("SequenceLength", parts), m.Op("SequenceAt", parts, at),
+			m.Op("ConcatFromSequence", parts, attrs{"axis": -2})))
 		whole := counting(2, 5, 1)
 		s.gives(tensors{whole, integer(1)}, integer(3), floats(2, 3, 7, 8).Reshape(2, 2, 1), whole)
 		s.gives(tensors{whole, integer(-1)}, integer(3), floats(4, 9).Reshape(2, 1, 1), whole)
@@ -87,7 +88,8 @@ func TestLoopAppendsUnderACondition(t *testing.T) {
 		column := b.Op("SequenceAt", columns, index)
 		repeated := b.Op("Tile", column, b.Op("Concat", []int{1}, b.Op("Add", index, []int{1}), attrs{"axis": 0}))
 		wanted := b.Op("Greater", b.Op("ReduceSum", column), 0.0)
-		return []string{"proceed", b.Op("If", wanted, branches(b, applying("SequenceInsert", "kept", repeated), applying("Identity", "kept")))}
+		return []string{"proceed", b.Op("If", wanted,
+			branches(b, applying("SequenceInsert", "kept", repeated), applying("Identity", "kept")))}
 	})
 	kept := m.Op("Loop", m.Op("SequenceLength", columns), tensor.Scalar(true), m.Op("SequenceEmpty"), step)
 	s := open(t, m.Output(m.Op("ConcatFromSequence", kept, attrs{"axis": 1})))
@@ -120,7 +122,8 @@ func TestOptionals(t *testing.T) {
 		m := onnxtest.New(18)
 		x := m.Input("x", dtype.F32, 1)
 		maybe := m.Op("Optional", given)
-		m.Output(m.Op("If", m.Op("OptionalHasElement", maybe), branches(m, applying("OptionalGetElement", maybe), applying("Neg", x))))
+		m.Output(m.Op("If", m.Op("OptionalHasElement", maybe),
+			branches(m, applying("OptionalGetElement", maybe), applying("Neg", x))))
 		open(t, m).gives(tensors{floats(1)}, map[string]*tensor.Tensor{"x": floats(1), "": floats(-1)}[given])
 	}
 }

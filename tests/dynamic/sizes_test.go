@@ -59,7 +59,8 @@ func TestOnlySizesAreCutShort(t *testing.T) {
 	m := onnxtest.New(18)
 	x, end := m.Input("x", dtype.F32, "n"), m.Input("end", dtype.I64, 1)
 	sliced := m.Op("Slice", x, []int{0}, end)
-	open(t, m.Output(sliced, m.Op("Sub", end, 1))).gives(tensors{counting(2), ints(math.MaxInt64)}, counting(2), ints(math.MaxInt64-1))
+	open(t, m.Output(sliced, m.Op("Sub", end, 1))).
+		gives(tensors{counting(2), ints(math.MaxInt64)}, counting(2), ints(math.MaxInt64-1))
 }
 
 // In float32, 10 * 0.7 rounds to 7, though the exact product of those two numbers is less.
@@ -71,7 +72,8 @@ func TestSizeFromFloatArithmeticRoundsAsTheFileSays(t *testing.T) {
 	for n, want := range map[int]int{0: 0, 1: 0, 9: 6, 10: 7} {
 		s.gives(tensors{counting(n)}, counting(want))
 		model := s.models[0]
-		if got, err := model.OutputShapes(named(model, tensors{counting(n)})); err != nil || !slices.Equal(got[model.Outputs()[0].Name], []int{want}) {
+		got, err := model.OutputShapes(named(model, tensors{counting(n)}))
+		if err != nil || !slices.Equal(got[model.Outputs()[0].Name], []int{want}) {
 			t.Errorf("for %d, the shapes are %v, %v", n, got, err)
 		}
 	}

@@ -78,8 +78,9 @@ func (im *importer) eachUnknown(v *ir.Value, what string, resolve func(i int, ou
 		return sizes
 	}
 	var sizes shape.Shape
+	isStandIn := func(name string) bool { return im.standIns[name] }
 	for i, x := range im.outline(v, maxDepth).numbers {
-		if sizes = append(sizes, x.top); slices.ContainsFunc(x.top.Symbols(), func(name string) bool { return im.standIns[name] }) {
+		if sizes = append(sizes, x.top); slices.ContainsFunc(x.top.Symbols(), isStandIn) {
 			sizes[i] = resolve(i, x.top)
 		}
 	}

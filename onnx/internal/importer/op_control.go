@@ -175,7 +175,8 @@ func (n *node) operandsFrom(first int) (operands []value) {
 func loopOp(n *node) []value {
 	body, initial, trips := n.subgraph("body"), n.operandsFrom(2), ir.Endless
 	if len(body.Inputs) < 2 || len(body.Outputs) <= len(initial) {
-		ir.Failf("the body has %d inputs and %d outputs for %d carried values", len(body.Inputs), len(body.Outputs), len(initial))
+		ir.Failf("the body has %d inputs and %d outputs for %d carried values",
+			len(body.Inputs), len(body.Outputs), len(initial))
 	}
 	if n.has(0) {
 		count := n.scalar(0)

@@ -69,7 +69,8 @@ func (im *importer) sortRows(rows *ir.Value) *ir.Value {
 		return im.argSort(im.flat(rows))
 	}
 	spec := ir.LoopSpec{
-		Trips: rows.Shape[1], Reverse: true, Carried: []*ir.Value{im.Iota(rows.Shape[0])}, Scanned: []*ir.Value{im.Transpose(rows)},
+		Trips: rows.Shape[1], Reverse: true,
+		Carried: []*ir.Value{im.Iota(rows.Shape[0])}, Scanned: []*ir.Value{im.Transpose(rows)},
 	}
 	return im.Loop(spec, func(_ *ir.Value, order, column []*ir.Value) []*ir.Value {
 		return []*ir.Value{im.Gather(order[0], im.argSort(im.Gather(column[0], order[0], 0)), 0)}

@@ -150,7 +150,8 @@ func (im *importer) splice(p packed, position *ir.Value, count int, other packed
 	if count > 0 {
 		end = im.startOf(p, im.plus(position, 1))
 	}
-	return packed{p.itemType, replace(p.data, other.data, start, end), replace(p.dims, other.dims, at, at.Add(shape.Fixed(count)))}
+	p.data, p.dims = replace(p.data, other.data, start, end), replace(p.dims, other.dims, at, at.Add(shape.Fixed(count)))
+	return p
 }
 
 // stackPacked joins the items along a new first axis. The reshape fails unless they all have the largest sizes.

@@ -82,7 +82,8 @@ func (im *importer) noteInputs() {
 			fits = fits && (!known || given.Dims[axis] == want)
 		}
 		if isGiven && !fits {
-			ir.Failf("the value for input %q is %s, which does not fit %v or the other sizes", p.Name, given.Describe(), p.Value.Type)
+			ir.Failf("the value for input %q is %s, which does not fit %v or the other sizes",
+				p.Name, given.Describe(), p.Value.Type)
 		}
 	}
 	for name := range im.example.Values {
