@@ -123,7 +123,6 @@ func (g *generator) tiledAttention(a attention) {
 		weights := staged{layout, k.Shared(layout.bytes)}
 
 		k.For(0, k.size(a.keys), band, func(firstKey asm.Value) {
-			k.Rolled()
 			dots := k.plainCore(scoring)
 			feeds := []*feed{k.feed(queries, scoring, band, batch, firstQuery), k.feed(keys, scoring, band, batch, firstKey)}
 			k.pipeline(feeds, layout.bytes, k.Int(0), k.size(a.depth), func(_ asm.Value, tiles []staged) {
@@ -182,7 +181,7 @@ func (g *generator) thinAttention(a attention) {
 		k.For(0, keys, blockThreads, func(firstKey asm.Value) {
 			key, dot := firstKey.Add(k.Thread()), k.Var(sum.Like(0))
 			k.If(key.Lt(keys), func() {
-				k.For(0, k.size(a.depth), lanes, func(d asm.Value) {
+				k.ForUnrolled(8, 0, k.size(a.depth), lanes, func(d asm.Value) {
 					q := k.loadAs(dtype.F32, a.q, row.MulAdd(k.size(a.depth), d), lanes)
 					for i, x := range k.loadAs(dtype.F32, a.k, batch.MulAdd(keys, key).MulAdd(k.size(a.depth), d), lanes) {
 						dot.Accumulate(q[i], x)
@@ -193,7 +192,7 @@ func (g *generator) thinAttention(a attention) {
 			shared.Index(k.Thread(), width).Store(a.weigh(k, softmax, []asm.Value{a.score(k, dot, row, key)}, []asm.Value{sum})...)
 			k.Barrier()
 			k.If(column.Lt(k.size(a.width)), func() {
-				k.For(layer, keys.Sub(firstKey).Min(blockThreads), layers, func(j asm.Value) {
+				k.ForUnrolled(8, layer, keys.Sub(firstKey).Min(blockThreads), layers, func(j asm.Value) {
 					index := batch.MulAdd(keys, firstKey.Add(j)).MulAdd(k.size(a.width), column)
 					sum.Accumulate(shared.Index(j, width).Load(asm.F32), k.loadAs(dtype.F32, a.v, index, 1)[0])
 				})

@@ -73,12 +73,12 @@ func (k *kernel) tensorCore(t tiling) core {
 	}
 	opcode := fmt.Sprintf("mma.sync.aligned.m16n8k%d.row.col.f32.%s.%[2]s.f32", step, operands)
 	c.multiply = func(a, b staged) {
-		left, right := k.fragments(a, firstRow, lane), k.fragments(b, firstColumn, lane)
+		left, right := k.fragments(a, firstRow, lane, 1, 2), k.fragments(b, firstColumn, lane, 2, 1)
 		for depth := 0; depth < t.depth; depth += step {
 			var eights []asm.Vector
 			for column := 0; column < warpColumns; column += 16 {
 				f := right(column, depth)
-				eights = append(eights, asm.Vector{f[0], f[2]}, asm.Vector{f[1], f[3]})
+				eights = append(eights, f[:2], f[2:])
 			}
 			for _, row := range rows {
 				f := left(row, depth)
@@ -92,23 +92,23 @@ func (k *kernel) tensorCore(t tiling) core {
 	return c
 }
 
-// fragments returns a reader of 16 lines of a tile, as deep as one mma. Its four registers are for the first and the
-// last 8 lines in the first half of the depth, and then the same in the second half. That is the left operand of one
-// mma, or the right operands of two.
-func (k *kernel) fragments(tile staged, firstLine, lane asm.Value) func(line, depth int) asm.Vector {
+// fragments returns a reader of 16 lines of a tile, as deep as one mma. Each of its four registers has 8 lines and half
+// the depth; lineBit and depthBit are the bits of a register's position that say which. With 1 and 2 they are the left
+// operand of one mma, and with 2 and 1 the right operands of two.
+func (k *kernel) fragments(tile staged, firstLine, lane asm.Value, lineBit, depthBit int) func(line, depth int) asm.Vector {
 	if tile.dtype == dtype.F32 {
 		group, inGroup := lane.DivMod(4)
 		tile = tile.from(firstLine.Add(group), inGroup)
 		return func(line, depth int) (f asm.Vector) {
 			for i := range 4 {
-				f = append(f, tile.at(line+i%2*8, depth+i/2*4).Load(asm.U32))
+				f = append(f, tile.at(line+i/lineBit%2*8, depth+i/depthBit%2*4).Load(asm.U32))
 			}
 			return f
 		}
 	}
 	// For ldmatrix, each group of 8 lanes gives the addresses of the rows, as they lie, of one 8 by 8 matrix.
 	matrix, matrixRow := lane.DivMod(8)
-	line, depth, transpose := matrix.And(1).MulAdd(8, firstLine), matrix.Shr(1).Mul(8), ""
+	line, depth, transpose := matrix.And(lineBit).MulAdd(8/lineBit, firstLine), matrix.And(depthBit).Mul(8/depthBit), ""
 	if tile.depthStride == 1 {
 		line = line.Add(matrixRow)
 	} else {

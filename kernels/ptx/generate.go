@@ -49,6 +49,12 @@ type generator struct {
 
 func (g *generator) generate() {
 	g.order = array.Axes(g.step.Out.Rank())
+	_, isAttention := g.step.Op.(ir.Attention)
+	for i, v := range g.step.Views() {
+		if isMask := isAttention && i == 3 && len(g.step.Args) > 3; !isMask { // a mask is reached by row and key
+			g.extents = append(g.extents, v.Shape.Count())
+		}
+	}
 	switch op, args := g.step.Op, g.step.Args; op := op.(type) {
 	case nil:
 		g.elementwise()

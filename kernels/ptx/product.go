@@ -171,10 +171,16 @@ func (k *kernel) partial(p product, s split, part, index asm.Value) asm.Address 
 
 // join adds the parts of a split, always in the same order, and finishes the sums.
 func (g *generator) join(name string, p product, s split) {
+	const atOnce = 8
 	g.ifAtLeast(s.parts, shape.Fixed(2), func() {
 		g.eachResult(name+"_join", 1, func(k *kernel, index asm.Value) []asm.Value {
 			sum := k.Var(k.Const(calc.Held(p.sumType), 0))
-			k.For(0, k.size(s.parts), 1, func(part asm.Value) { sum.Set(sum.Add(k.partial(p, s, part, index).Load(sum.Type))) })
+			k.For(0, k.size(s.parts), atOnce, func(first asm.Value) {
+				for i := range atOnce {
+					part := first.Add(i)
+					sum.Set(sum.Add(k.partial(p, s, part, index).LoadIf(part.Lt(k.size(s.parts)), sum.Type, sum.Type.Bytes())[0]))
+				}
+			})
 			return []asm.Value{calc.Cast(k.step.Out.DType, p.sumType, sum)}
 		})
 	}, nil)
@@ -209,7 +215,6 @@ func (g *generator) thin(name string, p product) {
 		}
 		mine := k.vars(lanes, k.Const(calc.Held(p.sumType), 0))
 		k.For(start.Add(layer), end, layers*unrolled, func(first asm.Value) {
-			k.Rolled()
 			for i := range unrolled {
 				depth := first.Add(i * layers)
 				x := read(p.a, left, depth, 1)[0]

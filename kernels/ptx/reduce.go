@@ -125,7 +125,7 @@ func (g *generator) reduce(op ir.Reduce, x kernels.View) {
 		at := k.unravel(item, s.parts, results)
 		start, end := k.span(s, at[0], r.length)
 		state := r.start(k)
-		k.For(member.MulAdd(lanes, start), end, team*lanes, func(j asm.Value) {
+		k.ForUnrolled(max(8/lanes, 4), member.MulAdd(lanes, start), end, team*lanes, func(j asm.Value) {
 			for lane, value := range k.loadAs(r.in, x, at[1].MulAdd(k.size(r.length), j), lanes) {
 				r.absorb(state, value, j.Add(lane))
 			}

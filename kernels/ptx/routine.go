@@ -42,7 +42,7 @@ type Routine struct {
 	MayFault bool
 
 	step *kernels.Step
-	// extents are further sizes that must be within MaxElements.
+	// extents are the sizes that the kernels count through, beside those of the buffers.
 	extents []shape.Size
 	// effort is the work for one element of the result, in multiply-adds or the like.
 	effort shape.Size
@@ -107,8 +107,8 @@ func (r *Routine) Bind(placed *kernels.Placement) Binding {
 		return Binding{}
 	}
 	for _, v := range r.step.Views() {
-		if n := placed.Resolve(v).Len(); n > 0 {
-			checkExtent(max(n, sizes.Int(v.Buffer.Len)))
+		if placed.Resolve(v).Len() > 0 {
+			checkExtent(sizes.Int(v.Buffer.Len))
 		}
 	}
 	for _, extent := range r.extents {

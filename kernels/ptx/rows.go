@@ -53,11 +53,11 @@ func (r *row) hold() {
 	}
 }
 
-// visit calls f on the thread's share of the row.
-func (r *row) visit(f func(index asm.Value, values []asm.Value)) {
+// visit calls f on the thread's share of the row, in a loop that is unrolled so many times if there is one.
+func (r *row) visit(unrolled int, f func(index asm.Value, values []asm.Value)) {
 	step := r.team * r.lanes
 	if r.held == nil {
-		r.For(r.member.Mul(r.lanes), r.size(r.length), step, func(column asm.Value) {
+		r.ForUnrolled(unrolled, r.member.Mul(r.lanes), r.size(r.length), step, func(column asm.Value) {
 			index := r.first.Add(column)
 			f(index, r.loadAs(dtype.F32, r.x, index, r.lanes))
 		})
@@ -71,7 +71,7 @@ func (r *row) visit(f func(index asm.Value, values []asm.Value)) {
 // total combines a term for each element of the row, and gives the whole team the result.
 func (r *row) total(identity asm.Value, combine func(asm.Value, any) asm.Value, term func(asm.Value) asm.Value) asm.Value {
 	total := r.Var(identity)
-	r.visit(func(_ asm.Value, values []asm.Value) {
+	r.visit(4, func(_ asm.Value, values []asm.Value) {
 		for _, x := range values {
 			total.Set(combine(total, term(x)))
 		}
@@ -80,7 +80,7 @@ func (r *row) total(identity asm.Value, combine func(asm.Value, any) asm.Value, 
 }
 
 func (r *row) write(f func(asm.Value) asm.Value) {
-	r.visit(func(index asm.Value, values []asm.Value) { r.finishFrom(dtype.F32, index, each(values, f)) })
+	r.visit(1, func(index asm.Value, values []asm.Value) { r.finishFrom(dtype.F32, index, each(values, f)) })
 }
 
 // softmax lets the maximum skip a NaN, which reaches every result through the sum.

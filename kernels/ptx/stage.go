@@ -153,7 +153,6 @@ func (k *kernel) pipeline(feeds []*feed, firstByte int, start, end asm.Value, us
 	advance(start, func() {})
 	step := feeds[0].tiling.depth
 	k.For(start, end, step, func(depth asm.Value) {
-		k.Rolled()
 		advance(depth.Add(step), func() { use(depth, tilesAt(set)) })
 	})
 }

@@ -127,7 +127,6 @@ func (k *kernel) unload(c core, t tiling, lanes int, take func(row, column asm.V
 		k.Barrier()
 		firstRow, column := k.Thread().Mul(lanes).DivMod(t.columns)
 		k.For(firstRow, band, blockThreads*lanes/t.columns, func(row asm.Value) {
-			k.Rolled()
 			take(row.Add(first), column, shared.Index(row.MulAdd(pitch, column), width).LoadVector(sumType, lanes))
 		})
 	}

@@ -97,6 +97,37 @@ func TestARepeatedRunIsOneGraphLaunch(t *testing.T) {
 	}
 }
 
+// idleDevice is a driver on which a graph does nothing, since the emulator itself allocates.
+type idleDevice struct{ driver.Driver }
+
+type idleContext struct {
+	driver.Context
+	driver.PinnedMemory
+	driver.Graphs
+}
+
+func (d idleDevice) Open(ordinal int) (driver.Context, error) {
+	c, err := d.Driver.Open(ordinal)
+	return idleContext{c, c.(driver.PinnedMemory), c.(driver.Graphs)}, err
+}
+
+func (idleContext) LaunchGraph(driver.Stream, driver.Graph) error { return nil }
+
+func TestARepeatedRunAllocatesNothing(t *testing.T) {
+	m := compile(t, network(), open(t, idleDevice{emulator.New(emulator.Config{})}))
+	in, _ := ids(3, 0)
+	out := kn.Tensors{}
+	run := func() {
+		if err := m.RunInto(t.Context(), in, out); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run()
+	if n := testing.AllocsPerRun(10, run); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
 func TestGrowingMemoryDropsItsGraphs(t *testing.T) {
 	m := compile(t, network(), cudatest.Open(t))
 	for i, batch := range []int{2, 2, 2, 500, 2, 500, 2} {

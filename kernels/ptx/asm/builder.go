@@ -168,10 +168,11 @@ func (b *Builder) IfElse(p Value, then, otherwise func()) {
 	}
 }
 
-// While repeats body as long as condition holds.
+// While repeats body as long as condition holds. The driver is told not to unroll it, which would cost registers.
 func (b *Builder) While(condition func() Value, body func()) {
 	top, end := b.newLabel(), b.newLabel()
 	b.mark(top)
+	b.Emit(`.pragma "nounroll"`)
 	b.branchUnless(condition(), end)
 	body()
 	b.Emit("bra", top)
@@ -187,8 +188,19 @@ func (b *Builder) For(start, end, step any, body func(i Value)) {
 	})
 }
 
-// Rolled, at the start of a loop's body, keeps the driver from unrolling the loop.
-func (b *Builder) Rolled() { b.Emit(`.pragma "nounroll"`) }
+// ForUnrolled is like For, but while so many rounds remain it does them without a branch between.
+// The driver then starts all their loads at once, and otherwise would wait for each.
+func (b *Builder) ForUnrolled(rounds int, start, end any, step int, body func(i Value)) {
+	i := b.Var(b.Const(S32, start))
+	for _, n := range slices.Compact([]int{rounds, 1}) {
+		b.While(func() Value { return i.Add((n - 1) * step).Lt(end) }, func() {
+			for round := range n {
+				body(i.Add(round * step))
+			}
+			i.Set(i.Add(n * step))
+		})
+	}
+}
 
 func internalErrorf(format string, args ...any) {
 	ir.Failf("internal error in generating PTX: "+format, args...)

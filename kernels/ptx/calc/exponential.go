@@ -156,7 +156,6 @@ func erfBySeries(x asm.Value) asm.Value {
 	square := a.Mul(a)
 	sum, divisor := b.Var(x.Like(1)), b.Var(x.Like(terms+0.5))
 	b.While(func() asm.Value { return divisor.Gt(1) }, func() {
-		b.Rolled()
 		sum.Set(square.Div(divisor).MulAdd(sum, 1))
 		divisor.Set(divisor.Sub(1))
 	})
