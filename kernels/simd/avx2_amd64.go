@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 func nativeSets() []*Set {
 	// Every processor with AVX2 and FMA also has F16C, which package cpu does not report.
@@ -47,10 +51,55 @@ func multiplyPanels(args *gemmArgs, cols int) {
 func combineTaps(args *windowArgs, kind WindowKind) {
 	switch kind {
 	case Depthwise:
-		avx2Depthwise(args)
+		depthwise(args)
 	case MaxPool:
 		avx2MaxPool(args)
 	default:
 		avx2SumPool(args)
 	}
+}
+
+func depthwise(args *windowArgs) {
+	switch taps, stride := args.rows(); [2]int{taps, stride} {
+	case [2]int{3, 1}:
+		avx2Sliding3By1(args)
+	case [2]int{3, 2}:
+		avx2Sliding3By2(args)
+	case [2]int{5, 1}:
+		avx2Sliding5By1(args)
+	case [2]int{5, 2}:
+		avx2Sliding5By2(args)
+	case [2]int{7, 1}:
+		avx2Sliding7By1(args)
+	case [2]int{7, 2}:
+		avx2Sliding7By2(args)
+	default:
+		avx2Depthwise(args)
+	}
+}
+
+// rows returns the length of the evenly spaced rows that the taps come in, and by how many of those steps one pixel
+// follows another. It returns zeros unless a sliding kernel could serve.
+func (args *windowArgs) rows() (length, stride int) {
+	const minPixels, lanes = 4, 8
+	taps := unsafe.Slice(args.taps, args.tapsEnd/int(unsafe.Sizeof(Tap{})))
+	if len(taps) < 3 || args.pixels < minPixels || args.channels%lanes != 0 {
+		return 0, 0
+	}
+	step := taps[1].In - taps[0].In
+	for length = 2; length < len(taps) && taps[length].In-taps[length-1].In == step; length++ {
+	}
+	for rest := taps[length:]; len(rest) > 0; rest = rest[length:] {
+		for i := range length {
+			if i >= len(rest) || rest[i].In != rest[0].In+i*step {
+				return 0, 0
+			}
+		}
+	}
+	for stride := 1; stride <= 2; stride++ {
+		if args.inStep == 4*step*stride {
+			return length, stride
+		}
+	}
+	return 0, 0
 }

@@ -224,6 +224,24 @@ func avx2MaxPool(args *windowArgs)
 func avx2SumPool(args *windowArgs)
 
 //go:noescape
+func avx2Sliding3By1(args *windowArgs)
+
+//go:noescape
+func avx2Sliding3By2(args *windowArgs)
+
+//go:noescape
+func avx2Sliding5By1(args *windowArgs)
+
+//go:noescape
+func avx2Sliding5By2(args *windowArgs)
+
+//go:noescape
+func avx2Sliding7By1(args *windowArgs)
+
+//go:noescape
+func avx2Sliding7By2(args *windowArgs)
+
+//go:noescape
 func avx2WinogradInput(args *winogradArgs)
 
 //go:noescape

@@ -65,3 +65,27 @@ func TestWindow(t *testing.T) {
 		}
 	})
 }
+
+func TestWindowWithRowsOfTaps(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for round := range 3000 {
+			f.reset(placements()[round%len(placements())])
+			rows, length, stride := 1+f.random.IntN(3), 2+f.random.IntN(7), 1+f.random.IntN(3)
+			pixels, channels := 1+f.random.IntN(20), 8*(1+f.random.IntN(3))
+			w := &Window{Pixels: pixels, Channels: channels, InStep: stride * channels, OutStep: channels + 1}
+			for i := range rows * length {
+				w.Taps = append(w.Taps, Tap{In: i/length*301 + i%length*channels, Weight: i * channels})
+			}
+			if round%7 == 0 { // a near miss
+				w.Taps[len(w.Taps)-1].In++
+			}
+			w.In = elem.Bytes(f.floats((pixels-1)*w.InStep + w.Taps[len(w.Taps)-1].In + channels))
+			w.Out, w.Weights = elem.Bytes(f.floats((pixels-1)*w.OutStep+channels)), elem.Bytes(f.floats(len(w.Taps)*channels))
+			w.Finish = f.finish(channels, 0)
+			w.Finish.Bias = elem.Bytes(f.floats(channels))
+			want := naiveWindow(w)
+			s.Window(dtype.F32)(w)
+			expectClose(t, []int{rows, length, stride, pixels}, floats(w.Out), want, 3e-6)
+		}
+	})
+}

@@ -16,7 +16,7 @@ import (
 
 var (
 	minBandedBytes = 384 << 10 // of an image between the steps
-	bandsBytes     = 256 << 10 // of both bands together
+	bandsBytes     = 320 << 10 // of both bands together
 )
 
 // A banding is two or three neighbouring steps that may run together.

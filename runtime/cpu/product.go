@@ -7,8 +7,8 @@ import (
 // Blocking. A panel of weights stays in the first-level cache while a block of rows passes it, and that block and
 // its results stay in the second.
 var (
-	maxBlockDepth = 384
-	rowBlockBytes = 192 << 10
+	maxBlockDepth = 512
+	rowBlockBytes = 256 << 10
 	outBlockBytes = 160 << 10
 )
 

@@ -13,7 +13,7 @@ import (
 // first-level cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
 
 var (
-	maxBlockTiles = 48
+	maxBlockTiles = 64
 	winogradCols  = 2 * simd.PanelWidth // transformed back together
 )
 

@@ -26,27 +26,34 @@ func writeWindowKernels(f *file) {
 	for _, kind := range []windowKind{weighted, largest, summed} {
 		f.function("avx2"+string(kind), "(args *windowArgs)", 0, 8, func() { writeWindow(f, kind) })
 	}
+	writeSlidingKernels(f)
 }
 
-func writeWindow(f *file, kind windowKind) {
+func loadWindowArgs(f *file) {
 	f.op("MOVQ args+0(FP), DI")
 	for _, field := range [][2]string{{"in", "SI"}, {"out", "DX"}, {"inStep", "R8"}, {"pixels", "R11"}, {"tapsEnd", "R10"}} {
 		f.op("MOVQ windowArgs_%s(DI), %s", field[0], field[1])
 	}
 	f.op("ADDQ windowArgs_taps(DI), R10")
+}
+
+// advancePixels moves SI and DX on by the number of pixels in AX.
+func advancePixels(f *file) {
+	for _, pair := range [][2]string{{"inStep", "SI"}, {"outStep", "DX"}} {
+		f.op("MOVQ windowArgs_%s(DI), CX", pair[0])
+		f.op("IMULQ AX, CX")
+		f.op("ADDQ CX, %s", pair[1])
+	}
+}
+
+func writeWindow(f *file, kind windowKind) {
+	loadWindowArgs(f)
 	f.op("LEAQ (R8)(R8*2), R9")
 	f.op("VBROADCASTSS windowArgs_lo(DI), Y13")
 	f.op("VBROADCASTSS windowArgs_hi(DI), Y14")
 	f.op("MOVQ windowArgs_channels(DI), CX")
 	f.op("ANDQ $%d, CX", lanes-1)
 	f.mask("Y15", "CX", "AX")
-	advance := func(pixels string) {
-		for _, pair := range [][2]string{{"inStep", "SI"}, {"outStep", "DX"}} {
-			f.op("MOVQ windowArgs_%s(DI), CX", pair[0])
-			f.op("IMULQ %s, CX", pixels)
-			f.op("ADDQ CX, %s", pair[1])
-		}
-	}
 	done := f.newLabel("done")
 	f.op("CMPQ R11, $%d", groupPixels)
 	f.unless("JLT", func() {
@@ -58,7 +65,7 @@ func writeWindow(f *file, kind windowKind) {
 		f.op("MOVQ $%d, AX", groupPixels)
 		f.op("CMPQ R11, AX")
 		f.unless("JGE", func() { f.op("XCHGQ R11, AX") })
-		advance("AX")
+		advancePixels(f)
 		f.op("JMP %s", group)
 	})
 	pixel := f.here("pixel")
