@@ -25,7 +25,8 @@ func (g *generator) attention(op ir.Attention, args []kernels.View) {
 	q, v, last := args[0], args[2], args[0].Rank()-1
 	a := attention{
 		Attention: op, q: q, k: args[1], v: v, mask: args[3:],
-		batches: q.Shape[:last-1].Count(), queries: q.Shape[last-1], keys: v.Shape[last-1], depth: q.Shape[last], width: v.Shape[last],
+		batches: q.Shape[:last-1].Count(), queries: q.Shape[last-1], keys: v.Shape[last-1],
+		depth: q.Shape[last], width: v.Shape[last],
 	}
 	g.effort = g.effort.Add(a.keys.Mul(shape.Fixed(2)))
 	g.ifAtLeast(shape.Fixed(mostThinRows), a.queries, func() { g.thinAttention(a) }, func() { g.tiledAttention(a) })
@@ -144,7 +145,8 @@ func (g *generator) tiledAttention(a attention) {
 			}
 
 			feeds = []*feed{k.feed(values, mixing, mixing.columns, batch, firstColumn)}
-			k.pipeline(feeds, layout.bytes, firstKey, firstKey.Add(band).Min(k.size(a.keys)), func(key asm.Value, tiles []staged) {
+			end := firstKey.Add(band).Min(k.size(a.keys))
+			k.pipeline(feeds, layout.bytes, firstKey, end, func(key asm.Value, tiles []staged) {
 				k.If(hasRows, func() { mixed.multiply(weights.from(k.Int(0), key.Sub(firstKey)), tiles[0]) })
 			})
 		})
@@ -188,8 +190,9 @@ func (g *generator) thinAttention(a attention) {
 					}
 				})
 			})
-			// The barriers within weigh keep this store behind the reading of the last weights.
-			shared.Index(k.Thread(), width).Store(a.weigh(k, softmax, []asm.Value{a.score(k, dot, row, key)}, []asm.Value{sum})...)
+			// The barriers within weigh keep the store behind the reading of the last weights.
+			weight := a.weigh(k, softmax, []asm.Value{a.score(k, dot, row, key)}, []asm.Value{sum})
+			shared.Index(k.Thread(), width).Store(weight...)
 			k.Barrier()
 			k.If(column.Lt(k.size(a.width)), func() {
 				k.ForUnrolled(8, layer, keys.Sub(firstKey).Min(blockThreads), layers, func(j asm.Value) {

@@ -24,7 +24,9 @@ func (r *rig) elements(t dtype.Type, n int) *tensor.Tensor {
 		return tensor.Of(values[:n]).Cast(t)
 	}
 	values := []float64{math.NaN()}
-	for _, x := range []float64{0, 0.5, 1, 2, 2.5, 3, math.Inf(1), 0x1p-149, 0x1p-1074, 65520, 1 << 31, 1 << 63, 1 + 0x1p-8 + 0x1p-40} {
+	for _, x := range []float64{
+		0, 0.5, 1, 2, 2.5, 3, math.Inf(1), 0x1p-149, 0x1p-1074, 65520, 1 << 31, 1 << 63, 1 + 0x1p-8 + 0x1p-40,
+	} {
 		values = append(values, x, -x)
 	}
 	reach := map[dtype.Type]int{f16: 24, bf16: 133, f32: 149, dtype.F64: 1074}[t]
@@ -40,7 +42,9 @@ func (r *rig) elements(t dtype.Type, n int) *tensor.Tensor {
 
 // lastPlaces allows an error of some units in the last place, be the result normal or subnormal.
 func lastPlaces(t dtype.Type, n float64) compare.Tolerance {
-	unit := map[dtype.Type][2]float64{f16: {0x1p-10, 0x1p-24}, bf16: {0x1p-7, 0x1p-133}, f32: {0x1p-23, 0x1p-149}, dtype.F64: {0x1p-52, 0x1p-1074}}[t]
+	unit := map[dtype.Type][2]float64{
+		f16: {0x1p-10, 0x1p-24}, bf16: {0x1p-7, 0x1p-133}, f32: {0x1p-23, 0x1p-149}, dtype.F64: {0x1p-52, 0x1p-1074},
+	}[t]
 	if elem.IsHalf(t) {
 		n = min(n, 1)
 	}
@@ -92,7 +96,8 @@ func TestUnaryOperations(t *testing.T) {
 // The expected values were computed with 2000 bits. The second angle is the f64 nearest to a multiple of pi/2.
 func TestSinesNearRoots(t *testing.T) {
 	r := newRig(false)
-	x := r.given(tensor.Of([]float64{1e22, 6381956970095103 * 0x1p797, math.MaxFloat64, math.Pi, 5419351, 1068966896, 6167950454}))
+	x := r.given(tensor.Of([]float64{1e22, 6381956970095103 * 0x1p797, math.MaxFloat64, math.Pi,
+		5419351, 1068966896, 6167950454}))
 	r.Output("sin", r.Sin(x))
 	r.Output("cos", r.Cos(x))
 	got := evaluate(t, r, cudatest.Open(t))

@@ -42,13 +42,17 @@ func TestReductions(t *testing.T) {
 	var cases []kernelCase
 	for _, op := range graph.ReduceOps() {
 		add := func(name, uses string, x func(*rig) graph.Value, axes ...int) {
-			cases = append(cases, kernelCase{fmt.Sprint(op, " ", name), uses, func(r *rig) graph.Value { return r.Reduce(op, x(r), axes...) }})
+			cases = append(cases, kernelCase{fmt.Sprint(op, " ", name), uses, func(r *rig) graph.Value {
+				return r.Reduce(op, x(r), axes...)
+			}})
 		}
 		add("short", "reduce", func(r *rig) graph.Value { return r.spoilt(f32, 300, 5) }, 1)
 		add("long", "reduce", func(r *rig) graph.Value { return r.spoilt(f16, 9, 100) }, 1)
 		add("huge", "reduce reduce_parts", func(r *rig) graph.Value { return r.spoilt(f32, 4, 2100) }, 1)
 		add("columns", "reduce reduce_parts", func(r *rig) graph.Value { return r.spoilt(dtype.F64, 1100, 3) }, 0)
-		add("scattered axes", "reduce", func(r *rig) graph.Value { return r.Permute(r.in(dtype.I8, 3, free(4), 5, 6), 3, 1, 0, 2) }, 0, 2)
+		add("scattered axes", "reduce", func(r *rig) graph.Value {
+			return r.Permute(r.in(dtype.I8, 3, free(4), 5, 6), 3, 1, 0, 2)
+		}, 0, 2)
 		add("everything", "reduce_parts", func(r *rig) graph.Value { return r.in(dtype.U64, free(70), 33) }, 0, 1)
 	}
 	runCases(t, wideDevice, cases)
@@ -56,7 +60,9 @@ func TestReductions(t *testing.T) {
 
 func TestRows(t *testing.T) {
 	var cases []kernelCase
-	for _, op := range []ir.Op{ir.Softmax{}, ir.Softmax{Log: true}, ir.Normalize{Center: true, Epsilon: 1e-5}, ir.Normalize{Epsilon: 1e-6}} {
+	for _, op := range []ir.Op{
+		ir.Softmax{}, ir.Softmax{Log: true}, ir.Normalize{Center: true, Epsilon: 1e-5}, ir.Normalize{Epsilon: 1e-6},
+	} {
 		for n, t := range map[int]dtype.Type{3: f32, 132: f16, 511: f32, 1028: f32, 4100: bf16} {
 			cases = append(cases, kernelCase{fmt.Sprint(op, " ", n), ir.Name(op), func(r *rig) graph.Value {
 				return r.Mul(r.apply(op, r.spoilt(t, 4, n)), r.in(t, free(n)))
@@ -81,8 +87,12 @@ func TestPools(t *testing.T) {
 		"large":    {Kernel: []int{9, 9}},
 	} {
 		cases = append(cases,
-			kernelCase{"average " + name, "pool", func(r *rig) graph.Value { return r.AveragePool(r.in(f32, free(2), 4, free(9), 10), o) }},
-			kernelCase{"max " + name, "pool", func(r *rig) graph.Value { return r.MaxPool(r.in(dtype.I8, 1, free(6), 9, free(10)), o) }})
+			kernelCase{"average " + name, "pool", func(r *rig) graph.Value {
+				return r.AveragePool(r.in(f32, free(2), 4, free(9), 10), o)
+			}},
+			kernelCase{"max " + name, "pool", func(r *rig) graph.Value {
+				return r.MaxPool(r.in(dtype.I8, 1, free(6), 9, free(10)), o)
+			}})
 	}
 	runCases(t, wideDevice, cases)
 }
@@ -103,12 +113,17 @@ func TestOrderAndIndices(t *testing.T) {
 	for _, op := range []elem.BinaryOp{0, elem.Add, elem.Mul, elem.Min, elem.Max} {
 		for count, uses := range map[int]string{0: "scatter", 9: "scatter", 70: "merge scatter"} {
 			add(uses, func(r *rig) graph.Value {
-				return r.apply(ir.Scatter{Axis: 1, Combine: op}, r.in(f16, 2, free(11), 3), r.indices(dtype.I32, free(count), 11), r.in(f16, 2, free(count), 3))
+				return r.apply(ir.Scatter{Axis: 1, Combine: op}, r.in(f16, 2, free(11), 3), r.indices(dtype.I32, free(count), 11),
+					r.in(f16, 2, free(count), 3))
 			}, "scatter", op, count)
 		}
 		for axis := 0; axis < 2 && op != 0; axis++ {
-			add("cumulative", func(r *rig) graph.Value { return r.apply(ir.Cumulative{Op: op, Axis: axis}, r.spoilt(f32, 10, 70)) }, op, axis)
-			add("cumulative", func(r *rig) graph.Value { return r.apply(ir.Cumulative{Op: op, Axis: axis}, r.in(dtype.I16, 3, 33)) }, op, axis, "i16")
+			add("cumulative", func(r *rig) graph.Value {
+				return r.apply(ir.Cumulative{Op: op, Axis: axis}, r.spoilt(f32, 10, 70))
+			}, op, axis)
+			add("cumulative", func(r *rig) graph.Value {
+				return r.apply(ir.Cumulative{Op: op, Axis: axis}, r.in(dtype.I16, 3, 33))
+			}, op, axis, "i16")
 		}
 	}
 	for axis := range 3 {

@@ -31,7 +31,8 @@ type factor struct {
 func (g *generator) matrix(v kernels.View, batchAxes, lineAxes int) factor {
 	axes, last := array.Axes(v.Rank()), v.Rank()-1
 	lastOfLines := batchAxes + lineAxes - 1
-	batches, lines, depths := v.Permute(axes[:batchAxes]), v.Permute(axes[batchAxes:lastOfLines+1]), v.Permute(axes[lastOfLines+1:])
+	batches := v.Permute(axes[:batchAxes])
+	lines, depths := v.Permute(axes[batchAxes:lastOfLines+1]), v.Permute(axes[lastOfLines+1:])
 	f := factor{
 		View: v, lines: lines.Shape.Count(), alongDepth: v.Strides[lastOfLines] != one || v.Shape[lastOfLines] == one,
 		line: func(k *kernel, batch, line asm.Value) place {
@@ -107,8 +108,9 @@ func (g *generator) conv(op ir.Conv, x, filters kernels.View) {
 	groups, channels := shape.Fixed(op.Groups), filters.Shape[1]
 	outputs, pixels := filters.Shape[0], slices.Concat(x.Shape[:1], s.results)
 	image := factor{
-		View: x, lines: pixels.Count(), alongDepth: x.IsUnit(1), lanes: g.commonLanes(g.lanesAlong(x, 1, asm.VectorBytes), channels),
-		line: func(k *kernel, group, pixel asm.Value) place { return s.corner(k, pixel, group.Mul(k.size(channels))) },
+		View: x, lines: pixels.Count(), alongDepth: x.IsUnit(1),
+		lanes: g.commonLanes(g.lanesAlong(x, 1, asm.VectorBytes), channels),
+		line:  func(k *kernel, group, pixel asm.Value) place { return s.corner(k, pixel, group.Mul(k.size(channels))) },
 		depth: func(k *kernel, depth asm.Value) place {
 			at := k.unravel(depth, shape.Fixed(s.Taps()), channels)
 			return s.tap(k, at[0], at[1])
@@ -160,7 +162,9 @@ func (g *generator) multiply(name string, p product) {
 // deliver takes sums for neighbouring columns. It finishes them, or if they are parts of a split leaves them for join.
 func (k *kernel) deliver(p product, s split, part, batch, row, column asm.Value, sums []asm.Value) {
 	index := batch.MulAdd(k.size(p.batchStep), row.MulAdd(k.size(p.rowStep), column))
-	k.IfElse(k.isWhole(s), func() { k.finishFrom(p.sumType, index, sums) }, func() { k.partial(p, s, part, index).Store(sums...) })
+	k.IfElse(k.isWhole(s),
+		func() { k.finishFrom(p.sumType, index, sums) },
+		func() { k.partial(p, s, part, index).Store(sums...) })
 }
 
 func (k *kernel) partial(p product, s split, part, index asm.Value) asm.Address {
@@ -178,7 +182,8 @@ func (g *generator) join(name string, p product, s split) {
 			k.For(0, k.size(s.parts), atOnce, func(first asm.Value) {
 				for i := range atOnce {
 					part := first.Add(i)
-					sum.Set(sum.Add(k.partial(p, s, part, index).LoadIf(part.Lt(k.size(s.parts)), sum.Type, sum.Type.Bytes())[0]))
+					term := k.partial(p, s, part, index).LoadIf(part.Lt(k.size(s.parts)), sum.Type, sum.Type.Bytes())
+					sum.Set(sum.Add(term[0]))
 				}
 			})
 			return []asm.Value{calc.Cast(k.step.Out.DType, p.sumType, sum)}

@@ -78,11 +78,15 @@ func TestSmallTiles(t *testing.T) {
 		{"thin and split", "gemm_thin gemm_join", dense(f32, 3, 700, 35)},
 		{"thin f16", "gemm_thin", dense(f16, 2, 40, 40)},
 		{"thin transposed", "gemm_thin gemm_join", transposed(f32, 1, 600, 33)},
-		{"no depth", "gemm_64x64", func(r *rig) graph.Value { return r.MatMul(r.in(f32, 6, free(0)), r.in(f32, free(0), 5)) }},
+		{"no depth", "gemm_64x64", func(r *rig) graph.Value {
+			return r.MatMul(r.in(f32, 6, free(0)), r.in(f32, free(0), 5))
+		}},
 		{"reversed", "gemm_64x64", func(r *rig) graph.Value {
 			return r.MatMul(r.Flip(r.in(f32, free(7), 8), 0), r.Flip(r.Slice(r.in(f32, 8, 26), 1, 1, 25, 2), 0))
 		}},
-		{"shared right operand", "gemm_64x64", func(r *rig) graph.Value { return r.MatMul(r.in(f32, 3, free(5), 8), r.in(f32, 1, 8, 4)) }},
+		{"shared right operand", "gemm_64x64", func(r *rig) graph.Value {
+			return r.MatMul(r.in(f32, 3, free(5), 8), r.in(f32, 1, 8, 4))
+		}},
 		{"wider sums", "gemm_64x64", func(r *rig) graph.Value {
 			return r.apply(ir.MatMul{Result: dtype.I32}, r.in(dtype.U8, free(9), 32), r.weight(dtype.I8, 32, 16))
 		}},
@@ -93,15 +97,18 @@ func TestSmallTiles(t *testing.T) {
 			return r.apply(ir.MatMul{Result: f32}, r.in(f16, free(9), 32), r.in(bf16, 32, 16))
 		}},
 		{"split conv", "conv_64x64 conv_join", convolution(f32, 3, 16, 8, 3, padded)},
-		{"groups", "conv_64x64", convolution(f32, 5, 8, 12, 2, graph.ConvOptions{Groups: 2, Dilations: []int{2, 1}, Strides: []int{1, 2}})},
+		{"groups", "conv_64x64", convolution(f32, 5, 8, 12, 2,
+			graph.ConvOptions{Groups: 2, Dilations: []int{2, 1}, Strides: []int{1, 2}})},
 		{"bf16 conv", "conv_64x64_mma", convolution(bf16, 4, 3, 5, 3, graph.ConvOptions{PaddingAfter: []int{2, 0}})},
 		{"conv of one pixel", "conv_thin", func(r *rig) graph.Value {
 			return r.Conv(r.in(f32, free(2), 8, 1, 1), r.weight(f32, 36, 8, 1, 1), graph.ConvOptions{})
 		}},
 		{"filters as an input", "conv_64x64", func(r *rig) graph.Value {
-			return r.Conv(r.in(f32, free(1), 4, 3, 4, free(5)), r.in(f32, 6, 2, 2, 1, 3), graph.ConvOptions{Groups: 2, Padding: []int{1, 0, 1}})
+			return r.Conv(r.in(f32, free(1), 4, 3, 4, free(5)), r.in(f32, 6, 2, 2, 1, 3),
+				graph.ConvOptions{Groups: 2, Padding: []int{1, 0, 1}})
 		}},
-		{"depthwise", "depthwise", convolution(f32, 5, 8, 8, 3, graph.ConvOptions{Groups: 8, Padding: []int{1, 1}, Strides: []int{2, 1}})},
+		{"depthwise", "depthwise", convolution(f32, 5, 8, 8, 3,
+			graph.ConvOptions{Groups: 8, Padding: []int{1, 1}, Strides: []int{2, 1}})},
 		{"large depthwise", "depthwise", convolution(f16, 5, 6, 6, 7, graph.ConvOptions{Groups: 6, Padding: []int{3, 3}})},
 	}
 	for _, t := range []dtype.Type{dtype.F64, dtype.I64, dtype.U32, dtype.I16, dtype.U8} {
@@ -125,7 +132,8 @@ func TestTF32(t *testing.T) {
 func TestF32IsRoundedOnlyOnRequest(t *testing.T) {
 	const n, fine = 8, 1 + 0x1p-11 + 0x1p-20
 	r := newRig(false)
-	r.Output("y", r.MatMul(r.given(tensor.Scalar[float32](fine).Broadcast(n, 1)), r.given(tensor.Scalar[float32](1).Broadcast(1, n))))
+	r.Output("y", r.MatMul(r.given(tensor.Scalar[float32](fine).Broadcast(n, 1)),
+		r.given(tensor.Scalar[float32](1).Broadcast(1, n))))
 	for tf32, want := range map[bool]float32{false: fine, true: 1 + 0x1p-10} {
 		if got := values[float32](t, evaluate(t, r, cudatest.OpenWith(t, cudatest.Options{TF32: tf32}))["y"])[0]; got != want {
 			t.Errorf("TF32=%t: got %x, want %x", tf32, got, want)

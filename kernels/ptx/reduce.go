@@ -35,7 +35,8 @@ func newFold(op elem.BinaryOp, t dtype.Type) fold {
 
 func (f fold) identity(k *kernel) asm.Value {
 	identities := map[elem.BinaryOp]elem.Scalar{
-		elem.Add: elem.ScalarOf(false), elem.Mul: elem.ScalarOf(true), elem.Min: elem.Highest(f.of), elem.Max: elem.Lowest(f.of),
+		elem.Add: elem.ScalarOf(0.0), elem.Mul: elem.ScalarOf(1.0),
+		elem.Min: elem.Highest(f.of), elem.Max: elem.Lowest(f.of),
 	}
 	return calc.Literal(k.Builder, identities[f.op].Cast(f.in))
 }

@@ -83,7 +83,8 @@ func (g *generator) tiled(name string, p product, t tiling, maySplit bool) {
 	if t.tensorCores {
 		newCore, suffix = (*kernel).tensorCore, "_mma"
 	}
-	g.kernel(fmt.Sprintf("%s_%dx%d%s", name, t.rows, t.columns, suffix), blockThreads, t.count(p).Mul(s.parts), func(k *kernel) {
+	fullName := fmt.Sprintf("%s_%dx%d%s", name, t.rows, t.columns, suffix)
+	g.kernel(fullName, blockThreads, t.count(p).Mul(s.parts), func(k *kernel) {
 		k.MinBlocks = t.resident(p)
 		at := k.unravel(k.Block(), s.parts, p.batches, ir.CeilDiv(p.a.lines, t.rows), ir.CeilDiv(p.b.lines, t.columns))
 		part, batch, firstRow, firstColumn := at[0], at[1], at[2].Mul(t.rows), at[3].Mul(t.columns)

@@ -100,7 +100,8 @@ func (g *generator) eachWindow(
 			read := func(number asm.Value) {
 				tap := s.tap(k, number, k.Int(0))
 				inside, from := s.inside(k, corner, tap), k.start(x).Index(corner.offset.Add(tap.offset), x.DType.Size())
-				visit(windowTap{number, channel, corner, tap, inside, castAll(t, x.DType, calc.Load(inside, from, x.DType, lanes))})
+				values := castAll(t, x.DType, calc.Load(inside, from, x.DType, lanes))
+				visit(windowTap{number, channel, corner, tap, inside, values})
 			}
 			if s.Taps() > mostUnrolled {
 				k.For(0, s.Taps(), 1, read)

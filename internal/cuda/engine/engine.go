@@ -25,7 +25,8 @@ var errClosed = fmt.Errorf("the CUDA backend is %w", backend.ErrClosed)
 // CheckDevice returns [ErrOldDevice] for a GPU that kn cannot use.
 func CheckDevice(d driver.Device) error {
 	if d.Major < oldestMajor {
-		return fmt.Errorf("%w: the %s has compute capability %d.%d, and kn needs %d.0", ErrOldDevice, d.Name, d.Major, d.Minor, oldestMajor)
+		return fmt.Errorf("%w: the %s has compute capability %d.%d, and kn needs %d.0",
+			ErrOldDevice, d.Name, d.Major, d.Minor, oldestMajor)
 	}
 	return nil
 }

@@ -111,8 +111,8 @@ func (a Address) LoadIf(p Value, t Type, bytes int) []Value {
 // LoadVector reads n values, from an address that is aligned to their total width or to VectorBytes.
 func (a Address) LoadVector(t Type, n int) []Value {
 	var values []Value
-	for total := n * t.Bytes(); len(values) < n; a.offset += VectorBytes {
-		values = append(values, a.LoadIf(a.base.b.Bool(true), t, min(total, VectorBytes))...)
+	for at, total := 0, n*t.Bytes(); at < total; at += VectorBytes {
+		values = append(values, a.Plus(at).LoadIf(a.base.b.Bool(true), t, min(total, VectorBytes))...)
 	}
 	return values
 }

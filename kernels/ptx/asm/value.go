@@ -116,9 +116,10 @@ func (b *Builder) Const(t Type, x any) Value {
 		}
 		return b.Bits(t, uint64(x))
 	case float64:
-		if t == F32 {
+		switch t {
+		case F32:
 			return b.Bits(t, uint64(math.Float32bits(float32(x))))
-		} else if t == F64 {
+		case F64:
 			return b.Bits(t, math.Float64bits(x))
 		}
 	}

@@ -63,7 +63,8 @@ func reduceHugeAngle(x asm.Value) (rest, quadrant asm.Value) {
 	}
 	partial := significand.Mul(window[1])
 	lower := partial.Add(significand.Apply("mul.hi", window[2]))
-	upper := significand.MulAdd(window[0], significand.Apply("mul.hi", window[1])).Add(lower.Lt(partial).Select(bits.Like(1), 0))
+	carry := lower.Lt(partial).Select(bits.Like(1), 0)
+	upper := significand.MulAdd(window[0], significand.Apply("mul.hi", window[1])).Add(carry)
 
 	// The top two bits count quarter turns. Reading the others as signed rounds to the nearest one.
 	turn := upper.Shl(2).Or(lower.Shr(62)).As(asm.S64)
