@@ -100,6 +100,14 @@ func TestAttention(t *testing.T) {
 			kT := s.Reshape(s.Transpose(s.Reshape(s.Permute(s.in(2, 8, 3, 8), 0, 2, 1, 3), shape.Of(6, 8, 8))), k.Shape())
 			return s.Softmax(s.MatMul(s.times(q, 0.6), s.times(kT, 0.7)), -1)
 		}), "attention"},
+		rewrite{"grouped heads", func(s *sketch) graph.Value {
+			repeated := func() graph.Value { return s.RepeatEach(s.in(2, 2, 5, 8), 1, shape.Fixed(3)) }
+			return s.Attention(s.in(2, 6, 4, 8), repeated(), repeated(), graph.AttentionOptions{Mask: s.in(2, 1, 4, 5)})
+		}, "attention"},
+		rewrite{"keys and values grouped differently", func(s *sketch) graph.Value {
+			k, v := s.RepeatEach(s.in(2, 2, 5, 8), 1, shape.Fixed(3)), s.Repeat(s.in(2, 2, 5, 8), 1, shape.Fixed(3))
+			return s.Attention(s.in(2, 6, 4, 8), k, v, graph.AttentionOptions{})
+		}, "copy; copy; attention"},
 		rewrite{"fully masked rows", attend(replacingNaN(0)), "less+select; attention"},
 		rewrite{"NaN replaced by something else", attend(replacingNaN(0.5)), "no attention"},
 		rewrite{"softmax over queries", attend(func(s *sketch, q, k graph.Value) graph.Value { return s.Softmax(scores(s, q, k), 2) }), "no attention"},

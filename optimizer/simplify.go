@@ -72,6 +72,8 @@ func (s simplifier) rule(n *ir.Node) *ir.Value {
 		}
 	case ir.MatMul:
 		return s.sharedMatrix(op, n.Args[0], n.Args[1])
+	case ir.Attention:
+		return s.groupedHeads(n)
 	case ir.Conv:
 		return s.padIntoConv(op, n.Args[0], n.Args[1])
 	}

@@ -13,7 +13,7 @@ import (
 
 // A fused chain runs as a short program of vector loops over tiles that stay in the first-level cache.
 const (
-	tileElements = 512
+	tileElements = 1024
 	tileBytes    = 8 * tileElements
 )
 
