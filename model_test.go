@@ -49,7 +49,9 @@ func TestCompileErrors(t *testing.T) {
 		{"not defined on f32", from(nil, (*graph.Graph).Not), nil},
 		{"float64 is not an int", from(shape.Of(2.0), neg), nil},
 		{`"n" is not by itself`, from(shape.Of(shape.Symbol("n").Mul(shape.Fixed(2))), neg), nil},
-		{`"typo"`, from(shape.Of(1), func(g *graph.Graph, x graph.Value) graph.Value { return g.Broadcast(x, shape.Of("typo")) }), nil},
+		{`"typo"`, from(shape.Of(1), func(g *graph.Graph, x graph.Value) graph.Value {
+			return g.Broadcast(x, shape.Of("typo"))
+		}), nil},
 		{"backend is nil", sumAndProduct(), []kn.Option{kn.WithBackend(nil)}},
 		{"backend is nil", sumAndProduct(), []kn.Option{kn.WithBackend(&kn.Backend{})}},
 		{"cannot be negative", sumAndProduct(), []kn.Option{nil, kn.WithThreads(-1)}},
@@ -83,7 +85,8 @@ func TestBadTensorsAreNamed(t *testing.T) {
 		{`output "sum" must be f32[2,2], but is f32[4]`, in, kn.Tensors{"sum": zeros(4)}},
 		{"but is i32[2,2]", in, kn.Tensors{"sum": tensor.Zeros(dtype.I32, 2, 2)}},
 		{"overlaps itself", in, kn.Tensors{"sum": zeros(2).Broadcast(2, 2)}},
-		{`"sum" and "product" overlap`, in, kn.Tensors{"sum": shared.Slice(0, 0, 2, 1), "product": shared.Slice(0, 1, 3, 1).Flip(1)}},
+		{`"sum" and "product" overlap`, in, kn.Tensors{"sum": shared.Slice(0, 0, 2, 1),
+			"product": shared.Slice(0, 1, 3, 1).Flip(1)}},
 	} {
 		given := len(c.out)
 		err := m.RunInto(t.Context(), c.in, c.out)

@@ -35,7 +35,8 @@ func TestTypes(t *testing.T) {
 		}
 	}
 	for _, bad := range []dtype.Type{0, 200} {
-		if bad.Valid() || bad.Size() != 0 || bad.IsInt() || bad.IsFloat() || bad.String() != fmt.Sprintf("dtype(%d)", uint8(bad)) {
+		if bad.Valid() || bad.Size() != 0 || bad.IsInt() || bad.IsFloat() ||
+			bad.String() != fmt.Sprintf("dtype(%d)", uint8(bad)) {
 			t.Errorf("%v passes for a type", bad)
 		}
 	}

@@ -96,7 +96,8 @@ func TestMisuseIsKeptAsAnError(t *testing.T) {
 		g = graph.New()
 		c.misuse()
 		g.Relu(graph.Value{})
-		if err := fmt.Sprint(g.Err()); !strings.Contains(err, c.phrase) || !strings.HasPrefix(err, "graph_test.go:") || strings.Contains(err, "Relu") {
+		if err := fmt.Sprint(g.Err()); !strings.Contains(err, c.phrase) || !strings.HasPrefix(err, "graph_test.go:") ||
+			strings.Contains(err, "Relu") {
 			t.Errorf("got %s, want %q", err, c.phrase)
 		}
 	}
@@ -105,7 +106,8 @@ func TestMisuseIsKeptAsAnError(t *testing.T) {
 func TestANilGraphDoesNotPanic(t *testing.T) {
 	var g *graph.Graph
 	sorted, _ := g.Sort(g.Input("x", dtype.F32, shape.Of(1)), 0, false)
-	if g.Output("y", sorted); g.Err() == nil || sorted.DType().Valid() || sorted.Shape() != nil || g.String() != "invalid graph: the graph is nil" {
+	if g.Output("y", sorted); g.Err() == nil || sorted.DType().Valid() || sorted.Shape() != nil ||
+		g.String() != "invalid graph: the graph is nil" {
 		t.Errorf("got %v and %v", sorted, g)
 	}
 }

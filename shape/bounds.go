@@ -20,7 +20,7 @@ func (s Size) AtLeast(t Size) bool {
 	if s == t || s.bounds().lo >= t.bounds().hi && !saturated(t.bounds().hi) {
 		return true
 	}
-	if n, fixed := s.Int(); fixed && n == math.MaxInt {
+	if s == Fixed(math.MaxInt) || t == Fixed(-math.MaxInt) {
 		return true
 	}
 	const maxCaseSplits = 3

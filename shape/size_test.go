@@ -56,12 +56,13 @@ func drawFormula(t *rapid.T, depth int) formula {
 	case depth > 0 && kind > 0:
 		op := rapid.SampledFrom(operations).Draw(t, "op")
 		x, y := drawFormula(t, depth-1), drawFormula(t, rapid.IntRange(0, depth-1).Draw(t, "depth"))
-		return formula{op.size(x.size, y.size), fmt.Sprintf("%s(%s,%s)", op.name, x.text, y.text), func(s map[string]int) (int, bool) {
-			m, mDefined := x.eval(s)
-			n, nDefined := y.eval(s)
-			result, defined := op.plain(m, n)
-			return result, mDefined && nDefined && defined
-		}}
+		return formula{op.size(x.size, y.size), fmt.Sprintf("%s(%s,%s)", op.name, x.text, y.text),
+			func(s map[string]int) (int, bool) {
+				m, mDefined := x.eval(s)
+				n, nDefined := y.eval(s)
+				result, defined := op.plain(m, n)
+				return result, mDefined && nDefined && defined
+			}}
 	case kind%2 == 0:
 		name := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "symbol")
 		return formula{shape.Symbol(name), name, func(s map[string]int) (int, bool) { return s[name], true }}
@@ -115,7 +116,8 @@ func TestAtLeastIsSound(t *testing.T) {
 				m, mDefined := x.eval(symbols)
 				n, nDefined := y.eval(symbols)
 				if mDefined && nDefined && (above && m < n+offset || below && m > n+offset) {
-					t.Fatalf("at %v, x is %d and y%+d is %d; claimed: x at least %t, at most %t", symbols, m, offset, n+offset, above, below)
+					t.Fatalf("at %v, x is %d and y%+d is %d; claimed: x at least %t, at most %t", symbols, m, offset,
+						n+offset, above, below)
 				}
 			})
 		}
@@ -140,8 +142,9 @@ func TestRingLawsGiveOneForm(t *testing.T) {
 		x, y, z := formulas(2).Draw(t, "x").size, formulas(2).Draw(t, "y").size, formulas(1).Draw(t, "z").size
 		for law, holds := range map[string]bool{
 			"x+y = y+x": x.Add(y) == y.Add(x), "xy = yx": x.Mul(y) == y.Mul(x), "x+y-y = x": x.Add(y).Sub(y) == x,
-			"(xy)z = x(yz)": x.Mul(y).Mul(z) == x.Mul(y.Mul(z)), "(x+y)z = xz+yz": x.Add(y).Mul(z) == x.Mul(z).Add(y.Mul(z)),
-			"xy/y = x": y == fixed(0) || x.Mul(y).Div(y) == x,
+			"(xy)z = x(yz)":  x.Mul(y).Mul(z) == x.Mul(y.Mul(z)),
+			"(x+y)z = xz+yz": x.Add(y).Mul(z) == x.Mul(z).Add(y.Mul(z)),
+			"xy/y = x":       y == fixed(0) || x.Mul(y).Div(y) == x,
 		} {
 			if !holds {
 				t.Fatalf("%s does not hold", law)
@@ -182,7 +185,8 @@ func TestEvalErrors(t *testing.T) {
 	}{
 		{c, `"c" has no value`}, {a.Div(b), "division by zero"}, {a.Div(fixed(0)), "division by zero"},
 		{shape.Symbol("negative"), "negative or too large"}, {shape.Of(1.5)[0], "float64 is not an int"},
-		{square.Mul(square), "overflows"}, {square.Mul(square).Sub(a), "overflows"}, {a.Sub(square.Mul(square)), "overflows"},
+		{square.Mul(square), "overflows"}, {square.Mul(square).Sub(a), "overflows"},
+		{a.Sub(square.Mul(square)), "overflows"},
 		{square.Mul(square).Div(fixed(1 << 20)), "overflows"}, {fixed(half).Mul(fixed(4)).Div(fixed(8)), "overflows"},
 		{fixed(half).Add(fixed(half)).Sub(fixed(half)), "overflows"},
 	} {
@@ -201,14 +205,16 @@ func TestDeepSizesStayCheap(t *testing.T) {
 		want = min(want, 5+i) + want/3
 	}
 	got, err := s.Substitute(map[string]shape.Size{"a": a.Add(fixed(1))}).Eval(map[string]int{"a": 999, "b": 5, "c": 3})
-	if got != want || err != nil || !slices.Equal(s.Symbols(), []string{"a", "b", "c"}) || !strings.Contains(s.String(), "...") {
+	if got != want || err != nil || !slices.Equal(s.Symbols(), []string{"a", "b", "c"}) ||
+		!strings.Contains(s.String(), "...") {
 		t.Errorf("got %d, %v with the symbols %v; want %d", got, err, s.Symbols(), want)
 	}
 }
 
 func TestShape(t *testing.T) {
 	s := shape.Of("a", 3, b.Mul(fixed(2)))
-	if _, isFixed := s.Ints(); isFixed || s.Count() != a.Mul(b).Mul(fixed(6)) || s.Equal(s[:2]) || shape.Of().Count() != fixed(1) {
+	if _, isFixed := s.Ints(); isFixed || s.Count() != a.Mul(b).Mul(fixed(6)) || s.Equal(s[:2]) ||
+		shape.Of().Count() != fixed(1) {
 		t.Errorf("%v has the count %v", s, s.Count())
 	}
 	for axis, want := range map[int]int{0: 0, 2: 2, -1: 2, -3: 0, 3: -1, -4: -1, math.MinInt: -1} {

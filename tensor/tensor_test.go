@@ -33,7 +33,8 @@ func TestViews(t *testing.T) {
 		{tensor.Zeros(dtype.F16, 0, 3).Flip(0).Clone(), "f16[0,3] []", true},
 		{tensor.Of([]float64(nil)), "f64[0] []", true},
 	} {
-		if got := c.view.String(); got != c.want || c.view.IsContiguous() != c.contiguous || c.view.Clone().String() != c.want {
+		if got := c.view.String(); got != c.want || c.view.IsContiguous() != c.contiguous ||
+			c.view.Clone().String() != c.want {
 			t.Errorf("got %s, contiguous: %t; want %s", got, c.view.IsContiguous(), c.want)
 		}
 	}
@@ -69,11 +70,14 @@ func TestErrorsAreCarried(t *testing.T) {
 		{tensor.Of([]int8{1, 2, 3}, 2, 2), "3 elements do not fit shape [2,2]"},
 		{tensor.Zeros(0, 1), "not an element type"}, {x.Cast(99), "not an element type"},
 		{tensor.Zeros(dtype.U8, 2, -3), "negative"}, {tensor.Zeros(dtype.U8, make([]int, 65)...), "rank 65"},
-		{tensor.Zeros(dtype.F64, 1<<20, 1<<20, 1<<10), "too large"}, {tensor.Zeros(dtype.U8, 0, math.MaxInt, 4), "too large"},
+		{tensor.Zeros(dtype.F64, 1<<20, 1<<20, 1<<10), "too large"},
+		{tensor.Zeros(dtype.U8, 0, math.MaxInt, 4), "too large"},
 		{x.Reshape(-1, -1), "negative"}, {x.Reshape(4, -1), "do not fit"}, {x.Reshape(0, -1), "do not fit"},
 		{x.Permute(0, 0), "each axis"}, {x.Permute(0), "each axis"}, {x.Permute(0, 2), "out of range"},
-		{x.Slice(0, -1, 1, 1), "cannot slice"}, {x.Slice(0, 0, 3, 1), "cannot slice"}, {x.Slice(0, 2, 1, 1), "cannot slice"},
-		{x.Slice(0, 0, 1, 0), "cannot slice"}, {x.Index(1, 3), "out of range"}, {tensor.Scalar(true).Flip(0), "out of range"},
+		{x.Slice(0, -1, 1, 1), "cannot slice"}, {x.Slice(0, 0, 3, 1), "cannot slice"},
+		{x.Slice(0, 2, 1, 1), "cannot slice"},
+		{x.Slice(0, 0, 1, 0), "cannot slice"}, {x.Index(1, 3), "out of range"},
+		{tensor.Scalar(true).Flip(0), "out of range"},
 		{x.Broadcast(3), "cannot broadcast"}, {x.Broadcast(4, 3), "cannot broadcast"}, {x.Broadcast(-1, 2, 3), "negative"},
 		{x.Broadcast(1<<25, 1<<25, 2, 3).Clone(), "too large"},
 	} {

@@ -43,7 +43,8 @@ var (
 	exactBinary = map[graph.BinaryOp]func(x, y float64) float64{
 		graph.Add: func(x, y float64) float64 { return x + y }, graph.Sub: func(x, y float64) float64 { return x - y },
 		graph.Mul: func(x, y float64) float64 { return x * y }, graph.Div: func(x, y float64) float64 { return x / y },
-		graph.Min: func(x, y float64) float64 { return min(x, y) }, graph.Max: func(x, y float64) float64 { return max(x, y) },
+		graph.Min: func(x, y float64) float64 { return min(x, y) },
+		graph.Max: func(x, y float64) float64 { return max(x, y) },
 		graph.Rem: math.Mod,
 		graph.Mod: func(x, y float64) float64 {
 			if r := math.Mod(x, y); r == 0 || math.Signbit(r) == math.Signbit(y) {
@@ -91,7 +92,8 @@ func TestElementwiseOnFloats(t *testing.T) {
 	// Results are held to a relative error down to the smallest normal number.
 	testFloats(t, func(x dtype.Float16) float64 { return float64(x.Float32()) }, dtype.ToFloat16, 0x1p-10, 0x1p-24)
 	testFloats(t, func(x dtype.BFloat16) float64 { return float64(x.Float32()) }, dtype.ToBFloat16, 0x1p-7, 0x1p-126)
-	testFloats(t, func(x float32) float64 { return float64(x) }, func(x float64) float32 { return float32(x) }, 2e-6, 0x1p-126)
+	testFloats(t, func(x float32) float64 { return float64(x) }, func(x float64) float32 { return float32(x) }, 2e-6,
+		0x1p-126)
 	testFloats(t, func(x float64) float64 { return x }, func(x float64) float64 { return x }, 1e-13, 0x1p-1022)
 }
 
@@ -208,7 +210,9 @@ func testIntegers[T elem.Integer](t *testing.T) {
 				return g.Binary(op, x, g.Select(g.Equal(y, g.Scalar(y.DType(), 0)), g.Scalar(y.DType(), 5), y))
 			}, func(x, y T) T { return f(x, y+5*T(truth(y == 0))) }, backends)
 			for _, y := range []T{1, 2, 7, ^T(0)} {
-				byConstant := func(g *graph.Graph, x graph.Value) graph.Value { return g.Binary(op, x, g.Const(tensor.Scalar(y))) }
+				byConstant := func(g *graph.Graph, x graph.Value) graph.Value {
+					return g.Binary(op, x, g.Const(tensor.Scalar(y)))
+				}
 				kntest.TestUnary(t, byConstant, func(x T) T { return f(x, y) }, backends)
 			}
 		default:

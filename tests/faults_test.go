@@ -65,7 +65,8 @@ func TestIntegerDivisionByZeroFails(t *testing.T) {
 func TestIndexOutOfRangeFails(t *testing.T) {
 	table := vector(1, 2, 3).f32()
 	onEachBackend(t, func(t *testing.T, b *kn.Backend) {
-		for dt, indices := range map[dtype.Type][]int64{dtype.I32: {3, -4, math.MinInt32}, dtype.I64: {3, 1 << 32, math.MinInt64}} {
+		for dt, indices := range map[dtype.Type][]int64{dtype.I32: {3, -4, math.MinInt32},
+			dtype.I64: {3, 1 << 32, math.MinInt64}} {
 			for _, index := range indices {
 				checkFault(t, b, dt, index, "out of range", func(g *graph.Graph, at graph.Value) graph.Value {
 					return g.Exp(g.Gather(g.Const(table), at, 0))

@@ -57,6 +57,7 @@ func sweep[C any](t *testing.T, cases []C, build func(e *example, c C), options 
 			continue
 		}
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			t.Parallel()
 			e := newExample(uint64(i))
 			build(e, c)
 			kntest.TestAll(t, e.Graph, e.inputs, e.want, options...)

@@ -87,7 +87,7 @@ func TestMatMulTileEdges(t *testing.T) {
 func TestMatMulBatchesAndTypes(t *testing.T) {
 	for _, dims := range [][2][]int{
 		{{3, 4, 5}, {5, 2}}, {{4, 5}, {3, 5, 2}}, {{2, 1, 3, 5}, {4, 5, 2}}, {{2, 3, 7, 5}, {2, 3, 5, 17}},
-		{{3, 1, 5}, {1, 5, 2}}, {{0, 2, 5}, {0, 5, 2}}, {{2, 3, 0}, {2, 0, 2}},
+		{{3, 1, 5}, {1, 5, 2}}, {{0, 2, 5}, {0, 5, 2}}, {{2, 3, 0}, {2, 0, 2}}, {{1, 0}, {0, 17}},
 	} {
 		t.Run(fmt.Sprint(dims), func(t *testing.T) {
 			e := newExample(1)
@@ -137,7 +137,8 @@ func TestContractionsOfEmptyViews(t *testing.T) {
 			rows, ones := e.Transpose(x), e.Broadcast(e.Scalar(dt, 1), shape.Of(3, 2))
 			e.expect(e.MatMul(rows, x), tensor.Zeros(dt, 3, 3))
 			e.expect(e.ReduceSum(x, 0), tensor.Zeros(dt, 3))
-			e.expect(e.Conv(e.Unsqueeze(x, 0), e.Const(tensor.Zeros(dt, 2, 0, 2)), graph.ConvOptions{}), tensor.Zeros(dt, 1, 2, 2))
+			e.expect(e.Conv(e.Unsqueeze(x, 0), e.Const(tensor.Zeros(dt, 2, 0, 2)), graph.ConvOptions{}),
+				tensor.Zeros(dt, 1, 2, 2))
 			if dt.IsFloat() {
 				e.expect(e.Attention(ones, e.Slice(x, 1, 0, 2, 1), x, graph.AttentionOptions{}), tensor.Zeros(dt, 3, 3))
 				e.expect(e.Attention(rows, rows, ones, graph.AttentionOptions{Scale: 1}), e.whole(1, 1, 3, 2).as(dt))

@@ -50,7 +50,8 @@ func TestViews(t *testing.T) {
 		m.gives(m.Slice(x, 1, 2, 1, 1), []int{2, 0})
 		m.gives(m.Narrow(x, 1, x.Shape()[1].Sub(two), two), []int{2, 2}, 1, 2, 4, 5)
 		m.gives(m.Flip(m.Flip(x, 0), -1), []int{2, 3}, 5, 4, 3, 2, 1, 0)
-		m.gives(m.Broadcast(m.Narrow(x, 1, shape.Fixed(1), shape.Fixed(1)), shape.Of(2, 2, 2)), []int{2, 2, 2}, 1, 1, 4, 4, 1, 1, 4, 4)
+		m.gives(m.Broadcast(m.Narrow(x, 1, shape.Fixed(1), shape.Fixed(1)), shape.Of(2, 2, 2)), []int{2, 2, 2},
+			1, 1, 4, 4, 1, 1, 4, 4)
 		m.gives(m.Repeat(x, 1, two), []int{2, 6}, 0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5)
 		m.gives(m.RepeatEach(x, 1, x.Shape()[0]), []int{2, 6}, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5)
 		m.gives(m.Repeat(x, 0, shape.Fixed(0)), []int{0, 3})
@@ -70,7 +71,8 @@ func TestConcatAndPad(t *testing.T) {
 		m.gives(m.Concat(0, x, m.Flip(x, 1)), []int{4, 3}, 0, 1, 2, 3, 4, 5, 2, 1, 0, 5, 4, 3)
 		m.gives(m.Concat(-1, nothing, x, nothing, m.Slice(x, 1, 0, 1, 1)), []int{2, 4}, 0, 1, 2, 0, 3, 4, 5, 3)
 		m.gives(m.Concat(1, nothing, nothing), []int{2, 0})
-		m.gives(m.Pad(x, graph.PadOptions{Before: []int{1, -1}, After: []int{0, 1}, Value: 7}), []int{3, 3}, 7, 7, 7, 1, 2, 7, 4, 5, 7)
+		m.gives(m.Pad(x, graph.PadOptions{Before: []int{1, -1}, After: []int{0, 1}, Value: 7}), []int{3, 3},
+			7, 7, 7, 1, 2, 7, 4, 5, 7)
 		m.gives(m.Pad(nothing, graph.PadOptions{After: []int{0, 1}, Value: 7}), []int{2, 1}, 7, 7)
 		row := func(mode graph.PadMode) graph.Value {
 			return m.Pad(x, graph.PadOptions{Before: []int{0, 2}, After: []int{-1, 4}, Mode: mode})
@@ -85,7 +87,8 @@ func TestGatherAndScatter(t *testing.T) {
 	onEveryType(t, dtype.All(), func(m mover) {
 		x := m.x
 		twice := m.input(vector(2, 0, -1).as(dtype.I64))
-		m.gives(m.Gather(x, m.input(vector(-3, 2, 1, 1).shaped(2, 2).as(dtype.I32)), 1), []int{2, 2, 2}, 0, 2, 1, 1, 3, 5, 4, 4)
+		m.gives(m.Gather(x, m.input(vector(-3, 2, 1, 1).shaped(2, 2).as(dtype.I32)), 1), []int{2, 2, 2},
+			0, 2, 1, 1, 3, 5, 4, 4)
 		m.gives(m.Gather(x, m.Scalar(dtype.I64, -1), -2), []int{3}, 3, 4, 5)
 		m.gives(m.Gather(m.Transpose(x), twice, 0), []int{3, 2}, 2, 5, 0, 3, 2, 5)
 		m.gives(m.Gather(x, m.input(vector().as(dtype.I64)), 0), []int{0, 3})
@@ -95,7 +98,8 @@ func TestGatherAndScatter(t *testing.T) {
 		}
 		m.gives(scatter(0), []int{2, 3}, 1, 1, 0, 1, 4, 0)
 		m.gives(m.Scatter(x, m.Scalar(dtype.I32, 0), updates, graph.ScatterOptions{}), []int{2, 3}, 9, 1, 0, 3, 4, 5)
-		m.gives(m.Scatter(x, m.input(vector().as(dtype.I64)), updates, graph.ScatterOptions{}), []int{2, 3}, 0, 1, 2, 3, 4, 5)
+		m.gives(m.Scatter(x, m.input(vector().as(dtype.I64)), updates, graph.ScatterOptions{}), []int{2, 3},
+			0, 1, 2, 3, 4, 5)
 		m.gives(x, []int{2, 3}, 0, 1, 2, 3, 4, 5)
 		if m.dt != dtype.Bool {
 			m.gives(scatter(graph.Add), []int{2, 3}, 1, 1, 11, 4, 4, 14)
@@ -125,8 +129,10 @@ func TestScatterAppliesDuplicatesInOrder(t *testing.T) {
 func TestLargePermutations(t *testing.T) {
 	type permutation struct{ Dims, Order []int }
 	sweep(t, []permutation{
-		{[]int{8, 8}, []int{1, 0}}, {[]int{33, 70}, []int{1, 0}}, {[]int{3, 1100}, []int{1, 0}}, {[]int{190, 190}, []int{1, 0}},
-		{[]int{2, 17, 5, 9}, []int{0, 2, 3, 1}}, {[]int{2, 9, 3, 16}, []int{0, 2, 1, 3}}, {[]int{2, 3, 2, 3, 2, 3}, []int{5, 3, 1, 4, 2, 0}},
+		{[]int{8, 8}, []int{1, 0}}, {[]int{33, 70}, []int{1, 0}}, {[]int{3, 1100}, []int{1, 0}},
+		{[]int{190, 190}, []int{1, 0}},
+		{[]int{2, 17, 5, 9}, []int{0, 2, 3, 1}}, {[]int{2, 9, 3, 16}, []int{0, 2, 1, 3}},
+		{[]int{2, 3, 2, 3, 2, 3}, []int{5, 3, 1, 4, 2, 0}},
 	}, func(e *example, c permutation) {
 		x, dims, from := e.whole(0, 99, c.Dims...), slices.Clone(c.Dims), slices.Clone(c.Dims)
 		for i, axis := range c.Order {
@@ -176,7 +182,8 @@ func TestValuesOutliveReuse(t *testing.T) {
 	e.expect(e.ReduceSum(e.Sub(square, e.Transpose(square))), vector(0).shaped().f32())
 	shifted := e.MatMul(e.Add(e.MatMul(weights, v), v), v)
 	e.expect(e.Concat(0, shifted, shifted), table{[]int{12, 6}, slices.Repeat(
-		naiveMatMul(naiveMatMul(w, x).apply(func(v float64, at []int) float64 { return v + x.at(at...) }), x).values, 2)}.f32())
+		naiveMatMul(naiveMatMul(w, x).apply(func(v float64, at []int) float64 { return v + x.at(at...) }), x).values,
+		2)}.f32())
 	e.expect(e.Add(e.MatMul(square, weights), square),
 		naiveMatMul(want, w).apply(func(v float64, at []int) float64 { return v + want.at(at...) }).f32())
 	e.expect(weights, w.f32())

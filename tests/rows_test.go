@@ -166,7 +166,8 @@ func naiveOrder(x table, axis int, direction float64) table {
 	eachIndex(x.dims, func(at []int) {
 		own, rank := x.at(at...), 0
 		for i, v := range x.line(at, axis) {
-			if tied := cmp.Compare(v, own) == 0; tied && i < at[axis] || !tied && (direction*v < direction*own || math.IsNaN(own)) {
+			tied := cmp.Compare(v, own) == 0
+			if tied && i < at[axis] || !tied && (direction*v < direction*own || math.IsNaN(own)) {
 				rank++
 			}
 		}
@@ -231,9 +232,13 @@ func TestLayerNorm(t *testing.T) {
 		v, plain := e.input(x.as(c.Type), "batch"), naiveLayerNorm(x, 1e-5, -1)
 		e.expect(e.LayerNorm(v, graph.LayerNormOptions{}), plain.as(c.Type))
 		e.expect(e.LayerNorm(v, graph.LayerNormOptions{Axes: 2, Epsilon: 30}), naiveLayerNorm(x, 30, -1, -2).as(c.Type))
-		e.expect(e.LayerNorm(v, graph.LayerNormOptions{Epsilon: 2, Scale: e.Const(scale.as(c.Type)), Bias: e.input(bias.as(c.Type))}),
-			naiveLayerNorm(x, 2, -1).apply(func(v float64, at []int) float64 { return v*scale.at(at...) + bias.at(at...) }).as(c.Type))
-		e.expect(e.LayerNorm(v, graph.LayerNormOptions{Bias: e.Scalar(c.Type, 3)}), plain.each(func(v float64) float64 { return v + 3 }).as(c.Type))
+		e.expect(e.LayerNorm(v, graph.LayerNormOptions{Epsilon: 2, Scale: e.Const(scale.as(c.Type)),
+			Bias: e.input(bias.as(c.Type))}),
+			naiveLayerNorm(x, 2, -1).apply(func(v float64, at []int) float64 {
+				return v*scale.at(at...) + bias.at(at...)
+			}).as(c.Type))
+		e.expect(e.LayerNorm(v, graph.LayerNormOptions{Bias: e.Scalar(c.Type, 3)}),
+			plain.each(func(v float64) float64 { return v + 3 }).as(c.Type))
 	})
 }
 
@@ -278,16 +283,20 @@ func TestAttention(t *testing.T) {
 		// Heads lie within the tokens, as they do after a projection.
 		split := func(heads, tokens, depth int) (table, graph.Value) {
 			x := e.whole(-16, 16, batch, tokens, heads, depth).each(func(v float64) float64 { return v / 8 })
-			moved := tabulate([]int{batch, heads, tokens, depth}, func(at []int) float64 { return x.at(at[0], at[2], at[1], at[3]) })
+			moved := tabulate([]int{batch, heads, tokens, depth},
+				func(at []int) float64 { return x.at(at[0], at[2], at[1], at[3]) })
 			return moved, e.Permute(e.input(x.as(c.Type), "batch"), 0, 2, 1, 3)
 		}
 		q, queries := split(heads, c.Queries, c.Depth)
 		k, keys := split(c.KeyHeads, c.Keys, c.Depth)
 		v, values := split(c.KeyHeads, c.Keys, c.Out)
-		scores := naiveMatMul(q, k.transposed()).each(func(s float64) float64 { return s / math.Sqrt(float64(max(c.Depth, 1))) })
+		scores := naiveMatMul(q, k.transposed()).each(func(s float64) float64 {
+			return s / math.Sqrt(float64(max(c.Depth, 1)))
+		})
 		var options graph.AttentionOptions
 		if c.Mask != "" {
-			mask := tabulate([]int{c.Queries, c.Keys}, func(at []int) float64 { return masks[c.Mask](at[0], at[1], c.Keys) })
+			mask := tabulate([]int{c.Queries, c.Keys},
+				func(at []int) float64 { return masks[c.Mask](at[0], at[1], c.Keys) })
 			scores = scores.apply(func(s float64, at []int) float64 { return s + mask.at(at...) })
 			options.Mask = e.operand(mask.as(c.Type), c.Keys%2 == 0)
 		}
@@ -298,8 +307,10 @@ func TestAttention(t *testing.T) {
 			return math.Exp(w)
 		})
 		want := naiveMatMul(weights, v)
-		merged := tabulate([]int{batch, c.Queries, heads, c.Out}, func(at []int) float64 { return want.at(at[0], at[2], at[1], at[3]) })
+		merged := tabulate([]int{batch, c.Queries, heads, c.Out},
+			func(at []int) float64 { return want.at(at[0], at[2], at[1], at[3]) })
 		result := e.Permute(e.Attention(queries, keys, values, options), 0, 2, 1, 3)
-		e.expect(e.Reshape(result, shape.Of("batch", c.Queries, heads*c.Out)), merged.shaped(batch, c.Queries, heads*c.Out).as(c.Type))
+		e.expect(e.Reshape(result, shape.Of("batch", c.Queries, heads*c.Out)),
+			merged.shaped(batch, c.Queries, heads*c.Out).as(c.Type))
 	})
 }

@@ -123,7 +123,8 @@ var geometries = []geometry{
 	square(8, 4, 4, 0), square(9, 7, 2, 3), square(6, 5, 1, 2),
 	{{5, 3, 1, 2, 2, 2}, {14, 2, 1, 3, 0, 1}}, {{6, 1, 2, 1, 0, 0}, {9, 3, 1, 1, 2, 0}},
 	{{7, 3, 3, 1, 0, 2}, {5, 2, 4, 1, 1, 0}}, {{2, 3, 1, 1, 1, 1}, {27, 3, 2, 1, 0, 1}},
-	{{3, 2, 1, 1, 1, 0}, {4, 3, 2, 1, 1, 1}, {5, 2, 1, 2, 0, 1}}, {{2, 1, 1, 1, 0, 0}, {3, 1, 1, 1, 0, 0}, {4, 1, 1, 1, 0, 0}},
+	{{3, 2, 1, 1, 1, 0}, {4, 3, 2, 1, 1, 1}, {5, 2, 1, 2, 0, 1}},
+	{{2, 1, 1, 1, 0, 0}, {3, 1, 1, 1, 0, 0}, {4, 1, 1, 1, 0, 0}},
 }
 
 func (e *example) expectConv(c convCase, constant bool) {
@@ -136,16 +137,21 @@ func TestConv(t *testing.T) {
 	var cases []convCase
 	paddingOnly := []geometry{square(3, 1, 1, 2), {{2, 2, 1, 5, 3, 3}}, {{0, 2, 1, 1, 1, 2}}}
 	for _, window := range slices.Concat(geometries, paddingOnly) {
-		for _, c := range [][3]int{{1, 1, 1}, {3, 17, 1}, {9, 8, 1}, {6, 10, 2}, {3, 3, 3}, {19, 19, 19}, {4, 8, 4}, {0, 2, 1}} {
+		for _, c := range [][3]int{{1, 1, 1}, {3, 17, 1}, {9, 8, 1}, {6, 10, 2}, {3, 3, 3}, {19, 19, 19}, {4, 8, 4},
+			{0, 2, 1}} {
 			i := len(cases)
-			cases = append(cases, convCase{[]int{1, 2, 1, 3, 1, 1, 0}[i%7], c[0], c[1], c[2], window, epilogues[i%len(epilogues)]})
+			cases = append(cases, convCase{[]int{1, 2, 1, 3, 1, 1, 0}[i%7], c[0], c[1], c[2], window,
+				epilogues[i%len(epilogues)]})
 		}
 	}
 	for _, steps := range epilogues {
-		cases = append(cases, convCase{2, 40, 40, 40, square(6, 3, 1, 1), steps}, convCase{1, 33, 20, 1, square(4, 1, 1, 0), steps})
+		cases = append(cases, convCase{2, 40, 40, 40, square(6, 3, 1, 1), steps},
+			convCase{1, 33, 20, 1, square(4, 1, 1, 0), steps})
 	}
-	cases = append(cases, convCase{1, 1030, 7, 1, square(3, 1, 1, 0), epilogues[3]}, convCase{1, 130, 5, 1, square(5, 3, 2, 1), epilogues[3]})
-	sweep(t, cases, func(e *example, c convCase) { e.expectConv(c, e.random.IntN(4) != 0) }, kntest.WithTolerance(1e-5, 1e-5))
+	cases = append(cases, convCase{1, 1030, 7, 1, square(3, 1, 1, 0), epilogues[3]},
+		convCase{1, 130, 5, 1, square(5, 3, 2, 1), epilogues[3]})
+	sweep(t, cases, func(e *example, c convCase) { e.expectConv(c, e.random.IntN(4) != 0) },
+		kntest.WithTolerance(1e-5, 1e-5))
 }
 
 // These are the convolutions for which Winograd's method pays. Its transforms cost a decimal digit.
@@ -180,7 +186,8 @@ func TestConvNeighbours(t *testing.T) {
 		block := e.Add(conv(e.Clamp(conv(conv(stem, 20, 1, 1), 20, 3, 20), 0, 6), 12, 1, 1), stem)
 		excited := e.Mul(block, e.Sigmoid(conv(e.ReduceKeeping(graph.ReduceMean, block, 2, 3), 12, 1, 1)))
 		joined := e.Concat(1, conv(excited, 5, 1, 1), stem, conv(e.Slice(excited, 1, 3, 9, 1), 7, 3, 1))
-		pooled := e.MaxPool(e.Pad(joined, graph.PadOptions{After: []int{0, 0, 1, 0}}), graph.PoolOptions{Kernel: []int{2, 2}})
+		pooled := e.MaxPool(e.Pad(joined, graph.PadOptions{After: []int{0, 0, 1, 0}}),
+			graph.PoolOptions{Kernel: []int{2, 2}})
 		e.Output("pooled", pooled)
 		e.Output("channel softmax", e.Softmax(conv(e.Flip(joined, 3), 4, 1, 2), 1))
 		e.Output("tokens", e.LayerNorm(e.Transpose(e.Flatten(conv(pooled, 9, 1, 1), 2)), graph.LayerNormOptions{}))
@@ -196,7 +203,8 @@ func TestConvOnEveryType(t *testing.T) {
 			options := c.options()
 			options.Bias = e.input(bias.as(dt))
 			want := c.naive(x, w).apply(func(v float64, at []int) float64 { return v + bias.at(at[1]) })
-			e.expect(e.Conv(e.input(x.as(dt), "batch", "channels", "height", "width"), e.Const(w.as(dt)), options), want.as(dt))
+			e.expect(e.Conv(e.input(x.as(dt), "batch", "channels", "height", "width"), e.Const(w.as(dt)), options),
+				want.as(dt))
 		}
 	}, exactly)
 }
@@ -243,7 +251,8 @@ func TestPools(t *testing.T) {
 		if c.Type.IsFloat() {
 			e.expect(e.AveragePool(v, options), c.naive(x, func(s []float64, _ int) float64 { return mean(s) }).as(c.Type))
 			options.CountPadding = true
-			e.expect(e.AveragePool(v, options), c.naive(x, func(s []float64, n int) float64 { return sum(s) / float64(n) }).as(c.Type))
+			e.expect(e.AveragePool(v, options),
+				c.naive(x, func(s []float64, n int) float64 { return sum(s) / float64(n) }).as(c.Type))
 		}
 	})
 }

@@ -52,12 +52,14 @@ func TestSliceRangeFollowsNumPy(t *testing.T) {
 			for _, step := range []int{1, 2, -1, -3, math.MaxInt, math.MinInt} {
 				for _, n := range []int{0, 1, 5} {
 					want := pythonSlice(n, start, stop, step)
-					for _, size := range shape.Of(n, "n") {
-						check(size, shape.Fixed(start), shape.Fixed(stop), step, map[string]int{"n": n}, want)
+					// A product of symbols has no upper bound to hold the huge ends against.
+					for _, size := range shape.Of(n, "n", shape.Of("n", "m").Count()) {
+						check(size, shape.Fixed(start), shape.Fixed(stop), step, map[string]int{"n": n, "m": 1}, want)
 					}
 					if start >= -6 && start <= 5 && stop == math.MaxInt {
 						from := shape.Symbol("k").Sub(shape.Fixed(6))
-						check(shape.Symbol("n"), from, shape.Fixed(stop), step, map[string]int{"n": n, "k": start + 6}, want)
+						check(shape.Symbol("n"), from, shape.Fixed(stop), step, map[string]int{"n": n, "k": start + 6},
+							want)
 					}
 				}
 			}
@@ -67,7 +69,8 @@ func TestSliceRangeFollowsNumPy(t *testing.T) {
 
 func TestWindowAxisCountsItsTaps(t *testing.T) {
 	for i := range 4 * 3 * 3 * 3 * 4 * 3 {
-		a := WindowAxis{Size: i % 4, Kernel: 1 + i/4%3, Stride: 1 + i/12%3, Dilation: 1 + i/36%3, Before: i / 108 % 4, After: i / 432}
+		a := WindowAxis{Size: i % 4, Kernel: 1 + i/4%3, Stride: 1 + i/12%3, Dilation: 1 + i/36%3, Before: i / 108 % 4,
+			After: i / 432}
 		for window := range 5 {
 			var inside, listed []int
 			padded := 0
@@ -83,7 +86,8 @@ func TestWindowAxisCountsItsTaps(t *testing.T) {
 			for tap, end := a.Inside(window); tap < end; tap++ {
 				listed = append(listed, tap)
 			}
-			if !slices.Equal(listed, inside) || a.Divisor(window, AveragePool) != len(inside) || a.Divisor(window, PaddedAveragePool) != padded {
+			if !slices.Equal(listed, inside) || a.Divisor(window, AveragePool) != len(inside) ||
+				a.Divisor(window, PaddedAveragePool) != padded {
 				t.Fatalf("window %d of %+v has the taps %v, and %d with padding", window, a, inside, padded)
 			}
 		}
@@ -92,14 +96,17 @@ func TestWindowAxisCountsItsTaps(t *testing.T) {
 
 func TestSamePadding(t *testing.T) {
 	for _, c := range []struct{ size, kernel, stride, dilation, before, after int }{
-		{5, 3, 1, 1, 1, 1}, {5, 2, 1, 1, 0, 1}, {6, 3, 2, 1, 0, 1}, {7, 3, 2, 1, 1, 1}, {8, 1, 3, 1, 0, 0}, {4, 4, 1, 3, 4, 5},
+		{5, 3, 1, 1, 1, 1}, {5, 2, 1, 1, 0, 1}, {6, 3, 2, 1, 0, 1}, {7, 3, 2, 1, 1, 1}, {8, 1, 3, 1, 0, 0},
+		{4, 4, 1, 3, 4, 5},
 	} {
 		w := NewWindow([]int{c.kernel})
 		w.Strides[0], w.Dilations[0] = c.stride, c.dilation
 		sizes, x := NewSizes(map[string]int{"n": c.size}), Type{dtype.F32, shape.Of(1, 1, "n")}
 		upper, lower := w.Same(x.Shape[2:], false), w.Same(x.Shape[2:], true)
-		got := sizes.Ints(slices.Concat(upper.Before, upper.After, lower.After, lower.Before, upper.positions(&Checks{}, x)))
-		if want := []int{c.before, c.after, c.before, c.after, (c.size + c.stride - 1) / c.stride}; !slices.Equal(got, want) {
+		got := sizes.Ints(slices.Concat(upper.Before, upper.After, lower.After, lower.Before,
+			upper.positions(&Checks{}, x)))
+		if want := []int{c.before, c.after, c.before, c.after, (c.size + c.stride - 1) / c.stride}; !slices.Equal(got,
+			want) {
 			t.Errorf("%+v: got %v, want %v", c, got, want)
 		}
 	}
