@@ -28,7 +28,8 @@ type Attrs map[string]any
 
 // New returns an empty model that uses the given opset.
 func New(opset int) *Model {
-	return &Model{onnxpb.Model{IRVersion: 10, Opsets: []onnxpb.Opset{{Version: int64(opset)}}, Graph: &onnxpb.Graph{}}, new(int)}
+	opsets := []onnxpb.Opset{{Version: int64(opset)}}
+	return &Model{onnxpb.Model{IRVersion: 10, Opsets: opsets, Graph: &onnxpb.Graph{}}, new(int)}
 }
 
 // Subgraph returns an empty graph whose new names differ from those of m.

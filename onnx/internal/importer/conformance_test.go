@@ -58,7 +58,8 @@ func isNumeric(m *onnxpb.Model) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(m.Graph.Nodes, func(n *onnxpb.Node) bool { return n.Domain != "" || n.Op == "ImageDecoder" })
+	isForeign := func(n *onnxpb.Node) bool { return n.Domain != "" || n.Op == "ImageDecoder" }
+	return !slices.ContainsFunc(m.Graph.Nodes, isForeign)
 }
 
 func suiteCases(t *testing.T, want int, folders ...string) (selected []cases.Case) {

@@ -33,7 +33,8 @@ func TestManualIsCurrent(t *testing.T) {
 	for name, opsets := range importer.Opsets() {
 		byOpsets[opsets], page.Operators = append(byOpsets[opsets], name), page.Operators+1
 	}
-	for _, opsets := range slices.SortedFunc(maps.Keys(byOpsets), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
+	inOrder := func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }
+	for _, opsets := range slices.SortedFunc(maps.Keys(byOpsets), inOrder) {
 		names := strings.Join(slices.Sorted(slices.Values(byOpsets[opsets])), ", ")
 		page.Opsets = append(page.Opsets, [2]string{fmt.Sprintf("%d to %d", opsets[0], opsets[1]), names})
 	}

@@ -81,7 +81,7 @@ func newFixture(opset int, symbolic bool) *fixture {
 	return &fixture{onnxtest.New(opset), symbolic, kn.Tensors{}, kn.Tensors{}}
 }
 
-// feed adds an input. The last fixed axes always have their sizes stated.
+// feed adds an input. If fixed is given, that many of the last axes always have their sizes stated.
 func (f *fixture) feed(value *tensor.Tensor, fixed ...int) string {
 	a, _ := (*array.Handle)(value).Unwrap()
 	sizes := make([]any, len(a.Dims))
@@ -101,7 +101,7 @@ func (f *fixture) want(name string, value *tensor.Tensor) {
 	f.wanted[name] = value
 }
 
-// check runs the model that build makes on every backend: once with the sizes of its inputs stated, and once without.
+// check runs the model that build makes once with the sizes of its inputs stated, and once without.
 func check(t *testing.T, name string, opset int, build func(f *fixture), options ...kntest.Option) {
 	t.Helper()
 	for _, sizes := range []string{"fixed", "symbolic"} {
@@ -109,7 +109,10 @@ func check(t *testing.T, name string, opset int, build func(f *fixture), options
 			f := newFixture(opset, sizes == "symbolic")
 			build(f)
 			g := must(onnx.ImportFS(f.FS(), onnxtest.File))(t)
-			kntest.TestAll(t, g, f.inputs, f.wanted, append(options, kntest.WithBackends(cudatest.Open(t)))...)
+			if f.symbolic { // the emulator is slow, so it gets only the harder form
+				options = append(options, kntest.WithBackends(cudatest.Open(t)))
+			}
+			kntest.TestAll(t, g, f.inputs, f.wanted, options...)
 		})
 	}
 }

@@ -56,7 +56,7 @@ func attention(n *node) []*ir.Value {
 	}
 	group := func(x *ir.Value) *ir.Value {
 		split := heads
-		if x.Shape[1] != q.Shape[1] && (x == k || x == v || x.Shape[1] == one) {
+		if x.Shape[1] != q.Shape[1] {
 			split = shape.Shape{x.Shape[1], one}[:len(heads)]
 		}
 		return n.Reshape(n.Cast(x, t), slices.Concat(x.Shape[:1], split, x.Shape[2:]))
@@ -120,13 +120,14 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) *ir.Value {
 	if bias == unmasked {
 		return nil
 	}
-	sizes := n.BroadcastShape(bias.Shape, shape.Shape{one, one, one, total})
-	for axis, size := range sizes[:len(sizes)-1] {
-		if size != one && len(sizes) == 4 {
-			sizes[axis] = q.Shape[axis]
+	// The bias stays as small as it is, but takes on the sizes of the scores wherever it varies.
+	sizes := shape.Shape{q.Shape[0], q.Shape[1], q.Shape[2], total}
+	for fromEnd := 1; fromEnd <= len(sizes); fromEnd++ {
+		if fromEnd > bias.Rank() || bias.Size(-fromEnd) == one {
+			sizes[len(sizes)-fromEnd] = one
 		}
 	}
-	return n.Broadcast(bias, sizes[len(sizes)-4:])
+	return n.Broadcast(bias, sizes)
 }
 
 func rotaryEmbedding(n *node) *ir.Value {
@@ -151,7 +152,8 @@ func rotaryEmbedding(n *node) *ir.Value {
 	}
 	parts := n.splitInto(x, 3, shape.Shape{turned, x.Shape[3].Sub(turned)})
 	pair := n.splitInto(n.Reshape(parts[0], slices.Concat(x.Shape[:3], split)), pairAxis, shape.Shape{one, one})
-	z := n.complexProduct(complexValue{pair[0], pair[1]}, complexValue{n.Unsqueeze(cos, pairAxis), n.Unsqueeze(sin, pairAxis)})
+	turn := complexValue{n.Unsqueeze(cos, pairAxis), n.Unsqueeze(sin, pairAxis)}
+	z := n.complexProduct(complexValue{pair[0], pair[1]}, turn)
 	y := n.Flatten(n.Concat(pairAxis, z.re, z.im), 3, 5)
 	if turned != x.Shape[3] {
 		y = n.Concat(3, y, parts[1])

@@ -52,7 +52,8 @@ func parseEquation(equation string, operands []*ir.Value) (terms []term, result 
 		terms, hidden = append(terms, t), max(hidden, unnamed)
 	}
 	if !isExplicit {
-		return terms, slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), func(l rune) bool { return l > 0 && counts[l] > 1 })
+		isSummed := func(label rune) bool { return label > 0 && counts[label] > 1 }
+		return terms, slices.DeleteFunc(slices.Sorted(maps.Keys(counts)), isSummed)
 	}
 	result = parseLabels(right, hidden)
 	for i, label := range result {
@@ -141,5 +142,6 @@ func (im *importer) contract(a, b term, needed labels) term {
 		multiply = im.Mul
 	}
 	z := multiply(matrices(x, rowSizes, innerSizes), matrices(y, innerSizes, columnSizes))
-	return term{im.Reshape(z, slices.Concat(z.Shape[:len(batch)], rowSizes, columnSizes)), slices.Concat(batch, rows, columns)}
+	z = im.Reshape(z, slices.Concat(z.Shape[:len(batch)], rowSizes, columnSizes))
+	return term{z, slices.Concat(batch, rows, columns)}
 }

@@ -32,7 +32,7 @@ func upsample(n *node) *ir.Value {
 	} else if n.opset < 7 {
 		scales = []float64{1, 1, n.attrFloat("height_scale", 0), n.attrFloat("width_scale", 0)}
 	}
-	op := ir.Resize{Interpolation: pick(n, "mode", "nearest", interpolations), Coordinates: ir.Asymmetric, Rounding: ir.Down}
+	op := ir.Resize{Interpolation: pick(n, "mode", "nearest", interpolations), Coordinates: ir.Asymmetric}
 	if op.Interpolation == ir.Cubic {
 		ir.Failf("cubic interpolation needs opset 11")
 	}

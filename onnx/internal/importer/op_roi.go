@@ -39,7 +39,8 @@ func roiAlign(n *node) *ir.Value {
 	x, regions := n.wide(n.ranked(0, 4)), n.wide(n.ranked(1, 2))
 	n.Require("the number of coordinates of a region", regions.Shape[1], ir.IsEqual, shape.Fixed(4))
 	regions = n.times(regions, n.attrFloat("spatial_scale", 1))
-	shifted := n.opset >= 16 && n.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel"
+	shifted := n.opset >= 16 &&
+		n.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel"
 	if shifted {
 		regions = n.plus(regions, -0.5)
 	}

@@ -97,7 +97,9 @@ func TestProducts(t *testing.T) {
 		"...j, ...j":     f32{2, 30}.in(),
 		"...,...i->i...": f32{0, 20, 0, 40, 1, 0, 3, 0}.in(2, 2, 2),
 	} {
-		check(t, equation, 12, func(f *fixture) { f.want(f.Op("Einsum", f.feed(a), f.feed(b), attrs{"equation": equation}), want) })
+		check(t, equation, 12, func(f *fixture) {
+			f.want(f.Op("Einsum", f.feed(a), f.feed(b), attrs{"equation": equation}), want)
+		})
 	}
 	check(t, "det", 11, func(f *fixture) {
 		swapped, singular := f32{0, 2, 0, 0, 0, 3, 4, 0, 0}, f32{0, 1, 2, 0, 3, 4, 0, 5, 6}
@@ -130,7 +132,8 @@ func TestQuantisation(t *testing.T) {
 		f.want(y, i8{-128, 100, 127}.in(1, 3))
 	})
 	check(t, "padding is the zero point", 10, func(f *fixture) {
-		y := f.Op("ConvInteger", f.feed(u8{11}.in(1, 1, 1)), u8{1, 2, 4}.in(1, 1, 3), u8{10}.in(), attrs{"pads": []int{1, 1}})
+		x := f.feed(u8{11}.in(1, 1, 1))
+		y := f.Op("ConvInteger", x, u8{1, 2, 4}.in(1, 1, 3), u8{10}.in(), attrs{"pads": []int{1, 1}})
 		f.want(y, i32{2}.in(1, 1, 1))
 	})
 	check(t, "a range of nothing", 11, func(f *fixture) {

@@ -100,7 +100,9 @@ func TestNothingIsIgnored(t *testing.T) {
 		{"sum of the sizes", 13, "Split", []any{[]int{3}, attrs{"axis": 2}}},
 		{"random", 13, "Dropout", []any{0.5, tensor.Scalar(true)}},
 	} {
-		refuse(t, c.words, c.opset, func(f *fixture) string { return f.Op(c.op, append([]any{f.feed(x)}, c.operands...)...) })
+		refuse(t, c.words, c.opset, func(f *fixture) string {
+			return f.Op(c.op, append([]any{f.feed(x)}, c.operands...)...)
+		})
 	}
 	refuse(t, "no output 1", 14, func(f *fixture) string { return f.Ops("Relu", 2, f.feed(x))[0] })
 	refuse(t, "the step is 0", 14, func(f *fixture) string { return f.Op("Range", 0, 5, 0) })

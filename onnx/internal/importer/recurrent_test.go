@@ -25,7 +25,8 @@ func TestRecurrentLayers(t *testing.T) {
 		step    func(u unit, x, h, cell float32) (float32, float32)
 	}{
 		{"RNN", 1, attrs{}, func(u unit, x, h, _ float32) (float32, float32) { return tanh(u.gate(0, x, h)), 0 }},
-		{"RNN", 1, attrs{"clip": 0.3, "activations": []string{"LeakyRelu", "leakyrelu"}, "activation_alpha": []float64{2, 2}},
+		{"RNN", 1, attrs{"clip": 0.3, "activations": []string{"LeakyRelu", "leakyrelu"},
+			"activation_alpha": []float64{2, 2}},
 			func(u unit, x, h, _ float32) (float32, float32) {
 				g := min(max(u.gate(0, x, h), -0.3), 0.3)
 				return min(g, 2*g), 0

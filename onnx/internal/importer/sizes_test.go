@@ -101,7 +101,8 @@ func TestShapes(t *testing.T) {
 		f.want(f.Op("Reshape", x, f.Op("Gather", sizes, []int{2, 0, -2})), counting(24).in(3, 2, 4))
 		f.want(f.Op("Transpose", f.Op("Reshape", f.Op("Pad", sizes, []int{0, 1}), []int{2, 2})), i64{2, 3, 4, 0}.in(2, 2))
 		f.want(f.Op("ReduceProd", sizes), i64{24}.in())
-		f.want(f.Op("Sqrt", f.Op("Cast", f.Op("Shape", x, attrs{"start": -2, "end": -1}), attrs{"to": dtype.F32})), f32{2}.in())
+		middle := f.Op("Shape", x, attrs{"start": -2, "end": -1})
+		f.want(f.Op("Sqrt", f.Op("Cast", middle, attrs{"to": dtype.F32})), f32{2}.in())
 		f.want(f.Op("Concat", sizes, []int{math.MinInt}, attrs{"axis": 0}), i64{2, 4, 3, math.MinInt}.in())
 	})
 	check(t, "0 copies a size", 14, func(f *fixture) {

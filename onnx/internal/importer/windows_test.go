@@ -123,7 +123,9 @@ func TestResize(t *testing.T) {
 }
 
 func TestSampling(t *testing.T) {
-	for padding, want := range map[string]f32{"zeros": {0, 15, 10, 0}, "border": {10, 15, 20, 20}, "reflection": {15, 15, 20, 10}} {
+	for padding, want := range map[string]f32{
+		"zeros": {0, 15, 10, 0}, "border": {10, 15, 20, 20}, "reflection": {15, 15, 20, 10},
+	} {
 		check(t, padding, 20, func(f *fixture) {
 			x, grid := f.feed(f32{10, 20}.in(1, 1, 2)), f.feed(f32{-2, 0, 1, 3}.in(1, 4, 1))
 			f.want(f.Op("GridSample", x, grid, attrs{"padding_mode": padding}), want.in(1, 1, 4))
