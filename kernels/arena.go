@@ -38,23 +38,24 @@ func (p *Plan) Interleave(first, last int) {
 // A Placement is a plan's arena for one set of sizes.
 type Placement struct {
 	Sizes *ir.Sizes
-	// Bytes is the size of the arena. Offsets, by buffer ID, are in bytes and multiples of a cache line.
-	Bytes   int
-	Offsets []int
+	// Bytes is the size of the arena. Offsets and Ends, by buffer ID, are in bytes and multiples of a cache line.
+	Bytes         int
+	Offsets, Ends []int
 }
 
 // Place lays out the arena, so that buffers whose lives do not meet share memory. It fails with ir.Failf.
 func (p *Plan) Place(sizes *ir.Sizes) *Placement {
-	placed := &Placement{Sizes: sizes, Offsets: make([]int, len(p.Buffers))}
-	bytes := func(b *Buffer) int { return AlignUp(ir.Must(array.ByteSize(b.DType, []int{sizes.Int(b.Len)}))) }
+	placed := &Placement{Sizes: sizes, Offsets: make([]int, len(p.Buffers)), Ends: make([]int, len(p.Buffers))}
 	var a allocator
 	for i := range p.Steps {
 		for _, b := range p.born[i] {
-			placed.Offsets[b.ID] = a.take(bytes(b))
+			bytes := AlignUp(ir.Must(array.ByteSize(b.DType, []int{sizes.Int(b.Len)})))
+			placed.Offsets[b.ID] = a.take(bytes)
+			placed.Ends[b.ID] = placed.Offsets[b.ID] + bytes
 			ir.Must(array.ByteSize(b.DType, []int{a.end})) // keeps the sum from overflowing
 		}
 		for _, b := range p.dying[i] {
-			a.give(placed.Offsets[b.ID], bytes(b))
+			a.give(placed.Offsets[b.ID], placed.Ends[b.ID]-placed.Offsets[b.ID])
 		}
 	}
 	placed.Bytes = a.end

@@ -6,6 +6,7 @@ package kernels
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kn/kn/dtype"
@@ -71,6 +72,31 @@ type Step struct {
 func (s *Step) Views() []View {
 	views := make([]View, 0, len(s.Args)+len(s.Operands)+1)
 	return append(append(append(views, s.Args...), s.Operands...), s.Out)
+}
+
+// Symbols returns the symbols on which anything about the step depends, but where its buffers are.
+func (s *Step) Symbols() []shape.Size {
+	var symbols, seen []shape.Size
+	visit := func(size shape.Size) shape.Size {
+		if _, fixed := size.Int(); !fixed && !slices.Contains(seen, size) {
+			seen = append(seen, size)
+			for _, name := range size.Symbols() {
+				if symbol := shape.Symbol(name); !slices.Contains(symbols, symbol) {
+					symbols = append(symbols, symbol)
+				}
+			}
+		}
+		return size
+	}
+	if op, ok := s.Op.(ir.SizedOp); ok {
+		op.MapSizes(visit)
+	}
+	for _, v := range s.Views() {
+		for _, size := range slices.Concat(v.Shape, v.Strides, shape.Shape{v.Offset, v.Buffer.Len}) {
+			visit(size)
+		}
+	}
+	return symbols
 }
 
 // String returns text such as "conv+add+max f32[1,64,56,56]".

@@ -155,7 +155,7 @@ func (c *bands) take(p *product) {
 // place makes an image appear to the kernels as a whole, of which the lines from first on lie in the worker's region.
 // The memory before that belongs to others; it exists, because the image's own buffer precedes the workspace.
 func (c *bands) place(w *worker, image, first int) (region []byte) {
-	start := c.regions[image].start + w.index*c.regionBytes[image]
+	start := w.placement.Bytes + c.regions[image].start + w.index*c.regionBytes[image]
 	end := start + c.regionBytes[image]
 	w.bands[image] = w.arena[start-first*c.lineBytes[image] : end : end]
 	return w.arena[start:end]

@@ -90,7 +90,7 @@ type tileState struct {
 
 type tileSpot struct{ offset, rows, cols int }
 
-func (s *tileState) reserve(needs scratchNeeds) (err error) {
+func (s *tileState) reserve(needs memoryNeeds) (err error) {
 	if len(s.registers) < needs.registers {
 		s.registers, s.starts = make([][]byte, needs.registers), make([]int, needs.registers)
 		s.loaded = make([]tileSpot, needs.registers)

@@ -17,10 +17,10 @@ type kernel func(b *binder)
 
 type program struct {
 	*engine
-	plan     *kernels.Plan
-	kernels  []kernel // for each step
-	bandings map[int]*banding
-	runs     pool.Free[run]
+	plan    *kernels.Plan
+	kernels []kernel // for each step
+	units   []*unit
+	runs    pool.Free[run]
 
 	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
 	constants [][]byte   // by buffer ID, for those that are read as they are
@@ -36,7 +36,7 @@ func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
 		return nil, err
 	}
 	p := &program{engine: e, plan: plan, kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers))}
-	p.bandings = findBandings(plan)
+	p.units = findUnits(plan)
 	if err := p.prepareAll(); err != nil {
 		e.weights.release(p.held)
 		return nil, err

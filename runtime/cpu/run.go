@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
@@ -15,6 +14,7 @@ import (
 // A run is the memory of one call. It is reused by later calls, at any sizes.
 type run struct {
 	arena           []byte
+	placement       *kernels.Placement
 	workers         []worker
 	inputs, outputs [][]byte
 	ctx             context.Context
@@ -44,19 +44,30 @@ func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
 	if err := r.reserve(b); err != nil {
 		return err
 	}
-	r.inputs, r.outputs, r.ctx = inputs, outputs, ctx
+	r.placement, r.inputs, r.outputs, r.ctx = b.placement, inputs, outputs, ctx
 	defer r.forget()
 	b.team.running.Add(1)
 	defer b.team.running.Add(-1)
 	if log := trace.From(ctx); log != nil {
 		return b.runTraced(r, log)
 	}
-	for i := range b.tasks {
-		if err := b.runTask(&b.tasks[i], r); err != nil {
+	for t := range b.tasks {
+		if err := b.runTask(t, r); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// tasks yields every task in order.
+func (b *bound) tasks(yield func(*task) bool) {
+	for _, u := range b.units {
+		for i := range u.tasks {
+			if !yield(&u.tasks[i]) {
+				return
+			}
+		}
+	}
 }
 
 func (b *bound) runTask(t *task, r *run) error {
@@ -68,7 +79,7 @@ func (b *bound) runTask(t *task, r *run) error {
 }
 
 func (r *run) reserve(b *bound) (err error) {
-	if r.arena, err = atLeast(r.arena, b.arenaBytes); err != nil {
+	if r.arena, err = atLeast(r.arena, b.placement.Bytes+b.needs.workspace); err != nil {
 		return err
 	}
 	if r.workers == nil {
@@ -77,7 +88,7 @@ func (r *run) reserve(b *bound) (err error) {
 	for i := range r.workers {
 		w := &r.workers[i]
 		w.run, w.index = r, i
-		if w.scratch, err = atLeast(w.scratch, b.needs.bytes); err != nil {
+		if w.scratch, err = atLeast(w.scratch, b.needs.scratch); err != nil {
 			return err
 		}
 		if len(w.taps) < b.needs.taps {
@@ -140,27 +151,4 @@ func (w *worker) do(t *task, chunk int) {
 	if !w.stopped() {
 		t.run(w, chunk)
 	}
-}
-
-func (w *worker) bytes(m *memory) []byte {
-	switch m.home {
-	case kernels.Arena:
-		return w.arena[m.start:m.end:m.end]
-	case kernels.Input:
-		return w.inputs[m.port]
-	case kernels.Output:
-		return w.outputs[m.port]
-	case inBand:
-		return w.bands[m.port]
-	default:
-		return m.constant
-	}
-}
-
-func (w *worker) floats(m *memory) []float32 { return elem.As[float32](w.bytes(m)) }
-
-func (w *worker) array(t *tensor) array.Array {
-	a := t.Array
-	a.Data = w.bytes(&t.memory)
-	return a
 }

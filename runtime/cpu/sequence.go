@@ -2,8 +2,10 @@ package cpu
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
@@ -35,9 +37,13 @@ func prepareSequence(s *kernels.Step) kernel {
 			loops := loopsFor[out.DType]
 			along(op.Axis, 5, func(w *worker, l *lanes, first, end int) { loops.accumulate(w, l, op.Op, first, end) })
 		case ir.ArgSort:
-			loops := loopsFor[s.Args[0].DType]
-			b.needScratch(8 * out.Dims[op.Axis])
-			along(op.Axis, 200, func(w *worker, l *lanes, first, end int) { loops.argSort(w, l, op.Descending, first, end) })
+			const minRadix = 128
+			sort := loopsFor[s.Args[0].DType].argSort
+			if n := out.Dims[op.Axis]; s.Args[0].DType == dtype.F32 && n >= minRadix && n <= math.MaxInt32 {
+				sort = radixSort
+			}
+			b.needScratch(2 * 8 * out.Dims[op.Axis])
+			along(op.Axis, 100, func(w *worker, l *lanes, first, end int) { sort(w, l, op.Descending, first, end) })
 		}
 	}
 }
@@ -84,5 +90,52 @@ func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int)
 		for i, position := range order {
 			out[start+i*l.step] = int64(position)
 		}
+	}
+}
+
+// radixSort is argSort for float32. It sorts words that hold a key above a position, a byte of the key at a time.
+func radixSort(w *worker, l *lanes, descending bool, first, end int) {
+	x, out := elem.As[float32](w.array(&l.x).Bytes()), elem.As[int64](w.array(&l.out).Bytes())
+	words, spare := elem.As[uint64](w.scratch)[:l.length], elem.As[uint64](w.scratch)[l.length:][:l.length]
+	for lane := first; lane < end; lane++ {
+		start := l.start(lane)
+		var counts [4][256]int32
+		for i := range words {
+			key := sortKey(x[start+i*l.step], descending)
+			words[i] = uint64(key)<<32 | uint64(i)
+			for digit := range counts {
+				counts[digit][byte(key>>(8*digit))]++
+			}
+		}
+		for digit := range counts {
+			places, next := &counts[digit], int32(0)
+			for value, count := range places {
+				places[value], next = next, next+count
+			}
+			for _, word := range words {
+				value := byte(word >> (32 + 8*digit))
+				spare[places[value]] = word
+				places[value]++
+			}
+			words, spare = spare, words
+		}
+		for i, word := range words {
+			out[start+i*l.step] = int64(uint32(word))
+		}
+	}
+}
+
+// sortKey returns a number that orders as x does, with both zeros alike and NaN last.
+func sortKey(x float32, descending bool) uint32 {
+	if descending {
+		x = -x
+	}
+	switch bits := math.Float32bits(x); {
+	case x != x:
+		return math.MaxUint32
+	case x < 0:
+		return ^bits
+	default:
+		return bits | 1<<31
 	}
 }

@@ -11,9 +11,10 @@ import (
 // runTraced runs the tasks and logs each step. It describes them afterwards, so as not to disturb the caches between.
 func (b *bound) runTraced(r *run, log *trace.Log) error {
 	first := len(log.Events)
-	for i := range b.tasks {
-		t := &b.tasks[i]
-		if i == 0 || t.step != b.tasks[i-1].step {
+	var step *kernels.Step
+	for t := range b.tasks {
+		if t.step != step {
+			step = t.step
 			log.Events = append(log.Events, trace.Event{Start: time.Now()})
 		}
 		if err := b.runTask(t, r); err != nil {
@@ -22,7 +23,7 @@ func (b *bound) runTraced(r *run, log *trace.Log) error {
 		e := &log.Events[len(log.Events)-1]
 		e.Kernel, e.End = t, time.Now()
 	}
-	placement := kernels.Placement{Sizes: b.sizes.Fork()}
+	placement := kernels.Placement{Sizes: b.placement.Sizes.Fork()}
 	return ir.Try(func() {
 		for i, timed := range log.Events[first:] {
 			t := timed.Kernel.(*task)

@@ -1,0 +1,101 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
+)
+
+// Homes beside those of a plan's buffers.
+const (
+	inWorkspace = kernels.Constant + 1 + iota
+	inBand      // an image that exists only a band at a time
+)
+
+// A memory says where a run finds some bytes.
+type memory struct {
+	home       kernels.Home
+	index      int // of the arena's buffer, the input, the output or the band
+	start, end int // in the workspace
+	constant   []byte
+}
+
+// A tensor is a view with known sizes, whose Data each run has in a different place.
+type tensor struct {
+	array.Array
+	memory
+}
+
+func (b *binder) resolve(v kernels.View) tensor {
+	buffer := v.Buffer
+	m := memory{home: buffer.Home, index: buffer.Port, constant: b.constants[buffer.ID]}
+	if buffer.Home == kernels.Arena {
+		m.index = buffer.ID
+	}
+	if b.bands != nil && slices.Contains(b.bands.buffers[:], buffer) {
+		m = memory{home: inBand, index: slices.Index(b.bands.buffers[:], buffer)}
+	}
+	return tensor{b.Resolve(v), m}
+}
+
+func (b *binder) resolveAll(views []kernels.View) []tensor {
+	tensors := make([]tensor, len(views))
+	for i, v := range views {
+		tensors[i] = b.resolve(v)
+	}
+	return tensors
+}
+
+// workspace returns memory that the tasks of the current step share.
+func (b *binder) workspace(bytes int) memory {
+	ir.Must(0, array.CheckMemory(bytes))
+	start := b.workspaceUsed
+	b.workspaceUsed += kernels.AlignUp(bytes)
+	b.needs.workspace = max(b.needs.workspace, b.workspaceUsed)
+	return memory{home: inWorkspace, start: start, end: start + bytes}
+}
+
+// temporary returns a dense tensor in the workspace, with one axis moved to be the innermost.
+func (b *binder) temporary(t dtype.Type, dims []int, inner int) tensor {
+	return tensor{withInnermost(t, nil, dims, inner), b.workspace(ir.Must(array.ByteSize(t, dims)))}
+}
+
+func withInnermost(t dtype.Type, data []byte, dims []int, inner int) array.Array {
+	order := append(array.OtherAxes(len(dims), []int{inner}), inner)
+	return array.Over(t, data, array.Pick(dims, order)...).Permute(ir.InverseOrder(order))
+}
+
+// needScratch makes each thread's scratch at least this long.
+func (b *binder) needScratch(bytes int) {
+	ir.Must(0, array.CheckMemory(bytes))
+	b.needs.scratch = max(b.needs.scratch, bytes)
+}
+
+func (w *worker) bytes(m *memory) []byte {
+	switch m.home {
+	case kernels.Arena:
+		return w.arena[w.placement.Offsets[m.index]:w.placement.Ends[m.index]:w.placement.Ends[m.index]]
+	case inWorkspace:
+		return w.arena[w.placement.Bytes:][m.start:m.end:m.end]
+	case kernels.Input:
+		return w.inputs[m.index]
+	case kernels.Output:
+		return w.outputs[m.index]
+	case inBand:
+		return w.bands[m.index]
+	default:
+		return m.constant
+	}
+}
+
+func (w *worker) floats(m *memory) []float32 { return elem.As[float32](w.bytes(m)) }
+
+func (w *worker) array(t *tensor) array.Array {
+	a := t.Array
+	a.Data = w.bytes(&t.memory)
+	return a
+}
