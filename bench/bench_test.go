@@ -39,10 +39,21 @@ func twoCases(t *testing.T) string {
 }
 
 func TestBothEnginesRun(t *testing.T) {
+	chart := filepath.Join(t.TempDir(), "chart.svg")
 	status, stdout, stderr := bench("-time", "0", twoCases(t), "-rounds", "2",
-		"-threads", "2", "-cases", "first", "-footprint")
-	nineFigures := regexp.MustCompile(`(?m)^\| first +\|( +\d[\d.]*(ns|µs|ms|s)? \|){9}$`)
-	if status != 0 || !nineFigures.MatchString(stdout) || strings.Contains(stdout, "second") {
+		"-threads", "2", "-cases", "first", "-footprint", "-chart", chart)
+	if svg, err := os.ReadFile(chart); err != nil || !strings.Contains(string(svg), ">first</text>") {
+		t.Errorf("the chart is %s: %v", svg, err)
+	}
+	tenFigures := regexp.MustCompile(`(?m)^\| first +\|( +\d[\d.]*(ns|µs|ms|s|%)? \|){10}$`)
+	if status != 0 || !tenFigures.MatchString(stdout) || strings.Contains(stdout, "second") {
+		t.Errorf("got status %d\n%s%s", status, stdout, stderr)
+	}
+}
+
+func TestSweep(t *testing.T) {
+	status, stdout, stderr := bench(twoCases(t), "-time", "0", "-rounds", "1", "-cases", "first", "-grow", "batch")
+	if status != 0 || !regexp.MustCompile(`^first, [2-9] steps: kn .*, ORT .*binding`).MatchString(stdout) {
 		t.Errorf("got status %d\n%s%s", status, stdout, stderr)
 	}
 }

@@ -17,6 +17,8 @@ type result struct {
 	times       [len(engines)]measure.Timer
 	footprints  [len(engines)]footprint
 	allocations float64 // in one of kn's runs
+	operations  float64 // likewise
+	peak        measure.Timer
 }
 
 func (s settings) compare(c cases.Case) (*result, error) {
@@ -78,8 +80,15 @@ func (s settings) time(j job, r *result) error {
 				return fmt.Errorf("%s: %w", engines[i].name, err)
 			}
 		}
+		if err := timePeak(&r.peak); err != nil {
+			return err
+		}
 	}
 	var err error
+	ours := sessions[ofKN].(*knSession)
+	if r.operations, err = countOperations(ours.Model, ours.inputs); err != nil {
+		return err
+	}
 	r.allocations, err = allocationsPerRun(sessions[ofKN])
 	return err
 }

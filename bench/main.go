@@ -23,6 +23,8 @@ type settings struct {
 	rounds    int
 	tolerance float64
 	footprint bool
+	chart     string
+	grow      string
 }
 
 func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
@@ -55,6 +57,8 @@ func parse(args []string, stderr io.Writer) (s settings, dirs []string, ok bool)
 	flags.Float64Var(&s.tolerance, "tolerance", 0,
 		"let the engines differ by this `FRACTION` of an output's largest magnitude (default 1e-4 for f32)")
 	flags.BoolVar(&s.footprint, "footprint", false, "add each engine's load time and peak memory, in a process of its own")
+	flags.StringVar(&s.chart, "chart", "", "also draw the ratios in `FILE`, as SVG")
+	flags.StringVar(&s.grow, "grow", "", "time a sweep in which the sizes named `SYMBOLS` grow by one at each step, instead")
 	flags.Usage = func() {
 		fmt.Fprintln(stderr, "Usage: bench/run DIR... [FLAG]...\n\nEach DIR is a case or a folder of cases.")
 		flags.PrintDefaults()
@@ -111,6 +115,12 @@ func (s settings) benchmark(dirs []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if s.grow != "" {
+		for _, c := range chosen {
+			err = errors.Join(err, s.sweep(c, stdout))
+		}
+		return err
+	}
 	t := newTable(stdout, s, version)
 	for _, c := range chosen {
 		if r, err := s.compare(c); err != nil {
@@ -124,5 +134,9 @@ func (s settings) benchmark(dirs []string, stdout, stderr io.Writer) error {
 	if len(t.ratios) < len(chosen) {
 		return errors.New("not every case could be timed")
 	}
-	return nil
+	if s.chart == "" {
+		return nil
+	}
+	title := fmt.Sprintf("kn's speed over ONNX Runtime %s's (threads: %d)", version, s.threads)
+	return os.WriteFile(s.chart, []byte(chart(title, t.names, t.ratios)), 0o666)
 }

@@ -49,20 +49,23 @@ func openORT(j job, inputs, outputs kn.Tensors) (_ session, err error) {
 	if err := errors.Join(s.add(j.Inputs, inputs, inputValue), s.add(j.Outputs, outputs, sharedValue)); err != nil {
 		return nil, err
 	}
+	in, out := s.values[:len(j.Inputs)], s.values[len(j.Inputs):]
+	return s, withOptions(j, func(options *ort.SessionOptions) (err error) {
+		s.AdvancedSession, err = ort.NewAdvancedSession(j.Model, j.Inputs, j.Outputs, in, out, options)
+		return err
+	})
+}
+
+func withOptions(j job, use func(*ort.SessionOptions) error) error {
 	options, err := ort.NewSessionOptions()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, options.Destroy()) }()
-	if err := errors.Join(
-		options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelEnableAll),
-		options.SetIntraOpNumThreads(j.Threads),
-	); err != nil {
-		return nil, err
+	err = errors.Join(options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelEnableAll), options.SetIntraOpNumThreads(j.Threads))
+	if err == nil {
+		err = use(options)
 	}
-	in, out := s.values[:len(j.Inputs)], s.values[len(j.Inputs):]
-	s.AdvancedSession, err = ort.NewAdvancedSession(j.Model, j.Inputs, j.Outputs, in, out, options)
-	return s, err
+	return errors.Join(err, options.Destroy())
 }
 
 func (s *ortSession) add(names []string, tensors kn.Tensors, convert func(*tensor.Tensor) (ort.Value, error)) error {

@@ -16,6 +16,8 @@ type table struct {
 	w                     io.Writer
 	titles                []string
 	footprint             bool
+	threads               int
+	names                 []string
 	ratios, fastestRatios []float64
 }
 
@@ -24,7 +26,7 @@ const nameWidth, figureWidth = 20, 9
 func newTable(w io.Writer, s settings, ortVersion string) *table {
 	fmt.Fprintf(w, "ONNX Runtime %s and %s on %s/%s; threads: %d; data set: %d; median times\n\n",
 		ortVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH, s.threads, s.dataSet)
-	t := &table{w: w, footprint: s.footprint, titles: []string{"kn", "ORT", "ORT/kn", "of minima", "kn allocs"}}
+	t := &table{w: w, footprint: s.footprint, threads: s.threads, titles: []string{"kn", "ORT", "ORT/kn", "of minima", "of peak", "kn allocs"}}
 	if t.footprint {
 		t.titles = append(t.titles, "kn load", "ORT load", "kn MB", "ORT MB")
 	}
@@ -46,9 +48,10 @@ func (t *table) add(name string, r *result) {
 	ours, theirs := &r.times[ofKN], &r.times[ofORT]
 	ratio, fastestRatio := float64(theirs.Median())/float64(ours.Median()), float64(theirs.Min())/float64(ours.Min())
 	t.ratios, t.fastestRatios = append(t.ratios, ratio), append(t.fastestRatios, fastestRatio)
+	t.names = append(t.names, name)
 	figures := []string{
 		measure.Round(ours.Median()).String(), measure.Round(theirs.Median()).String(),
-		formatRatio(ratio), formatRatio(fastestRatio), fmt.Sprint(r.allocations),
+		formatRatio(ratio), formatRatio(fastestRatio), fmt.Sprintf("%.0f%%", 100*r.shareOfPeak(t.threads)), fmt.Sprint(r.allocations),
 	}
 	if t.footprint {
 		for _, f := range r.footprints {
