@@ -14,14 +14,9 @@ const (
 var infinity = float32(math.Inf(1))
 
 func (b *block) abs(x vec) vec    { return b.and(x, bits(signBit-1)) }
-func (b *block) negate(x vec) vec { return b.binary("VXORPS", x, bits(signBit)) }
-func (b *block) isNaN(x vec) vec  { return b.compare(x, unordered, x) }
+func (b *block) negate(x vec) vec { return b.apply(opXor, x, bits(signBit)) }
 
 func (b *block) withSignOf(magnitude, x vec) vec { return b.or(magnitude, b.and(x, bits(signBit))) }
-
-// larger and lesser give NaN if either operand is NaN. A true comparison is all ones, which is one.
-func (b *block) larger(x, y vec) vec { return b.or(b.atLeast(x, y), b.isNaN(y)) }
-func (b *block) lesser(x, y vec) vec { return b.or(b.atMost(x, y), b.isNaN(y)) }
 
 func (b *block) clamp(x vec, lo, hi float32) vec {
 	return b.atMost(b.atLeast(x, number(lo)), number(hi))
@@ -31,13 +26,13 @@ func (b *block) clamp(x vec, lo, hi float32) vec {
 func (b *block) exp(x vec) vec {
 	const ln2High, ln2Low = 0.693359375, math.Ln2 - 0.693359375
 	x = b.clamp(x, -104, 89)
-	n := b.unary("VROUNDPS $8,", b.times(x, number(math.Log2E)))
+	n := b.apply(opRound, b.times(x, number(math.Log2E)))
 	r := b.fma(n, number(-ln2Low), b.fma(n, number(-ln2High), x))
 	p := b.polynomial(r, 1, 1, 0.49999994, 0.16666521, 0.041668262, 0.008368672, 0.0013820967)
-	biased := b.binary("VPADDD", b.unary("VCVTPS2DQ", n), bits(2*127))
-	half := b.unary("VPSRLD $1,", biased)
-	rest := b.binary("VPSUBD", biased, half)
-	return b.times(b.times(p, b.unary("VPSLLD $23,", half)), b.unary("VPSLLD $23,", rest))
+	biased := b.apply(opAddIntegers, b.apply(opRoundToInteger, n), bits(2*127))
+	half := b.shiftRight(biased, 1)
+	rest := b.apply(opSubtractIntegers, biased, half)
+	return b.times(b.times(p, b.shiftLeft(half, 23)), b.shiftLeft(rest, 23))
 }
 
 // exp2 returns 2^(x*scale), for a power in [-127.5, 128.5]. It is exactly 0 below -126.5, and infinite above 127.5.
@@ -45,7 +40,7 @@ func (b *block) exp2(x vec, scale float32) vec {
 	rounded := b.fma(x, number(scale), number(rounder))
 	fraction := b.fms(x, number(scale), b.minus(rounded, number(rounder)))
 	p := b.polynomial(fraction, 1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269407)
-	return b.times(p, b.unary("VPSLLD $23,", rounded))
+	return b.times(p, b.shiftLeft(rounded, 23))
 }
 
 // expOfNegative is a cheaper exp for x <= 0, which gives 0 instead of most subnormals.
@@ -58,7 +53,7 @@ func (b *block) gated(x, gate vec) vec {
 
 func (b *block) sigmoid(x vec) vec {
 	e := b.exp(b.or(x, bits(signBit)))
-	return b.over(b.choose(x, e, number(1)), b.plus(e, number(1)))
+	return b.over(b.chooseBySign(x, e, number(1)), b.plus(e, number(1)))
 }
 
 // tanh is an odd polynomial below 0.625, and 1 - 2/(exp(2x)+1) above.
@@ -81,9 +76,9 @@ func (b *block) erf(x vec) vec {
 
 // gelu takes the normal distribution's tail beyond |x| as 2^polynomial, fitted up to 6 and reaching exactly 0 at 13.
 func (b *block) gelu(x vec) vec {
-	a := b.binary("VMINPS", b.abs(x), number(13))
+	a := b.atMost(number(13), b.abs(x))
 	tail := b.exp2(b.polynomial(a, -1, -1.1511219, -0.45904148, -0.053027727, 0.007823546, -0.0006893547, 2.386318e-05), 1)
-	return b.times(x, b.choose(x, tail, b.minus(number(1), tail)))
+	return b.times(x, b.chooseBySign(x, tail, b.minus(number(1), tail)))
 }
 
 // geluTanh uses (1 + tanh(u))/2 = sigmoid(2u).
@@ -110,9 +105,9 @@ func (b *block) mish(x vec) vec {
 func (b *block) log(x vec) vec {
 	tiny := b.compare(x, less, number(0x1p-126))
 	normal := b.choose(tiny, b.times(x, number(0x1p23)), x)
-	exponent := b.and(b.binary("VPSUBD", normal, number(2.0/3)), bits(0xff800000))
-	f := b.minus(b.binary("VPSUBD", normal, exponent), number(1))
-	n := b.fma(b.unary("VCVTDQ2PS", exponent), number(0x1p-23), b.and(tiny, number(-23)))
+	exponent := b.and(b.apply(opSubtractIntegers, normal, number(2.0/3)), bits(0xff800000))
+	f := b.minus(b.apply(opSubtractIntegers, normal, exponent), number(1))
+	n := b.fma(b.apply(opFromInteger, exponent), number(0x1p-23), b.and(tiny, number(-23)))
 	p := b.polynomial(f, -0.5, 0.33333215, -0.24999802, 0.20010448, -0.16680303, 0.14005259, -0.121868156, 0.13987236, -0.12880453)
 	result := b.fma(n, number(math.Ln2), b.fma(b.times(p, f), f, f))
 	result = b.choose(b.compare(x, equal, number(0)), number(-infinity), result)
@@ -122,5 +117,5 @@ func (b *block) log(x vec) vec {
 
 // toInteger truncates and saturates to a range that float32 holds exactly, with NaN as 0.
 func (b *block) toInteger(x vec, lo, hi float32) vec {
-	return b.unary("VCVTTPS2DQ", b.clamp(b.and(x, b.compare(x, equal, x)), lo, hi))
+	return b.apply(opTruncateToInteger, b.clamp(b.and(x, b.compare(x, equal, x)), lo, hi))
 }

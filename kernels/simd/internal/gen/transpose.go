@@ -12,7 +12,7 @@ func writeTranspose(f *file) {
 		f.op("MOVQ n+32(FP), CX")
 		f.op("LEAQ (SI)(R8*4), DX")
 		top := f.here("block")
-		b, rows := &block{}, make([]vec, 4)
+		b, rows := f.newBlock(), make([]vec, 4)
 		for i := range rows {
 			// Rows i and i+4 share a register, so that no shuffle has to cross its halves.
 			rows[i] = b.custom(func(f *file, result string, _ []string) {

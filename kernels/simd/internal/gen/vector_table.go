@@ -4,8 +4,8 @@ import "math"
 
 func same(_ *block, x vec) vec { return x }
 
-func instruction(name string) vectorKernel {
-	return words1(func(b *block, x vec) vec { return b.unary(name, x) })
+func primitive(op operation) vectorKernel {
+	return words1(func(b *block, x vec) vec { return b.apply(op, x) })
 }
 
 func comparison(p predicate) vectorKernel {
@@ -31,10 +31,10 @@ var elementwiseKernels = map[string]vectorKernel{
 	"gelu_tanh":  words1((*block).geluTanh),
 	"silu":       words1(func(b *block, x vec) vec { return b.gated(x, x) }),
 	"reciprocal": words1(func(b *block, x vec) vec { return b.over(number(1), x) }),
-	"sqrt":       instruction("VSQRTPS"),
-	"round":      instruction("VROUNDPS $8,"),
-	"floor":      instruction("VROUNDPS $9,"),
-	"ceil":       instruction("VROUNDPS $10,"),
+	"sqrt":       primitive(opSqrt),
+	"round":      primitive(opRound),
+	"floor":      primitive(opFloor),
+	"ceil":       primitive(opCeil),
 
 	"add": words2((*block).plus),
 	"sub": words2((*block).minus),
@@ -53,28 +53,25 @@ var elementwiseKernels = map[string]vectorKernel{
 	"mul_add": words3((*block).fma),
 	"clamp":   words1(func(b *block, x vec) vec { return b.atMost(b.atLeast(x, p), q) }),
 	"select": words3(func(b *block, condition, x, y vec) vec {
-		return b.choose(b.binary("VPCMPGTD", condition, bits(0)), x, y)
+		return b.choose(b.apply(opGreaterInteger, condition, bits(0)), x, y)
 	}).from(unsignedBytes),
 
 	"f16_to_f32":  words1(same).from(halfs),
-	"bf16_to_f32": instruction("VPSLLD $16,").from(shorts),
-	"bool_to_f32": instruction("VCVTDQ2PS").from(unsignedBytes),
-	"u8_to_f32":   instruction("VCVTDQ2PS").from(unsignedBytes),
-	"i8_to_f32":   instruction("VCVTDQ2PS").from(signedBytes),
-	"i32_to_f32":  instruction("VCVTDQ2PS"),
+	"bf16_to_f32": words1(func(b *block, x vec) vec { return b.shiftLeft(x, 16) }).from(shorts),
+	"bool_to_f32": primitive(opFromInteger).from(unsignedBytes),
+	"u8_to_f32":   primitive(opFromInteger).from(unsignedBytes),
+	"i8_to_f32":   primitive(opFromInteger).from(signedBytes),
+	"i32_to_f32":  primitive(opFromInteger),
 	"f32_to_f16":  words1(same).to(halfs),
 	"f32_to_u8":   toInteger(0, math.MaxUint8).to(unsignedBytes),
 	"f32_to_i8":   toInteger(math.MinInt8, math.MaxInt8).to(signedBytes),
 }
 
-var nowhere storage
-
 // rowKernels are the passes of which reductions, softmax and normalisation are made.
 var rowKernels = map[string]vectorKernel{
-	"row_min": words1(same).to(nowhere).reducing((*block).lesser, infinity),
-	"row_max": words1(same).to(nowhere).reducing((*block).larger, -infinity),
-	// row_peak passes over NaN, which is cheaper.
-	"row_peak": words1(same).to(nowhere).reducing((*block).atLeast, -infinity),
+	"row_min":  words1(same).to(nowhere).reducing((*block).lesser, infinity),
+	"row_max":  words1(same).to(nowhere).reducing((*block).larger, -infinity),
+	"row_peak": words1(same).to(nowhere).reducing((*block).roughlyLarger, -infinity),
 	// The rest work on x - p.
 	"row_sum": words1(func(b *block, x vec) vec { return b.minus(x, p) }).to(nowhere).reducing((*block).plus, 0),
 	"row_squares": words1(func(b *block, x vec) vec {

@@ -2,52 +2,14 @@ package main
 
 import (
 	"fmt"
-
-	"github.com/kn/kn/kernels/simd/internal/winograd"
-)
-
-const (
-	pointA, pointB = winograd.A, winograd.B
-	patch          = 6 // the side of an input tile
-	tile           = 4 // the side of an output tile
+	"slices"
 )
 
 func writeWinogradKernels(f *file) {
 	f.function("avx2WinogradInput", "(args *winogradArgs)", (patch*patch+1)*vectorBytes, 8, func() { writeWinogradInput(f) })
 	f.function("avx2WinogradOutput", "(args *winogradArgs)", (patch*tile+1)*vectorBytes, 8, func() { writeWinogradOutput(f) })
-	const signature = "(dst, src *float32, tapBytes, pointBytes, n int, point float32)"
-	f.function("avx2WinogradFilterRow", signature, 0, 44, func() { writeWinogradFilter(f, false) })
-	f.function("avx2WinogradFilterMix", signature, 0, 44, func() { writeWinogradFilter(f, true) })
-}
-
-// transformInput is winograd.Input, with the sums that each pair of points shares.
-func (b *block) transformInput(d []vec) []vec {
-	end := func(d []vec) vec {
-		return b.fma(d[0], number(pointA*pointA*pointB*pointB), b.fma(d[2], number(-pointA*pointA-pointB*pointB), d[4]))
-	}
-	results := []vec{end(d)}
-	for _, points := range [][2]float32{{pointA, pointB}, {pointB, pointA}} {
-		square := number(-points[1] * points[1])
-		even, odd := b.fma(d[2], square, d[4]), b.fma(d[1], square, d[3])
-		results = append(results, b.fma(odd, number(points[0]), even), b.fma(odd, number(-points[0]), even))
-	}
-	return append(results, end(d[1:]))
-}
-
-// transformOutput is winograd.Output.
-func (b *block) transformOutput(m []vec) []vec {
-	sumA, differenceA, sumB, differenceB := b.plus(m[1], m[2]), b.minus(m[1], m[2]), b.plus(m[3], m[4]), b.minus(m[3], m[4])
-	mix := func(row int, x, y, rest vec) vec {
-		ofA, ofB := number(winograd.Output[row][1]), number(winograd.Output[row][3])
-		if rest == nil {
-			return b.fma(y, ofB, b.times(x, ofA))
-		}
-		return b.fma(y, ofB, b.fma(x, ofA, rest))
-	}
-	return []vec{
-		mix(0, sumA, sumB, b.times(m[0], number(winograd.ScaleZero))), mix(1, differenceA, differenceB, nil),
-		mix(2, sumA, sumB, nil), mix(3, differenceA, differenceB, m[5]),
-	}
+	f.function("avx2WinogradFilterRow", filterSignature, 0, 44, func() { writeWinogradFilter(f, false) })
+	f.function("avx2WinogradFilterMix", filterSignature, 0, 44, func() { writeWinogradFilter(f, true) })
 }
 
 // strided returns the address of item i, given registers with 1, 3 and 5 times the stride.
@@ -97,7 +59,7 @@ func writeWinogradInput(f *file) {
 	eachVector(f, func() {
 		startAt(f, "SI", "image", "offset")
 		for row := range patch {
-			b, d := &block{}, make([]vec, patch)
+			b, d := f.newBlock(), make([]vec, patch)
 			for column := range d {
 				d[column] = b.custom(func(f *file, result string, _ []string) {
 					f.op("VXORPS %s, %s, %s", low(result), low(result), low(result))
@@ -115,7 +77,7 @@ func writeWinogradInput(f *file) {
 		// Points are numbered by column first, so that each pass here writes six in a row.
 		startAt(f, "DX", "points")
 		for column := range patch {
-			b, d := &block{}, make([]vec, patch)
+			b, d := f.newBlock(), make([]vec, patch)
 			for row := range d {
 				d[row] = b.load(stackSlot(column, row))
 			}
@@ -133,7 +95,7 @@ func writeWinogradOutput(f *file) {
 	eachVector(f, func() {
 		startAt(f, "SI", "points")
 		for column := range patch {
-			b, m := &block{}, make([]vec, patch)
+			b, m := f.newBlock(), make([]vec, patch)
 			for row := range m {
 				m[row] = b.load(strided("SI", row, pointStrides))
 			}
@@ -151,7 +113,7 @@ func writeWinogradOutput(f *file) {
 		startAt(f, "SI", "residual", "offset")
 		f.op("MOVQ winogradArgs_residual(DI), BX")
 		for row := range tile {
-			b, m := &block{}, make([]vec, patch)
+			b, m := f.newBlock(), make([]vec, patch)
 			for column := range m {
 				m[column] = b.load(stackSlot(row, column))
 			}
@@ -174,8 +136,6 @@ func writeWinogradOutput(f *file) {
 	})
 }
 
-// writeWinogradFilter makes the six points of one column from n floats of each tap. Along the row it either takes
-// the one tap at src, or with mix evaluates all three at the given point.
 func writeWinogradFilter(f *file, mix bool) {
 	f.op("MOVQ dst+0(FP), DI")
 	f.op("MOVQ src+8(FP), SI")
@@ -183,29 +143,21 @@ func writeWinogradFilter(f *file, mix bool) {
 	loadStrides(f, "pointBytes+24(FP)", pointStrides)
 	f.op("MOVQ n+32(FP), CX")
 	f.op("VBROADCASTSS point+40(FP), Y15")
-	for i, x := range []float32{pointA, -pointA, pointA * pointA, pointB, -pointB, pointB * pointB} {
+	factors := []float32{pointA, -pointA, pointA * pointA, pointB, -pointB, pointB * pointB}
+	for i, x := range factors {
 		f.load(f.constant(number(x).bits), y(9+i), "")
 	}
 	f.op("LEAQ (SI)(R9*2), DX")
 	top := f.here("vector")
-	b, g := &block{}, make([]vec, 3)
-	for row := range g {
-		tap := func(column int) vec {
-			i := 3*row + column
-			return b.load(strided([]string{"SI", "DX"}[i/patch], i%patch, pixelStrides))
-		}
-		if g[row] = tap(0); mix {
-			g[row] = b.fma(b.fma(tap(2), pinned("Y15"), tap(1)), pinned("Y15"), g[row])
-		}
+	var across vec
+	if mix {
+		across = pinned("Y15")
 	}
-	b.store(g[0], strided("DI", 0, pointStrides))
-	b.store(g[2], strided("DI", patch-1, pointStrides))
-	for pair := range 2 {
-		even := b.fma(g[2], pinned(y(11+3*pair)), g[0])
-		for sign := range 2 {
-			b.store(b.fma(g[1], pinned(y(9+3*pair+sign)), even), strided("DI", 1+2*pair+sign, pointStrides))
-		}
-	}
+	b := f.newBlock()
+	b.transformFilter(across,
+		func(x float32) vec { return pinned(y(9 + slices.Index(factors, x))) },
+		func(i int) vec { return b.load(strided([]string{"SI", "DX"}[i/patch], i%patch, pixelStrides)) },
+		func(x vec, row int) { b.store(x, strided("DI", row, pointStrides)) })
 	b.mustEmit(f, 9)
 	for _, register := range []string{"SI", "DX", "DI"} {
 		f.op("ADDQ $%d, %s", vectorBytes, register)
