@@ -12,6 +12,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases/casetest"
 	"github.com/kn/kn/internal/needs"
+	"github.com/kn/kn/kernels/simd"
 )
 
 func TestMain(m *testing.M) {
@@ -100,9 +101,12 @@ func TestRefusals(t *testing.T) {
 func TestTableFigures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var text strings.Builder
-		table := newTable(&text, settings{}, "")
+		table := newTable(&text, settings{threads: 2}, "")
 		for name, times := range map[string][]time.Duration{"ahead": {ofKN: 10, ofORT: 80}, "behind": {ofKN: 40, ofORT: 20}} {
-			r := &result{allocations: 3}
+			r := &result{allocations: 3, operations: 2 * peakRows * peakDepth * simd.PanelWidth}
+			if err := r.peak.Repeat(0, func() error { time.Sleep(8); return nil }); err != nil {
+				t.Fatal(err)
+			}
 			for i, d := range times {
 				if err := r.times[i].Repeat(0, func() error { time.Sleep(d); return nil }); err != nil {
 					t.Fatal(err)
@@ -112,7 +116,7 @@ func TestTableFigures(t *testing.T) {
 		}
 		table.finish()
 		got := strings.ReplaceAll(text.String(), " ", "")
-		for _, want := range []string{"|ahead|10ns|80ns|8.00|8.00|3|", "|behind|40ns|20ns|0.50|0.50|3|", "of2|||2.00|2.00||"} {
+		for _, want := range []string{"|ahead|10ns|80ns|8.00|8.00|40%|3|", "|behind|40ns|20ns|0.50|0.50|10%|3|", "of2|||2.00|2.00||"} {
 			if !strings.Contains(got, want) {
 				t.Errorf("%s is not in\n%s", want, &text)
 			}
