@@ -1,10 +1,6 @@
 package simd
 
-import (
-	"unsafe"
-
-	"golang.org/x/sys/cpu"
-)
+import "golang.org/x/sys/cpu"
 
 func nativeSets() []*Set {
 	// Every processor with AVX2 and FMA also has F16C, which package cpu does not report.
@@ -76,30 +72,4 @@ func depthwise(args *windowArgs) {
 	default:
 		avx2Depthwise(args)
 	}
-}
-
-// rows returns the length of the evenly spaced rows that the taps come in, and by how many of those steps one pixel
-// follows another. It returns zeros unless a sliding kernel could serve.
-func (args *windowArgs) rows() (length, stride int) {
-	const minPixels, lanes = 4, 8
-	taps := unsafe.Slice(args.taps, args.tapsEnd/int(unsafe.Sizeof(Tap{})))
-	if len(taps) < 3 || args.pixels < minPixels || args.channels%lanes != 0 {
-		return 0, 0
-	}
-	step := taps[1].In - taps[0].In
-	for length = 2; length < len(taps) && taps[length].In-taps[length-1].In == step; length++ {
-	}
-	for rest := taps[length:]; len(rest) > 0; rest = rest[length:] {
-		for i := range length {
-			if i >= len(rest) || rest[i].In != rest[0].In+i*step {
-				return 0, 0
-			}
-		}
-	}
-	for stride := 1; stride <= 2; stride++ {
-		if args.inStep == 4*step*stride {
-			return length, stride
-		}
-	}
-	return 0, 0
 }

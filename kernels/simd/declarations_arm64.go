@@ -212,6 +212,21 @@ func neonGemm16(args *gemmArgs)
 func neonGemv64(args *gemmArgs)
 
 //go:noescape
+func neonPairGemm4(args *gemmArgs)
+
+//go:noescape
+func neonPairGemm8(args *gemmArgs)
+
+//go:noescape
+func neonPairGemm12(args *gemmArgs)
+
+//go:noescape
+func neonPairGemm16(args *gemmArgs)
+
+//go:noescape
+func neonPairGemv64(args *gemmArgs)
+
+//go:noescape
 func neonDepthwise(args *windowArgs)
 
 //go:noescape
@@ -219,6 +234,24 @@ func neonMaxPool(args *windowArgs)
 
 //go:noescape
 func neonSumPool(args *windowArgs)
+
+//go:noescape
+func neonSliding3By1(args *windowArgs)
+
+//go:noescape
+func neonSliding3By2(args *windowArgs)
+
+//go:noescape
+func neonSliding5By1(args *windowArgs)
+
+//go:noescape
+func neonSliding5By2(args *windowArgs)
+
+//go:noescape
+func neonSliding7By1(args *windowArgs)
+
+//go:noescape
+func neonSliding7By2(args *windowArgs)
 
 //go:noescape
 func neonWinogradInput(args *winogradArgs)

@@ -71,11 +71,11 @@ skip9:
 	MOVD.P 8(R14), R5
 	ADD R5<<2, R16, R5
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -96,35 +96,35 @@ unrolled12:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F5
-	FMOVQ.P 16(R2), F6
-	FMOVQ.P 16(R3), F7
-	FMOVQ.P 16(R4), F8
-	FMOVQ.P 16(R5), F9
-	FMOVQ 0(R7), F10
-	FMOVQ 64(R7), F11
-	FMOVQ 128(R7), F12
-	FMOVQ 192(R7), F13
-	WORD $0x4f851140 // fmla v0.4s, v10.4s, v5.s[0]
-	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
-	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
-	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4fa51160 // fmla v0.4s, v11.4s, v5.s[1]
-	WORD $0x4fa61161 // fmla v1.4s, v11.4s, v6.s[1]
-	WORD $0x4fa71162 // fmla v2.4s, v11.4s, v7.s[1]
-	WORD $0x4fa81163 // fmla v3.4s, v11.4s, v8.s[1]
-	WORD $0x4fa91164 // fmla v4.4s, v11.4s, v9.s[1]
-	WORD $0x4f851980 // fmla v0.4s, v12.4s, v5.s[2]
-	WORD $0x4f861981 // fmla v1.4s, v12.4s, v6.s[2]
-	WORD $0x4f871982 // fmla v2.4s, v12.4s, v7.s[2]
-	WORD $0x4f881983 // fmla v3.4s, v12.4s, v8.s[2]
-	WORD $0x4f891984 // fmla v4.4s, v12.4s, v9.s[2]
-	WORD $0x4fa519a0 // fmla v0.4s, v13.4s, v5.s[3]
-	WORD $0x4fa619a1 // fmla v1.4s, v13.4s, v6.s[3]
-	WORD $0x4fa719a2 // fmla v2.4s, v13.4s, v7.s[3]
-	WORD $0x4fa819a3 // fmla v3.4s, v13.4s, v8.s[3]
-	WORD $0x4fa919a4 // fmla v4.4s, v13.4s, v9.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ 0(R7), F5
+	FMOVQ 64(R7), F6
+	FMOVQ 128(R7), F7
+	FMOVQ 192(R7), F8
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bd // fmla v29.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310be // fmla v30.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bf // fmla v31.4s, v5.4s, v4.s[0]
+	WORD $0x4fa010db // fmla v27.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110dc // fmla v28.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210dd // fmla v29.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310de // fmla v30.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410df // fmla v31.4s, v6.4s, v4.s[1]
+	WORD $0x4f8018fb // fmla v27.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118fc // fmla v28.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218fd // fmla v29.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318fe // fmla v30.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418ff // fmla v31.4s, v7.4s, v4.s[2]
+	WORD $0x4fa0191b // fmla v27.4s, v8.4s, v0.s[3]
+	WORD $0x4fa1191c // fmla v28.4s, v8.4s, v1.s[3]
+	WORD $0x4fa2191d // fmla v29.4s, v8.4s, v2.s[3]
+	WORD $0x4fa3191e // fmla v30.4s, v8.4s, v3.s[3]
+	WORD $0x4fa4191f // fmla v31.4s, v8.4s, v4.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled12
@@ -132,17 +132,17 @@ skip11:
 	ADDS $4, R10
 	BEQ skip13
 single14:
-	FMOVS.P 4(R1), F5
-	FMOVS.P 4(R2), F6
-	FMOVS.P 4(R3), F7
-	FMOVS.P 4(R4), F8
-	FMOVS.P 4(R5), F9
-	FMOVQ 0(R7), F10
-	WORD $0x4f851140 // fmla v0.4s, v10.4s, v5.s[0]
-	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
-	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
-	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVQ 0(R7), F5
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bd // fmla v29.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310be // fmla v30.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bf // fmla v31.4s, v5.4s, v4.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single14
@@ -160,63 +160,63 @@ skip13:
 	ADD R17, R4, R5
 	TBNZ $2, R21, skip17
 	TBNZ $1, R21, skip18
-	FMOVS 0(R1), F5
-	FMOVS 0(R2), F6
-	FMOVS 0(R3), F7
-	FMOVS 0(R4), F8
-	FMOVS 0(R5), F9
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
 	B moved16
 skip18:
-	FMOVD 0(R1), F5
-	FMOVD 0(R2), F6
-	FMOVD 0(R3), F7
-	FMOVD 0(R4), F8
-	FMOVD 0(R5), F9
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
 	TBZ $0, R21, moved16
 	ADD $8, R1, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $8, R5, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved16
 skip17:
-	FMOVQ 0(R1), F5
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	FMOVQ 0(R4), F8
-	FMOVQ 0(R5), F9
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
 moved16:
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip15:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip19
 	TBNZ $2, R21, skip21
 	TBNZ $1, R21, skip22
-	FMOVS 0(R1), F5
+	FMOVS 0(R1), F0
 	B moved20
 skip22:
-	FMOVD 0(R1), F5
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved20
 	ADD $8, R1, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved20
 skip21:
-	FMOVQ 0(R1), F5
+	FMOVQ 0(R1), F0
 moved20:
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip19:
 	CBZ R20, skip23
 	MOVD gemmArgs_residualStride(R0), R17
@@ -228,74 +228,74 @@ skip19:
 	ADD R17, R5, R20
 	TBNZ $2, R21, skip25
 	TBNZ $1, R21, skip26
-	FMOVS 0(R1), F5
-	FMOVS 0(R2), F6
-	FMOVS 0(R3), F7
-	FMOVS 0(R4), F8
-	FMOVS 0(R5), F9
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
 	B moved24
 skip26:
-	FMOVD 0(R1), F5
-	FMOVD 0(R2), F6
-	FMOVD 0(R3), F7
-	FMOVD 0(R4), F8
-	FMOVD 0(R5), F9
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
 	TBZ $0, R21, moved24
 	ADD $8, R1, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $8, R5, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved24
 skip25:
-	FMOVQ 0(R1), F5
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	FMOVQ 0(R4), F8
-	FMOVQ 0(R5), F9
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
 moved24:
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip23:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip27
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip28
-	VDUP R16, V5.S4
-	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
-	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
-	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6ea61ca2 // bit v2.16b, v5.16b, v6.16b
-	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
-	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
-	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
-	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip28:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip29
-	VDUP R16, V5.S4
-	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
-	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
-	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
-	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
-	WORD $0x6ea61ca2 // bit v2.16b, v5.16b, v6.16b
-	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
-	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
-	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
-	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip29:
 skip27:
 	MOVD gemmArgs_cStride(R0), R17
@@ -307,36 +307,36 @@ skip27:
 	ADD R17, R5, R19
 	TBNZ $2, R21, skip31
 	TBNZ $1, R21, skip32
-	FMOVS F0, 0(R1)
-	FMOVS F1, 0(R2)
-	FMOVS F2, 0(R3)
-	FMOVS F3, 0(R4)
-	FMOVS F4, 0(R5)
+	FMOVS F27, 0(R1)
+	FMOVS F28, 0(R2)
+	FMOVS F29, 0(R3)
+	FMOVS F30, 0(R4)
+	FMOVS F31, 0(R5)
 	B moved30
 skip32:
-	FMOVD F0, 0(R1)
-	FMOVD F1, 0(R2)
-	FMOVD F2, 0(R3)
-	FMOVD F3, 0(R4)
-	FMOVD F4, 0(R5)
+	FMOVD F27, 0(R1)
+	FMOVD F28, 0(R2)
+	FMOVD F29, 0(R3)
+	FMOVD F30, 0(R4)
+	FMOVD F31, 0(R5)
 	TBZ $0, R21, moved30
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $8, R2, R16
-	VST1 V1.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $8, R3, R16
-	VST1 V2.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $8, R4, R16
-	VST1 V3.S[2], (R16)
+	VST1 V30.S[2], (R16)
 	ADD $8, R5, R16
-	VST1 V4.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved30
 skip31:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 0(R2)
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 0(R4)
-	FMOVQ F4, 0(R5)
+	FMOVQ F27, 0(R1)
+	FMOVQ F28, 0(R2)
+	FMOVQ F29, 0(R3)
+	FMOVQ F30, 0(R4)
+	FMOVQ F31, 0(R5)
 moved30:
 	SUB $5, R15
 	B next8
@@ -383,12 +383,12 @@ skip33:
 	MOVD.P 8(R14), R6
 	ADD R6<<2, R16, R6
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -410,40 +410,40 @@ unrolled36:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F6
-	FMOVQ.P 16(R2), F7
-	FMOVQ.P 16(R3), F8
-	FMOVQ.P 16(R4), F9
-	FMOVQ.P 16(R5), F10
-	FMOVQ.P 16(R6), F11
-	FMOVQ 0(R7), F12
-	FMOVQ 64(R7), F13
-	FMOVQ 128(R7), F14
-	FMOVQ 192(R7), F15
-	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
-	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
-	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
-	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	WORD $0x4fa611a0 // fmla v0.4s, v13.4s, v6.s[1]
-	WORD $0x4fa711a1 // fmla v1.4s, v13.4s, v7.s[1]
-	WORD $0x4fa811a2 // fmla v2.4s, v13.4s, v8.s[1]
-	WORD $0x4fa911a3 // fmla v3.4s, v13.4s, v9.s[1]
-	WORD $0x4faa11a4 // fmla v4.4s, v13.4s, v10.s[1]
-	WORD $0x4fab11a5 // fmla v5.4s, v13.4s, v11.s[1]
-	WORD $0x4f8619c0 // fmla v0.4s, v14.4s, v6.s[2]
-	WORD $0x4f8719c1 // fmla v1.4s, v14.4s, v7.s[2]
-	WORD $0x4f8819c2 // fmla v2.4s, v14.4s, v8.s[2]
-	WORD $0x4f8919c3 // fmla v3.4s, v14.4s, v9.s[2]
-	WORD $0x4f8a19c4 // fmla v4.4s, v14.4s, v10.s[2]
-	WORD $0x4f8b19c5 // fmla v5.4s, v14.4s, v11.s[2]
-	WORD $0x4fa619e0 // fmla v0.4s, v15.4s, v6.s[3]
-	WORD $0x4fa719e1 // fmla v1.4s, v15.4s, v7.s[3]
-	WORD $0x4fa819e2 // fmla v2.4s, v15.4s, v8.s[3]
-	WORD $0x4fa919e3 // fmla v3.4s, v15.4s, v9.s[3]
-	WORD $0x4faa19e4 // fmla v4.4s, v15.4s, v10.s[3]
-	WORD $0x4fab19e5 // fmla v5.4s, v15.4s, v11.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	FMOVQ 0(R7), F6
+	FMOVQ 64(R7), F7
+	FMOVQ 128(R7), F8
+	FMOVQ 192(R7), F9
+	WORD $0x4f8010da // fmla v26.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210dc // fmla v28.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310dd // fmla v29.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510df // fmla v31.4s, v6.4s, v5.s[0]
+	WORD $0x4fa010fa // fmla v26.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fb // fmla v27.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fc // fmla v28.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310fd // fmla v29.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410fe // fmla v30.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510ff // fmla v31.4s, v7.4s, v5.s[1]
+	WORD $0x4f80191a // fmla v26.4s, v8.4s, v0.s[2]
+	WORD $0x4f81191b // fmla v27.4s, v8.4s, v1.s[2]
+	WORD $0x4f82191c // fmla v28.4s, v8.4s, v2.s[2]
+	WORD $0x4f83191d // fmla v29.4s, v8.4s, v3.s[2]
+	WORD $0x4f84191e // fmla v30.4s, v8.4s, v4.s[2]
+	WORD $0x4f85191f // fmla v31.4s, v8.4s, v5.s[2]
+	WORD $0x4fa0193a // fmla v26.4s, v9.4s, v0.s[3]
+	WORD $0x4fa1193b // fmla v27.4s, v9.4s, v1.s[3]
+	WORD $0x4fa2193c // fmla v28.4s, v9.4s, v2.s[3]
+	WORD $0x4fa3193d // fmla v29.4s, v9.4s, v3.s[3]
+	WORD $0x4fa4193e // fmla v30.4s, v9.4s, v4.s[3]
+	WORD $0x4fa5193f // fmla v31.4s, v9.4s, v5.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled36
@@ -451,19 +451,19 @@ skip35:
 	ADDS $4, R10
 	BEQ skip37
 single38:
-	FMOVS.P 4(R1), F6
-	FMOVS.P 4(R2), F7
-	FMOVS.P 4(R3), F8
-	FMOVS.P 4(R4), F9
-	FMOVS.P 4(R5), F10
-	FMOVS.P 4(R6), F11
-	FMOVQ 0(R7), F12
-	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
-	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
-	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
-	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	FMOVQ 0(R7), F6
+	WORD $0x4f8010da // fmla v26.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210dc // fmla v28.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310dd // fmla v29.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510df // fmla v31.4s, v6.4s, v5.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single38
@@ -482,70 +482,70 @@ skip37:
 	ADD R17, R5, R6
 	TBNZ $2, R21, skip41
 	TBNZ $1, R21, skip42
-	FMOVS 0(R1), F6
-	FMOVS 0(R2), F7
-	FMOVS 0(R3), F8
-	FMOVS 0(R4), F9
-	FMOVS 0(R5), F10
-	FMOVS 0(R6), F11
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
+	FMOVS 0(R6), F5
 	B moved40
 skip42:
-	FMOVD 0(R1), F6
-	FMOVD 0(R2), F7
-	FMOVD 0(R3), F8
-	FMOVD 0(R4), F9
-	FMOVD 0(R5), F10
-	FMOVD 0(R6), F11
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
+	FMOVD 0(R6), F5
 	TBZ $0, R21, moved40
 	ADD $8, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $8, R5, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $8, R6, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved40
 skip41:
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 0(R4), F9
-	FMOVQ 0(R5), F10
-	FMOVQ 0(R6), F11
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
 moved40:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip39:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip43
 	TBNZ $2, R21, skip45
 	TBNZ $1, R21, skip46
-	FMOVS 0(R1), F6
+	FMOVS 0(R1), F0
 	B moved44
 skip46:
-	FMOVD 0(R1), F6
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved44
 	ADD $8, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved44
 skip45:
-	FMOVQ 0(R1), F6
+	FMOVQ 0(R1), F0
 moved44:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip43:
 	CBZ R20, skip47
 	MOVD gemmArgs_residualStride(R0), R17
@@ -558,84 +558,84 @@ skip43:
 	ADD R17, R6, R20
 	TBNZ $2, R21, skip49
 	TBNZ $1, R21, skip50
-	FMOVS 0(R1), F6
-	FMOVS 0(R2), F7
-	FMOVS 0(R3), F8
-	FMOVS 0(R4), F9
-	FMOVS 0(R5), F10
-	FMOVS 0(R6), F11
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
+	FMOVS 0(R6), F5
 	B moved48
 skip50:
-	FMOVD 0(R1), F6
-	FMOVD 0(R2), F7
-	FMOVD 0(R3), F8
-	FMOVD 0(R4), F9
-	FMOVD 0(R5), F10
-	FMOVD 0(R6), F11
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
+	FMOVD 0(R6), F5
 	TBZ $0, R21, moved48
 	ADD $8, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $8, R5, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $8, R6, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved48
 skip49:
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 0(R4), F9
-	FMOVQ 0(R5), F10
-	FMOVQ 0(R6), F11
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
 moved48:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip47:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip51
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip52
-	VDUP R16, V6.S4
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip52:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip53
-	VDUP R16, V6.S4
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip53:
 skip51:
 	MOVD gemmArgs_cStride(R0), R17
@@ -648,41 +648,41 @@ skip51:
 	ADD R17, R6, R19
 	TBNZ $2, R21, skip55
 	TBNZ $1, R21, skip56
-	FMOVS F0, 0(R1)
-	FMOVS F1, 0(R2)
-	FMOVS F2, 0(R3)
-	FMOVS F3, 0(R4)
-	FMOVS F4, 0(R5)
-	FMOVS F5, 0(R6)
+	FMOVS F26, 0(R1)
+	FMOVS F27, 0(R2)
+	FMOVS F28, 0(R3)
+	FMOVS F29, 0(R4)
+	FMOVS F30, 0(R5)
+	FMOVS F31, 0(R6)
 	B moved54
 skip56:
-	FMOVD F0, 0(R1)
-	FMOVD F1, 0(R2)
-	FMOVD F2, 0(R3)
-	FMOVD F3, 0(R4)
-	FMOVD F4, 0(R5)
-	FMOVD F5, 0(R6)
+	FMOVD F26, 0(R1)
+	FMOVD F27, 0(R2)
+	FMOVD F28, 0(R3)
+	FMOVD F29, 0(R4)
+	FMOVD F30, 0(R5)
+	FMOVD F31, 0(R6)
 	TBZ $0, R21, moved54
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V26.S[2], (R16)
 	ADD $8, R2, R16
-	VST1 V1.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $8, R3, R16
-	VST1 V2.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $8, R4, R16
-	VST1 V3.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $8, R5, R16
-	VST1 V4.S[2], (R16)
+	VST1 V30.S[2], (R16)
 	ADD $8, R6, R16
-	VST1 V5.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved54
 skip55:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 0(R2)
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 0(R4)
-	FMOVQ F4, 0(R5)
-	FMOVQ F5, 0(R6)
+	FMOVQ F26, 0(R1)
+	FMOVQ F27, 0(R2)
+	FMOVQ F28, 0(R3)
+	FMOVQ F29, 0(R4)
+	FMOVQ F30, 0(R5)
+	FMOVQ F31, 0(R6)
 moved54:
 	SUB $6, R15
 	B next8
@@ -717,10 +717,10 @@ skip57:
 	MOVD.P 8(R14), R4
 	ADD R4<<2, R16, R4
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -740,30 +740,30 @@ unrolled60:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F4
-	FMOVQ.P 16(R2), F5
-	FMOVQ.P 16(R3), F6
-	FMOVQ.P 16(R4), F7
-	FMOVQ 0(R7), F8
-	FMOVQ 64(R7), F9
-	FMOVQ 128(R7), F10
-	FMOVQ 192(R7), F11
-	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
-	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
-	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x4fa41120 // fmla v0.4s, v9.4s, v4.s[1]
-	WORD $0x4fa51121 // fmla v1.4s, v9.4s, v5.s[1]
-	WORD $0x4fa61122 // fmla v2.4s, v9.4s, v6.s[1]
-	WORD $0x4fa71123 // fmla v3.4s, v9.4s, v7.s[1]
-	WORD $0x4f841940 // fmla v0.4s, v10.4s, v4.s[2]
-	WORD $0x4f851941 // fmla v1.4s, v10.4s, v5.s[2]
-	WORD $0x4f861942 // fmla v2.4s, v10.4s, v6.s[2]
-	WORD $0x4f871943 // fmla v3.4s, v10.4s, v7.s[2]
-	WORD $0x4fa41960 // fmla v0.4s, v11.4s, v4.s[3]
-	WORD $0x4fa51961 // fmla v1.4s, v11.4s, v5.s[3]
-	WORD $0x4fa61962 // fmla v2.4s, v11.4s, v6.s[3]
-	WORD $0x4fa71963 // fmla v3.4s, v11.4s, v7.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ 0(R7), F4
+	FMOVQ 64(R7), F5
+	FMOVQ 128(R7), F6
+	FMOVQ 192(R7), F7
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109d // fmla v29.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109e // fmla v30.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109f // fmla v31.4s, v4.4s, v3.s[0]
+	WORD $0x4fa010bc // fmla v28.4s, v5.4s, v0.s[1]
+	WORD $0x4fa110bd // fmla v29.4s, v5.4s, v1.s[1]
+	WORD $0x4fa210be // fmla v30.4s, v5.4s, v2.s[1]
+	WORD $0x4fa310bf // fmla v31.4s, v5.4s, v3.s[1]
+	WORD $0x4f8018dc // fmla v28.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118dd // fmla v29.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218de // fmla v30.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318df // fmla v31.4s, v6.4s, v3.s[2]
+	WORD $0x4fa018fc // fmla v28.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118fd // fmla v29.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218fe // fmla v30.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318ff // fmla v31.4s, v7.4s, v3.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled60
@@ -771,15 +771,15 @@ skip59:
 	ADDS $4, R10
 	BEQ skip61
 single62:
-	FMOVS.P 4(R1), F4
-	FMOVS.P 4(R2), F5
-	FMOVS.P 4(R3), F6
-	FMOVS.P 4(R4), F7
-	FMOVQ 0(R7), F8
-	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
-	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
-	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVQ 0(R7), F4
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109d // fmla v29.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109e // fmla v30.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109f // fmla v31.4s, v4.4s, v3.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single62
@@ -796,56 +796,56 @@ skip61:
 	ADD R17, R3, R4
 	TBNZ $2, R21, skip65
 	TBNZ $1, R21, skip66
-	FMOVS 0(R1), F4
-	FMOVS 0(R2), F5
-	FMOVS 0(R3), F6
-	FMOVS 0(R4), F7
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
 	B moved64
 skip66:
-	FMOVD 0(R1), F4
-	FMOVD 0(R2), F5
-	FMOVD 0(R3), F6
-	FMOVD 0(R4), F7
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
 	TBZ $0, R21, moved64
 	ADD $8, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved64
 skip65:
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R2), F5
-	FMOVQ 0(R3), F6
-	FMOVQ 0(R4), F7
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
 moved64:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip63:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip67
 	TBNZ $2, R21, skip69
 	TBNZ $1, R21, skip70
-	FMOVS 0(R1), F4
+	FMOVS 0(R1), F0
 	B moved68
 skip70:
-	FMOVD 0(R1), F4
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved68
 	ADD $8, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved68
 skip69:
-	FMOVQ 0(R1), F4
+	FMOVQ 0(R1), F0
 moved68:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip67:
 	CBZ R20, skip71
 	MOVD gemmArgs_residualStride(R0), R17
@@ -856,64 +856,64 @@ skip67:
 	ADD R17, R4, R20
 	TBNZ $2, R21, skip73
 	TBNZ $1, R21, skip74
-	FMOVS 0(R1), F4
-	FMOVS 0(R2), F5
-	FMOVS 0(R3), F6
-	FMOVS 0(R4), F7
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
 	B moved72
 skip74:
-	FMOVD 0(R1), F4
-	FMOVD 0(R2), F5
-	FMOVD 0(R3), F6
-	FMOVD 0(R4), F7
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
 	TBZ $0, R21, moved72
 	ADD $8, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $8, R4, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved72
 skip73:
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R2), F5
-	FMOVQ 0(R3), F6
-	FMOVQ 0(R4), F7
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
 moved72:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip71:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip75
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip76
-	VDUP R16, V4.S4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip76:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip77
-	VDUP R16, V4.S4
-	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip77:
 skip75:
 	MOVD gemmArgs_cStride(R0), R17
@@ -924,31 +924,31 @@ skip75:
 	ADD R17, R4, R19
 	TBNZ $2, R21, skip79
 	TBNZ $1, R21, skip80
-	FMOVS F0, 0(R1)
-	FMOVS F1, 0(R2)
-	FMOVS F2, 0(R3)
-	FMOVS F3, 0(R4)
+	FMOVS F28, 0(R1)
+	FMOVS F29, 0(R2)
+	FMOVS F30, 0(R3)
+	FMOVS F31, 0(R4)
 	B moved78
 skip80:
-	FMOVD F0, 0(R1)
-	FMOVD F1, 0(R2)
-	FMOVD F2, 0(R3)
-	FMOVD F3, 0(R4)
+	FMOVD F28, 0(R1)
+	FMOVD F29, 0(R2)
+	FMOVD F30, 0(R3)
+	FMOVD F31, 0(R4)
 	TBZ $0, R21, moved78
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $8, R2, R16
-	VST1 V1.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $8, R3, R16
-	VST1 V2.S[2], (R16)
+	VST1 V30.S[2], (R16)
 	ADD $8, R4, R16
-	VST1 V3.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved78
 skip79:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 0(R2)
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 0(R4)
+	FMOVQ F28, 0(R1)
+	FMOVQ F29, 0(R2)
+	FMOVQ F30, 0(R3)
+	FMOVQ F31, 0(R4)
 moved78:
 	SUB $4, R15
 	B next8
@@ -977,9 +977,9 @@ skip81:
 	MOVD.P 8(R14), R3
 	ADD R3<<2, R16, R3
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -998,25 +998,25 @@ unrolled84:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F3
-	FMOVQ.P 16(R2), F4
-	FMOVQ.P 16(R3), F5
-	FMOVQ 0(R7), F6
-	FMOVQ 64(R7), F7
-	FMOVQ 128(R7), F8
-	FMOVQ 192(R7), F9
-	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
-	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	WORD $0x4fa310e0 // fmla v0.4s, v7.4s, v3.s[1]
-	WORD $0x4fa410e1 // fmla v1.4s, v7.4s, v4.s[1]
-	WORD $0x4fa510e2 // fmla v2.4s, v7.4s, v5.s[1]
-	WORD $0x4f831900 // fmla v0.4s, v8.4s, v3.s[2]
-	WORD $0x4f841901 // fmla v1.4s, v8.4s, v4.s[2]
-	WORD $0x4f851902 // fmla v2.4s, v8.4s, v5.s[2]
-	WORD $0x4fa31920 // fmla v0.4s, v9.4s, v3.s[3]
-	WORD $0x4fa41921 // fmla v1.4s, v9.4s, v4.s[3]
-	WORD $0x4fa51922 // fmla v2.4s, v9.4s, v5.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ 0(R7), F3
+	FMOVQ 64(R7), F4
+	FMOVQ 128(R7), F5
+	FMOVQ 192(R7), F6
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107e // fmla v30.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107f // fmla v31.4s, v3.4s, v2.s[0]
+	WORD $0x4fa0109d // fmla v29.4s, v4.4s, v0.s[1]
+	WORD $0x4fa1109e // fmla v30.4s, v4.4s, v1.s[1]
+	WORD $0x4fa2109f // fmla v31.4s, v4.4s, v2.s[1]
+	WORD $0x4f8018bd // fmla v29.4s, v5.4s, v0.s[2]
+	WORD $0x4f8118be // fmla v30.4s, v5.4s, v1.s[2]
+	WORD $0x4f8218bf // fmla v31.4s, v5.4s, v2.s[2]
+	WORD $0x4fa018dd // fmla v29.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118de // fmla v30.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218df // fmla v31.4s, v6.4s, v2.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled84
@@ -1024,13 +1024,13 @@ skip83:
 	ADDS $4, R10
 	BEQ skip85
 single86:
-	FMOVS.P 4(R1), F3
-	FMOVS.P 4(R2), F4
-	FMOVS.P 4(R3), F5
-	FMOVQ 0(R7), F6
-	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
-	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVQ 0(R7), F3
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107e // fmla v30.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107f // fmla v31.4s, v3.4s, v2.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single86
@@ -1046,49 +1046,49 @@ skip85:
 	ADD R17, R2, R3
 	TBNZ $2, R21, skip89
 	TBNZ $1, R21, skip90
-	FMOVS 0(R1), F3
-	FMOVS 0(R2), F4
-	FMOVS 0(R3), F5
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
 	B moved88
 skip90:
-	FMOVD 0(R1), F3
-	FMOVD 0(R2), F4
-	FMOVD 0(R3), F5
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
 	TBZ $0, R21, moved88
 	ADD $8, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved88
 skip89:
-	FMOVQ 0(R1), F3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
 moved88:
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip87:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip91
 	TBNZ $2, R21, skip93
 	TBNZ $1, R21, skip94
-	FMOVS 0(R1), F3
+	FMOVS 0(R1), F0
 	B moved92
 skip94:
-	FMOVD 0(R1), F3
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved92
 	ADD $8, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved92
 skip93:
-	FMOVQ 0(R1), F3
+	FMOVQ 0(R1), F0
 moved92:
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip91:
 	CBZ R20, skip95
 	MOVD gemmArgs_residualStride(R0), R17
@@ -1098,54 +1098,54 @@ skip91:
 	ADD R17, R3, R20
 	TBNZ $2, R21, skip97
 	TBNZ $1, R21, skip98
-	FMOVS 0(R1), F3
-	FMOVS 0(R2), F4
-	FMOVS 0(R3), F5
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
 	B moved96
 skip98:
-	FMOVD 0(R1), F3
-	FMOVD 0(R2), F4
-	FMOVD 0(R3), F5
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
 	TBZ $0, R21, moved96
 	ADD $8, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $8, R3, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved96
 skip97:
-	FMOVQ 0(R1), F3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
 moved96:
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip95:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip99
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip100
-	VDUP R16, V3.S4
-	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
-	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
-	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
-	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
-	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip100:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip101
-	VDUP R16, V3.S4
-	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
-	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
-	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
-	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip101:
 skip99:
 	MOVD gemmArgs_cStride(R0), R17
@@ -1155,26 +1155,26 @@ skip99:
 	ADD R17, R3, R19
 	TBNZ $2, R21, skip103
 	TBNZ $1, R21, skip104
-	FMOVS F0, 0(R1)
-	FMOVS F1, 0(R2)
-	FMOVS F2, 0(R3)
+	FMOVS F29, 0(R1)
+	FMOVS F30, 0(R2)
+	FMOVS F31, 0(R3)
 	B moved102
 skip104:
-	FMOVD F0, 0(R1)
-	FMOVD F1, 0(R2)
-	FMOVD F2, 0(R3)
+	FMOVD F29, 0(R1)
+	FMOVD F30, 0(R2)
+	FMOVD F31, 0(R3)
 	TBZ $0, R21, moved102
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $8, R2, R16
-	VST1 V1.S[2], (R16)
+	VST1 V30.S[2], (R16)
 	ADD $8, R3, R16
-	VST1 V2.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved102
 skip103:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 0(R2)
-	FMOVQ F2, 0(R3)
+	FMOVQ F29, 0(R1)
+	FMOVQ F30, 0(R2)
+	FMOVQ F31, 0(R3)
 moved102:
 	SUB $3, R15
 	B next8
@@ -1197,8 +1197,8 @@ skip105:
 	MOVD.P 8(R14), R2
 	ADD R2<<2, R16, R2
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -1216,20 +1216,20 @@ unrolled108:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F2
-	FMOVQ.P 16(R2), F3
-	FMOVQ 0(R7), F4
-	FMOVQ 64(R7), F5
-	FMOVQ 128(R7), F6
-	FMOVQ 192(R7), F7
-	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
-	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
-	WORD $0x4fa210a0 // fmla v0.4s, v5.4s, v2.s[1]
-	WORD $0x4fa310a1 // fmla v1.4s, v5.4s, v3.s[1]
-	WORD $0x4f8218c0 // fmla v0.4s, v6.4s, v2.s[2]
-	WORD $0x4f8318c1 // fmla v1.4s, v6.4s, v3.s[2]
-	WORD $0x4fa218e0 // fmla v0.4s, v7.4s, v2.s[3]
-	WORD $0x4fa318e1 // fmla v1.4s, v7.4s, v3.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ 0(R7), F2
+	FMOVQ 64(R7), F3
+	FMOVQ 128(R7), F4
+	FMOVQ 192(R7), F5
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105f // fmla v31.4s, v2.4s, v1.s[0]
+	WORD $0x4fa0107e // fmla v30.4s, v3.4s, v0.s[1]
+	WORD $0x4fa1107f // fmla v31.4s, v3.4s, v1.s[1]
+	WORD $0x4f80189e // fmla v30.4s, v4.4s, v0.s[2]
+	WORD $0x4f81189f // fmla v31.4s, v4.4s, v1.s[2]
+	WORD $0x4fa018be // fmla v30.4s, v5.4s, v0.s[3]
+	WORD $0x4fa118bf // fmla v31.4s, v5.4s, v1.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled108
@@ -1237,11 +1237,11 @@ skip107:
 	ADDS $4, R10
 	BEQ skip109
 single110:
-	FMOVS.P 4(R1), F2
-	FMOVS.P 4(R2), F3
-	FMOVQ 0(R7), F4
-	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
-	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVQ 0(R7), F2
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105f // fmla v31.4s, v2.4s, v1.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single110
@@ -1256,42 +1256,42 @@ skip109:
 	ADD R17, R1, R2
 	TBNZ $2, R21, skip113
 	TBNZ $1, R21, skip114
-	FMOVS 0(R1), F2
-	FMOVS 0(R2), F3
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
 	B moved112
 skip114:
-	FMOVD 0(R1), F2
-	FMOVD 0(R2), F3
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	TBZ $0, R21, moved112
 	ADD $8, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved112
 skip113:
-	FMOVQ 0(R1), F2
-	FMOVQ 0(R2), F3
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 moved112:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip111:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip115
 	TBNZ $2, R21, skip117
 	TBNZ $1, R21, skip118
-	FMOVS 0(R1), F2
+	FMOVS 0(R1), F0
 	B moved116
 skip118:
-	FMOVD 0(R1), F2
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved116
 	ADD $8, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved116
 skip117:
-	FMOVQ 0(R1), F2
+	FMOVQ 0(R1), F0
 moved116:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip115:
 	CBZ R20, skip119
 	MOVD gemmArgs_residualStride(R0), R17
@@ -1300,44 +1300,44 @@ skip115:
 	ADD R17, R2, R20
 	TBNZ $2, R21, skip121
 	TBNZ $1, R21, skip122
-	FMOVS 0(R1), F2
-	FMOVS 0(R2), F3
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
 	B moved120
 skip122:
-	FMOVD 0(R1), F2
-	FMOVD 0(R2), F3
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
 	TBZ $0, R21, moved120
 	ADD $8, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $8, R2, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved120
 skip121:
-	FMOVQ 0(R1), F2
-	FMOVQ 0(R2), F3
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
 moved120:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip119:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip123
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip124
-	VDUP R16, V2.S4
-	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
-	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
-	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip124:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip125
-	VDUP R16, V2.S4
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip125:
 skip123:
 	MOVD gemmArgs_cStride(R0), R17
@@ -1346,21 +1346,21 @@ skip123:
 	ADD R17, R2, R19
 	TBNZ $2, R21, skip127
 	TBNZ $1, R21, skip128
-	FMOVS F0, 0(R1)
-	FMOVS F1, 0(R2)
+	FMOVS F30, 0(R1)
+	FMOVS F31, 0(R2)
 	B moved126
 skip128:
-	FMOVD F0, 0(R1)
-	FMOVD F1, 0(R2)
+	FMOVD F30, 0(R1)
+	FMOVD F31, 0(R2)
 	TBZ $0, R21, moved126
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V30.S[2], (R16)
 	ADD $8, R2, R16
-	VST1 V1.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved126
 skip127:
-	FMOVQ F0, 0(R1)
-	FMOVQ F1, 0(R2)
+	FMOVQ F30, 0(R1)
+	FMOVQ F31, 0(R2)
 moved126:
 	SUB $2, R15
 	B next8
@@ -1377,7 +1377,7 @@ skip129:
 	MOVD.P 8(R14), R1
 	ADD R1<<2, R16, R1
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -1394,15 +1394,15 @@ unrolled132:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F1
-	FMOVQ 0(R7), F2
-	FMOVQ 64(R7), F3
-	FMOVQ 128(R7), F4
-	FMOVQ 192(R7), F5
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	WORD $0x4fa11060 // fmla v0.4s, v3.4s, v1.s[1]
-	WORD $0x4f811880 // fmla v0.4s, v4.4s, v1.s[2]
-	WORD $0x4fa118a0 // fmla v0.4s, v5.4s, v1.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ 0(R7), F1
+	FMOVQ 64(R7), F2
+	FMOVQ 128(R7), F3
+	FMOVQ 192(R7), F4
+	WORD $0x4f80103f // fmla v31.4s, v1.4s, v0.s[0]
+	WORD $0x4fa0105f // fmla v31.4s, v2.4s, v0.s[1]
+	WORD $0x4f80187f // fmla v31.4s, v3.4s, v0.s[2]
+	WORD $0x4fa0189f // fmla v31.4s, v4.4s, v0.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled132
@@ -1410,9 +1410,9 @@ skip131:
 	ADDS $4, R10
 	BEQ skip133
 single134:
-	FMOVS.P 4(R1), F1
-	FMOVQ 0(R7), F2
-	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f80103f // fmla v31.4s, v1.4s, v0.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single134
@@ -1426,35 +1426,35 @@ skip133:
 	MOVD R19, R1
 	TBNZ $2, R21, skip137
 	TBNZ $1, R21, skip138
-	FMOVS 0(R1), F1
+	FMOVS 0(R1), F0
 	B moved136
 skip138:
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved136
 	ADD $8, R1, R16
-	VLD1 (R16), V1.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved136
 skip137:
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
 moved136:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip135:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip139
 	TBNZ $2, R21, skip141
 	TBNZ $1, R21, skip142
-	FMOVS 0(R1), F1
+	FMOVS 0(R1), F0
 	B moved140
 skip142:
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved140
 	ADD $8, R1, R16
-	VLD1 (R16), V1.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved140
 skip141:
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
 moved140:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip139:
 	CBZ R20, skip143
 	MOVD gemmArgs_residualStride(R0), R17
@@ -1462,34 +1462,34 @@ skip139:
 	ADD R17, R1, R20
 	TBNZ $2, R21, skip145
 	TBNZ $1, R21, skip146
-	FMOVS 0(R1), F1
+	FMOVS 0(R1), F0
 	B moved144
 skip146:
-	FMOVD 0(R1), F1
+	FMOVD 0(R1), F0
 	TBZ $0, R21, moved144
 	ADD $8, R1, R16
-	VLD1 (R16), V1.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved144
 skip145:
-	FMOVQ 0(R1), F1
+	FMOVQ 0(R1), F0
 moved144:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip143:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip147
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip148
-	VDUP R16, V1.S4
-	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
-	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip148:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip149
-	VDUP R16, V1.S4
-	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
-	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip149:
 skip147:
 	MOVD gemmArgs_cStride(R0), R17
@@ -1497,16 +1497,16 @@ skip147:
 	ADD R17, R1, R19
 	TBNZ $2, R21, skip151
 	TBNZ $1, R21, skip152
-	FMOVS F0, 0(R1)
+	FMOVS F31, 0(R1)
 	B moved150
 skip152:
-	FMOVD F0, 0(R1)
+	FMOVD F31, 0(R1)
 	TBZ $0, R21, moved150
 	ADD $8, R1, R16
-	VST1 V0.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved150
 skip151:
-	FMOVQ F0, 0(R1)
+	FMOVQ F31, 0(R1)
 moved150:
 	SUB $1, R15
 	B next8
@@ -1581,16 +1581,16 @@ skip9:
 	MOVD.P 8(R14), R5
 	ADD R5<<2, R16, R5
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -1611,55 +1611,55 @@ unrolled12:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F10
-	FMOVQ.P 16(R2), F11
-	FMOVQ.P 16(R3), F12
-	FMOVQ.P 16(R4), F13
-	FMOVQ.P 16(R5), F14
-	FLDPQ 0(R7), (F15, F16)
-	FLDPQ 64(R7), (F17, F18)
-	FLDPQ 128(R7), (F19, F20)
-	FLDPQ 192(R7), (F21, F22)
-	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
-	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
-	WORD $0x4f8c11e4 // fmla v4.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x4f8a1201 // fmla v1.4s, v16.4s, v10.s[0]
-	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
-	WORD $0x4f8c1205 // fmla v5.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x4faa1220 // fmla v0.4s, v17.4s, v10.s[1]
-	WORD $0x4fab1222 // fmla v2.4s, v17.4s, v11.s[1]
-	WORD $0x4fac1224 // fmla v4.4s, v17.4s, v12.s[1]
-	WORD $0x4fad1226 // fmla v6.4s, v17.4s, v13.s[1]
-	WORD $0x4fae1228 // fmla v8.4s, v17.4s, v14.s[1]
-	WORD $0x4faa1241 // fmla v1.4s, v18.4s, v10.s[1]
-	WORD $0x4fab1243 // fmla v3.4s, v18.4s, v11.s[1]
-	WORD $0x4fac1245 // fmla v5.4s, v18.4s, v12.s[1]
-	WORD $0x4fad1247 // fmla v7.4s, v18.4s, v13.s[1]
-	WORD $0x4fae1249 // fmla v9.4s, v18.4s, v14.s[1]
-	WORD $0x4f8a1a60 // fmla v0.4s, v19.4s, v10.s[2]
-	WORD $0x4f8b1a62 // fmla v2.4s, v19.4s, v11.s[2]
-	WORD $0x4f8c1a64 // fmla v4.4s, v19.4s, v12.s[2]
-	WORD $0x4f8d1a66 // fmla v6.4s, v19.4s, v13.s[2]
-	WORD $0x4f8e1a68 // fmla v8.4s, v19.4s, v14.s[2]
-	WORD $0x4f8a1a81 // fmla v1.4s, v20.4s, v10.s[2]
-	WORD $0x4f8b1a83 // fmla v3.4s, v20.4s, v11.s[2]
-	WORD $0x4f8c1a85 // fmla v5.4s, v20.4s, v12.s[2]
-	WORD $0x4f8d1a87 // fmla v7.4s, v20.4s, v13.s[2]
-	WORD $0x4f8e1a89 // fmla v9.4s, v20.4s, v14.s[2]
-	WORD $0x4faa1aa0 // fmla v0.4s, v21.4s, v10.s[3]
-	WORD $0x4fab1aa2 // fmla v2.4s, v21.4s, v11.s[3]
-	WORD $0x4fac1aa4 // fmla v4.4s, v21.4s, v12.s[3]
-	WORD $0x4fad1aa6 // fmla v6.4s, v21.4s, v13.s[3]
-	WORD $0x4fae1aa8 // fmla v8.4s, v21.4s, v14.s[3]
-	WORD $0x4faa1ac1 // fmla v1.4s, v22.4s, v10.s[3]
-	WORD $0x4fab1ac3 // fmla v3.4s, v22.4s, v11.s[3]
-	WORD $0x4fac1ac5 // fmla v5.4s, v22.4s, v12.s[3]
-	WORD $0x4fad1ac7 // fmla v7.4s, v22.4s, v13.s[3]
-	WORD $0x4fae1ac9 // fmla v9.4s, v22.4s, v14.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	FLDPQ 64(R7), (F7, F8)
+	FLDPQ 128(R7), (F9, F10)
+	FLDPQ 192(R7), (F11, F12)
+	WORD $0x4f8010b6 // fmla v22.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b8 // fmla v24.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210ba // fmla v26.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bc // fmla v28.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410be // fmla v30.4s, v5.4s, v4.s[0]
+	WORD $0x4f8010d7 // fmla v23.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210db // fmla v27.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310dd // fmla v29.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410df // fmla v31.4s, v6.4s, v4.s[0]
+	WORD $0x4fa010f6 // fmla v22.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f8 // fmla v24.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fa // fmla v26.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310fc // fmla v28.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410fe // fmla v30.4s, v7.4s, v4.s[1]
+	WORD $0x4fa01117 // fmla v23.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11119 // fmla v25.4s, v8.4s, v1.s[1]
+	WORD $0x4fa2111b // fmla v27.4s, v8.4s, v2.s[1]
+	WORD $0x4fa3111d // fmla v29.4s, v8.4s, v3.s[1]
+	WORD $0x4fa4111f // fmla v31.4s, v8.4s, v4.s[1]
+	WORD $0x4f801936 // fmla v22.4s, v9.4s, v0.s[2]
+	WORD $0x4f811938 // fmla v24.4s, v9.4s, v1.s[2]
+	WORD $0x4f82193a // fmla v26.4s, v9.4s, v2.s[2]
+	WORD $0x4f83193c // fmla v28.4s, v9.4s, v3.s[2]
+	WORD $0x4f84193e // fmla v30.4s, v9.4s, v4.s[2]
+	WORD $0x4f801957 // fmla v23.4s, v10.4s, v0.s[2]
+	WORD $0x4f811959 // fmla v25.4s, v10.4s, v1.s[2]
+	WORD $0x4f82195b // fmla v27.4s, v10.4s, v2.s[2]
+	WORD $0x4f83195d // fmla v29.4s, v10.4s, v3.s[2]
+	WORD $0x4f84195f // fmla v31.4s, v10.4s, v4.s[2]
+	WORD $0x4fa01976 // fmla v22.4s, v11.4s, v0.s[3]
+	WORD $0x4fa11978 // fmla v24.4s, v11.4s, v1.s[3]
+	WORD $0x4fa2197a // fmla v26.4s, v11.4s, v2.s[3]
+	WORD $0x4fa3197c // fmla v28.4s, v11.4s, v3.s[3]
+	WORD $0x4fa4197e // fmla v30.4s, v11.4s, v4.s[3]
+	WORD $0x4fa01997 // fmla v23.4s, v12.4s, v0.s[3]
+	WORD $0x4fa11999 // fmla v25.4s, v12.4s, v1.s[3]
+	WORD $0x4fa2199b // fmla v27.4s, v12.4s, v2.s[3]
+	WORD $0x4fa3199d // fmla v29.4s, v12.4s, v3.s[3]
+	WORD $0x4fa4199f // fmla v31.4s, v12.4s, v4.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled12
@@ -1667,22 +1667,22 @@ skip11:
 	ADDS $4, R10
 	BEQ skip13
 single14:
-	FMOVS.P 4(R1), F10
-	FMOVS.P 4(R2), F11
-	FMOVS.P 4(R3), F12
-	FMOVS.P 4(R4), F13
-	FMOVS.P 4(R5), F14
-	FLDPQ 0(R7), (F15, F16)
-	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
-	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
-	WORD $0x4f8c11e4 // fmla v4.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x4f8a1201 // fmla v1.4s, v16.4s, v10.s[0]
-	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
-	WORD $0x4f8c1205 // fmla v5.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	WORD $0x4f8010b6 // fmla v22.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b8 // fmla v24.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210ba // fmla v26.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bc // fmla v28.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410be // fmla v30.4s, v5.4s, v4.s[0]
+	WORD $0x4f8010d7 // fmla v23.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210db // fmla v27.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310dd // fmla v29.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410df // fmla v31.4s, v6.4s, v4.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single14
@@ -1698,81 +1698,81 @@ skip13:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R5
-	FMOVQ 0(R1), F10
-	FMOVQ 0(R2), F11
-	FMOVQ 0(R3), F12
-	FMOVQ 0(R4), F13
-	FMOVQ 0(R5), F14
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip17
 	TBNZ $1, R21, skip18
-	FMOVS 16(R1), F10
-	FMOVS 16(R2), F11
-	FMOVS 16(R3), F12
-	FMOVS 16(R4), F13
-	FMOVS 16(R5), F14
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
 	B moved16
 skip18:
-	FMOVD 16(R1), F10
-	FMOVD 16(R2), F11
-	FMOVD 16(R3), F12
-	FMOVD 16(R4), F13
-	FMOVD 16(R5), F14
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
 	TBZ $0, R21, moved16
 	ADD $24, R1, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $24, R5, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved16
 skip17:
-	FMOVQ 16(R1), F10
-	FMOVQ 16(R2), F11
-	FMOVQ 16(R3), F12
-	FMOVQ 16(R4), F13
-	FMOVQ 16(R5), F14
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
 moved16:
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip15:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip19
-	FMOVQ 0(R1), F10
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip21
 	TBNZ $1, R21, skip22
-	FMOVS 16(R1), F10
+	FMOVS 16(R1), F0
 	B moved20
 skip22:
-	FMOVD 16(R1), F10
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved20
 	ADD $24, R1, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved20
 skip21:
-	FMOVQ 16(R1), F10
+	FMOVQ 16(R1), F0
 moved20:
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip19:
 	CBZ R20, skip23
 	MOVD gemmArgs_residualStride(R0), R17
@@ -1782,106 +1782,106 @@ skip19:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R20
-	FMOVQ 0(R1), F10
-	FMOVQ 0(R2), F11
-	FMOVQ 0(R3), F12
-	FMOVQ 0(R4), F13
-	FMOVQ 0(R5), F14
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip25
 	TBNZ $1, R21, skip26
-	FMOVS 16(R1), F10
-	FMOVS 16(R2), F11
-	FMOVS 16(R3), F12
-	FMOVS 16(R4), F13
-	FMOVS 16(R5), F14
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
 	B moved24
 skip26:
-	FMOVD 16(R1), F10
-	FMOVD 16(R2), F11
-	FMOVD 16(R3), F12
-	FMOVD 16(R4), F13
-	FMOVD 16(R5), F14
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
 	TBZ $0, R21, moved24
 	ADD $24, R1, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $24, R5, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved24
 skip25:
-	FMOVQ 16(R1), F10
-	FMOVQ 16(R2), F11
-	FMOVQ 16(R3), F12
-	FMOVQ 16(R4), F13
-	FMOVQ 16(R5), F14
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
 moved24:
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip23:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip27
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip28
-	VDUP R16, V10.S4
-	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
-	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
-	WORD $0x6ea1e54b // fcmgt v11.4s, v10.4s, v1.4s
-	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
-	WORD $0x6ea2e54b // fcmgt v11.4s, v10.4s, v2.4s
-	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
-	WORD $0x6ea3e54b // fcmgt v11.4s, v10.4s, v3.4s
-	WORD $0x6eab1d43 // bit v3.16b, v10.16b, v11.16b
-	WORD $0x6ea4e54b // fcmgt v11.4s, v10.4s, v4.4s
-	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
-	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
-	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
-	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
-	WORD $0x6eab1d46 // bit v6.16b, v10.16b, v11.16b
-	WORD $0x6ea7e54b // fcmgt v11.4s, v10.4s, v7.4s
-	WORD $0x6eab1d47 // bit v7.16b, v10.16b, v11.16b
-	WORD $0x6ea8e54b // fcmgt v11.4s, v10.4s, v8.4s
-	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
-	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
-	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip28:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip29
-	VDUP R16, V10.S4
-	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
-	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
-	WORD $0x6eaae42b // fcmgt v11.4s, v1.4s, v10.4s
-	WORD $0x6eab1d41 // bit v1.16b, v10.16b, v11.16b
-	WORD $0x6eaae44b // fcmgt v11.4s, v2.4s, v10.4s
-	WORD $0x6eab1d42 // bit v2.16b, v10.16b, v11.16b
-	WORD $0x6eaae46b // fcmgt v11.4s, v3.4s, v10.4s
-	WORD $0x6eab1d43 // bit v3.16b, v10.16b, v11.16b
-	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
-	WORD $0x6eab1d44 // bit v4.16b, v10.16b, v11.16b
-	WORD $0x6eaae4ab // fcmgt v11.4s, v5.4s, v10.4s
-	WORD $0x6eab1d45 // bit v5.16b, v10.16b, v11.16b
-	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
-	WORD $0x6eab1d46 // bit v6.16b, v10.16b, v11.16b
-	WORD $0x6eaae4eb // fcmgt v11.4s, v7.4s, v10.4s
-	WORD $0x6eab1d47 // bit v7.16b, v10.16b, v11.16b
-	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
-	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
-	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
-	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip29:
 skip27:
 	MOVD gemmArgs_cStride(R0), R17
@@ -1891,43 +1891,43 @@ skip27:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R19
-	FMOVQ F0, 0(R1)
-	FMOVQ F2, 0(R2)
-	FMOVQ F4, 0(R3)
-	FMOVQ F6, 0(R4)
-	FMOVQ F8, 0(R5)
+	FMOVQ F22, 0(R1)
+	FMOVQ F24, 0(R2)
+	FMOVQ F26, 0(R3)
+	FMOVQ F28, 0(R4)
+	FMOVQ F30, 0(R5)
 	TBNZ $2, R21, skip31
 	TBNZ $1, R21, skip32
-	FMOVS F1, 16(R1)
-	FMOVS F3, 16(R2)
-	FMOVS F5, 16(R3)
-	FMOVS F7, 16(R4)
-	FMOVS F9, 16(R5)
+	FMOVS F23, 16(R1)
+	FMOVS F25, 16(R2)
+	FMOVS F27, 16(R3)
+	FMOVS F29, 16(R4)
+	FMOVS F31, 16(R5)
 	B moved30
 skip32:
-	FMOVD F1, 16(R1)
-	FMOVD F3, 16(R2)
-	FMOVD F5, 16(R3)
-	FMOVD F7, 16(R4)
-	FMOVD F9, 16(R5)
+	FMOVD F23, 16(R1)
+	FMOVD F25, 16(R2)
+	FMOVD F27, 16(R3)
+	FMOVD F29, 16(R4)
+	FMOVD F31, 16(R5)
 	TBZ $0, R21, moved30
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V23.S[2], (R16)
 	ADD $24, R2, R16
-	VST1 V3.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $24, R3, R16
-	VST1 V5.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $24, R4, R16
-	VST1 V7.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $24, R5, R16
-	VST1 V9.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved30
 skip31:
-	FMOVQ F1, 16(R1)
-	FMOVQ F3, 16(R2)
-	FMOVQ F5, 16(R3)
-	FMOVQ F7, 16(R4)
-	FMOVQ F9, 16(R5)
+	FMOVQ F23, 16(R1)
+	FMOVQ F25, 16(R2)
+	FMOVQ F27, 16(R3)
+	FMOVQ F29, 16(R4)
+	FMOVQ F31, 16(R5)
 moved30:
 	SUB $5, R15
 	B next8
@@ -1974,18 +1974,18 @@ skip33:
 	MOVD.P 8(R14), R6
 	ADD R6<<2, R16, R6
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -2007,64 +2007,64 @@ unrolled36:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F12
-	FMOVQ.P 16(R2), F13
-	FMOVQ.P 16(R3), F14
-	FMOVQ.P 16(R4), F15
-	FMOVQ.P 16(R5), F16
-	FMOVQ.P 16(R6), F17
-	FLDPQ 0(R7), (F18, F19)
-	FLDPQ 64(R7), (F20, F21)
-	FLDPQ 128(R7), (F22, F23)
-	FLDPQ 192(R7), (F24, F25)
-	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
-	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
-	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
-	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
-	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
-	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
-	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
-	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
-	WORD $0x4fac1280 // fmla v0.4s, v20.4s, v12.s[1]
-	WORD $0x4fad1282 // fmla v2.4s, v20.4s, v13.s[1]
-	WORD $0x4fae1284 // fmla v4.4s, v20.4s, v14.s[1]
-	WORD $0x4faf1286 // fmla v6.4s, v20.4s, v15.s[1]
-	WORD $0x4fb01288 // fmla v8.4s, v20.4s, v16.s[1]
-	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
-	WORD $0x4fac12a1 // fmla v1.4s, v21.4s, v12.s[1]
-	WORD $0x4fad12a3 // fmla v3.4s, v21.4s, v13.s[1]
-	WORD $0x4fae12a5 // fmla v5.4s, v21.4s, v14.s[1]
-	WORD $0x4faf12a7 // fmla v7.4s, v21.4s, v15.s[1]
-	WORD $0x4fb012a9 // fmla v9.4s, v21.4s, v16.s[1]
-	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
-	WORD $0x4f8c1ac0 // fmla v0.4s, v22.4s, v12.s[2]
-	WORD $0x4f8d1ac2 // fmla v2.4s, v22.4s, v13.s[2]
-	WORD $0x4f8e1ac4 // fmla v4.4s, v22.4s, v14.s[2]
-	WORD $0x4f8f1ac6 // fmla v6.4s, v22.4s, v15.s[2]
-	WORD $0x4f901ac8 // fmla v8.4s, v22.4s, v16.s[2]
-	WORD $0x4f911aca // fmla v10.4s, v22.4s, v17.s[2]
-	WORD $0x4f8c1ae1 // fmla v1.4s, v23.4s, v12.s[2]
-	WORD $0x4f8d1ae3 // fmla v3.4s, v23.4s, v13.s[2]
-	WORD $0x4f8e1ae5 // fmla v5.4s, v23.4s, v14.s[2]
-	WORD $0x4f8f1ae7 // fmla v7.4s, v23.4s, v15.s[2]
-	WORD $0x4f901ae9 // fmla v9.4s, v23.4s, v16.s[2]
-	WORD $0x4f911aeb // fmla v11.4s, v23.4s, v17.s[2]
-	WORD $0x4fac1b00 // fmla v0.4s, v24.4s, v12.s[3]
-	WORD $0x4fad1b02 // fmla v2.4s, v24.4s, v13.s[3]
-	WORD $0x4fae1b04 // fmla v4.4s, v24.4s, v14.s[3]
-	WORD $0x4faf1b06 // fmla v6.4s, v24.4s, v15.s[3]
-	WORD $0x4fb01b08 // fmla v8.4s, v24.4s, v16.s[3]
-	WORD $0x4fb11b0a // fmla v10.4s, v24.4s, v17.s[3]
-	WORD $0x4fac1b21 // fmla v1.4s, v25.4s, v12.s[3]
-	WORD $0x4fad1b23 // fmla v3.4s, v25.4s, v13.s[3]
-	WORD $0x4fae1b25 // fmla v5.4s, v25.4s, v14.s[3]
-	WORD $0x4faf1b27 // fmla v7.4s, v25.4s, v15.s[3]
-	WORD $0x4fb01b29 // fmla v9.4s, v25.4s, v16.s[3]
-	WORD $0x4fb11b2b // fmla v11.4s, v25.4s, v17.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	FLDPQ 64(R7), (F8, F9)
+	FLDPQ 128(R7), (F10, F11)
+	FLDPQ 192(R7), (F12, F13)
+	WORD $0x4f8010d4 // fmla v20.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d8 // fmla v24.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410dc // fmla v28.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510de // fmla v30.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010f5 // fmla v21.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f7 // fmla v23.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f9 // fmla v25.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fb // fmla v27.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fd // fmla v29.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ff // fmla v31.4s, v7.4s, v5.s[0]
+	WORD $0x4fa01114 // fmla v20.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11116 // fmla v22.4s, v8.4s, v1.s[1]
+	WORD $0x4fa21118 // fmla v24.4s, v8.4s, v2.s[1]
+	WORD $0x4fa3111a // fmla v26.4s, v8.4s, v3.s[1]
+	WORD $0x4fa4111c // fmla v28.4s, v8.4s, v4.s[1]
+	WORD $0x4fa5111e // fmla v30.4s, v8.4s, v5.s[1]
+	WORD $0x4fa01135 // fmla v21.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11137 // fmla v23.4s, v9.4s, v1.s[1]
+	WORD $0x4fa21139 // fmla v25.4s, v9.4s, v2.s[1]
+	WORD $0x4fa3113b // fmla v27.4s, v9.4s, v3.s[1]
+	WORD $0x4fa4113d // fmla v29.4s, v9.4s, v4.s[1]
+	WORD $0x4fa5113f // fmla v31.4s, v9.4s, v5.s[1]
+	WORD $0x4f801954 // fmla v20.4s, v10.4s, v0.s[2]
+	WORD $0x4f811956 // fmla v22.4s, v10.4s, v1.s[2]
+	WORD $0x4f821958 // fmla v24.4s, v10.4s, v2.s[2]
+	WORD $0x4f83195a // fmla v26.4s, v10.4s, v3.s[2]
+	WORD $0x4f84195c // fmla v28.4s, v10.4s, v4.s[2]
+	WORD $0x4f85195e // fmla v30.4s, v10.4s, v5.s[2]
+	WORD $0x4f801975 // fmla v21.4s, v11.4s, v0.s[2]
+	WORD $0x4f811977 // fmla v23.4s, v11.4s, v1.s[2]
+	WORD $0x4f821979 // fmla v25.4s, v11.4s, v2.s[2]
+	WORD $0x4f83197b // fmla v27.4s, v11.4s, v3.s[2]
+	WORD $0x4f84197d // fmla v29.4s, v11.4s, v4.s[2]
+	WORD $0x4f85197f // fmla v31.4s, v11.4s, v5.s[2]
+	WORD $0x4fa01994 // fmla v20.4s, v12.4s, v0.s[3]
+	WORD $0x4fa11996 // fmla v22.4s, v12.4s, v1.s[3]
+	WORD $0x4fa21998 // fmla v24.4s, v12.4s, v2.s[3]
+	WORD $0x4fa3199a // fmla v26.4s, v12.4s, v3.s[3]
+	WORD $0x4fa4199c // fmla v28.4s, v12.4s, v4.s[3]
+	WORD $0x4fa5199e // fmla v30.4s, v12.4s, v5.s[3]
+	WORD $0x4fa019b5 // fmla v21.4s, v13.4s, v0.s[3]
+	WORD $0x4fa119b7 // fmla v23.4s, v13.4s, v1.s[3]
+	WORD $0x4fa219b9 // fmla v25.4s, v13.4s, v2.s[3]
+	WORD $0x4fa319bb // fmla v27.4s, v13.4s, v3.s[3]
+	WORD $0x4fa419bd // fmla v29.4s, v13.4s, v4.s[3]
+	WORD $0x4fa519bf // fmla v31.4s, v13.4s, v5.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled36
@@ -2072,25 +2072,25 @@ skip35:
 	ADDS $4, R10
 	BEQ skip37
 single38:
-	FMOVS.P 4(R1), F12
-	FMOVS.P 4(R2), F13
-	FMOVS.P 4(R3), F14
-	FMOVS.P 4(R4), F15
-	FMOVS.P 4(R5), F16
-	FMOVS.P 4(R6), F17
-	FLDPQ 0(R7), (F18, F19)
-	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
-	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
-	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
-	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
-	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
-	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
-	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
-	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
-	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
-	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4f8010d4 // fmla v20.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d8 // fmla v24.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310da // fmla v26.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410dc // fmla v28.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510de // fmla v30.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010f5 // fmla v21.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f7 // fmla v23.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f9 // fmla v25.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fb // fmla v27.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fd // fmla v29.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ff // fmla v31.4s, v7.4s, v5.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single38
@@ -2107,91 +2107,91 @@ skip37:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R6
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	FMOVQ 0(R4), F15
-	FMOVQ 0(R5), F16
-	FMOVQ 0(R6), F17
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip41
 	TBNZ $1, R21, skip42
-	FMOVS 16(R1), F12
-	FMOVS 16(R2), F13
-	FMOVS 16(R3), F14
-	FMOVS 16(R4), F15
-	FMOVS 16(R5), F16
-	FMOVS 16(R6), F17
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
+	FMOVS 16(R6), F5
 	B moved40
 skip42:
-	FMOVD 16(R1), F12
-	FMOVD 16(R2), F13
-	FMOVD 16(R3), F14
-	FMOVD 16(R4), F15
-	FMOVD 16(R5), F16
-	FMOVD 16(R6), F17
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
+	FMOVD 16(R6), F5
 	TBZ $0, R21, moved40
 	ADD $24, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $24, R5, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $24, R6, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved40
 skip41:
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	FMOVQ 16(R4), F15
-	FMOVQ 16(R5), F16
-	FMOVQ 16(R6), F17
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
 moved40:
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip39:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip43
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip45
 	TBNZ $1, R21, skip46
-	FMOVS 16(R1), F12
+	FMOVS 16(R1), F0
 	B moved44
 skip46:
-	FMOVD 16(R1), F12
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved44
 	ADD $24, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved44
 skip45:
-	FMOVQ 16(R1), F12
+	FMOVQ 16(R1), F0
 moved44:
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip43:
 	CBZ R20, skip47
 	MOVD gemmArgs_residualStride(R0), R17
@@ -2202,122 +2202,122 @@ skip43:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R20
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	FMOVQ 0(R4), F15
-	FMOVQ 0(R5), F16
-	FMOVQ 0(R6), F17
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip49
 	TBNZ $1, R21, skip50
-	FMOVS 16(R1), F12
-	FMOVS 16(R2), F13
-	FMOVS 16(R3), F14
-	FMOVS 16(R4), F15
-	FMOVS 16(R5), F16
-	FMOVS 16(R6), F17
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
+	FMOVS 16(R6), F5
 	B moved48
 skip50:
-	FMOVD 16(R1), F12
-	FMOVD 16(R2), F13
-	FMOVD 16(R3), F14
-	FMOVD 16(R4), F15
-	FMOVD 16(R5), F16
-	FMOVD 16(R6), F17
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
+	FMOVD 16(R6), F5
 	TBZ $0, R21, moved48
 	ADD $24, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $24, R5, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $24, R6, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved48
 skip49:
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	FMOVQ 16(R4), F15
-	FMOVQ 16(R5), F16
-	FMOVQ 16(R6), F17
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
 moved48:
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip47:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip51
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip52
-	VDUP R16, V12.S4
-	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip52:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip53
-	VDUP R16, V12.S4
-	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip53:
 skip51:
 	MOVD gemmArgs_cStride(R0), R17
@@ -2328,49 +2328,49 @@ skip51:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R19
-	FMOVQ F0, 0(R1)
-	FMOVQ F2, 0(R2)
-	FMOVQ F4, 0(R3)
-	FMOVQ F6, 0(R4)
-	FMOVQ F8, 0(R5)
-	FMOVQ F10, 0(R6)
+	FMOVQ F20, 0(R1)
+	FMOVQ F22, 0(R2)
+	FMOVQ F24, 0(R3)
+	FMOVQ F26, 0(R4)
+	FMOVQ F28, 0(R5)
+	FMOVQ F30, 0(R6)
 	TBNZ $2, R21, skip55
 	TBNZ $1, R21, skip56
-	FMOVS F1, 16(R1)
-	FMOVS F3, 16(R2)
-	FMOVS F5, 16(R3)
-	FMOVS F7, 16(R4)
-	FMOVS F9, 16(R5)
-	FMOVS F11, 16(R6)
+	FMOVS F21, 16(R1)
+	FMOVS F23, 16(R2)
+	FMOVS F25, 16(R3)
+	FMOVS F27, 16(R4)
+	FMOVS F29, 16(R5)
+	FMOVS F31, 16(R6)
 	B moved54
 skip56:
-	FMOVD F1, 16(R1)
-	FMOVD F3, 16(R2)
-	FMOVD F5, 16(R3)
-	FMOVD F7, 16(R4)
-	FMOVD F9, 16(R5)
-	FMOVD F11, 16(R6)
+	FMOVD F21, 16(R1)
+	FMOVD F23, 16(R2)
+	FMOVD F25, 16(R3)
+	FMOVD F27, 16(R4)
+	FMOVD F29, 16(R5)
+	FMOVD F31, 16(R6)
 	TBZ $0, R21, moved54
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V21.S[2], (R16)
 	ADD $24, R2, R16
-	VST1 V3.S[2], (R16)
+	VST1 V23.S[2], (R16)
 	ADD $24, R3, R16
-	VST1 V5.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $24, R4, R16
-	VST1 V7.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $24, R5, R16
-	VST1 V9.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $24, R6, R16
-	VST1 V11.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved54
 skip55:
-	FMOVQ F1, 16(R1)
-	FMOVQ F3, 16(R2)
-	FMOVQ F5, 16(R3)
-	FMOVQ F7, 16(R4)
-	FMOVQ F9, 16(R5)
-	FMOVQ F11, 16(R6)
+	FMOVQ F21, 16(R1)
+	FMOVQ F23, 16(R2)
+	FMOVQ F25, 16(R3)
+	FMOVQ F27, 16(R4)
+	FMOVQ F29, 16(R5)
+	FMOVQ F31, 16(R6)
 moved54:
 	SUB $6, R15
 	B next8
@@ -2405,14 +2405,14 @@ skip57:
 	MOVD.P 8(R14), R4
 	ADD R4<<2, R16, R4
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -2432,46 +2432,46 @@ unrolled60:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F8
-	FMOVQ.P 16(R2), F9
-	FMOVQ.P 16(R3), F10
-	FMOVQ.P 16(R4), F11
-	FLDPQ 0(R7), (F12, F13)
-	FLDPQ 64(R7), (F14, F15)
-	FLDPQ 128(R7), (F16, F17)
-	FLDPQ 192(R7), (F18, F19)
-	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
-	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
-	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
-	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
-	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
-	WORD $0x4fa811c0 // fmla v0.4s, v14.4s, v8.s[1]
-	WORD $0x4fa911c2 // fmla v2.4s, v14.4s, v9.s[1]
-	WORD $0x4faa11c4 // fmla v4.4s, v14.4s, v10.s[1]
-	WORD $0x4fab11c6 // fmla v6.4s, v14.4s, v11.s[1]
-	WORD $0x4fa811e1 // fmla v1.4s, v15.4s, v8.s[1]
-	WORD $0x4fa911e3 // fmla v3.4s, v15.4s, v9.s[1]
-	WORD $0x4faa11e5 // fmla v5.4s, v15.4s, v10.s[1]
-	WORD $0x4fab11e7 // fmla v7.4s, v15.4s, v11.s[1]
-	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
-	WORD $0x4f891a02 // fmla v2.4s, v16.4s, v9.s[2]
-	WORD $0x4f8a1a04 // fmla v4.4s, v16.4s, v10.s[2]
-	WORD $0x4f8b1a06 // fmla v6.4s, v16.4s, v11.s[2]
-	WORD $0x4f881a21 // fmla v1.4s, v17.4s, v8.s[2]
-	WORD $0x4f891a23 // fmla v3.4s, v17.4s, v9.s[2]
-	WORD $0x4f8a1a25 // fmla v5.4s, v17.4s, v10.s[2]
-	WORD $0x4f8b1a27 // fmla v7.4s, v17.4s, v11.s[2]
-	WORD $0x4fa81a40 // fmla v0.4s, v18.4s, v8.s[3]
-	WORD $0x4fa91a42 // fmla v2.4s, v18.4s, v9.s[3]
-	WORD $0x4faa1a44 // fmla v4.4s, v18.4s, v10.s[3]
-	WORD $0x4fab1a46 // fmla v6.4s, v18.4s, v11.s[3]
-	WORD $0x4fa81a61 // fmla v1.4s, v19.4s, v8.s[3]
-	WORD $0x4fa91a63 // fmla v3.4s, v19.4s, v9.s[3]
-	WORD $0x4faa1a65 // fmla v5.4s, v19.4s, v10.s[3]
-	WORD $0x4fab1a67 // fmla v7.4s, v19.4s, v11.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 64(R7), (F6, F7)
+	FLDPQ 128(R7), (F8, F9)
+	FLDPQ 192(R7), (F10, F11)
+	WORD $0x4f801098 // fmla v24.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109a // fmla v26.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109c // fmla v28.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109e // fmla v30.4s, v4.4s, v3.s[0]
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bb // fmla v27.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bd // fmla v29.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bf // fmla v31.4s, v5.4s, v3.s[0]
+	WORD $0x4fa010d8 // fmla v24.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110da // fmla v26.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210dc // fmla v28.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310de // fmla v30.4s, v6.4s, v3.s[1]
+	WORD $0x4fa010f9 // fmla v25.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fb // fmla v27.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fd // fmla v29.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310ff // fmla v31.4s, v7.4s, v3.s[1]
+	WORD $0x4f801918 // fmla v24.4s, v8.4s, v0.s[2]
+	WORD $0x4f81191a // fmla v26.4s, v8.4s, v1.s[2]
+	WORD $0x4f82191c // fmla v28.4s, v8.4s, v2.s[2]
+	WORD $0x4f83191e // fmla v30.4s, v8.4s, v3.s[2]
+	WORD $0x4f801939 // fmla v25.4s, v9.4s, v0.s[2]
+	WORD $0x4f81193b // fmla v27.4s, v9.4s, v1.s[2]
+	WORD $0x4f82193d // fmla v29.4s, v9.4s, v2.s[2]
+	WORD $0x4f83193f // fmla v31.4s, v9.4s, v3.s[2]
+	WORD $0x4fa01958 // fmla v24.4s, v10.4s, v0.s[3]
+	WORD $0x4fa1195a // fmla v26.4s, v10.4s, v1.s[3]
+	WORD $0x4fa2195c // fmla v28.4s, v10.4s, v2.s[3]
+	WORD $0x4fa3195e // fmla v30.4s, v10.4s, v3.s[3]
+	WORD $0x4fa01979 // fmla v25.4s, v11.4s, v0.s[3]
+	WORD $0x4fa1197b // fmla v27.4s, v11.4s, v1.s[3]
+	WORD $0x4fa2197d // fmla v29.4s, v11.4s, v2.s[3]
+	WORD $0x4fa3197f // fmla v31.4s, v11.4s, v3.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled60
@@ -2479,19 +2479,19 @@ skip59:
 	ADDS $4, R10
 	BEQ skip61
 single62:
-	FMOVS.P 4(R1), F8
-	FMOVS.P 4(R2), F9
-	FMOVS.P 4(R3), F10
-	FMOVS.P 4(R4), F11
-	FLDPQ 0(R7), (F12, F13)
-	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
-	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
-	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
-	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
-	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	WORD $0x4f801098 // fmla v24.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109a // fmla v26.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109c // fmla v28.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109e // fmla v30.4s, v4.4s, v3.s[0]
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bb // fmla v27.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bd // fmla v29.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bf // fmla v31.4s, v5.4s, v3.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single62
@@ -2506,71 +2506,71 @@ skip61:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R4
-	FMOVQ 0(R1), F8
-	FMOVQ 0(R2), F9
-	FMOVQ 0(R3), F10
-	FMOVQ 0(R4), F11
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip65
 	TBNZ $1, R21, skip66
-	FMOVS 16(R1), F8
-	FMOVS 16(R2), F9
-	FMOVS 16(R3), F10
-	FMOVS 16(R4), F11
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
 	B moved64
 skip66:
-	FMOVD 16(R1), F8
-	FMOVD 16(R2), F9
-	FMOVD 16(R3), F10
-	FMOVD 16(R4), F11
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
 	TBZ $0, R21, moved64
 	ADD $24, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved64
 skip65:
-	FMOVQ 16(R1), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 16(R3), F10
-	FMOVQ 16(R4), F11
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
 moved64:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip63:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip67
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip69
 	TBNZ $1, R21, skip70
-	FMOVS 16(R1), F8
+	FMOVS 16(R1), F0
 	B moved68
 skip70:
-	FMOVD 16(R1), F8
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved68
 	ADD $24, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved68
 skip69:
-	FMOVQ 16(R1), F8
+	FMOVQ 16(R1), F0
 moved68:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip67:
 	CBZ R20, skip71
 	MOVD gemmArgs_residualStride(R0), R17
@@ -2579,90 +2579,90 @@ skip67:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R20
-	FMOVQ 0(R1), F8
-	FMOVQ 0(R2), F9
-	FMOVQ 0(R3), F10
-	FMOVQ 0(R4), F11
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip73
 	TBNZ $1, R21, skip74
-	FMOVS 16(R1), F8
-	FMOVS 16(R2), F9
-	FMOVS 16(R3), F10
-	FMOVS 16(R4), F11
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
 	B moved72
 skip74:
-	FMOVD 16(R1), F8
-	FMOVD 16(R2), F9
-	FMOVD 16(R3), F10
-	FMOVD 16(R4), F11
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
 	TBZ $0, R21, moved72
 	ADD $24, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $24, R4, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved72
 skip73:
-	FMOVQ 16(R1), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 16(R3), F10
-	FMOVQ 16(R4), F11
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
 moved72:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip71:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip75
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip76
-	VDUP R16, V8.S4
-	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
-	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
-	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
-	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
-	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
-	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
-	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
-	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
-	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
-	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
-	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
-	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
-	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
-	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
-	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip76:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip77
-	VDUP R16, V8.S4
-	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
-	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
-	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
-	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
-	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
-	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
-	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
-	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
-	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
-	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
-	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
-	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip77:
 skip75:
 	MOVD gemmArgs_cStride(R0), R17
@@ -2671,37 +2671,37 @@ skip75:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R19
-	FMOVQ F0, 0(R1)
-	FMOVQ F2, 0(R2)
-	FMOVQ F4, 0(R3)
-	FMOVQ F6, 0(R4)
+	FMOVQ F24, 0(R1)
+	FMOVQ F26, 0(R2)
+	FMOVQ F28, 0(R3)
+	FMOVQ F30, 0(R4)
 	TBNZ $2, R21, skip79
 	TBNZ $1, R21, skip80
-	FMOVS F1, 16(R1)
-	FMOVS F3, 16(R2)
-	FMOVS F5, 16(R3)
-	FMOVS F7, 16(R4)
+	FMOVS F25, 16(R1)
+	FMOVS F27, 16(R2)
+	FMOVS F29, 16(R3)
+	FMOVS F31, 16(R4)
 	B moved78
 skip80:
-	FMOVD F1, 16(R1)
-	FMOVD F3, 16(R2)
-	FMOVD F5, 16(R3)
-	FMOVD F7, 16(R4)
+	FMOVD F25, 16(R1)
+	FMOVD F27, 16(R2)
+	FMOVD F29, 16(R3)
+	FMOVD F31, 16(R4)
 	TBZ $0, R21, moved78
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $24, R2, R16
-	VST1 V3.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $24, R3, R16
-	VST1 V5.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $24, R4, R16
-	VST1 V7.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved78
 skip79:
-	FMOVQ F1, 16(R1)
-	FMOVQ F3, 16(R2)
-	FMOVQ F5, 16(R3)
-	FMOVQ F7, 16(R4)
+	FMOVQ F25, 16(R1)
+	FMOVQ F27, 16(R2)
+	FMOVQ F29, 16(R3)
+	FMOVQ F31, 16(R4)
 moved78:
 	SUB $4, R15
 	B next8
@@ -2730,12 +2730,12 @@ skip81:
 	MOVD.P 8(R14), R3
 	ADD R3<<2, R16, R3
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -2754,37 +2754,37 @@ unrolled84:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F6
-	FMOVQ.P 16(R2), F7
-	FMOVQ.P 16(R3), F8
-	FLDPQ 0(R7), (F9, F10)
-	FLDPQ 64(R7), (F11, F12)
-	FLDPQ 128(R7), (F13, F14)
-	FLDPQ 192(R7), (F15, F16)
-	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
-	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
-	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
-	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
-	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
-	WORD $0x4fa61160 // fmla v0.4s, v11.4s, v6.s[1]
-	WORD $0x4fa71162 // fmla v2.4s, v11.4s, v7.s[1]
-	WORD $0x4fa81164 // fmla v4.4s, v11.4s, v8.s[1]
-	WORD $0x4fa61181 // fmla v1.4s, v12.4s, v6.s[1]
-	WORD $0x4fa71183 // fmla v3.4s, v12.4s, v7.s[1]
-	WORD $0x4fa81185 // fmla v5.4s, v12.4s, v8.s[1]
-	WORD $0x4f8619a0 // fmla v0.4s, v13.4s, v6.s[2]
-	WORD $0x4f8719a2 // fmla v2.4s, v13.4s, v7.s[2]
-	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
-	WORD $0x4f8619c1 // fmla v1.4s, v14.4s, v6.s[2]
-	WORD $0x4f8719c3 // fmla v3.4s, v14.4s, v7.s[2]
-	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
-	WORD $0x4fa619e0 // fmla v0.4s, v15.4s, v6.s[3]
-	WORD $0x4fa719e2 // fmla v2.4s, v15.4s, v7.s[3]
-	WORD $0x4fa819e4 // fmla v4.4s, v15.4s, v8.s[3]
-	WORD $0x4fa61a01 // fmla v1.4s, v16.4s, v6.s[3]
-	WORD $0x4fa71a03 // fmla v3.4s, v16.4s, v7.s[3]
-	WORD $0x4fa81a05 // fmla v5.4s, v16.4s, v8.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	FLDPQ 64(R7), (F5, F6)
+	FLDPQ 128(R7), (F7, F8)
+	FLDPQ 192(R7), (F9, F10)
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107c // fmla v28.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107e // fmla v30.4s, v3.4s, v2.s[0]
+	WORD $0x4f80109b // fmla v27.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109d // fmla v29.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109f // fmla v31.4s, v4.4s, v2.s[0]
+	WORD $0x4fa010ba // fmla v26.4s, v5.4s, v0.s[1]
+	WORD $0x4fa110bc // fmla v28.4s, v5.4s, v1.s[1]
+	WORD $0x4fa210be // fmla v30.4s, v5.4s, v2.s[1]
+	WORD $0x4fa010db // fmla v27.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110dd // fmla v29.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210df // fmla v31.4s, v6.4s, v2.s[1]
+	WORD $0x4f8018fa // fmla v26.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118fc // fmla v28.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218fe // fmla v30.4s, v7.4s, v2.s[2]
+	WORD $0x4f80191b // fmla v27.4s, v8.4s, v0.s[2]
+	WORD $0x4f81191d // fmla v29.4s, v8.4s, v1.s[2]
+	WORD $0x4f82191f // fmla v31.4s, v8.4s, v2.s[2]
+	WORD $0x4fa0193a // fmla v26.4s, v9.4s, v0.s[3]
+	WORD $0x4fa1193c // fmla v28.4s, v9.4s, v1.s[3]
+	WORD $0x4fa2193e // fmla v30.4s, v9.4s, v2.s[3]
+	WORD $0x4fa0195b // fmla v27.4s, v10.4s, v0.s[3]
+	WORD $0x4fa1195d // fmla v29.4s, v10.4s, v1.s[3]
+	WORD $0x4fa2195f // fmla v31.4s, v10.4s, v2.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled84
@@ -2792,16 +2792,16 @@ skip83:
 	ADDS $4, R10
 	BEQ skip85
 single86:
-	FMOVS.P 4(R1), F6
-	FMOVS.P 4(R2), F7
-	FMOVS.P 4(R3), F8
-	FLDPQ 0(R7), (F9, F10)
-	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
-	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
-	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
-	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
-	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107c // fmla v28.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107e // fmla v30.4s, v3.4s, v2.s[0]
+	WORD $0x4f80109b // fmla v27.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109d // fmla v29.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109f // fmla v31.4s, v4.4s, v2.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single86
@@ -2815,61 +2815,61 @@ skip85:
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R3
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	FMOVQ 0(R3), F8
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip89
 	TBNZ $1, R21, skip90
-	FMOVS 16(R1), F6
-	FMOVS 16(R2), F7
-	FMOVS 16(R3), F8
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
 	B moved88
 skip90:
-	FMOVD 16(R1), F6
-	FMOVD 16(R2), F7
-	FMOVD 16(R3), F8
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
 	TBZ $0, R21, moved88
 	ADD $24, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved88
 skip89:
-	FMOVQ 16(R1), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 16(R3), F8
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
 moved88:
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip87:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip91
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip93
 	TBNZ $1, R21, skip94
-	FMOVS 16(R1), F6
+	FMOVS 16(R1), F0
 	B moved92
 skip94:
-	FMOVD 16(R1), F6
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved92
 	ADD $24, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved92
 skip93:
-	FMOVQ 16(R1), F6
+	FMOVQ 16(R1), F0
 moved92:
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip91:
 	CBZ R20, skip95
 	MOVD gemmArgs_residualStride(R0), R17
@@ -2877,74 +2877,74 @@ skip91:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R20
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	FMOVQ 0(R3), F8
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip97
 	TBNZ $1, R21, skip98
-	FMOVS 16(R1), F6
-	FMOVS 16(R2), F7
-	FMOVS 16(R3), F8
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
 	B moved96
 skip98:
-	FMOVD 16(R1), F6
-	FMOVD 16(R2), F7
-	FMOVD 16(R3), F8
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
 	TBZ $0, R21, moved96
 	ADD $24, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $24, R3, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved96
 skip97:
-	FMOVQ 16(R1), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 16(R3), F8
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
 moved96:
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip95:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip99
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip100
-	VDUP R16, V6.S4
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip100:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip101
-	VDUP R16, V6.S4
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip101:
 skip99:
 	MOVD gemmArgs_cStride(R0), R17
@@ -2952,31 +2952,31 @@ skip99:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R19
-	FMOVQ F0, 0(R1)
-	FMOVQ F2, 0(R2)
-	FMOVQ F4, 0(R3)
+	FMOVQ F26, 0(R1)
+	FMOVQ F28, 0(R2)
+	FMOVQ F30, 0(R3)
 	TBNZ $2, R21, skip103
 	TBNZ $1, R21, skip104
-	FMOVS F1, 16(R1)
-	FMOVS F3, 16(R2)
-	FMOVS F5, 16(R3)
+	FMOVS F27, 16(R1)
+	FMOVS F29, 16(R2)
+	FMOVS F31, 16(R3)
 	B moved102
 skip104:
-	FMOVD F1, 16(R1)
-	FMOVD F3, 16(R2)
-	FMOVD F5, 16(R3)
+	FMOVD F27, 16(R1)
+	FMOVD F29, 16(R2)
+	FMOVD F31, 16(R3)
 	TBZ $0, R21, moved102
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $24, R2, R16
-	VST1 V3.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $24, R3, R16
-	VST1 V5.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved102
 skip103:
-	FMOVQ F1, 16(R1)
-	FMOVQ F3, 16(R2)
-	FMOVQ F5, 16(R3)
+	FMOVQ F27, 16(R1)
+	FMOVQ F29, 16(R2)
+	FMOVQ F31, 16(R3)
 moved102:
 	SUB $3, R15
 	B next8
@@ -2999,10 +2999,10 @@ skip105:
 	MOVD.P 8(R14), R2
 	ADD R2<<2, R16, R2
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -3020,28 +3020,28 @@ unrolled108:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F4
-	FMOVQ.P 16(R2), F5
-	FLDPQ 0(R7), (F6, F7)
-	FLDPQ 64(R7), (F8, F9)
-	FLDPQ 128(R7), (F10, F11)
-	FLDPQ 192(R7), (F12, F13)
-	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
-	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
-	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
-	WORD $0x4fa51102 // fmla v2.4s, v8.4s, v5.s[1]
-	WORD $0x4fa41121 // fmla v1.4s, v9.4s, v4.s[1]
-	WORD $0x4fa51123 // fmla v3.4s, v9.4s, v5.s[1]
-	WORD $0x4f841940 // fmla v0.4s, v10.4s, v4.s[2]
-	WORD $0x4f851942 // fmla v2.4s, v10.4s, v5.s[2]
-	WORD $0x4f841961 // fmla v1.4s, v11.4s, v4.s[2]
-	WORD $0x4f851963 // fmla v3.4s, v11.4s, v5.s[2]
-	WORD $0x4fa41980 // fmla v0.4s, v12.4s, v4.s[3]
-	WORD $0x4fa51982 // fmla v2.4s, v12.4s, v5.s[3]
-	WORD $0x4fa419a1 // fmla v1.4s, v13.4s, v4.s[3]
-	WORD $0x4fa519a3 // fmla v3.4s, v13.4s, v5.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	FLDPQ 64(R7), (F4, F5)
+	FLDPQ 128(R7), (F6, F7)
+	FLDPQ 192(R7), (F8, F9)
+	WORD $0x4f80105c // fmla v28.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105e // fmla v30.4s, v2.4s, v1.s[0]
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107f // fmla v31.4s, v3.4s, v1.s[0]
+	WORD $0x4fa0109c // fmla v28.4s, v4.4s, v0.s[1]
+	WORD $0x4fa1109e // fmla v30.4s, v4.4s, v1.s[1]
+	WORD $0x4fa010bd // fmla v29.4s, v5.4s, v0.s[1]
+	WORD $0x4fa110bf // fmla v31.4s, v5.4s, v1.s[1]
+	WORD $0x4f8018dc // fmla v28.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118de // fmla v30.4s, v6.4s, v1.s[2]
+	WORD $0x4f8018fd // fmla v29.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118ff // fmla v31.4s, v7.4s, v1.s[2]
+	WORD $0x4fa0191c // fmla v28.4s, v8.4s, v0.s[3]
+	WORD $0x4fa1191e // fmla v30.4s, v8.4s, v1.s[3]
+	WORD $0x4fa0193d // fmla v29.4s, v9.4s, v0.s[3]
+	WORD $0x4fa1193f // fmla v31.4s, v9.4s, v1.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled108
@@ -3049,13 +3049,13 @@ skip107:
 	ADDS $4, R10
 	BEQ skip109
 single110:
-	FMOVS.P 4(R1), F4
-	FMOVS.P 4(R2), F5
-	FLDPQ 0(R7), (F6, F7)
-	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
-	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
-	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x4f80105c // fmla v28.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105e // fmla v30.4s, v2.4s, v1.s[0]
+	WORD $0x4f80107d // fmla v29.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107f // fmla v31.4s, v3.4s, v1.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single110
@@ -3068,134 +3068,134 @@ skip109:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip113
 	TBNZ $1, R21, skip114
-	FMOVS 16(R1), F4
-	FMOVS 16(R2), F5
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
 	B moved112
 skip114:
-	FMOVD 16(R1), F4
-	FMOVD 16(R2), F5
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
 	TBZ $0, R21, moved112
 	ADD $24, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved112
 skip113:
-	FMOVQ 16(R1), F4
-	FMOVQ 16(R2), F5
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
 moved112:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip111:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip115
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip117
 	TBNZ $1, R21, skip118
-	FMOVS 16(R1), F4
+	FMOVS 16(R1), F0
 	B moved116
 skip118:
-	FMOVD 16(R1), F4
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved116
 	ADD $24, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved116
 skip117:
-	FMOVQ 16(R1), F4
+	FMOVQ 16(R1), F0
 moved116:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip115:
 	CBZ R20, skip119
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R20
-	FMOVQ 0(R1), F4
-	FMOVQ 0(R2), F5
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip121
 	TBNZ $1, R21, skip122
-	FMOVS 16(R1), F4
-	FMOVS 16(R2), F5
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
 	B moved120
 skip122:
-	FMOVD 16(R1), F4
-	FMOVD 16(R2), F5
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
 	TBZ $0, R21, moved120
 	ADD $24, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $24, R2, R16
-	VLD1 (R16), V5.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved120
 skip121:
-	FMOVQ 16(R1), F4
-	FMOVQ 16(R2), F5
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
 moved120:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip119:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip123
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip124
-	VDUP R16, V4.S4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip124:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip125
-	VDUP R16, V4.S4
-	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip125:
 skip123:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R19
-	FMOVQ F0, 0(R1)
-	FMOVQ F2, 0(R2)
+	FMOVQ F28, 0(R1)
+	FMOVQ F30, 0(R2)
 	TBNZ $2, R21, skip127
 	TBNZ $1, R21, skip128
-	FMOVS F1, 16(R1)
-	FMOVS F3, 16(R2)
+	FMOVS F29, 16(R1)
+	FMOVS F31, 16(R2)
 	B moved126
 skip128:
-	FMOVD F1, 16(R1)
-	FMOVD F3, 16(R2)
+	FMOVD F29, 16(R1)
+	FMOVD F31, 16(R2)
 	TBZ $0, R21, moved126
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V29.S[2], (R16)
 	ADD $24, R2, R16
-	VST1 V3.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved126
 skip127:
-	FMOVQ F1, 16(R1)
-	FMOVQ F3, 16(R2)
+	FMOVQ F29, 16(R1)
+	FMOVQ F31, 16(R2)
 moved126:
 	SUB $2, R15
 	B next8
@@ -3212,8 +3212,8 @@ skip129:
 	MOVD.P 8(R14), R1
 	ADD R1<<2, R16, R1
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -3230,19 +3230,19 @@ unrolled132:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F2
-	FLDPQ 0(R7), (F3, F4)
-	FLDPQ 64(R7), (F5, F6)
-	FLDPQ 128(R7), (F7, F8)
-	FLDPQ 192(R7), (F9, F10)
-	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
-	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
-	WORD $0x4fa210a0 // fmla v0.4s, v5.4s, v2.s[1]
-	WORD $0x4fa210c1 // fmla v1.4s, v6.4s, v2.s[1]
-	WORD $0x4f8218e0 // fmla v0.4s, v7.4s, v2.s[2]
-	WORD $0x4f821901 // fmla v1.4s, v8.4s, v2.s[2]
-	WORD $0x4fa21920 // fmla v0.4s, v9.4s, v2.s[3]
-	WORD $0x4fa21941 // fmla v1.4s, v10.4s, v2.s[3]
+	FMOVQ.P 16(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 64(R7), (F3, F4)
+	FLDPQ 128(R7), (F5, F6)
+	FLDPQ 192(R7), (F7, F8)
+	WORD $0x4f80103e // fmla v30.4s, v1.4s, v0.s[0]
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
+	WORD $0x4fa0107e // fmla v30.4s, v3.4s, v0.s[1]
+	WORD $0x4fa0109f // fmla v31.4s, v4.4s, v0.s[1]
+	WORD $0x4f8018be // fmla v30.4s, v5.4s, v0.s[2]
+	WORD $0x4f8018df // fmla v31.4s, v6.4s, v0.s[2]
+	WORD $0x4fa018fe // fmla v30.4s, v7.4s, v0.s[3]
+	WORD $0x4fa0191f // fmla v31.4s, v8.4s, v0.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled132
@@ -3250,10 +3250,10 @@ skip131:
 	ADDS $4, R10
 	BEQ skip133
 single134:
-	FMOVS.P 4(R1), F2
-	FLDPQ 0(R7), (F3, F4)
-	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
-	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
+	FMOVS.P 4(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	WORD $0x4f80103e // fmla v30.4s, v1.4s, v0.s[0]
+	WORD $0x4f80105f // fmla v31.4s, v2.4s, v0.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single134
@@ -3265,100 +3265,100 @@ skip133:
 	CBZ R1, skip135
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip137
 	TBNZ $1, R21, skip138
-	FMOVS 16(R1), F2
+	FMOVS 16(R1), F0
 	B moved136
 skip138:
-	FMOVD 16(R1), F2
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved136
 	ADD $24, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved136
 skip137:
-	FMOVQ 16(R1), F2
+	FMOVQ 16(R1), F0
 moved136:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip135:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip139
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip141
 	TBNZ $1, R21, skip142
-	FMOVS 16(R1), F2
+	FMOVS 16(R1), F0
 	B moved140
 skip142:
-	FMOVD 16(R1), F2
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved140
 	ADD $24, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved140
 skip141:
-	FMOVQ 16(R1), F2
+	FMOVQ 16(R1), F0
 moved140:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip139:
 	CBZ R20, skip143
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R20
-	FMOVQ 0(R1), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip145
 	TBNZ $1, R21, skip146
-	FMOVS 16(R1), F2
+	FMOVS 16(R1), F0
 	B moved144
 skip146:
-	FMOVD 16(R1), F2
+	FMOVD 16(R1), F0
 	TBZ $0, R21, moved144
 	ADD $24, R1, R16
-	VLD1 (R16), V2.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved144
 skip145:
-	FMOVQ 16(R1), F2
+	FMOVQ 16(R1), F0
 moved144:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip143:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip147
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip148
-	VDUP R16, V2.S4
-	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
-	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
-	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip148:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip149
-	VDUP R16, V2.S4
-	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
-	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
-	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip149:
 skip147:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R19
-	FMOVQ F0, 0(R1)
+	FMOVQ F30, 0(R1)
 	TBNZ $2, R21, skip151
 	TBNZ $1, R21, skip152
-	FMOVS F1, 16(R1)
+	FMOVS F31, 16(R1)
 	B moved150
 skip152:
-	FMOVD F1, 16(R1)
+	FMOVD F31, 16(R1)
 	TBZ $0, R21, moved150
 	ADD $24, R1, R16
-	VST1 V1.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved150
 skip151:
-	FMOVQ F1, 16(R1)
+	FMOVQ F31, 16(R1)
 moved150:
 	SUB $1, R15
 	B next8
@@ -3433,21 +3433,21 @@ skip9:
 	MOVD.P 8(R14), R5
 	ADD R5<<2, R16, R5
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -3468,80 +3468,80 @@ unrolled12:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F15
-	FMOVQ.P 16(R2), F16
-	FMOVQ.P 16(R3), F17
-	FMOVQ.P 16(R4), F18
-	FMOVQ.P 16(R5), F19
-	FLDPQ 0(R7), (F20, F21)
-	FMOVQ 32(R7), F22
-	FLDPQ 64(R7), (F23, F24)
-	FMOVQ 96(R7), F25
-	FLDPQ 128(R7), (F26, F27)
-	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
-	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
-	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
-	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVQ 160(R7), F20
-	WORD $0x4f8f12a1 // fmla v1.4s, v21.4s, v15.s[0]
-	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
-	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
-	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
-	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	FMOVQ 192(R7), F21
-	WORD $0x4f8f12c2 // fmla v2.4s, v22.4s, v15.s[0]
-	WORD $0x4f9012c5 // fmla v5.4s, v22.4s, v16.s[0]
-	WORD $0x4f9112c8 // fmla v8.4s, v22.4s, v17.s[0]
-	WORD $0x4f9212cb // fmla v11.4s, v22.4s, v18.s[0]
-	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
-	FMOVQ 208(R7), F22
-	WORD $0x4faf12e0 // fmla v0.4s, v23.4s, v15.s[1]
-	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
-	WORD $0x4fb112e6 // fmla v6.4s, v23.4s, v17.s[1]
-	WORD $0x4fb212e9 // fmla v9.4s, v23.4s, v18.s[1]
-	WORD $0x4fb312ec // fmla v12.4s, v23.4s, v19.s[1]
-	FMOVQ 224(R7), F23
-	WORD $0x4faf1301 // fmla v1.4s, v24.4s, v15.s[1]
-	WORD $0x4fb01304 // fmla v4.4s, v24.4s, v16.s[1]
-	WORD $0x4fb11307 // fmla v7.4s, v24.4s, v17.s[1]
-	WORD $0x4fb2130a // fmla v10.4s, v24.4s, v18.s[1]
-	WORD $0x4fb3130d // fmla v13.4s, v24.4s, v19.s[1]
-	WORD $0x4faf1322 // fmla v2.4s, v25.4s, v15.s[1]
-	WORD $0x4fb01325 // fmla v5.4s, v25.4s, v16.s[1]
-	WORD $0x4fb11328 // fmla v8.4s, v25.4s, v17.s[1]
-	WORD $0x4fb2132b // fmla v11.4s, v25.4s, v18.s[1]
-	WORD $0x4fb3132e // fmla v14.4s, v25.4s, v19.s[1]
-	WORD $0x4f8f1b40 // fmla v0.4s, v26.4s, v15.s[2]
-	WORD $0x4f901b43 // fmla v3.4s, v26.4s, v16.s[2]
-	WORD $0x4f911b46 // fmla v6.4s, v26.4s, v17.s[2]
-	WORD $0x4f921b49 // fmla v9.4s, v26.4s, v18.s[2]
-	WORD $0x4f931b4c // fmla v12.4s, v26.4s, v19.s[2]
-	WORD $0x4f8f1b61 // fmla v1.4s, v27.4s, v15.s[2]
-	WORD $0x4f901b64 // fmla v4.4s, v27.4s, v16.s[2]
-	WORD $0x4f911b67 // fmla v7.4s, v27.4s, v17.s[2]
-	WORD $0x4f921b6a // fmla v10.4s, v27.4s, v18.s[2]
-	WORD $0x4f931b6d // fmla v13.4s, v27.4s, v19.s[2]
-	WORD $0x4f8f1a82 // fmla v2.4s, v20.4s, v15.s[2]
-	WORD $0x4f901a85 // fmla v5.4s, v20.4s, v16.s[2]
-	WORD $0x4f911a88 // fmla v8.4s, v20.4s, v17.s[2]
-	WORD $0x4f921a8b // fmla v11.4s, v20.4s, v18.s[2]
-	WORD $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
-	WORD $0x4faf1aa0 // fmla v0.4s, v21.4s, v15.s[3]
-	WORD $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
-	WORD $0x4fb11aa6 // fmla v6.4s, v21.4s, v17.s[3]
-	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
-	WORD $0x4fb31aac // fmla v12.4s, v21.4s, v19.s[3]
-	WORD $0x4faf1ac1 // fmla v1.4s, v22.4s, v15.s[3]
-	WORD $0x4fb01ac4 // fmla v4.4s, v22.4s, v16.s[3]
-	WORD $0x4fb11ac7 // fmla v7.4s, v22.4s, v17.s[3]
-	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
-	WORD $0x4fb31acd // fmla v13.4s, v22.4s, v19.s[3]
-	WORD $0x4faf1ae2 // fmla v2.4s, v23.4s, v15.s[3]
-	WORD $0x4fb01ae5 // fmla v5.4s, v23.4s, v16.s[3]
-	WORD $0x4fb11ae8 // fmla v8.4s, v23.4s, v17.s[3]
-	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
-	WORD $0x4fb31aee // fmla v14.4s, v23.4s, v19.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	FMOVQ 32(R7), F7
+	FLDPQ 64(R7), (F8, F9)
+	FMOVQ 96(R7), F10
+	FLDPQ 128(R7), (F11, F12)
+	WORD $0x4f8010b1 // fmla v17.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b4 // fmla v20.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b7 // fmla v23.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310ba // fmla v26.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bd // fmla v29.4s, v5.4s, v4.s[0]
+	FMOVQ 160(R7), F5
+	WORD $0x4f8010d2 // fmla v18.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d5 // fmla v21.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d8 // fmla v24.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310db // fmla v27.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	FMOVQ 192(R7), F6
+	WORD $0x4f8010f3 // fmla v19.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f9 // fmla v25.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fc // fmla v28.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ff // fmla v31.4s, v7.4s, v4.s[0]
+	FMOVQ 208(R7), F7
+	WORD $0x4fa01111 // fmla v17.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11114 // fmla v20.4s, v8.4s, v1.s[1]
+	WORD $0x4fa21117 // fmla v23.4s, v8.4s, v2.s[1]
+	WORD $0x4fa3111a // fmla v26.4s, v8.4s, v3.s[1]
+	WORD $0x4fa4111d // fmla v29.4s, v8.4s, v4.s[1]
+	FMOVQ 224(R7), F8
+	WORD $0x4fa01132 // fmla v18.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11135 // fmla v21.4s, v9.4s, v1.s[1]
+	WORD $0x4fa21138 // fmla v24.4s, v9.4s, v2.s[1]
+	WORD $0x4fa3113b // fmla v27.4s, v9.4s, v3.s[1]
+	WORD $0x4fa4113e // fmla v30.4s, v9.4s, v4.s[1]
+	WORD $0x4fa01153 // fmla v19.4s, v10.4s, v0.s[1]
+	WORD $0x4fa11156 // fmla v22.4s, v10.4s, v1.s[1]
+	WORD $0x4fa21159 // fmla v25.4s, v10.4s, v2.s[1]
+	WORD $0x4fa3115c // fmla v28.4s, v10.4s, v3.s[1]
+	WORD $0x4fa4115f // fmla v31.4s, v10.4s, v4.s[1]
+	WORD $0x4f801971 // fmla v17.4s, v11.4s, v0.s[2]
+	WORD $0x4f811974 // fmla v20.4s, v11.4s, v1.s[2]
+	WORD $0x4f821977 // fmla v23.4s, v11.4s, v2.s[2]
+	WORD $0x4f83197a // fmla v26.4s, v11.4s, v3.s[2]
+	WORD $0x4f84197d // fmla v29.4s, v11.4s, v4.s[2]
+	WORD $0x4f801992 // fmla v18.4s, v12.4s, v0.s[2]
+	WORD $0x4f811995 // fmla v21.4s, v12.4s, v1.s[2]
+	WORD $0x4f821998 // fmla v24.4s, v12.4s, v2.s[2]
+	WORD $0x4f83199b // fmla v27.4s, v12.4s, v3.s[2]
+	WORD $0x4f84199e // fmla v30.4s, v12.4s, v4.s[2]
+	WORD $0x4f8018b3 // fmla v19.4s, v5.4s, v0.s[2]
+	WORD $0x4f8118b6 // fmla v22.4s, v5.4s, v1.s[2]
+	WORD $0x4f8218b9 // fmla v25.4s, v5.4s, v2.s[2]
+	WORD $0x4f8318bc // fmla v28.4s, v5.4s, v3.s[2]
+	WORD $0x4f8418bf // fmla v31.4s, v5.4s, v4.s[2]
+	WORD $0x4fa018d1 // fmla v17.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118d4 // fmla v20.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d7 // fmla v23.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318da // fmla v26.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418dd // fmla v29.4s, v6.4s, v4.s[3]
+	WORD $0x4fa018f2 // fmla v18.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f5 // fmla v21.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f8 // fmla v24.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318fb // fmla v27.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418fe // fmla v30.4s, v7.4s, v4.s[3]
+	WORD $0x4fa01913 // fmla v19.4s, v8.4s, v0.s[3]
+	WORD $0x4fa11916 // fmla v22.4s, v8.4s, v1.s[3]
+	WORD $0x4fa21919 // fmla v25.4s, v8.4s, v2.s[3]
+	WORD $0x4fa3191c // fmla v28.4s, v8.4s, v3.s[3]
+	WORD $0x4fa4191f // fmla v31.4s, v8.4s, v4.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled12
@@ -3549,28 +3549,28 @@ skip11:
 	ADDS $4, R10
 	BEQ skip13
 single14:
-	FMOVS.P 4(R1), F15
-	FMOVS.P 4(R2), F16
-	FMOVS.P 4(R3), F17
-	FMOVS.P 4(R4), F18
-	FMOVS.P 4(R5), F19
-	FLDPQ 0(R7), (F20, F21)
-	FMOVQ 32(R7), F22
-	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
-	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
-	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
-	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x4f8f12a1 // fmla v1.4s, v21.4s, v15.s[0]
-	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
-	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
-	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
-	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	WORD $0x4f8f12c2 // fmla v2.4s, v22.4s, v15.s[0]
-	WORD $0x4f9012c5 // fmla v5.4s, v22.4s, v16.s[0]
-	WORD $0x4f9112c8 // fmla v8.4s, v22.4s, v17.s[0]
-	WORD $0x4f9212cb // fmla v11.4s, v22.4s, v18.s[0]
-	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	FMOVQ 32(R7), F7
+	WORD $0x4f8010b1 // fmla v17.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b4 // fmla v20.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b7 // fmla v23.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310ba // fmla v26.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bd // fmla v29.4s, v5.4s, v4.s[0]
+	WORD $0x4f8010d2 // fmla v18.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d5 // fmla v21.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d8 // fmla v24.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310db // fmla v27.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410de // fmla v30.4s, v6.4s, v4.s[0]
+	WORD $0x4f8010f3 // fmla v19.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f6 // fmla v22.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f9 // fmla v25.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fc // fmla v28.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410ff // fmla v31.4s, v7.4s, v4.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single14
@@ -3586,97 +3586,97 @@ skip13:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R5
-	FMOVQ 0(R1), F15
-	FMOVQ 0(R2), F16
-	FMOVQ 0(R3), F17
-	FMOVQ 0(R4), F18
-	FMOVQ 0(R5), F19
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R1), F15
-	FMOVQ 16(R2), F16
-	FMOVQ 16(R3), F17
-	FMOVQ 16(R4), F18
-	FMOVQ 16(R5), F19
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip17
 	TBNZ $1, R21, skip18
-	FMOVS 32(R1), F15
-	FMOVS 32(R2), F16
-	FMOVS 32(R3), F17
-	FMOVS 32(R4), F18
-	FMOVS 32(R5), F19
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
 	B moved16
 skip18:
-	FMOVD 32(R1), F15
-	FMOVD 32(R2), F16
-	FMOVD 32(R3), F17
-	FMOVD 32(R4), F18
-	FMOVD 32(R5), F19
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
 	TBZ $0, R21, moved16
 	ADD $40, R1, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $40, R5, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved16
 skip17:
-	FMOVQ 32(R1), F15
-	FMOVQ 32(R2), F16
-	FMOVQ 32(R3), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 32(R5), F19
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
 moved16:
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip15:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip19
-	FMOVQ 0(R1), F15
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
-	FMOVQ 16(R1), F15
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
-	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip21
 	TBNZ $1, R21, skip22
-	FMOVS 32(R1), F15
+	FMOVS 32(R1), F0
 	B moved20
 skip22:
-	FMOVD 32(R1), F15
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved20
 	ADD $40, R1, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved20
 skip21:
-	FMOVQ 32(R1), F15
+	FMOVQ 32(R1), F0
 moved20:
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip19:
 	CBZ R20, skip23
 	MOVD gemmArgs_residualStride(R0), R17
@@ -3686,136 +3686,136 @@ skip19:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R20
-	FMOVQ 0(R1), F15
-	FMOVQ 0(R2), F16
-	FMOVQ 0(R3), F17
-	FMOVQ 0(R4), F18
-	FMOVQ 0(R5), F19
-	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R1), F15
-	FMOVQ 16(R2), F16
-	FMOVQ 16(R3), F17
-	FMOVQ 16(R4), F18
-	FMOVQ 16(R5), F19
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip25
 	TBNZ $1, R21, skip26
-	FMOVS 32(R1), F15
-	FMOVS 32(R2), F16
-	FMOVS 32(R3), F17
-	FMOVS 32(R4), F18
-	FMOVS 32(R5), F19
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
 	B moved24
 skip26:
-	FMOVD 32(R1), F15
-	FMOVD 32(R2), F16
-	FMOVD 32(R3), F17
-	FMOVD 32(R4), F18
-	FMOVD 32(R5), F19
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
 	TBZ $0, R21, moved24
 	ADD $40, R1, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $40, R5, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved24
 skip25:
-	FMOVQ 32(R1), F15
-	FMOVQ 32(R2), F16
-	FMOVQ 32(R3), F17
-	FMOVQ 32(R4), F18
-	FMOVQ 32(R5), F19
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
 moved24:
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip23:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip27
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip28
-	VDUP R16, V15.S4
-	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
-	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
-	WORD $0x6ea1e5f0 // fcmgt v16.4s, v15.4s, v1.4s
-	WORD $0x6eb01de1 // bit v1.16b, v15.16b, v16.16b
-	WORD $0x6ea2e5f0 // fcmgt v16.4s, v15.4s, v2.4s
-	WORD $0x6eb01de2 // bit v2.16b, v15.16b, v16.16b
-	WORD $0x6ea3e5f0 // fcmgt v16.4s, v15.4s, v3.4s
-	WORD $0x6eb01de3 // bit v3.16b, v15.16b, v16.16b
-	WORD $0x6ea4e5f0 // fcmgt v16.4s, v15.4s, v4.4s
-	WORD $0x6eb01de4 // bit v4.16b, v15.16b, v16.16b
-	WORD $0x6ea5e5f0 // fcmgt v16.4s, v15.4s, v5.4s
-	WORD $0x6eb01de5 // bit v5.16b, v15.16b, v16.16b
-	WORD $0x6ea6e5f0 // fcmgt v16.4s, v15.4s, v6.4s
-	WORD $0x6eb01de6 // bit v6.16b, v15.16b, v16.16b
-	WORD $0x6ea7e5f0 // fcmgt v16.4s, v15.4s, v7.4s
-	WORD $0x6eb01de7 // bit v7.16b, v15.16b, v16.16b
-	WORD $0x6ea8e5f0 // fcmgt v16.4s, v15.4s, v8.4s
-	WORD $0x6eb01de8 // bit v8.16b, v15.16b, v16.16b
-	WORD $0x6ea9e5f0 // fcmgt v16.4s, v15.4s, v9.4s
-	WORD $0x6eb01de9 // bit v9.16b, v15.16b, v16.16b
-	WORD $0x6eaae5f0 // fcmgt v16.4s, v15.4s, v10.4s
-	WORD $0x6eb01dea // bit v10.16b, v15.16b, v16.16b
-	WORD $0x6eabe5f0 // fcmgt v16.4s, v15.4s, v11.4s
-	WORD $0x6eb01deb // bit v11.16b, v15.16b, v16.16b
-	WORD $0x6eace5f0 // fcmgt v16.4s, v15.4s, v12.4s
-	WORD $0x6eb01dec // bit v12.16b, v15.16b, v16.16b
-	WORD $0x6eade5f0 // fcmgt v16.4s, v15.4s, v13.4s
-	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
-	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
-	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip28:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip29
-	VDUP R16, V15.S4
-	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
-	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
-	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
-	WORD $0x6eb01de1 // bit v1.16b, v15.16b, v16.16b
-	WORD $0x6eafe450 // fcmgt v16.4s, v2.4s, v15.4s
-	WORD $0x6eb01de2 // bit v2.16b, v15.16b, v16.16b
-	WORD $0x6eafe470 // fcmgt v16.4s, v3.4s, v15.4s
-	WORD $0x6eb01de3 // bit v3.16b, v15.16b, v16.16b
-	WORD $0x6eafe490 // fcmgt v16.4s, v4.4s, v15.4s
-	WORD $0x6eb01de4 // bit v4.16b, v15.16b, v16.16b
-	WORD $0x6eafe4b0 // fcmgt v16.4s, v5.4s, v15.4s
-	WORD $0x6eb01de5 // bit v5.16b, v15.16b, v16.16b
-	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
-	WORD $0x6eb01de6 // bit v6.16b, v15.16b, v16.16b
-	WORD $0x6eafe4f0 // fcmgt v16.4s, v7.4s, v15.4s
-	WORD $0x6eb01de7 // bit v7.16b, v15.16b, v16.16b
-	WORD $0x6eafe510 // fcmgt v16.4s, v8.4s, v15.4s
-	WORD $0x6eb01de8 // bit v8.16b, v15.16b, v16.16b
-	WORD $0x6eafe530 // fcmgt v16.4s, v9.4s, v15.4s
-	WORD $0x6eb01de9 // bit v9.16b, v15.16b, v16.16b
-	WORD $0x6eafe550 // fcmgt v16.4s, v10.4s, v15.4s
-	WORD $0x6eb01dea // bit v10.16b, v15.16b, v16.16b
-	WORD $0x6eafe570 // fcmgt v16.4s, v11.4s, v15.4s
-	WORD $0x6eb01deb // bit v11.16b, v15.16b, v16.16b
-	WORD $0x6eafe590 // fcmgt v16.4s, v12.4s, v15.4s
-	WORD $0x6eb01dec // bit v12.16b, v15.16b, v16.16b
-	WORD $0x6eafe5b0 // fcmgt v16.4s, v13.4s, v15.4s
-	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
-	WORD $0x6eafe5d0 // fcmgt v16.4s, v14.4s, v15.4s
-	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip29:
 skip27:
 	MOVD gemmArgs_cStride(R0), R17
@@ -3825,43 +3825,43 @@ skip27:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F3, F4), 0(R2)
-	FSTPQ (F6, F7), 0(R3)
-	FSTPQ (F9, F10), 0(R4)
-	FSTPQ (F12, F13), 0(R5)
+	FSTPQ (F17, F18), 0(R1)
+	FSTPQ (F20, F21), 0(R2)
+	FSTPQ (F23, F24), 0(R3)
+	FSTPQ (F26, F27), 0(R4)
+	FSTPQ (F29, F30), 0(R5)
 	TBNZ $2, R21, skip31
 	TBNZ $1, R21, skip32
-	FMOVS F2, 32(R1)
-	FMOVS F5, 32(R2)
-	FMOVS F8, 32(R3)
-	FMOVS F11, 32(R4)
-	FMOVS F14, 32(R5)
+	FMOVS F19, 32(R1)
+	FMOVS F22, 32(R2)
+	FMOVS F25, 32(R3)
+	FMOVS F28, 32(R4)
+	FMOVS F31, 32(R5)
 	B moved30
 skip32:
-	FMOVD F2, 32(R1)
-	FMOVD F5, 32(R2)
-	FMOVD F8, 32(R3)
-	FMOVD F11, 32(R4)
-	FMOVD F14, 32(R5)
+	FMOVD F19, 32(R1)
+	FMOVD F22, 32(R2)
+	FMOVD F25, 32(R3)
+	FMOVD F28, 32(R4)
+	FMOVD F31, 32(R5)
 	TBZ $0, R21, moved30
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V19.S[2], (R16)
 	ADD $40, R2, R16
-	VST1 V5.S[2], (R16)
+	VST1 V22.S[2], (R16)
 	ADD $40, R3, R16
-	VST1 V8.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $40, R4, R16
-	VST1 V11.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $40, R5, R16
-	VST1 V14.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved30
 skip31:
-	FMOVQ F2, 32(R1)
-	FMOVQ F5, 32(R2)
-	FMOVQ F8, 32(R3)
-	FMOVQ F11, 32(R4)
-	FMOVQ F14, 32(R5)
+	FMOVQ F19, 32(R1)
+	FMOVQ F22, 32(R2)
+	FMOVQ F25, 32(R3)
+	FMOVQ F28, 32(R4)
+	FMOVQ F31, 32(R5)
 moved30:
 	SUB $5, R15
 	B next8
@@ -3908,24 +3908,24 @@ skip33:
 	MOVD.P 8(R14), R6
 	ADD R6<<2, R16, R6
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -3947,93 +3947,93 @@ unrolled36:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F18
-	FMOVQ.P 16(R2), F19
-	FMOVQ.P 16(R3), F20
-	FMOVQ.P 16(R4), F21
-	FMOVQ.P 16(R5), F22
-	FMOVQ.P 16(R6), F23
-	FLDPQ 0(R7), (F24, F25)
-	FMOVQ 32(R7), F26
-	FLDPQ 64(R7), (F27, F28)
-	FMOVQ 96(R7), F29
-	FLDPQ 128(R7), (F30, F31)
-	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
-	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
-	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
-	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
-	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
-	FMOVQ 160(R7), F24
-	WORD $0x4f921321 // fmla v1.4s, v25.4s, v18.s[0]
-	WORD $0x4f931324 // fmla v4.4s, v25.4s, v19.s[0]
-	WORD $0x4f941327 // fmla v7.4s, v25.4s, v20.s[0]
-	WORD $0x4f95132a // fmla v10.4s, v25.4s, v21.s[0]
-	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
-	WORD $0x4f971330 // fmla v16.4s, v25.4s, v23.s[0]
-	FMOVQ 192(R7), F25
-	WORD $0x4f921342 // fmla v2.4s, v26.4s, v18.s[0]
-	WORD $0x4f931345 // fmla v5.4s, v26.4s, v19.s[0]
-	WORD $0x4f941348 // fmla v8.4s, v26.4s, v20.s[0]
-	WORD $0x4f95134b // fmla v11.4s, v26.4s, v21.s[0]
-	WORD $0x4f96134e // fmla v14.4s, v26.4s, v22.s[0]
-	WORD $0x4f971351 // fmla v17.4s, v26.4s, v23.s[0]
-	FMOVQ 208(R7), F26
-	WORD $0x4fb21360 // fmla v0.4s, v27.4s, v18.s[1]
-	WORD $0x4fb31363 // fmla v3.4s, v27.4s, v19.s[1]
-	WORD $0x4fb41366 // fmla v6.4s, v27.4s, v20.s[1]
-	WORD $0x4fb51369 // fmla v9.4s, v27.4s, v21.s[1]
-	WORD $0x4fb6136c // fmla v12.4s, v27.4s, v22.s[1]
-	WORD $0x4fb7136f // fmla v15.4s, v27.4s, v23.s[1]
-	FMOVQ 224(R7), F27
-	WORD $0x4fb21381 // fmla v1.4s, v28.4s, v18.s[1]
-	WORD $0x4fb31384 // fmla v4.4s, v28.4s, v19.s[1]
-	WORD $0x4fb41387 // fmla v7.4s, v28.4s, v20.s[1]
-	WORD $0x4fb5138a // fmla v10.4s, v28.4s, v21.s[1]
-	WORD $0x4fb6138d // fmla v13.4s, v28.4s, v22.s[1]
-	WORD $0x4fb71390 // fmla v16.4s, v28.4s, v23.s[1]
-	WORD $0x4fb213a2 // fmla v2.4s, v29.4s, v18.s[1]
-	WORD $0x4fb313a5 // fmla v5.4s, v29.4s, v19.s[1]
-	WORD $0x4fb413a8 // fmla v8.4s, v29.4s, v20.s[1]
-	WORD $0x4fb513ab // fmla v11.4s, v29.4s, v21.s[1]
-	WORD $0x4fb613ae // fmla v14.4s, v29.4s, v22.s[1]
-	WORD $0x4fb713b1 // fmla v17.4s, v29.4s, v23.s[1]
-	WORD $0x4f921bc0 // fmla v0.4s, v30.4s, v18.s[2]
-	WORD $0x4f931bc3 // fmla v3.4s, v30.4s, v19.s[2]
-	WORD $0x4f941bc6 // fmla v6.4s, v30.4s, v20.s[2]
-	WORD $0x4f951bc9 // fmla v9.4s, v30.4s, v21.s[2]
-	WORD $0x4f961bcc // fmla v12.4s, v30.4s, v22.s[2]
-	WORD $0x4f971bcf // fmla v15.4s, v30.4s, v23.s[2]
-	WORD $0x4f921be1 // fmla v1.4s, v31.4s, v18.s[2]
-	WORD $0x4f931be4 // fmla v4.4s, v31.4s, v19.s[2]
-	WORD $0x4f941be7 // fmla v7.4s, v31.4s, v20.s[2]
-	WORD $0x4f951bea // fmla v10.4s, v31.4s, v21.s[2]
-	WORD $0x4f961bed // fmla v13.4s, v31.4s, v22.s[2]
-	WORD $0x4f971bf0 // fmla v16.4s, v31.4s, v23.s[2]
-	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
-	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
-	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
-	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
-	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
-	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
-	WORD $0x4fb21b20 // fmla v0.4s, v25.4s, v18.s[3]
-	WORD $0x4fb31b23 // fmla v3.4s, v25.4s, v19.s[3]
-	WORD $0x4fb41b26 // fmla v6.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b29 // fmla v9.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b2c // fmla v12.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
-	WORD $0x4fb21b41 // fmla v1.4s, v26.4s, v18.s[3]
-	WORD $0x4fb31b44 // fmla v4.4s, v26.4s, v19.s[3]
-	WORD $0x4fb41b47 // fmla v7.4s, v26.4s, v20.s[3]
-	WORD $0x4fb51b4a // fmla v10.4s, v26.4s, v21.s[3]
-	WORD $0x4fb61b4d // fmla v13.4s, v26.4s, v22.s[3]
-	WORD $0x4fb71b50 // fmla v16.4s, v26.4s, v23.s[3]
-	WORD $0x4fb21b62 // fmla v2.4s, v27.4s, v18.s[3]
-	WORD $0x4fb31b65 // fmla v5.4s, v27.4s, v19.s[3]
-	WORD $0x4fb41b68 // fmla v8.4s, v27.4s, v20.s[3]
-	WORD $0x4fb51b6b // fmla v11.4s, v27.4s, v21.s[3]
-	WORD $0x4fb61b6e // fmla v14.4s, v27.4s, v22.s[3]
-	WORD $0x4fb71b71 // fmla v17.4s, v27.4s, v23.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 32(R7), F8
+	FLDPQ 64(R7), (F9, F10)
+	FMOVQ 96(R7), F11
+	FLDPQ 128(R7), (F12, F13)
+	WORD $0x4f8010ce // fmla v14.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d1 // fmla v17.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d4 // fmla v20.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d7 // fmla v23.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510dd // fmla v29.4s, v6.4s, v5.s[0]
+	FMOVQ 160(R7), F6
+	WORD $0x4f8010ef // fmla v15.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f2 // fmla v18.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f5 // fmla v21.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f8 // fmla v24.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fb // fmla v27.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510fe // fmla v30.4s, v7.4s, v5.s[0]
+	FMOVQ 192(R7), F7
+	WORD $0x4f801110 // fmla v16.4s, v8.4s, v0.s[0]
+	WORD $0x4f811113 // fmla v19.4s, v8.4s, v1.s[0]
+	WORD $0x4f821116 // fmla v22.4s, v8.4s, v2.s[0]
+	WORD $0x4f831119 // fmla v25.4s, v8.4s, v3.s[0]
+	WORD $0x4f84111c // fmla v28.4s, v8.4s, v4.s[0]
+	WORD $0x4f85111f // fmla v31.4s, v8.4s, v5.s[0]
+	FMOVQ 208(R7), F8
+	WORD $0x4fa0112e // fmla v14.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11131 // fmla v17.4s, v9.4s, v1.s[1]
+	WORD $0x4fa21134 // fmla v20.4s, v9.4s, v2.s[1]
+	WORD $0x4fa31137 // fmla v23.4s, v9.4s, v3.s[1]
+	WORD $0x4fa4113a // fmla v26.4s, v9.4s, v4.s[1]
+	WORD $0x4fa5113d // fmla v29.4s, v9.4s, v5.s[1]
+	FMOVQ 224(R7), F9
+	WORD $0x4fa0114f // fmla v15.4s, v10.4s, v0.s[1]
+	WORD $0x4fa11152 // fmla v18.4s, v10.4s, v1.s[1]
+	WORD $0x4fa21155 // fmla v21.4s, v10.4s, v2.s[1]
+	WORD $0x4fa31158 // fmla v24.4s, v10.4s, v3.s[1]
+	WORD $0x4fa4115b // fmla v27.4s, v10.4s, v4.s[1]
+	WORD $0x4fa5115e // fmla v30.4s, v10.4s, v5.s[1]
+	WORD $0x4fa01170 // fmla v16.4s, v11.4s, v0.s[1]
+	WORD $0x4fa11173 // fmla v19.4s, v11.4s, v1.s[1]
+	WORD $0x4fa21176 // fmla v22.4s, v11.4s, v2.s[1]
+	WORD $0x4fa31179 // fmla v25.4s, v11.4s, v3.s[1]
+	WORD $0x4fa4117c // fmla v28.4s, v11.4s, v4.s[1]
+	WORD $0x4fa5117f // fmla v31.4s, v11.4s, v5.s[1]
+	WORD $0x4f80198e // fmla v14.4s, v12.4s, v0.s[2]
+	WORD $0x4f811991 // fmla v17.4s, v12.4s, v1.s[2]
+	WORD $0x4f821994 // fmla v20.4s, v12.4s, v2.s[2]
+	WORD $0x4f831997 // fmla v23.4s, v12.4s, v3.s[2]
+	WORD $0x4f84199a // fmla v26.4s, v12.4s, v4.s[2]
+	WORD $0x4f85199d // fmla v29.4s, v12.4s, v5.s[2]
+	WORD $0x4f8019af // fmla v15.4s, v13.4s, v0.s[2]
+	WORD $0x4f8119b2 // fmla v18.4s, v13.4s, v1.s[2]
+	WORD $0x4f8219b5 // fmla v21.4s, v13.4s, v2.s[2]
+	WORD $0x4f8319b8 // fmla v24.4s, v13.4s, v3.s[2]
+	WORD $0x4f8419bb // fmla v27.4s, v13.4s, v4.s[2]
+	WORD $0x4f8519be // fmla v30.4s, v13.4s, v5.s[2]
+	WORD $0x4f8018d0 // fmla v16.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118d3 // fmla v19.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d6 // fmla v22.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d9 // fmla v25.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418dc // fmla v28.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518df // fmla v31.4s, v6.4s, v5.s[2]
+	WORD $0x4fa018ee // fmla v14.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f1 // fmla v17.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f4 // fmla v20.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f7 // fmla v23.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418fa // fmla v26.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518fd // fmla v29.4s, v7.4s, v5.s[3]
+	WORD $0x4fa0190f // fmla v15.4s, v8.4s, v0.s[3]
+	WORD $0x4fa11912 // fmla v18.4s, v8.4s, v1.s[3]
+	WORD $0x4fa21915 // fmla v21.4s, v8.4s, v2.s[3]
+	WORD $0x4fa31918 // fmla v24.4s, v8.4s, v3.s[3]
+	WORD $0x4fa4191b // fmla v27.4s, v8.4s, v4.s[3]
+	WORD $0x4fa5191e // fmla v30.4s, v8.4s, v5.s[3]
+	WORD $0x4fa01930 // fmla v16.4s, v9.4s, v0.s[3]
+	WORD $0x4fa11933 // fmla v19.4s, v9.4s, v1.s[3]
+	WORD $0x4fa21936 // fmla v22.4s, v9.4s, v2.s[3]
+	WORD $0x4fa31939 // fmla v25.4s, v9.4s, v3.s[3]
+	WORD $0x4fa4193c // fmla v28.4s, v9.4s, v4.s[3]
+	WORD $0x4fa5193f // fmla v31.4s, v9.4s, v5.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled36
@@ -4041,32 +4041,32 @@ skip35:
 	ADDS $4, R10
 	BEQ skip37
 single38:
-	FMOVS.P 4(R1), F18
-	FMOVS.P 4(R2), F19
-	FMOVS.P 4(R3), F20
-	FMOVS.P 4(R4), F21
-	FMOVS.P 4(R5), F22
-	FMOVS.P 4(R6), F23
-	FLDPQ 0(R7), (F24, F25)
-	FMOVQ 32(R7), F26
-	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
-	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
-	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
-	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
-	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
-	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
-	WORD $0x4f921321 // fmla v1.4s, v25.4s, v18.s[0]
-	WORD $0x4f931324 // fmla v4.4s, v25.4s, v19.s[0]
-	WORD $0x4f941327 // fmla v7.4s, v25.4s, v20.s[0]
-	WORD $0x4f95132a // fmla v10.4s, v25.4s, v21.s[0]
-	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
-	WORD $0x4f971330 // fmla v16.4s, v25.4s, v23.s[0]
-	WORD $0x4f921342 // fmla v2.4s, v26.4s, v18.s[0]
-	WORD $0x4f931345 // fmla v5.4s, v26.4s, v19.s[0]
-	WORD $0x4f941348 // fmla v8.4s, v26.4s, v20.s[0]
-	WORD $0x4f95134b // fmla v11.4s, v26.4s, v21.s[0]
-	WORD $0x4f96134e // fmla v14.4s, v26.4s, v22.s[0]
-	WORD $0x4f971351 // fmla v17.4s, v26.4s, v23.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	FMOVQ 32(R7), F8
+	WORD $0x4f8010ce // fmla v14.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d1 // fmla v17.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d4 // fmla v20.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d7 // fmla v23.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510dd // fmla v29.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010ef // fmla v15.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f2 // fmla v18.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f5 // fmla v21.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f8 // fmla v24.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fb // fmla v27.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510fe // fmla v30.4s, v7.4s, v5.s[0]
+	WORD $0x4f801110 // fmla v16.4s, v8.4s, v0.s[0]
+	WORD $0x4f811113 // fmla v19.4s, v8.4s, v1.s[0]
+	WORD $0x4f821116 // fmla v22.4s, v8.4s, v2.s[0]
+	WORD $0x4f831119 // fmla v25.4s, v8.4s, v3.s[0]
+	WORD $0x4f84111c // fmla v28.4s, v8.4s, v4.s[0]
+	WORD $0x4f85111f // fmla v31.4s, v8.4s, v5.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single38
@@ -4083,110 +4083,110 @@ skip37:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R6
-	FMOVQ 0(R1), F18
-	FMOVQ 0(R2), F19
-	FMOVQ 0(R3), F20
-	FMOVQ 0(R4), F21
-	FMOVQ 0(R5), F22
-	FMOVQ 0(R6), F23
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	WORD $0x4e36d58c // fadd v12.4s, v12.4s, v22.4s
-	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	FMOVQ 16(R1), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 16(R3), F20
-	FMOVQ 16(R4), F21
-	FMOVQ 16(R5), F22
-	FMOVQ 16(R6), F23
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	WORD $0x4e36d5ad // fadd v13.4s, v13.4s, v22.4s
-	WORD $0x4e37d610 // fadd v16.4s, v16.4s, v23.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
+	WORD $0x4e22d694 // fadd v20.4s, v20.4s, v2.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	WORD $0x4e24d75a // fadd v26.4s, v26.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e21d652 // fadd v18.4s, v18.4s, v1.4s
+	WORD $0x4e22d6b5 // fadd v21.4s, v21.4s, v2.4s
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e24d77b // fadd v27.4s, v27.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip41
 	TBNZ $1, R21, skip42
-	FMOVS 32(R1), F18
-	FMOVS 32(R2), F19
-	FMOVS 32(R3), F20
-	FMOVS 32(R4), F21
-	FMOVS 32(R5), F22
-	FMOVS 32(R6), F23
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
+	FMOVS 32(R6), F5
 	B moved40
 skip42:
-	FMOVD 32(R1), F18
-	FMOVD 32(R2), F19
-	FMOVD 32(R3), F20
-	FMOVD 32(R4), F21
-	FMOVD 32(R5), F22
-	FMOVD 32(R6), F23
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
+	FMOVD 32(R6), F5
 	TBZ $0, R21, moved40
 	ADD $40, R1, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V20.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V21.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $40, R5, R16
-	VLD1 (R16), V22.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $40, R6, R16
-	VLD1 (R16), V23.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved40
 skip41:
-	FMOVQ 32(R1), F18
-	FMOVQ 32(R2), F19
-	FMOVQ 32(R3), F20
-	FMOVQ 32(R4), F21
-	FMOVQ 32(R5), F22
-	FMOVQ 32(R6), F23
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
 moved40:
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
-	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
-	WORD $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
+	WORD $0x4e23d739 // fadd v25.4s, v25.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip39:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip43
-	FMOVQ 0(R1), F18
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
-	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	FMOVQ 16(R1), F18
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip45
 	TBNZ $1, R21, skip46
-	FMOVS 32(R1), F18
+	FMOVS 32(R1), F0
 	B moved44
 skip46:
-	FMOVD 32(R1), F18
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved44
 	ADD $40, R1, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved44
 skip45:
-	FMOVQ 32(R1), F18
+	FMOVQ 32(R1), F0
 moved44:
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip43:
 	CBZ R20, skip47
 	MOVD gemmArgs_residualStride(R0), R17
@@ -4197,158 +4197,158 @@ skip43:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R20
-	FMOVQ 0(R1), F18
-	FMOVQ 0(R2), F19
-	FMOVQ 0(R3), F20
-	FMOVQ 0(R4), F21
-	FMOVQ 0(R5), F22
-	FMOVQ 0(R6), F23
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
-	WORD $0x4e36d58c // fadd v12.4s, v12.4s, v22.4s
-	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	FMOVQ 16(R1), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 16(R3), F20
-	FMOVQ 16(R4), F21
-	FMOVQ 16(R5), F22
-	FMOVQ 16(R6), F23
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
-	WORD $0x4e36d5ad // fadd v13.4s, v13.4s, v22.4s
-	WORD $0x4e37d610 // fadd v16.4s, v16.4s, v23.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
+	WORD $0x4e22d694 // fadd v20.4s, v20.4s, v2.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	WORD $0x4e24d75a // fadd v26.4s, v26.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e21d652 // fadd v18.4s, v18.4s, v1.4s
+	WORD $0x4e22d6b5 // fadd v21.4s, v21.4s, v2.4s
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e24d77b // fadd v27.4s, v27.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip49
 	TBNZ $1, R21, skip50
-	FMOVS 32(R1), F18
-	FMOVS 32(R2), F19
-	FMOVS 32(R3), F20
-	FMOVS 32(R4), F21
-	FMOVS 32(R5), F22
-	FMOVS 32(R6), F23
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
+	FMOVS 32(R6), F5
 	B moved48
 skip50:
-	FMOVD 32(R1), F18
-	FMOVD 32(R2), F19
-	FMOVD 32(R3), F20
-	FMOVD 32(R4), F21
-	FMOVD 32(R5), F22
-	FMOVD 32(R6), F23
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
+	FMOVD 32(R6), F5
 	TBZ $0, R21, moved48
 	ADD $40, R1, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V20.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V21.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $40, R5, R16
-	VLD1 (R16), V22.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $40, R6, R16
-	VLD1 (R16), V23.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved48
 skip49:
-	FMOVQ 32(R1), F18
-	FMOVQ 32(R2), F19
-	FMOVQ 32(R3), F20
-	FMOVQ 32(R4), F21
-	FMOVQ 32(R5), F22
-	FMOVQ 32(R6), F23
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
 moved48:
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
-	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
-	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
-	WORD $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
+	WORD $0x4e23d739 // fadd v25.4s, v25.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip47:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip51
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip52
-	VDUP R16, V18.S4
-	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
-	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
-	WORD $0x6ea1e653 // fcmgt v19.4s, v18.4s, v1.4s
-	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
-	WORD $0x6ea2e653 // fcmgt v19.4s, v18.4s, v2.4s
-	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
-	WORD $0x6ea3e653 // fcmgt v19.4s, v18.4s, v3.4s
-	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
-	WORD $0x6ea4e653 // fcmgt v19.4s, v18.4s, v4.4s
-	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
-	WORD $0x6ea5e653 // fcmgt v19.4s, v18.4s, v5.4s
-	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
-	WORD $0x6ea6e653 // fcmgt v19.4s, v18.4s, v6.4s
-	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
-	WORD $0x6ea7e653 // fcmgt v19.4s, v18.4s, v7.4s
-	WORD $0x6eb31e47 // bit v7.16b, v18.16b, v19.16b
-	WORD $0x6ea8e653 // fcmgt v19.4s, v18.4s, v8.4s
-	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
-	WORD $0x6ea9e653 // fcmgt v19.4s, v18.4s, v9.4s
-	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
-	WORD $0x6eaae653 // fcmgt v19.4s, v18.4s, v10.4s
-	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
-	WORD $0x6eabe653 // fcmgt v19.4s, v18.4s, v11.4s
-	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
-	WORD $0x6eace653 // fcmgt v19.4s, v18.4s, v12.4s
-	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
-	WORD $0x6eade653 // fcmgt v19.4s, v18.4s, v13.4s
-	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
-	WORD $0x6eaee653 // fcmgt v19.4s, v18.4s, v14.4s
-	WORD $0x6eb31e4e // bit v14.16b, v18.16b, v19.16b
-	WORD $0x6eafe653 // fcmgt v19.4s, v18.4s, v15.4s
-	WORD $0x6eb31e4f // bit v15.16b, v18.16b, v19.16b
-	WORD $0x6eb0e653 // fcmgt v19.4s, v18.4s, v16.4s
-	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
-	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
-	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
+	VDUP R16, V0.S4
+	WORD $0x6eaee401 // fcmgt v1.4s, v0.4s, v14.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6eafe401 // fcmgt v1.4s, v0.4s, v15.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6eb0e401 // fcmgt v1.4s, v0.4s, v16.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip52:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip53
-	VDUP R16, V18.S4
-	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
-	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
-	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
-	WORD $0x6eb31e41 // bit v1.16b, v18.16b, v19.16b
-	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
-	WORD $0x6eb31e42 // bit v2.16b, v18.16b, v19.16b
-	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
-	WORD $0x6eb31e43 // bit v3.16b, v18.16b, v19.16b
-	WORD $0x6eb2e493 // fcmgt v19.4s, v4.4s, v18.4s
-	WORD $0x6eb31e44 // bit v4.16b, v18.16b, v19.16b
-	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
-	WORD $0x6eb31e45 // bit v5.16b, v18.16b, v19.16b
-	WORD $0x6eb2e4d3 // fcmgt v19.4s, v6.4s, v18.4s
-	WORD $0x6eb31e46 // bit v6.16b, v18.16b, v19.16b
-	WORD $0x6eb2e4f3 // fcmgt v19.4s, v7.4s, v18.4s
-	WORD $0x6eb31e47 // bit v7.16b, v18.16b, v19.16b
-	WORD $0x6eb2e513 // fcmgt v19.4s, v8.4s, v18.4s
-	WORD $0x6eb31e48 // bit v8.16b, v18.16b, v19.16b
-	WORD $0x6eb2e533 // fcmgt v19.4s, v9.4s, v18.4s
-	WORD $0x6eb31e49 // bit v9.16b, v18.16b, v19.16b
-	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
-	WORD $0x6eb31e4a // bit v10.16b, v18.16b, v19.16b
-	WORD $0x6eb2e573 // fcmgt v19.4s, v11.4s, v18.4s
-	WORD $0x6eb31e4b // bit v11.16b, v18.16b, v19.16b
-	WORD $0x6eb2e593 // fcmgt v19.4s, v12.4s, v18.4s
-	WORD $0x6eb31e4c // bit v12.16b, v18.16b, v19.16b
-	WORD $0x6eb2e5b3 // fcmgt v19.4s, v13.4s, v18.4s
-	WORD $0x6eb31e4d // bit v13.16b, v18.16b, v19.16b
-	WORD $0x6eb2e5d3 // fcmgt v19.4s, v14.4s, v18.4s
-	WORD $0x6eb31e4e // bit v14.16b, v18.16b, v19.16b
-	WORD $0x6eb2e5f3 // fcmgt v19.4s, v15.4s, v18.4s
-	WORD $0x6eb31e4f // bit v15.16b, v18.16b, v19.16b
-	WORD $0x6eb2e613 // fcmgt v19.4s, v16.4s, v18.4s
-	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
-	WORD $0x6eb2e633 // fcmgt v19.4s, v17.4s, v18.4s
-	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e5c1 // fcmgt v1.4s, v14.4s, v0.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5e1 // fcmgt v1.4s, v15.4s, v0.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6ea0e601 // fcmgt v1.4s, v16.4s, v0.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip53:
 skip51:
 	MOVD gemmArgs_cStride(R0), R17
@@ -4359,49 +4359,49 @@ skip51:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F3, F4), 0(R2)
-	FSTPQ (F6, F7), 0(R3)
-	FSTPQ (F9, F10), 0(R4)
-	FSTPQ (F12, F13), 0(R5)
-	FSTPQ (F15, F16), 0(R6)
+	FSTPQ (F14, F15), 0(R1)
+	FSTPQ (F17, F18), 0(R2)
+	FSTPQ (F20, F21), 0(R3)
+	FSTPQ (F23, F24), 0(R4)
+	FSTPQ (F26, F27), 0(R5)
+	FSTPQ (F29, F30), 0(R6)
 	TBNZ $2, R21, skip55
 	TBNZ $1, R21, skip56
-	FMOVS F2, 32(R1)
-	FMOVS F5, 32(R2)
-	FMOVS F8, 32(R3)
-	FMOVS F11, 32(R4)
-	FMOVS F14, 32(R5)
-	FMOVS F17, 32(R6)
+	FMOVS F16, 32(R1)
+	FMOVS F19, 32(R2)
+	FMOVS F22, 32(R3)
+	FMOVS F25, 32(R4)
+	FMOVS F28, 32(R5)
+	FMOVS F31, 32(R6)
 	B moved54
 skip56:
-	FMOVD F2, 32(R1)
-	FMOVD F5, 32(R2)
-	FMOVD F8, 32(R3)
-	FMOVD F11, 32(R4)
-	FMOVD F14, 32(R5)
-	FMOVD F17, 32(R6)
+	FMOVD F16, 32(R1)
+	FMOVD F19, 32(R2)
+	FMOVD F22, 32(R3)
+	FMOVD F25, 32(R4)
+	FMOVD F28, 32(R5)
+	FMOVD F31, 32(R6)
 	TBZ $0, R21, moved54
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V16.S[2], (R16)
 	ADD $40, R2, R16
-	VST1 V5.S[2], (R16)
+	VST1 V19.S[2], (R16)
 	ADD $40, R3, R16
-	VST1 V8.S[2], (R16)
+	VST1 V22.S[2], (R16)
 	ADD $40, R4, R16
-	VST1 V11.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $40, R5, R16
-	VST1 V14.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $40, R6, R16
-	VST1 V17.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved54
 skip55:
-	FMOVQ F2, 32(R1)
-	FMOVQ F5, 32(R2)
-	FMOVQ F8, 32(R3)
-	FMOVQ F11, 32(R4)
-	FMOVQ F14, 32(R5)
-	FMOVQ F17, 32(R6)
+	FMOVQ F16, 32(R1)
+	FMOVQ F19, 32(R2)
+	FMOVQ F22, 32(R3)
+	FMOVQ F25, 32(R4)
+	FMOVQ F28, 32(R5)
+	FMOVQ F31, 32(R6)
 moved54:
 	SUB $6, R15
 	B next8
@@ -4436,18 +4436,18 @@ skip57:
 	MOVD.P 8(R14), R4
 	ADD R4<<2, R16, R4
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -4467,67 +4467,67 @@ unrolled60:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F12
-	FMOVQ.P 16(R2), F13
-	FMOVQ.P 16(R3), F14
-	FMOVQ.P 16(R4), F15
-	FLDPQ 0(R7), (F16, F17)
-	FMOVQ 32(R7), F18
-	FLDPQ 64(R7), (F19, F20)
-	FMOVQ 96(R7), F21
-	FLDPQ 128(R7), (F22, F23)
-	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
-	FMOVQ 160(R7), F16
-	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
-	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
-	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
-	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
-	FMOVQ 192(R7), F17
-	WORD $0x4f8c1242 // fmla v2.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1245 // fmla v5.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e1248 // fmla v8.4s, v18.4s, v14.s[0]
-	WORD $0x4f8f124b // fmla v11.4s, v18.4s, v15.s[0]
-	FMOVQ 208(R7), F18
-	WORD $0x4fac1260 // fmla v0.4s, v19.4s, v12.s[1]
-	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
-	WORD $0x4fae1266 // fmla v6.4s, v19.4s, v14.s[1]
-	WORD $0x4faf1269 // fmla v9.4s, v19.4s, v15.s[1]
-	FMOVQ 224(R7), F19
-	WORD $0x4fac1281 // fmla v1.4s, v20.4s, v12.s[1]
-	WORD $0x4fad1284 // fmla v4.4s, v20.4s, v13.s[1]
-	WORD $0x4fae1287 // fmla v7.4s, v20.4s, v14.s[1]
-	WORD $0x4faf128a // fmla v10.4s, v20.4s, v15.s[1]
-	WORD $0x4fac12a2 // fmla v2.4s, v21.4s, v12.s[1]
-	WORD $0x4fad12a5 // fmla v5.4s, v21.4s, v13.s[1]
-	WORD $0x4fae12a8 // fmla v8.4s, v21.4s, v14.s[1]
-	WORD $0x4faf12ab // fmla v11.4s, v21.4s, v15.s[1]
-	WORD $0x4f8c1ac0 // fmla v0.4s, v22.4s, v12.s[2]
-	WORD $0x4f8d1ac3 // fmla v3.4s, v22.4s, v13.s[2]
-	WORD $0x4f8e1ac6 // fmla v6.4s, v22.4s, v14.s[2]
-	WORD $0x4f8f1ac9 // fmla v9.4s, v22.4s, v15.s[2]
-	WORD $0x4f8c1ae1 // fmla v1.4s, v23.4s, v12.s[2]
-	WORD $0x4f8d1ae4 // fmla v4.4s, v23.4s, v13.s[2]
-	WORD $0x4f8e1ae7 // fmla v7.4s, v23.4s, v14.s[2]
-	WORD $0x4f8f1aea // fmla v10.4s, v23.4s, v15.s[2]
-	WORD $0x4f8c1a02 // fmla v2.4s, v16.4s, v12.s[2]
-	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a08 // fmla v8.4s, v16.4s, v14.s[2]
-	WORD $0x4f8f1a0b // fmla v11.4s, v16.4s, v15.s[2]
-	WORD $0x4fac1a20 // fmla v0.4s, v17.4s, v12.s[3]
-	WORD $0x4fad1a23 // fmla v3.4s, v17.4s, v13.s[3]
-	WORD $0x4fae1a26 // fmla v6.4s, v17.4s, v14.s[3]
-	WORD $0x4faf1a29 // fmla v9.4s, v17.4s, v15.s[3]
-	WORD $0x4fac1a41 // fmla v1.4s, v18.4s, v12.s[3]
-	WORD $0x4fad1a44 // fmla v4.4s, v18.4s, v13.s[3]
-	WORD $0x4fae1a47 // fmla v7.4s, v18.4s, v14.s[3]
-	WORD $0x4faf1a4a // fmla v10.4s, v18.4s, v15.s[3]
-	WORD $0x4fac1a62 // fmla v2.4s, v19.4s, v12.s[3]
-	WORD $0x4fad1a65 // fmla v5.4s, v19.4s, v13.s[3]
-	WORD $0x4fae1a68 // fmla v8.4s, v19.4s, v14.s[3]
-	WORD $0x4faf1a6b // fmla v11.4s, v19.4s, v15.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	FMOVQ 32(R7), F6
+	FLDPQ 64(R7), (F7, F8)
+	FMOVQ 96(R7), F9
+	FLDPQ 128(R7), (F10, F11)
+	WORD $0x4f801094 // fmla v20.4s, v4.4s, v0.s[0]
+	WORD $0x4f811097 // fmla v23.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109a // fmla v26.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109d // fmla v29.4s, v4.4s, v3.s[0]
+	FMOVQ 160(R7), F4
+	WORD $0x4f8010b5 // fmla v21.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b8 // fmla v24.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bb // fmla v27.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310be // fmla v30.4s, v5.4s, v3.s[0]
+	FMOVQ 192(R7), F5
+	WORD $0x4f8010d6 // fmla v22.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210dc // fmla v28.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310df // fmla v31.4s, v6.4s, v3.s[0]
+	FMOVQ 208(R7), F6
+	WORD $0x4fa010f4 // fmla v20.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f7 // fmla v23.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fa // fmla v26.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310fd // fmla v29.4s, v7.4s, v3.s[1]
+	FMOVQ 224(R7), F7
+	WORD $0x4fa01115 // fmla v21.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11118 // fmla v24.4s, v8.4s, v1.s[1]
+	WORD $0x4fa2111b // fmla v27.4s, v8.4s, v2.s[1]
+	WORD $0x4fa3111e // fmla v30.4s, v8.4s, v3.s[1]
+	WORD $0x4fa01136 // fmla v22.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11139 // fmla v25.4s, v9.4s, v1.s[1]
+	WORD $0x4fa2113c // fmla v28.4s, v9.4s, v2.s[1]
+	WORD $0x4fa3113f // fmla v31.4s, v9.4s, v3.s[1]
+	WORD $0x4f801954 // fmla v20.4s, v10.4s, v0.s[2]
+	WORD $0x4f811957 // fmla v23.4s, v10.4s, v1.s[2]
+	WORD $0x4f82195a // fmla v26.4s, v10.4s, v2.s[2]
+	WORD $0x4f83195d // fmla v29.4s, v10.4s, v3.s[2]
+	WORD $0x4f801975 // fmla v21.4s, v11.4s, v0.s[2]
+	WORD $0x4f811978 // fmla v24.4s, v11.4s, v1.s[2]
+	WORD $0x4f82197b // fmla v27.4s, v11.4s, v2.s[2]
+	WORD $0x4f83197e // fmla v30.4s, v11.4s, v3.s[2]
+	WORD $0x4f801896 // fmla v22.4s, v4.4s, v0.s[2]
+	WORD $0x4f811899 // fmla v25.4s, v4.4s, v1.s[2]
+	WORD $0x4f82189c // fmla v28.4s, v4.4s, v2.s[2]
+	WORD $0x4f83189f // fmla v31.4s, v4.4s, v3.s[2]
+	WORD $0x4fa018b4 // fmla v20.4s, v5.4s, v0.s[3]
+	WORD $0x4fa118b7 // fmla v23.4s, v5.4s, v1.s[3]
+	WORD $0x4fa218ba // fmla v26.4s, v5.4s, v2.s[3]
+	WORD $0x4fa318bd // fmla v29.4s, v5.4s, v3.s[3]
+	WORD $0x4fa018d5 // fmla v21.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118d8 // fmla v24.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218db // fmla v27.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318de // fmla v30.4s, v6.4s, v3.s[3]
+	WORD $0x4fa018f6 // fmla v22.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f9 // fmla v25.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218fc // fmla v28.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318ff // fmla v31.4s, v7.4s, v3.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled60
@@ -4535,24 +4535,24 @@ skip59:
 	ADDS $4, R10
 	BEQ skip61
 single62:
-	FMOVS.P 4(R1), F12
-	FMOVS.P 4(R2), F13
-	FMOVS.P 4(R3), F14
-	FMOVS.P 4(R4), F15
-	FLDPQ 0(R7), (F16, F17)
-	FMOVQ 32(R7), F18
-	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
-	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
-	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
-	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
-	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
-	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
-	WORD $0x4f8c1242 // fmla v2.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1245 // fmla v5.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e1248 // fmla v8.4s, v18.4s, v14.s[0]
-	WORD $0x4f8f124b // fmla v11.4s, v18.4s, v15.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	FMOVQ 32(R7), F6
+	WORD $0x4f801094 // fmla v20.4s, v4.4s, v0.s[0]
+	WORD $0x4f811097 // fmla v23.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109a // fmla v26.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109d // fmla v29.4s, v4.4s, v3.s[0]
+	WORD $0x4f8010b5 // fmla v21.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b8 // fmla v24.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bb // fmla v27.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310be // fmla v30.4s, v5.4s, v3.s[0]
+	WORD $0x4f8010d6 // fmla v22.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d9 // fmla v25.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210dc // fmla v28.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310df // fmla v31.4s, v6.4s, v3.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single62
@@ -4567,84 +4567,84 @@ skip61:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R4
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	FMOVQ 0(R4), F15
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	FMOVQ 16(R4), F15
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip65
 	TBNZ $1, R21, skip66
-	FMOVS 32(R1), F12
-	FMOVS 32(R2), F13
-	FMOVS 32(R3), F14
-	FMOVS 32(R4), F15
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
 	B moved64
 skip66:
-	FMOVD 32(R1), F12
-	FMOVD 32(R2), F13
-	FMOVD 32(R3), F14
-	FMOVD 32(R4), F15
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
 	TBZ $0, R21, moved64
 	ADD $40, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved64
 skip65:
-	FMOVQ 32(R1), F12
-	FMOVQ 32(R2), F13
-	FMOVQ 32(R3), F14
-	FMOVQ 32(R4), F15
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
 moved64:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip63:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip67
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip69
 	TBNZ $1, R21, skip70
-	FMOVS 32(R1), F12
+	FMOVS 32(R1), F0
 	B moved68
 skip70:
-	FMOVD 32(R1), F12
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved68
 	ADD $40, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved68
 skip69:
-	FMOVQ 32(R1), F12
+	FMOVQ 32(R1), F0
 moved68:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip67:
 	CBZ R20, skip71
 	MOVD gemmArgs_residualStride(R0), R17
@@ -4653,114 +4653,114 @@ skip67:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R20
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	FMOVQ 0(R4), F15
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
-	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
-	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	FMOVQ 16(R4), F15
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2ed4e7 // fadd v7.4s, v7.4s, v14.4s
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip73
 	TBNZ $1, R21, skip74
-	FMOVS 32(R1), F12
-	FMOVS 32(R2), F13
-	FMOVS 32(R3), F14
-	FMOVS 32(R4), F15
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
 	B moved72
 skip74:
-	FMOVD 32(R1), F12
-	FMOVD 32(R2), F13
-	FMOVD 32(R3), F14
-	FMOVD 32(R4), F15
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
 	TBZ $0, R21, moved72
 	ADD $40, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $40, R4, R16
-	VLD1 (R16), V15.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved72
 skip73:
-	FMOVQ 32(R1), F12
-	FMOVQ 32(R2), F13
-	FMOVQ 32(R3), F14
-	FMOVQ 32(R4), F15
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
 moved72:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip71:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip75
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip76
-	VDUP R16, V12.S4
-	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip76:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip77
-	VDUP R16, V12.S4
-	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip77:
 skip75:
 	MOVD gemmArgs_cStride(R0), R17
@@ -4769,37 +4769,37 @@ skip75:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F3, F4), 0(R2)
-	FSTPQ (F6, F7), 0(R3)
-	FSTPQ (F9, F10), 0(R4)
+	FSTPQ (F20, F21), 0(R1)
+	FSTPQ (F23, F24), 0(R2)
+	FSTPQ (F26, F27), 0(R3)
+	FSTPQ (F29, F30), 0(R4)
 	TBNZ $2, R21, skip79
 	TBNZ $1, R21, skip80
-	FMOVS F2, 32(R1)
-	FMOVS F5, 32(R2)
-	FMOVS F8, 32(R3)
-	FMOVS F11, 32(R4)
+	FMOVS F22, 32(R1)
+	FMOVS F25, 32(R2)
+	FMOVS F28, 32(R3)
+	FMOVS F31, 32(R4)
 	B moved78
 skip80:
-	FMOVD F2, 32(R1)
-	FMOVD F5, 32(R2)
-	FMOVD F8, 32(R3)
-	FMOVD F11, 32(R4)
+	FMOVD F22, 32(R1)
+	FMOVD F25, 32(R2)
+	FMOVD F28, 32(R3)
+	FMOVD F31, 32(R4)
 	TBZ $0, R21, moved78
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V22.S[2], (R16)
 	ADD $40, R2, R16
-	VST1 V5.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $40, R3, R16
-	VST1 V8.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $40, R4, R16
-	VST1 V11.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved78
 skip79:
-	FMOVQ F2, 32(R1)
-	FMOVQ F5, 32(R2)
-	FMOVQ F8, 32(R3)
-	FMOVQ F11, 32(R4)
+	FMOVQ F22, 32(R1)
+	FMOVQ F25, 32(R2)
+	FMOVQ F28, 32(R3)
+	FMOVQ F31, 32(R4)
 moved78:
 	SUB $4, R15
 	B next8
@@ -4828,15 +4828,15 @@ skip81:
 	MOVD.P 8(R14), R3
 	ADD R3<<2, R16, R3
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -4855,54 +4855,54 @@ unrolled84:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F9
-	FMOVQ.P 16(R2), F10
-	FMOVQ.P 16(R3), F11
-	FLDPQ 0(R7), (F12, F13)
-	FMOVQ 32(R7), F14
-	FLDPQ 64(R7), (F15, F16)
-	FMOVQ 96(R7), F17
-	FLDPQ 128(R7), (F18, F19)
-	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	FMOVQ 160(R7), F12
-	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
-	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
-	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
-	FMOVQ 192(R7), F13
-	WORD $0x4f8911c2 // fmla v2.4s, v14.4s, v9.s[0]
-	WORD $0x4f8a11c5 // fmla v5.4s, v14.4s, v10.s[0]
-	WORD $0x4f8b11c8 // fmla v8.4s, v14.4s, v11.s[0]
-	FMOVQ 208(R7), F14
-	WORD $0x4fa911e0 // fmla v0.4s, v15.4s, v9.s[1]
-	WORD $0x4faa11e3 // fmla v3.4s, v15.4s, v10.s[1]
-	WORD $0x4fab11e6 // fmla v6.4s, v15.4s, v11.s[1]
-	FMOVQ 224(R7), F15
-	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
-	WORD $0x4faa1204 // fmla v4.4s, v16.4s, v10.s[1]
-	WORD $0x4fab1207 // fmla v7.4s, v16.4s, v11.s[1]
-	WORD $0x4fa91222 // fmla v2.4s, v17.4s, v9.s[1]
-	WORD $0x4faa1225 // fmla v5.4s, v17.4s, v10.s[1]
-	WORD $0x4fab1228 // fmla v8.4s, v17.4s, v11.s[1]
-	WORD $0x4f891a40 // fmla v0.4s, v18.4s, v9.s[2]
-	WORD $0x4f8a1a43 // fmla v3.4s, v18.4s, v10.s[2]
-	WORD $0x4f8b1a46 // fmla v6.4s, v18.4s, v11.s[2]
-	WORD $0x4f891a61 // fmla v1.4s, v19.4s, v9.s[2]
-	WORD $0x4f8a1a64 // fmla v4.4s, v19.4s, v10.s[2]
-	WORD $0x4f8b1a67 // fmla v7.4s, v19.4s, v11.s[2]
-	WORD $0x4f891982 // fmla v2.4s, v12.4s, v9.s[2]
-	WORD $0x4f8a1985 // fmla v5.4s, v12.4s, v10.s[2]
-	WORD $0x4f8b1988 // fmla v8.4s, v12.4s, v11.s[2]
-	WORD $0x4fa919a0 // fmla v0.4s, v13.4s, v9.s[3]
-	WORD $0x4faa19a3 // fmla v3.4s, v13.4s, v10.s[3]
-	WORD $0x4fab19a6 // fmla v6.4s, v13.4s, v11.s[3]
-	WORD $0x4fa919c1 // fmla v1.4s, v14.4s, v9.s[3]
-	WORD $0x4faa19c4 // fmla v4.4s, v14.4s, v10.s[3]
-	WORD $0x4fab19c7 // fmla v7.4s, v14.4s, v11.s[3]
-	WORD $0x4fa919e2 // fmla v2.4s, v15.4s, v9.s[3]
-	WORD $0x4faa19e5 // fmla v5.4s, v15.4s, v10.s[3]
-	WORD $0x4fab19e8 // fmla v8.4s, v15.4s, v11.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	FMOVQ 32(R7), F5
+	FLDPQ 64(R7), (F6, F7)
+	FMOVQ 96(R7), F8
+	FLDPQ 128(R7), (F9, F10)
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107a // fmla v26.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107d // fmla v29.4s, v3.4s, v2.s[0]
+	FMOVQ 160(R7), F3
+	WORD $0x4f801098 // fmla v24.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109b // fmla v27.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109e // fmla v30.4s, v4.4s, v2.s[0]
+	FMOVQ 192(R7), F4
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bf // fmla v31.4s, v5.4s, v2.s[0]
+	FMOVQ 208(R7), F5
+	WORD $0x4fa010d7 // fmla v23.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110da // fmla v26.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210dd // fmla v29.4s, v6.4s, v2.s[1]
+	FMOVQ 224(R7), F6
+	WORD $0x4fa010f8 // fmla v24.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fb // fmla v27.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fe // fmla v30.4s, v7.4s, v2.s[1]
+	WORD $0x4fa01119 // fmla v25.4s, v8.4s, v0.s[1]
+	WORD $0x4fa1111c // fmla v28.4s, v8.4s, v1.s[1]
+	WORD $0x4fa2111f // fmla v31.4s, v8.4s, v2.s[1]
+	WORD $0x4f801937 // fmla v23.4s, v9.4s, v0.s[2]
+	WORD $0x4f81193a // fmla v26.4s, v9.4s, v1.s[2]
+	WORD $0x4f82193d // fmla v29.4s, v9.4s, v2.s[2]
+	WORD $0x4f801958 // fmla v24.4s, v10.4s, v0.s[2]
+	WORD $0x4f81195b // fmla v27.4s, v10.4s, v1.s[2]
+	WORD $0x4f82195e // fmla v30.4s, v10.4s, v2.s[2]
+	WORD $0x4f801879 // fmla v25.4s, v3.4s, v0.s[2]
+	WORD $0x4f81187c // fmla v28.4s, v3.4s, v1.s[2]
+	WORD $0x4f82187f // fmla v31.4s, v3.4s, v2.s[2]
+	WORD $0x4fa01897 // fmla v23.4s, v4.4s, v0.s[3]
+	WORD $0x4fa1189a // fmla v26.4s, v4.4s, v1.s[3]
+	WORD $0x4fa2189d // fmla v29.4s, v4.4s, v2.s[3]
+	WORD $0x4fa018b8 // fmla v24.4s, v5.4s, v0.s[3]
+	WORD $0x4fa118bb // fmla v27.4s, v5.4s, v1.s[3]
+	WORD $0x4fa218be // fmla v30.4s, v5.4s, v2.s[3]
+	WORD $0x4fa018d9 // fmla v25.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118dc // fmla v28.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218df // fmla v31.4s, v6.4s, v2.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled84
@@ -4910,20 +4910,20 @@ skip83:
 	ADDS $4, R10
 	BEQ skip85
 single86:
-	FMOVS.P 4(R1), F9
-	FMOVS.P 4(R2), F10
-	FMOVS.P 4(R3), F11
-	FLDPQ 0(R7), (F12, F13)
-	FMOVQ 32(R7), F14
-	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
-	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
-	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
-	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
-	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
-	WORD $0x4f8911c2 // fmla v2.4s, v14.4s, v9.s[0]
-	WORD $0x4f8a11c5 // fmla v5.4s, v14.4s, v10.s[0]
-	WORD $0x4f8b11c8 // fmla v8.4s, v14.4s, v11.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	FMOVQ 32(R7), F5
+	WORD $0x4f801077 // fmla v23.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107a // fmla v26.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107d // fmla v29.4s, v3.4s, v2.s[0]
+	WORD $0x4f801098 // fmla v24.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109b // fmla v27.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109e // fmla v30.4s, v4.4s, v2.s[0]
+	WORD $0x4f8010b9 // fmla v25.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bc // fmla v28.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210bf // fmla v31.4s, v5.4s, v2.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single86
@@ -4937,71 +4937,71 @@ skip85:
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R3
-	FMOVQ 0(R1), F9
-	FMOVQ 0(R2), F10
-	FMOVQ 0(R3), F11
-	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
-	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
-	FMOVQ 16(R1), F9
-	FMOVQ 16(R2), F10
-	FMOVQ 16(R3), F11
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip89
 	TBNZ $1, R21, skip90
-	FMOVS 32(R1), F9
-	FMOVS 32(R2), F10
-	FMOVS 32(R3), F11
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
 	B moved88
 skip90:
-	FMOVD 32(R1), F9
-	FMOVD 32(R2), F10
-	FMOVD 32(R3), F11
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
 	TBZ $0, R21, moved88
 	ADD $40, R1, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved88
 skip89:
-	FMOVQ 32(R1), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 32(R3), F11
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
 moved88:
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip87:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip91
-	FMOVQ 0(R1), F9
-	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	FMOVQ 16(R1), F9
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip93
 	TBNZ $1, R21, skip94
-	FMOVS 32(R1), F9
+	FMOVS 32(R1), F0
 	B moved92
 skip94:
-	FMOVD 32(R1), F9
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved92
 	ADD $40, R1, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved92
 skip93:
-	FMOVQ 32(R1), F9
+	FMOVQ 32(R1), F0
 moved92:
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip91:
 	CBZ R20, skip95
 	MOVD gemmArgs_residualStride(R0), R17
@@ -5009,92 +5009,92 @@ skip91:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R20
-	FMOVQ 0(R1), F9
-	FMOVQ 0(R2), F10
-	FMOVQ 0(R3), F11
-	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
-	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
-	FMOVQ 16(R1), F9
-	FMOVQ 16(R2), F10
-	FMOVQ 16(R3), F11
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip97
 	TBNZ $1, R21, skip98
-	FMOVS 32(R1), F9
-	FMOVS 32(R2), F10
-	FMOVS 32(R3), F11
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
 	B moved96
 skip98:
-	FMOVD 32(R1), F9
-	FMOVD 32(R2), F10
-	FMOVD 32(R3), F11
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
 	TBZ $0, R21, moved96
 	ADD $40, R1, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V10.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $40, R3, R16
-	VLD1 (R16), V11.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved96
 skip97:
-	FMOVQ 32(R1), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 32(R3), F11
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
 moved96:
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
-	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip95:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip99
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip100
-	VDUP R16, V9.S4
-	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
-	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
-	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
-	WORD $0x6eaa1d21 // bit v1.16b, v9.16b, v10.16b
-	WORD $0x6ea2e52a // fcmgt v10.4s, v9.4s, v2.4s
-	WORD $0x6eaa1d22 // bit v2.16b, v9.16b, v10.16b
-	WORD $0x6ea3e52a // fcmgt v10.4s, v9.4s, v3.4s
-	WORD $0x6eaa1d23 // bit v3.16b, v9.16b, v10.16b
-	WORD $0x6ea4e52a // fcmgt v10.4s, v9.4s, v4.4s
-	WORD $0x6eaa1d24 // bit v4.16b, v9.16b, v10.16b
-	WORD $0x6ea5e52a // fcmgt v10.4s, v9.4s, v5.4s
-	WORD $0x6eaa1d25 // bit v5.16b, v9.16b, v10.16b
-	WORD $0x6ea6e52a // fcmgt v10.4s, v9.4s, v6.4s
-	WORD $0x6eaa1d26 // bit v6.16b, v9.16b, v10.16b
-	WORD $0x6ea7e52a // fcmgt v10.4s, v9.4s, v7.4s
-	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
-	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
-	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip100:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip101
-	VDUP R16, V9.S4
-	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
-	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
-	WORD $0x6ea9e42a // fcmgt v10.4s, v1.4s, v9.4s
-	WORD $0x6eaa1d21 // bit v1.16b, v9.16b, v10.16b
-	WORD $0x6ea9e44a // fcmgt v10.4s, v2.4s, v9.4s
-	WORD $0x6eaa1d22 // bit v2.16b, v9.16b, v10.16b
-	WORD $0x6ea9e46a // fcmgt v10.4s, v3.4s, v9.4s
-	WORD $0x6eaa1d23 // bit v3.16b, v9.16b, v10.16b
-	WORD $0x6ea9e48a // fcmgt v10.4s, v4.4s, v9.4s
-	WORD $0x6eaa1d24 // bit v4.16b, v9.16b, v10.16b
-	WORD $0x6ea9e4aa // fcmgt v10.4s, v5.4s, v9.4s
-	WORD $0x6eaa1d25 // bit v5.16b, v9.16b, v10.16b
-	WORD $0x6ea9e4ca // fcmgt v10.4s, v6.4s, v9.4s
-	WORD $0x6eaa1d26 // bit v6.16b, v9.16b, v10.16b
-	WORD $0x6ea9e4ea // fcmgt v10.4s, v7.4s, v9.4s
-	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
-	WORD $0x6ea9e50a // fcmgt v10.4s, v8.4s, v9.4s
-	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip101:
 skip99:
 	MOVD gemmArgs_cStride(R0), R17
@@ -5102,31 +5102,31 @@ skip99:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F3, F4), 0(R2)
-	FSTPQ (F6, F7), 0(R3)
+	FSTPQ (F23, F24), 0(R1)
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F29, F30), 0(R3)
 	TBNZ $2, R21, skip103
 	TBNZ $1, R21, skip104
-	FMOVS F2, 32(R1)
-	FMOVS F5, 32(R2)
-	FMOVS F8, 32(R3)
+	FMOVS F25, 32(R1)
+	FMOVS F28, 32(R2)
+	FMOVS F31, 32(R3)
 	B moved102
 skip104:
-	FMOVD F2, 32(R1)
-	FMOVD F5, 32(R2)
-	FMOVD F8, 32(R3)
+	FMOVD F25, 32(R1)
+	FMOVD F28, 32(R2)
+	FMOVD F31, 32(R3)
 	TBZ $0, R21, moved102
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V25.S[2], (R16)
 	ADD $40, R2, R16
-	VST1 V5.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $40, R3, R16
-	VST1 V8.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved102
 skip103:
-	FMOVQ F2, 32(R1)
-	FMOVQ F5, 32(R2)
-	FMOVQ F8, 32(R3)
+	FMOVQ F25, 32(R1)
+	FMOVQ F28, 32(R2)
+	FMOVQ F31, 32(R3)
 moved102:
 	SUB $3, R15
 	B next8
@@ -5149,12 +5149,12 @@ skip105:
 	MOVD.P 8(R14), R2
 	ADD R2<<2, R16, R2
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -5172,41 +5172,41 @@ unrolled108:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F6
-	FMOVQ.P 16(R2), F7
-	FLDPQ 0(R7), (F8, F9)
-	FMOVQ 32(R7), F10
-	FLDPQ 64(R7), (F11, F12)
-	FMOVQ 96(R7), F13
-	FLDPQ 128(R7), (F14, F15)
-	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	FMOVQ 160(R7), F8
-	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
-	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
-	FMOVQ 192(R7), F9
-	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
-	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
-	FMOVQ 208(R7), F10
-	WORD $0x4fa61160 // fmla v0.4s, v11.4s, v6.s[1]
-	WORD $0x4fa71163 // fmla v3.4s, v11.4s, v7.s[1]
-	FMOVQ 224(R7), F11
-	WORD $0x4fa61181 // fmla v1.4s, v12.4s, v6.s[1]
-	WORD $0x4fa71184 // fmla v4.4s, v12.4s, v7.s[1]
-	WORD $0x4fa611a2 // fmla v2.4s, v13.4s, v6.s[1]
-	WORD $0x4fa711a5 // fmla v5.4s, v13.4s, v7.s[1]
-	WORD $0x4f8619c0 // fmla v0.4s, v14.4s, v6.s[2]
-	WORD $0x4f8719c3 // fmla v3.4s, v14.4s, v7.s[2]
-	WORD $0x4f8619e1 // fmla v1.4s, v15.4s, v6.s[2]
-	WORD $0x4f8719e4 // fmla v4.4s, v15.4s, v7.s[2]
-	WORD $0x4f861902 // fmla v2.4s, v8.4s, v6.s[2]
-	WORD $0x4f871905 // fmla v5.4s, v8.4s, v7.s[2]
-	WORD $0x4fa61920 // fmla v0.4s, v9.4s, v6.s[3]
-	WORD $0x4fa71923 // fmla v3.4s, v9.4s, v7.s[3]
-	WORD $0x4fa61941 // fmla v1.4s, v10.4s, v6.s[3]
-	WORD $0x4fa71944 // fmla v4.4s, v10.4s, v7.s[3]
-	WORD $0x4fa61962 // fmla v2.4s, v11.4s, v6.s[3]
-	WORD $0x4fa71965 // fmla v5.4s, v11.4s, v7.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	FMOVQ 32(R7), F4
+	FLDPQ 64(R7), (F5, F6)
+	FMOVQ 96(R7), F7
+	FLDPQ 128(R7), (F8, F9)
+	WORD $0x4f80105a // fmla v26.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105d // fmla v29.4s, v2.4s, v1.s[0]
+	FMOVQ 160(R7), F2
+	WORD $0x4f80107b // fmla v27.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107e // fmla v30.4s, v3.4s, v1.s[0]
+	FMOVQ 192(R7), F3
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109f // fmla v31.4s, v4.4s, v1.s[0]
+	FMOVQ 208(R7), F4
+	WORD $0x4fa010ba // fmla v26.4s, v5.4s, v0.s[1]
+	WORD $0x4fa110bd // fmla v29.4s, v5.4s, v1.s[1]
+	FMOVQ 224(R7), F5
+	WORD $0x4fa010db // fmla v27.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110de // fmla v30.4s, v6.4s, v1.s[1]
+	WORD $0x4fa010fc // fmla v28.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110ff // fmla v31.4s, v7.4s, v1.s[1]
+	WORD $0x4f80191a // fmla v26.4s, v8.4s, v0.s[2]
+	WORD $0x4f81191d // fmla v29.4s, v8.4s, v1.s[2]
+	WORD $0x4f80193b // fmla v27.4s, v9.4s, v0.s[2]
+	WORD $0x4f81193e // fmla v30.4s, v9.4s, v1.s[2]
+	WORD $0x4f80185c // fmla v28.4s, v2.4s, v0.s[2]
+	WORD $0x4f81185f // fmla v31.4s, v2.4s, v1.s[2]
+	WORD $0x4fa0187a // fmla v26.4s, v3.4s, v0.s[3]
+	WORD $0x4fa1187d // fmla v29.4s, v3.4s, v1.s[3]
+	WORD $0x4fa0189b // fmla v27.4s, v4.4s, v0.s[3]
+	WORD $0x4fa1189e // fmla v30.4s, v4.4s, v1.s[3]
+	WORD $0x4fa018bc // fmla v28.4s, v5.4s, v0.s[3]
+	WORD $0x4fa118bf // fmla v31.4s, v5.4s, v1.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled108
@@ -5214,16 +5214,16 @@ skip107:
 	ADDS $4, R10
 	BEQ skip109
 single110:
-	FMOVS.P 4(R1), F6
-	FMOVS.P 4(R2), F7
-	FLDPQ 0(R7), (F8, F9)
-	FMOVQ 32(R7), F10
-	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
-	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
-	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
-	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
-	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	FMOVQ 32(R7), F4
+	WORD $0x4f80105a // fmla v26.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105d // fmla v29.4s, v2.4s, v1.s[0]
+	WORD $0x4f80107b // fmla v27.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107e // fmla v30.4s, v3.4s, v1.s[0]
+	WORD $0x4f80109c // fmla v28.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109f // fmla v31.4s, v4.4s, v1.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single110
@@ -5236,153 +5236,153 @@ skip109:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 16(R1), F6
-	FMOVQ 16(R2), F7
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip113
 	TBNZ $1, R21, skip114
-	FMOVS 32(R1), F6
-	FMOVS 32(R2), F7
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
 	B moved112
 skip114:
-	FMOVD 32(R1), F6
-	FMOVD 32(R2), F7
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
 	TBZ $0, R21, moved112
 	ADD $40, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved112
 skip113:
-	FMOVQ 32(R1), F6
-	FMOVQ 32(R2), F7
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
 moved112:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip111:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip115
-	FMOVQ 0(R1), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R1), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip117
 	TBNZ $1, R21, skip118
-	FMOVS 32(R1), F6
+	FMOVS 32(R1), F0
 	B moved116
 skip118:
-	FMOVD 32(R1), F6
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved116
 	ADD $40, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved116
 skip117:
-	FMOVQ 32(R1), F6
+	FMOVQ 32(R1), F0
 moved116:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip115:
 	CBZ R20, skip119
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R20
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
-	FMOVQ 16(R1), F6
-	FMOVQ 16(R2), F7
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip121
 	TBNZ $1, R21, skip122
-	FMOVS 32(R1), F6
-	FMOVS 32(R2), F7
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
 	B moved120
 skip122:
-	FMOVD 32(R1), F6
-	FMOVD 32(R2), F7
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
 	TBZ $0, R21, moved120
 	ADD $40, R1, R16
-	VLD1 (R16), V6.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $40, R2, R16
-	VLD1 (R16), V7.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved120
 skip121:
-	FMOVQ 32(R1), F6
-	FMOVQ 32(R2), F7
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
 moved120:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip119:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip123
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip124
-	VDUP R16, V6.S4
-	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip124:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip125
-	VDUP R16, V6.S4
-	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
-	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
-	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
-	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
-	WORD $0x6ea71cc2 // bit v2.16b, v6.16b, v7.16b
-	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
-	WORD $0x6ea71cc3 // bit v3.16b, v6.16b, v7.16b
-	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
-	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
-	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
-	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip125:
 skip123:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F3, F4), 0(R2)
+	FSTPQ (F26, F27), 0(R1)
+	FSTPQ (F29, F30), 0(R2)
 	TBNZ $2, R21, skip127
 	TBNZ $1, R21, skip128
-	FMOVS F2, 32(R1)
-	FMOVS F5, 32(R2)
+	FMOVS F28, 32(R1)
+	FMOVS F31, 32(R2)
 	B moved126
 skip128:
-	FMOVD F2, 32(R1)
-	FMOVD F5, 32(R2)
+	FMOVD F28, 32(R1)
+	FMOVD F31, 32(R2)
 	TBZ $0, R21, moved126
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V28.S[2], (R16)
 	ADD $40, R2, R16
-	VST1 V5.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved126
 skip127:
-	FMOVQ F2, 32(R1)
-	FMOVQ F5, 32(R2)
+	FMOVQ F28, 32(R1)
+	FMOVQ F31, 32(R2)
 moved126:
 	SUB $2, R15
 	B next8
@@ -5399,9 +5399,9 @@ skip129:
 	MOVD.P 8(R14), R1
 	ADD R1<<2, R16, R1
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -5418,28 +5418,28 @@ unrolled132:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F3
-	FLDPQ 0(R7), (F4, F5)
-	FMOVQ 32(R7), F6
-	FLDPQ 64(R7), (F7, F8)
-	FMOVQ 96(R7), F9
-	FLDPQ 128(R7), (F10, F11)
-	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
-	FMOVQ 160(R7), F4
-	WORD $0x4f8310a1 // fmla v1.4s, v5.4s, v3.s[0]
-	FMOVQ 192(R7), F5
-	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
-	FMOVQ 208(R7), F6
-	WORD $0x4fa310e0 // fmla v0.4s, v7.4s, v3.s[1]
-	FMOVQ 224(R7), F7
-	WORD $0x4fa31101 // fmla v1.4s, v8.4s, v3.s[1]
-	WORD $0x4fa31122 // fmla v2.4s, v9.4s, v3.s[1]
-	WORD $0x4f831940 // fmla v0.4s, v10.4s, v3.s[2]
-	WORD $0x4f831961 // fmla v1.4s, v11.4s, v3.s[2]
-	WORD $0x4f831882 // fmla v2.4s, v4.4s, v3.s[2]
-	WORD $0x4fa318a0 // fmla v0.4s, v5.4s, v3.s[3]
-	WORD $0x4fa318c1 // fmla v1.4s, v6.4s, v3.s[3]
-	WORD $0x4fa318e2 // fmla v2.4s, v7.4s, v3.s[3]
+	FMOVQ.P 16(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FMOVQ 32(R7), F3
+	FLDPQ 64(R7), (F4, F5)
+	FMOVQ 96(R7), F6
+	FLDPQ 128(R7), (F7, F8)
+	WORD $0x4f80103d // fmla v29.4s, v1.4s, v0.s[0]
+	FMOVQ 160(R7), F1
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	FMOVQ 192(R7), F2
+	WORD $0x4f80107f // fmla v31.4s, v3.4s, v0.s[0]
+	FMOVQ 208(R7), F3
+	WORD $0x4fa0109d // fmla v29.4s, v4.4s, v0.s[1]
+	FMOVQ 224(R7), F4
+	WORD $0x4fa010be // fmla v30.4s, v5.4s, v0.s[1]
+	WORD $0x4fa010df // fmla v31.4s, v6.4s, v0.s[1]
+	WORD $0x4f8018fd // fmla v29.4s, v7.4s, v0.s[2]
+	WORD $0x4f80191e // fmla v30.4s, v8.4s, v0.s[2]
+	WORD $0x4f80183f // fmla v31.4s, v1.4s, v0.s[2]
+	WORD $0x4fa0185d // fmla v29.4s, v2.4s, v0.s[3]
+	WORD $0x4fa0187e // fmla v30.4s, v3.4s, v0.s[3]
+	WORD $0x4fa0189f // fmla v31.4s, v4.4s, v0.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled132
@@ -5447,12 +5447,12 @@ skip131:
 	ADDS $4, R10
 	BEQ skip133
 single134:
-	FMOVS.P 4(R1), F3
-	FLDPQ 0(R7), (F4, F5)
-	FMOVQ 32(R7), F6
-	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
-	WORD $0x4f8310a1 // fmla v1.4s, v5.4s, v3.s[0]
-	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
+	FMOVS.P 4(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FMOVQ 32(R7), F3
+	WORD $0x4f80103d // fmla v29.4s, v1.4s, v0.s[0]
+	WORD $0x4f80105e // fmla v30.4s, v2.4s, v0.s[0]
+	WORD $0x4f80107f // fmla v31.4s, v3.4s, v0.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single134
@@ -5464,110 +5464,110 @@ skip133:
 	CBZ R1, skip135
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip137
 	TBNZ $1, R21, skip138
-	FMOVS 32(R1), F3
+	FMOVS 32(R1), F0
 	B moved136
 skip138:
-	FMOVD 32(R1), F3
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved136
 	ADD $40, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved136
 skip137:
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F0
 moved136:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip135:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip139
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip141
 	TBNZ $1, R21, skip142
-	FMOVS 32(R1), F3
+	FMOVS 32(R1), F0
 	B moved140
 skip142:
-	FMOVD 32(R1), F3
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved140
 	ADD $40, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved140
 skip141:
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F0
 moved140:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip139:
 	CBZ R20, skip143
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R20
-	FMOVQ 0(R1), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R1), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip145
 	TBNZ $1, R21, skip146
-	FMOVS 32(R1), F3
+	FMOVS 32(R1), F0
 	B moved144
 skip146:
-	FMOVD 32(R1), F3
+	FMOVD 32(R1), F0
 	TBZ $0, R21, moved144
 	ADD $40, R1, R16
-	VLD1 (R16), V3.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved144
 skip145:
-	FMOVQ 32(R1), F3
+	FMOVQ 32(R1), F0
 moved144:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip143:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip147
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip148
-	VDUP R16, V3.S4
-	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
-	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
-	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
-	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
-	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip148:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip149
-	VDUP R16, V3.S4
-	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
-	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
-	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
-	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
-	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip149:
 skip147:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R19
-	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F29, F30), 0(R1)
 	TBNZ $2, R21, skip151
 	TBNZ $1, R21, skip152
-	FMOVS F2, 32(R1)
+	FMOVS F31, 32(R1)
 	B moved150
 skip152:
-	FMOVD F2, 32(R1)
+	FMOVD F31, 32(R1)
 	TBZ $0, R21, moved150
 	ADD $40, R1, R16
-	VST1 V2.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved150
 skip151:
-	FMOVQ F2, 32(R1)
+	FMOVQ F31, 32(R1)
 moved150:
 	SUB $1, R15
 	B next8
@@ -5642,18 +5642,6 @@ skip9:
 	MOVD.P 8(R14), R5
 	ADD R5<<2, R16, R5
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -5662,6 +5650,18 @@ skip9:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -5682,104 +5682,104 @@ unrolled12:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F20
-	FMOVQ.P 16(R2), F21
-	FMOVQ.P 16(R3), F22
-	FMOVQ.P 16(R4), F23
-	FMOVQ.P 16(R5), F24
-	FLDPQ 0(R7), (F25, F26)
-	FLDPQ 32(R7), (F27, F28)
-	FLDPQ 64(R7), (F29, F30)
-	FMOVQ 96(R7), F31
-	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
-	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
-	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
-	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
-	FMOVQ 112(R7), F25
-	WORD $0x4f941341 // fmla v1.4s, v26.4s, v20.s[0]
-	WORD $0x4f951345 // fmla v5.4s, v26.4s, v21.s[0]
-	WORD $0x4f961349 // fmla v9.4s, v26.4s, v22.s[0]
-	WORD $0x4f97134d // fmla v13.4s, v26.4s, v23.s[0]
-	WORD $0x4f981351 // fmla v17.4s, v26.4s, v24.s[0]
-	FMOVQ 128(R7), F26
-	WORD $0x4f941362 // fmla v2.4s, v27.4s, v20.s[0]
-	WORD $0x4f951366 // fmla v6.4s, v27.4s, v21.s[0]
-	WORD $0x4f96136a // fmla v10.4s, v27.4s, v22.s[0]
-	WORD $0x4f97136e // fmla v14.4s, v27.4s, v23.s[0]
-	WORD $0x4f981372 // fmla v18.4s, v27.4s, v24.s[0]
-	FMOVQ 144(R7), F27
-	WORD $0x4f941383 // fmla v3.4s, v28.4s, v20.s[0]
-	WORD $0x4f951387 // fmla v7.4s, v28.4s, v21.s[0]
-	WORD $0x4f96138b // fmla v11.4s, v28.4s, v22.s[0]
-	WORD $0x4f97138f // fmla v15.4s, v28.4s, v23.s[0]
-	WORD $0x4f981393 // fmla v19.4s, v28.4s, v24.s[0]
-	FMOVQ 160(R7), F28
-	WORD $0x4fb413a0 // fmla v0.4s, v29.4s, v20.s[1]
-	WORD $0x4fb513a4 // fmla v4.4s, v29.4s, v21.s[1]
-	WORD $0x4fb613a8 // fmla v8.4s, v29.4s, v22.s[1]
-	WORD $0x4fb713ac // fmla v12.4s, v29.4s, v23.s[1]
-	WORD $0x4fb813b0 // fmla v16.4s, v29.4s, v24.s[1]
-	FMOVQ 176(R7), F29
-	WORD $0x4fb413c1 // fmla v1.4s, v30.4s, v20.s[1]
-	WORD $0x4fb513c5 // fmla v5.4s, v30.4s, v21.s[1]
-	WORD $0x4fb613c9 // fmla v9.4s, v30.4s, v22.s[1]
-	WORD $0x4fb713cd // fmla v13.4s, v30.4s, v23.s[1]
-	WORD $0x4fb813d1 // fmla v17.4s, v30.4s, v24.s[1]
-	FMOVQ 192(R7), F30
-	WORD $0x4fb413e2 // fmla v2.4s, v31.4s, v20.s[1]
-	WORD $0x4fb513e6 // fmla v6.4s, v31.4s, v21.s[1]
-	WORD $0x4fb613ea // fmla v10.4s, v31.4s, v22.s[1]
-	WORD $0x4fb713ee // fmla v14.4s, v31.4s, v23.s[1]
-	WORD $0x4fb813f2 // fmla v18.4s, v31.4s, v24.s[1]
-	FMOVQ 208(R7), F31
-	WORD $0x4fb41323 // fmla v3.4s, v25.4s, v20.s[1]
-	WORD $0x4fb51327 // fmla v7.4s, v25.4s, v21.s[1]
-	WORD $0x4fb6132b // fmla v11.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
-	WORD $0x4fb81333 // fmla v19.4s, v25.4s, v24.s[1]
-	FMOVQ 224(R7), F25
-	WORD $0x4f941b40 // fmla v0.4s, v26.4s, v20.s[2]
-	WORD $0x4f951b44 // fmla v4.4s, v26.4s, v21.s[2]
-	WORD $0x4f961b48 // fmla v8.4s, v26.4s, v22.s[2]
-	WORD $0x4f971b4c // fmla v12.4s, v26.4s, v23.s[2]
-	WORD $0x4f981b50 // fmla v16.4s, v26.4s, v24.s[2]
-	FMOVQ 240(R7), F26
-	WORD $0x4f941b61 // fmla v1.4s, v27.4s, v20.s[2]
-	WORD $0x4f951b65 // fmla v5.4s, v27.4s, v21.s[2]
-	WORD $0x4f961b69 // fmla v9.4s, v27.4s, v22.s[2]
-	WORD $0x4f971b6d // fmla v13.4s, v27.4s, v23.s[2]
-	WORD $0x4f981b71 // fmla v17.4s, v27.4s, v24.s[2]
-	WORD $0x4f941b82 // fmla v2.4s, v28.4s, v20.s[2]
-	WORD $0x4f951b86 // fmla v6.4s, v28.4s, v21.s[2]
-	WORD $0x4f961b8a // fmla v10.4s, v28.4s, v22.s[2]
-	WORD $0x4f971b8e // fmla v14.4s, v28.4s, v23.s[2]
-	WORD $0x4f981b92 // fmla v18.4s, v28.4s, v24.s[2]
-	WORD $0x4f941ba3 // fmla v3.4s, v29.4s, v20.s[2]
-	WORD $0x4f951ba7 // fmla v7.4s, v29.4s, v21.s[2]
-	WORD $0x4f961bab // fmla v11.4s, v29.4s, v22.s[2]
-	WORD $0x4f971baf // fmla v15.4s, v29.4s, v23.s[2]
-	WORD $0x4f981bb3 // fmla v19.4s, v29.4s, v24.s[2]
-	WORD $0x4fb41bc0 // fmla v0.4s, v30.4s, v20.s[3]
-	WORD $0x4fb51bc4 // fmla v4.4s, v30.4s, v21.s[3]
-	WORD $0x4fb61bc8 // fmla v8.4s, v30.4s, v22.s[3]
-	WORD $0x4fb71bcc // fmla v12.4s, v30.4s, v23.s[3]
-	WORD $0x4fb81bd0 // fmla v16.4s, v30.4s, v24.s[3]
-	WORD $0x4fb41be1 // fmla v1.4s, v31.4s, v20.s[3]
-	WORD $0x4fb51be5 // fmla v5.4s, v31.4s, v21.s[3]
-	WORD $0x4fb61be9 // fmla v9.4s, v31.4s, v22.s[3]
-	WORD $0x4fb71bed // fmla v13.4s, v31.4s, v23.s[3]
-	WORD $0x4fb81bf1 // fmla v17.4s, v31.4s, v24.s[3]
-	WORD $0x4fb41b22 // fmla v2.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b26 // fmla v6.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b2a // fmla v10.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
-	WORD $0x4fb81b32 // fmla v18.4s, v25.4s, v24.s[3]
-	WORD $0x4fb41b43 // fmla v3.4s, v26.4s, v20.s[3]
-	WORD $0x4fb51b47 // fmla v7.4s, v26.4s, v21.s[3]
-	WORD $0x4fb61b4b // fmla v11.4s, v26.4s, v22.s[3]
-	WORD $0x4fb71b4f // fmla v15.4s, v26.4s, v23.s[3]
-	WORD $0x4fb81b53 // fmla v19.4s, v26.4s, v24.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	FLDPQ 32(R7), (F7, F8)
+	FLDPQ 64(R7), (F9, F10)
+	FMOVQ 96(R7), F11
+	WORD $0x4f8010ac // fmla v12.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b0 // fmla v16.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b4 // fmla v20.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310b8 // fmla v24.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bc // fmla v28.4s, v5.4s, v4.s[0]
+	FMOVQ 112(R7), F5
+	WORD $0x4f8010cd // fmla v13.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d1 // fmla v17.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d9 // fmla v25.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410dd // fmla v29.4s, v6.4s, v4.s[0]
+	FMOVQ 128(R7), F6
+	WORD $0x4f8010ee // fmla v14.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f2 // fmla v18.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fa // fmla v26.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fe // fmla v30.4s, v7.4s, v4.s[0]
+	FMOVQ 144(R7), F7
+	WORD $0x4f80110f // fmla v15.4s, v8.4s, v0.s[0]
+	WORD $0x4f811113 // fmla v19.4s, v8.4s, v1.s[0]
+	WORD $0x4f821117 // fmla v23.4s, v8.4s, v2.s[0]
+	WORD $0x4f83111b // fmla v27.4s, v8.4s, v3.s[0]
+	WORD $0x4f84111f // fmla v31.4s, v8.4s, v4.s[0]
+	FMOVQ 160(R7), F8
+	WORD $0x4fa0112c // fmla v12.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11130 // fmla v16.4s, v9.4s, v1.s[1]
+	WORD $0x4fa21134 // fmla v20.4s, v9.4s, v2.s[1]
+	WORD $0x4fa31138 // fmla v24.4s, v9.4s, v3.s[1]
+	WORD $0x4fa4113c // fmla v28.4s, v9.4s, v4.s[1]
+	FMOVQ 176(R7), F9
+	WORD $0x4fa0114d // fmla v13.4s, v10.4s, v0.s[1]
+	WORD $0x4fa11151 // fmla v17.4s, v10.4s, v1.s[1]
+	WORD $0x4fa21155 // fmla v21.4s, v10.4s, v2.s[1]
+	WORD $0x4fa31159 // fmla v25.4s, v10.4s, v3.s[1]
+	WORD $0x4fa4115d // fmla v29.4s, v10.4s, v4.s[1]
+	FMOVQ 192(R7), F10
+	WORD $0x4fa0116e // fmla v14.4s, v11.4s, v0.s[1]
+	WORD $0x4fa11172 // fmla v18.4s, v11.4s, v1.s[1]
+	WORD $0x4fa21176 // fmla v22.4s, v11.4s, v2.s[1]
+	WORD $0x4fa3117a // fmla v26.4s, v11.4s, v3.s[1]
+	WORD $0x4fa4117e // fmla v30.4s, v11.4s, v4.s[1]
+	FMOVQ 208(R7), F11
+	WORD $0x4fa010af // fmla v15.4s, v5.4s, v0.s[1]
+	WORD $0x4fa110b3 // fmla v19.4s, v5.4s, v1.s[1]
+	WORD $0x4fa210b7 // fmla v23.4s, v5.4s, v2.s[1]
+	WORD $0x4fa310bb // fmla v27.4s, v5.4s, v3.s[1]
+	WORD $0x4fa410bf // fmla v31.4s, v5.4s, v4.s[1]
+	FMOVQ 224(R7), F5
+	WORD $0x4f8018cc // fmla v12.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118d0 // fmla v16.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d4 // fmla v20.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d8 // fmla v24.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418dc // fmla v28.4s, v6.4s, v4.s[2]
+	FMOVQ 240(R7), F6
+	WORD $0x4f8018ed // fmla v13.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f1 // fmla v17.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f5 // fmla v21.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f9 // fmla v25.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418fd // fmla v29.4s, v7.4s, v4.s[2]
+	WORD $0x4f80190e // fmla v14.4s, v8.4s, v0.s[2]
+	WORD $0x4f811912 // fmla v18.4s, v8.4s, v1.s[2]
+	WORD $0x4f821916 // fmla v22.4s, v8.4s, v2.s[2]
+	WORD $0x4f83191a // fmla v26.4s, v8.4s, v3.s[2]
+	WORD $0x4f84191e // fmla v30.4s, v8.4s, v4.s[2]
+	WORD $0x4f80192f // fmla v15.4s, v9.4s, v0.s[2]
+	WORD $0x4f811933 // fmla v19.4s, v9.4s, v1.s[2]
+	WORD $0x4f821937 // fmla v23.4s, v9.4s, v2.s[2]
+	WORD $0x4f83193b // fmla v27.4s, v9.4s, v3.s[2]
+	WORD $0x4f84193f // fmla v31.4s, v9.4s, v4.s[2]
+	WORD $0x4fa0194c // fmla v12.4s, v10.4s, v0.s[3]
+	WORD $0x4fa11950 // fmla v16.4s, v10.4s, v1.s[3]
+	WORD $0x4fa21954 // fmla v20.4s, v10.4s, v2.s[3]
+	WORD $0x4fa31958 // fmla v24.4s, v10.4s, v3.s[3]
+	WORD $0x4fa4195c // fmla v28.4s, v10.4s, v4.s[3]
+	WORD $0x4fa0196d // fmla v13.4s, v11.4s, v0.s[3]
+	WORD $0x4fa11971 // fmla v17.4s, v11.4s, v1.s[3]
+	WORD $0x4fa21975 // fmla v21.4s, v11.4s, v2.s[3]
+	WORD $0x4fa31979 // fmla v25.4s, v11.4s, v3.s[3]
+	WORD $0x4fa4197d // fmla v29.4s, v11.4s, v4.s[3]
+	WORD $0x4fa018ae // fmla v14.4s, v5.4s, v0.s[3]
+	WORD $0x4fa118b2 // fmla v18.4s, v5.4s, v1.s[3]
+	WORD $0x4fa218b6 // fmla v22.4s, v5.4s, v2.s[3]
+	WORD $0x4fa318ba // fmla v26.4s, v5.4s, v3.s[3]
+	WORD $0x4fa418be // fmla v30.4s, v5.4s, v4.s[3]
+	WORD $0x4fa018cf // fmla v15.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118d3 // fmla v19.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d7 // fmla v23.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318db // fmla v27.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418df // fmla v31.4s, v6.4s, v4.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled12
@@ -5787,33 +5787,33 @@ skip11:
 	ADDS $4, R10
 	BEQ skip13
 single14:
-	FMOVS.P 4(R1), F20
-	FMOVS.P 4(R2), F21
-	FMOVS.P 4(R3), F22
-	FMOVS.P 4(R4), F23
-	FMOVS.P 4(R5), F24
-	FLDPQ 0(R7), (F25, F26)
-	FLDPQ 32(R7), (F27, F28)
-	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
-	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
-	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
-	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
-	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
-	WORD $0x4f941341 // fmla v1.4s, v26.4s, v20.s[0]
-	WORD $0x4f951345 // fmla v5.4s, v26.4s, v21.s[0]
-	WORD $0x4f961349 // fmla v9.4s, v26.4s, v22.s[0]
-	WORD $0x4f97134d // fmla v13.4s, v26.4s, v23.s[0]
-	WORD $0x4f981351 // fmla v17.4s, v26.4s, v24.s[0]
-	WORD $0x4f941362 // fmla v2.4s, v27.4s, v20.s[0]
-	WORD $0x4f951366 // fmla v6.4s, v27.4s, v21.s[0]
-	WORD $0x4f96136a // fmla v10.4s, v27.4s, v22.s[0]
-	WORD $0x4f97136e // fmla v14.4s, v27.4s, v23.s[0]
-	WORD $0x4f981372 // fmla v18.4s, v27.4s, v24.s[0]
-	WORD $0x4f941383 // fmla v3.4s, v28.4s, v20.s[0]
-	WORD $0x4f951387 // fmla v7.4s, v28.4s, v21.s[0]
-	WORD $0x4f96138b // fmla v11.4s, v28.4s, v22.s[0]
-	WORD $0x4f97138f // fmla v15.4s, v28.4s, v23.s[0]
-	WORD $0x4f981393 // fmla v19.4s, v28.4s, v24.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FLDPQ 0(R7), (F5, F6)
+	FLDPQ 32(R7), (F7, F8)
+	WORD $0x4f8010ac // fmla v12.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b0 // fmla v16.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b4 // fmla v20.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310b8 // fmla v24.4s, v5.4s, v3.s[0]
+	WORD $0x4f8410bc // fmla v28.4s, v5.4s, v4.s[0]
+	WORD $0x4f8010cd // fmla v13.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d1 // fmla v17.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d5 // fmla v21.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d9 // fmla v25.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410dd // fmla v29.4s, v6.4s, v4.s[0]
+	WORD $0x4f8010ee // fmla v14.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f2 // fmla v18.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f6 // fmla v22.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310fa // fmla v26.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fe // fmla v30.4s, v7.4s, v4.s[0]
+	WORD $0x4f80110f // fmla v15.4s, v8.4s, v0.s[0]
+	WORD $0x4f811113 // fmla v19.4s, v8.4s, v1.s[0]
+	WORD $0x4f821117 // fmla v23.4s, v8.4s, v2.s[0]
+	WORD $0x4f83111b // fmla v27.4s, v8.4s, v3.s[0]
+	WORD $0x4f84111f // fmla v31.4s, v8.4s, v4.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single14
@@ -5829,113 +5829,113 @@ skip13:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R5
-	FMOVQ 0(R1), F20
-	FMOVQ 0(R2), F21
-	FMOVQ 0(R3), F22
-	FMOVQ 0(R4), F23
-	FMOVQ 0(R5), F24
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	WORD $0x4e36d508 // fadd v8.4s, v8.4s, v22.4s
-	WORD $0x4e37d58c // fadd v12.4s, v12.4s, v23.4s
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R1), F20
-	FMOVQ 16(R2), F21
-	FMOVQ 16(R3), F22
-	FMOVQ 16(R4), F23
-	FMOVQ 16(R5), F24
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	WORD $0x4e36d529 // fadd v9.4s, v9.4s, v22.4s
-	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R1), F20
-	FMOVQ 32(R2), F21
-	FMOVQ 32(R3), F22
-	FMOVQ 32(R4), F23
-	FMOVQ 32(R5), F24
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	WORD $0x4e36d54a // fadd v10.4s, v10.4s, v22.4s
-	WORD $0x4e37d5ce // fadd v14.4s, v14.4s, v23.4s
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e22d694 // fadd v20.4s, v20.4s, v2.4s
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
+	WORD $0x4e22d6b5 // fadd v21.4s, v21.4s, v2.4s
+	WORD $0x4e23d739 // fadd v25.4s, v25.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e21d652 // fadd v18.4s, v18.4s, v1.4s
+	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip17
 	TBNZ $1, R21, skip18
-	FMOVS 48(R1), F20
-	FMOVS 48(R2), F21
-	FMOVS 48(R3), F22
-	FMOVS 48(R4), F23
-	FMOVS 48(R5), F24
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
 	B moved16
 skip18:
-	FMOVD 48(R1), F20
-	FMOVD 48(R2), F21
-	FMOVD 48(R3), F22
-	FMOVD 48(R4), F23
-	FMOVD 48(R5), F24
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
 	TBZ $0, R21, moved16
 	ADD $56, R1, R16
-	VLD1 (R16), V20.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V21.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V22.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V23.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $56, R5, R16
-	VLD1 (R16), V24.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved16
 skip17:
-	FMOVQ 48(R1), F20
-	FMOVQ 48(R2), F21
-	FMOVQ 48(R3), F22
-	FMOVQ 48(R4), F23
-	FMOVQ 48(R5), F24
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
 moved16:
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
-	WORD $0x4e36d56b // fadd v11.4s, v11.4s, v22.4s
-	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip15:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip19
-	FMOVQ 0(R1), F20
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	FMOVQ 16(R1), F20
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	FMOVQ 32(R1), F20
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip21
 	TBNZ $1, R21, skip22
-	FMOVS 48(R1), F20
+	FMOVS 48(R1), F0
 	B moved20
 skip22:
-	FMOVD 48(R1), F20
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved20
 	ADD $56, R1, R16
-	VLD1 (R16), V20.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved20
 skip21:
-	FMOVQ 48(R1), F20
+	FMOVQ 48(R1), F0
 moved20:
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip19:
 	CBZ R20, skip23
 	MOVD gemmArgs_residualStride(R0), R17
@@ -5945,166 +5945,166 @@ skip19:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R20
-	FMOVQ 0(R1), F20
-	FMOVQ 0(R2), F21
-	FMOVQ 0(R3), F22
-	FMOVQ 0(R4), F23
-	FMOVQ 0(R5), F24
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	WORD $0x4e36d508 // fadd v8.4s, v8.4s, v22.4s
-	WORD $0x4e37d58c // fadd v12.4s, v12.4s, v23.4s
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R1), F20
-	FMOVQ 16(R2), F21
-	FMOVQ 16(R3), F22
-	FMOVQ 16(R4), F23
-	FMOVQ 16(R5), F24
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
-	WORD $0x4e36d529 // fadd v9.4s, v9.4s, v22.4s
-	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R1), F20
-	FMOVQ 32(R2), F21
-	FMOVQ 32(R3), F22
-	FMOVQ 32(R4), F23
-	FMOVQ 32(R5), F24
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
-	WORD $0x4e36d54a // fadd v10.4s, v10.4s, v22.4s
-	WORD $0x4e37d5ce // fadd v14.4s, v14.4s, v23.4s
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4e22d694 // fadd v20.4s, v20.4s, v2.4s
+	WORD $0x4e23d718 // fadd v24.4s, v24.4s, v3.4s
+	WORD $0x4e24d79c // fadd v28.4s, v28.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e21d631 // fadd v17.4s, v17.4s, v1.4s
+	WORD $0x4e22d6b5 // fadd v21.4s, v21.4s, v2.4s
+	WORD $0x4e23d739 // fadd v25.4s, v25.4s, v3.4s
+	WORD $0x4e24d7bd // fadd v29.4s, v29.4s, v4.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e21d652 // fadd v18.4s, v18.4s, v1.4s
+	WORD $0x4e22d6d6 // fadd v22.4s, v22.4s, v2.4s
+	WORD $0x4e23d75a // fadd v26.4s, v26.4s, v3.4s
+	WORD $0x4e24d7de // fadd v30.4s, v30.4s, v4.4s
 	TBNZ $2, R21, skip25
 	TBNZ $1, R21, skip26
-	FMOVS 48(R1), F20
-	FMOVS 48(R2), F21
-	FMOVS 48(R3), F22
-	FMOVS 48(R4), F23
-	FMOVS 48(R5), F24
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
 	B moved24
 skip26:
-	FMOVD 48(R1), F20
-	FMOVD 48(R2), F21
-	FMOVD 48(R3), F22
-	FMOVD 48(R4), F23
-	FMOVD 48(R5), F24
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
 	TBZ $0, R21, moved24
 	ADD $56, R1, R16
-	VLD1 (R16), V20.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V21.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V22.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V23.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $56, R5, R16
-	VLD1 (R16), V24.S[2]
+	VLD1 (R16), V4.S[2]
 	B moved24
 skip25:
-	FMOVQ 48(R1), F20
-	FMOVQ 48(R2), F21
-	FMOVQ 48(R3), F22
-	FMOVQ 48(R4), F23
-	FMOVQ 48(R5), F24
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
 moved24:
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
-	WORD $0x4e36d56b // fadd v11.4s, v11.4s, v22.4s
-	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e21d673 // fadd v19.4s, v19.4s, v1.4s
+	WORD $0x4e22d6f7 // fadd v23.4s, v23.4s, v2.4s
+	WORD $0x4e23d77b // fadd v27.4s, v27.4s, v3.4s
+	WORD $0x4e24d7ff // fadd v31.4s, v31.4s, v4.4s
 skip23:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip27
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip28
-	VDUP R16, V20.S4
-	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
-	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
-	WORD $0x6ea1e695 // fcmgt v21.4s, v20.4s, v1.4s
-	WORD $0x6eb51e81 // bit v1.16b, v20.16b, v21.16b
-	WORD $0x6ea2e695 // fcmgt v21.4s, v20.4s, v2.4s
-	WORD $0x6eb51e82 // bit v2.16b, v20.16b, v21.16b
-	WORD $0x6ea3e695 // fcmgt v21.4s, v20.4s, v3.4s
-	WORD $0x6eb51e83 // bit v3.16b, v20.16b, v21.16b
-	WORD $0x6ea4e695 // fcmgt v21.4s, v20.4s, v4.4s
-	WORD $0x6eb51e84 // bit v4.16b, v20.16b, v21.16b
-	WORD $0x6ea5e695 // fcmgt v21.4s, v20.4s, v5.4s
-	WORD $0x6eb51e85 // bit v5.16b, v20.16b, v21.16b
-	WORD $0x6ea6e695 // fcmgt v21.4s, v20.4s, v6.4s
-	WORD $0x6eb51e86 // bit v6.16b, v20.16b, v21.16b
-	WORD $0x6ea7e695 // fcmgt v21.4s, v20.4s, v7.4s
-	WORD $0x6eb51e87 // bit v7.16b, v20.16b, v21.16b
-	WORD $0x6ea8e695 // fcmgt v21.4s, v20.4s, v8.4s
-	WORD $0x6eb51e88 // bit v8.16b, v20.16b, v21.16b
-	WORD $0x6ea9e695 // fcmgt v21.4s, v20.4s, v9.4s
-	WORD $0x6eb51e89 // bit v9.16b, v20.16b, v21.16b
-	WORD $0x6eaae695 // fcmgt v21.4s, v20.4s, v10.4s
-	WORD $0x6eb51e8a // bit v10.16b, v20.16b, v21.16b
-	WORD $0x6eabe695 // fcmgt v21.4s, v20.4s, v11.4s
-	WORD $0x6eb51e8b // bit v11.16b, v20.16b, v21.16b
-	WORD $0x6eace695 // fcmgt v21.4s, v20.4s, v12.4s
-	WORD $0x6eb51e8c // bit v12.16b, v20.16b, v21.16b
-	WORD $0x6eade695 // fcmgt v21.4s, v20.4s, v13.4s
-	WORD $0x6eb51e8d // bit v13.16b, v20.16b, v21.16b
-	WORD $0x6eaee695 // fcmgt v21.4s, v20.4s, v14.4s
-	WORD $0x6eb51e8e // bit v14.16b, v20.16b, v21.16b
-	WORD $0x6eafe695 // fcmgt v21.4s, v20.4s, v15.4s
-	WORD $0x6eb51e8f // bit v15.16b, v20.16b, v21.16b
-	WORD $0x6eb0e695 // fcmgt v21.4s, v20.4s, v16.4s
-	WORD $0x6eb51e90 // bit v16.16b, v20.16b, v21.16b
-	WORD $0x6eb1e695 // fcmgt v21.4s, v20.4s, v17.4s
-	WORD $0x6eb51e91 // bit v17.16b, v20.16b, v21.16b
-	WORD $0x6eb2e695 // fcmgt v21.4s, v20.4s, v18.4s
-	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
-	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
-	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
+	VDUP R16, V0.S4
+	WORD $0x6eace401 // fcmgt v1.4s, v0.4s, v12.4s
+	WORD $0x6ea11c0c // bit v12.16b, v0.16b, v1.16b
+	WORD $0x6eade401 // fcmgt v1.4s, v0.4s, v13.4s
+	WORD $0x6ea11c0d // bit v13.16b, v0.16b, v1.16b
+	WORD $0x6eaee401 // fcmgt v1.4s, v0.4s, v14.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6eafe401 // fcmgt v1.4s, v0.4s, v15.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6eb0e401 // fcmgt v1.4s, v0.4s, v16.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip28:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip29
-	VDUP R16, V20.S4
-	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
-	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
-	WORD $0x6eb4e435 // fcmgt v21.4s, v1.4s, v20.4s
-	WORD $0x6eb51e81 // bit v1.16b, v20.16b, v21.16b
-	WORD $0x6eb4e455 // fcmgt v21.4s, v2.4s, v20.4s
-	WORD $0x6eb51e82 // bit v2.16b, v20.16b, v21.16b
-	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
-	WORD $0x6eb51e83 // bit v3.16b, v20.16b, v21.16b
-	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
-	WORD $0x6eb51e84 // bit v4.16b, v20.16b, v21.16b
-	WORD $0x6eb4e4b5 // fcmgt v21.4s, v5.4s, v20.4s
-	WORD $0x6eb51e85 // bit v5.16b, v20.16b, v21.16b
-	WORD $0x6eb4e4d5 // fcmgt v21.4s, v6.4s, v20.4s
-	WORD $0x6eb51e86 // bit v6.16b, v20.16b, v21.16b
-	WORD $0x6eb4e4f5 // fcmgt v21.4s, v7.4s, v20.4s
-	WORD $0x6eb51e87 // bit v7.16b, v20.16b, v21.16b
-	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
-	WORD $0x6eb51e88 // bit v8.16b, v20.16b, v21.16b
-	WORD $0x6eb4e535 // fcmgt v21.4s, v9.4s, v20.4s
-	WORD $0x6eb51e89 // bit v9.16b, v20.16b, v21.16b
-	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
-	WORD $0x6eb51e8a // bit v10.16b, v20.16b, v21.16b
-	WORD $0x6eb4e575 // fcmgt v21.4s, v11.4s, v20.4s
-	WORD $0x6eb51e8b // bit v11.16b, v20.16b, v21.16b
-	WORD $0x6eb4e595 // fcmgt v21.4s, v12.4s, v20.4s
-	WORD $0x6eb51e8c // bit v12.16b, v20.16b, v21.16b
-	WORD $0x6eb4e5b5 // fcmgt v21.4s, v13.4s, v20.4s
-	WORD $0x6eb51e8d // bit v13.16b, v20.16b, v21.16b
-	WORD $0x6eb4e5d5 // fcmgt v21.4s, v14.4s, v20.4s
-	WORD $0x6eb51e8e // bit v14.16b, v20.16b, v21.16b
-	WORD $0x6eb4e5f5 // fcmgt v21.4s, v15.4s, v20.4s
-	WORD $0x6eb51e8f // bit v15.16b, v20.16b, v21.16b
-	WORD $0x6eb4e615 // fcmgt v21.4s, v16.4s, v20.4s
-	WORD $0x6eb51e90 // bit v16.16b, v20.16b, v21.16b
-	WORD $0x6eb4e635 // fcmgt v21.4s, v17.4s, v20.4s
-	WORD $0x6eb51e91 // bit v17.16b, v20.16b, v21.16b
-	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
-	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
-	WORD $0x6eb4e675 // fcmgt v21.4s, v19.4s, v20.4s
-	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e581 // fcmgt v1.4s, v12.4s, v0.4s
+	WORD $0x6ea11c0c // bit v12.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5a1 // fcmgt v1.4s, v13.4s, v0.4s
+	WORD $0x6ea11c0d // bit v13.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5c1 // fcmgt v1.4s, v14.4s, v0.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5e1 // fcmgt v1.4s, v15.4s, v0.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6ea0e601 // fcmgt v1.4s, v16.4s, v0.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip29:
 skip27:
 	MOVD gemmArgs_cStride(R0), R17
@@ -6114,48 +6114,48 @@ skip27:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
-	FSTPQ (F4, F5), 0(R2)
-	FMOVQ F6, 32(R2)
-	FSTPQ (F8, F9), 0(R3)
-	FMOVQ F10, 32(R3)
-	FSTPQ (F12, F13), 0(R4)
-	FMOVQ F14, 32(R4)
-	FSTPQ (F16, F17), 0(R5)
-	FMOVQ F18, 32(R5)
+	FSTPQ (F12, F13), 0(R1)
+	FMOVQ F14, 32(R1)
+	FSTPQ (F16, F17), 0(R2)
+	FMOVQ F18, 32(R2)
+	FSTPQ (F20, F21), 0(R3)
+	FMOVQ F22, 32(R3)
+	FSTPQ (F24, F25), 0(R4)
+	FMOVQ F26, 32(R4)
+	FSTPQ (F28, F29), 0(R5)
+	FMOVQ F30, 32(R5)
 	TBNZ $2, R21, skip31
 	TBNZ $1, R21, skip32
-	FMOVS F3, 48(R1)
-	FMOVS F7, 48(R2)
-	FMOVS F11, 48(R3)
-	FMOVS F15, 48(R4)
-	FMOVS F19, 48(R5)
+	FMOVS F15, 48(R1)
+	FMOVS F19, 48(R2)
+	FMOVS F23, 48(R3)
+	FMOVS F27, 48(R4)
+	FMOVS F31, 48(R5)
 	B moved30
 skip32:
-	FMOVD F3, 48(R1)
-	FMOVD F7, 48(R2)
-	FMOVD F11, 48(R3)
-	FMOVD F15, 48(R4)
-	FMOVD F19, 48(R5)
+	FMOVD F15, 48(R1)
+	FMOVD F19, 48(R2)
+	FMOVD F23, 48(R3)
+	FMOVD F27, 48(R4)
+	FMOVD F31, 48(R5)
 	TBZ $0, R21, moved30
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
-	ADD $56, R2, R16
-	VST1 V7.S[2], (R16)
-	ADD $56, R3, R16
-	VST1 V11.S[2], (R16)
-	ADD $56, R4, R16
 	VST1 V15.S[2], (R16)
-	ADD $56, R5, R16
+	ADD $56, R2, R16
 	VST1 V19.S[2], (R16)
+	ADD $56, R3, R16
+	VST1 V23.S[2], (R16)
+	ADD $56, R4, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R5, R16
+	VST1 V31.S[2], (R16)
 	B moved30
 skip31:
-	FMOVQ F3, 48(R1)
-	FMOVQ F7, 48(R2)
-	FMOVQ F11, 48(R3)
-	FMOVQ F15, 48(R4)
-	FMOVQ F19, 48(R5)
+	FMOVQ F15, 48(R1)
+	FMOVQ F19, 48(R2)
+	FMOVQ F23, 48(R3)
+	FMOVQ F27, 48(R4)
+	FMOVQ F31, 48(R5)
 moved30:
 	SUB $5, R15
 	B next8
@@ -6202,14 +6202,6 @@ skip33:
 	MOVD.P 8(R14), R6
 	ADD R6<<2, R16, R6
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -6226,6 +6218,14 @@ skip33:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -6247,123 +6247,123 @@ unrolled36:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F24
-	FMOVQ.P 16(R2), F25
-	FMOVQ.P 16(R3), F26
-	FMOVQ.P 16(R4), F27
-	FMOVQ.P 16(R5), F28
-	FMOVQ.P 16(R6), F29
-	FLDPQ 0(R7), (F30, F31)
-	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
-	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
-	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
-	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
-	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
-	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
-	FMOVQ 32(R7), F30
-	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
-	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
-	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
-	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
-	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
-	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
-	FMOVQ 48(R7), F31
-	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
-	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
-	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
-	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
-	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
-	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
-	FMOVQ 64(R7), F30
-	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
-	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
-	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
-	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
-	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
-	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
-	FMOVQ 80(R7), F31
-	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
-	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
-	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
-	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
-	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
-	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
-	FMOVQ 96(R7), F30
-	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
-	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
-	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
-	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
-	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
-	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
-	FMOVQ 112(R7), F31
-	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
-	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
-	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
-	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
-	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
-	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
-	FMOVQ 128(R7), F30
-	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
-	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
-	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
-	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
-	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
-	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
-	FMOVQ 144(R7), F31
-	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
-	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
-	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
-	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
-	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
-	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
-	FMOVQ 160(R7), F30
-	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
-	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
-	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
-	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
-	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
-	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
-	FMOVQ 176(R7), F31
-	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
-	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
-	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
-	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
-	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
-	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
-	FMOVQ 192(R7), F30
-	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
-	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
-	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
-	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
-	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
-	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
-	FMOVQ 208(R7), F31
-	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
-	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
-	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
-	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
-	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
-	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
-	FMOVQ 224(R7), F30
-	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
-	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
-	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
-	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
-	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
-	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
-	FMOVQ 240(R7), F31
-	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
-	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
-	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
-	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
-	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
-	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
-	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
-	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
-	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
-	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
-	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
-	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4f8010c8 // fmla v8.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110cc // fmla v12.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d0 // fmla v16.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d4 // fmla v20.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d8 // fmla v24.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510dc // fmla v28.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4f8010e9 // fmla v9.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110ed // fmla v13.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f1 // fmla v17.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f5 // fmla v21.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410f9 // fmla v25.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510fd // fmla v29.4s, v7.4s, v5.s[0]
+	FMOVQ 48(R7), F7
+	WORD $0x4f8010ca // fmla v10.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110ce // fmla v14.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d2 // fmla v18.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d6 // fmla v22.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510de // fmla v30.4s, v6.4s, v5.s[0]
+	FMOVQ 64(R7), F6
+	WORD $0x4f8010eb // fmla v11.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110ef // fmla v15.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f3 // fmla v19.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f7 // fmla v23.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fb // fmla v27.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ff // fmla v31.4s, v7.4s, v5.s[0]
+	FMOVQ 80(R7), F7
+	WORD $0x4fa010c8 // fmla v8.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110cc // fmla v12.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d0 // fmla v16.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d4 // fmla v20.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410d8 // fmla v24.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510dc // fmla v28.4s, v6.4s, v5.s[1]
+	FMOVQ 96(R7), F6
+	WORD $0x4fa010e9 // fmla v9.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110ed // fmla v13.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f1 // fmla v17.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f5 // fmla v21.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410f9 // fmla v25.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510fd // fmla v29.4s, v7.4s, v5.s[1]
+	FMOVQ 112(R7), F7
+	WORD $0x4fa010ca // fmla v10.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110ce // fmla v14.4s, v6.4s, v1.s[1]
+	WORD $0x4fa210d2 // fmla v18.4s, v6.4s, v2.s[1]
+	WORD $0x4fa310d6 // fmla v22.4s, v6.4s, v3.s[1]
+	WORD $0x4fa410da // fmla v26.4s, v6.4s, v4.s[1]
+	WORD $0x4fa510de // fmla v30.4s, v6.4s, v5.s[1]
+	FMOVQ 128(R7), F6
+	WORD $0x4fa010eb // fmla v11.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110ef // fmla v15.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210f3 // fmla v19.4s, v7.4s, v2.s[1]
+	WORD $0x4fa310f7 // fmla v23.4s, v7.4s, v3.s[1]
+	WORD $0x4fa410fb // fmla v27.4s, v7.4s, v4.s[1]
+	WORD $0x4fa510ff // fmla v31.4s, v7.4s, v5.s[1]
+	FMOVQ 144(R7), F7
+	WORD $0x4f8018c8 // fmla v8.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118cc // fmla v12.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d0 // fmla v16.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d4 // fmla v20.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418d8 // fmla v24.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518dc // fmla v28.4s, v6.4s, v5.s[2]
+	FMOVQ 160(R7), F6
+	WORD $0x4f8018e9 // fmla v9.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118ed // fmla v13.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f1 // fmla v17.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f5 // fmla v21.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418f9 // fmla v25.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518fd // fmla v29.4s, v7.4s, v5.s[2]
+	FMOVQ 176(R7), F7
+	WORD $0x4f8018ca // fmla v10.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118ce // fmla v14.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218d2 // fmla v18.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318d6 // fmla v22.4s, v6.4s, v3.s[2]
+	WORD $0x4f8418da // fmla v26.4s, v6.4s, v4.s[2]
+	WORD $0x4f8518de // fmla v30.4s, v6.4s, v5.s[2]
+	FMOVQ 192(R7), F6
+	WORD $0x4f8018eb // fmla v11.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118ef // fmla v15.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218f3 // fmla v19.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318f7 // fmla v23.4s, v7.4s, v3.s[2]
+	WORD $0x4f8418fb // fmla v27.4s, v7.4s, v4.s[2]
+	WORD $0x4f8518ff // fmla v31.4s, v7.4s, v5.s[2]
+	FMOVQ 208(R7), F7
+	WORD $0x4fa018c8 // fmla v8.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118cc // fmla v12.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d0 // fmla v16.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d4 // fmla v20.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418d8 // fmla v24.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518dc // fmla v28.4s, v6.4s, v5.s[3]
+	FMOVQ 224(R7), F6
+	WORD $0x4fa018e9 // fmla v9.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118ed // fmla v13.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f1 // fmla v17.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f5 // fmla v21.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418f9 // fmla v25.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518fd // fmla v29.4s, v7.4s, v5.s[3]
+	FMOVQ 240(R7), F7
+	WORD $0x4fa018ca // fmla v10.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118ce // fmla v14.4s, v6.4s, v1.s[3]
+	WORD $0x4fa218d2 // fmla v18.4s, v6.4s, v2.s[3]
+	WORD $0x4fa318d6 // fmla v22.4s, v6.4s, v3.s[3]
+	WORD $0x4fa418da // fmla v26.4s, v6.4s, v4.s[3]
+	WORD $0x4fa518de // fmla v30.4s, v6.4s, v5.s[3]
+	WORD $0x4fa018eb // fmla v11.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118ef // fmla v15.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218f3 // fmla v19.4s, v7.4s, v2.s[3]
+	WORD $0x4fa318f7 // fmla v23.4s, v7.4s, v3.s[3]
+	WORD $0x4fa418fb // fmla v27.4s, v7.4s, v4.s[3]
+	WORD $0x4fa518ff // fmla v31.4s, v7.4s, v5.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled36
@@ -6371,39 +6371,39 @@ skip35:
 	ADDS $4, R10
 	BEQ skip37
 single38:
-	FMOVS.P 4(R1), F24
-	FMOVS.P 4(R2), F25
-	FMOVS.P 4(R3), F26
-	FMOVS.P 4(R4), F27
-	FMOVS.P 4(R5), F28
-	FMOVS.P 4(R6), F29
-	FLDPQ 0(R7), (F30, F31)
-	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
-	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
-	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
-	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
-	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
-	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
-	FMOVQ 32(R7), F30
-	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
-	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
-	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
-	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
-	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
-	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
-	FMOVQ 48(R7), F31
-	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
-	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
-	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
-	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
-	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
-	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
-	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
-	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
-	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
-	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
-	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
-	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x4f8010c8 // fmla v8.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110cc // fmla v12.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d0 // fmla v16.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d4 // fmla v20.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410d8 // fmla v24.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510dc // fmla v28.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R7), F6
+	WORD $0x4f8010e9 // fmla v9.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110ed // fmla v13.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f1 // fmla v17.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f5 // fmla v21.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410f9 // fmla v25.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510fd // fmla v29.4s, v7.4s, v5.s[0]
+	FMOVQ 48(R7), F7
+	WORD $0x4f8010ca // fmla v10.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110ce // fmla v14.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210d2 // fmla v18.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310d6 // fmla v22.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410da // fmla v26.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510de // fmla v30.4s, v6.4s, v5.s[0]
+	WORD $0x4f8010eb // fmla v11.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110ef // fmla v15.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210f3 // fmla v19.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310f7 // fmla v23.4s, v7.4s, v3.s[0]
+	WORD $0x4f8410fb // fmla v27.4s, v7.4s, v4.s[0]
+	WORD $0x4f8510ff // fmla v31.4s, v7.4s, v5.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single38
@@ -6420,129 +6420,129 @@ skip37:
 	ADD R17, R3, R4
 	ADD R17, R4, R5
 	ADD R17, R5, R6
-	FMOVQ 0(R1), F24
-	FMOVQ 0(R2), F25
-	FMOVQ 0(R3), F26
-	FMOVQ 0(R4), F27
-	FMOVQ 0(R5), F28
-	FMOVQ 0(R6), F29
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
-	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
-	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
-	FMOVQ 16(R1), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 16(R3), F26
-	FMOVQ 16(R4), F27
-	FMOVQ 16(R5), F28
-	FMOVQ 16(R6), F29
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	WORD $0x4e3ad529 // fadd v9.4s, v9.4s, v26.4s
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
-	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
-	FMOVQ 32(R1), F24
-	FMOVQ 32(R2), F25
-	FMOVQ 32(R3), F26
-	FMOVQ 32(R4), F27
-	FMOVQ 32(R5), F28
-	FMOVQ 32(R6), F29
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
-	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
-	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+	WORD $0x4e23d694 // fadd v20.4s, v20.4s, v3.4s
+	WORD $0x4e24d718 // fadd v24.4s, v24.4s, v4.4s
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	WORD $0x4e23d6b5 // fadd v21.4s, v21.4s, v3.4s
+	WORD $0x4e24d739 // fadd v25.4s, v25.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	WORD $0x4e23d6d6 // fadd v22.4s, v22.4s, v3.4s
+	WORD $0x4e24d75a // fadd v26.4s, v26.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip41
 	TBNZ $1, R21, skip42
-	FMOVS 48(R1), F24
-	FMOVS 48(R2), F25
-	FMOVS 48(R3), F26
-	FMOVS 48(R4), F27
-	FMOVS 48(R5), F28
-	FMOVS 48(R6), F29
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
+	FMOVS 48(R6), F5
 	B moved40
 skip42:
-	FMOVD 48(R1), F24
-	FMOVD 48(R2), F25
-	FMOVD 48(R3), F26
-	FMOVD 48(R4), F27
-	FMOVD 48(R5), F28
-	FMOVD 48(R6), F29
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
+	FMOVD 48(R6), F5
 	TBZ $0, R21, moved40
 	ADD $56, R1, R16
-	VLD1 (R16), V24.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V25.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V26.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V27.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $56, R5, R16
-	VLD1 (R16), V28.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $56, R6, R16
-	VLD1 (R16), V29.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved40
 skip41:
-	FMOVQ 48(R1), F24
-	FMOVQ 48(R2), F25
-	FMOVQ 48(R3), F26
-	FMOVQ 48(R4), F27
-	FMOVQ 48(R5), F28
-	FMOVQ 48(R6), F29
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
+	FMOVQ 48(R6), F5
 moved40:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
-	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
-	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e22d673 // fadd v19.4s, v19.4s, v2.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	WORD $0x4e24d77b // fadd v27.4s, v27.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip39:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip43
-	FMOVQ 0(R1), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R1), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R1), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e20d5ce // fadd v14.4s, v14.4s, v0.4s
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip45
 	TBNZ $1, R21, skip46
-	FMOVS 48(R1), F24
+	FMOVS 48(R1), F0
 	B moved44
 skip46:
-	FMOVD 48(R1), F24
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved44
 	ADD $56, R1, R16
-	VLD1 (R16), V24.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved44
 skip45:
-	FMOVQ 48(R1), F24
+	FMOVQ 48(R1), F0
 moved44:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip43:
 	CBZ R20, skip47
 	MOVD gemmArgs_residualStride(R0), R17
@@ -6553,194 +6553,194 @@ skip43:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R20
-	FMOVQ 0(R1), F24
-	FMOVQ 0(R2), F25
-	FMOVQ 0(R3), F26
-	FMOVQ 0(R4), F27
-	FMOVQ 0(R5), F28
-	FMOVQ 0(R6), F29
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
-	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
-	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
-	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
-	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
-	FMOVQ 16(R1), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 16(R3), F26
-	FMOVQ 16(R4), F27
-	FMOVQ 16(R5), F28
-	FMOVQ 16(R6), F29
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
-	WORD $0x4e3ad529 // fadd v9.4s, v9.4s, v26.4s
-	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
-	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
-	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
-	FMOVQ 32(R1), F24
-	FMOVQ 32(R2), F25
-	FMOVQ 32(R3), F26
-	FMOVQ 32(R4), F27
-	FMOVQ 32(R5), F28
-	FMOVQ 32(R6), F29
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	WORD $0x4e39d4c6 // fadd v6.4s, v6.4s, v25.4s
-	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
-	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
-	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
-	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e22d610 // fadd v16.4s, v16.4s, v2.4s
+	WORD $0x4e23d694 // fadd v20.4s, v20.4s, v3.4s
+	WORD $0x4e24d718 // fadd v24.4s, v24.4s, v4.4s
+	WORD $0x4e25d79c // fadd v28.4s, v28.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
+	WORD $0x4e22d631 // fadd v17.4s, v17.4s, v2.4s
+	WORD $0x4e23d6b5 // fadd v21.4s, v21.4s, v3.4s
+	WORD $0x4e24d739 // fadd v25.4s, v25.4s, v4.4s
+	WORD $0x4e25d7bd // fadd v29.4s, v29.4s, v5.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d5ce // fadd v14.4s, v14.4s, v1.4s
+	WORD $0x4e22d652 // fadd v18.4s, v18.4s, v2.4s
+	WORD $0x4e23d6d6 // fadd v22.4s, v22.4s, v3.4s
+	WORD $0x4e24d75a // fadd v26.4s, v26.4s, v4.4s
+	WORD $0x4e25d7de // fadd v30.4s, v30.4s, v5.4s
 	TBNZ $2, R21, skip49
 	TBNZ $1, R21, skip50
-	FMOVS 48(R1), F24
-	FMOVS 48(R2), F25
-	FMOVS 48(R3), F26
-	FMOVS 48(R4), F27
-	FMOVS 48(R5), F28
-	FMOVS 48(R6), F29
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
+	FMOVS 48(R6), F5
 	B moved48
 skip50:
-	FMOVD 48(R1), F24
-	FMOVD 48(R2), F25
-	FMOVD 48(R3), F26
-	FMOVD 48(R4), F27
-	FMOVD 48(R5), F28
-	FMOVD 48(R6), F29
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
+	FMOVD 48(R6), F5
 	TBZ $0, R21, moved48
 	ADD $56, R1, R16
-	VLD1 (R16), V24.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V25.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V26.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V27.S[2]
+	VLD1 (R16), V3.S[2]
 	ADD $56, R5, R16
-	VLD1 (R16), V28.S[2]
+	VLD1 (R16), V4.S[2]
 	ADD $56, R6, R16
-	VLD1 (R16), V29.S[2]
+	VLD1 (R16), V5.S[2]
 	B moved48
 skip49:
-	FMOVQ 48(R1), F24
-	FMOVQ 48(R2), F25
-	FMOVQ 48(R3), F26
-	FMOVQ 48(R4), F27
-	FMOVQ 48(R5), F28
-	FMOVQ 48(R6), F29
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
+	FMOVQ 48(R6), F5
 moved48:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
-	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
-	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
-	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
-	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e21d5ef // fadd v15.4s, v15.4s, v1.4s
+	WORD $0x4e22d673 // fadd v19.4s, v19.4s, v2.4s
+	WORD $0x4e23d6f7 // fadd v23.4s, v23.4s, v3.4s
+	WORD $0x4e24d77b // fadd v27.4s, v27.4s, v4.4s
+	WORD $0x4e25d7ff // fadd v31.4s, v31.4s, v5.4s
 skip47:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip51
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip52
-	VDUP R16, V24.S4
-	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
-	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
-	WORD $0x6ea1e719 // fcmgt v25.4s, v24.4s, v1.4s
-	WORD $0x6eb91f01 // bit v1.16b, v24.16b, v25.16b
-	WORD $0x6ea2e719 // fcmgt v25.4s, v24.4s, v2.4s
-	WORD $0x6eb91f02 // bit v2.16b, v24.16b, v25.16b
-	WORD $0x6ea3e719 // fcmgt v25.4s, v24.4s, v3.4s
-	WORD $0x6eb91f03 // bit v3.16b, v24.16b, v25.16b
-	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
-	WORD $0x6eb91f04 // bit v4.16b, v24.16b, v25.16b
-	WORD $0x6ea5e719 // fcmgt v25.4s, v24.4s, v5.4s
-	WORD $0x6eb91f05 // bit v5.16b, v24.16b, v25.16b
-	WORD $0x6ea6e719 // fcmgt v25.4s, v24.4s, v6.4s
-	WORD $0x6eb91f06 // bit v6.16b, v24.16b, v25.16b
-	WORD $0x6ea7e719 // fcmgt v25.4s, v24.4s, v7.4s
-	WORD $0x6eb91f07 // bit v7.16b, v24.16b, v25.16b
-	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
-	WORD $0x6eb91f08 // bit v8.16b, v24.16b, v25.16b
-	WORD $0x6ea9e719 // fcmgt v25.4s, v24.4s, v9.4s
-	WORD $0x6eb91f09 // bit v9.16b, v24.16b, v25.16b
-	WORD $0x6eaae719 // fcmgt v25.4s, v24.4s, v10.4s
-	WORD $0x6eb91f0a // bit v10.16b, v24.16b, v25.16b
-	WORD $0x6eabe719 // fcmgt v25.4s, v24.4s, v11.4s
-	WORD $0x6eb91f0b // bit v11.16b, v24.16b, v25.16b
-	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
-	WORD $0x6eb91f0c // bit v12.16b, v24.16b, v25.16b
-	WORD $0x6eade719 // fcmgt v25.4s, v24.4s, v13.4s
-	WORD $0x6eb91f0d // bit v13.16b, v24.16b, v25.16b
-	WORD $0x6eaee719 // fcmgt v25.4s, v24.4s, v14.4s
-	WORD $0x6eb91f0e // bit v14.16b, v24.16b, v25.16b
-	WORD $0x6eafe719 // fcmgt v25.4s, v24.4s, v15.4s
-	WORD $0x6eb91f0f // bit v15.16b, v24.16b, v25.16b
-	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
-	WORD $0x6eb91f10 // bit v16.16b, v24.16b, v25.16b
-	WORD $0x6eb1e719 // fcmgt v25.4s, v24.4s, v17.4s
-	WORD $0x6eb91f11 // bit v17.16b, v24.16b, v25.16b
-	WORD $0x6eb2e719 // fcmgt v25.4s, v24.4s, v18.4s
-	WORD $0x6eb91f12 // bit v18.16b, v24.16b, v25.16b
-	WORD $0x6eb3e719 // fcmgt v25.4s, v24.4s, v19.4s
-	WORD $0x6eb91f13 // bit v19.16b, v24.16b, v25.16b
-	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
-	WORD $0x6eb91f14 // bit v20.16b, v24.16b, v25.16b
-	WORD $0x6eb5e719 // fcmgt v25.4s, v24.4s, v21.4s
-	WORD $0x6eb91f15 // bit v21.16b, v24.16b, v25.16b
-	WORD $0x6eb6e719 // fcmgt v25.4s, v24.4s, v22.4s
-	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
-	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
-	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea8e401 // fcmgt v1.4s, v0.4s, v8.4s
+	WORD $0x6ea11c08 // bit v8.16b, v0.16b, v1.16b
+	WORD $0x6ea9e401 // fcmgt v1.4s, v0.4s, v9.4s
+	WORD $0x6ea11c09 // bit v9.16b, v0.16b, v1.16b
+	WORD $0x6eaae401 // fcmgt v1.4s, v0.4s, v10.4s
+	WORD $0x6ea11c0a // bit v10.16b, v0.16b, v1.16b
+	WORD $0x6eabe401 // fcmgt v1.4s, v0.4s, v11.4s
+	WORD $0x6ea11c0b // bit v11.16b, v0.16b, v1.16b
+	WORD $0x6eace401 // fcmgt v1.4s, v0.4s, v12.4s
+	WORD $0x6ea11c0c // bit v12.16b, v0.16b, v1.16b
+	WORD $0x6eade401 // fcmgt v1.4s, v0.4s, v13.4s
+	WORD $0x6ea11c0d // bit v13.16b, v0.16b, v1.16b
+	WORD $0x6eaee401 // fcmgt v1.4s, v0.4s, v14.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6eafe401 // fcmgt v1.4s, v0.4s, v15.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6eb0e401 // fcmgt v1.4s, v0.4s, v16.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip52:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip53
-	VDUP R16, V24.S4
-	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
-	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
-	WORD $0x6eb8e439 // fcmgt v25.4s, v1.4s, v24.4s
-	WORD $0x6eb91f01 // bit v1.16b, v24.16b, v25.16b
-	WORD $0x6eb8e459 // fcmgt v25.4s, v2.4s, v24.4s
-	WORD $0x6eb91f02 // bit v2.16b, v24.16b, v25.16b
-	WORD $0x6eb8e479 // fcmgt v25.4s, v3.4s, v24.4s
-	WORD $0x6eb91f03 // bit v3.16b, v24.16b, v25.16b
-	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
-	WORD $0x6eb91f04 // bit v4.16b, v24.16b, v25.16b
-	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
-	WORD $0x6eb91f05 // bit v5.16b, v24.16b, v25.16b
-	WORD $0x6eb8e4d9 // fcmgt v25.4s, v6.4s, v24.4s
-	WORD $0x6eb91f06 // bit v6.16b, v24.16b, v25.16b
-	WORD $0x6eb8e4f9 // fcmgt v25.4s, v7.4s, v24.4s
-	WORD $0x6eb91f07 // bit v7.16b, v24.16b, v25.16b
-	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
-	WORD $0x6eb91f08 // bit v8.16b, v24.16b, v25.16b
-	WORD $0x6eb8e539 // fcmgt v25.4s, v9.4s, v24.4s
-	WORD $0x6eb91f09 // bit v9.16b, v24.16b, v25.16b
-	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
-	WORD $0x6eb91f0a // bit v10.16b, v24.16b, v25.16b
-	WORD $0x6eb8e579 // fcmgt v25.4s, v11.4s, v24.4s
-	WORD $0x6eb91f0b // bit v11.16b, v24.16b, v25.16b
-	WORD $0x6eb8e599 // fcmgt v25.4s, v12.4s, v24.4s
-	WORD $0x6eb91f0c // bit v12.16b, v24.16b, v25.16b
-	WORD $0x6eb8e5b9 // fcmgt v25.4s, v13.4s, v24.4s
-	WORD $0x6eb91f0d // bit v13.16b, v24.16b, v25.16b
-	WORD $0x6eb8e5d9 // fcmgt v25.4s, v14.4s, v24.4s
-	WORD $0x6eb91f0e // bit v14.16b, v24.16b, v25.16b
-	WORD $0x6eb8e5f9 // fcmgt v25.4s, v15.4s, v24.4s
-	WORD $0x6eb91f0f // bit v15.16b, v24.16b, v25.16b
-	WORD $0x6eb8e619 // fcmgt v25.4s, v16.4s, v24.4s
-	WORD $0x6eb91f10 // bit v16.16b, v24.16b, v25.16b
-	WORD $0x6eb8e639 // fcmgt v25.4s, v17.4s, v24.4s
-	WORD $0x6eb91f11 // bit v17.16b, v24.16b, v25.16b
-	WORD $0x6eb8e659 // fcmgt v25.4s, v18.4s, v24.4s
-	WORD $0x6eb91f12 // bit v18.16b, v24.16b, v25.16b
-	WORD $0x6eb8e679 // fcmgt v25.4s, v19.4s, v24.4s
-	WORD $0x6eb91f13 // bit v19.16b, v24.16b, v25.16b
-	WORD $0x6eb8e699 // fcmgt v25.4s, v20.4s, v24.4s
-	WORD $0x6eb91f14 // bit v20.16b, v24.16b, v25.16b
-	WORD $0x6eb8e6b9 // fcmgt v25.4s, v21.4s, v24.4s
-	WORD $0x6eb91f15 // bit v21.16b, v24.16b, v25.16b
-	WORD $0x6eb8e6d9 // fcmgt v25.4s, v22.4s, v24.4s
-	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
-	WORD $0x6eb8e6f9 // fcmgt v25.4s, v23.4s, v24.4s
-	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e501 // fcmgt v1.4s, v8.4s, v0.4s
+	WORD $0x6ea11c08 // bit v8.16b, v0.16b, v1.16b
+	WORD $0x6ea0e521 // fcmgt v1.4s, v9.4s, v0.4s
+	WORD $0x6ea11c09 // bit v9.16b, v0.16b, v1.16b
+	WORD $0x6ea0e541 // fcmgt v1.4s, v10.4s, v0.4s
+	WORD $0x6ea11c0a // bit v10.16b, v0.16b, v1.16b
+	WORD $0x6ea0e561 // fcmgt v1.4s, v11.4s, v0.4s
+	WORD $0x6ea11c0b // bit v11.16b, v0.16b, v1.16b
+	WORD $0x6ea0e581 // fcmgt v1.4s, v12.4s, v0.4s
+	WORD $0x6ea11c0c // bit v12.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5a1 // fcmgt v1.4s, v13.4s, v0.4s
+	WORD $0x6ea11c0d // bit v13.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5c1 // fcmgt v1.4s, v14.4s, v0.4s
+	WORD $0x6ea11c0e // bit v14.16b, v0.16b, v1.16b
+	WORD $0x6ea0e5e1 // fcmgt v1.4s, v15.4s, v0.4s
+	WORD $0x6ea11c0f // bit v15.16b, v0.16b, v1.16b
+	WORD $0x6ea0e601 // fcmgt v1.4s, v16.4s, v0.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip53:
 skip51:
 	MOVD gemmArgs_cStride(R0), R17
@@ -6751,55 +6751,55 @@ skip51:
 	ADD R17, R4, R5
 	ADD R17, R5, R6
 	ADD R17, R6, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
-	FSTPQ (F4, F5), 0(R2)
-	FMOVQ F6, 32(R2)
-	FSTPQ (F8, F9), 0(R3)
-	FMOVQ F10, 32(R3)
-	FSTPQ (F12, F13), 0(R4)
-	FMOVQ F14, 32(R4)
-	FSTPQ (F16, F17), 0(R5)
-	FMOVQ F18, 32(R5)
-	FSTPQ (F20, F21), 0(R6)
-	FMOVQ F22, 32(R6)
+	FSTPQ (F8, F9), 0(R1)
+	FMOVQ F10, 32(R1)
+	FSTPQ (F12, F13), 0(R2)
+	FMOVQ F14, 32(R2)
+	FSTPQ (F16, F17), 0(R3)
+	FMOVQ F18, 32(R3)
+	FSTPQ (F20, F21), 0(R4)
+	FMOVQ F22, 32(R4)
+	FSTPQ (F24, F25), 0(R5)
+	FMOVQ F26, 32(R5)
+	FSTPQ (F28, F29), 0(R6)
+	FMOVQ F30, 32(R6)
 	TBNZ $2, R21, skip55
 	TBNZ $1, R21, skip56
-	FMOVS F3, 48(R1)
-	FMOVS F7, 48(R2)
-	FMOVS F11, 48(R3)
-	FMOVS F15, 48(R4)
-	FMOVS F19, 48(R5)
-	FMOVS F23, 48(R6)
+	FMOVS F11, 48(R1)
+	FMOVS F15, 48(R2)
+	FMOVS F19, 48(R3)
+	FMOVS F23, 48(R4)
+	FMOVS F27, 48(R5)
+	FMOVS F31, 48(R6)
 	B moved54
 skip56:
-	FMOVD F3, 48(R1)
-	FMOVD F7, 48(R2)
-	FMOVD F11, 48(R3)
-	FMOVD F15, 48(R4)
-	FMOVD F19, 48(R5)
-	FMOVD F23, 48(R6)
+	FMOVD F11, 48(R1)
+	FMOVD F15, 48(R2)
+	FMOVD F19, 48(R3)
+	FMOVD F23, 48(R4)
+	FMOVD F27, 48(R5)
+	FMOVD F31, 48(R6)
 	TBZ $0, R21, moved54
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
-	ADD $56, R2, R16
-	VST1 V7.S[2], (R16)
-	ADD $56, R3, R16
 	VST1 V11.S[2], (R16)
-	ADD $56, R4, R16
+	ADD $56, R2, R16
 	VST1 V15.S[2], (R16)
-	ADD $56, R5, R16
+	ADD $56, R3, R16
 	VST1 V19.S[2], (R16)
-	ADD $56, R6, R16
+	ADD $56, R4, R16
 	VST1 V23.S[2], (R16)
+	ADD $56, R5, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R6, R16
+	VST1 V31.S[2], (R16)
 	B moved54
 skip55:
-	FMOVQ F3, 48(R1)
-	FMOVQ F7, 48(R2)
-	FMOVQ F11, 48(R3)
-	FMOVQ F15, 48(R4)
-	FMOVQ F19, 48(R5)
-	FMOVQ F23, 48(R6)
+	FMOVQ F11, 48(R1)
+	FMOVQ F15, 48(R2)
+	FMOVQ F19, 48(R3)
+	FMOVQ F23, 48(R4)
+	FMOVQ F27, 48(R5)
+	FMOVQ F31, 48(R6)
 moved54:
 	SUB $6, R15
 	B next8
@@ -6834,22 +6834,22 @@ skip57:
 	MOVD.P 8(R14), R4
 	ADD R4<<2, R16, R4
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -6869,86 +6869,86 @@ unrolled60:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F16
-	FMOVQ.P 16(R2), F17
-	FMOVQ.P 16(R3), F18
-	FMOVQ.P 16(R4), F19
-	FLDPQ 0(R7), (F20, F21)
-	FLDPQ 32(R7), (F22, F23)
-	FLDPQ 64(R7), (F24, F25)
-	FLDPQ 96(R7), (F26, F27)
-	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
-	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
-	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	FMOVQ 128(R7), F20
-	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
-	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
-	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
-	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	FMOVQ 144(R7), F21
-	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
-	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
-	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
-	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
-	FMOVQ 160(R7), F22
-	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
-	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
-	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
-	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
-	FMOVQ 176(R7), F23
-	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
-	WORD $0x4fb11304 // fmla v4.4s, v24.4s, v17.s[1]
-	WORD $0x4fb21308 // fmla v8.4s, v24.4s, v18.s[1]
-	WORD $0x4fb3130c // fmla v12.4s, v24.4s, v19.s[1]
-	FMOVQ 192(R7), F24
-	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
-	WORD $0x4fb11325 // fmla v5.4s, v25.4s, v17.s[1]
-	WORD $0x4fb21329 // fmla v9.4s, v25.4s, v18.s[1]
-	WORD $0x4fb3132d // fmla v13.4s, v25.4s, v19.s[1]
-	FMOVQ 208(R7), F25
-	WORD $0x4fb01342 // fmla v2.4s, v26.4s, v16.s[1]
-	WORD $0x4fb11346 // fmla v6.4s, v26.4s, v17.s[1]
-	WORD $0x4fb2134a // fmla v10.4s, v26.4s, v18.s[1]
-	WORD $0x4fb3134e // fmla v14.4s, v26.4s, v19.s[1]
-	FMOVQ 224(R7), F26
-	WORD $0x4fb01363 // fmla v3.4s, v27.4s, v16.s[1]
-	WORD $0x4fb11367 // fmla v7.4s, v27.4s, v17.s[1]
-	WORD $0x4fb2136b // fmla v11.4s, v27.4s, v18.s[1]
-	WORD $0x4fb3136f // fmla v15.4s, v27.4s, v19.s[1]
-	FMOVQ 240(R7), F27
-	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
-	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
-	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
-	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
-	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
-	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
-	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
-	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
-	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
-	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
-	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
-	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
-	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
-	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
-	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
-	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
-	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
-	WORD $0x4fb11b04 // fmla v4.4s, v24.4s, v17.s[3]
-	WORD $0x4fb21b08 // fmla v8.4s, v24.4s, v18.s[3]
-	WORD $0x4fb31b0c // fmla v12.4s, v24.4s, v19.s[3]
-	WORD $0x4fb01b21 // fmla v1.4s, v25.4s, v16.s[3]
-	WORD $0x4fb11b25 // fmla v5.4s, v25.4s, v17.s[3]
-	WORD $0x4fb21b29 // fmla v9.4s, v25.4s, v18.s[3]
-	WORD $0x4fb31b2d // fmla v13.4s, v25.4s, v19.s[3]
-	WORD $0x4fb01b42 // fmla v2.4s, v26.4s, v16.s[3]
-	WORD $0x4fb11b46 // fmla v6.4s, v26.4s, v17.s[3]
-	WORD $0x4fb21b4a // fmla v10.4s, v26.4s, v18.s[3]
-	WORD $0x4fb31b4e // fmla v14.4s, v26.4s, v19.s[3]
-	WORD $0x4fb01b63 // fmla v3.4s, v27.4s, v16.s[3]
-	WORD $0x4fb11b67 // fmla v7.4s, v27.4s, v17.s[3]
-	WORD $0x4fb21b6b // fmla v11.4s, v27.4s, v18.s[3]
-	WORD $0x4fb31b6f // fmla v15.4s, v27.4s, v19.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	FLDPQ 64(R7), (F8, F9)
+	FLDPQ 96(R7), (F10, F11)
+	WORD $0x4f801090 // fmla v16.4s, v4.4s, v0.s[0]
+	WORD $0x4f811094 // fmla v20.4s, v4.4s, v1.s[0]
+	WORD $0x4f821098 // fmla v24.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109c // fmla v28.4s, v4.4s, v3.s[0]
+	FMOVQ 128(R7), F4
+	WORD $0x4f8010b1 // fmla v17.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b5 // fmla v21.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b9 // fmla v25.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bd // fmla v29.4s, v5.4s, v3.s[0]
+	FMOVQ 144(R7), F5
+	WORD $0x4f8010d2 // fmla v18.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210da // fmla v26.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310de // fmla v30.4s, v6.4s, v3.s[0]
+	FMOVQ 160(R7), F6
+	WORD $0x4f8010f3 // fmla v19.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f7 // fmla v23.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210fb // fmla v27.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ff // fmla v31.4s, v7.4s, v3.s[0]
+	FMOVQ 176(R7), F7
+	WORD $0x4fa01110 // fmla v16.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11114 // fmla v20.4s, v8.4s, v1.s[1]
+	WORD $0x4fa21118 // fmla v24.4s, v8.4s, v2.s[1]
+	WORD $0x4fa3111c // fmla v28.4s, v8.4s, v3.s[1]
+	FMOVQ 192(R7), F8
+	WORD $0x4fa01131 // fmla v17.4s, v9.4s, v0.s[1]
+	WORD $0x4fa11135 // fmla v21.4s, v9.4s, v1.s[1]
+	WORD $0x4fa21139 // fmla v25.4s, v9.4s, v2.s[1]
+	WORD $0x4fa3113d // fmla v29.4s, v9.4s, v3.s[1]
+	FMOVQ 208(R7), F9
+	WORD $0x4fa01152 // fmla v18.4s, v10.4s, v0.s[1]
+	WORD $0x4fa11156 // fmla v22.4s, v10.4s, v1.s[1]
+	WORD $0x4fa2115a // fmla v26.4s, v10.4s, v2.s[1]
+	WORD $0x4fa3115e // fmla v30.4s, v10.4s, v3.s[1]
+	FMOVQ 224(R7), F10
+	WORD $0x4fa01173 // fmla v19.4s, v11.4s, v0.s[1]
+	WORD $0x4fa11177 // fmla v23.4s, v11.4s, v1.s[1]
+	WORD $0x4fa2117b // fmla v27.4s, v11.4s, v2.s[1]
+	WORD $0x4fa3117f // fmla v31.4s, v11.4s, v3.s[1]
+	FMOVQ 240(R7), F11
+	WORD $0x4f801890 // fmla v16.4s, v4.4s, v0.s[2]
+	WORD $0x4f811894 // fmla v20.4s, v4.4s, v1.s[2]
+	WORD $0x4f821898 // fmla v24.4s, v4.4s, v2.s[2]
+	WORD $0x4f83189c // fmla v28.4s, v4.4s, v3.s[2]
+	WORD $0x4f8018b1 // fmla v17.4s, v5.4s, v0.s[2]
+	WORD $0x4f8118b5 // fmla v21.4s, v5.4s, v1.s[2]
+	WORD $0x4f8218b9 // fmla v25.4s, v5.4s, v2.s[2]
+	WORD $0x4f8318bd // fmla v29.4s, v5.4s, v3.s[2]
+	WORD $0x4f8018d2 // fmla v18.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118d6 // fmla v22.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218da // fmla v26.4s, v6.4s, v2.s[2]
+	WORD $0x4f8318de // fmla v30.4s, v6.4s, v3.s[2]
+	WORD $0x4f8018f3 // fmla v19.4s, v7.4s, v0.s[2]
+	WORD $0x4f8118f7 // fmla v23.4s, v7.4s, v1.s[2]
+	WORD $0x4f8218fb // fmla v27.4s, v7.4s, v2.s[2]
+	WORD $0x4f8318ff // fmla v31.4s, v7.4s, v3.s[2]
+	WORD $0x4fa01910 // fmla v16.4s, v8.4s, v0.s[3]
+	WORD $0x4fa11914 // fmla v20.4s, v8.4s, v1.s[3]
+	WORD $0x4fa21918 // fmla v24.4s, v8.4s, v2.s[3]
+	WORD $0x4fa3191c // fmla v28.4s, v8.4s, v3.s[3]
+	WORD $0x4fa01931 // fmla v17.4s, v9.4s, v0.s[3]
+	WORD $0x4fa11935 // fmla v21.4s, v9.4s, v1.s[3]
+	WORD $0x4fa21939 // fmla v25.4s, v9.4s, v2.s[3]
+	WORD $0x4fa3193d // fmla v29.4s, v9.4s, v3.s[3]
+	WORD $0x4fa01952 // fmla v18.4s, v10.4s, v0.s[3]
+	WORD $0x4fa11956 // fmla v22.4s, v10.4s, v1.s[3]
+	WORD $0x4fa2195a // fmla v26.4s, v10.4s, v2.s[3]
+	WORD $0x4fa3195e // fmla v30.4s, v10.4s, v3.s[3]
+	WORD $0x4fa01973 // fmla v19.4s, v11.4s, v0.s[3]
+	WORD $0x4fa11977 // fmla v23.4s, v11.4s, v1.s[3]
+	WORD $0x4fa2197b // fmla v27.4s, v11.4s, v2.s[3]
+	WORD $0x4fa3197f // fmla v31.4s, v11.4s, v3.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled60
@@ -6956,28 +6956,28 @@ skip59:
 	ADDS $4, R10
 	BEQ skip61
 single62:
-	FMOVS.P 4(R1), F16
-	FMOVS.P 4(R2), F17
-	FMOVS.P 4(R3), F18
-	FMOVS.P 4(R4), F19
-	FLDPQ 0(R7), (F20, F21)
-	FLDPQ 32(R7), (F22, F23)
-	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
-	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
-	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
-	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
-	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
-	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
-	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
-	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
-	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
-	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
-	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
-	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
-	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
-	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+	WORD $0x4f801090 // fmla v16.4s, v4.4s, v0.s[0]
+	WORD $0x4f811094 // fmla v20.4s, v4.4s, v1.s[0]
+	WORD $0x4f821098 // fmla v24.4s, v4.4s, v2.s[0]
+	WORD $0x4f83109c // fmla v28.4s, v4.4s, v3.s[0]
+	WORD $0x4f8010b1 // fmla v17.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110b5 // fmla v21.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210b9 // fmla v25.4s, v5.4s, v2.s[0]
+	WORD $0x4f8310bd // fmla v29.4s, v5.4s, v3.s[0]
+	WORD $0x4f8010d2 // fmla v18.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110d6 // fmla v22.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210da // fmla v26.4s, v6.4s, v2.s[0]
+	WORD $0x4f8310de // fmla v30.4s, v6.4s, v3.s[0]
+	WORD $0x4f8010f3 // fmla v19.4s, v7.4s, v0.s[0]
+	WORD $0x4f8110f7 // fmla v23.4s, v7.4s, v1.s[0]
+	WORD $0x4f8210fb // fmla v27.4s, v7.4s, v2.s[0]
+	WORD $0x4f8310ff // fmla v31.4s, v7.4s, v3.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single62
@@ -6992,97 +6992,97 @@ skip61:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R4
-	FMOVQ 0(R1), F16
-	FMOVQ 0(R2), F17
-	FMOVQ 0(R3), F18
-	FMOVQ 0(R4), F19
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R1), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 16(R3), F18
-	FMOVQ 16(R4), F19
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
-	FMOVQ 32(R1), F16
-	FMOVQ 32(R2), F17
-	FMOVQ 32(R3), F18
-	FMOVQ 32(R4), F19
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip65
 	TBNZ $1, R21, skip66
-	FMOVS 48(R1), F16
-	FMOVS 48(R2), F17
-	FMOVS 48(R3), F18
-	FMOVS 48(R4), F19
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
 	B moved64
 skip66:
-	FMOVD 48(R1), F16
-	FMOVD 48(R2), F17
-	FMOVD 48(R3), F18
-	FMOVD 48(R4), F19
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
 	TBZ $0, R21, moved64
 	ADD $56, R1, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved64
 skip65:
-	FMOVQ 48(R1), F16
-	FMOVQ 48(R2), F17
-	FMOVQ 48(R3), F18
-	FMOVQ 48(R4), F19
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
 moved64:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip63:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip67
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip69
 	TBNZ $1, R21, skip70
-	FMOVS 48(R1), F16
+	FMOVS 48(R1), F0
 	B moved68
 skip70:
-	FMOVD 48(R1), F16
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved68
 	ADD $56, R1, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved68
 skip69:
-	FMOVQ 48(R1), F16
+	FMOVQ 48(R1), F0
 moved68:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip67:
 	CBZ R20, skip71
 	MOVD gemmArgs_residualStride(R0), R17
@@ -7091,138 +7091,138 @@ skip67:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R20
-	FMOVQ 0(R1), F16
-	FMOVQ 0(R2), F17
-	FMOVQ 0(R3), F18
-	FMOVQ 0(R4), F19
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
-	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R1), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 16(R3), F18
-	FMOVQ 16(R4), F19
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
-	FMOVQ 32(R1), F16
-	FMOVQ 32(R2), F17
-	FMOVQ 32(R3), F18
-	FMOVQ 32(R4), F19
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	WORD $0x4e21d694 // fadd v20.4s, v20.4s, v1.4s
+	WORD $0x4e22d718 // fadd v24.4s, v24.4s, v2.4s
+	WORD $0x4e23d79c // fadd v28.4s, v28.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	WORD $0x4e21d6b5 // fadd v21.4s, v21.4s, v1.4s
+	WORD $0x4e22d739 // fadd v25.4s, v25.4s, v2.4s
+	WORD $0x4e23d7bd // fadd v29.4s, v29.4s, v3.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	WORD $0x4e21d6d6 // fadd v22.4s, v22.4s, v1.4s
+	WORD $0x4e22d75a // fadd v26.4s, v26.4s, v2.4s
+	WORD $0x4e23d7de // fadd v30.4s, v30.4s, v3.4s
 	TBNZ $2, R21, skip73
 	TBNZ $1, R21, skip74
-	FMOVS 48(R1), F16
-	FMOVS 48(R2), F17
-	FMOVS 48(R3), F18
-	FMOVS 48(R4), F19
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
 	B moved72
 skip74:
-	FMOVD 48(R1), F16
-	FMOVD 48(R2), F17
-	FMOVD 48(R3), F18
-	FMOVD 48(R4), F19
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
 	TBZ $0, R21, moved72
 	ADD $56, R1, R16
-	VLD1 (R16), V16.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V17.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V18.S[2]
+	VLD1 (R16), V2.S[2]
 	ADD $56, R4, R16
-	VLD1 (R16), V19.S[2]
+	VLD1 (R16), V3.S[2]
 	B moved72
 skip73:
-	FMOVQ 48(R1), F16
-	FMOVQ 48(R2), F17
-	FMOVQ 48(R3), F18
-	FMOVQ 48(R4), F19
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
 moved72:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
-	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x4e21d6f7 // fadd v23.4s, v23.4s, v1.4s
+	WORD $0x4e22d77b // fadd v27.4s, v27.4s, v2.4s
+	WORD $0x4e23d7ff // fadd v31.4s, v31.4s, v3.4s
 skip71:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip75
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip76
-	VDUP R16, V16.S4
-	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
-	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
-	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
-	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
-	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
-	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
-	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
-	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
-	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
-	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
-	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
-	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
-	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
-	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
-	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
-	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
-	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
-	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
-	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
-	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
-	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
-	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
-	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
-	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
-	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
-	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
-	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
-	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
-	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
-	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
-	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
-	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb0e401 // fcmgt v1.4s, v0.4s, v16.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip76:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip77
-	VDUP R16, V16.S4
-	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
-	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
-	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
-	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
-	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
-	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
-	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
-	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
-	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
-	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
-	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
-	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
-	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
-	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
-	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
-	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
-	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
-	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
-	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
-	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
-	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
-	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
-	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
-	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
-	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
-	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e601 // fcmgt v1.4s, v16.4s, v0.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip77:
 skip75:
 	MOVD gemmArgs_cStride(R0), R17
@@ -7231,41 +7231,41 @@ skip75:
 	ADD R17, R2, R3
 	ADD R17, R3, R4
 	ADD R17, R4, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
-	FSTPQ (F4, F5), 0(R2)
-	FMOVQ F6, 32(R2)
-	FSTPQ (F8, F9), 0(R3)
-	FMOVQ F10, 32(R3)
-	FSTPQ (F12, F13), 0(R4)
-	FMOVQ F14, 32(R4)
+	FSTPQ (F16, F17), 0(R1)
+	FMOVQ F18, 32(R1)
+	FSTPQ (F20, F21), 0(R2)
+	FMOVQ F22, 32(R2)
+	FSTPQ (F24, F25), 0(R3)
+	FMOVQ F26, 32(R3)
+	FSTPQ (F28, F29), 0(R4)
+	FMOVQ F30, 32(R4)
 	TBNZ $2, R21, skip79
 	TBNZ $1, R21, skip80
-	FMOVS F3, 48(R1)
-	FMOVS F7, 48(R2)
-	FMOVS F11, 48(R3)
-	FMOVS F15, 48(R4)
+	FMOVS F19, 48(R1)
+	FMOVS F23, 48(R2)
+	FMOVS F27, 48(R3)
+	FMOVS F31, 48(R4)
 	B moved78
 skip80:
-	FMOVD F3, 48(R1)
-	FMOVD F7, 48(R2)
-	FMOVD F11, 48(R3)
-	FMOVD F15, 48(R4)
+	FMOVD F19, 48(R1)
+	FMOVD F23, 48(R2)
+	FMOVD F27, 48(R3)
+	FMOVD F31, 48(R4)
 	TBZ $0, R21, moved78
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
+	VST1 V19.S[2], (R16)
 	ADD $56, R2, R16
-	VST1 V7.S[2], (R16)
+	VST1 V23.S[2], (R16)
 	ADD $56, R3, R16
-	VST1 V11.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $56, R4, R16
-	VST1 V15.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved78
 skip79:
-	FMOVQ F3, 48(R1)
-	FMOVQ F7, 48(R2)
-	FMOVQ F11, 48(R3)
-	FMOVQ F15, 48(R4)
+	FMOVQ F19, 48(R1)
+	FMOVQ F23, 48(R2)
+	FMOVQ F27, 48(R3)
+	FMOVQ F31, 48(R4)
 moved78:
 	SUB $4, R15
 	B next8
@@ -7294,18 +7294,18 @@ skip81:
 	MOVD.P 8(R14), R3
 	ADD R3<<2, R16, R3
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -7324,69 +7324,69 @@ unrolled84:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F12
-	FMOVQ.P 16(R2), F13
-	FMOVQ.P 16(R3), F14
-	FLDPQ 0(R7), (F15, F16)
-	FLDPQ 32(R7), (F17, F18)
-	FLDPQ 64(R7), (F19, F20)
-	FLDPQ 96(R7), (F21, F22)
-	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	FMOVQ 128(R7), F15
-	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	FMOVQ 144(R7), F16
-	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
-	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
-	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
-	FMOVQ 160(R7), F17
-	WORD $0x4f8c1243 // fmla v3.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1247 // fmla v7.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e124b // fmla v11.4s, v18.4s, v14.s[0]
-	FMOVQ 176(R7), F18
-	WORD $0x4fac1260 // fmla v0.4s, v19.4s, v12.s[1]
-	WORD $0x4fad1264 // fmla v4.4s, v19.4s, v13.s[1]
-	WORD $0x4fae1268 // fmla v8.4s, v19.4s, v14.s[1]
-	FMOVQ 192(R7), F19
-	WORD $0x4fac1281 // fmla v1.4s, v20.4s, v12.s[1]
-	WORD $0x4fad1285 // fmla v5.4s, v20.4s, v13.s[1]
-	WORD $0x4fae1289 // fmla v9.4s, v20.4s, v14.s[1]
-	FMOVQ 208(R7), F20
-	WORD $0x4fac12a2 // fmla v2.4s, v21.4s, v12.s[1]
-	WORD $0x4fad12a6 // fmla v6.4s, v21.4s, v13.s[1]
-	WORD $0x4fae12aa // fmla v10.4s, v21.4s, v14.s[1]
-	FMOVQ 224(R7), F21
-	WORD $0x4fac12c3 // fmla v3.4s, v22.4s, v12.s[1]
-	WORD $0x4fad12c7 // fmla v7.4s, v22.4s, v13.s[1]
-	WORD $0x4fae12cb // fmla v11.4s, v22.4s, v14.s[1]
-	FMOVQ 240(R7), F22
-	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
-	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
-	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
-	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
-	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
-	WORD $0x4f8e1a09 // fmla v9.4s, v16.4s, v14.s[2]
-	WORD $0x4f8c1a22 // fmla v2.4s, v17.4s, v12.s[2]
-	WORD $0x4f8d1a26 // fmla v6.4s, v17.4s, v13.s[2]
-	WORD $0x4f8e1a2a // fmla v10.4s, v17.4s, v14.s[2]
-	WORD $0x4f8c1a43 // fmla v3.4s, v18.4s, v12.s[2]
-	WORD $0x4f8d1a47 // fmla v7.4s, v18.4s, v13.s[2]
-	WORD $0x4f8e1a4b // fmla v11.4s, v18.4s, v14.s[2]
-	WORD $0x4fac1a60 // fmla v0.4s, v19.4s, v12.s[3]
-	WORD $0x4fad1a64 // fmla v4.4s, v19.4s, v13.s[3]
-	WORD $0x4fae1a68 // fmla v8.4s, v19.4s, v14.s[3]
-	WORD $0x4fac1a81 // fmla v1.4s, v20.4s, v12.s[3]
-	WORD $0x4fad1a85 // fmla v5.4s, v20.4s, v13.s[3]
-	WORD $0x4fae1a89 // fmla v9.4s, v20.4s, v14.s[3]
-	WORD $0x4fac1aa2 // fmla v2.4s, v21.4s, v12.s[3]
-	WORD $0x4fad1aa6 // fmla v6.4s, v21.4s, v13.s[3]
-	WORD $0x4fae1aaa // fmla v10.4s, v21.4s, v14.s[3]
-	WORD $0x4fac1ac3 // fmla v3.4s, v22.4s, v12.s[3]
-	WORD $0x4fad1ac7 // fmla v7.4s, v22.4s, v13.s[3]
-	WORD $0x4fae1acb // fmla v11.4s, v22.4s, v14.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	FLDPQ 32(R7), (F5, F6)
+	FLDPQ 64(R7), (F7, F8)
+	FLDPQ 96(R7), (F9, F10)
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811078 // fmla v24.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107c // fmla v28.4s, v3.4s, v2.s[0]
+	FMOVQ 128(R7), F3
+	WORD $0x4f801095 // fmla v21.4s, v4.4s, v0.s[0]
+	WORD $0x4f811099 // fmla v25.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109d // fmla v29.4s, v4.4s, v2.s[0]
+	FMOVQ 144(R7), F4
+	WORD $0x4f8010b6 // fmla v22.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110ba // fmla v26.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210be // fmla v30.4s, v5.4s, v2.s[0]
+	FMOVQ 160(R7), F5
+	WORD $0x4f8010d7 // fmla v23.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210df // fmla v31.4s, v6.4s, v2.s[0]
+	FMOVQ 176(R7), F6
+	WORD $0x4fa010f4 // fmla v20.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110f8 // fmla v24.4s, v7.4s, v1.s[1]
+	WORD $0x4fa210fc // fmla v28.4s, v7.4s, v2.s[1]
+	FMOVQ 192(R7), F7
+	WORD $0x4fa01115 // fmla v21.4s, v8.4s, v0.s[1]
+	WORD $0x4fa11119 // fmla v25.4s, v8.4s, v1.s[1]
+	WORD $0x4fa2111d // fmla v29.4s, v8.4s, v2.s[1]
+	FMOVQ 208(R7), F8
+	WORD $0x4fa01136 // fmla v22.4s, v9.4s, v0.s[1]
+	WORD $0x4fa1113a // fmla v26.4s, v9.4s, v1.s[1]
+	WORD $0x4fa2113e // fmla v30.4s, v9.4s, v2.s[1]
+	FMOVQ 224(R7), F9
+	WORD $0x4fa01157 // fmla v23.4s, v10.4s, v0.s[1]
+	WORD $0x4fa1115b // fmla v27.4s, v10.4s, v1.s[1]
+	WORD $0x4fa2115f // fmla v31.4s, v10.4s, v2.s[1]
+	FMOVQ 240(R7), F10
+	WORD $0x4f801874 // fmla v20.4s, v3.4s, v0.s[2]
+	WORD $0x4f811878 // fmla v24.4s, v3.4s, v1.s[2]
+	WORD $0x4f82187c // fmla v28.4s, v3.4s, v2.s[2]
+	WORD $0x4f801895 // fmla v21.4s, v4.4s, v0.s[2]
+	WORD $0x4f811899 // fmla v25.4s, v4.4s, v1.s[2]
+	WORD $0x4f82189d // fmla v29.4s, v4.4s, v2.s[2]
+	WORD $0x4f8018b6 // fmla v22.4s, v5.4s, v0.s[2]
+	WORD $0x4f8118ba // fmla v26.4s, v5.4s, v1.s[2]
+	WORD $0x4f8218be // fmla v30.4s, v5.4s, v2.s[2]
+	WORD $0x4f8018d7 // fmla v23.4s, v6.4s, v0.s[2]
+	WORD $0x4f8118db // fmla v27.4s, v6.4s, v1.s[2]
+	WORD $0x4f8218df // fmla v31.4s, v6.4s, v2.s[2]
+	WORD $0x4fa018f4 // fmla v20.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118f8 // fmla v24.4s, v7.4s, v1.s[3]
+	WORD $0x4fa218fc // fmla v28.4s, v7.4s, v2.s[3]
+	WORD $0x4fa01915 // fmla v21.4s, v8.4s, v0.s[3]
+	WORD $0x4fa11919 // fmla v25.4s, v8.4s, v1.s[3]
+	WORD $0x4fa2191d // fmla v29.4s, v8.4s, v2.s[3]
+	WORD $0x4fa01936 // fmla v22.4s, v9.4s, v0.s[3]
+	WORD $0x4fa1193a // fmla v26.4s, v9.4s, v1.s[3]
+	WORD $0x4fa2193e // fmla v30.4s, v9.4s, v2.s[3]
+	WORD $0x4fa01957 // fmla v23.4s, v10.4s, v0.s[3]
+	WORD $0x4fa1195b // fmla v27.4s, v10.4s, v1.s[3]
+	WORD $0x4fa2195f // fmla v31.4s, v10.4s, v2.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled84
@@ -7394,23 +7394,23 @@ skip83:
 	ADDS $4, R10
 	BEQ skip85
 single86:
-	FMOVS.P 4(R1), F12
-	FMOVS.P 4(R2), F13
-	FMOVS.P 4(R3), F14
-	FLDPQ 0(R7), (F15, F16)
-	FLDPQ 32(R7), (F17, F18)
-	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
-	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
-	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
-	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
-	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
-	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
-	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
-	WORD $0x4f8c1243 // fmla v3.4s, v18.4s, v12.s[0]
-	WORD $0x4f8d1247 // fmla v7.4s, v18.4s, v13.s[0]
-	WORD $0x4f8e124b // fmla v11.4s, v18.4s, v14.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FLDPQ 0(R7), (F3, F4)
+	FLDPQ 32(R7), (F5, F6)
+	WORD $0x4f801074 // fmla v20.4s, v3.4s, v0.s[0]
+	WORD $0x4f811078 // fmla v24.4s, v3.4s, v1.s[0]
+	WORD $0x4f82107c // fmla v28.4s, v3.4s, v2.s[0]
+	WORD $0x4f801095 // fmla v21.4s, v4.4s, v0.s[0]
+	WORD $0x4f811099 // fmla v25.4s, v4.4s, v1.s[0]
+	WORD $0x4f82109d // fmla v29.4s, v4.4s, v2.s[0]
+	WORD $0x4f8010b6 // fmla v22.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110ba // fmla v26.4s, v5.4s, v1.s[0]
+	WORD $0x4f8210be // fmla v30.4s, v5.4s, v2.s[0]
+	WORD $0x4f8010d7 // fmla v23.4s, v6.4s, v0.s[0]
+	WORD $0x4f8110db // fmla v27.4s, v6.4s, v1.s[0]
+	WORD $0x4f8210df // fmla v31.4s, v6.4s, v2.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single86
@@ -7424,81 +7424,81 @@ skip85:
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R3
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
-	FMOVQ 32(R1), F12
-	FMOVQ 32(R2), F13
-	FMOVQ 32(R3), F14
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip89
 	TBNZ $1, R21, skip90
-	FMOVS 48(R1), F12
-	FMOVS 48(R2), F13
-	FMOVS 48(R3), F14
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
 	B moved88
 skip90:
-	FMOVD 48(R1), F12
-	FMOVD 48(R2), F13
-	FMOVD 48(R3), F14
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
 	TBZ $0, R21, moved88
 	ADD $56, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved88
 skip89:
-	FMOVQ 48(R1), F12
-	FMOVQ 48(R2), F13
-	FMOVQ 48(R3), F14
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
 moved88:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip87:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip91
-	FMOVQ 0(R1), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	FMOVQ 16(R1), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 32(R1), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip93
 	TBNZ $1, R21, skip94
-	FMOVS 48(R1), F12
+	FMOVS 48(R1), F0
 	B moved92
 skip94:
-	FMOVD 48(R1), F12
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved92
 	ADD $56, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved92
 skip93:
-	FMOVQ 48(R1), F12
+	FMOVQ 48(R1), F0
 moved92:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip91:
 	CBZ R20, skip95
 	MOVD gemmArgs_residualStride(R0), R17
@@ -7506,110 +7506,110 @@ skip91:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R20
-	FMOVQ 0(R1), F12
-	FMOVQ 0(R2), F13
-	FMOVQ 0(R3), F14
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	FMOVQ 16(R1), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 16(R3), F14
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
-	WORD $0x4e2ed529 // fadd v9.4s, v9.4s, v14.4s
-	FMOVQ 32(R1), F12
-	FMOVQ 32(R2), F13
-	FMOVQ 32(R3), F14
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d718 // fadd v24.4s, v24.4s, v1.4s
+	WORD $0x4e22d79c // fadd v28.4s, v28.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d739 // fadd v25.4s, v25.4s, v1.4s
+	WORD $0x4e22d7bd // fadd v29.4s, v29.4s, v2.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d75a // fadd v26.4s, v26.4s, v1.4s
+	WORD $0x4e22d7de // fadd v30.4s, v30.4s, v2.4s
 	TBNZ $2, R21, skip97
 	TBNZ $1, R21, skip98
-	FMOVS 48(R1), F12
-	FMOVS 48(R2), F13
-	FMOVS 48(R3), F14
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
 	B moved96
 skip98:
-	FMOVD 48(R1), F12
-	FMOVD 48(R2), F13
-	FMOVD 48(R3), F14
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
 	TBZ $0, R21, moved96
 	ADD $56, R1, R16
-	VLD1 (R16), V12.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V13.S[2]
+	VLD1 (R16), V1.S[2]
 	ADD $56, R3, R16
-	VLD1 (R16), V14.S[2]
+	VLD1 (R16), V2.S[2]
 	B moved96
 skip97:
-	FMOVQ 48(R1), F12
-	FMOVQ 48(R2), F13
-	FMOVQ 48(R3), F14
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
 moved96:
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
-	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d77b // fadd v27.4s, v27.4s, v1.4s
+	WORD $0x4e22d7ff // fadd v31.4s, v31.4s, v2.4s
 skip95:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip99
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip100
-	VDUP R16, V12.S4
-	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip100:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip101
-	VDUP R16, V12.S4
-	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
-	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
-	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
-	WORD $0x6ead1d81 // bit v1.16b, v12.16b, v13.16b
-	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
-	WORD $0x6ead1d82 // bit v2.16b, v12.16b, v13.16b
-	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
-	WORD $0x6ead1d83 // bit v3.16b, v12.16b, v13.16b
-	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
-	WORD $0x6ead1d84 // bit v4.16b, v12.16b, v13.16b
-	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
-	WORD $0x6ead1d85 // bit v5.16b, v12.16b, v13.16b
-	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
-	WORD $0x6ead1d86 // bit v6.16b, v12.16b, v13.16b
-	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
-	WORD $0x6ead1d87 // bit v7.16b, v12.16b, v13.16b
-	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
-	WORD $0x6ead1d88 // bit v8.16b, v12.16b, v13.16b
-	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
-	WORD $0x6ead1d89 // bit v9.16b, v12.16b, v13.16b
-	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
-	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
-	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
-	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip101:
 skip99:
 	MOVD gemmArgs_cStride(R0), R17
@@ -7617,34 +7617,34 @@ skip99:
 	ADD R17, R1, R2
 	ADD R17, R2, R3
 	ADD R17, R3, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
-	FSTPQ (F4, F5), 0(R2)
-	FMOVQ F6, 32(R2)
-	FSTPQ (F8, F9), 0(R3)
-	FMOVQ F10, 32(R3)
+	FSTPQ (F20, F21), 0(R1)
+	FMOVQ F22, 32(R1)
+	FSTPQ (F24, F25), 0(R2)
+	FMOVQ F26, 32(R2)
+	FSTPQ (F28, F29), 0(R3)
+	FMOVQ F30, 32(R3)
 	TBNZ $2, R21, skip103
 	TBNZ $1, R21, skip104
-	FMOVS F3, 48(R1)
-	FMOVS F7, 48(R2)
-	FMOVS F11, 48(R3)
+	FMOVS F23, 48(R1)
+	FMOVS F27, 48(R2)
+	FMOVS F31, 48(R3)
 	B moved102
 skip104:
-	FMOVD F3, 48(R1)
-	FMOVD F7, 48(R2)
-	FMOVD F11, 48(R3)
+	FMOVD F23, 48(R1)
+	FMOVD F27, 48(R2)
+	FMOVD F31, 48(R3)
 	TBZ $0, R21, moved102
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
+	VST1 V23.S[2], (R16)
 	ADD $56, R2, R16
-	VST1 V7.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $56, R3, R16
-	VST1 V11.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved102
 skip103:
-	FMOVQ F3, 48(R1)
-	FMOVQ F7, 48(R2)
-	FMOVQ F11, 48(R3)
+	FMOVQ F23, 48(R1)
+	FMOVQ F27, 48(R2)
+	FMOVQ F31, 48(R3)
 moved102:
 	SUB $3, R15
 	B next8
@@ -7667,14 +7667,14 @@ skip105:
 	MOVD.P 8(R14), R2
 	ADD R2<<2, R16, R2
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -7692,52 +7692,52 @@ unrolled108:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F8
-	FMOVQ.P 16(R2), F9
-	FLDPQ 0(R7), (F10, F11)
-	FLDPQ 32(R7), (F12, F13)
-	FLDPQ 64(R7), (F14, F15)
-	FLDPQ 96(R7), (F16, F17)
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	FMOVQ 128(R7), F10
-	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
-	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
-	FMOVQ 144(R7), F11
-	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
-	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
-	FMOVQ 160(R7), F12
-	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
-	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
-	FMOVQ 176(R7), F13
-	WORD $0x4fa811c0 // fmla v0.4s, v14.4s, v8.s[1]
-	WORD $0x4fa911c4 // fmla v4.4s, v14.4s, v9.s[1]
-	FMOVQ 192(R7), F14
-	WORD $0x4fa811e1 // fmla v1.4s, v15.4s, v8.s[1]
-	WORD $0x4fa911e5 // fmla v5.4s, v15.4s, v9.s[1]
-	FMOVQ 208(R7), F15
-	WORD $0x4fa81202 // fmla v2.4s, v16.4s, v8.s[1]
-	WORD $0x4fa91206 // fmla v6.4s, v16.4s, v9.s[1]
-	FMOVQ 224(R7), F16
-	WORD $0x4fa81223 // fmla v3.4s, v17.4s, v8.s[1]
-	WORD $0x4fa91227 // fmla v7.4s, v17.4s, v9.s[1]
-	FMOVQ 240(R7), F17
-	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
-	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
-	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
-	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
-	WORD $0x4f881982 // fmla v2.4s, v12.4s, v8.s[2]
-	WORD $0x4f891986 // fmla v6.4s, v12.4s, v9.s[2]
-	WORD $0x4f8819a3 // fmla v3.4s, v13.4s, v8.s[2]
-	WORD $0x4f8919a7 // fmla v7.4s, v13.4s, v9.s[2]
-	WORD $0x4fa819c0 // fmla v0.4s, v14.4s, v8.s[3]
-	WORD $0x4fa919c4 // fmla v4.4s, v14.4s, v9.s[3]
-	WORD $0x4fa819e1 // fmla v1.4s, v15.4s, v8.s[3]
-	WORD $0x4fa919e5 // fmla v5.4s, v15.4s, v9.s[3]
-	WORD $0x4fa81a02 // fmla v2.4s, v16.4s, v8.s[3]
-	WORD $0x4fa91a06 // fmla v6.4s, v16.4s, v9.s[3]
-	WORD $0x4fa81a23 // fmla v3.4s, v17.4s, v8.s[3]
-	WORD $0x4fa91a27 // fmla v7.4s, v17.4s, v9.s[3]
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	FLDPQ 32(R7), (F4, F5)
+	FLDPQ 64(R7), (F6, F7)
+	FLDPQ 96(R7), (F8, F9)
+	WORD $0x4f801058 // fmla v24.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105c // fmla v28.4s, v2.4s, v1.s[0]
+	FMOVQ 128(R7), F2
+	WORD $0x4f801079 // fmla v25.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107d // fmla v29.4s, v3.4s, v1.s[0]
+	FMOVQ 144(R7), F3
+	WORD $0x4f80109a // fmla v26.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109e // fmla v30.4s, v4.4s, v1.s[0]
+	FMOVQ 160(R7), F4
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bf // fmla v31.4s, v5.4s, v1.s[0]
+	FMOVQ 176(R7), F5
+	WORD $0x4fa010d8 // fmla v24.4s, v6.4s, v0.s[1]
+	WORD $0x4fa110dc // fmla v28.4s, v6.4s, v1.s[1]
+	FMOVQ 192(R7), F6
+	WORD $0x4fa010f9 // fmla v25.4s, v7.4s, v0.s[1]
+	WORD $0x4fa110fd // fmla v29.4s, v7.4s, v1.s[1]
+	FMOVQ 208(R7), F7
+	WORD $0x4fa0111a // fmla v26.4s, v8.4s, v0.s[1]
+	WORD $0x4fa1111e // fmla v30.4s, v8.4s, v1.s[1]
+	FMOVQ 224(R7), F8
+	WORD $0x4fa0113b // fmla v27.4s, v9.4s, v0.s[1]
+	WORD $0x4fa1113f // fmla v31.4s, v9.4s, v1.s[1]
+	FMOVQ 240(R7), F9
+	WORD $0x4f801858 // fmla v24.4s, v2.4s, v0.s[2]
+	WORD $0x4f81185c // fmla v28.4s, v2.4s, v1.s[2]
+	WORD $0x4f801879 // fmla v25.4s, v3.4s, v0.s[2]
+	WORD $0x4f81187d // fmla v29.4s, v3.4s, v1.s[2]
+	WORD $0x4f80189a // fmla v26.4s, v4.4s, v0.s[2]
+	WORD $0x4f81189e // fmla v30.4s, v4.4s, v1.s[2]
+	WORD $0x4f8018bb // fmla v27.4s, v5.4s, v0.s[2]
+	WORD $0x4f8118bf // fmla v31.4s, v5.4s, v1.s[2]
+	WORD $0x4fa018d8 // fmla v24.4s, v6.4s, v0.s[3]
+	WORD $0x4fa118dc // fmla v28.4s, v6.4s, v1.s[3]
+	WORD $0x4fa018f9 // fmla v25.4s, v7.4s, v0.s[3]
+	WORD $0x4fa118fd // fmla v29.4s, v7.4s, v1.s[3]
+	WORD $0x4fa0191a // fmla v26.4s, v8.4s, v0.s[3]
+	WORD $0x4fa1191e // fmla v30.4s, v8.4s, v1.s[3]
+	WORD $0x4fa0193b // fmla v27.4s, v9.4s, v0.s[3]
+	WORD $0x4fa1193f // fmla v31.4s, v9.4s, v1.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled108
@@ -7745,18 +7745,18 @@ skip107:
 	ADDS $4, R10
 	BEQ skip109
 single110:
-	FMOVS.P 4(R1), F8
-	FMOVS.P 4(R2), F9
-	FLDPQ 0(R7), (F10, F11)
-	FLDPQ 32(R7), (F12, F13)
-	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
-	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
-	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
-	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
-	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
-	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
-	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FLDPQ 0(R7), (F2, F3)
+	FLDPQ 32(R7), (F4, F5)
+	WORD $0x4f801058 // fmla v24.4s, v2.4s, v0.s[0]
+	WORD $0x4f81105c // fmla v28.4s, v2.4s, v1.s[0]
+	WORD $0x4f801079 // fmla v25.4s, v3.4s, v0.s[0]
+	WORD $0x4f81107d // fmla v29.4s, v3.4s, v1.s[0]
+	WORD $0x4f80109a // fmla v26.4s, v4.4s, v0.s[0]
+	WORD $0x4f81109e // fmla v30.4s, v4.4s, v1.s[0]
+	WORD $0x4f8010bb // fmla v27.4s, v5.4s, v0.s[0]
+	WORD $0x4f8110bf // fmla v31.4s, v5.4s, v1.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single110
@@ -7769,174 +7769,174 @@ skip109:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
-	FMOVQ 0(R1), F8
-	FMOVQ 0(R2), F9
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R1), F8
-	FMOVQ 16(R2), F9
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	FMOVQ 32(R1), F8
-	FMOVQ 32(R2), F9
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip113
 	TBNZ $1, R21, skip114
-	FMOVS 48(R1), F8
-	FMOVS 48(R2), F9
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
 	B moved112
 skip114:
-	FMOVD 48(R1), F8
-	FMOVD 48(R2), F9
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
 	TBZ $0, R21, moved112
 	ADD $56, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved112
 skip113:
-	FMOVQ 48(R1), F8
-	FMOVQ 48(R2), F9
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
 moved112:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip111:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip115
-	FMOVQ 0(R1), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R1), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R1), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip117
 	TBNZ $1, R21, skip118
-	FMOVS 48(R1), F8
+	FMOVS 48(R1), F0
 	B moved116
 skip118:
-	FMOVD 48(R1), F8
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved116
 	ADD $56, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved116
 skip117:
-	FMOVQ 48(R1), F8
+	FMOVQ 48(R1), F0
 moved116:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip115:
 	CBZ R20, skip119
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R20
-	FMOVQ 0(R1), F8
-	FMOVQ 0(R2), F9
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R1), F8
-	FMOVQ 16(R2), F9
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	FMOVQ 32(R1), F8
-	FMOVQ 32(R2), F9
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	WORD $0x4e21d79c // fadd v28.4s, v28.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	WORD $0x4e21d7bd // fadd v29.4s, v29.4s, v1.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	WORD $0x4e21d7de // fadd v30.4s, v30.4s, v1.4s
 	TBNZ $2, R21, skip121
 	TBNZ $1, R21, skip122
-	FMOVS 48(R1), F8
-	FMOVS 48(R2), F9
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
 	B moved120
 skip122:
-	FMOVD 48(R1), F8
-	FMOVD 48(R2), F9
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
 	TBZ $0, R21, moved120
 	ADD $56, R1, R16
-	VLD1 (R16), V8.S[2]
+	VLD1 (R16), V0.S[2]
 	ADD $56, R2, R16
-	VLD1 (R16), V9.S[2]
+	VLD1 (R16), V1.S[2]
 	B moved120
 skip121:
-	FMOVQ 48(R1), F8
-	FMOVQ 48(R2), F9
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
 moved120:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	WORD $0x4e21d7ff // fadd v31.4s, v31.4s, v1.4s
 skip119:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip123
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip124
-	VDUP R16, V8.S4
-	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
-	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
-	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
-	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
-	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
-	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
-	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
-	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
-	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
-	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
-	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
-	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
-	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
-	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
-	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip124:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip125
-	VDUP R16, V8.S4
-	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
-	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
-	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
-	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
-	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
-	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
-	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
-	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
-	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
-	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
-	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
-	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
-	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip125:
 skip123:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R2
 	ADD R17, R2, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
-	FSTPQ (F4, F5), 0(R2)
-	FMOVQ F6, 32(R2)
+	FSTPQ (F24, F25), 0(R1)
+	FMOVQ F26, 32(R1)
+	FSTPQ (F28, F29), 0(R2)
+	FMOVQ F30, 32(R2)
 	TBNZ $2, R21, skip127
 	TBNZ $1, R21, skip128
-	FMOVS F3, 48(R1)
-	FMOVS F7, 48(R2)
+	FMOVS F27, 48(R1)
+	FMOVS F31, 48(R2)
 	B moved126
 skip128:
-	FMOVD F3, 48(R1)
-	FMOVD F7, 48(R2)
+	FMOVD F27, 48(R1)
+	FMOVD F31, 48(R2)
 	TBZ $0, R21, moved126
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
+	VST1 V27.S[2], (R16)
 	ADD $56, R2, R16
-	VST1 V7.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved126
 skip127:
-	FMOVQ F3, 48(R1)
-	FMOVQ F7, 48(R2)
+	FMOVQ F27, 48(R1)
+	FMOVQ F31, 48(R2)
 moved126:
 	SUB $2, R15
 	B next8
@@ -7953,10 +7953,10 @@ skip129:
 	MOVD.P 8(R14), R1
 	ADD R1<<2, R16, R1
 	MOVD gemmArgs_b(R0), R7
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -7973,35 +7973,35 @@ unrolled132:
 	ADD R13, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
-	FMOVQ.P 16(R1), F4
-	FLDPQ 0(R7), (F5, F6)
-	FLDPQ 32(R7), (F7, F8)
-	FLDPQ 64(R7), (F9, F10)
-	FLDPQ 96(R7), (F11, F12)
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	FMOVQ 128(R7), F5
-	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	FMOVQ 144(R7), F6
-	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
-	FMOVQ 160(R7), F7
-	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
-	FMOVQ 176(R7), F8
-	WORD $0x4fa41120 // fmla v0.4s, v9.4s, v4.s[1]
-	FMOVQ 192(R7), F9
-	WORD $0x4fa41141 // fmla v1.4s, v10.4s, v4.s[1]
-	FMOVQ 208(R7), F10
-	WORD $0x4fa41162 // fmla v2.4s, v11.4s, v4.s[1]
-	FMOVQ 224(R7), F11
-	WORD $0x4fa41183 // fmla v3.4s, v12.4s, v4.s[1]
-	FMOVQ 240(R7), F12
-	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
-	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
-	WORD $0x4f8418e2 // fmla v2.4s, v7.4s, v4.s[2]
-	WORD $0x4f841903 // fmla v3.4s, v8.4s, v4.s[2]
-	WORD $0x4fa41920 // fmla v0.4s, v9.4s, v4.s[3]
-	WORD $0x4fa41941 // fmla v1.4s, v10.4s, v4.s[3]
-	WORD $0x4fa41962 // fmla v2.4s, v11.4s, v4.s[3]
-	WORD $0x4fa41983 // fmla v3.4s, v12.4s, v4.s[3]
+	FMOVQ.P 16(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 32(R7), (F3, F4)
+	FLDPQ 64(R7), (F5, F6)
+	FLDPQ 96(R7), (F7, F8)
+	WORD $0x4f80103c // fmla v28.4s, v1.4s, v0.s[0]
+	FMOVQ 128(R7), F1
+	WORD $0x4f80105d // fmla v29.4s, v2.4s, v0.s[0]
+	FMOVQ 144(R7), F2
+	WORD $0x4f80107e // fmla v30.4s, v3.4s, v0.s[0]
+	FMOVQ 160(R7), F3
+	WORD $0x4f80109f // fmla v31.4s, v4.4s, v0.s[0]
+	FMOVQ 176(R7), F4
+	WORD $0x4fa010bc // fmla v28.4s, v5.4s, v0.s[1]
+	FMOVQ 192(R7), F5
+	WORD $0x4fa010dd // fmla v29.4s, v6.4s, v0.s[1]
+	FMOVQ 208(R7), F6
+	WORD $0x4fa010fe // fmla v30.4s, v7.4s, v0.s[1]
+	FMOVQ 224(R7), F7
+	WORD $0x4fa0111f // fmla v31.4s, v8.4s, v0.s[1]
+	FMOVQ 240(R7), F8
+	WORD $0x4f80183c // fmla v28.4s, v1.4s, v0.s[2]
+	WORD $0x4f80185d // fmla v29.4s, v2.4s, v0.s[2]
+	WORD $0x4f80187e // fmla v30.4s, v3.4s, v0.s[2]
+	WORD $0x4f80189f // fmla v31.4s, v4.4s, v0.s[2]
+	WORD $0x4fa018bc // fmla v28.4s, v5.4s, v0.s[3]
+	WORD $0x4fa018dd // fmla v29.4s, v6.4s, v0.s[3]
+	WORD $0x4fa018fe // fmla v30.4s, v7.4s, v0.s[3]
+	WORD $0x4fa0191f // fmla v31.4s, v8.4s, v0.s[3]
 	ADD $256, R7
 	SUBS $4, R10
 	BGE unrolled132
@@ -8009,13 +8009,13 @@ skip131:
 	ADDS $4, R10
 	BEQ skip133
 single134:
-	FMOVS.P 4(R1), F4
-	FLDPQ 0(R7), (F5, F6)
-	FLDPQ 32(R7), (F7, F8)
-	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
-	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
+	FMOVS.P 4(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 32(R7), (F3, F4)
+	WORD $0x4f80103c // fmla v28.4s, v1.4s, v0.s[0]
+	WORD $0x4f80105d // fmla v29.4s, v2.4s, v0.s[0]
+	WORD $0x4f80107e // fmla v30.4s, v3.4s, v0.s[0]
+	WORD $0x4f80109f // fmla v31.4s, v4.4s, v0.s[0]
 	ADD $64, R7
 	SUBS $1, R10
 	BGT single134
@@ -8027,121 +8027,121 @@ skip133:
 	CBZ R1, skip135
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip137
 	TBNZ $1, R21, skip138
-	FMOVS 48(R1), F4
+	FMOVS 48(R1), F0
 	B moved136
 skip138:
-	FMOVD 48(R1), F4
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved136
 	ADD $56, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved136
 skip137:
-	FMOVQ 48(R1), F4
+	FMOVQ 48(R1), F0
 moved136:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip135:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip139
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip141
 	TBNZ $1, R21, skip142
-	FMOVS 48(R1), F4
+	FMOVS 48(R1), F0
 	B moved140
 skip142:
-	FMOVD 48(R1), F4
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved140
 	ADD $56, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved140
 skip141:
-	FMOVQ 48(R1), F4
+	FMOVQ 48(R1), F0
 moved140:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip139:
 	CBZ R20, skip143
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R20
-	FMOVQ 0(R1), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R1), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R1), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
 	TBNZ $2, R21, skip145
 	TBNZ $1, R21, skip146
-	FMOVS 48(R1), F4
+	FMOVS 48(R1), F0
 	B moved144
 skip146:
-	FMOVD 48(R1), F4
+	FMOVD 48(R1), F0
 	TBZ $0, R21, moved144
 	ADD $56, R1, R16
-	VLD1 (R16), V4.S[2]
+	VLD1 (R16), V0.S[2]
 	B moved144
 skip145:
-	FMOVQ 48(R1), F4
+	FMOVQ 48(R1), F0
 moved144:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip143:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip147
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip148
-	VDUP R16, V4.S4
-	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip148:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip149
-	VDUP R16, V4.S4
-	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
-	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
-	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
-	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
-	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
-	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
-	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip149:
 skip147:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R19
-	FSTPQ (F0, F1), 0(R1)
-	FMOVQ F2, 32(R1)
+	FSTPQ (F28, F29), 0(R1)
+	FMOVQ F30, 32(R1)
 	TBNZ $2, R21, skip151
 	TBNZ $1, R21, skip152
-	FMOVS F3, 48(R1)
+	FMOVS F31, 48(R1)
 	B moved150
 skip152:
-	FMOVD F3, 48(R1)
+	FMOVD F31, 48(R1)
 	TBZ $0, R21, moved150
 	ADD $56, R1, R16
-	VST1 V3.S[2], (R16)
+	VST1 V31.S[2], (R16)
 	B moved150
 skip151:
-	FMOVQ F3, 48(R1)
+	FMOVQ F31, 48(R1)
 moved150:
 	SUB $1, R15
 	B next8
@@ -8166,22 +8166,22 @@ TEXT ·neonGemv64(SB), NOSPLIT, $0-8
 	ADD R16, R7, R22
 	ADD R16, R22, R23
 	ADD R16, R23, R24
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD gemmArgs_segments(R0), R8
 	MOVD gemmArgs_segmentCount(R0), R9
 	MOVD ZR, R11
@@ -8194,131 +8194,131 @@ segment1:
 	SUBS $4, R10
 	BLT skip2
 unrolled3:
-	FMOVQ.P 16(R1), F16
-	FLDPQ 0(R7), (F17, F18)
-	FLDPQ 32(R7), (F19, F20)
-	FLDPQ 0(R22), (F21, F22)
-	FLDPQ 32(R22), (F23, F24)
-	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
-	FMOVQ 0(R23), F17
-	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
-	FMOVQ 16(R23), F18
-	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
-	FMOVQ 32(R23), F19
-	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
-	FMOVQ 48(R23), F20
-	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
-	FMOVQ 0(R24), F21
-	WORD $0x4f9012c5 // fmla v5.4s, v22.4s, v16.s[0]
-	FMOVQ 16(R24), F22
-	WORD $0x4f9012e6 // fmla v6.4s, v23.4s, v16.s[0]
-	FMOVQ 32(R24), F23
-	WORD $0x4f901307 // fmla v7.4s, v24.4s, v16.s[0]
-	FMOVQ 48(R24), F24
-	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
-	FMOVQ 64(R7), F17
-	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
-	FMOVQ 80(R7), F18
-	WORD $0x4f90126a // fmla v10.4s, v19.4s, v16.s[0]
-	FMOVQ 96(R7), F19
-	WORD $0x4f90128b // fmla v11.4s, v20.4s, v16.s[0]
-	FMOVQ 112(R7), F20
-	WORD $0x4f9012ac // fmla v12.4s, v21.4s, v16.s[0]
-	FMOVQ 64(R22), F21
-	WORD $0x4f9012cd // fmla v13.4s, v22.4s, v16.s[0]
-	FMOVQ 80(R22), F22
-	WORD $0x4f9012ee // fmla v14.4s, v23.4s, v16.s[0]
-	FMOVQ 96(R22), F23
-	WORD $0x4f90130f // fmla v15.4s, v24.4s, v16.s[0]
-	FMOVQ 112(R22), F24
-	WORD $0x4fb01220 // fmla v0.4s, v17.4s, v16.s[1]
-	FMOVQ 64(R23), F17
-	WORD $0x4fb01241 // fmla v1.4s, v18.4s, v16.s[1]
-	FMOVQ 80(R23), F18
-	WORD $0x4fb01262 // fmla v2.4s, v19.4s, v16.s[1]
-	FMOVQ 96(R23), F19
-	WORD $0x4fb01283 // fmla v3.4s, v20.4s, v16.s[1]
-	FMOVQ 112(R23), F20
-	WORD $0x4fb012a4 // fmla v4.4s, v21.4s, v16.s[1]
-	FMOVQ 64(R24), F21
-	WORD $0x4fb012c5 // fmla v5.4s, v22.4s, v16.s[1]
-	FMOVQ 80(R24), F22
-	WORD $0x4fb012e6 // fmla v6.4s, v23.4s, v16.s[1]
-	FMOVQ 96(R24), F23
-	WORD $0x4fb01307 // fmla v7.4s, v24.4s, v16.s[1]
-	FMOVQ 112(R24), F24
-	WORD $0x4fb01228 // fmla v8.4s, v17.4s, v16.s[1]
-	FMOVQ 128(R7), F17
-	WORD $0x4fb01249 // fmla v9.4s, v18.4s, v16.s[1]
-	FMOVQ 144(R7), F18
-	WORD $0x4fb0126a // fmla v10.4s, v19.4s, v16.s[1]
-	FMOVQ 160(R7), F19
-	WORD $0x4fb0128b // fmla v11.4s, v20.4s, v16.s[1]
-	FMOVQ 176(R7), F20
-	WORD $0x4fb012ac // fmla v12.4s, v21.4s, v16.s[1]
-	FMOVQ 128(R22), F21
-	WORD $0x4fb012cd // fmla v13.4s, v22.4s, v16.s[1]
-	FMOVQ 144(R22), F22
-	WORD $0x4fb012ee // fmla v14.4s, v23.4s, v16.s[1]
-	FMOVQ 160(R22), F23
-	WORD $0x4fb0130f // fmla v15.4s, v24.4s, v16.s[1]
-	FMOVQ 176(R22), F24
-	WORD $0x4f901a20 // fmla v0.4s, v17.4s, v16.s[2]
-	FMOVQ 128(R23), F17
-	WORD $0x4f901a41 // fmla v1.4s, v18.4s, v16.s[2]
-	FMOVQ 144(R23), F18
-	WORD $0x4f901a62 // fmla v2.4s, v19.4s, v16.s[2]
-	FMOVQ 160(R23), F19
-	WORD $0x4f901a83 // fmla v3.4s, v20.4s, v16.s[2]
-	FMOVQ 176(R23), F20
-	WORD $0x4f901aa4 // fmla v4.4s, v21.4s, v16.s[2]
-	FMOVQ 128(R24), F21
-	WORD $0x4f901ac5 // fmla v5.4s, v22.4s, v16.s[2]
-	FMOVQ 144(R24), F22
-	WORD $0x4f901ae6 // fmla v6.4s, v23.4s, v16.s[2]
-	FMOVQ 160(R24), F23
-	WORD $0x4f901b07 // fmla v7.4s, v24.4s, v16.s[2]
-	FMOVQ 176(R24), F24
-	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
-	FMOVQ 192(R7), F17
-	WORD $0x4f901a49 // fmla v9.4s, v18.4s, v16.s[2]
-	FMOVQ 208(R7), F18
-	WORD $0x4f901a6a // fmla v10.4s, v19.4s, v16.s[2]
-	FMOVQ 224(R7), F19
-	WORD $0x4f901a8b // fmla v11.4s, v20.4s, v16.s[2]
-	FMOVQ 240(R7), F20
-	WORD $0x4f901aac // fmla v12.4s, v21.4s, v16.s[2]
-	FMOVQ 192(R22), F21
-	WORD $0x4f901acd // fmla v13.4s, v22.4s, v16.s[2]
-	FMOVQ 208(R22), F22
-	WORD $0x4f901aee // fmla v14.4s, v23.4s, v16.s[2]
-	FMOVQ 224(R22), F23
-	WORD $0x4f901b0f // fmla v15.4s, v24.4s, v16.s[2]
-	FMOVQ 240(R22), F24
-	WORD $0x4fb01a20 // fmla v0.4s, v17.4s, v16.s[3]
-	FMOVQ 192(R23), F17
-	WORD $0x4fb01a41 // fmla v1.4s, v18.4s, v16.s[3]
-	FMOVQ 208(R23), F18
-	WORD $0x4fb01a62 // fmla v2.4s, v19.4s, v16.s[3]
-	FMOVQ 224(R23), F19
-	WORD $0x4fb01a83 // fmla v3.4s, v20.4s, v16.s[3]
-	FMOVQ 240(R23), F20
-	WORD $0x4fb01aa4 // fmla v4.4s, v21.4s, v16.s[3]
-	FMOVQ 192(R24), F21
-	WORD $0x4fb01ac5 // fmla v5.4s, v22.4s, v16.s[3]
-	FMOVQ 208(R24), F22
-	WORD $0x4fb01ae6 // fmla v6.4s, v23.4s, v16.s[3]
-	FMOVQ 224(R24), F23
-	WORD $0x4fb01b07 // fmla v7.4s, v24.4s, v16.s[3]
-	FMOVQ 240(R24), F24
-	WORD $0x4fb01a28 // fmla v8.4s, v17.4s, v16.s[3]
-	WORD $0x4fb01a49 // fmla v9.4s, v18.4s, v16.s[3]
-	WORD $0x4fb01a6a // fmla v10.4s, v19.4s, v16.s[3]
-	WORD $0x4fb01a8b // fmla v11.4s, v20.4s, v16.s[3]
-	WORD $0x4fb01aac // fmla v12.4s, v21.4s, v16.s[3]
-	WORD $0x4fb01acd // fmla v13.4s, v22.4s, v16.s[3]
-	WORD $0x4fb01aee // fmla v14.4s, v23.4s, v16.s[3]
-	WORD $0x4fb01b0f // fmla v15.4s, v24.4s, v16.s[3]
+	FMOVQ.P 16(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 32(R7), (F3, F4)
+	FLDPQ 0(R22), (F5, F6)
+	FLDPQ 32(R22), (F7, F8)
+	WORD $0x4f801030 // fmla v16.4s, v1.4s, v0.s[0]
+	FMOVQ 0(R23), F1
+	WORD $0x4f801051 // fmla v17.4s, v2.4s, v0.s[0]
+	FMOVQ 16(R23), F2
+	WORD $0x4f801072 // fmla v18.4s, v3.4s, v0.s[0]
+	FMOVQ 32(R23), F3
+	WORD $0x4f801093 // fmla v19.4s, v4.4s, v0.s[0]
+	FMOVQ 48(R23), F4
+	WORD $0x4f8010b4 // fmla v20.4s, v5.4s, v0.s[0]
+	FMOVQ 0(R24), F5
+	WORD $0x4f8010d5 // fmla v21.4s, v6.4s, v0.s[0]
+	FMOVQ 16(R24), F6
+	WORD $0x4f8010f6 // fmla v22.4s, v7.4s, v0.s[0]
+	FMOVQ 32(R24), F7
+	WORD $0x4f801117 // fmla v23.4s, v8.4s, v0.s[0]
+	FMOVQ 48(R24), F8
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	FMOVQ 64(R7), F1
+	WORD $0x4f801059 // fmla v25.4s, v2.4s, v0.s[0]
+	FMOVQ 80(R7), F2
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	FMOVQ 96(R7), F3
+	WORD $0x4f80109b // fmla v27.4s, v4.4s, v0.s[0]
+	FMOVQ 112(R7), F4
+	WORD $0x4f8010bc // fmla v28.4s, v5.4s, v0.s[0]
+	FMOVQ 64(R22), F5
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	FMOVQ 80(R22), F6
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	FMOVQ 96(R22), F7
+	WORD $0x4f80111f // fmla v31.4s, v8.4s, v0.s[0]
+	FMOVQ 112(R22), F8
+	WORD $0x4fa01030 // fmla v16.4s, v1.4s, v0.s[1]
+	FMOVQ 64(R23), F1
+	WORD $0x4fa01051 // fmla v17.4s, v2.4s, v0.s[1]
+	FMOVQ 80(R23), F2
+	WORD $0x4fa01072 // fmla v18.4s, v3.4s, v0.s[1]
+	FMOVQ 96(R23), F3
+	WORD $0x4fa01093 // fmla v19.4s, v4.4s, v0.s[1]
+	FMOVQ 112(R23), F4
+	WORD $0x4fa010b4 // fmla v20.4s, v5.4s, v0.s[1]
+	FMOVQ 64(R24), F5
+	WORD $0x4fa010d5 // fmla v21.4s, v6.4s, v0.s[1]
+	FMOVQ 80(R24), F6
+	WORD $0x4fa010f6 // fmla v22.4s, v7.4s, v0.s[1]
+	FMOVQ 96(R24), F7
+	WORD $0x4fa01117 // fmla v23.4s, v8.4s, v0.s[1]
+	FMOVQ 112(R24), F8
+	WORD $0x4fa01038 // fmla v24.4s, v1.4s, v0.s[1]
+	FMOVQ 128(R7), F1
+	WORD $0x4fa01059 // fmla v25.4s, v2.4s, v0.s[1]
+	FMOVQ 144(R7), F2
+	WORD $0x4fa0107a // fmla v26.4s, v3.4s, v0.s[1]
+	FMOVQ 160(R7), F3
+	WORD $0x4fa0109b // fmla v27.4s, v4.4s, v0.s[1]
+	FMOVQ 176(R7), F4
+	WORD $0x4fa010bc // fmla v28.4s, v5.4s, v0.s[1]
+	FMOVQ 128(R22), F5
+	WORD $0x4fa010dd // fmla v29.4s, v6.4s, v0.s[1]
+	FMOVQ 144(R22), F6
+	WORD $0x4fa010fe // fmla v30.4s, v7.4s, v0.s[1]
+	FMOVQ 160(R22), F7
+	WORD $0x4fa0111f // fmla v31.4s, v8.4s, v0.s[1]
+	FMOVQ 176(R22), F8
+	WORD $0x4f801830 // fmla v16.4s, v1.4s, v0.s[2]
+	FMOVQ 128(R23), F1
+	WORD $0x4f801851 // fmla v17.4s, v2.4s, v0.s[2]
+	FMOVQ 144(R23), F2
+	WORD $0x4f801872 // fmla v18.4s, v3.4s, v0.s[2]
+	FMOVQ 160(R23), F3
+	WORD $0x4f801893 // fmla v19.4s, v4.4s, v0.s[2]
+	FMOVQ 176(R23), F4
+	WORD $0x4f8018b4 // fmla v20.4s, v5.4s, v0.s[2]
+	FMOVQ 128(R24), F5
+	WORD $0x4f8018d5 // fmla v21.4s, v6.4s, v0.s[2]
+	FMOVQ 144(R24), F6
+	WORD $0x4f8018f6 // fmla v22.4s, v7.4s, v0.s[2]
+	FMOVQ 160(R24), F7
+	WORD $0x4f801917 // fmla v23.4s, v8.4s, v0.s[2]
+	FMOVQ 176(R24), F8
+	WORD $0x4f801838 // fmla v24.4s, v1.4s, v0.s[2]
+	FMOVQ 192(R7), F1
+	WORD $0x4f801859 // fmla v25.4s, v2.4s, v0.s[2]
+	FMOVQ 208(R7), F2
+	WORD $0x4f80187a // fmla v26.4s, v3.4s, v0.s[2]
+	FMOVQ 224(R7), F3
+	WORD $0x4f80189b // fmla v27.4s, v4.4s, v0.s[2]
+	FMOVQ 240(R7), F4
+	WORD $0x4f8018bc // fmla v28.4s, v5.4s, v0.s[2]
+	FMOVQ 192(R22), F5
+	WORD $0x4f8018dd // fmla v29.4s, v6.4s, v0.s[2]
+	FMOVQ 208(R22), F6
+	WORD $0x4f8018fe // fmla v30.4s, v7.4s, v0.s[2]
+	FMOVQ 224(R22), F7
+	WORD $0x4f80191f // fmla v31.4s, v8.4s, v0.s[2]
+	FMOVQ 240(R22), F8
+	WORD $0x4fa01830 // fmla v16.4s, v1.4s, v0.s[3]
+	FMOVQ 192(R23), F1
+	WORD $0x4fa01851 // fmla v17.4s, v2.4s, v0.s[3]
+	FMOVQ 208(R23), F2
+	WORD $0x4fa01872 // fmla v18.4s, v3.4s, v0.s[3]
+	FMOVQ 224(R23), F3
+	WORD $0x4fa01893 // fmla v19.4s, v4.4s, v0.s[3]
+	FMOVQ 240(R23), F4
+	WORD $0x4fa018b4 // fmla v20.4s, v5.4s, v0.s[3]
+	FMOVQ 192(R24), F5
+	WORD $0x4fa018d5 // fmla v21.4s, v6.4s, v0.s[3]
+	FMOVQ 208(R24), F6
+	WORD $0x4fa018f6 // fmla v22.4s, v7.4s, v0.s[3]
+	FMOVQ 224(R24), F7
+	WORD $0x4fa01917 // fmla v23.4s, v8.4s, v0.s[3]
+	FMOVQ 240(R24), F8
+	WORD $0x4fa01838 // fmla v24.4s, v1.4s, v0.s[3]
+	WORD $0x4fa01859 // fmla v25.4s, v2.4s, v0.s[3]
+	WORD $0x4fa0187a // fmla v26.4s, v3.4s, v0.s[3]
+	WORD $0x4fa0189b // fmla v27.4s, v4.4s, v0.s[3]
+	WORD $0x4fa018bc // fmla v28.4s, v5.4s, v0.s[3]
+	WORD $0x4fa018dd // fmla v29.4s, v6.4s, v0.s[3]
+	WORD $0x4fa018fe // fmla v30.4s, v7.4s, v0.s[3]
+	WORD $0x4fa0191f // fmla v31.4s, v8.4s, v0.s[3]
 	ADD $256, R7
 	ADD $256, R22
 	ADD $256, R23
@@ -8329,35 +8329,35 @@ skip2:
 	ADDS $4, R10
 	BEQ skip4
 single5:
-	FMOVS.P 4(R1), F16
-	FLDPQ 0(R7), (F17, F18)
-	FLDPQ 32(R7), (F19, F20)
-	FLDPQ 0(R22), (F21, F22)
-	FLDPQ 32(R22), (F23, F24)
-	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
-	FMOVQ 0(R23), F17
-	WORD $0x4f901241 // fmla v1.4s, v18.4s, v16.s[0]
-	FMOVQ 16(R23), F18
-	WORD $0x4f901262 // fmla v2.4s, v19.4s, v16.s[0]
-	FMOVQ 32(R23), F19
-	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
-	FMOVQ 48(R23), F20
-	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
-	FMOVQ 0(R24), F21
-	WORD $0x4f9012c5 // fmla v5.4s, v22.4s, v16.s[0]
-	FMOVQ 16(R24), F22
-	WORD $0x4f9012e6 // fmla v6.4s, v23.4s, v16.s[0]
-	FMOVQ 32(R24), F23
-	WORD $0x4f901307 // fmla v7.4s, v24.4s, v16.s[0]
-	FMOVQ 48(R24), F24
-	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
-	WORD $0x4f901249 // fmla v9.4s, v18.4s, v16.s[0]
-	WORD $0x4f90126a // fmla v10.4s, v19.4s, v16.s[0]
-	WORD $0x4f90128b // fmla v11.4s, v20.4s, v16.s[0]
-	WORD $0x4f9012ac // fmla v12.4s, v21.4s, v16.s[0]
-	WORD $0x4f9012cd // fmla v13.4s, v22.4s, v16.s[0]
-	WORD $0x4f9012ee // fmla v14.4s, v23.4s, v16.s[0]
-	WORD $0x4f90130f // fmla v15.4s, v24.4s, v16.s[0]
+	FMOVS.P 4(R1), F0
+	FLDPQ 0(R7), (F1, F2)
+	FLDPQ 32(R7), (F3, F4)
+	FLDPQ 0(R22), (F5, F6)
+	FLDPQ 32(R22), (F7, F8)
+	WORD $0x4f801030 // fmla v16.4s, v1.4s, v0.s[0]
+	FMOVQ 0(R23), F1
+	WORD $0x4f801051 // fmla v17.4s, v2.4s, v0.s[0]
+	FMOVQ 16(R23), F2
+	WORD $0x4f801072 // fmla v18.4s, v3.4s, v0.s[0]
+	FMOVQ 32(R23), F3
+	WORD $0x4f801093 // fmla v19.4s, v4.4s, v0.s[0]
+	FMOVQ 48(R23), F4
+	WORD $0x4f8010b4 // fmla v20.4s, v5.4s, v0.s[0]
+	FMOVQ 0(R24), F5
+	WORD $0x4f8010d5 // fmla v21.4s, v6.4s, v0.s[0]
+	FMOVQ 16(R24), F6
+	WORD $0x4f8010f6 // fmla v22.4s, v7.4s, v0.s[0]
+	FMOVQ 32(R24), F7
+	WORD $0x4f801117 // fmla v23.4s, v8.4s, v0.s[0]
+	FMOVQ 48(R24), F8
+	WORD $0x4f801038 // fmla v24.4s, v1.4s, v0.s[0]
+	WORD $0x4f801059 // fmla v25.4s, v2.4s, v0.s[0]
+	WORD $0x4f80107a // fmla v26.4s, v3.4s, v0.s[0]
+	WORD $0x4f80109b // fmla v27.4s, v4.4s, v0.s[0]
+	WORD $0x4f8010bc // fmla v28.4s, v5.4s, v0.s[0]
+	WORD $0x4f8010dd // fmla v29.4s, v6.4s, v0.s[0]
+	WORD $0x4f8010fe // fmla v30.4s, v7.4s, v0.s[0]
+	WORD $0x4f80111f // fmla v31.4s, v8.4s, v0.s[0]
 	ADD $64, R7
 	ADD $64, R22
 	ADD $64, R23
@@ -8372,197 +8372,6529 @@ skip4:
 	CBZ R1, skip6
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	FMOVQ 64(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 80(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 96(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 112(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	FMOVQ 128(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 144(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 160(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 176(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	FMOVQ 192(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 208(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 224(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 240(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 48(R1), F0
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	FMOVQ 80(R1), F0
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	FMOVQ 96(R1), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	FMOVQ 112(R1), F0
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	FMOVQ 128(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	FMOVQ 144(R1), F0
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	FMOVQ 160(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 176(R1), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	FMOVQ 192(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 208(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 224(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	FMOVQ 240(R1), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip6:
 	MOVD gemmArgs_bias(R0), R1
 	CBZ R1, skip7
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	FMOVQ 64(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 80(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 96(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 112(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	FMOVQ 128(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 144(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 160(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 176(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	FMOVQ 192(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 208(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 224(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 240(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 48(R1), F0
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	FMOVQ 80(R1), F0
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	FMOVQ 96(R1), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	FMOVQ 112(R1), F0
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	FMOVQ 128(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	FMOVQ 144(R1), F0
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	FMOVQ 160(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 176(R1), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	FMOVQ 192(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 208(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 224(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	FMOVQ 240(R1), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip7:
 	CBZ R20, skip8
 	MOVD gemmArgs_residualStride(R0), R17
 	MOVD R20, R1
 	ADD R17, R1, R20
-	FMOVQ 0(R1), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R1), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R1), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R1), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	FMOVQ 64(R1), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 80(R1), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 96(R1), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 112(R1), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	FMOVQ 128(R1), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 144(R1), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 160(R1), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 176(R1), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	FMOVQ 192(R1), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 208(R1), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 224(R1), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 240(R1), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	FMOVQ 0(R1), F0
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
+	FMOVQ 48(R1), F0
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e20d694 // fadd v20.4s, v20.4s, v0.4s
+	FMOVQ 80(R1), F0
+	WORD $0x4e20d6b5 // fadd v21.4s, v21.4s, v0.4s
+	FMOVQ 96(R1), F0
+	WORD $0x4e20d6d6 // fadd v22.4s, v22.4s, v0.4s
+	FMOVQ 112(R1), F0
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	FMOVQ 128(R1), F0
+	WORD $0x4e20d718 // fadd v24.4s, v24.4s, v0.4s
+	FMOVQ 144(R1), F0
+	WORD $0x4e20d739 // fadd v25.4s, v25.4s, v0.4s
+	FMOVQ 160(R1), F0
+	WORD $0x4e20d75a // fadd v26.4s, v26.4s, v0.4s
+	FMOVQ 176(R1), F0
+	WORD $0x4e20d77b // fadd v27.4s, v27.4s, v0.4s
+	FMOVQ 192(R1), F0
+	WORD $0x4e20d79c // fadd v28.4s, v28.4s, v0.4s
+	FMOVQ 208(R1), F0
+	WORD $0x4e20d7bd // fadd v29.4s, v29.4s, v0.4s
+	FMOVQ 224(R1), F0
+	WORD $0x4e20d7de // fadd v30.4s, v30.4s, v0.4s
+	FMOVQ 240(R1), F0
+	WORD $0x4e20d7ff // fadd v31.4s, v31.4s, v0.4s
 skip8:
 	MOVBU gemmArgs_clamp(R0), R1
 	CBZ R1, skip9
 	MOVWU gemmArgs_lo(R0), R16
 	EORW $0xff800000, R16, R17
 	CBZW R17, skip10
-	VDUP R16, V16.S4
-	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
-	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
-	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
-	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
-	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
-	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
-	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
-	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
-	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
-	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
-	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
-	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
-	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
-	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
-	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
-	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
-	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
-	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
-	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
-	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
-	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
-	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
-	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
-	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
-	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
-	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
-	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
-	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
-	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
-	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
-	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
-	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+	VDUP R16, V0.S4
+	WORD $0x6eb0e401 // fcmgt v1.4s, v0.4s, v16.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6eb1e401 // fcmgt v1.4s, v0.4s, v17.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6eb2e401 // fcmgt v1.4s, v0.4s, v18.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6eb3e401 // fcmgt v1.4s, v0.4s, v19.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6eb4e401 // fcmgt v1.4s, v0.4s, v20.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6eb5e401 // fcmgt v1.4s, v0.4s, v21.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6eb6e401 // fcmgt v1.4s, v0.4s, v22.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6eb7e401 // fcmgt v1.4s, v0.4s, v23.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6eb8e401 // fcmgt v1.4s, v0.4s, v24.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6eb9e401 // fcmgt v1.4s, v0.4s, v25.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ebbe401 // fcmgt v1.4s, v0.4s, v27.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ebce401 // fcmgt v1.4s, v0.4s, v28.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ebde401 // fcmgt v1.4s, v0.4s, v29.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ebee401 // fcmgt v1.4s, v0.4s, v30.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ebfe401 // fcmgt v1.4s, v0.4s, v31.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip10:
 	MOVWU gemmArgs_hi(R0), R16
 	EORW $0x7f800000, R16, R17
 	CBZW R17, skip11
-	VDUP R16, V16.S4
-	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
-	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
-	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
-	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
-	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
-	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
-	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
-	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
-	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
-	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
-	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
-	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
-	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
-	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
-	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
-	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
-	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
-	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
-	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
-	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
-	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
-	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
-	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
-	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
-	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
-	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
-	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
-	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+	VDUP R16, V0.S4
+	WORD $0x6ea0e601 // fcmgt v1.4s, v16.4s, v0.4s
+	WORD $0x6ea11c10 // bit v16.16b, v0.16b, v1.16b
+	WORD $0x6ea0e621 // fcmgt v1.4s, v17.4s, v0.4s
+	WORD $0x6ea11c11 // bit v17.16b, v0.16b, v1.16b
+	WORD $0x6ea0e641 // fcmgt v1.4s, v18.4s, v0.4s
+	WORD $0x6ea11c12 // bit v18.16b, v0.16b, v1.16b
+	WORD $0x6ea0e661 // fcmgt v1.4s, v19.4s, v0.4s
+	WORD $0x6ea11c13 // bit v19.16b, v0.16b, v1.16b
+	WORD $0x6ea0e681 // fcmgt v1.4s, v20.4s, v0.4s
+	WORD $0x6ea11c14 // bit v20.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6a1 // fcmgt v1.4s, v21.4s, v0.4s
+	WORD $0x6ea11c15 // bit v21.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6c1 // fcmgt v1.4s, v22.4s, v0.4s
+	WORD $0x6ea11c16 // bit v22.16b, v0.16b, v1.16b
+	WORD $0x6ea0e6e1 // fcmgt v1.4s, v23.4s, v0.4s
+	WORD $0x6ea11c17 // bit v23.16b, v0.16b, v1.16b
+	WORD $0x6ea0e701 // fcmgt v1.4s, v24.4s, v0.4s
+	WORD $0x6ea11c18 // bit v24.16b, v0.16b, v1.16b
+	WORD $0x6ea0e721 // fcmgt v1.4s, v25.4s, v0.4s
+	WORD $0x6ea11c19 // bit v25.16b, v0.16b, v1.16b
+	WORD $0x6ea0e741 // fcmgt v1.4s, v26.4s, v0.4s
+	WORD $0x6ea11c1a // bit v26.16b, v0.16b, v1.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x6ea11c1b // bit v27.16b, v0.16b, v1.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6ea11c1c // bit v28.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7a1 // fcmgt v1.4s, v29.4s, v0.4s
+	WORD $0x6ea11c1d // bit v29.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x6ea11c1e // bit v30.16b, v0.16b, v1.16b
+	WORD $0x6ea0e7e1 // fcmgt v1.4s, v31.4s, v0.4s
+	WORD $0x6ea11c1f // bit v31.16b, v0.16b, v1.16b
 skip11:
 skip9:
 	MOVD gemmArgs_cStride(R0), R17
 	MOVD R19, R1
 	ADD R17, R1, R19
-	FSTPQ (F0, F1), 0(R1)
-	FSTPQ (F2, F3), 32(R1)
-	FSTPQ (F4, F5), 64(R1)
-	FSTPQ (F6, F7), 96(R1)
-	FSTPQ (F8, F9), 128(R1)
-	FSTPQ (F10, F11), 160(R1)
-	FSTPQ (F12, F13), 192(R1)
-	FSTPQ (F14, F15), 224(R1)
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	FSTPQ (F20, F21), 64(R1)
+	FSTPQ (F22, F23), 96(R1)
+	FSTPQ (F24, F25), 128(R1)
+	FSTPQ (F26, F27), 160(R1)
+	FSTPQ (F28, F29), 192(R1)
+	FSTPQ (F30, F31), 224(R1)
+	RET
+
+// func neonPairGemm4(args *gemmArgs)
+TEXT ·neonPairGemm4(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD gemmArgs_rows(R0), R14
+	MOVD gemmArgs_rowCount(R0), R15
+	MOVD gemmArgs_c(R0), R19
+	MOVD gemmArgs_residual(R0), R20
+	MOVD gemmArgs_prefetch(R0), R12
+	MOVD gemmArgs_prefetchStep(R0), R13
+	MOVD gemmArgs_lastLanes(R0), R21
+next8:
+	CMP $10, R15
+	BGE rows6_7
+	CMP $0, R15
+	BEQ rows0_1
+	CMP $1, R15
+	BEQ rows1_2
+	CMP $2, R15
+	BEQ rows2_3
+	CMP $3, R15
+	BEQ rows3_4
+	CMP $4, R15
+	BEQ rows4_5
+	CMP $5, R15
+	BEQ rows5_6
+	CMP $6, R15
+	BEQ rows6_7
+	CMP $7, R15
+	BEQ rows4_5
+	CMP $8, R15
+	BEQ rows4_5
+rows5_6:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment9:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	SUBS $4, R10
+	BLT skip10
+unrolled11:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020bb // smlal v27.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220bd // smlal v29.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bf // smlal v31.4s, v5.4h, v4.h[0]
+	WORD $0x0f5020db // smlal v27.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120dc // smlal v28.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220dd // smlal v29.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320de // smlal v30.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420df // smlal v31.4s, v6.4h, v4.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020fb // smlal v27.4s, v7.4h, v0.h[2]
+	WORD $0x0f6120fc // smlal v28.4s, v7.4h, v1.h[2]
+	WORD $0x0f6220fd // smlal v29.4s, v7.4h, v2.h[2]
+	WORD $0x0f6320fe // smlal v30.4s, v7.4h, v3.h[2]
+	WORD $0x0f6420ff // smlal v31.4s, v7.4h, v4.h[2]
+	WORD $0x0f70211b // smlal v27.4s, v8.4h, v0.h[3]
+	WORD $0x0f71211c // smlal v28.4s, v8.4h, v1.h[3]
+	WORD $0x0f72211d // smlal v29.4s, v8.4h, v2.h[3]
+	WORD $0x0f73211e // smlal v30.4s, v8.4h, v3.h[3]
+	WORD $0x0f74211f // smlal v31.4s, v8.4h, v4.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f40293b // smlal v27.4s, v9.4h, v0.h[4]
+	WORD $0x0f41293c // smlal v28.4s, v9.4h, v1.h[4]
+	WORD $0x0f42293d // smlal v29.4s, v9.4h, v2.h[4]
+	WORD $0x0f43293e // smlal v30.4s, v9.4h, v3.h[4]
+	WORD $0x0f44293f // smlal v31.4s, v9.4h, v4.h[4]
+	WORD $0x0f50295b // smlal v27.4s, v10.4h, v0.h[5]
+	WORD $0x0f51295c // smlal v28.4s, v10.4h, v1.h[5]
+	WORD $0x0f52295d // smlal v29.4s, v10.4h, v2.h[5]
+	WORD $0x0f53295e // smlal v30.4s, v10.4h, v3.h[5]
+	WORD $0x0f54295f // smlal v31.4s, v10.4h, v4.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V11.H8, V12.H8]
+	WORD $0x0f60297b // smlal v27.4s, v11.4h, v0.h[6]
+	WORD $0x0f61297c // smlal v28.4s, v11.4h, v1.h[6]
+	WORD $0x0f62297d // smlal v29.4s, v11.4h, v2.h[6]
+	WORD $0x0f63297e // smlal v30.4s, v11.4h, v3.h[6]
+	WORD $0x0f64297f // smlal v31.4s, v11.4h, v4.h[6]
+	WORD $0x0f70299b // smlal v27.4s, v12.4h, v0.h[7]
+	WORD $0x0f71299c // smlal v28.4s, v12.4h, v1.h[7]
+	WORD $0x0f72299d // smlal v29.4s, v12.4h, v2.h[7]
+	WORD $0x0f73299e // smlal v30.4s, v12.4h, v3.h[7]
+	WORD $0x0f74299f // smlal v31.4s, v12.4h, v4.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled11
+skip10:
+	ADDS $4, R10
+	BEQ skip12
+single13:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020bb // smlal v27.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220bd // smlal v29.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bf // smlal v31.4s, v5.4h, v4.h[0]
+	WORD $0x0f5020db // smlal v27.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120dc // smlal v28.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220dd // smlal v29.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320de // smlal v30.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420df // smlal v31.4s, v6.4h, v4.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single13
+skip12:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment9
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip14
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	TBNZ $2, R21, skip16
+	TBNZ $1, R21, skip17
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
+	B moved15
+skip17:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
+	TBZ $0, R21, moved15
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $8, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $8, R5, R16
+	VLD1 (R16), V4.S[2]
+	B moved15
+skip16:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+moved15:
+	WORD $0x4ea0877b // add v27.4s, v27.4s, v0.4s
+	WORD $0x4ea1879c // add v28.4s, v28.4s, v1.4s
+	WORD $0x4ea287bd // add v29.4s, v29.4s, v2.4s
+	WORD $0x4ea387de // add v30.4s, v30.4s, v3.4s
+	WORD $0x4ea487ff // add v31.4s, v31.4s, v4.4s
+skip14:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R19
+	TBNZ $2, R21, skip19
+	TBNZ $1, R21, skip20
+	FMOVS F27, 0(R1)
+	FMOVS F28, 0(R2)
+	FMOVS F29, 0(R3)
+	FMOVS F30, 0(R4)
+	FMOVS F31, 0(R5)
+	B moved18
+skip20:
+	FMOVD F27, 0(R1)
+	FMOVD F28, 0(R2)
+	FMOVD F29, 0(R3)
+	FMOVD F30, 0(R4)
+	FMOVD F31, 0(R5)
+	TBZ $0, R21, moved18
+	ADD $8, R1, R16
+	VST1 V27.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V28.S[2], (R16)
+	ADD $8, R3, R16
+	VST1 V29.S[2], (R16)
+	ADD $8, R4, R16
+	VST1 V30.S[2], (R16)
+	ADD $8, R5, R16
+	VST1 V31.S[2], (R16)
+	B moved18
+skip19:
+	FMOVQ F27, 0(R1)
+	FMOVQ F28, 0(R2)
+	FMOVQ F29, 0(R3)
+	FMOVQ F30, 0(R4)
+	FMOVQ F31, 0(R5)
+moved18:
+	SUB $5, R15
+	B next8
+rows6_7:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD.P 8(R14), R6
+	ADD R6<<2, R16, R6
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment21:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	ADD R17<<2, R6
+	SUBS $4, R10
+	BLT skip22
+unrolled23:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020da // smlal v26.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120db // smlal v27.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220dc // smlal v28.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520df // smlal v31.4s, v6.4h, v5.h[0]
+	WORD $0x0f5020fa // smlal v26.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120fb // smlal v27.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fc // smlal v28.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fd // smlal v29.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fe // smlal v30.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520ff // smlal v31.4s, v7.4h, v5.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60211a // smlal v26.4s, v8.4h, v0.h[2]
+	WORD $0x0f61211b // smlal v27.4s, v8.4h, v1.h[2]
+	WORD $0x0f62211c // smlal v28.4s, v8.4h, v2.h[2]
+	WORD $0x0f63211d // smlal v29.4s, v8.4h, v3.h[2]
+	WORD $0x0f64211e // smlal v30.4s, v8.4h, v4.h[2]
+	WORD $0x0f65211f // smlal v31.4s, v8.4h, v5.h[2]
+	WORD $0x0f70213a // smlal v26.4s, v9.4h, v0.h[3]
+	WORD $0x0f71213b // smlal v27.4s, v9.4h, v1.h[3]
+	WORD $0x0f72213c // smlal v28.4s, v9.4h, v2.h[3]
+	WORD $0x0f73213d // smlal v29.4s, v9.4h, v3.h[3]
+	WORD $0x0f74213e // smlal v30.4s, v9.4h, v4.h[3]
+	WORD $0x0f75213f // smlal v31.4s, v9.4h, v5.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f40295a // smlal v26.4s, v10.4h, v0.h[4]
+	WORD $0x0f41295b // smlal v27.4s, v10.4h, v1.h[4]
+	WORD $0x0f42295c // smlal v28.4s, v10.4h, v2.h[4]
+	WORD $0x0f43295d // smlal v29.4s, v10.4h, v3.h[4]
+	WORD $0x0f44295e // smlal v30.4s, v10.4h, v4.h[4]
+	WORD $0x0f45295f // smlal v31.4s, v10.4h, v5.h[4]
+	WORD $0x0f50297a // smlal v26.4s, v11.4h, v0.h[5]
+	WORD $0x0f51297b // smlal v27.4s, v11.4h, v1.h[5]
+	WORD $0x0f52297c // smlal v28.4s, v11.4h, v2.h[5]
+	WORD $0x0f53297d // smlal v29.4s, v11.4h, v3.h[5]
+	WORD $0x0f54297e // smlal v30.4s, v11.4h, v4.h[5]
+	WORD $0x0f55297f // smlal v31.4s, v11.4h, v5.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V12.H8, V13.H8]
+	WORD $0x0f60299a // smlal v26.4s, v12.4h, v0.h[6]
+	WORD $0x0f61299b // smlal v27.4s, v12.4h, v1.h[6]
+	WORD $0x0f62299c // smlal v28.4s, v12.4h, v2.h[6]
+	WORD $0x0f63299d // smlal v29.4s, v12.4h, v3.h[6]
+	WORD $0x0f64299e // smlal v30.4s, v12.4h, v4.h[6]
+	WORD $0x0f65299f // smlal v31.4s, v12.4h, v5.h[6]
+	WORD $0x0f7029ba // smlal v26.4s, v13.4h, v0.h[7]
+	WORD $0x0f7129bb // smlal v27.4s, v13.4h, v1.h[7]
+	WORD $0x0f7229bc // smlal v28.4s, v13.4h, v2.h[7]
+	WORD $0x0f7329bd // smlal v29.4s, v13.4h, v3.h[7]
+	WORD $0x0f7429be // smlal v30.4s, v13.4h, v4.h[7]
+	WORD $0x0f7529bf // smlal v31.4s, v13.4h, v5.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled23
+skip22:
+	ADDS $4, R10
+	BEQ skip24
+single25:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020da // smlal v26.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120db // smlal v27.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220dc // smlal v28.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520df // smlal v31.4s, v6.4h, v5.h[0]
+	WORD $0x0f5020fa // smlal v26.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120fb // smlal v27.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fc // smlal v28.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fd // smlal v29.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fe // smlal v30.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520ff // smlal v31.4s, v7.4h, v5.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single25
+skip24:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment21
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip26
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	TBNZ $2, R21, skip28
+	TBNZ $1, R21, skip29
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	FMOVS 0(R5), F4
+	FMOVS 0(R6), F5
+	B moved27
+skip29:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	FMOVD 0(R5), F4
+	FMOVD 0(R6), F5
+	TBZ $0, R21, moved27
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $8, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $8, R5, R16
+	VLD1 (R16), V4.S[2]
+	ADD $8, R6, R16
+	VLD1 (R16), V5.S[2]
+	B moved27
+skip28:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+moved27:
+	WORD $0x4ea0875a // add v26.4s, v26.4s, v0.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x4ea2879c // add v28.4s, v28.4s, v2.4s
+	WORD $0x4ea387bd // add v29.4s, v29.4s, v3.4s
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	WORD $0x4ea587ff // add v31.4s, v31.4s, v5.4s
+skip26:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	ADD R17, R6, R19
+	TBNZ $2, R21, skip31
+	TBNZ $1, R21, skip32
+	FMOVS F26, 0(R1)
+	FMOVS F27, 0(R2)
+	FMOVS F28, 0(R3)
+	FMOVS F29, 0(R4)
+	FMOVS F30, 0(R5)
+	FMOVS F31, 0(R6)
+	B moved30
+skip32:
+	FMOVD F26, 0(R1)
+	FMOVD F27, 0(R2)
+	FMOVD F28, 0(R3)
+	FMOVD F29, 0(R4)
+	FMOVD F30, 0(R5)
+	FMOVD F31, 0(R6)
+	TBZ $0, R21, moved30
+	ADD $8, R1, R16
+	VST1 V26.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V27.S[2], (R16)
+	ADD $8, R3, R16
+	VST1 V28.S[2], (R16)
+	ADD $8, R4, R16
+	VST1 V29.S[2], (R16)
+	ADD $8, R5, R16
+	VST1 V30.S[2], (R16)
+	ADD $8, R6, R16
+	VST1 V31.S[2], (R16)
+	B moved30
+skip31:
+	FMOVQ F26, 0(R1)
+	FMOVQ F27, 0(R2)
+	FMOVQ F28, 0(R3)
+	FMOVQ F29, 0(R4)
+	FMOVQ F30, 0(R5)
+	FMOVQ F31, 0(R6)
+moved30:
+	SUB $6, R15
+	B next8
+rows4_5:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment33:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	SUBS $4, R10
+	BLT skip34
+unrolled35:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209c // smlal v28.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209d // smlal v29.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209e // smlal v30.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209f // smlal v31.4s, v4.4h, v3.h[0]
+	WORD $0x0f5020bc // smlal v28.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120bd // smlal v29.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220be // smlal v30.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bf // smlal v31.4s, v5.4h, v3.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020dc // smlal v28.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120dd // smlal v29.4s, v6.4h, v1.h[2]
+	WORD $0x0f6220de // smlal v30.4s, v6.4h, v2.h[2]
+	WORD $0x0f6320df // smlal v31.4s, v6.4h, v3.h[2]
+	WORD $0x0f7020fc // smlal v28.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120fd // smlal v29.4s, v7.4h, v1.h[3]
+	WORD $0x0f7220fe // smlal v30.4s, v7.4h, v2.h[3]
+	WORD $0x0f7320ff // smlal v31.4s, v7.4h, v3.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f40291c // smlal v28.4s, v8.4h, v0.h[4]
+	WORD $0x0f41291d // smlal v29.4s, v8.4h, v1.h[4]
+	WORD $0x0f42291e // smlal v30.4s, v8.4h, v2.h[4]
+	WORD $0x0f43291f // smlal v31.4s, v8.4h, v3.h[4]
+	WORD $0x0f50293c // smlal v28.4s, v9.4h, v0.h[5]
+	WORD $0x0f51293d // smlal v29.4s, v9.4h, v1.h[5]
+	WORD $0x0f52293e // smlal v30.4s, v9.4h, v2.h[5]
+	WORD $0x0f53293f // smlal v31.4s, v9.4h, v3.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f60295c // smlal v28.4s, v10.4h, v0.h[6]
+	WORD $0x0f61295d // smlal v29.4s, v10.4h, v1.h[6]
+	WORD $0x0f62295e // smlal v30.4s, v10.4h, v2.h[6]
+	WORD $0x0f63295f // smlal v31.4s, v10.4h, v3.h[6]
+	WORD $0x0f70297c // smlal v28.4s, v11.4h, v0.h[7]
+	WORD $0x0f71297d // smlal v29.4s, v11.4h, v1.h[7]
+	WORD $0x0f72297e // smlal v30.4s, v11.4h, v2.h[7]
+	WORD $0x0f73297f // smlal v31.4s, v11.4h, v3.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled35
+skip34:
+	ADDS $4, R10
+	BEQ skip36
+single37:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209c // smlal v28.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209d // smlal v29.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209e // smlal v30.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209f // smlal v31.4s, v4.4h, v3.h[0]
+	WORD $0x0f5020bc // smlal v28.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120bd // smlal v29.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220be // smlal v30.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bf // smlal v31.4s, v5.4h, v3.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single37
+skip36:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment33
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip38
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	TBNZ $2, R21, skip40
+	TBNZ $1, R21, skip41
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	FMOVS 0(R4), F3
+	B moved39
+skip41:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	FMOVD 0(R4), F3
+	TBZ $0, R21, moved39
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $8, R4, R16
+	VLD1 (R16), V3.S[2]
+	B moved39
+skip40:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+moved39:
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	WORD $0x4ea187bd // add v29.4s, v29.4s, v1.4s
+	WORD $0x4ea287de // add v30.4s, v30.4s, v2.4s
+	WORD $0x4ea387ff // add v31.4s, v31.4s, v3.4s
+skip38:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R19
+	TBNZ $2, R21, skip43
+	TBNZ $1, R21, skip44
+	FMOVS F28, 0(R1)
+	FMOVS F29, 0(R2)
+	FMOVS F30, 0(R3)
+	FMOVS F31, 0(R4)
+	B moved42
+skip44:
+	FMOVD F28, 0(R1)
+	FMOVD F29, 0(R2)
+	FMOVD F30, 0(R3)
+	FMOVD F31, 0(R4)
+	TBZ $0, R21, moved42
+	ADD $8, R1, R16
+	VST1 V28.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V29.S[2], (R16)
+	ADD $8, R3, R16
+	VST1 V30.S[2], (R16)
+	ADD $8, R4, R16
+	VST1 V31.S[2], (R16)
+	B moved42
+skip43:
+	FMOVQ F28, 0(R1)
+	FMOVQ F29, 0(R2)
+	FMOVQ F30, 0(R3)
+	FMOVQ F31, 0(R4)
+moved42:
+	SUB $4, R15
+	B next8
+rows3_4:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment45:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	SUBS $4, R10
+	BLT skip46
+unrolled47:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207d // smlal v29.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207f // smlal v31.4s, v3.4h, v2.h[0]
+	WORD $0x0f50209d // smlal v29.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209e // smlal v30.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209f // smlal v31.4s, v4.4h, v2.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6020bd // smlal v29.4s, v5.4h, v0.h[2]
+	WORD $0x0f6120be // smlal v30.4s, v5.4h, v1.h[2]
+	WORD $0x0f6220bf // smlal v31.4s, v5.4h, v2.h[2]
+	WORD $0x0f7020dd // smlal v29.4s, v6.4h, v0.h[3]
+	WORD $0x0f7120de // smlal v30.4s, v6.4h, v1.h[3]
+	WORD $0x0f7220df // smlal v31.4s, v6.4h, v2.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4028fd // smlal v29.4s, v7.4h, v0.h[4]
+	WORD $0x0f4128fe // smlal v30.4s, v7.4h, v1.h[4]
+	WORD $0x0f4228ff // smlal v31.4s, v7.4h, v2.h[4]
+	WORD $0x0f50291d // smlal v29.4s, v8.4h, v0.h[5]
+	WORD $0x0f51291e // smlal v30.4s, v8.4h, v1.h[5]
+	WORD $0x0f52291f // smlal v31.4s, v8.4h, v2.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f60293d // smlal v29.4s, v9.4h, v0.h[6]
+	WORD $0x0f61293e // smlal v30.4s, v9.4h, v1.h[6]
+	WORD $0x0f62293f // smlal v31.4s, v9.4h, v2.h[6]
+	WORD $0x0f70295d // smlal v29.4s, v10.4h, v0.h[7]
+	WORD $0x0f71295e // smlal v30.4s, v10.4h, v1.h[7]
+	WORD $0x0f72295f // smlal v31.4s, v10.4h, v2.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled47
+skip46:
+	ADDS $4, R10
+	BEQ skip48
+single49:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207d // smlal v29.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207f // smlal v31.4s, v3.4h, v2.h[0]
+	WORD $0x0f50209d // smlal v29.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209e // smlal v30.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209f // smlal v31.4s, v4.4h, v2.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single49
+skip48:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment45
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip50
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	TBNZ $2, R21, skip52
+	TBNZ $1, R21, skip53
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	FMOVS 0(R3), F2
+	B moved51
+skip53:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R3), F2
+	TBZ $0, R21, moved51
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved51
+skip52:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+moved51:
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	WORD $0x4ea187de // add v30.4s, v30.4s, v1.4s
+	WORD $0x4ea287ff // add v31.4s, v31.4s, v2.4s
+skip50:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R19
+	TBNZ $2, R21, skip55
+	TBNZ $1, R21, skip56
+	FMOVS F29, 0(R1)
+	FMOVS F30, 0(R2)
+	FMOVS F31, 0(R3)
+	B moved54
+skip56:
+	FMOVD F29, 0(R1)
+	FMOVD F30, 0(R2)
+	FMOVD F31, 0(R3)
+	TBZ $0, R21, moved54
+	ADD $8, R1, R16
+	VST1 V29.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V30.S[2], (R16)
+	ADD $8, R3, R16
+	VST1 V31.S[2], (R16)
+	B moved54
+skip55:
+	FMOVQ F29, 0(R1)
+	FMOVQ F30, 0(R2)
+	FMOVQ F31, 0(R3)
+moved54:
+	SUB $3, R15
+	B next8
+rows2_3:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment57:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	SUBS $4, R10
+	BLT skip58
+unrolled59:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205e // smlal v30.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205f // smlal v31.4s, v2.4h, v1.h[0]
+	WORD $0x0f50207e // smlal v30.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207f // smlal v31.4s, v3.4h, v1.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f60209e // smlal v30.4s, v4.4h, v0.h[2]
+	WORD $0x0f61209f // smlal v31.4s, v4.4h, v1.h[2]
+	WORD $0x0f7020be // smlal v30.4s, v5.4h, v0.h[3]
+	WORD $0x0f7120bf // smlal v31.4s, v5.4h, v1.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028de // smlal v30.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128df // smlal v31.4s, v6.4h, v1.h[4]
+	WORD $0x0f5028fe // smlal v30.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128ff // smlal v31.4s, v7.4h, v1.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60291e // smlal v30.4s, v8.4h, v0.h[6]
+	WORD $0x0f61291f // smlal v31.4s, v8.4h, v1.h[6]
+	WORD $0x0f70293e // smlal v30.4s, v9.4h, v0.h[7]
+	WORD $0x0f71293f // smlal v31.4s, v9.4h, v1.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled59
+skip58:
+	ADDS $4, R10
+	BEQ skip60
+single61:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205e // smlal v30.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205f // smlal v31.4s, v2.4h, v1.h[0]
+	WORD $0x0f50207e // smlal v30.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207f // smlal v31.4s, v3.4h, v1.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single61
+skip60:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment57
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip62
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	TBNZ $2, R21, skip64
+	TBNZ $1, R21, skip65
+	FMOVS 0(R1), F0
+	FMOVS 0(R2), F1
+	B moved63
+skip65:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	TBZ $0, R21, moved63
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved63
+skip64:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+moved63:
+	WORD $0x4ea087de // add v30.4s, v30.4s, v0.4s
+	WORD $0x4ea187ff // add v31.4s, v31.4s, v1.4s
+skip62:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R19
+	TBNZ $2, R21, skip67
+	TBNZ $1, R21, skip68
+	FMOVS F30, 0(R1)
+	FMOVS F31, 0(R2)
+	B moved66
+skip68:
+	FMOVD F30, 0(R1)
+	FMOVD F31, 0(R2)
+	TBZ $0, R21, moved66
+	ADD $8, R1, R16
+	VST1 V30.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V31.S[2], (R16)
+	B moved66
+skip67:
+	FMOVQ F30, 0(R1)
+	FMOVQ F31, 0(R2)
+moved66:
+	SUB $2, R15
+	B next8
+rows1_2:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $12, R19, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment69:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	SUBS $4, R10
+	BLT skip70
+unrolled71:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203f // smlal v31.4s, v1.4h, v0.h[0]
+	WORD $0x0f50205f // smlal v31.4s, v2.4h, v0.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f60207f // smlal v31.4s, v3.4h, v0.h[2]
+	WORD $0x0f70209f // smlal v31.4s, v4.4h, v0.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4028bf // smlal v31.4s, v5.4h, v0.h[4]
+	WORD $0x0f5028df // smlal v31.4s, v6.4h, v0.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028ff // smlal v31.4s, v7.4h, v0.h[6]
+	WORD $0x0f70291f // smlal v31.4s, v8.4h, v0.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled71
+skip70:
+	ADDS $4, R10
+	BEQ skip72
+single73:
+	FMOVS.P 4(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203f // smlal v31.4s, v1.4h, v0.h[0]
+	WORD $0x0f50205f // smlal v31.4s, v2.4h, v0.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single73
+skip72:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment69
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip74
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	TBNZ $2, R21, skip76
+	TBNZ $1, R21, skip77
+	FMOVS 0(R1), F0
+	B moved75
+skip77:
+	FMOVD 0(R1), F0
+	TBZ $0, R21, moved75
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved75
+skip76:
+	FMOVQ 0(R1), F0
+moved75:
+	WORD $0x4ea087ff // add v31.4s, v31.4s, v0.4s
+skip74:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R19
+	TBNZ $2, R21, skip79
+	TBNZ $1, R21, skip80
+	FMOVS F31, 0(R1)
+	B moved78
+skip80:
+	FMOVD F31, 0(R1)
+	TBZ $0, R21, moved78
+	ADD $8, R1, R16
+	VST1 V31.S[2], (R16)
+	B moved78
+skip79:
+	FMOVQ F31, 0(R1)
+moved78:
+	SUB $1, R15
+	B next8
+rows0_1:
+	RET
+
+// func neonPairGemm8(args *gemmArgs)
+TEXT ·neonPairGemm8(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD gemmArgs_rows(R0), R14
+	MOVD gemmArgs_rowCount(R0), R15
+	MOVD gemmArgs_c(R0), R19
+	MOVD gemmArgs_residual(R0), R20
+	MOVD gemmArgs_prefetch(R0), R12
+	MOVD gemmArgs_prefetchStep(R0), R13
+	MOVD gemmArgs_lastLanes(R0), R21
+next8:
+	CMP $10, R15
+	BGE rows6_7
+	CMP $0, R15
+	BEQ rows0_1
+	CMP $1, R15
+	BEQ rows1_2
+	CMP $2, R15
+	BEQ rows2_3
+	CMP $3, R15
+	BEQ rows3_4
+	CMP $4, R15
+	BEQ rows4_5
+	CMP $5, R15
+	BEQ rows5_6
+	CMP $6, R15
+	BEQ rows6_7
+	CMP $7, R15
+	BEQ rows4_5
+	CMP $8, R15
+	BEQ rows4_5
+rows5_6:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment9:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	SUBS $4, R10
+	BLT skip10
+unrolled11:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020b7 // smlal2 v23.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b9 // smlal2 v25.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320bd // smlal2 v29.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420bf // smlal2 v31.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020d6 // smlal v22.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d8 // smlal v24.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220da // smlal v26.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320dc // smlal v28.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420de // smlal v30.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020f6 // smlal v22.4s, v7.4h, v0.h[2]
+	WORD $0x0f6120f8 // smlal v24.4s, v7.4h, v1.h[2]
+	WORD $0x0f6220fa // smlal v26.4s, v7.4h, v2.h[2]
+	WORD $0x0f6320fc // smlal v28.4s, v7.4h, v3.h[2]
+	WORD $0x0f6420fe // smlal v30.4s, v7.4h, v4.h[2]
+	WORD $0x4f6020f7 // smlal2 v23.4s, v7.8h, v0.h[2]
+	WORD $0x4f6120f9 // smlal2 v25.4s, v7.8h, v1.h[2]
+	WORD $0x4f6220fb // smlal2 v27.4s, v7.8h, v2.h[2]
+	WORD $0x4f6320fd // smlal2 v29.4s, v7.8h, v3.h[2]
+	WORD $0x4f6420ff // smlal2 v31.4s, v7.8h, v4.h[2]
+	WORD $0x0f702116 // smlal v22.4s, v8.4h, v0.h[3]
+	WORD $0x0f712118 // smlal v24.4s, v8.4h, v1.h[3]
+	WORD $0x0f72211a // smlal v26.4s, v8.4h, v2.h[3]
+	WORD $0x0f73211c // smlal v28.4s, v8.4h, v3.h[3]
+	WORD $0x0f74211e // smlal v30.4s, v8.4h, v4.h[3]
+	WORD $0x4f702117 // smlal2 v23.4s, v8.8h, v0.h[3]
+	WORD $0x4f712119 // smlal2 v25.4s, v8.8h, v1.h[3]
+	WORD $0x4f72211b // smlal2 v27.4s, v8.8h, v2.h[3]
+	WORD $0x4f73211d // smlal2 v29.4s, v8.8h, v3.h[3]
+	WORD $0x4f74211f // smlal2 v31.4s, v8.8h, v4.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f402936 // smlal v22.4s, v9.4h, v0.h[4]
+	WORD $0x0f412938 // smlal v24.4s, v9.4h, v1.h[4]
+	WORD $0x0f42293a // smlal v26.4s, v9.4h, v2.h[4]
+	WORD $0x0f43293c // smlal v28.4s, v9.4h, v3.h[4]
+	WORD $0x0f44293e // smlal v30.4s, v9.4h, v4.h[4]
+	WORD $0x4f402937 // smlal2 v23.4s, v9.8h, v0.h[4]
+	WORD $0x4f412939 // smlal2 v25.4s, v9.8h, v1.h[4]
+	WORD $0x4f42293b // smlal2 v27.4s, v9.8h, v2.h[4]
+	WORD $0x4f43293d // smlal2 v29.4s, v9.8h, v3.h[4]
+	WORD $0x4f44293f // smlal2 v31.4s, v9.8h, v4.h[4]
+	WORD $0x0f502956 // smlal v22.4s, v10.4h, v0.h[5]
+	WORD $0x0f512958 // smlal v24.4s, v10.4h, v1.h[5]
+	WORD $0x0f52295a // smlal v26.4s, v10.4h, v2.h[5]
+	WORD $0x0f53295c // smlal v28.4s, v10.4h, v3.h[5]
+	WORD $0x0f54295e // smlal v30.4s, v10.4h, v4.h[5]
+	WORD $0x4f502957 // smlal2 v23.4s, v10.8h, v0.h[5]
+	WORD $0x4f512959 // smlal2 v25.4s, v10.8h, v1.h[5]
+	WORD $0x4f52295b // smlal2 v27.4s, v10.8h, v2.h[5]
+	WORD $0x4f53295d // smlal2 v29.4s, v10.8h, v3.h[5]
+	WORD $0x4f54295f // smlal2 v31.4s, v10.8h, v4.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V11.H8, V12.H8]
+	WORD $0x0f602976 // smlal v22.4s, v11.4h, v0.h[6]
+	WORD $0x0f612978 // smlal v24.4s, v11.4h, v1.h[6]
+	WORD $0x0f62297a // smlal v26.4s, v11.4h, v2.h[6]
+	WORD $0x0f63297c // smlal v28.4s, v11.4h, v3.h[6]
+	WORD $0x0f64297e // smlal v30.4s, v11.4h, v4.h[6]
+	WORD $0x4f602977 // smlal2 v23.4s, v11.8h, v0.h[6]
+	WORD $0x4f612979 // smlal2 v25.4s, v11.8h, v1.h[6]
+	WORD $0x4f62297b // smlal2 v27.4s, v11.8h, v2.h[6]
+	WORD $0x4f63297d // smlal2 v29.4s, v11.8h, v3.h[6]
+	WORD $0x4f64297f // smlal2 v31.4s, v11.8h, v4.h[6]
+	WORD $0x0f702996 // smlal v22.4s, v12.4h, v0.h[7]
+	WORD $0x0f712998 // smlal v24.4s, v12.4h, v1.h[7]
+	WORD $0x0f72299a // smlal v26.4s, v12.4h, v2.h[7]
+	WORD $0x0f73299c // smlal v28.4s, v12.4h, v3.h[7]
+	WORD $0x0f74299e // smlal v30.4s, v12.4h, v4.h[7]
+	WORD $0x4f702997 // smlal2 v23.4s, v12.8h, v0.h[7]
+	WORD $0x4f712999 // smlal2 v25.4s, v12.8h, v1.h[7]
+	WORD $0x4f72299b // smlal2 v27.4s, v12.8h, v2.h[7]
+	WORD $0x4f73299d // smlal2 v29.4s, v12.8h, v3.h[7]
+	WORD $0x4f74299f // smlal2 v31.4s, v12.8h, v4.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled11
+skip10:
+	ADDS $4, R10
+	BEQ skip12
+single13:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020b7 // smlal2 v23.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b9 // smlal2 v25.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320bd // smlal2 v29.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420bf // smlal2 v31.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020d6 // smlal v22.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d8 // smlal v24.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220da // smlal v26.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320dc // smlal v28.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420de // smlal v30.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single13
+skip12:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment9
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip14
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4ea086d6 // add v22.4s, v22.4s, v0.4s
+	WORD $0x4ea18718 // add v24.4s, v24.4s, v1.4s
+	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
+	WORD $0x4ea3879c // add v28.4s, v28.4s, v3.4s
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	TBNZ $2, R21, skip16
+	TBNZ $1, R21, skip17
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
+	B moved15
+skip17:
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
+	TBZ $0, R21, moved15
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $24, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $24, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $24, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $24, R5, R16
+	VLD1 (R16), V4.S[2]
+	B moved15
+skip16:
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+moved15:
+	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
+	WORD $0x4ea18739 // add v25.4s, v25.4s, v1.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x4ea387bd // add v29.4s, v29.4s, v3.4s
+	WORD $0x4ea487ff // add v31.4s, v31.4s, v4.4s
+skip14:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R19
+	FMOVQ F22, 0(R1)
+	FMOVQ F24, 0(R2)
+	FMOVQ F26, 0(R3)
+	FMOVQ F28, 0(R4)
+	FMOVQ F30, 0(R5)
+	TBNZ $2, R21, skip19
+	TBNZ $1, R21, skip20
+	FMOVS F23, 16(R1)
+	FMOVS F25, 16(R2)
+	FMOVS F27, 16(R3)
+	FMOVS F29, 16(R4)
+	FMOVS F31, 16(R5)
+	B moved18
+skip20:
+	FMOVD F23, 16(R1)
+	FMOVD F25, 16(R2)
+	FMOVD F27, 16(R3)
+	FMOVD F29, 16(R4)
+	FMOVD F31, 16(R5)
+	TBZ $0, R21, moved18
+	ADD $24, R1, R16
+	VST1 V23.S[2], (R16)
+	ADD $24, R2, R16
+	VST1 V25.S[2], (R16)
+	ADD $24, R3, R16
+	VST1 V27.S[2], (R16)
+	ADD $24, R4, R16
+	VST1 V29.S[2], (R16)
+	ADD $24, R5, R16
+	VST1 V31.S[2], (R16)
+	B moved18
+skip19:
+	FMOVQ F23, 16(R1)
+	FMOVQ F25, 16(R2)
+	FMOVQ F27, 16(R3)
+	FMOVQ F29, 16(R4)
+	FMOVQ F31, 16(R5)
+moved18:
+	SUB $5, R15
+	B next8
+rows6_7:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD.P 8(R14), R6
+	ADD R6<<2, R16, R6
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment21:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	ADD R17<<2, R6
+	SUBS $4, R10
+	BLT skip22
+unrolled23:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f602114 // smlal v20.4s, v8.4h, v0.h[2]
+	WORD $0x0f612116 // smlal v22.4s, v8.4h, v1.h[2]
+	WORD $0x0f622118 // smlal v24.4s, v8.4h, v2.h[2]
+	WORD $0x0f63211a // smlal v26.4s, v8.4h, v3.h[2]
+	WORD $0x0f64211c // smlal v28.4s, v8.4h, v4.h[2]
+	WORD $0x0f65211e // smlal v30.4s, v8.4h, v5.h[2]
+	WORD $0x4f602115 // smlal2 v21.4s, v8.8h, v0.h[2]
+	WORD $0x4f612117 // smlal2 v23.4s, v8.8h, v1.h[2]
+	WORD $0x4f622119 // smlal2 v25.4s, v8.8h, v2.h[2]
+	WORD $0x4f63211b // smlal2 v27.4s, v8.8h, v3.h[2]
+	WORD $0x4f64211d // smlal2 v29.4s, v8.8h, v4.h[2]
+	WORD $0x4f65211f // smlal2 v31.4s, v8.8h, v5.h[2]
+	WORD $0x0f702134 // smlal v20.4s, v9.4h, v0.h[3]
+	WORD $0x0f712136 // smlal v22.4s, v9.4h, v1.h[3]
+	WORD $0x0f722138 // smlal v24.4s, v9.4h, v2.h[3]
+	WORD $0x0f73213a // smlal v26.4s, v9.4h, v3.h[3]
+	WORD $0x0f74213c // smlal v28.4s, v9.4h, v4.h[3]
+	WORD $0x0f75213e // smlal v30.4s, v9.4h, v5.h[3]
+	WORD $0x4f702135 // smlal2 v21.4s, v9.8h, v0.h[3]
+	WORD $0x4f712137 // smlal2 v23.4s, v9.8h, v1.h[3]
+	WORD $0x4f722139 // smlal2 v25.4s, v9.8h, v2.h[3]
+	WORD $0x4f73213b // smlal2 v27.4s, v9.8h, v3.h[3]
+	WORD $0x4f74213d // smlal2 v29.4s, v9.8h, v4.h[3]
+	WORD $0x4f75213f // smlal2 v31.4s, v9.8h, v5.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f402954 // smlal v20.4s, v10.4h, v0.h[4]
+	WORD $0x0f412956 // smlal v22.4s, v10.4h, v1.h[4]
+	WORD $0x0f422958 // smlal v24.4s, v10.4h, v2.h[4]
+	WORD $0x0f43295a // smlal v26.4s, v10.4h, v3.h[4]
+	WORD $0x0f44295c // smlal v28.4s, v10.4h, v4.h[4]
+	WORD $0x0f45295e // smlal v30.4s, v10.4h, v5.h[4]
+	WORD $0x4f402955 // smlal2 v21.4s, v10.8h, v0.h[4]
+	WORD $0x4f412957 // smlal2 v23.4s, v10.8h, v1.h[4]
+	WORD $0x4f422959 // smlal2 v25.4s, v10.8h, v2.h[4]
+	WORD $0x4f43295b // smlal2 v27.4s, v10.8h, v3.h[4]
+	WORD $0x4f44295d // smlal2 v29.4s, v10.8h, v4.h[4]
+	WORD $0x4f45295f // smlal2 v31.4s, v10.8h, v5.h[4]
+	WORD $0x0f502974 // smlal v20.4s, v11.4h, v0.h[5]
+	WORD $0x0f512976 // smlal v22.4s, v11.4h, v1.h[5]
+	WORD $0x0f522978 // smlal v24.4s, v11.4h, v2.h[5]
+	WORD $0x0f53297a // smlal v26.4s, v11.4h, v3.h[5]
+	WORD $0x0f54297c // smlal v28.4s, v11.4h, v4.h[5]
+	WORD $0x0f55297e // smlal v30.4s, v11.4h, v5.h[5]
+	WORD $0x4f502975 // smlal2 v21.4s, v11.8h, v0.h[5]
+	WORD $0x4f512977 // smlal2 v23.4s, v11.8h, v1.h[5]
+	WORD $0x4f522979 // smlal2 v25.4s, v11.8h, v2.h[5]
+	WORD $0x4f53297b // smlal2 v27.4s, v11.8h, v3.h[5]
+	WORD $0x4f54297d // smlal2 v29.4s, v11.8h, v4.h[5]
+	WORD $0x4f55297f // smlal2 v31.4s, v11.8h, v5.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V12.H8, V13.H8]
+	WORD $0x0f602994 // smlal v20.4s, v12.4h, v0.h[6]
+	WORD $0x0f612996 // smlal v22.4s, v12.4h, v1.h[6]
+	WORD $0x0f622998 // smlal v24.4s, v12.4h, v2.h[6]
+	WORD $0x0f63299a // smlal v26.4s, v12.4h, v3.h[6]
+	WORD $0x0f64299c // smlal v28.4s, v12.4h, v4.h[6]
+	WORD $0x0f65299e // smlal v30.4s, v12.4h, v5.h[6]
+	WORD $0x4f602995 // smlal2 v21.4s, v12.8h, v0.h[6]
+	WORD $0x4f612997 // smlal2 v23.4s, v12.8h, v1.h[6]
+	WORD $0x4f622999 // smlal2 v25.4s, v12.8h, v2.h[6]
+	WORD $0x4f63299b // smlal2 v27.4s, v12.8h, v3.h[6]
+	WORD $0x4f64299d // smlal2 v29.4s, v12.8h, v4.h[6]
+	WORD $0x4f65299f // smlal2 v31.4s, v12.8h, v5.h[6]
+	WORD $0x0f7029b4 // smlal v20.4s, v13.4h, v0.h[7]
+	WORD $0x0f7129b6 // smlal v22.4s, v13.4h, v1.h[7]
+	WORD $0x0f7229b8 // smlal v24.4s, v13.4h, v2.h[7]
+	WORD $0x0f7329ba // smlal v26.4s, v13.4h, v3.h[7]
+	WORD $0x0f7429bc // smlal v28.4s, v13.4h, v4.h[7]
+	WORD $0x0f7529be // smlal v30.4s, v13.4h, v5.h[7]
+	WORD $0x4f7029b5 // smlal2 v21.4s, v13.8h, v0.h[7]
+	WORD $0x4f7129b7 // smlal2 v23.4s, v13.8h, v1.h[7]
+	WORD $0x4f7229b9 // smlal2 v25.4s, v13.8h, v2.h[7]
+	WORD $0x4f7329bb // smlal2 v27.4s, v13.8h, v3.h[7]
+	WORD $0x4f7429bd // smlal2 v29.4s, v13.8h, v4.h[7]
+	WORD $0x4f7529bf // smlal2 v31.4s, v13.8h, v5.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled23
+skip22:
+	ADDS $4, R10
+	BEQ skip24
+single25:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single25
+skip24:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment21
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip26
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4ea08694 // add v20.4s, v20.4s, v0.4s
+	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
+	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
+	WORD $0x4ea3875a // add v26.4s, v26.4s, v3.4s
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4ea587de // add v30.4s, v30.4s, v5.4s
+	TBNZ $2, R21, skip28
+	TBNZ $1, R21, skip29
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	FMOVS 16(R5), F4
+	FMOVS 16(R6), F5
+	B moved27
+skip29:
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	FMOVD 16(R5), F4
+	FMOVD 16(R6), F5
+	TBZ $0, R21, moved27
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $24, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $24, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $24, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $24, R5, R16
+	VLD1 (R16), V4.S[2]
+	ADD $24, R6, R16
+	VLD1 (R16), V5.S[2]
+	B moved27
+skip28:
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+moved27:
+	WORD $0x4ea086b5 // add v21.4s, v21.4s, v0.4s
+	WORD $0x4ea186f7 // add v23.4s, v23.4s, v1.4s
+	WORD $0x4ea28739 // add v25.4s, v25.4s, v2.4s
+	WORD $0x4ea3877b // add v27.4s, v27.4s, v3.4s
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	WORD $0x4ea587ff // add v31.4s, v31.4s, v5.4s
+skip26:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	ADD R17, R6, R19
+	FMOVQ F20, 0(R1)
+	FMOVQ F22, 0(R2)
+	FMOVQ F24, 0(R3)
+	FMOVQ F26, 0(R4)
+	FMOVQ F28, 0(R5)
+	FMOVQ F30, 0(R6)
+	TBNZ $2, R21, skip31
+	TBNZ $1, R21, skip32
+	FMOVS F21, 16(R1)
+	FMOVS F23, 16(R2)
+	FMOVS F25, 16(R3)
+	FMOVS F27, 16(R4)
+	FMOVS F29, 16(R5)
+	FMOVS F31, 16(R6)
+	B moved30
+skip32:
+	FMOVD F21, 16(R1)
+	FMOVD F23, 16(R2)
+	FMOVD F25, 16(R3)
+	FMOVD F27, 16(R4)
+	FMOVD F29, 16(R5)
+	FMOVD F31, 16(R6)
+	TBZ $0, R21, moved30
+	ADD $24, R1, R16
+	VST1 V21.S[2], (R16)
+	ADD $24, R2, R16
+	VST1 V23.S[2], (R16)
+	ADD $24, R3, R16
+	VST1 V25.S[2], (R16)
+	ADD $24, R4, R16
+	VST1 V27.S[2], (R16)
+	ADD $24, R5, R16
+	VST1 V29.S[2], (R16)
+	ADD $24, R6, R16
+	VST1 V31.S[2], (R16)
+	B moved30
+skip31:
+	FMOVQ F21, 16(R1)
+	FMOVQ F23, 16(R2)
+	FMOVQ F25, 16(R3)
+	FMOVQ F27, 16(R4)
+	FMOVQ F29, 16(R5)
+	FMOVQ F31, 16(R6)
+moved30:
+	SUB $6, R15
+	B next8
+rows4_5:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment33:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	SUBS $4, R10
+	BLT skip34
+unrolled35:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020d8 // smlal v24.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120da // smlal v26.4s, v6.4h, v1.h[2]
+	WORD $0x0f6220dc // smlal v28.4s, v6.4h, v2.h[2]
+	WORD $0x0f6320de // smlal v30.4s, v6.4h, v3.h[2]
+	WORD $0x4f6020d9 // smlal2 v25.4s, v6.8h, v0.h[2]
+	WORD $0x4f6120db // smlal2 v27.4s, v6.8h, v1.h[2]
+	WORD $0x4f6220dd // smlal2 v29.4s, v6.8h, v2.h[2]
+	WORD $0x4f6320df // smlal2 v31.4s, v6.8h, v3.h[2]
+	WORD $0x0f7020f8 // smlal v24.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120fa // smlal v26.4s, v7.4h, v1.h[3]
+	WORD $0x0f7220fc // smlal v28.4s, v7.4h, v2.h[3]
+	WORD $0x0f7320fe // smlal v30.4s, v7.4h, v3.h[3]
+	WORD $0x4f7020f9 // smlal2 v25.4s, v7.8h, v0.h[3]
+	WORD $0x4f7120fb // smlal2 v27.4s, v7.8h, v1.h[3]
+	WORD $0x4f7220fd // smlal2 v29.4s, v7.8h, v2.h[3]
+	WORD $0x4f7320ff // smlal2 v31.4s, v7.8h, v3.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f402918 // smlal v24.4s, v8.4h, v0.h[4]
+	WORD $0x0f41291a // smlal v26.4s, v8.4h, v1.h[4]
+	WORD $0x0f42291c // smlal v28.4s, v8.4h, v2.h[4]
+	WORD $0x0f43291e // smlal v30.4s, v8.4h, v3.h[4]
+	WORD $0x4f402919 // smlal2 v25.4s, v8.8h, v0.h[4]
+	WORD $0x4f41291b // smlal2 v27.4s, v8.8h, v1.h[4]
+	WORD $0x4f42291d // smlal2 v29.4s, v8.8h, v2.h[4]
+	WORD $0x4f43291f // smlal2 v31.4s, v8.8h, v3.h[4]
+	WORD $0x0f502938 // smlal v24.4s, v9.4h, v0.h[5]
+	WORD $0x0f51293a // smlal v26.4s, v9.4h, v1.h[5]
+	WORD $0x0f52293c // smlal v28.4s, v9.4h, v2.h[5]
+	WORD $0x0f53293e // smlal v30.4s, v9.4h, v3.h[5]
+	WORD $0x4f502939 // smlal2 v25.4s, v9.8h, v0.h[5]
+	WORD $0x4f51293b // smlal2 v27.4s, v9.8h, v1.h[5]
+	WORD $0x4f52293d // smlal2 v29.4s, v9.8h, v2.h[5]
+	WORD $0x4f53293f // smlal2 v31.4s, v9.8h, v3.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f602958 // smlal v24.4s, v10.4h, v0.h[6]
+	WORD $0x0f61295a // smlal v26.4s, v10.4h, v1.h[6]
+	WORD $0x0f62295c // smlal v28.4s, v10.4h, v2.h[6]
+	WORD $0x0f63295e // smlal v30.4s, v10.4h, v3.h[6]
+	WORD $0x4f602959 // smlal2 v25.4s, v10.8h, v0.h[6]
+	WORD $0x4f61295b // smlal2 v27.4s, v10.8h, v1.h[6]
+	WORD $0x4f62295d // smlal2 v29.4s, v10.8h, v2.h[6]
+	WORD $0x4f63295f // smlal2 v31.4s, v10.8h, v3.h[6]
+	WORD $0x0f702978 // smlal v24.4s, v11.4h, v0.h[7]
+	WORD $0x0f71297a // smlal v26.4s, v11.4h, v1.h[7]
+	WORD $0x0f72297c // smlal v28.4s, v11.4h, v2.h[7]
+	WORD $0x0f73297e // smlal v30.4s, v11.4h, v3.h[7]
+	WORD $0x4f702979 // smlal2 v25.4s, v11.8h, v0.h[7]
+	WORD $0x4f71297b // smlal2 v27.4s, v11.8h, v1.h[7]
+	WORD $0x4f72297d // smlal2 v29.4s, v11.8h, v2.h[7]
+	WORD $0x4f73297f // smlal2 v31.4s, v11.8h, v3.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled35
+skip34:
+	ADDS $4, R10
+	BEQ skip36
+single37:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single37
+skip36:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment33
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip38
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
+	WORD $0x4ea1875a // add v26.4s, v26.4s, v1.4s
+	WORD $0x4ea2879c // add v28.4s, v28.4s, v2.4s
+	WORD $0x4ea387de // add v30.4s, v30.4s, v3.4s
+	TBNZ $2, R21, skip40
+	TBNZ $1, R21, skip41
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	FMOVS 16(R4), F3
+	B moved39
+skip41:
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	FMOVD 16(R4), F3
+	TBZ $0, R21, moved39
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $24, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $24, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $24, R4, R16
+	VLD1 (R16), V3.S[2]
+	B moved39
+skip40:
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+moved39:
+	WORD $0x4ea08739 // add v25.4s, v25.4s, v0.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x4ea287bd // add v29.4s, v29.4s, v2.4s
+	WORD $0x4ea387ff // add v31.4s, v31.4s, v3.4s
+skip38:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R19
+	FMOVQ F24, 0(R1)
+	FMOVQ F26, 0(R2)
+	FMOVQ F28, 0(R3)
+	FMOVQ F30, 0(R4)
+	TBNZ $2, R21, skip43
+	TBNZ $1, R21, skip44
+	FMOVS F25, 16(R1)
+	FMOVS F27, 16(R2)
+	FMOVS F29, 16(R3)
+	FMOVS F31, 16(R4)
+	B moved42
+skip44:
+	FMOVD F25, 16(R1)
+	FMOVD F27, 16(R2)
+	FMOVD F29, 16(R3)
+	FMOVD F31, 16(R4)
+	TBZ $0, R21, moved42
+	ADD $24, R1, R16
+	VST1 V25.S[2], (R16)
+	ADD $24, R2, R16
+	VST1 V27.S[2], (R16)
+	ADD $24, R3, R16
+	VST1 V29.S[2], (R16)
+	ADD $24, R4, R16
+	VST1 V31.S[2], (R16)
+	B moved42
+skip43:
+	FMOVQ F25, 16(R1)
+	FMOVQ F27, 16(R2)
+	FMOVQ F29, 16(R3)
+	FMOVQ F31, 16(R4)
+moved42:
+	SUB $4, R15
+	B next8
+rows3_4:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment45:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	SUBS $4, R10
+	BLT skip46
+unrolled47:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207c // smlal v28.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207e // smlal v30.4s, v3.4h, v2.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x4f41207d // smlal2 v29.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207f // smlal2 v31.4s, v3.8h, v2.h[0]
+	WORD $0x0f50209a // smlal v26.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209c // smlal v28.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209e // smlal v30.4s, v4.4h, v2.h[1]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	WORD $0x4f51209d // smlal2 v29.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209f // smlal2 v31.4s, v4.8h, v2.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6020ba // smlal v26.4s, v5.4h, v0.h[2]
+	WORD $0x0f6120bc // smlal v28.4s, v5.4h, v1.h[2]
+	WORD $0x0f6220be // smlal v30.4s, v5.4h, v2.h[2]
+	WORD $0x4f6020bb // smlal2 v27.4s, v5.8h, v0.h[2]
+	WORD $0x4f6120bd // smlal2 v29.4s, v5.8h, v1.h[2]
+	WORD $0x4f6220bf // smlal2 v31.4s, v5.8h, v2.h[2]
+	WORD $0x0f7020da // smlal v26.4s, v6.4h, v0.h[3]
+	WORD $0x0f7120dc // smlal v28.4s, v6.4h, v1.h[3]
+	WORD $0x0f7220de // smlal v30.4s, v6.4h, v2.h[3]
+	WORD $0x4f7020db // smlal2 v27.4s, v6.8h, v0.h[3]
+	WORD $0x4f7120dd // smlal2 v29.4s, v6.8h, v1.h[3]
+	WORD $0x4f7220df // smlal2 v31.4s, v6.8h, v2.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4028fa // smlal v26.4s, v7.4h, v0.h[4]
+	WORD $0x0f4128fc // smlal v28.4s, v7.4h, v1.h[4]
+	WORD $0x0f4228fe // smlal v30.4s, v7.4h, v2.h[4]
+	WORD $0x4f4028fb // smlal2 v27.4s, v7.8h, v0.h[4]
+	WORD $0x4f4128fd // smlal2 v29.4s, v7.8h, v1.h[4]
+	WORD $0x4f4228ff // smlal2 v31.4s, v7.8h, v2.h[4]
+	WORD $0x0f50291a // smlal v26.4s, v8.4h, v0.h[5]
+	WORD $0x0f51291c // smlal v28.4s, v8.4h, v1.h[5]
+	WORD $0x0f52291e // smlal v30.4s, v8.4h, v2.h[5]
+	WORD $0x4f50291b // smlal2 v27.4s, v8.8h, v0.h[5]
+	WORD $0x4f51291d // smlal2 v29.4s, v8.8h, v1.h[5]
+	WORD $0x4f52291f // smlal2 v31.4s, v8.8h, v2.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f60293a // smlal v26.4s, v9.4h, v0.h[6]
+	WORD $0x0f61293c // smlal v28.4s, v9.4h, v1.h[6]
+	WORD $0x0f62293e // smlal v30.4s, v9.4h, v2.h[6]
+	WORD $0x4f60293b // smlal2 v27.4s, v9.8h, v0.h[6]
+	WORD $0x4f61293d // smlal2 v29.4s, v9.8h, v1.h[6]
+	WORD $0x4f62293f // smlal2 v31.4s, v9.8h, v2.h[6]
+	WORD $0x0f70295a // smlal v26.4s, v10.4h, v0.h[7]
+	WORD $0x0f71295c // smlal v28.4s, v10.4h, v1.h[7]
+	WORD $0x0f72295e // smlal v30.4s, v10.4h, v2.h[7]
+	WORD $0x4f70295b // smlal2 v27.4s, v10.8h, v0.h[7]
+	WORD $0x4f71295d // smlal2 v29.4s, v10.8h, v1.h[7]
+	WORD $0x4f72295f // smlal2 v31.4s, v10.8h, v2.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled47
+skip46:
+	ADDS $4, R10
+	BEQ skip48
+single49:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207c // smlal v28.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207e // smlal v30.4s, v3.4h, v2.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x4f41207d // smlal2 v29.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207f // smlal2 v31.4s, v3.8h, v2.h[0]
+	WORD $0x0f50209a // smlal v26.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209c // smlal v28.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209e // smlal v30.4s, v4.4h, v2.h[1]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	WORD $0x4f51209d // smlal2 v29.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209f // smlal2 v31.4s, v4.8h, v2.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single49
+skip48:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment45
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip50
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4ea0875a // add v26.4s, v26.4s, v0.4s
+	WORD $0x4ea1879c // add v28.4s, v28.4s, v1.4s
+	WORD $0x4ea287de // add v30.4s, v30.4s, v2.4s
+	TBNZ $2, R21, skip52
+	TBNZ $1, R21, skip53
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	FMOVS 16(R3), F2
+	B moved51
+skip53:
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	FMOVD 16(R3), F2
+	TBZ $0, R21, moved51
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $24, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $24, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved51
+skip52:
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+moved51:
+	WORD $0x4ea0877b // add v27.4s, v27.4s, v0.4s
+	WORD $0x4ea187bd // add v29.4s, v29.4s, v1.4s
+	WORD $0x4ea287ff // add v31.4s, v31.4s, v2.4s
+skip50:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R19
+	FMOVQ F26, 0(R1)
+	FMOVQ F28, 0(R2)
+	FMOVQ F30, 0(R3)
+	TBNZ $2, R21, skip55
+	TBNZ $1, R21, skip56
+	FMOVS F27, 16(R1)
+	FMOVS F29, 16(R2)
+	FMOVS F31, 16(R3)
+	B moved54
+skip56:
+	FMOVD F27, 16(R1)
+	FMOVD F29, 16(R2)
+	FMOVD F31, 16(R3)
+	TBZ $0, R21, moved54
+	ADD $24, R1, R16
+	VST1 V27.S[2], (R16)
+	ADD $24, R2, R16
+	VST1 V29.S[2], (R16)
+	ADD $24, R3, R16
+	VST1 V31.S[2], (R16)
+	B moved54
+skip55:
+	FMOVQ F27, 16(R1)
+	FMOVQ F29, 16(R2)
+	FMOVQ F31, 16(R3)
+moved54:
+	SUB $3, R15
+	B next8
+rows2_3:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment57:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	SUBS $4, R10
+	BLT skip58
+unrolled59:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f60209c // smlal v28.4s, v4.4h, v0.h[2]
+	WORD $0x0f61209e // smlal v30.4s, v4.4h, v1.h[2]
+	WORD $0x4f60209d // smlal2 v29.4s, v4.8h, v0.h[2]
+	WORD $0x4f61209f // smlal2 v31.4s, v4.8h, v1.h[2]
+	WORD $0x0f7020bc // smlal v28.4s, v5.4h, v0.h[3]
+	WORD $0x0f7120be // smlal v30.4s, v5.4h, v1.h[3]
+	WORD $0x4f7020bd // smlal2 v29.4s, v5.8h, v0.h[3]
+	WORD $0x4f7120bf // smlal2 v31.4s, v5.8h, v1.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028dc // smlal v28.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128de // smlal v30.4s, v6.4h, v1.h[4]
+	WORD $0x4f4028dd // smlal2 v29.4s, v6.8h, v0.h[4]
+	WORD $0x4f4128df // smlal2 v31.4s, v6.8h, v1.h[4]
+	WORD $0x0f5028fc // smlal v28.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128fe // smlal v30.4s, v7.4h, v1.h[5]
+	WORD $0x4f5028fd // smlal2 v29.4s, v7.8h, v0.h[5]
+	WORD $0x4f5128ff // smlal2 v31.4s, v7.8h, v1.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60291c // smlal v28.4s, v8.4h, v0.h[6]
+	WORD $0x0f61291e // smlal v30.4s, v8.4h, v1.h[6]
+	WORD $0x4f60291d // smlal2 v29.4s, v8.8h, v0.h[6]
+	WORD $0x4f61291f // smlal2 v31.4s, v8.8h, v1.h[6]
+	WORD $0x0f70293c // smlal v28.4s, v9.4h, v0.h[7]
+	WORD $0x0f71293e // smlal v30.4s, v9.4h, v1.h[7]
+	WORD $0x4f70293d // smlal2 v29.4s, v9.8h, v0.h[7]
+	WORD $0x4f71293f // smlal2 v31.4s, v9.8h, v1.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled59
+skip58:
+	ADDS $4, R10
+	BEQ skip60
+single61:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single61
+skip60:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment57
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip62
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	WORD $0x4ea187de // add v30.4s, v30.4s, v1.4s
+	TBNZ $2, R21, skip64
+	TBNZ $1, R21, skip65
+	FMOVS 16(R1), F0
+	FMOVS 16(R2), F1
+	B moved63
+skip65:
+	FMOVD 16(R1), F0
+	FMOVD 16(R2), F1
+	TBZ $0, R21, moved63
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $24, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved63
+skip64:
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+moved63:
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	WORD $0x4ea187ff // add v31.4s, v31.4s, v1.4s
+skip62:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R19
+	FMOVQ F28, 0(R1)
+	FMOVQ F30, 0(R2)
+	TBNZ $2, R21, skip67
+	TBNZ $1, R21, skip68
+	FMOVS F29, 16(R1)
+	FMOVS F31, 16(R2)
+	B moved66
+skip68:
+	FMOVD F29, 16(R1)
+	FMOVD F31, 16(R2)
+	TBZ $0, R21, moved66
+	ADD $24, R1, R16
+	VST1 V29.S[2], (R16)
+	ADD $24, R2, R16
+	VST1 V31.S[2], (R16)
+	B moved66
+skip67:
+	FMOVQ F29, 16(R1)
+	FMOVQ F31, 16(R2)
+moved66:
+	SUB $2, R15
+	B next8
+rows1_2:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $28, R19, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment69:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	SUBS $4, R10
+	BLT skip70
+unrolled71:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203e // smlal v30.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203f // smlal2 v31.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205e // smlal v30.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205f // smlal2 v31.4s, v2.8h, v0.h[1]
+	ADD $32, R7
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f60207e // smlal v30.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207f // smlal2 v31.4s, v3.8h, v0.h[2]
+	WORD $0x0f70209e // smlal v30.4s, v4.4h, v0.h[3]
+	WORD $0x4f70209f // smlal2 v31.4s, v4.8h, v0.h[3]
+	ADD $32, R7
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4028be // smlal v30.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028bf // smlal2 v31.4s, v5.8h, v0.h[4]
+	WORD $0x0f5028de // smlal v30.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028df // smlal2 v31.4s, v6.8h, v0.h[5]
+	ADD $32, R7
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028fe // smlal v30.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028ff // smlal2 v31.4s, v7.8h, v0.h[6]
+	WORD $0x0f70291e // smlal v30.4s, v8.4h, v0.h[7]
+	WORD $0x4f70291f // smlal2 v31.4s, v8.8h, v0.h[7]
+	ADD $32, R7
+	SUBS $4, R10
+	BGE unrolled71
+skip70:
+	ADDS $4, R10
+	BEQ skip72
+single73:
+	FMOVS.P 4(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203e // smlal v30.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203f // smlal2 v31.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205e // smlal v30.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205f // smlal2 v31.4s, v2.8h, v0.h[1]
+	ADD $32, R7
+	SUBS $1, R10
+	BGT single73
+skip72:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment69
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip74
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	FMOVQ 0(R1), F0
+	WORD $0x4ea087de // add v30.4s, v30.4s, v0.4s
+	TBNZ $2, R21, skip76
+	TBNZ $1, R21, skip77
+	FMOVS 16(R1), F0
+	B moved75
+skip77:
+	FMOVD 16(R1), F0
+	TBZ $0, R21, moved75
+	ADD $24, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved75
+skip76:
+	FMOVQ 16(R1), F0
+moved75:
+	WORD $0x4ea087ff // add v31.4s, v31.4s, v0.4s
+skip74:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R19
+	FMOVQ F30, 0(R1)
+	TBNZ $2, R21, skip79
+	TBNZ $1, R21, skip80
+	FMOVS F31, 16(R1)
+	B moved78
+skip80:
+	FMOVD F31, 16(R1)
+	TBZ $0, R21, moved78
+	ADD $24, R1, R16
+	VST1 V31.S[2], (R16)
+	B moved78
+skip79:
+	FMOVQ F31, 16(R1)
+moved78:
+	SUB $1, R15
+	B next8
+rows0_1:
+	RET
+
+// func neonPairGemm12(args *gemmArgs)
+TEXT ·neonPairGemm12(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD gemmArgs_rows(R0), R14
+	MOVD gemmArgs_rowCount(R0), R15
+	MOVD gemmArgs_c(R0), R19
+	MOVD gemmArgs_residual(R0), R20
+	MOVD gemmArgs_prefetch(R0), R12
+	MOVD gemmArgs_prefetchStep(R0), R13
+	MOVD gemmArgs_lastLanes(R0), R21
+next8:
+	CMP $10, R15
+	BGE rows6_7
+	CMP $0, R15
+	BEQ rows0_1
+	CMP $1, R15
+	BEQ rows1_2
+	CMP $2, R15
+	BEQ rows2_3
+	CMP $3, R15
+	BEQ rows3_4
+	CMP $4, R15
+	BEQ rows4_5
+	CMP $5, R15
+	BEQ rows5_6
+	CMP $6, R15
+	BEQ rows6_7
+	CMP $7, R15
+	BEQ rows4_5
+	CMP $8, R15
+	BEQ rows4_5
+rows5_6:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment9:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	SUBS $4, R10
+	BLT skip10
+unrolled11:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020b2 // smlal2 v18.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b5 // smlal2 v21.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220b8 // smlal2 v24.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320bb // smlal2 v27.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420be // smlal2 v30.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020d1 // smlal v17.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d4 // smlal v20.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220d7 // smlal v23.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320da // smlal v26.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420dd // smlal v29.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x0f502113 // smlal v19.4s, v8.4h, v0.h[1]
+	WORD $0x0f512116 // smlal v22.4s, v8.4h, v1.h[1]
+	WORD $0x0f522119 // smlal v25.4s, v8.4h, v2.h[1]
+	WORD $0x0f53211c // smlal v28.4s, v8.4h, v3.h[1]
+	WORD $0x0f54211f // smlal v31.4s, v8.4h, v4.h[1]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602131 // smlal v17.4s, v9.4h, v0.h[2]
+	WORD $0x0f612134 // smlal v20.4s, v9.4h, v1.h[2]
+	WORD $0x0f622137 // smlal v23.4s, v9.4h, v2.h[2]
+	WORD $0x0f63213a // smlal v26.4s, v9.4h, v3.h[2]
+	WORD $0x0f64213d // smlal v29.4s, v9.4h, v4.h[2]
+	WORD $0x4f602132 // smlal2 v18.4s, v9.8h, v0.h[2]
+	WORD $0x4f612135 // smlal2 v21.4s, v9.8h, v1.h[2]
+	WORD $0x4f622138 // smlal2 v24.4s, v9.8h, v2.h[2]
+	WORD $0x4f63213b // smlal2 v27.4s, v9.8h, v3.h[2]
+	WORD $0x4f64213e // smlal2 v30.4s, v9.8h, v4.h[2]
+	WORD $0x0f702151 // smlal v17.4s, v10.4h, v0.h[3]
+	WORD $0x0f712154 // smlal v20.4s, v10.4h, v1.h[3]
+	WORD $0x0f722157 // smlal v23.4s, v10.4h, v2.h[3]
+	WORD $0x0f73215a // smlal v26.4s, v10.4h, v3.h[3]
+	WORD $0x0f74215d // smlal v29.4s, v10.4h, v4.h[3]
+	WORD $0x4f702152 // smlal2 v18.4s, v10.8h, v0.h[3]
+	WORD $0x4f712155 // smlal2 v21.4s, v10.8h, v1.h[3]
+	WORD $0x4f722158 // smlal2 v24.4s, v10.8h, v2.h[3]
+	WORD $0x4f73215b // smlal2 v27.4s, v10.8h, v3.h[3]
+	WORD $0x4f74215e // smlal2 v30.4s, v10.8h, v4.h[3]
+	VLD2.P 32(R7), [V11.H8, V12.H8]
+	WORD $0x0f602173 // smlal v19.4s, v11.4h, v0.h[2]
+	WORD $0x0f612176 // smlal v22.4s, v11.4h, v1.h[2]
+	WORD $0x0f622179 // smlal v25.4s, v11.4h, v2.h[2]
+	WORD $0x0f63217c // smlal v28.4s, v11.4h, v3.h[2]
+	WORD $0x0f64217f // smlal v31.4s, v11.4h, v4.h[2]
+	WORD $0x0f702193 // smlal v19.4s, v12.4h, v0.h[3]
+	WORD $0x0f712196 // smlal v22.4s, v12.4h, v1.h[3]
+	WORD $0x0f722199 // smlal v25.4s, v12.4h, v2.h[3]
+	WORD $0x0f73219c // smlal v28.4s, v12.4h, v3.h[3]
+	WORD $0x0f74219f // smlal v31.4s, v12.4h, v4.h[3]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4028b1 // smlal v17.4s, v5.4h, v0.h[4]
+	WORD $0x0f4128b4 // smlal v20.4s, v5.4h, v1.h[4]
+	WORD $0x0f4228b7 // smlal v23.4s, v5.4h, v2.h[4]
+	WORD $0x0f4328ba // smlal v26.4s, v5.4h, v3.h[4]
+	WORD $0x0f4428bd // smlal v29.4s, v5.4h, v4.h[4]
+	WORD $0x4f4028b2 // smlal2 v18.4s, v5.8h, v0.h[4]
+	WORD $0x4f4128b5 // smlal2 v21.4s, v5.8h, v1.h[4]
+	WORD $0x4f4228b8 // smlal2 v24.4s, v5.8h, v2.h[4]
+	WORD $0x4f4328bb // smlal2 v27.4s, v5.8h, v3.h[4]
+	WORD $0x4f4428be // smlal2 v30.4s, v5.8h, v4.h[4]
+	WORD $0x0f5028d1 // smlal v17.4s, v6.4h, v0.h[5]
+	WORD $0x0f5128d4 // smlal v20.4s, v6.4h, v1.h[5]
+	WORD $0x0f5228d7 // smlal v23.4s, v6.4h, v2.h[5]
+	WORD $0x0f5328da // smlal v26.4s, v6.4h, v3.h[5]
+	WORD $0x0f5428dd // smlal v29.4s, v6.4h, v4.h[5]
+	WORD $0x4f5028d2 // smlal2 v18.4s, v6.8h, v0.h[5]
+	WORD $0x4f5128d5 // smlal2 v21.4s, v6.8h, v1.h[5]
+	WORD $0x4f5228d8 // smlal2 v24.4s, v6.8h, v2.h[5]
+	WORD $0x4f5328db // smlal2 v27.4s, v6.8h, v3.h[5]
+	WORD $0x4f5428de // smlal2 v30.4s, v6.8h, v4.h[5]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4028f3 // smlal v19.4s, v7.4h, v0.h[4]
+	WORD $0x0f4128f6 // smlal v22.4s, v7.4h, v1.h[4]
+	WORD $0x0f4228f9 // smlal v25.4s, v7.4h, v2.h[4]
+	WORD $0x0f4328fc // smlal v28.4s, v7.4h, v3.h[4]
+	WORD $0x0f4428ff // smlal v31.4s, v7.4h, v4.h[4]
+	WORD $0x0f502913 // smlal v19.4s, v8.4h, v0.h[5]
+	WORD $0x0f512916 // smlal v22.4s, v8.4h, v1.h[5]
+	WORD $0x0f522919 // smlal v25.4s, v8.4h, v2.h[5]
+	WORD $0x0f53291c // smlal v28.4s, v8.4h, v3.h[5]
+	WORD $0x0f54291f // smlal v31.4s, v8.4h, v4.h[5]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602931 // smlal v17.4s, v9.4h, v0.h[6]
+	WORD $0x0f612934 // smlal v20.4s, v9.4h, v1.h[6]
+	WORD $0x0f622937 // smlal v23.4s, v9.4h, v2.h[6]
+	WORD $0x0f63293a // smlal v26.4s, v9.4h, v3.h[6]
+	WORD $0x0f64293d // smlal v29.4s, v9.4h, v4.h[6]
+	WORD $0x4f602932 // smlal2 v18.4s, v9.8h, v0.h[6]
+	WORD $0x4f612935 // smlal2 v21.4s, v9.8h, v1.h[6]
+	WORD $0x4f622938 // smlal2 v24.4s, v9.8h, v2.h[6]
+	WORD $0x4f63293b // smlal2 v27.4s, v9.8h, v3.h[6]
+	WORD $0x4f64293e // smlal2 v30.4s, v9.8h, v4.h[6]
+	WORD $0x0f702951 // smlal v17.4s, v10.4h, v0.h[7]
+	WORD $0x0f712954 // smlal v20.4s, v10.4h, v1.h[7]
+	WORD $0x0f722957 // smlal v23.4s, v10.4h, v2.h[7]
+	WORD $0x0f73295a // smlal v26.4s, v10.4h, v3.h[7]
+	WORD $0x0f74295d // smlal v29.4s, v10.4h, v4.h[7]
+	WORD $0x4f702952 // smlal2 v18.4s, v10.8h, v0.h[7]
+	WORD $0x4f712955 // smlal2 v21.4s, v10.8h, v1.h[7]
+	WORD $0x4f722958 // smlal2 v24.4s, v10.8h, v2.h[7]
+	WORD $0x4f73295b // smlal2 v27.4s, v10.8h, v3.h[7]
+	WORD $0x4f74295e // smlal2 v30.4s, v10.8h, v4.h[7]
+	VLD2.P 32(R7), [V11.H8, V12.H8]
+	WORD $0x0f602973 // smlal v19.4s, v11.4h, v0.h[6]
+	WORD $0x0f612976 // smlal v22.4s, v11.4h, v1.h[6]
+	WORD $0x0f622979 // smlal v25.4s, v11.4h, v2.h[6]
+	WORD $0x0f63297c // smlal v28.4s, v11.4h, v3.h[6]
+	WORD $0x0f64297f // smlal v31.4s, v11.4h, v4.h[6]
+	WORD $0x0f702993 // smlal v19.4s, v12.4h, v0.h[7]
+	WORD $0x0f712996 // smlal v22.4s, v12.4h, v1.h[7]
+	WORD $0x0f722999 // smlal v25.4s, v12.4h, v2.h[7]
+	WORD $0x0f73299c // smlal v28.4s, v12.4h, v3.h[7]
+	WORD $0x0f74299f // smlal v31.4s, v12.4h, v4.h[7]
+	SUBS $4, R10
+	BGE unrolled11
+skip10:
+	ADDS $4, R10
+	BEQ skip12
+single13:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020b2 // smlal2 v18.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b5 // smlal2 v21.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220b8 // smlal2 v24.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320bb // smlal2 v27.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420be // smlal2 v30.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020d1 // smlal v17.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d4 // smlal v20.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220d7 // smlal v23.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320da // smlal v26.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420dd // smlal v29.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x0f502113 // smlal v19.4s, v8.4h, v0.h[1]
+	WORD $0x0f512116 // smlal v22.4s, v8.4h, v1.h[1]
+	WORD $0x0f522119 // smlal v25.4s, v8.4h, v2.h[1]
+	WORD $0x0f53211c // smlal v28.4s, v8.4h, v3.h[1]
+	WORD $0x0f54211f // smlal v31.4s, v8.4h, v4.h[1]
+	SUBS $1, R10
+	BGT single13
+skip12:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment9
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip14
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4ea08631 // add v17.4s, v17.4s, v0.4s
+	WORD $0x4ea18694 // add v20.4s, v20.4s, v1.4s
+	WORD $0x4ea286f7 // add v23.4s, v23.4s, v2.4s
+	WORD $0x4ea3875a // add v26.4s, v26.4s, v3.4s
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4ea08652 // add v18.4s, v18.4s, v0.4s
+	WORD $0x4ea186b5 // add v21.4s, v21.4s, v1.4s
+	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
+	WORD $0x4ea3877b // add v27.4s, v27.4s, v3.4s
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	TBNZ $2, R21, skip16
+	TBNZ $1, R21, skip17
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
+	B moved15
+skip17:
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
+	TBZ $0, R21, moved15
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $40, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $40, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $40, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $40, R5, R16
+	VLD1 (R16), V4.S[2]
+	B moved15
+skip16:
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+moved15:
+	WORD $0x4ea08673 // add v19.4s, v19.4s, v0.4s
+	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
+	WORD $0x4ea28739 // add v25.4s, v25.4s, v2.4s
+	WORD $0x4ea3879c // add v28.4s, v28.4s, v3.4s
+	WORD $0x4ea487ff // add v31.4s, v31.4s, v4.4s
+skip14:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R19
+	FSTPQ (F17, F18), 0(R1)
+	FSTPQ (F20, F21), 0(R2)
+	FSTPQ (F23, F24), 0(R3)
+	FSTPQ (F26, F27), 0(R4)
+	FSTPQ (F29, F30), 0(R5)
+	TBNZ $2, R21, skip19
+	TBNZ $1, R21, skip20
+	FMOVS F19, 32(R1)
+	FMOVS F22, 32(R2)
+	FMOVS F25, 32(R3)
+	FMOVS F28, 32(R4)
+	FMOVS F31, 32(R5)
+	B moved18
+skip20:
+	FMOVD F19, 32(R1)
+	FMOVD F22, 32(R2)
+	FMOVD F25, 32(R3)
+	FMOVD F28, 32(R4)
+	FMOVD F31, 32(R5)
+	TBZ $0, R21, moved18
+	ADD $40, R1, R16
+	VST1 V19.S[2], (R16)
+	ADD $40, R2, R16
+	VST1 V22.S[2], (R16)
+	ADD $40, R3, R16
+	VST1 V25.S[2], (R16)
+	ADD $40, R4, R16
+	VST1 V28.S[2], (R16)
+	ADD $40, R5, R16
+	VST1 V31.S[2], (R16)
+	B moved18
+skip19:
+	FMOVQ F19, 32(R1)
+	FMOVQ F22, 32(R2)
+	FMOVQ F25, 32(R3)
+	FMOVQ F28, 32(R4)
+	FMOVQ F31, 32(R5)
+moved18:
+	SUB $5, R15
+	B next8
+rows6_7:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD.P 8(R14), R6
+	ADD R6<<2, R16, R6
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment21:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	ADD R17<<2, R6
+	SUBS $4, R10
+	BLT skip22
+unrolled23:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d4 // smlal v20.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d7 // smlal v23.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520dd // smlal v29.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020cf // smlal2 v15.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d2 // smlal2 v18.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d5 // smlal2 v21.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d8 // smlal2 v24.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520de // smlal2 v30.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020ee // smlal v14.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f1 // smlal v17.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f4 // smlal v20.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f7 // smlal v23.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fd // smlal v29.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f5 // smlal2 v21.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f8 // smlal2 v24.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520fe // smlal2 v30.4s, v7.8h, v5.h[1]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f402110 // smlal v16.4s, v8.4h, v0.h[0]
+	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x0f422116 // smlal v22.4s, v8.4h, v2.h[0]
+	WORD $0x0f432119 // smlal v25.4s, v8.4h, v3.h[0]
+	WORD $0x0f44211c // smlal v28.4s, v8.4h, v4.h[0]
+	WORD $0x0f45211f // smlal v31.4s, v8.4h, v5.h[0]
+	WORD $0x0f502130 // smlal v16.4s, v9.4h, v0.h[1]
+	WORD $0x0f512133 // smlal v19.4s, v9.4h, v1.h[1]
+	WORD $0x0f522136 // smlal v22.4s, v9.4h, v2.h[1]
+	WORD $0x0f532139 // smlal v25.4s, v9.4h, v3.h[1]
+	WORD $0x0f54213c // smlal v28.4s, v9.4h, v4.h[1]
+	WORD $0x0f55213f // smlal v31.4s, v9.4h, v5.h[1]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f60214e // smlal v14.4s, v10.4h, v0.h[2]
+	WORD $0x0f612151 // smlal v17.4s, v10.4h, v1.h[2]
+	WORD $0x0f622154 // smlal v20.4s, v10.4h, v2.h[2]
+	WORD $0x0f632157 // smlal v23.4s, v10.4h, v3.h[2]
+	WORD $0x0f64215a // smlal v26.4s, v10.4h, v4.h[2]
+	WORD $0x0f65215d // smlal v29.4s, v10.4h, v5.h[2]
+	WORD $0x4f60214f // smlal2 v15.4s, v10.8h, v0.h[2]
+	WORD $0x4f612152 // smlal2 v18.4s, v10.8h, v1.h[2]
+	WORD $0x4f622155 // smlal2 v21.4s, v10.8h, v2.h[2]
+	WORD $0x4f632158 // smlal2 v24.4s, v10.8h, v3.h[2]
+	WORD $0x4f64215b // smlal2 v27.4s, v10.8h, v4.h[2]
+	WORD $0x4f65215e // smlal2 v30.4s, v10.8h, v5.h[2]
+	WORD $0x0f70216e // smlal v14.4s, v11.4h, v0.h[3]
+	WORD $0x0f712171 // smlal v17.4s, v11.4h, v1.h[3]
+	WORD $0x0f722174 // smlal v20.4s, v11.4h, v2.h[3]
+	WORD $0x0f732177 // smlal v23.4s, v11.4h, v3.h[3]
+	WORD $0x0f74217a // smlal v26.4s, v11.4h, v4.h[3]
+	WORD $0x0f75217d // smlal v29.4s, v11.4h, v5.h[3]
+	WORD $0x4f70216f // smlal2 v15.4s, v11.8h, v0.h[3]
+	WORD $0x4f712172 // smlal2 v18.4s, v11.8h, v1.h[3]
+	WORD $0x4f722175 // smlal2 v21.4s, v11.8h, v2.h[3]
+	WORD $0x4f732178 // smlal2 v24.4s, v11.8h, v3.h[3]
+	WORD $0x4f74217b // smlal2 v27.4s, v11.8h, v4.h[3]
+	WORD $0x4f75217e // smlal2 v30.4s, v11.8h, v5.h[3]
+	VLD2.P 32(R7), [V12.H8, V13.H8]
+	WORD $0x0f602190 // smlal v16.4s, v12.4h, v0.h[2]
+	WORD $0x0f612193 // smlal v19.4s, v12.4h, v1.h[2]
+	WORD $0x0f622196 // smlal v22.4s, v12.4h, v2.h[2]
+	WORD $0x0f632199 // smlal v25.4s, v12.4h, v3.h[2]
+	WORD $0x0f64219c // smlal v28.4s, v12.4h, v4.h[2]
+	WORD $0x0f65219f // smlal v31.4s, v12.4h, v5.h[2]
+	WORD $0x0f7021b0 // smlal v16.4s, v13.4h, v0.h[3]
+	WORD $0x0f7121b3 // smlal v19.4s, v13.4h, v1.h[3]
+	WORD $0x0f7221b6 // smlal v22.4s, v13.4h, v2.h[3]
+	WORD $0x0f7321b9 // smlal v25.4s, v13.4h, v3.h[3]
+	WORD $0x0f7421bc // smlal v28.4s, v13.4h, v4.h[3]
+	WORD $0x0f7521bf // smlal v31.4s, v13.4h, v5.h[3]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028ce // smlal v14.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128d1 // smlal v17.4s, v6.4h, v1.h[4]
+	WORD $0x0f4228d4 // smlal v20.4s, v6.4h, v2.h[4]
+	WORD $0x0f4328d7 // smlal v23.4s, v6.4h, v3.h[4]
+	WORD $0x0f4428da // smlal v26.4s, v6.4h, v4.h[4]
+	WORD $0x0f4528dd // smlal v29.4s, v6.4h, v5.h[4]
+	WORD $0x4f4028cf // smlal2 v15.4s, v6.8h, v0.h[4]
+	WORD $0x4f4128d2 // smlal2 v18.4s, v6.8h, v1.h[4]
+	WORD $0x4f4228d5 // smlal2 v21.4s, v6.8h, v2.h[4]
+	WORD $0x4f4328d8 // smlal2 v24.4s, v6.8h, v3.h[4]
+	WORD $0x4f4428db // smlal2 v27.4s, v6.8h, v4.h[4]
+	WORD $0x4f4528de // smlal2 v30.4s, v6.8h, v5.h[4]
+	WORD $0x0f5028ee // smlal v14.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128f1 // smlal v17.4s, v7.4h, v1.h[5]
+	WORD $0x0f5228f4 // smlal v20.4s, v7.4h, v2.h[5]
+	WORD $0x0f5328f7 // smlal v23.4s, v7.4h, v3.h[5]
+	WORD $0x0f5428fa // smlal v26.4s, v7.4h, v4.h[5]
+	WORD $0x0f5528fd // smlal v29.4s, v7.4h, v5.h[5]
+	WORD $0x4f5028ef // smlal2 v15.4s, v7.8h, v0.h[5]
+	WORD $0x4f5128f2 // smlal2 v18.4s, v7.8h, v1.h[5]
+	WORD $0x4f5228f5 // smlal2 v21.4s, v7.8h, v2.h[5]
+	WORD $0x4f5328f8 // smlal2 v24.4s, v7.8h, v3.h[5]
+	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
+	WORD $0x4f5528fe // smlal2 v30.4s, v7.8h, v5.h[5]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f402910 // smlal v16.4s, v8.4h, v0.h[4]
+	WORD $0x0f412913 // smlal v19.4s, v8.4h, v1.h[4]
+	WORD $0x0f422916 // smlal v22.4s, v8.4h, v2.h[4]
+	WORD $0x0f432919 // smlal v25.4s, v8.4h, v3.h[4]
+	WORD $0x0f44291c // smlal v28.4s, v8.4h, v4.h[4]
+	WORD $0x0f45291f // smlal v31.4s, v8.4h, v5.h[4]
+	WORD $0x0f502930 // smlal v16.4s, v9.4h, v0.h[5]
+	WORD $0x0f512933 // smlal v19.4s, v9.4h, v1.h[5]
+	WORD $0x0f522936 // smlal v22.4s, v9.4h, v2.h[5]
+	WORD $0x0f532939 // smlal v25.4s, v9.4h, v3.h[5]
+	WORD $0x0f54293c // smlal v28.4s, v9.4h, v4.h[5]
+	WORD $0x0f55293f // smlal v31.4s, v9.4h, v5.h[5]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f60294e // smlal v14.4s, v10.4h, v0.h[6]
+	WORD $0x0f612951 // smlal v17.4s, v10.4h, v1.h[6]
+	WORD $0x0f622954 // smlal v20.4s, v10.4h, v2.h[6]
+	WORD $0x0f632957 // smlal v23.4s, v10.4h, v3.h[6]
+	WORD $0x0f64295a // smlal v26.4s, v10.4h, v4.h[6]
+	WORD $0x0f65295d // smlal v29.4s, v10.4h, v5.h[6]
+	WORD $0x4f60294f // smlal2 v15.4s, v10.8h, v0.h[6]
+	WORD $0x4f612952 // smlal2 v18.4s, v10.8h, v1.h[6]
+	WORD $0x4f622955 // smlal2 v21.4s, v10.8h, v2.h[6]
+	WORD $0x4f632958 // smlal2 v24.4s, v10.8h, v3.h[6]
+	WORD $0x4f64295b // smlal2 v27.4s, v10.8h, v4.h[6]
+	WORD $0x4f65295e // smlal2 v30.4s, v10.8h, v5.h[6]
+	WORD $0x0f70296e // smlal v14.4s, v11.4h, v0.h[7]
+	WORD $0x0f712971 // smlal v17.4s, v11.4h, v1.h[7]
+	WORD $0x0f722974 // smlal v20.4s, v11.4h, v2.h[7]
+	WORD $0x0f732977 // smlal v23.4s, v11.4h, v3.h[7]
+	WORD $0x0f74297a // smlal v26.4s, v11.4h, v4.h[7]
+	WORD $0x0f75297d // smlal v29.4s, v11.4h, v5.h[7]
+	WORD $0x4f70296f // smlal2 v15.4s, v11.8h, v0.h[7]
+	WORD $0x4f712972 // smlal2 v18.4s, v11.8h, v1.h[7]
+	WORD $0x4f722975 // smlal2 v21.4s, v11.8h, v2.h[7]
+	WORD $0x4f732978 // smlal2 v24.4s, v11.8h, v3.h[7]
+	WORD $0x4f74297b // smlal2 v27.4s, v11.8h, v4.h[7]
+	WORD $0x4f75297e // smlal2 v30.4s, v11.8h, v5.h[7]
+	VLD2.P 32(R7), [V12.H8, V13.H8]
+	WORD $0x0f602990 // smlal v16.4s, v12.4h, v0.h[6]
+	WORD $0x0f612993 // smlal v19.4s, v12.4h, v1.h[6]
+	WORD $0x0f622996 // smlal v22.4s, v12.4h, v2.h[6]
+	WORD $0x0f632999 // smlal v25.4s, v12.4h, v3.h[6]
+	WORD $0x0f64299c // smlal v28.4s, v12.4h, v4.h[6]
+	WORD $0x0f65299f // smlal v31.4s, v12.4h, v5.h[6]
+	WORD $0x0f7029b0 // smlal v16.4s, v13.4h, v0.h[7]
+	WORD $0x0f7129b3 // smlal v19.4s, v13.4h, v1.h[7]
+	WORD $0x0f7229b6 // smlal v22.4s, v13.4h, v2.h[7]
+	WORD $0x0f7329b9 // smlal v25.4s, v13.4h, v3.h[7]
+	WORD $0x0f7429bc // smlal v28.4s, v13.4h, v4.h[7]
+	WORD $0x0f7529bf // smlal v31.4s, v13.4h, v5.h[7]
+	SUBS $4, R10
+	BGE unrolled23
+skip22:
+	ADDS $4, R10
+	BEQ skip24
+single25:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d4 // smlal v20.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d7 // smlal v23.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520dd // smlal v29.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020cf // smlal2 v15.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d2 // smlal2 v18.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d5 // smlal2 v21.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d8 // smlal2 v24.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520de // smlal2 v30.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020ee // smlal v14.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f1 // smlal v17.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f4 // smlal v20.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f7 // smlal v23.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fd // smlal v29.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f5 // smlal2 v21.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f8 // smlal2 v24.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520fe // smlal2 v30.4s, v7.8h, v5.h[1]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f402110 // smlal v16.4s, v8.4h, v0.h[0]
+	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x0f422116 // smlal v22.4s, v8.4h, v2.h[0]
+	WORD $0x0f432119 // smlal v25.4s, v8.4h, v3.h[0]
+	WORD $0x0f44211c // smlal v28.4s, v8.4h, v4.h[0]
+	WORD $0x0f45211f // smlal v31.4s, v8.4h, v5.h[0]
+	WORD $0x0f502130 // smlal v16.4s, v9.4h, v0.h[1]
+	WORD $0x0f512133 // smlal v19.4s, v9.4h, v1.h[1]
+	WORD $0x0f522136 // smlal v22.4s, v9.4h, v2.h[1]
+	WORD $0x0f532139 // smlal v25.4s, v9.4h, v3.h[1]
+	WORD $0x0f54213c // smlal v28.4s, v9.4h, v4.h[1]
+	WORD $0x0f55213f // smlal v31.4s, v9.4h, v5.h[1]
+	SUBS $1, R10
+	BGT single25
+skip24:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment21
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip26
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4ea085ce // add v14.4s, v14.4s, v0.4s
+	WORD $0x4ea18631 // add v17.4s, v17.4s, v1.4s
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4ea386f7 // add v23.4s, v23.4s, v3.4s
+	WORD $0x4ea4875a // add v26.4s, v26.4s, v4.4s
+	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4ea085ef // add v15.4s, v15.4s, v0.4s
+	WORD $0x4ea18652 // add v18.4s, v18.4s, v1.4s
+	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
+	WORD $0x4ea38718 // add v24.4s, v24.4s, v3.4s
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4ea587de // add v30.4s, v30.4s, v5.4s
+	TBNZ $2, R21, skip28
+	TBNZ $1, R21, skip29
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	FMOVS 32(R5), F4
+	FMOVS 32(R6), F5
+	B moved27
+skip29:
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	FMOVD 32(R5), F4
+	FMOVD 32(R6), F5
+	TBZ $0, R21, moved27
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $40, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $40, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $40, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $40, R5, R16
+	VLD1 (R16), V4.S[2]
+	ADD $40, R6, R16
+	VLD1 (R16), V5.S[2]
+	B moved27
+skip28:
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+moved27:
+	WORD $0x4ea08610 // add v16.4s, v16.4s, v0.4s
+	WORD $0x4ea18673 // add v19.4s, v19.4s, v1.4s
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4ea38739 // add v25.4s, v25.4s, v3.4s
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	WORD $0x4ea587ff // add v31.4s, v31.4s, v5.4s
+skip26:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	ADD R17, R6, R19
+	FSTPQ (F14, F15), 0(R1)
+	FSTPQ (F17, F18), 0(R2)
+	FSTPQ (F20, F21), 0(R3)
+	FSTPQ (F23, F24), 0(R4)
+	FSTPQ (F26, F27), 0(R5)
+	FSTPQ (F29, F30), 0(R6)
+	TBNZ $2, R21, skip31
+	TBNZ $1, R21, skip32
+	FMOVS F16, 32(R1)
+	FMOVS F19, 32(R2)
+	FMOVS F22, 32(R3)
+	FMOVS F25, 32(R4)
+	FMOVS F28, 32(R5)
+	FMOVS F31, 32(R6)
+	B moved30
+skip32:
+	FMOVD F16, 32(R1)
+	FMOVD F19, 32(R2)
+	FMOVD F22, 32(R3)
+	FMOVD F25, 32(R4)
+	FMOVD F28, 32(R5)
+	FMOVD F31, 32(R6)
+	TBZ $0, R21, moved30
+	ADD $40, R1, R16
+	VST1 V16.S[2], (R16)
+	ADD $40, R2, R16
+	VST1 V19.S[2], (R16)
+	ADD $40, R3, R16
+	VST1 V22.S[2], (R16)
+	ADD $40, R4, R16
+	VST1 V25.S[2], (R16)
+	ADD $40, R5, R16
+	VST1 V28.S[2], (R16)
+	ADD $40, R6, R16
+	VST1 V31.S[2], (R16)
+	B moved30
+skip31:
+	FMOVQ F16, 32(R1)
+	FMOVQ F19, 32(R2)
+	FMOVQ F22, 32(R3)
+	FMOVQ F25, 32(R4)
+	FMOVQ F28, 32(R5)
+	FMOVQ F31, 32(R6)
+moved30:
+	SUB $6, R15
+	B next8
+rows4_5:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment33:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	SUBS $4, R10
+	BLT skip34
+unrolled35:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402094 // smlal v20.4s, v4.4h, v0.h[0]
+	WORD $0x0f412097 // smlal v23.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209d // smlal v29.4s, v4.4h, v3.h[0]
+	WORD $0x4f402095 // smlal2 v21.4s, v4.8h, v0.h[0]
+	WORD $0x4f412098 // smlal2 v24.4s, v4.8h, v1.h[0]
+	WORD $0x4f42209b // smlal2 v27.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209e // smlal2 v30.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b4 // smlal v20.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120b7 // smlal v23.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bd // smlal v29.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b5 // smlal2 v21.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320be // smlal2 v30.4s, v5.8h, v3.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d6 // smlal v22.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220dc // smlal v28.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320df // smlal v31.4s, v6.4h, v3.h[0]
+	WORD $0x0f5020f6 // smlal v22.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f9 // smlal v25.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fc // smlal v28.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320ff // smlal v31.4s, v7.4h, v3.h[1]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f602114 // smlal v20.4s, v8.4h, v0.h[2]
+	WORD $0x0f612117 // smlal v23.4s, v8.4h, v1.h[2]
+	WORD $0x0f62211a // smlal v26.4s, v8.4h, v2.h[2]
+	WORD $0x0f63211d // smlal v29.4s, v8.4h, v3.h[2]
+	WORD $0x4f602115 // smlal2 v21.4s, v8.8h, v0.h[2]
+	WORD $0x4f612118 // smlal2 v24.4s, v8.8h, v1.h[2]
+	WORD $0x4f62211b // smlal2 v27.4s, v8.8h, v2.h[2]
+	WORD $0x4f63211e // smlal2 v30.4s, v8.8h, v3.h[2]
+	WORD $0x0f702134 // smlal v20.4s, v9.4h, v0.h[3]
+	WORD $0x0f712137 // smlal v23.4s, v9.4h, v1.h[3]
+	WORD $0x0f72213a // smlal v26.4s, v9.4h, v2.h[3]
+	WORD $0x0f73213d // smlal v29.4s, v9.4h, v3.h[3]
+	WORD $0x4f702135 // smlal2 v21.4s, v9.8h, v0.h[3]
+	WORD $0x4f712138 // smlal2 v24.4s, v9.8h, v1.h[3]
+	WORD $0x4f72213b // smlal2 v27.4s, v9.8h, v2.h[3]
+	WORD $0x4f73213e // smlal2 v30.4s, v9.8h, v3.h[3]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f602156 // smlal v22.4s, v10.4h, v0.h[2]
+	WORD $0x0f612159 // smlal v25.4s, v10.4h, v1.h[2]
+	WORD $0x0f62215c // smlal v28.4s, v10.4h, v2.h[2]
+	WORD $0x0f63215f // smlal v31.4s, v10.4h, v3.h[2]
+	WORD $0x0f702176 // smlal v22.4s, v11.4h, v0.h[3]
+	WORD $0x0f712179 // smlal v25.4s, v11.4h, v1.h[3]
+	WORD $0x0f72217c // smlal v28.4s, v11.4h, v2.h[3]
+	WORD $0x0f73217f // smlal v31.4s, v11.4h, v3.h[3]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402894 // smlal v20.4s, v4.4h, v0.h[4]
+	WORD $0x0f412897 // smlal v23.4s, v4.4h, v1.h[4]
+	WORD $0x0f42289a // smlal v26.4s, v4.4h, v2.h[4]
+	WORD $0x0f43289d // smlal v29.4s, v4.4h, v3.h[4]
+	WORD $0x4f402895 // smlal2 v21.4s, v4.8h, v0.h[4]
+	WORD $0x4f412898 // smlal2 v24.4s, v4.8h, v1.h[4]
+	WORD $0x4f42289b // smlal2 v27.4s, v4.8h, v2.h[4]
+	WORD $0x4f43289e // smlal2 v30.4s, v4.8h, v3.h[4]
+	WORD $0x0f5028b4 // smlal v20.4s, v5.4h, v0.h[5]
+	WORD $0x0f5128b7 // smlal v23.4s, v5.4h, v1.h[5]
+	WORD $0x0f5228ba // smlal v26.4s, v5.4h, v2.h[5]
+	WORD $0x0f5328bd // smlal v29.4s, v5.4h, v3.h[5]
+	WORD $0x4f5028b5 // smlal2 v21.4s, v5.8h, v0.h[5]
+	WORD $0x4f5128b8 // smlal2 v24.4s, v5.8h, v1.h[5]
+	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
+	WORD $0x4f5328be // smlal2 v30.4s, v5.8h, v3.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028d6 // smlal v22.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128d9 // smlal v25.4s, v6.4h, v1.h[4]
+	WORD $0x0f4228dc // smlal v28.4s, v6.4h, v2.h[4]
+	WORD $0x0f4328df // smlal v31.4s, v6.4h, v3.h[4]
+	WORD $0x0f5028f6 // smlal v22.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128f9 // smlal v25.4s, v7.4h, v1.h[5]
+	WORD $0x0f5228fc // smlal v28.4s, v7.4h, v2.h[5]
+	WORD $0x0f5328ff // smlal v31.4s, v7.4h, v3.h[5]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f602914 // smlal v20.4s, v8.4h, v0.h[6]
+	WORD $0x0f612917 // smlal v23.4s, v8.4h, v1.h[6]
+	WORD $0x0f62291a // smlal v26.4s, v8.4h, v2.h[6]
+	WORD $0x0f63291d // smlal v29.4s, v8.4h, v3.h[6]
+	WORD $0x4f602915 // smlal2 v21.4s, v8.8h, v0.h[6]
+	WORD $0x4f612918 // smlal2 v24.4s, v8.8h, v1.h[6]
+	WORD $0x4f62291b // smlal2 v27.4s, v8.8h, v2.h[6]
+	WORD $0x4f63291e // smlal2 v30.4s, v8.8h, v3.h[6]
+	WORD $0x0f702934 // smlal v20.4s, v9.4h, v0.h[7]
+	WORD $0x0f712937 // smlal v23.4s, v9.4h, v1.h[7]
+	WORD $0x0f72293a // smlal v26.4s, v9.4h, v2.h[7]
+	WORD $0x0f73293d // smlal v29.4s, v9.4h, v3.h[7]
+	WORD $0x4f702935 // smlal2 v21.4s, v9.8h, v0.h[7]
+	WORD $0x4f712938 // smlal2 v24.4s, v9.8h, v1.h[7]
+	WORD $0x4f72293b // smlal2 v27.4s, v9.8h, v2.h[7]
+	WORD $0x4f73293e // smlal2 v30.4s, v9.8h, v3.h[7]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f602956 // smlal v22.4s, v10.4h, v0.h[6]
+	WORD $0x0f612959 // smlal v25.4s, v10.4h, v1.h[6]
+	WORD $0x0f62295c // smlal v28.4s, v10.4h, v2.h[6]
+	WORD $0x0f63295f // smlal v31.4s, v10.4h, v3.h[6]
+	WORD $0x0f702976 // smlal v22.4s, v11.4h, v0.h[7]
+	WORD $0x0f712979 // smlal v25.4s, v11.4h, v1.h[7]
+	WORD $0x0f72297c // smlal v28.4s, v11.4h, v2.h[7]
+	WORD $0x0f73297f // smlal v31.4s, v11.4h, v3.h[7]
+	SUBS $4, R10
+	BGE unrolled35
+skip34:
+	ADDS $4, R10
+	BEQ skip36
+single37:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402094 // smlal v20.4s, v4.4h, v0.h[0]
+	WORD $0x0f412097 // smlal v23.4s, v4.4h, v1.h[0]
+	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209d // smlal v29.4s, v4.4h, v3.h[0]
+	WORD $0x4f402095 // smlal2 v21.4s, v4.8h, v0.h[0]
+	WORD $0x4f412098 // smlal2 v24.4s, v4.8h, v1.h[0]
+	WORD $0x4f42209b // smlal2 v27.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209e // smlal2 v30.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b4 // smlal v20.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120b7 // smlal v23.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bd // smlal v29.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b5 // smlal2 v21.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320be // smlal2 v30.4s, v5.8h, v3.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d6 // smlal v22.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220dc // smlal v28.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320df // smlal v31.4s, v6.4h, v3.h[0]
+	WORD $0x0f5020f6 // smlal v22.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f9 // smlal v25.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fc // smlal v28.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320ff // smlal v31.4s, v7.4h, v3.h[1]
+	SUBS $1, R10
+	BGT single37
+skip36:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment33
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip38
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4ea08694 // add v20.4s, v20.4s, v0.4s
+	WORD $0x4ea186f7 // add v23.4s, v23.4s, v1.4s
+	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
+	WORD $0x4ea387bd // add v29.4s, v29.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4ea086b5 // add v21.4s, v21.4s, v0.4s
+	WORD $0x4ea18718 // add v24.4s, v24.4s, v1.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x4ea387de // add v30.4s, v30.4s, v3.4s
+	TBNZ $2, R21, skip40
+	TBNZ $1, R21, skip41
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	FMOVS 32(R4), F3
+	B moved39
+skip41:
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	FMOVD 32(R4), F3
+	TBZ $0, R21, moved39
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $40, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $40, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $40, R4, R16
+	VLD1 (R16), V3.S[2]
+	B moved39
+skip40:
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+moved39:
+	WORD $0x4ea086d6 // add v22.4s, v22.4s, v0.4s
+	WORD $0x4ea18739 // add v25.4s, v25.4s, v1.4s
+	WORD $0x4ea2879c // add v28.4s, v28.4s, v2.4s
+	WORD $0x4ea387ff // add v31.4s, v31.4s, v3.4s
+skip38:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R19
+	FSTPQ (F20, F21), 0(R1)
+	FSTPQ (F23, F24), 0(R2)
+	FSTPQ (F26, F27), 0(R3)
+	FSTPQ (F29, F30), 0(R4)
+	TBNZ $2, R21, skip43
+	TBNZ $1, R21, skip44
+	FMOVS F22, 32(R1)
+	FMOVS F25, 32(R2)
+	FMOVS F28, 32(R3)
+	FMOVS F31, 32(R4)
+	B moved42
+skip44:
+	FMOVD F22, 32(R1)
+	FMOVD F25, 32(R2)
+	FMOVD F28, 32(R3)
+	FMOVD F31, 32(R4)
+	TBZ $0, R21, moved42
+	ADD $40, R1, R16
+	VST1 V22.S[2], (R16)
+	ADD $40, R2, R16
+	VST1 V25.S[2], (R16)
+	ADD $40, R3, R16
+	VST1 V28.S[2], (R16)
+	ADD $40, R4, R16
+	VST1 V31.S[2], (R16)
+	B moved42
+skip43:
+	FMOVQ F22, 32(R1)
+	FMOVQ F25, 32(R2)
+	FMOVQ F28, 32(R3)
+	FMOVQ F31, 32(R4)
+moved42:
+	SUB $4, R15
+	B next8
+rows3_4:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment45:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	SUBS $4, R10
+	BLT skip46
+unrolled47:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207a // smlal v26.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207d // smlal v29.4s, v3.4h, v2.h[0]
+	WORD $0x4f402078 // smlal2 v24.4s, v3.8h, v0.h[0]
+	WORD $0x4f41207b // smlal2 v27.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207e // smlal2 v30.4s, v3.8h, v2.h[0]
+	WORD $0x0f502097 // smlal v23.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209a // smlal v26.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209d // smlal v29.4s, v4.4h, v2.h[1]
+	WORD $0x4f502098 // smlal2 v24.4s, v4.8h, v0.h[1]
+	WORD $0x4f51209b // smlal2 v27.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209e // smlal2 v30.4s, v4.8h, v2.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b9 // smlal v25.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220bf // smlal v31.4s, v5.4h, v2.h[0]
+	WORD $0x0f5020d9 // smlal v25.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120dc // smlal v28.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220df // smlal v31.4s, v6.4h, v2.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020f7 // smlal v23.4s, v7.4h, v0.h[2]
+	WORD $0x0f6120fa // smlal v26.4s, v7.4h, v1.h[2]
+	WORD $0x0f6220fd // smlal v29.4s, v7.4h, v2.h[2]
+	WORD $0x4f6020f8 // smlal2 v24.4s, v7.8h, v0.h[2]
+	WORD $0x4f6120fb // smlal2 v27.4s, v7.8h, v1.h[2]
+	WORD $0x4f6220fe // smlal2 v30.4s, v7.8h, v2.h[2]
+	WORD $0x0f702117 // smlal v23.4s, v8.4h, v0.h[3]
+	WORD $0x0f71211a // smlal v26.4s, v8.4h, v1.h[3]
+	WORD $0x0f72211d // smlal v29.4s, v8.4h, v2.h[3]
+	WORD $0x4f702118 // smlal2 v24.4s, v8.8h, v0.h[3]
+	WORD $0x4f71211b // smlal2 v27.4s, v8.8h, v1.h[3]
+	WORD $0x4f72211e // smlal2 v30.4s, v8.8h, v2.h[3]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602139 // smlal v25.4s, v9.4h, v0.h[2]
+	WORD $0x0f61213c // smlal v28.4s, v9.4h, v1.h[2]
+	WORD $0x0f62213f // smlal v31.4s, v9.4h, v2.h[2]
+	WORD $0x0f702159 // smlal v25.4s, v10.4h, v0.h[3]
+	WORD $0x0f71215c // smlal v28.4s, v10.4h, v1.h[3]
+	WORD $0x0f72215f // smlal v31.4s, v10.4h, v2.h[3]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402877 // smlal v23.4s, v3.4h, v0.h[4]
+	WORD $0x0f41287a // smlal v26.4s, v3.4h, v1.h[4]
+	WORD $0x0f42287d // smlal v29.4s, v3.4h, v2.h[4]
+	WORD $0x4f402878 // smlal2 v24.4s, v3.8h, v0.h[4]
+	WORD $0x4f41287b // smlal2 v27.4s, v3.8h, v1.h[4]
+	WORD $0x4f42287e // smlal2 v30.4s, v3.8h, v2.h[4]
+	WORD $0x0f502897 // smlal v23.4s, v4.4h, v0.h[5]
+	WORD $0x0f51289a // smlal v26.4s, v4.4h, v1.h[5]
+	WORD $0x0f52289d // smlal v29.4s, v4.4h, v2.h[5]
+	WORD $0x4f502898 // smlal2 v24.4s, v4.8h, v0.h[5]
+	WORD $0x4f51289b // smlal2 v27.4s, v4.8h, v1.h[5]
+	WORD $0x4f52289e // smlal2 v30.4s, v4.8h, v2.h[5]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4028b9 // smlal v25.4s, v5.4h, v0.h[4]
+	WORD $0x0f4128bc // smlal v28.4s, v5.4h, v1.h[4]
+	WORD $0x0f4228bf // smlal v31.4s, v5.4h, v2.h[4]
+	WORD $0x0f5028d9 // smlal v25.4s, v6.4h, v0.h[5]
+	WORD $0x0f5128dc // smlal v28.4s, v6.4h, v1.h[5]
+	WORD $0x0f5228df // smlal v31.4s, v6.4h, v2.h[5]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028f7 // smlal v23.4s, v7.4h, v0.h[6]
+	WORD $0x0f6128fa // smlal v26.4s, v7.4h, v1.h[6]
+	WORD $0x0f6228fd // smlal v29.4s, v7.4h, v2.h[6]
+	WORD $0x4f6028f8 // smlal2 v24.4s, v7.8h, v0.h[6]
+	WORD $0x4f6128fb // smlal2 v27.4s, v7.8h, v1.h[6]
+	WORD $0x4f6228fe // smlal2 v30.4s, v7.8h, v2.h[6]
+	WORD $0x0f702917 // smlal v23.4s, v8.4h, v0.h[7]
+	WORD $0x0f71291a // smlal v26.4s, v8.4h, v1.h[7]
+	WORD $0x0f72291d // smlal v29.4s, v8.4h, v2.h[7]
+	WORD $0x4f702918 // smlal2 v24.4s, v8.8h, v0.h[7]
+	WORD $0x4f71291b // smlal2 v27.4s, v8.8h, v1.h[7]
+	WORD $0x4f72291e // smlal2 v30.4s, v8.8h, v2.h[7]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602939 // smlal v25.4s, v9.4h, v0.h[6]
+	WORD $0x0f61293c // smlal v28.4s, v9.4h, v1.h[6]
+	WORD $0x0f62293f // smlal v31.4s, v9.4h, v2.h[6]
+	WORD $0x0f702959 // smlal v25.4s, v10.4h, v0.h[7]
+	WORD $0x0f71295c // smlal v28.4s, v10.4h, v1.h[7]
+	WORD $0x0f72295f // smlal v31.4s, v10.4h, v2.h[7]
+	SUBS $4, R10
+	BGE unrolled47
+skip46:
+	ADDS $4, R10
+	BEQ skip48
+single49:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x0f41207a // smlal v26.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207d // smlal v29.4s, v3.4h, v2.h[0]
+	WORD $0x4f402078 // smlal2 v24.4s, v3.8h, v0.h[0]
+	WORD $0x4f41207b // smlal2 v27.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207e // smlal2 v30.4s, v3.8h, v2.h[0]
+	WORD $0x0f502097 // smlal v23.4s, v4.4h, v0.h[1]
+	WORD $0x0f51209a // smlal v26.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209d // smlal v29.4s, v4.4h, v2.h[1]
+	WORD $0x4f502098 // smlal2 v24.4s, v4.8h, v0.h[1]
+	WORD $0x4f51209b // smlal2 v27.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209e // smlal2 v30.4s, v4.8h, v2.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b9 // smlal v25.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220bf // smlal v31.4s, v5.4h, v2.h[0]
+	WORD $0x0f5020d9 // smlal v25.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120dc // smlal v28.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220df // smlal v31.4s, v6.4h, v2.h[1]
+	SUBS $1, R10
+	BGT single49
+skip48:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment45
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip50
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
+	WORD $0x4ea1875a // add v26.4s, v26.4s, v1.4s
+	WORD $0x4ea287bd // add v29.4s, v29.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x4ea287de // add v30.4s, v30.4s, v2.4s
+	TBNZ $2, R21, skip52
+	TBNZ $1, R21, skip53
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	FMOVS 32(R3), F2
+	B moved51
+skip53:
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	FMOVD 32(R3), F2
+	TBZ $0, R21, moved51
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $40, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $40, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved51
+skip52:
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+moved51:
+	WORD $0x4ea08739 // add v25.4s, v25.4s, v0.4s
+	WORD $0x4ea1879c // add v28.4s, v28.4s, v1.4s
+	WORD $0x4ea287ff // add v31.4s, v31.4s, v2.4s
+skip50:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R19
+	FSTPQ (F23, F24), 0(R1)
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F29, F30), 0(R3)
+	TBNZ $2, R21, skip55
+	TBNZ $1, R21, skip56
+	FMOVS F25, 32(R1)
+	FMOVS F28, 32(R2)
+	FMOVS F31, 32(R3)
+	B moved54
+skip56:
+	FMOVD F25, 32(R1)
+	FMOVD F28, 32(R2)
+	FMOVD F31, 32(R3)
+	TBZ $0, R21, moved54
+	ADD $40, R1, R16
+	VST1 V25.S[2], (R16)
+	ADD $40, R2, R16
+	VST1 V28.S[2], (R16)
+	ADD $40, R3, R16
+	VST1 V31.S[2], (R16)
+	B moved54
+skip55:
+	FMOVQ F25, 32(R1)
+	FMOVQ F28, 32(R2)
+	FMOVQ F31, 32(R3)
+moved54:
+	SUB $3, R15
+	B next8
+rows2_3:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment57:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	SUBS $4, R10
+	BLT skip58
+unrolled59:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205a // smlal v26.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205d // smlal v29.4s, v2.4h, v1.h[0]
+	WORD $0x4f40205b // smlal2 v27.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205e // smlal2 v30.4s, v2.8h, v1.h[0]
+	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207d // smlal v29.4s, v3.4h, v1.h[1]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207e // smlal2 v30.4s, v3.8h, v1.h[1]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209c // smlal v28.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209f // smlal v31.4s, v4.4h, v1.h[0]
+	WORD $0x0f5020bc // smlal v28.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120bf // smlal v31.4s, v5.4h, v1.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020da // smlal v26.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120dd // smlal v29.4s, v6.4h, v1.h[2]
+	WORD $0x4f6020db // smlal2 v27.4s, v6.8h, v0.h[2]
+	WORD $0x4f6120de // smlal2 v30.4s, v6.8h, v1.h[2]
+	WORD $0x0f7020fa // smlal v26.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120fd // smlal v29.4s, v7.4h, v1.h[3]
+	WORD $0x4f7020fb // smlal2 v27.4s, v7.8h, v0.h[3]
+	WORD $0x4f7120fe // smlal2 v30.4s, v7.8h, v1.h[3]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60211c // smlal v28.4s, v8.4h, v0.h[2]
+	WORD $0x0f61211f // smlal v31.4s, v8.4h, v1.h[2]
+	WORD $0x0f70213c // smlal v28.4s, v9.4h, v0.h[3]
+	WORD $0x0f71213f // smlal v31.4s, v9.4h, v1.h[3]
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40285a // smlal v26.4s, v2.4h, v0.h[4]
+	WORD $0x0f41285d // smlal v29.4s, v2.4h, v1.h[4]
+	WORD $0x4f40285b // smlal2 v27.4s, v2.8h, v0.h[4]
+	WORD $0x4f41285e // smlal2 v30.4s, v2.8h, v1.h[4]
+	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
+	WORD $0x0f51287d // smlal v29.4s, v3.4h, v1.h[5]
+	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
+	WORD $0x4f51287e // smlal2 v30.4s, v3.8h, v1.h[5]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40289c // smlal v28.4s, v4.4h, v0.h[4]
+	WORD $0x0f41289f // smlal v31.4s, v4.4h, v1.h[4]
+	WORD $0x0f5028bc // smlal v28.4s, v5.4h, v0.h[5]
+	WORD $0x0f5128bf // smlal v31.4s, v5.4h, v1.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6028da // smlal v26.4s, v6.4h, v0.h[6]
+	WORD $0x0f6128dd // smlal v29.4s, v6.4h, v1.h[6]
+	WORD $0x4f6028db // smlal2 v27.4s, v6.8h, v0.h[6]
+	WORD $0x4f6128de // smlal2 v30.4s, v6.8h, v1.h[6]
+	WORD $0x0f7028fa // smlal v26.4s, v7.4h, v0.h[7]
+	WORD $0x0f7128fd // smlal v29.4s, v7.4h, v1.h[7]
+	WORD $0x4f7028fb // smlal2 v27.4s, v7.8h, v0.h[7]
+	WORD $0x4f7128fe // smlal2 v30.4s, v7.8h, v1.h[7]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60291c // smlal v28.4s, v8.4h, v0.h[6]
+	WORD $0x0f61291f // smlal v31.4s, v8.4h, v1.h[6]
+	WORD $0x0f70293c // smlal v28.4s, v9.4h, v0.h[7]
+	WORD $0x0f71293f // smlal v31.4s, v9.4h, v1.h[7]
+	SUBS $4, R10
+	BGE unrolled59
+skip58:
+	ADDS $4, R10
+	BEQ skip60
+single61:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f40205a // smlal v26.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205d // smlal v29.4s, v2.4h, v1.h[0]
+	WORD $0x4f40205b // smlal2 v27.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205e // smlal2 v30.4s, v2.8h, v1.h[0]
+	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207d // smlal v29.4s, v3.4h, v1.h[1]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207e // smlal2 v30.4s, v3.8h, v1.h[1]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209c // smlal v28.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209f // smlal v31.4s, v4.4h, v1.h[0]
+	WORD $0x0f5020bc // smlal v28.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120bf // smlal v31.4s, v5.4h, v1.h[1]
+	SUBS $1, R10
+	BGT single61
+skip60:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment57
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip62
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea0875a // add v26.4s, v26.4s, v0.4s
+	WORD $0x4ea187bd // add v29.4s, v29.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4ea0877b // add v27.4s, v27.4s, v0.4s
+	WORD $0x4ea187de // add v30.4s, v30.4s, v1.4s
+	TBNZ $2, R21, skip64
+	TBNZ $1, R21, skip65
+	FMOVS 32(R1), F0
+	FMOVS 32(R2), F1
+	B moved63
+skip65:
+	FMOVD 32(R1), F0
+	FMOVD 32(R2), F1
+	TBZ $0, R21, moved63
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $40, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved63
+skip64:
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+moved63:
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	WORD $0x4ea187ff // add v31.4s, v31.4s, v1.4s
+skip62:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R19
+	FSTPQ (F26, F27), 0(R1)
+	FSTPQ (F29, F30), 0(R2)
+	TBNZ $2, R21, skip67
+	TBNZ $1, R21, skip68
+	FMOVS F28, 32(R1)
+	FMOVS F31, 32(R2)
+	B moved66
+skip68:
+	FMOVD F28, 32(R1)
+	FMOVD F31, 32(R2)
+	TBZ $0, R21, moved66
+	ADD $40, R1, R16
+	VST1 V28.S[2], (R16)
+	ADD $40, R2, R16
+	VST1 V31.S[2], (R16)
+	B moved66
+skip67:
+	FMOVQ F28, 32(R1)
+	FMOVQ F31, 32(R2)
+moved66:
+	SUB $2, R15
+	B next8
+rows1_2:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $44, R19, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment69:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	SUBS $4, R10
+	BLT skip70
+unrolled71:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203d // smlal v29.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203e // smlal2 v30.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205d // smlal v29.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205e // smlal2 v30.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207f // smlal v31.4s, v3.4h, v0.h[0]
+	WORD $0x0f50209f // smlal v31.4s, v4.4h, v0.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6020bd // smlal v29.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020be // smlal2 v30.4s, v5.8h, v0.h[2]
+	WORD $0x0f7020dd // smlal v29.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020de // smlal2 v30.4s, v6.8h, v0.h[3]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020ff // smlal v31.4s, v7.4h, v0.h[2]
+	WORD $0x0f70211f // smlal v31.4s, v8.4h, v0.h[3]
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40283d // smlal v29.4s, v1.4h, v0.h[4]
+	WORD $0x4f40283e // smlal2 v30.4s, v1.8h, v0.h[4]
+	WORD $0x0f50285d // smlal v29.4s, v2.4h, v0.h[5]
+	WORD $0x4f50285e // smlal2 v30.4s, v2.8h, v0.h[5]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40287f // smlal v31.4s, v3.4h, v0.h[4]
+	WORD $0x0f50289f // smlal v31.4s, v4.4h, v0.h[5]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6028bd // smlal v29.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028be // smlal2 v30.4s, v5.8h, v0.h[6]
+	WORD $0x0f7028dd // smlal v29.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028de // smlal2 v30.4s, v6.8h, v0.h[7]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028ff // smlal v31.4s, v7.4h, v0.h[6]
+	WORD $0x0f70291f // smlal v31.4s, v8.4h, v0.h[7]
+	SUBS $4, R10
+	BGE unrolled71
+skip70:
+	ADDS $4, R10
+	BEQ skip72
+single73:
+	FMOVS.P 4(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203d // smlal v29.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203e // smlal2 v30.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205d // smlal v29.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205e // smlal2 v30.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207f // smlal v31.4s, v3.4h, v0.h[0]
+	WORD $0x0f50209f // smlal v31.4s, v4.4h, v0.h[1]
+	SUBS $1, R10
+	BGT single73
+skip72:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment69
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip74
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	FMOVQ 0(R1), F0
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4ea087de // add v30.4s, v30.4s, v0.4s
+	TBNZ $2, R21, skip76
+	TBNZ $1, R21, skip77
+	FMOVS 32(R1), F0
+	B moved75
+skip77:
+	FMOVD 32(R1), F0
+	TBZ $0, R21, moved75
+	ADD $40, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved75
+skip76:
+	FMOVQ 32(R1), F0
+moved75:
+	WORD $0x4ea087ff // add v31.4s, v31.4s, v0.4s
+skip74:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R19
+	FSTPQ (F29, F30), 0(R1)
+	TBNZ $2, R21, skip79
+	TBNZ $1, R21, skip80
+	FMOVS F31, 32(R1)
+	B moved78
+skip80:
+	FMOVD F31, 32(R1)
+	TBZ $0, R21, moved78
+	ADD $40, R1, R16
+	VST1 V31.S[2], (R16)
+	B moved78
+skip79:
+	FMOVQ F31, 32(R1)
+moved78:
+	SUB $1, R15
+	B next8
+rows0_1:
+	RET
+
+// func neonPairGemm16(args *gemmArgs)
+TEXT ·neonPairGemm16(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD gemmArgs_rows(R0), R14
+	MOVD gemmArgs_rowCount(R0), R15
+	MOVD gemmArgs_c(R0), R19
+	MOVD gemmArgs_residual(R0), R20
+	MOVD gemmArgs_prefetch(R0), R12
+	MOVD gemmArgs_prefetchStep(R0), R13
+	MOVD gemmArgs_lastLanes(R0), R21
+next8:
+	CMP $10, R15
+	BGE rows6_7
+	CMP $0, R15
+	BEQ rows0_1
+	CMP $1, R15
+	BEQ rows1_2
+	CMP $2, R15
+	BEQ rows2_3
+	CMP $3, R15
+	BEQ rows3_4
+	CMP $4, R15
+	BEQ rows4_5
+	CMP $5, R15
+	BEQ rows5_6
+	CMP $6, R15
+	BEQ rows6_7
+	CMP $7, R15
+	BEQ rows4_5
+	CMP $8, R15
+	BEQ rows4_5
+rows5_6:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment9:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	SUBS $4, R10
+	BLT skip10
+unrolled11:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020ad // smlal2 v13.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b1 // smlal2 v17.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220b5 // smlal2 v21.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320b9 // smlal2 v25.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420bd // smlal2 v29.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020cc // smlal v12.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d0 // smlal v16.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220d4 // smlal v20.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320d8 // smlal v24.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420dc // smlal v28.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
+	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
+	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
+	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
+	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
+	WORD $0x4f4020ef // smlal2 v15.4s, v7.8h, v0.h[0]
+	WORD $0x4f4120f3 // smlal2 v19.4s, v7.8h, v1.h[0]
+	WORD $0x4f4220f7 // smlal2 v23.4s, v7.8h, v2.h[0]
+	WORD $0x4f4320fb // smlal2 v27.4s, v7.8h, v3.h[0]
+	WORD $0x4f4420ff // smlal2 v31.4s, v7.8h, v4.h[0]
+	WORD $0x0f50210e // smlal v14.4s, v8.4h, v0.h[1]
+	WORD $0x0f512112 // smlal v18.4s, v8.4h, v1.h[1]
+	WORD $0x0f522116 // smlal v22.4s, v8.4h, v2.h[1]
+	WORD $0x0f53211a // smlal v26.4s, v8.4h, v3.h[1]
+	WORD $0x0f54211e // smlal v30.4s, v8.4h, v4.h[1]
+	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
+	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
+	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
+	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
+	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f60212c // smlal v12.4s, v9.4h, v0.h[2]
+	WORD $0x0f612130 // smlal v16.4s, v9.4h, v1.h[2]
+	WORD $0x0f622134 // smlal v20.4s, v9.4h, v2.h[2]
+	WORD $0x0f632138 // smlal v24.4s, v9.4h, v3.h[2]
+	WORD $0x0f64213c // smlal v28.4s, v9.4h, v4.h[2]
+	WORD $0x4f60212d // smlal2 v13.4s, v9.8h, v0.h[2]
+	WORD $0x4f612131 // smlal2 v17.4s, v9.8h, v1.h[2]
+	WORD $0x4f622135 // smlal2 v21.4s, v9.8h, v2.h[2]
+	WORD $0x4f632139 // smlal2 v25.4s, v9.8h, v3.h[2]
+	WORD $0x4f64213d // smlal2 v29.4s, v9.8h, v4.h[2]
+	WORD $0x0f70214c // smlal v12.4s, v10.4h, v0.h[3]
+	WORD $0x0f712150 // smlal v16.4s, v10.4h, v1.h[3]
+	WORD $0x0f722154 // smlal v20.4s, v10.4h, v2.h[3]
+	WORD $0x0f732158 // smlal v24.4s, v10.4h, v3.h[3]
+	WORD $0x0f74215c // smlal v28.4s, v10.4h, v4.h[3]
+	WORD $0x4f70214d // smlal2 v13.4s, v10.8h, v0.h[3]
+	WORD $0x4f712151 // smlal2 v17.4s, v10.8h, v1.h[3]
+	WORD $0x4f722155 // smlal2 v21.4s, v10.8h, v2.h[3]
+	WORD $0x4f732159 // smlal2 v25.4s, v10.8h, v3.h[3]
+	WORD $0x4f74215d // smlal2 v29.4s, v10.8h, v4.h[3]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6020ae // smlal v14.4s, v5.4h, v0.h[2]
+	WORD $0x0f6120b2 // smlal v18.4s, v5.4h, v1.h[2]
+	WORD $0x0f6220b6 // smlal v22.4s, v5.4h, v2.h[2]
+	WORD $0x0f6320ba // smlal v26.4s, v5.4h, v3.h[2]
+	WORD $0x0f6420be // smlal v30.4s, v5.4h, v4.h[2]
+	WORD $0x4f6020af // smlal2 v15.4s, v5.8h, v0.h[2]
+	WORD $0x4f6120b3 // smlal2 v19.4s, v5.8h, v1.h[2]
+	WORD $0x4f6220b7 // smlal2 v23.4s, v5.8h, v2.h[2]
+	WORD $0x4f6320bb // smlal2 v27.4s, v5.8h, v3.h[2]
+	WORD $0x4f6420bf // smlal2 v31.4s, v5.8h, v4.h[2]
+	WORD $0x0f7020ce // smlal v14.4s, v6.4h, v0.h[3]
+	WORD $0x0f7120d2 // smlal v18.4s, v6.4h, v1.h[3]
+	WORD $0x0f7220d6 // smlal v22.4s, v6.4h, v2.h[3]
+	WORD $0x0f7320da // smlal v26.4s, v6.4h, v3.h[3]
+	WORD $0x0f7420de // smlal v30.4s, v6.4h, v4.h[3]
+	WORD $0x4f7020cf // smlal2 v15.4s, v6.8h, v0.h[3]
+	WORD $0x4f7120d3 // smlal2 v19.4s, v6.8h, v1.h[3]
+	WORD $0x4f7220d7 // smlal2 v23.4s, v6.8h, v2.h[3]
+	WORD $0x4f7320db // smlal2 v27.4s, v6.8h, v3.h[3]
+	WORD $0x4f7420df // smlal2 v31.4s, v6.8h, v4.h[3]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4028ec // smlal v12.4s, v7.4h, v0.h[4]
+	WORD $0x0f4128f0 // smlal v16.4s, v7.4h, v1.h[4]
+	WORD $0x0f4228f4 // smlal v20.4s, v7.4h, v2.h[4]
+	WORD $0x0f4328f8 // smlal v24.4s, v7.4h, v3.h[4]
+	WORD $0x0f4428fc // smlal v28.4s, v7.4h, v4.h[4]
+	WORD $0x4f4028ed // smlal2 v13.4s, v7.8h, v0.h[4]
+	WORD $0x4f4128f1 // smlal2 v17.4s, v7.8h, v1.h[4]
+	WORD $0x4f4228f5 // smlal2 v21.4s, v7.8h, v2.h[4]
+	WORD $0x4f4328f9 // smlal2 v25.4s, v7.8h, v3.h[4]
+	WORD $0x4f4428fd // smlal2 v29.4s, v7.8h, v4.h[4]
+	WORD $0x0f50290c // smlal v12.4s, v8.4h, v0.h[5]
+	WORD $0x0f512910 // smlal v16.4s, v8.4h, v1.h[5]
+	WORD $0x0f522914 // smlal v20.4s, v8.4h, v2.h[5]
+	WORD $0x0f532918 // smlal v24.4s, v8.4h, v3.h[5]
+	WORD $0x0f54291c // smlal v28.4s, v8.4h, v4.h[5]
+	WORD $0x4f50290d // smlal2 v13.4s, v8.8h, v0.h[5]
+	WORD $0x4f512911 // smlal2 v17.4s, v8.8h, v1.h[5]
+	WORD $0x4f522915 // smlal2 v21.4s, v8.8h, v2.h[5]
+	WORD $0x4f532919 // smlal2 v25.4s, v8.8h, v3.h[5]
+	WORD $0x4f54291d // smlal2 v29.4s, v8.8h, v4.h[5]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f40292e // smlal v14.4s, v9.4h, v0.h[4]
+	WORD $0x0f412932 // smlal v18.4s, v9.4h, v1.h[4]
+	WORD $0x0f422936 // smlal v22.4s, v9.4h, v2.h[4]
+	WORD $0x0f43293a // smlal v26.4s, v9.4h, v3.h[4]
+	WORD $0x0f44293e // smlal v30.4s, v9.4h, v4.h[4]
+	WORD $0x4f40292f // smlal2 v15.4s, v9.8h, v0.h[4]
+	WORD $0x4f412933 // smlal2 v19.4s, v9.8h, v1.h[4]
+	WORD $0x4f422937 // smlal2 v23.4s, v9.8h, v2.h[4]
+	WORD $0x4f43293b // smlal2 v27.4s, v9.8h, v3.h[4]
+	WORD $0x4f44293f // smlal2 v31.4s, v9.8h, v4.h[4]
+	WORD $0x0f50294e // smlal v14.4s, v10.4h, v0.h[5]
+	WORD $0x0f512952 // smlal v18.4s, v10.4h, v1.h[5]
+	WORD $0x0f522956 // smlal v22.4s, v10.4h, v2.h[5]
+	WORD $0x0f53295a // smlal v26.4s, v10.4h, v3.h[5]
+	WORD $0x0f54295e // smlal v30.4s, v10.4h, v4.h[5]
+	WORD $0x4f50294f // smlal2 v15.4s, v10.8h, v0.h[5]
+	WORD $0x4f512953 // smlal2 v19.4s, v10.8h, v1.h[5]
+	WORD $0x4f522957 // smlal2 v23.4s, v10.8h, v2.h[5]
+	WORD $0x4f53295b // smlal2 v27.4s, v10.8h, v3.h[5]
+	WORD $0x4f54295f // smlal2 v31.4s, v10.8h, v4.h[5]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6028ac // smlal v12.4s, v5.4h, v0.h[6]
+	WORD $0x0f6128b0 // smlal v16.4s, v5.4h, v1.h[6]
+	WORD $0x0f6228b4 // smlal v20.4s, v5.4h, v2.h[6]
+	WORD $0x0f6328b8 // smlal v24.4s, v5.4h, v3.h[6]
+	WORD $0x0f6428bc // smlal v28.4s, v5.4h, v4.h[6]
+	WORD $0x4f6028ad // smlal2 v13.4s, v5.8h, v0.h[6]
+	WORD $0x4f6128b1 // smlal2 v17.4s, v5.8h, v1.h[6]
+	WORD $0x4f6228b5 // smlal2 v21.4s, v5.8h, v2.h[6]
+	WORD $0x4f6328b9 // smlal2 v25.4s, v5.8h, v3.h[6]
+	WORD $0x4f6428bd // smlal2 v29.4s, v5.8h, v4.h[6]
+	WORD $0x0f7028cc // smlal v12.4s, v6.4h, v0.h[7]
+	WORD $0x0f7128d0 // smlal v16.4s, v6.4h, v1.h[7]
+	WORD $0x0f7228d4 // smlal v20.4s, v6.4h, v2.h[7]
+	WORD $0x0f7328d8 // smlal v24.4s, v6.4h, v3.h[7]
+	WORD $0x0f7428dc // smlal v28.4s, v6.4h, v4.h[7]
+	WORD $0x4f7028cd // smlal2 v13.4s, v6.8h, v0.h[7]
+	WORD $0x4f7128d1 // smlal2 v17.4s, v6.8h, v1.h[7]
+	WORD $0x4f7228d5 // smlal2 v21.4s, v6.8h, v2.h[7]
+	WORD $0x4f7328d9 // smlal2 v25.4s, v6.8h, v3.h[7]
+	WORD $0x4f7428dd // smlal2 v29.4s, v6.8h, v4.h[7]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028ee // smlal v14.4s, v7.4h, v0.h[6]
+	WORD $0x0f6128f2 // smlal v18.4s, v7.4h, v1.h[6]
+	WORD $0x0f6228f6 // smlal v22.4s, v7.4h, v2.h[6]
+	WORD $0x0f6328fa // smlal v26.4s, v7.4h, v3.h[6]
+	WORD $0x0f6428fe // smlal v30.4s, v7.4h, v4.h[6]
+	WORD $0x4f6028ef // smlal2 v15.4s, v7.8h, v0.h[6]
+	WORD $0x4f6128f3 // smlal2 v19.4s, v7.8h, v1.h[6]
+	WORD $0x4f6228f7 // smlal2 v23.4s, v7.8h, v2.h[6]
+	WORD $0x4f6328fb // smlal2 v27.4s, v7.8h, v3.h[6]
+	WORD $0x4f6428ff // smlal2 v31.4s, v7.8h, v4.h[6]
+	WORD $0x0f70290e // smlal v14.4s, v8.4h, v0.h[7]
+	WORD $0x0f712912 // smlal v18.4s, v8.4h, v1.h[7]
+	WORD $0x0f722916 // smlal v22.4s, v8.4h, v2.h[7]
+	WORD $0x0f73291a // smlal v26.4s, v8.4h, v3.h[7]
+	WORD $0x0f74291e // smlal v30.4s, v8.4h, v4.h[7]
+	WORD $0x4f70290f // smlal2 v15.4s, v8.8h, v0.h[7]
+	WORD $0x4f712913 // smlal2 v19.4s, v8.8h, v1.h[7]
+	WORD $0x4f722917 // smlal2 v23.4s, v8.8h, v2.h[7]
+	WORD $0x4f73291b // smlal2 v27.4s, v8.8h, v3.h[7]
+	WORD $0x4f74291f // smlal2 v31.4s, v8.8h, v4.h[7]
+	SUBS $4, R10
+	BGE unrolled11
+skip10:
+	ADDS $4, R10
+	BEQ skip12
+single13:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
+	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
+	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
+	WORD $0x4f4020ad // smlal2 v13.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120b1 // smlal2 v17.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220b5 // smlal2 v21.4s, v5.8h, v2.h[0]
+	WORD $0x4f4320b9 // smlal2 v25.4s, v5.8h, v3.h[0]
+	WORD $0x4f4420bd // smlal2 v29.4s, v5.8h, v4.h[0]
+	WORD $0x0f5020cc // smlal v12.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120d0 // smlal v16.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220d4 // smlal v20.4s, v6.4h, v2.h[1]
+	WORD $0x0f5320d8 // smlal v24.4s, v6.4h, v3.h[1]
+	WORD $0x0f5420dc // smlal v28.4s, v6.4h, v4.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
+	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
+	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
+	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
+	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
+	WORD $0x4f4020ef // smlal2 v15.4s, v7.8h, v0.h[0]
+	WORD $0x4f4120f3 // smlal2 v19.4s, v7.8h, v1.h[0]
+	WORD $0x4f4220f7 // smlal2 v23.4s, v7.8h, v2.h[0]
+	WORD $0x4f4320fb // smlal2 v27.4s, v7.8h, v3.h[0]
+	WORD $0x4f4420ff // smlal2 v31.4s, v7.8h, v4.h[0]
+	WORD $0x0f50210e // smlal v14.4s, v8.4h, v0.h[1]
+	WORD $0x0f512112 // smlal v18.4s, v8.4h, v1.h[1]
+	WORD $0x0f522116 // smlal v22.4s, v8.4h, v2.h[1]
+	WORD $0x0f53211a // smlal v26.4s, v8.4h, v3.h[1]
+	WORD $0x0f54211e // smlal v30.4s, v8.4h, v4.h[1]
+	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
+	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
+	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
+	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
+	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
+	SUBS $1, R10
+	BGT single13
+skip12:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment9
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip14
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	WORD $0x4ea0858c // add v12.4s, v12.4s, v0.4s
+	WORD $0x4ea18610 // add v16.4s, v16.4s, v1.4s
+	WORD $0x4ea28694 // add v20.4s, v20.4s, v2.4s
+	WORD $0x4ea38718 // add v24.4s, v24.4s, v3.4s
+	WORD $0x4ea4879c // add v28.4s, v28.4s, v4.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	WORD $0x4ea085ad // add v13.4s, v13.4s, v0.4s
+	WORD $0x4ea18631 // add v17.4s, v17.4s, v1.4s
+	WORD $0x4ea286b5 // add v21.4s, v21.4s, v2.4s
+	WORD $0x4ea38739 // add v25.4s, v25.4s, v3.4s
+	WORD $0x4ea487bd // add v29.4s, v29.4s, v4.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	WORD $0x4ea085ce // add v14.4s, v14.4s, v0.4s
+	WORD $0x4ea18652 // add v18.4s, v18.4s, v1.4s
+	WORD $0x4ea286d6 // add v22.4s, v22.4s, v2.4s
+	WORD $0x4ea3875a // add v26.4s, v26.4s, v3.4s
+	WORD $0x4ea487de // add v30.4s, v30.4s, v4.4s
+	TBNZ $2, R21, skip16
+	TBNZ $1, R21, skip17
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
+	B moved15
+skip17:
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
+	TBZ $0, R21, moved15
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $56, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $56, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $56, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $56, R5, R16
+	VLD1 (R16), V4.S[2]
+	B moved15
+skip16:
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
+moved15:
+	WORD $0x4ea085ef // add v15.4s, v15.4s, v0.4s
+	WORD $0x4ea18673 // add v19.4s, v19.4s, v1.4s
+	WORD $0x4ea286f7 // add v23.4s, v23.4s, v2.4s
+	WORD $0x4ea3877b // add v27.4s, v27.4s, v3.4s
+	WORD $0x4ea487ff // add v31.4s, v31.4s, v4.4s
+skip14:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R19
+	FSTPQ (F12, F13), 0(R1)
+	FMOVQ F14, 32(R1)
+	FSTPQ (F16, F17), 0(R2)
+	FMOVQ F18, 32(R2)
+	FSTPQ (F20, F21), 0(R3)
+	FMOVQ F22, 32(R3)
+	FSTPQ (F24, F25), 0(R4)
+	FMOVQ F26, 32(R4)
+	FSTPQ (F28, F29), 0(R5)
+	FMOVQ F30, 32(R5)
+	TBNZ $2, R21, skip19
+	TBNZ $1, R21, skip20
+	FMOVS F15, 48(R1)
+	FMOVS F19, 48(R2)
+	FMOVS F23, 48(R3)
+	FMOVS F27, 48(R4)
+	FMOVS F31, 48(R5)
+	B moved18
+skip20:
+	FMOVD F15, 48(R1)
+	FMOVD F19, 48(R2)
+	FMOVD F23, 48(R3)
+	FMOVD F27, 48(R4)
+	FMOVD F31, 48(R5)
+	TBZ $0, R21, moved18
+	ADD $56, R1, R16
+	VST1 V15.S[2], (R16)
+	ADD $56, R2, R16
+	VST1 V19.S[2], (R16)
+	ADD $56, R3, R16
+	VST1 V23.S[2], (R16)
+	ADD $56, R4, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R5, R16
+	VST1 V31.S[2], (R16)
+	B moved18
+skip19:
+	FMOVQ F15, 48(R1)
+	FMOVQ F19, 48(R2)
+	FMOVQ F23, 48(R3)
+	FMOVQ F27, 48(R4)
+	FMOVQ F31, 48(R5)
+moved18:
+	SUB $5, R15
+	B next8
+rows6_7:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD.P 8(R14), R5
+	ADD R5<<2, R16, R5
+	MOVD.P 8(R14), R6
+	ADD R6<<2, R16, R6
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment21:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	ADD R17<<2, R5
+	ADD R17<<2, R6
+	SUBS $4, R10
+	BLT skip22
+unrolled23:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F4
+	FMOVQ.P 16(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020e8 // smlal v8.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120ec // smlal v12.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f0 // smlal v16.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f4 // smlal v20.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420f8 // smlal v24.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fc // smlal v28.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020e9 // smlal2 v9.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120ed // smlal2 v13.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f1 // smlal2 v17.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f5 // smlal2 v21.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420f9 // smlal2 v25.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520fd // smlal2 v29.4s, v7.8h, v5.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020ca // smlal v10.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120ce // smlal v14.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d2 // smlal v18.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d6 // smlal v22.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020cb // smlal2 v11.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120cf // smlal2 v15.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d3 // smlal2 v19.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d7 // smlal2 v23.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
+	WORD $0x0f6220d0 // smlal v16.4s, v6.4h, v2.h[2]
+	WORD $0x0f6320d4 // smlal v20.4s, v6.4h, v3.h[2]
+	WORD $0x0f6420d8 // smlal v24.4s, v6.4h, v4.h[2]
+	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
+	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
+	WORD $0x4f6120cd // smlal2 v13.4s, v6.8h, v1.h[2]
+	WORD $0x4f6220d1 // smlal2 v17.4s, v6.8h, v2.h[2]
+	WORD $0x4f6320d5 // smlal2 v21.4s, v6.8h, v3.h[2]
+	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
+	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
+	WORD $0x0f7020e8 // smlal v8.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120ec // smlal v12.4s, v7.4h, v1.h[3]
+	WORD $0x0f7220f0 // smlal v16.4s, v7.4h, v2.h[3]
+	WORD $0x0f7320f4 // smlal v20.4s, v7.4h, v3.h[3]
+	WORD $0x0f7420f8 // smlal v24.4s, v7.4h, v4.h[3]
+	WORD $0x0f7520fc // smlal v28.4s, v7.4h, v5.h[3]
+	WORD $0x4f7020e9 // smlal2 v9.4s, v7.8h, v0.h[3]
+	WORD $0x4f7120ed // smlal2 v13.4s, v7.8h, v1.h[3]
+	WORD $0x4f7220f1 // smlal2 v17.4s, v7.8h, v2.h[3]
+	WORD $0x4f7320f5 // smlal2 v21.4s, v7.8h, v3.h[3]
+	WORD $0x4f7420f9 // smlal2 v25.4s, v7.8h, v4.h[3]
+	WORD $0x4f7520fd // smlal2 v29.4s, v7.8h, v5.h[3]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020ca // smlal v10.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120ce // smlal v14.4s, v6.4h, v1.h[2]
+	WORD $0x0f6220d2 // smlal v18.4s, v6.4h, v2.h[2]
+	WORD $0x0f6320d6 // smlal v22.4s, v6.4h, v3.h[2]
+	WORD $0x0f6420da // smlal v26.4s, v6.4h, v4.h[2]
+	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
+	WORD $0x4f6020cb // smlal2 v11.4s, v6.8h, v0.h[2]
+	WORD $0x4f6120cf // smlal2 v15.4s, v6.8h, v1.h[2]
+	WORD $0x4f6220d3 // smlal2 v19.4s, v6.8h, v2.h[2]
+	WORD $0x4f6320d7 // smlal2 v23.4s, v6.8h, v3.h[2]
+	WORD $0x4f6420db // smlal2 v27.4s, v6.8h, v4.h[2]
+	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
+	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
+	WORD $0x0f7220f2 // smlal v18.4s, v7.4h, v2.h[3]
+	WORD $0x0f7320f6 // smlal v22.4s, v7.4h, v3.h[3]
+	WORD $0x0f7420fa // smlal v26.4s, v7.4h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
+	WORD $0x4f7120ef // smlal2 v15.4s, v7.8h, v1.h[3]
+	WORD $0x4f7220f3 // smlal2 v19.4s, v7.8h, v2.h[3]
+	WORD $0x4f7320f7 // smlal2 v23.4s, v7.8h, v3.h[3]
+	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
+	WORD $0x0f4228d0 // smlal v16.4s, v6.4h, v2.h[4]
+	WORD $0x0f4328d4 // smlal v20.4s, v6.4h, v3.h[4]
+	WORD $0x0f4428d8 // smlal v24.4s, v6.4h, v4.h[4]
+	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
+	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
+	WORD $0x4f4128cd // smlal2 v13.4s, v6.8h, v1.h[4]
+	WORD $0x4f4228d1 // smlal2 v17.4s, v6.8h, v2.h[4]
+	WORD $0x4f4328d5 // smlal2 v21.4s, v6.8h, v3.h[4]
+	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
+	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
+	WORD $0x0f5028e8 // smlal v8.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128ec // smlal v12.4s, v7.4h, v1.h[5]
+	WORD $0x0f5228f0 // smlal v16.4s, v7.4h, v2.h[5]
+	WORD $0x0f5328f4 // smlal v20.4s, v7.4h, v3.h[5]
+	WORD $0x0f5428f8 // smlal v24.4s, v7.4h, v4.h[5]
+	WORD $0x0f5528fc // smlal v28.4s, v7.4h, v5.h[5]
+	WORD $0x4f5028e9 // smlal2 v9.4s, v7.8h, v0.h[5]
+	WORD $0x4f5128ed // smlal2 v13.4s, v7.8h, v1.h[5]
+	WORD $0x4f5228f1 // smlal2 v17.4s, v7.8h, v2.h[5]
+	WORD $0x4f5328f5 // smlal2 v21.4s, v7.8h, v3.h[5]
+	WORD $0x4f5428f9 // smlal2 v25.4s, v7.8h, v4.h[5]
+	WORD $0x4f5528fd // smlal2 v29.4s, v7.8h, v5.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028ca // smlal v10.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128ce // smlal v14.4s, v6.4h, v1.h[4]
+	WORD $0x0f4228d2 // smlal v18.4s, v6.4h, v2.h[4]
+	WORD $0x0f4328d6 // smlal v22.4s, v6.4h, v3.h[4]
+	WORD $0x0f4428da // smlal v26.4s, v6.4h, v4.h[4]
+	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
+	WORD $0x4f4028cb // smlal2 v11.4s, v6.8h, v0.h[4]
+	WORD $0x4f4128cf // smlal2 v15.4s, v6.8h, v1.h[4]
+	WORD $0x4f4228d3 // smlal2 v19.4s, v6.8h, v2.h[4]
+	WORD $0x4f4328d7 // smlal2 v23.4s, v6.8h, v3.h[4]
+	WORD $0x4f4428db // smlal2 v27.4s, v6.8h, v4.h[4]
+	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
+	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
+	WORD $0x0f5228f2 // smlal v18.4s, v7.4h, v2.h[5]
+	WORD $0x0f5328f6 // smlal v22.4s, v7.4h, v3.h[5]
+	WORD $0x0f5428fa // smlal v26.4s, v7.4h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
+	WORD $0x4f5128ef // smlal2 v15.4s, v7.8h, v1.h[5]
+	WORD $0x4f5228f3 // smlal2 v19.4s, v7.8h, v2.h[5]
+	WORD $0x4f5328f7 // smlal2 v23.4s, v7.8h, v3.h[5]
+	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
+	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
+	WORD $0x0f6228d0 // smlal v16.4s, v6.4h, v2.h[6]
+	WORD $0x0f6328d4 // smlal v20.4s, v6.4h, v3.h[6]
+	WORD $0x0f6428d8 // smlal v24.4s, v6.4h, v4.h[6]
+	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
+	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
+	WORD $0x4f6128cd // smlal2 v13.4s, v6.8h, v1.h[6]
+	WORD $0x4f6228d1 // smlal2 v17.4s, v6.8h, v2.h[6]
+	WORD $0x4f6328d5 // smlal2 v21.4s, v6.8h, v3.h[6]
+	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
+	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
+	WORD $0x0f7028e8 // smlal v8.4s, v7.4h, v0.h[7]
+	WORD $0x0f7128ec // smlal v12.4s, v7.4h, v1.h[7]
+	WORD $0x0f7228f0 // smlal v16.4s, v7.4h, v2.h[7]
+	WORD $0x0f7328f4 // smlal v20.4s, v7.4h, v3.h[7]
+	WORD $0x0f7428f8 // smlal v24.4s, v7.4h, v4.h[7]
+	WORD $0x0f7528fc // smlal v28.4s, v7.4h, v5.h[7]
+	WORD $0x4f7028e9 // smlal2 v9.4s, v7.8h, v0.h[7]
+	WORD $0x4f7128ed // smlal2 v13.4s, v7.8h, v1.h[7]
+	WORD $0x4f7228f1 // smlal2 v17.4s, v7.8h, v2.h[7]
+	WORD $0x4f7328f5 // smlal2 v21.4s, v7.8h, v3.h[7]
+	WORD $0x4f7428f9 // smlal2 v25.4s, v7.8h, v4.h[7]
+	WORD $0x4f7528fd // smlal2 v29.4s, v7.8h, v5.h[7]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6028ca // smlal v10.4s, v6.4h, v0.h[6]
+	WORD $0x0f6128ce // smlal v14.4s, v6.4h, v1.h[6]
+	WORD $0x0f6228d2 // smlal v18.4s, v6.4h, v2.h[6]
+	WORD $0x0f6328d6 // smlal v22.4s, v6.4h, v3.h[6]
+	WORD $0x0f6428da // smlal v26.4s, v6.4h, v4.h[6]
+	WORD $0x0f6528de // smlal v30.4s, v6.4h, v5.h[6]
+	WORD $0x4f6028cb // smlal2 v11.4s, v6.8h, v0.h[6]
+	WORD $0x4f6128cf // smlal2 v15.4s, v6.8h, v1.h[6]
+	WORD $0x4f6228d3 // smlal2 v19.4s, v6.8h, v2.h[6]
+	WORD $0x4f6328d7 // smlal2 v23.4s, v6.8h, v3.h[6]
+	WORD $0x4f6428db // smlal2 v27.4s, v6.8h, v4.h[6]
+	WORD $0x4f6528df // smlal2 v31.4s, v6.8h, v5.h[6]
+	WORD $0x0f7028ea // smlal v10.4s, v7.4h, v0.h[7]
+	WORD $0x0f7128ee // smlal v14.4s, v7.4h, v1.h[7]
+	WORD $0x0f7228f2 // smlal v18.4s, v7.4h, v2.h[7]
+	WORD $0x0f7328f6 // smlal v22.4s, v7.4h, v3.h[7]
+	WORD $0x0f7428fa // smlal v26.4s, v7.4h, v4.h[7]
+	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
+	WORD $0x4f7028eb // smlal2 v11.4s, v7.8h, v0.h[7]
+	WORD $0x4f7128ef // smlal2 v15.4s, v7.8h, v1.h[7]
+	WORD $0x4f7228f3 // smlal2 v19.4s, v7.8h, v2.h[7]
+	WORD $0x4f7328f7 // smlal2 v23.4s, v7.8h, v3.h[7]
+	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
+	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
+	SUBS $4, R10
+	BGE unrolled23
+skip22:
+	ADDS $4, R10
+	BEQ skip24
+single25:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	FMOVS.P 4(R5), F4
+	FMOVS.P 4(R6), F5
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020e8 // smlal v8.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120ec // smlal v12.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f0 // smlal v16.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f4 // smlal v20.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420f8 // smlal v24.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fc // smlal v28.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020e9 // smlal2 v9.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120ed // smlal2 v13.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f1 // smlal2 v17.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f5 // smlal2 v21.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420f9 // smlal2 v25.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520fd // smlal2 v29.4s, v7.8h, v5.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020ca // smlal v10.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120ce // smlal v14.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220d2 // smlal v18.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320d6 // smlal v22.4s, v6.4h, v3.h[0]
+	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4020cb // smlal2 v11.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120cf // smlal2 v15.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220d3 // smlal2 v19.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320d7 // smlal2 v23.4s, v6.8h, v3.h[0]
+	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	SUBS $1, R10
+	BGT single25
+skip24:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment21
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip26
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 0(R5), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4ea08508 // add v8.4s, v8.4s, v0.4s
+	WORD $0x4ea1858c // add v12.4s, v12.4s, v1.4s
+	WORD $0x4ea28610 // add v16.4s, v16.4s, v2.4s
+	WORD $0x4ea38694 // add v20.4s, v20.4s, v3.4s
+	WORD $0x4ea48718 // add v24.4s, v24.4s, v4.4s
+	WORD $0x4ea5879c // add v28.4s, v28.4s, v5.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4ea08529 // add v9.4s, v9.4s, v0.4s
+	WORD $0x4ea185ad // add v13.4s, v13.4s, v1.4s
+	WORD $0x4ea28631 // add v17.4s, v17.4s, v2.4s
+	WORD $0x4ea386b5 // add v21.4s, v21.4s, v3.4s
+	WORD $0x4ea48739 // add v25.4s, v25.4s, v4.4s
+	WORD $0x4ea587bd // add v29.4s, v29.4s, v5.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+	WORD $0x4ea0854a // add v10.4s, v10.4s, v0.4s
+	WORD $0x4ea185ce // add v14.4s, v14.4s, v1.4s
+	WORD $0x4ea28652 // add v18.4s, v18.4s, v2.4s
+	WORD $0x4ea386d6 // add v22.4s, v22.4s, v3.4s
+	WORD $0x4ea4875a // add v26.4s, v26.4s, v4.4s
+	WORD $0x4ea587de // add v30.4s, v30.4s, v5.4s
+	TBNZ $2, R21, skip28
+	TBNZ $1, R21, skip29
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	FMOVS 48(R5), F4
+	FMOVS 48(R6), F5
+	B moved27
+skip29:
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	FMOVD 48(R5), F4
+	FMOVD 48(R6), F5
+	TBZ $0, R21, moved27
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $56, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $56, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $56, R4, R16
+	VLD1 (R16), V3.S[2]
+	ADD $56, R5, R16
+	VLD1 (R16), V4.S[2]
+	ADD $56, R6, R16
+	VLD1 (R16), V5.S[2]
+	B moved27
+skip28:
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 48(R5), F4
+	FMOVQ 48(R6), F5
+moved27:
+	WORD $0x4ea0856b // add v11.4s, v11.4s, v0.4s
+	WORD $0x4ea185ef // add v15.4s, v15.4s, v1.4s
+	WORD $0x4ea28673 // add v19.4s, v19.4s, v2.4s
+	WORD $0x4ea386f7 // add v23.4s, v23.4s, v3.4s
+	WORD $0x4ea4877b // add v27.4s, v27.4s, v4.4s
+	WORD $0x4ea587ff // add v31.4s, v31.4s, v5.4s
+skip26:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R5
+	ADD R17, R5, R6
+	ADD R17, R6, R19
+	FSTPQ (F8, F9), 0(R1)
+	FMOVQ F10, 32(R1)
+	FSTPQ (F12, F13), 0(R2)
+	FMOVQ F14, 32(R2)
+	FSTPQ (F16, F17), 0(R3)
+	FMOVQ F18, 32(R3)
+	FSTPQ (F20, F21), 0(R4)
+	FMOVQ F22, 32(R4)
+	FSTPQ (F24, F25), 0(R5)
+	FMOVQ F26, 32(R5)
+	FSTPQ (F28, F29), 0(R6)
+	FMOVQ F30, 32(R6)
+	TBNZ $2, R21, skip31
+	TBNZ $1, R21, skip32
+	FMOVS F11, 48(R1)
+	FMOVS F15, 48(R2)
+	FMOVS F19, 48(R3)
+	FMOVS F23, 48(R4)
+	FMOVS F27, 48(R5)
+	FMOVS F31, 48(R6)
+	B moved30
+skip32:
+	FMOVD F11, 48(R1)
+	FMOVD F15, 48(R2)
+	FMOVD F19, 48(R3)
+	FMOVD F23, 48(R4)
+	FMOVD F27, 48(R5)
+	FMOVD F31, 48(R6)
+	TBZ $0, R21, moved30
+	ADD $56, R1, R16
+	VST1 V11.S[2], (R16)
+	ADD $56, R2, R16
+	VST1 V15.S[2], (R16)
+	ADD $56, R3, R16
+	VST1 V19.S[2], (R16)
+	ADD $56, R4, R16
+	VST1 V23.S[2], (R16)
+	ADD $56, R5, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R6, R16
+	VST1 V31.S[2], (R16)
+	B moved30
+skip31:
+	FMOVQ F11, 48(R1)
+	FMOVQ F15, 48(R2)
+	FMOVQ F19, 48(R3)
+	FMOVQ F23, 48(R4)
+	FMOVQ F27, 48(R5)
+	FMOVQ F31, 48(R6)
+moved30:
+	SUB $6, R15
+	B next8
+rows4_5:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD.P 8(R14), R4
+	ADD R4<<2, R16, R4
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment33:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	ADD R17<<2, R4
+	SUBS $4, R10
+	BLT skip34
+unrolled35:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	FMOVQ.P 16(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b0 // smlal v16.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120b4 // smlal v20.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220b8 // smlal v24.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bc // smlal v28.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220da // smlal v26.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320de // smlal v30.4s, v6.4h, v3.h[0]
+	WORD $0x4f4020d3 // smlal2 v19.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220db // smlal2 v27.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320df // smlal2 v31.4s, v6.8h, v3.h[0]
+	WORD $0x0f5020f2 // smlal v18.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fa // smlal v26.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fe // smlal v30.4s, v7.4h, v3.h[1]
+	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220fb // smlal2 v27.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320ff // smlal2 v31.4s, v7.8h, v3.h[1]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f602110 // smlal v16.4s, v8.4h, v0.h[2]
+	WORD $0x0f612114 // smlal v20.4s, v8.4h, v1.h[2]
+	WORD $0x0f622118 // smlal v24.4s, v8.4h, v2.h[2]
+	WORD $0x0f63211c // smlal v28.4s, v8.4h, v3.h[2]
+	WORD $0x4f602111 // smlal2 v17.4s, v8.8h, v0.h[2]
+	WORD $0x4f612115 // smlal2 v21.4s, v8.8h, v1.h[2]
+	WORD $0x4f622119 // smlal2 v25.4s, v8.8h, v2.h[2]
+	WORD $0x4f63211d // smlal2 v29.4s, v8.8h, v3.h[2]
+	WORD $0x0f702130 // smlal v16.4s, v9.4h, v0.h[3]
+	WORD $0x0f712134 // smlal v20.4s, v9.4h, v1.h[3]
+	WORD $0x0f722138 // smlal v24.4s, v9.4h, v2.h[3]
+	WORD $0x0f73213c // smlal v28.4s, v9.4h, v3.h[3]
+	WORD $0x4f702131 // smlal2 v17.4s, v9.8h, v0.h[3]
+	WORD $0x4f712135 // smlal2 v21.4s, v9.8h, v1.h[3]
+	WORD $0x4f722139 // smlal2 v25.4s, v9.8h, v2.h[3]
+	WORD $0x4f73213d // smlal2 v29.4s, v9.8h, v3.h[3]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f602152 // smlal v18.4s, v10.4h, v0.h[2]
+	WORD $0x0f612156 // smlal v22.4s, v10.4h, v1.h[2]
+	WORD $0x0f62215a // smlal v26.4s, v10.4h, v2.h[2]
+	WORD $0x0f63215e // smlal v30.4s, v10.4h, v3.h[2]
+	WORD $0x4f602153 // smlal2 v19.4s, v10.8h, v0.h[2]
+	WORD $0x4f612157 // smlal2 v23.4s, v10.8h, v1.h[2]
+	WORD $0x4f62215b // smlal2 v27.4s, v10.8h, v2.h[2]
+	WORD $0x4f63215f // smlal2 v31.4s, v10.8h, v3.h[2]
+	WORD $0x0f702172 // smlal v18.4s, v11.4h, v0.h[3]
+	WORD $0x0f712176 // smlal v22.4s, v11.4h, v1.h[3]
+	WORD $0x0f72217a // smlal v26.4s, v11.4h, v2.h[3]
+	WORD $0x0f73217e // smlal v30.4s, v11.4h, v3.h[3]
+	WORD $0x4f702173 // smlal2 v19.4s, v11.8h, v0.h[3]
+	WORD $0x4f712177 // smlal2 v23.4s, v11.8h, v1.h[3]
+	WORD $0x4f72217b // smlal2 v27.4s, v11.8h, v2.h[3]
+	WORD $0x4f73217f // smlal2 v31.4s, v11.8h, v3.h[3]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
+	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
+	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
+	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
+	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
+	WORD $0x4f412895 // smlal2 v21.4s, v4.8h, v1.h[4]
+	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
+	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
+	WORD $0x0f5028b0 // smlal v16.4s, v5.4h, v0.h[5]
+	WORD $0x0f5128b4 // smlal v20.4s, v5.4h, v1.h[5]
+	WORD $0x0f5228b8 // smlal v24.4s, v5.4h, v2.h[5]
+	WORD $0x0f5328bc // smlal v28.4s, v5.4h, v3.h[5]
+	WORD $0x4f5028b1 // smlal2 v17.4s, v5.8h, v0.h[5]
+	WORD $0x4f5128b5 // smlal2 v21.4s, v5.8h, v1.h[5]
+	WORD $0x4f5228b9 // smlal2 v25.4s, v5.8h, v2.h[5]
+	WORD $0x4f5328bd // smlal2 v29.4s, v5.8h, v3.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4028d2 // smlal v18.4s, v6.4h, v0.h[4]
+	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
+	WORD $0x0f4228da // smlal v26.4s, v6.4h, v2.h[4]
+	WORD $0x0f4328de // smlal v30.4s, v6.4h, v3.h[4]
+	WORD $0x4f4028d3 // smlal2 v19.4s, v6.8h, v0.h[4]
+	WORD $0x4f4128d7 // smlal2 v23.4s, v6.8h, v1.h[4]
+	WORD $0x4f4228db // smlal2 v27.4s, v6.8h, v2.h[4]
+	WORD $0x4f4328df // smlal2 v31.4s, v6.8h, v3.h[4]
+	WORD $0x0f5028f2 // smlal v18.4s, v7.4h, v0.h[5]
+	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
+	WORD $0x0f5228fa // smlal v26.4s, v7.4h, v2.h[5]
+	WORD $0x0f5328fe // smlal v30.4s, v7.4h, v3.h[5]
+	WORD $0x4f5028f3 // smlal2 v19.4s, v7.8h, v0.h[5]
+	WORD $0x4f5128f7 // smlal2 v23.4s, v7.8h, v1.h[5]
+	WORD $0x4f5228fb // smlal2 v27.4s, v7.8h, v2.h[5]
+	WORD $0x4f5328ff // smlal2 v31.4s, v7.8h, v3.h[5]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f602910 // smlal v16.4s, v8.4h, v0.h[6]
+	WORD $0x0f612914 // smlal v20.4s, v8.4h, v1.h[6]
+	WORD $0x0f622918 // smlal v24.4s, v8.4h, v2.h[6]
+	WORD $0x0f63291c // smlal v28.4s, v8.4h, v3.h[6]
+	WORD $0x4f602911 // smlal2 v17.4s, v8.8h, v0.h[6]
+	WORD $0x4f612915 // smlal2 v21.4s, v8.8h, v1.h[6]
+	WORD $0x4f622919 // smlal2 v25.4s, v8.8h, v2.h[6]
+	WORD $0x4f63291d // smlal2 v29.4s, v8.8h, v3.h[6]
+	WORD $0x0f702930 // smlal v16.4s, v9.4h, v0.h[7]
+	WORD $0x0f712934 // smlal v20.4s, v9.4h, v1.h[7]
+	WORD $0x0f722938 // smlal v24.4s, v9.4h, v2.h[7]
+	WORD $0x0f73293c // smlal v28.4s, v9.4h, v3.h[7]
+	WORD $0x4f702931 // smlal2 v17.4s, v9.8h, v0.h[7]
+	WORD $0x4f712935 // smlal2 v21.4s, v9.8h, v1.h[7]
+	WORD $0x4f722939 // smlal2 v25.4s, v9.8h, v2.h[7]
+	WORD $0x4f73293d // smlal2 v29.4s, v9.8h, v3.h[7]
+	VLD2.P 32(R7), [V10.H8, V11.H8]
+	WORD $0x0f602952 // smlal v18.4s, v10.4h, v0.h[6]
+	WORD $0x0f612956 // smlal v22.4s, v10.4h, v1.h[6]
+	WORD $0x0f62295a // smlal v26.4s, v10.4h, v2.h[6]
+	WORD $0x0f63295e // smlal v30.4s, v10.4h, v3.h[6]
+	WORD $0x4f602953 // smlal2 v19.4s, v10.8h, v0.h[6]
+	WORD $0x4f612957 // smlal2 v23.4s, v10.8h, v1.h[6]
+	WORD $0x4f62295b // smlal2 v27.4s, v10.8h, v2.h[6]
+	WORD $0x4f63295f // smlal2 v31.4s, v10.8h, v3.h[6]
+	WORD $0x0f702972 // smlal v18.4s, v11.4h, v0.h[7]
+	WORD $0x0f712976 // smlal v22.4s, v11.4h, v1.h[7]
+	WORD $0x0f72297a // smlal v26.4s, v11.4h, v2.h[7]
+	WORD $0x0f73297e // smlal v30.4s, v11.4h, v3.h[7]
+	WORD $0x4f702973 // smlal2 v19.4s, v11.8h, v0.h[7]
+	WORD $0x4f712977 // smlal2 v23.4s, v11.8h, v1.h[7]
+	WORD $0x4f72297b // smlal2 v27.4s, v11.8h, v2.h[7]
+	WORD $0x4f73297f // smlal2 v31.4s, v11.8h, v3.h[7]
+	SUBS $4, R10
+	BGE unrolled35
+skip34:
+	ADDS $4, R10
+	BEQ skip36
+single37:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	FMOVS.P 4(R4), F3
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0x0f5020b0 // smlal v16.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120b4 // smlal v20.4s, v5.4h, v1.h[1]
+	WORD $0x0f5220b8 // smlal v24.4s, v5.4h, v2.h[1]
+	WORD $0x0f5320bc // smlal v28.4s, v5.4h, v3.h[1]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
+	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
+	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x0f4220da // smlal v26.4s, v6.4h, v2.h[0]
+	WORD $0x0f4320de // smlal v30.4s, v6.4h, v3.h[0]
+	WORD $0x4f4020d3 // smlal2 v19.4s, v6.8h, v0.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x4f4220db // smlal2 v27.4s, v6.8h, v2.h[0]
+	WORD $0x4f4320df // smlal2 v31.4s, v6.8h, v3.h[0]
+	WORD $0x0f5020f2 // smlal v18.4s, v7.4h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x0f5220fa // smlal v26.4s, v7.4h, v2.h[1]
+	WORD $0x0f5320fe // smlal v30.4s, v7.4h, v3.h[1]
+	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x4f5220fb // smlal2 v27.4s, v7.8h, v2.h[1]
+	WORD $0x4f5320ff // smlal2 v31.4s, v7.8h, v3.h[1]
+	SUBS $1, R10
+	BGT single37
+skip36:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment33
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip38
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4ea08610 // add v16.4s, v16.4s, v0.4s
+	WORD $0x4ea18694 // add v20.4s, v20.4s, v1.4s
+	WORD $0x4ea28718 // add v24.4s, v24.4s, v2.4s
+	WORD $0x4ea3879c // add v28.4s, v28.4s, v3.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F3
+	WORD $0x4ea08631 // add v17.4s, v17.4s, v0.4s
+	WORD $0x4ea186b5 // add v21.4s, v21.4s, v1.4s
+	WORD $0x4ea28739 // add v25.4s, v25.4s, v2.4s
+	WORD $0x4ea387bd // add v29.4s, v29.4s, v3.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F3
+	WORD $0x4ea08652 // add v18.4s, v18.4s, v0.4s
+	WORD $0x4ea186d6 // add v22.4s, v22.4s, v1.4s
+	WORD $0x4ea2875a // add v26.4s, v26.4s, v2.4s
+	WORD $0x4ea387de // add v30.4s, v30.4s, v3.4s
+	TBNZ $2, R21, skip40
+	TBNZ $1, R21, skip41
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	FMOVS 48(R4), F3
+	B moved39
+skip41:
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	FMOVD 48(R4), F3
+	TBZ $0, R21, moved39
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $56, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $56, R3, R16
+	VLD1 (R16), V2.S[2]
+	ADD $56, R4, R16
+	VLD1 (R16), V3.S[2]
+	B moved39
+skip40:
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F3
+moved39:
+	WORD $0x4ea08673 // add v19.4s, v19.4s, v0.4s
+	WORD $0x4ea186f7 // add v23.4s, v23.4s, v1.4s
+	WORD $0x4ea2877b // add v27.4s, v27.4s, v2.4s
+	WORD $0x4ea387ff // add v31.4s, v31.4s, v3.4s
+skip38:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R4
+	ADD R17, R4, R19
+	FSTPQ (F16, F17), 0(R1)
+	FMOVQ F18, 32(R1)
+	FSTPQ (F20, F21), 0(R2)
+	FMOVQ F22, 32(R2)
+	FSTPQ (F24, F25), 0(R3)
+	FMOVQ F26, 32(R3)
+	FSTPQ (F28, F29), 0(R4)
+	FMOVQ F30, 32(R4)
+	TBNZ $2, R21, skip43
+	TBNZ $1, R21, skip44
+	FMOVS F19, 48(R1)
+	FMOVS F23, 48(R2)
+	FMOVS F27, 48(R3)
+	FMOVS F31, 48(R4)
+	B moved42
+skip44:
+	FMOVD F19, 48(R1)
+	FMOVD F23, 48(R2)
+	FMOVD F27, 48(R3)
+	FMOVD F31, 48(R4)
+	TBZ $0, R21, moved42
+	ADD $56, R1, R16
+	VST1 V19.S[2], (R16)
+	ADD $56, R2, R16
+	VST1 V23.S[2], (R16)
+	ADD $56, R3, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R4, R16
+	VST1 V31.S[2], (R16)
+	B moved42
+skip43:
+	FMOVQ F19, 48(R1)
+	FMOVQ F23, 48(R2)
+	FMOVQ F27, 48(R3)
+	FMOVQ F31, 48(R4)
+moved42:
+	SUB $4, R15
+	B next8
+rows3_4:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD.P 8(R14), R3
+	ADD R3<<2, R16, R3
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment45:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	ADD R17<<2, R3
+	SUBS $4, R10
+	BLT skip46
+unrolled47:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	FMOVQ.P 16(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402074 // smlal v20.4s, v3.4h, v0.h[0]
+	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207c // smlal v28.4s, v3.4h, v2.h[0]
+	WORD $0x4f402075 // smlal2 v21.4s, v3.8h, v0.h[0]
+	WORD $0x4f412079 // smlal2 v25.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207d // smlal2 v29.4s, v3.8h, v2.h[0]
+	WORD $0x0f502094 // smlal v20.4s, v4.4h, v0.h[1]
+	WORD $0x0f512098 // smlal v24.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209c // smlal v28.4s, v4.4h, v2.h[1]
+	WORD $0x4f502095 // smlal2 v21.4s, v4.8h, v0.h[1]
+	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209d // smlal2 v29.4s, v4.8h, v2.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120ba // smlal v26.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220be // smlal v30.4s, v5.4h, v2.h[0]
+	WORD $0x4f4020b7 // smlal2 v23.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120bb // smlal2 v27.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220bf // smlal2 v31.4s, v5.8h, v2.h[0]
+	WORD $0x0f5020d6 // smlal v22.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120da // smlal v26.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220de // smlal v30.4s, v6.4h, v2.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120db // smlal2 v27.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220df // smlal2 v31.4s, v6.8h, v2.h[1]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020f4 // smlal v20.4s, v7.4h, v0.h[2]
+	WORD $0x0f6120f8 // smlal v24.4s, v7.4h, v1.h[2]
+	WORD $0x0f6220fc // smlal v28.4s, v7.4h, v2.h[2]
+	WORD $0x4f6020f5 // smlal2 v21.4s, v7.8h, v0.h[2]
+	WORD $0x4f6120f9 // smlal2 v25.4s, v7.8h, v1.h[2]
+	WORD $0x4f6220fd // smlal2 v29.4s, v7.8h, v2.h[2]
+	WORD $0x0f702114 // smlal v20.4s, v8.4h, v0.h[3]
+	WORD $0x0f712118 // smlal v24.4s, v8.4h, v1.h[3]
+	WORD $0x0f72211c // smlal v28.4s, v8.4h, v2.h[3]
+	WORD $0x4f702115 // smlal2 v21.4s, v8.8h, v0.h[3]
+	WORD $0x4f712119 // smlal2 v25.4s, v8.8h, v1.h[3]
+	WORD $0x4f72211d // smlal2 v29.4s, v8.8h, v2.h[3]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602136 // smlal v22.4s, v9.4h, v0.h[2]
+	WORD $0x0f61213a // smlal v26.4s, v9.4h, v1.h[2]
+	WORD $0x0f62213e // smlal v30.4s, v9.4h, v2.h[2]
+	WORD $0x4f602137 // smlal2 v23.4s, v9.8h, v0.h[2]
+	WORD $0x4f61213b // smlal2 v27.4s, v9.8h, v1.h[2]
+	WORD $0x4f62213f // smlal2 v31.4s, v9.8h, v2.h[2]
+	WORD $0x0f702156 // smlal v22.4s, v10.4h, v0.h[3]
+	WORD $0x0f71215a // smlal v26.4s, v10.4h, v1.h[3]
+	WORD $0x0f72215e // smlal v30.4s, v10.4h, v2.h[3]
+	WORD $0x4f702157 // smlal2 v23.4s, v10.8h, v0.h[3]
+	WORD $0x4f71215b // smlal2 v27.4s, v10.8h, v1.h[3]
+	WORD $0x4f72215f // smlal2 v31.4s, v10.8h, v2.h[3]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402874 // smlal v20.4s, v3.4h, v0.h[4]
+	WORD $0x0f412878 // smlal v24.4s, v3.4h, v1.h[4]
+	WORD $0x0f42287c // smlal v28.4s, v3.4h, v2.h[4]
+	WORD $0x4f402875 // smlal2 v21.4s, v3.8h, v0.h[4]
+	WORD $0x4f412879 // smlal2 v25.4s, v3.8h, v1.h[4]
+	WORD $0x4f42287d // smlal2 v29.4s, v3.8h, v2.h[4]
+	WORD $0x0f502894 // smlal v20.4s, v4.4h, v0.h[5]
+	WORD $0x0f512898 // smlal v24.4s, v4.4h, v1.h[5]
+	WORD $0x0f52289c // smlal v28.4s, v4.4h, v2.h[5]
+	WORD $0x4f502895 // smlal2 v21.4s, v4.8h, v0.h[5]
+	WORD $0x4f512899 // smlal2 v25.4s, v4.8h, v1.h[5]
+	WORD $0x4f52289d // smlal2 v29.4s, v4.8h, v2.h[5]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4028b6 // smlal v22.4s, v5.4h, v0.h[4]
+	WORD $0x0f4128ba // smlal v26.4s, v5.4h, v1.h[4]
+	WORD $0x0f4228be // smlal v30.4s, v5.4h, v2.h[4]
+	WORD $0x4f4028b7 // smlal2 v23.4s, v5.8h, v0.h[4]
+	WORD $0x4f4128bb // smlal2 v27.4s, v5.8h, v1.h[4]
+	WORD $0x4f4228bf // smlal2 v31.4s, v5.8h, v2.h[4]
+	WORD $0x0f5028d6 // smlal v22.4s, v6.4h, v0.h[5]
+	WORD $0x0f5128da // smlal v26.4s, v6.4h, v1.h[5]
+	WORD $0x0f5228de // smlal v30.4s, v6.4h, v2.h[5]
+	WORD $0x4f5028d7 // smlal2 v23.4s, v6.8h, v0.h[5]
+	WORD $0x4f5128db // smlal2 v27.4s, v6.8h, v1.h[5]
+	WORD $0x4f5228df // smlal2 v31.4s, v6.8h, v2.h[5]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028f4 // smlal v20.4s, v7.4h, v0.h[6]
+	WORD $0x0f6128f8 // smlal v24.4s, v7.4h, v1.h[6]
+	WORD $0x0f6228fc // smlal v28.4s, v7.4h, v2.h[6]
+	WORD $0x4f6028f5 // smlal2 v21.4s, v7.8h, v0.h[6]
+	WORD $0x4f6128f9 // smlal2 v25.4s, v7.8h, v1.h[6]
+	WORD $0x4f6228fd // smlal2 v29.4s, v7.8h, v2.h[6]
+	WORD $0x0f702914 // smlal v20.4s, v8.4h, v0.h[7]
+	WORD $0x0f712918 // smlal v24.4s, v8.4h, v1.h[7]
+	WORD $0x0f72291c // smlal v28.4s, v8.4h, v2.h[7]
+	WORD $0x4f702915 // smlal2 v21.4s, v8.8h, v0.h[7]
+	WORD $0x4f712919 // smlal2 v25.4s, v8.8h, v1.h[7]
+	WORD $0x4f72291d // smlal2 v29.4s, v8.8h, v2.h[7]
+	VLD2.P 32(R7), [V9.H8, V10.H8]
+	WORD $0x0f602936 // smlal v22.4s, v9.4h, v0.h[6]
+	WORD $0x0f61293a // smlal v26.4s, v9.4h, v1.h[6]
+	WORD $0x0f62293e // smlal v30.4s, v9.4h, v2.h[6]
+	WORD $0x4f602937 // smlal2 v23.4s, v9.8h, v0.h[6]
+	WORD $0x4f61293b // smlal2 v27.4s, v9.8h, v1.h[6]
+	WORD $0x4f62293f // smlal2 v31.4s, v9.8h, v2.h[6]
+	WORD $0x0f702956 // smlal v22.4s, v10.4h, v0.h[7]
+	WORD $0x0f71295a // smlal v26.4s, v10.4h, v1.h[7]
+	WORD $0x0f72295e // smlal v30.4s, v10.4h, v2.h[7]
+	WORD $0x4f702957 // smlal2 v23.4s, v10.8h, v0.h[7]
+	WORD $0x4f71295b // smlal2 v27.4s, v10.8h, v1.h[7]
+	WORD $0x4f72295f // smlal2 v31.4s, v10.8h, v2.h[7]
+	SUBS $4, R10
+	BGE unrolled47
+skip46:
+	ADDS $4, R10
+	BEQ skip48
+single49:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	FMOVS.P 4(R3), F2
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402074 // smlal v20.4s, v3.4h, v0.h[0]
+	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
+	WORD $0x0f42207c // smlal v28.4s, v3.4h, v2.h[0]
+	WORD $0x4f402075 // smlal2 v21.4s, v3.8h, v0.h[0]
+	WORD $0x4f412079 // smlal2 v25.4s, v3.8h, v1.h[0]
+	WORD $0x4f42207d // smlal2 v29.4s, v3.8h, v2.h[0]
+	WORD $0x0f502094 // smlal v20.4s, v4.4h, v0.h[1]
+	WORD $0x0f512098 // smlal v24.4s, v4.4h, v1.h[1]
+	WORD $0x0f52209c // smlal v28.4s, v4.4h, v2.h[1]
+	WORD $0x4f502095 // smlal2 v21.4s, v4.8h, v0.h[1]
+	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
+	WORD $0x4f52209d // smlal2 v29.4s, v4.8h, v2.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4120ba // smlal v26.4s, v5.4h, v1.h[0]
+	WORD $0x0f4220be // smlal v30.4s, v5.4h, v2.h[0]
+	WORD $0x4f4020b7 // smlal2 v23.4s, v5.8h, v0.h[0]
+	WORD $0x4f4120bb // smlal2 v27.4s, v5.8h, v1.h[0]
+	WORD $0x4f4220bf // smlal2 v31.4s, v5.8h, v2.h[0]
+	WORD $0x0f5020d6 // smlal v22.4s, v6.4h, v0.h[1]
+	WORD $0x0f5120da // smlal v26.4s, v6.4h, v1.h[1]
+	WORD $0x0f5220de // smlal v30.4s, v6.4h, v2.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x4f5120db // smlal2 v27.4s, v6.8h, v1.h[1]
+	WORD $0x4f5220df // smlal2 v31.4s, v6.8h, v2.h[1]
+	SUBS $1, R10
+	BGT single49
+skip48:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment45
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip50
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4ea08694 // add v20.4s, v20.4s, v0.4s
+	WORD $0x4ea18718 // add v24.4s, v24.4s, v1.4s
+	WORD $0x4ea2879c // add v28.4s, v28.4s, v2.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4ea086b5 // add v21.4s, v21.4s, v0.4s
+	WORD $0x4ea18739 // add v25.4s, v25.4s, v1.4s
+	WORD $0x4ea287bd // add v29.4s, v29.4s, v2.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	FMOVQ 32(R3), F2
+	WORD $0x4ea086d6 // add v22.4s, v22.4s, v0.4s
+	WORD $0x4ea1875a // add v26.4s, v26.4s, v1.4s
+	WORD $0x4ea287de // add v30.4s, v30.4s, v2.4s
+	TBNZ $2, R21, skip52
+	TBNZ $1, R21, skip53
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	FMOVS 48(R3), F2
+	B moved51
+skip53:
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	FMOVD 48(R3), F2
+	TBZ $0, R21, moved51
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $56, R2, R16
+	VLD1 (R16), V1.S[2]
+	ADD $56, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved51
+skip52:
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+	FMOVQ 48(R3), F2
+moved51:
+	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
+	WORD $0x4ea1877b // add v27.4s, v27.4s, v1.4s
+	WORD $0x4ea287ff // add v31.4s, v31.4s, v2.4s
+skip50:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R3
+	ADD R17, R3, R19
+	FSTPQ (F20, F21), 0(R1)
+	FMOVQ F22, 32(R1)
+	FSTPQ (F24, F25), 0(R2)
+	FMOVQ F26, 32(R2)
+	FSTPQ (F28, F29), 0(R3)
+	FMOVQ F30, 32(R3)
+	TBNZ $2, R21, skip55
+	TBNZ $1, R21, skip56
+	FMOVS F23, 48(R1)
+	FMOVS F27, 48(R2)
+	FMOVS F31, 48(R3)
+	B moved54
+skip56:
+	FMOVD F23, 48(R1)
+	FMOVD F27, 48(R2)
+	FMOVD F31, 48(R3)
+	TBZ $0, R21, moved54
+	ADD $56, R1, R16
+	VST1 V23.S[2], (R16)
+	ADD $56, R2, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R3, R16
+	VST1 V31.S[2], (R16)
+	B moved54
+skip55:
+	FMOVQ F23, 48(R1)
+	FMOVQ F27, 48(R2)
+	FMOVQ F31, 48(R3)
+moved54:
+	SUB $3, R15
+	B next8
+rows2_3:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	ADD R17, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD.P 8(R14), R2
+	ADD R2<<2, R16, R2
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment57:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	ADD R17<<2, R2
+	SUBS $4, R10
+	BLT skip58
+unrolled59:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	FMOVQ.P 16(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0x0f502078 // smlal v24.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207c // smlal v28.4s, v3.4h, v1.h[1]
+	WORD $0x4f502079 // smlal2 v25.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207d // smlal2 v29.4s, v3.8h, v1.h[1]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209a // smlal v26.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209e // smlal v30.4s, v4.4h, v1.h[0]
+	WORD $0x4f40209b // smlal2 v27.4s, v4.8h, v0.h[0]
+	WORD $0x4f41209f // smlal2 v31.4s, v4.8h, v1.h[0]
+	WORD $0x0f5020ba // smlal v26.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120be // smlal v30.4s, v5.4h, v1.h[1]
+	WORD $0x4f5020bb // smlal2 v27.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120bf // smlal2 v31.4s, v5.8h, v1.h[1]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6020d8 // smlal v24.4s, v6.4h, v0.h[2]
+	WORD $0x0f6120dc // smlal v28.4s, v6.4h, v1.h[2]
+	WORD $0x4f6020d9 // smlal2 v25.4s, v6.8h, v0.h[2]
+	WORD $0x4f6120dd // smlal2 v29.4s, v6.8h, v1.h[2]
+	WORD $0x0f7020f8 // smlal v24.4s, v7.4h, v0.h[3]
+	WORD $0x0f7120fc // smlal v28.4s, v7.4h, v1.h[3]
+	WORD $0x4f7020f9 // smlal2 v25.4s, v7.8h, v0.h[3]
+	WORD $0x4f7120fd // smlal2 v29.4s, v7.8h, v1.h[3]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60211a // smlal v26.4s, v8.4h, v0.h[2]
+	WORD $0x0f61211e // smlal v30.4s, v8.4h, v1.h[2]
+	WORD $0x4f60211b // smlal2 v27.4s, v8.8h, v0.h[2]
+	WORD $0x4f61211f // smlal2 v31.4s, v8.8h, v1.h[2]
+	WORD $0x0f70213a // smlal v26.4s, v9.4h, v0.h[3]
+	WORD $0x0f71213e // smlal v30.4s, v9.4h, v1.h[3]
+	WORD $0x4f70213b // smlal2 v27.4s, v9.8h, v0.h[3]
+	WORD $0x4f71213f // smlal2 v31.4s, v9.8h, v1.h[3]
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
+	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
+	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
+	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
+	WORD $0x0f502878 // smlal v24.4s, v3.4h, v0.h[5]
+	WORD $0x0f51287c // smlal v28.4s, v3.4h, v1.h[5]
+	WORD $0x4f502879 // smlal2 v25.4s, v3.8h, v0.h[5]
+	WORD $0x4f51287d // smlal2 v29.4s, v3.8h, v1.h[5]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40289a // smlal v26.4s, v4.4h, v0.h[4]
+	WORD $0x0f41289e // smlal v30.4s, v4.4h, v1.h[4]
+	WORD $0x4f40289b // smlal2 v27.4s, v4.8h, v0.h[4]
+	WORD $0x4f41289f // smlal2 v31.4s, v4.8h, v1.h[4]
+	WORD $0x0f5028ba // smlal v26.4s, v5.4h, v0.h[5]
+	WORD $0x0f5128be // smlal v30.4s, v5.4h, v1.h[5]
+	WORD $0x4f5028bb // smlal2 v27.4s, v5.8h, v0.h[5]
+	WORD $0x4f5128bf // smlal2 v31.4s, v5.8h, v1.h[5]
+	VLD2.P 32(R7), [V6.H8, V7.H8]
+	WORD $0x0f6028d8 // smlal v24.4s, v6.4h, v0.h[6]
+	WORD $0x0f6128dc // smlal v28.4s, v6.4h, v1.h[6]
+	WORD $0x4f6028d9 // smlal2 v25.4s, v6.8h, v0.h[6]
+	WORD $0x4f6128dd // smlal2 v29.4s, v6.8h, v1.h[6]
+	WORD $0x0f7028f8 // smlal v24.4s, v7.4h, v0.h[7]
+	WORD $0x0f7128fc // smlal v28.4s, v7.4h, v1.h[7]
+	WORD $0x4f7028f9 // smlal2 v25.4s, v7.8h, v0.h[7]
+	WORD $0x4f7128fd // smlal2 v29.4s, v7.8h, v1.h[7]
+	VLD2.P 32(R7), [V8.H8, V9.H8]
+	WORD $0x0f60291a // smlal v26.4s, v8.4h, v0.h[6]
+	WORD $0x0f61291e // smlal v30.4s, v8.4h, v1.h[6]
+	WORD $0x4f60291b // smlal2 v27.4s, v8.8h, v0.h[6]
+	WORD $0x4f61291f // smlal2 v31.4s, v8.8h, v1.h[6]
+	WORD $0x0f70293a // smlal v26.4s, v9.4h, v0.h[7]
+	WORD $0x0f71293e // smlal v30.4s, v9.4h, v1.h[7]
+	WORD $0x4f70293b // smlal2 v27.4s, v9.8h, v0.h[7]
+	WORD $0x4f71293f // smlal2 v31.4s, v9.8h, v1.h[7]
+	SUBS $4, R10
+	BGE unrolled59
+skip58:
+	ADDS $4, R10
+	BEQ skip60
+single61:
+	FMOVS.P 4(R1), F0
+	FMOVS.P 4(R2), F1
+	VLD2.P 32(R7), [V2.H8, V3.H8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0x0f502078 // smlal v24.4s, v3.4h, v0.h[1]
+	WORD $0x0f51207c // smlal v28.4s, v3.4h, v1.h[1]
+	WORD $0x4f502079 // smlal2 v25.4s, v3.8h, v0.h[1]
+	WORD $0x4f51207d // smlal2 v29.4s, v3.8h, v1.h[1]
+	VLD2.P 32(R7), [V4.H8, V5.H8]
+	WORD $0x0f40209a // smlal v26.4s, v4.4h, v0.h[0]
+	WORD $0x0f41209e // smlal v30.4s, v4.4h, v1.h[0]
+	WORD $0x4f40209b // smlal2 v27.4s, v4.8h, v0.h[0]
+	WORD $0x4f41209f // smlal2 v31.4s, v4.8h, v1.h[0]
+	WORD $0x0f5020ba // smlal v26.4s, v5.4h, v0.h[1]
+	WORD $0x0f5120be // smlal v30.4s, v5.4h, v1.h[1]
+	WORD $0x4f5020bb // smlal2 v27.4s, v5.8h, v0.h[1]
+	WORD $0x4f5120bf // smlal2 v31.4s, v5.8h, v1.h[1]
+	SUBS $1, R10
+	BGT single61
+skip60:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment57
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip62
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
+	WORD $0x4ea1879c // add v28.4s, v28.4s, v1.4s
+	FMOVQ 16(R1), F0
+	FMOVQ 16(R2), F1
+	WORD $0x4ea08739 // add v25.4s, v25.4s, v0.4s
+	WORD $0x4ea187bd // add v29.4s, v29.4s, v1.4s
+	FMOVQ 32(R1), F0
+	FMOVQ 32(R2), F1
+	WORD $0x4ea0875a // add v26.4s, v26.4s, v0.4s
+	WORD $0x4ea187de // add v30.4s, v30.4s, v1.4s
+	TBNZ $2, R21, skip64
+	TBNZ $1, R21, skip65
+	FMOVS 48(R1), F0
+	FMOVS 48(R2), F1
+	B moved63
+skip65:
+	FMOVD 48(R1), F0
+	FMOVD 48(R2), F1
+	TBZ $0, R21, moved63
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	ADD $56, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved63
+skip64:
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R2), F1
+moved63:
+	WORD $0x4ea0877b // add v27.4s, v27.4s, v0.4s
+	WORD $0x4ea187ff // add v31.4s, v31.4s, v1.4s
+skip62:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R2
+	ADD R17, R2, R19
+	FSTPQ (F24, F25), 0(R1)
+	FMOVQ F26, 32(R1)
+	FSTPQ (F28, F29), 0(R2)
+	FMOVQ F30, 32(R2)
+	TBNZ $2, R21, skip67
+	TBNZ $1, R21, skip68
+	FMOVS F27, 48(R1)
+	FMOVS F31, 48(R2)
+	B moved66
+skip68:
+	FMOVD F27, 48(R1)
+	FMOVD F31, 48(R2)
+	TBZ $0, R21, moved66
+	ADD $56, R1, R16
+	VST1 V27.S[2], (R16)
+	ADD $56, R2, R16
+	VST1 V31.S[2], (R16)
+	B moved66
+skip67:
+	FMOVQ F27, 48(R1)
+	FMOVQ F31, 48(R2)
+moved66:
+	SUB $2, R15
+	B next8
+rows1_2:
+	MOVD gemmArgs_cStride(R0), R17
+	ADD $60, R19, R16
+	PRFM (R16), PSTL1KEEP
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD gemmArgs_b(R0), R7
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment69:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	SUBS $4, R10
+	BLT skip70
+unrolled71:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203c // smlal v28.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203d // smlal2 v29.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205c // smlal v28.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205d // smlal2 v29.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207e // smlal v30.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207f // smlal2 v31.4s, v3.8h, v0.h[0]
+	WORD $0x0f50209e // smlal v30.4s, v4.4h, v0.h[1]
+	WORD $0x4f50209f // smlal2 v31.4s, v4.8h, v0.h[1]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6020bc // smlal v28.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020bd // smlal2 v29.4s, v5.8h, v0.h[2]
+	WORD $0x0f7020dc // smlal v28.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020dd // smlal2 v29.4s, v6.8h, v0.h[3]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6020fe // smlal v30.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020ff // smlal2 v31.4s, v7.8h, v0.h[2]
+	WORD $0x0f70211e // smlal v30.4s, v8.4h, v0.h[3]
+	WORD $0x4f70211f // smlal2 v31.4s, v8.8h, v0.h[3]
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40283c // smlal v28.4s, v1.4h, v0.h[4]
+	WORD $0x4f40283d // smlal2 v29.4s, v1.8h, v0.h[4]
+	WORD $0x0f50285c // smlal v28.4s, v2.4h, v0.h[5]
+	WORD $0x4f50285d // smlal2 v29.4s, v2.8h, v0.h[5]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40287e // smlal v30.4s, v3.4h, v0.h[4]
+	WORD $0x4f40287f // smlal2 v31.4s, v3.8h, v0.h[4]
+	WORD $0x0f50289e // smlal v30.4s, v4.4h, v0.h[5]
+	WORD $0x4f50289f // smlal2 v31.4s, v4.8h, v0.h[5]
+	VLD2.P 32(R7), [V5.H8, V6.H8]
+	WORD $0x0f6028bc // smlal v28.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028bd // smlal2 v29.4s, v5.8h, v0.h[6]
+	WORD $0x0f7028dc // smlal v28.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028dd // smlal2 v29.4s, v6.8h, v0.h[7]
+	VLD2.P 32(R7), [V7.H8, V8.H8]
+	WORD $0x0f6028fe // smlal v30.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028ff // smlal2 v31.4s, v7.8h, v0.h[6]
+	WORD $0x0f70291e // smlal v30.4s, v8.4h, v0.h[7]
+	WORD $0x4f70291f // smlal2 v31.4s, v8.8h, v0.h[7]
+	SUBS $4, R10
+	BGE unrolled71
+skip70:
+	ADDS $4, R10
+	BEQ skip72
+single73:
+	FMOVS.P 4(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f40203c // smlal v28.4s, v1.4h, v0.h[0]
+	WORD $0x4f40203d // smlal2 v29.4s, v1.8h, v0.h[0]
+	WORD $0x0f50205c // smlal v28.4s, v2.4h, v0.h[1]
+	WORD $0x4f50205d // smlal2 v29.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f40207e // smlal v30.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207f // smlal2 v31.4s, v3.8h, v0.h[0]
+	WORD $0x0f50209e // smlal v30.4s, v4.4h, v0.h[1]
+	WORD $0x4f50209f // smlal2 v31.4s, v4.8h, v0.h[1]
+	SUBS $1, R10
+	BGT single73
+skip72:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment69
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip74
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	FMOVQ 0(R1), F0
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4ea087de // add v30.4s, v30.4s, v0.4s
+	TBNZ $2, R21, skip76
+	TBNZ $1, R21, skip77
+	FMOVS 48(R1), F0
+	B moved75
+skip77:
+	FMOVD 48(R1), F0
+	TBZ $0, R21, moved75
+	ADD $56, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved75
+skip76:
+	FMOVQ 48(R1), F0
+moved75:
+	WORD $0x4ea087ff // add v31.4s, v31.4s, v0.4s
+skip74:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R19
+	FSTPQ (F28, F29), 0(R1)
+	FMOVQ F30, 32(R1)
+	TBNZ $2, R21, skip79
+	TBNZ $1, R21, skip80
+	FMOVS F31, 48(R1)
+	B moved78
+skip80:
+	FMOVD F31, 48(R1)
+	TBZ $0, R21, moved78
+	ADD $56, R1, R16
+	VST1 V31.S[2], (R16)
+	B moved78
+skip79:
+	FMOVQ F31, 48(R1)
+moved78:
+	SUB $1, R15
+	B next8
+rows0_1:
+	RET
+
+// func neonPairGemv64(args *gemmArgs)
+TEXT ·neonPairGemv64(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD gemmArgs_rows(R0), R14
+	MOVD gemmArgs_rowCount(R0), R15
+	MOVD gemmArgs_c(R0), R19
+	MOVD gemmArgs_residual(R0), R20
+	MOVD gemmArgs_prefetch(R0), R12
+	MOVD gemmArgs_prefetchStep(R0), R13
+	MOVD gemmArgs_lastLanes(R0), R21
+	MOVD gemmArgs_a(R0), R16
+	MOVD.P 8(R14), R1
+	ADD R1<<2, R16, R1
+	MOVD gemmArgs_panelStride(R0), R16
+	MOVD gemmArgs_b(R0), R7
+	ADD R16, R7, R22
+	ADD R16, R22, R23
+	ADD R16, R23, R24
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD gemmArgs_segments(R0), R8
+	MOVD gemmArgs_segmentCount(R0), R9
+	MOVD ZR, R11
+segment1:
+	MOVD Segment_Offset(R8), R16
+	MOVD Segment_Len(R8), R10
+	SUB R11, R16, R17
+	ADD R10, R16, R11
+	ADD R17<<2, R1
+	SUBS $4, R10
+	BLT skip2
+unrolled3:
+	FMOVQ.P 16(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f402030 // smlal v16.4s, v1.4h, v0.h[0]
+	WORD $0x4f402031 // smlal2 v17.4s, v1.8h, v0.h[0]
+	WORD $0x0f502050 // smlal v16.4s, v2.4h, v0.h[1]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
+	WORD $0x4f402073 // smlal2 v19.4s, v3.8h, v0.h[0]
+	WORD $0x0f502092 // smlal v18.4s, v4.4h, v0.h[1]
+	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
+	VLD2.P 32(R22), [V5.H8, V6.H8]
+	WORD $0x0f4020b4 // smlal v20.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b5 // smlal2 v21.4s, v5.8h, v0.h[0]
+	WORD $0x0f5020d4 // smlal v20.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020d5 // smlal2 v21.4s, v6.8h, v0.h[1]
+	VLD2.P 32(R22), [V7.H8, V8.H8]
+	WORD $0x0f4020f6 // smlal v22.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020f7 // smlal2 v23.4s, v7.8h, v0.h[0]
+	WORD $0x0f502116 // smlal v22.4s, v8.4h, v0.h[1]
+	WORD $0x4f502117 // smlal2 v23.4s, v8.8h, v0.h[1]
+	VLD2.P 32(R23), [V1.H8, V2.H8]
+	WORD $0x0f402038 // smlal v24.4s, v1.4h, v0.h[0]
+	WORD $0x4f402039 // smlal2 v25.4s, v1.8h, v0.h[0]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R23), [V3.H8, V4.H8]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f50209a // smlal v26.4s, v4.4h, v0.h[1]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	VLD2.P 32(R24), [V5.H8, V6.H8]
+	WORD $0x0f4020bc // smlal v28.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020bd // smlal2 v29.4s, v5.8h, v0.h[0]
+	WORD $0x0f5020dc // smlal v28.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020dd // smlal2 v29.4s, v6.8h, v0.h[1]
+	VLD2.P 32(R24), [V7.H8, V8.H8]
+	WORD $0x0f4020fe // smlal v30.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020ff // smlal2 v31.4s, v7.8h, v0.h[0]
+	WORD $0x0f50211e // smlal v30.4s, v8.4h, v0.h[1]
+	WORD $0x4f50211f // smlal2 v31.4s, v8.8h, v0.h[1]
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f602030 // smlal v16.4s, v1.4h, v0.h[2]
+	WORD $0x4f602031 // smlal2 v17.4s, v1.8h, v0.h[2]
+	WORD $0x0f702050 // smlal v16.4s, v2.4h, v0.h[3]
+	WORD $0x4f702051 // smlal2 v17.4s, v2.8h, v0.h[3]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f602072 // smlal v18.4s, v3.4h, v0.h[2]
+	WORD $0x4f602073 // smlal2 v19.4s, v3.8h, v0.h[2]
+	WORD $0x0f702092 // smlal v18.4s, v4.4h, v0.h[3]
+	WORD $0x4f702093 // smlal2 v19.4s, v4.8h, v0.h[3]
+	VLD2.P 32(R22), [V5.H8, V6.H8]
+	WORD $0x0f6020b4 // smlal v20.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020b5 // smlal2 v21.4s, v5.8h, v0.h[2]
+	WORD $0x0f7020d4 // smlal v20.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020d5 // smlal2 v21.4s, v6.8h, v0.h[3]
+	VLD2.P 32(R22), [V7.H8, V8.H8]
+	WORD $0x0f6020f6 // smlal v22.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020f7 // smlal2 v23.4s, v7.8h, v0.h[2]
+	WORD $0x0f702116 // smlal v22.4s, v8.4h, v0.h[3]
+	WORD $0x4f702117 // smlal2 v23.4s, v8.8h, v0.h[3]
+	VLD2.P 32(R23), [V1.H8, V2.H8]
+	WORD $0x0f602038 // smlal v24.4s, v1.4h, v0.h[2]
+	WORD $0x4f602039 // smlal2 v25.4s, v1.8h, v0.h[2]
+	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
+	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
+	VLD2.P 32(R23), [V3.H8, V4.H8]
+	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
+	WORD $0x0f70209a // smlal v26.4s, v4.4h, v0.h[3]
+	WORD $0x4f70209b // smlal2 v27.4s, v4.8h, v0.h[3]
+	VLD2.P 32(R24), [V5.H8, V6.H8]
+	WORD $0x0f6020bc // smlal v28.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020bd // smlal2 v29.4s, v5.8h, v0.h[2]
+	WORD $0x0f7020dc // smlal v28.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020dd // smlal2 v29.4s, v6.8h, v0.h[3]
+	VLD2.P 32(R24), [V7.H8, V8.H8]
+	WORD $0x0f6020fe // smlal v30.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020ff // smlal2 v31.4s, v7.8h, v0.h[2]
+	WORD $0x0f70211e // smlal v30.4s, v8.4h, v0.h[3]
+	WORD $0x4f70211f // smlal2 v31.4s, v8.8h, v0.h[3]
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f402830 // smlal v16.4s, v1.4h, v0.h[4]
+	WORD $0x4f402831 // smlal2 v17.4s, v1.8h, v0.h[4]
+	WORD $0x0f502850 // smlal v16.4s, v2.4h, v0.h[5]
+	WORD $0x4f502851 // smlal2 v17.4s, v2.8h, v0.h[5]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402872 // smlal v18.4s, v3.4h, v0.h[4]
+	WORD $0x4f402873 // smlal2 v19.4s, v3.8h, v0.h[4]
+	WORD $0x0f502892 // smlal v18.4s, v4.4h, v0.h[5]
+	WORD $0x4f502893 // smlal2 v19.4s, v4.8h, v0.h[5]
+	VLD2.P 32(R22), [V5.H8, V6.H8]
+	WORD $0x0f4028b4 // smlal v20.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028b5 // smlal2 v21.4s, v5.8h, v0.h[4]
+	WORD $0x0f5028d4 // smlal v20.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028d5 // smlal2 v21.4s, v6.8h, v0.h[5]
+	VLD2.P 32(R22), [V7.H8, V8.H8]
+	WORD $0x0f4028f6 // smlal v22.4s, v7.4h, v0.h[4]
+	WORD $0x4f4028f7 // smlal2 v23.4s, v7.8h, v0.h[4]
+	WORD $0x0f502916 // smlal v22.4s, v8.4h, v0.h[5]
+	WORD $0x4f502917 // smlal2 v23.4s, v8.8h, v0.h[5]
+	VLD2.P 32(R23), [V1.H8, V2.H8]
+	WORD $0x0f402838 // smlal v24.4s, v1.4h, v0.h[4]
+	WORD $0x4f402839 // smlal2 v25.4s, v1.8h, v0.h[4]
+	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
+	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
+	VLD2.P 32(R23), [V3.H8, V4.H8]
+	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
+	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
+	WORD $0x0f50289a // smlal v26.4s, v4.4h, v0.h[5]
+	WORD $0x4f50289b // smlal2 v27.4s, v4.8h, v0.h[5]
+	VLD2.P 32(R24), [V5.H8, V6.H8]
+	WORD $0x0f4028bc // smlal v28.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028bd // smlal2 v29.4s, v5.8h, v0.h[4]
+	WORD $0x0f5028dc // smlal v28.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028dd // smlal2 v29.4s, v6.8h, v0.h[5]
+	VLD2.P 32(R24), [V7.H8, V8.H8]
+	WORD $0x0f4028fe // smlal v30.4s, v7.4h, v0.h[4]
+	WORD $0x4f4028ff // smlal2 v31.4s, v7.8h, v0.h[4]
+	WORD $0x0f50291e // smlal v30.4s, v8.4h, v0.h[5]
+	WORD $0x4f50291f // smlal2 v31.4s, v8.8h, v0.h[5]
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f602830 // smlal v16.4s, v1.4h, v0.h[6]
+	WORD $0x4f602831 // smlal2 v17.4s, v1.8h, v0.h[6]
+	WORD $0x0f702850 // smlal v16.4s, v2.4h, v0.h[7]
+	WORD $0x4f702851 // smlal2 v17.4s, v2.8h, v0.h[7]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f602872 // smlal v18.4s, v3.4h, v0.h[6]
+	WORD $0x4f602873 // smlal2 v19.4s, v3.8h, v0.h[6]
+	WORD $0x0f702892 // smlal v18.4s, v4.4h, v0.h[7]
+	WORD $0x4f702893 // smlal2 v19.4s, v4.8h, v0.h[7]
+	VLD2.P 32(R22), [V5.H8, V6.H8]
+	WORD $0x0f6028b4 // smlal v20.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028b5 // smlal2 v21.4s, v5.8h, v0.h[6]
+	WORD $0x0f7028d4 // smlal v20.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028d5 // smlal2 v21.4s, v6.8h, v0.h[7]
+	VLD2.P 32(R22), [V7.H8, V8.H8]
+	WORD $0x0f6028f6 // smlal v22.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028f7 // smlal2 v23.4s, v7.8h, v0.h[6]
+	WORD $0x0f702916 // smlal v22.4s, v8.4h, v0.h[7]
+	WORD $0x4f702917 // smlal2 v23.4s, v8.8h, v0.h[7]
+	VLD2.P 32(R23), [V1.H8, V2.H8]
+	WORD $0x0f602838 // smlal v24.4s, v1.4h, v0.h[6]
+	WORD $0x4f602839 // smlal2 v25.4s, v1.8h, v0.h[6]
+	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
+	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
+	VLD2.P 32(R23), [V3.H8, V4.H8]
+	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
+	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
+	WORD $0x0f70289a // smlal v26.4s, v4.4h, v0.h[7]
+	WORD $0x4f70289b // smlal2 v27.4s, v4.8h, v0.h[7]
+	VLD2.P 32(R24), [V5.H8, V6.H8]
+	WORD $0x0f6028bc // smlal v28.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028bd // smlal2 v29.4s, v5.8h, v0.h[6]
+	WORD $0x0f7028dc // smlal v28.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028dd // smlal2 v29.4s, v6.8h, v0.h[7]
+	VLD2.P 32(R24), [V7.H8, V8.H8]
+	WORD $0x0f6028fe // smlal v30.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028ff // smlal2 v31.4s, v7.8h, v0.h[6]
+	WORD $0x0f70291e // smlal v30.4s, v8.4h, v0.h[7]
+	WORD $0x4f70291f // smlal2 v31.4s, v8.8h, v0.h[7]
+	SUBS $4, R10
+	BGE unrolled3
+skip2:
+	ADDS $4, R10
+	BEQ skip4
+single5:
+	FMOVS.P 4(R1), F0
+	VLD2.P 32(R7), [V1.H8, V2.H8]
+	WORD $0x0f402030 // smlal v16.4s, v1.4h, v0.h[0]
+	WORD $0x4f402031 // smlal2 v17.4s, v1.8h, v0.h[0]
+	WORD $0x0f502050 // smlal v16.4s, v2.4h, v0.h[1]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R7), [V3.H8, V4.H8]
+	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
+	WORD $0x4f402073 // smlal2 v19.4s, v3.8h, v0.h[0]
+	WORD $0x0f502092 // smlal v18.4s, v4.4h, v0.h[1]
+	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
+	VLD2.P 32(R22), [V5.H8, V6.H8]
+	WORD $0x0f4020b4 // smlal v20.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b5 // smlal2 v21.4s, v5.8h, v0.h[0]
+	WORD $0x0f5020d4 // smlal v20.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020d5 // smlal2 v21.4s, v6.8h, v0.h[1]
+	VLD2.P 32(R22), [V7.H8, V8.H8]
+	WORD $0x0f4020f6 // smlal v22.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020f7 // smlal2 v23.4s, v7.8h, v0.h[0]
+	WORD $0x0f502116 // smlal v22.4s, v8.4h, v0.h[1]
+	WORD $0x4f502117 // smlal2 v23.4s, v8.8h, v0.h[1]
+	VLD2.P 32(R23), [V1.H8, V2.H8]
+	WORD $0x0f402038 // smlal v24.4s, v1.4h, v0.h[0]
+	WORD $0x4f402039 // smlal2 v25.4s, v1.8h, v0.h[0]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	VLD2.P 32(R23), [V3.H8, V4.H8]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f50209a // smlal v26.4s, v4.4h, v0.h[1]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	VLD2.P 32(R24), [V5.H8, V6.H8]
+	WORD $0x0f4020bc // smlal v28.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020bd // smlal2 v29.4s, v5.8h, v0.h[0]
+	WORD $0x0f5020dc // smlal v28.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020dd // smlal2 v29.4s, v6.8h, v0.h[1]
+	VLD2.P 32(R24), [V7.H8, V8.H8]
+	WORD $0x0f4020fe // smlal v30.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020ff // smlal2 v31.4s, v7.8h, v0.h[0]
+	WORD $0x0f50211e // smlal v30.4s, v8.4h, v0.h[1]
+	WORD $0x4f50211f // smlal2 v31.4s, v8.8h, v0.h[1]
+	SUBS $1, R10
+	BGT single5
+skip4:
+	ADD $Segment__size, R8
+	SUBS $1, R9
+	BNE segment1
+	MOVBU gemmArgs_accumulate(R0), R1
+	CBZ R1, skip6
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	FMOVQ 0(R1), F0
+	WORD $0x4ea08610 // add v16.4s, v16.4s, v0.4s
+	FMOVQ 16(R1), F0
+	WORD $0x4ea08631 // add v17.4s, v17.4s, v0.4s
+	FMOVQ 32(R1), F0
+	WORD $0x4ea08652 // add v18.4s, v18.4s, v0.4s
+	FMOVQ 48(R1), F0
+	WORD $0x4ea08673 // add v19.4s, v19.4s, v0.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4ea08694 // add v20.4s, v20.4s, v0.4s
+	FMOVQ 80(R1), F0
+	WORD $0x4ea086b5 // add v21.4s, v21.4s, v0.4s
+	FMOVQ 96(R1), F0
+	WORD $0x4ea086d6 // add v22.4s, v22.4s, v0.4s
+	FMOVQ 112(R1), F0
+	WORD $0x4ea086f7 // add v23.4s, v23.4s, v0.4s
+	FMOVQ 128(R1), F0
+	WORD $0x4ea08718 // add v24.4s, v24.4s, v0.4s
+	FMOVQ 144(R1), F0
+	WORD $0x4ea08739 // add v25.4s, v25.4s, v0.4s
+	FMOVQ 160(R1), F0
+	WORD $0x4ea0875a // add v26.4s, v26.4s, v0.4s
+	FMOVQ 176(R1), F0
+	WORD $0x4ea0877b // add v27.4s, v27.4s, v0.4s
+	FMOVQ 192(R1), F0
+	WORD $0x4ea0879c // add v28.4s, v28.4s, v0.4s
+	FMOVQ 208(R1), F0
+	WORD $0x4ea087bd // add v29.4s, v29.4s, v0.4s
+	FMOVQ 224(R1), F0
+	WORD $0x4ea087de // add v30.4s, v30.4s, v0.4s
+	FMOVQ 240(R1), F0
+	WORD $0x4ea087ff // add v31.4s, v31.4s, v0.4s
+skip6:
+	MOVD gemmArgs_cStride(R0), R17
+	MOVD R19, R1
+	ADD R17, R1, R19
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	FSTPQ (F20, F21), 64(R1)
+	FSTPQ (F22, F23), 96(R1)
+	FSTPQ (F24, F25), 128(R1)
+	FSTPQ (F26, F27), 160(R1)
+	FSTPQ (F28, F29), 192(R1)
+	FSTPQ (F30, F31), 224(R1)
 	RET

@@ -48,7 +48,7 @@ tap6:
 	ADD R9, R1, R2
 	ADD R9, R2, R3
 	ADD R9, R3, R4
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FLDPQ 0(R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
@@ -76,7 +76,7 @@ tap6:
 	WORD $0x4e39cead // fmla v13.4s, v21.4s, v25.4s
 	WORD $0x4e3acece // fmla v14.4s, v22.4s, v26.4s
 	WORD $0x4e3bceef // fmla v15.4s, v23.4s, v27.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap6
 	MOVD windowArgs_bias(R0), R17
@@ -210,7 +210,7 @@ tap11:
 	ADD R9, R1, R2
 	ADD R9, R2, R3
 	ADD R9, R3, R4
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FLDPQ 0(R17), (F24, F25)
 	FLDPQ 0(R1), (F16, F17)
@@ -225,7 +225,7 @@ tap11:
 	WORD $0x4e39cea5 // fmla v5.4s, v21.4s, v25.4s
 	WORD $0x4e38cec6 // fmla v6.4s, v22.4s, v24.4s
 	WORD $0x4e39cee7 // fmla v7.4s, v23.4s, v25.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap11
 	MOVD windowArgs_bias(R0), R17
@@ -310,7 +310,7 @@ tap16:
 	ADD R9, R1, R2
 	ADD R9, R2, R3
 	ADD R9, R3, R4
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FMOVQ 0(R17), F24
 	FMOVQ 0(R1), F16
@@ -321,7 +321,7 @@ tap16:
 	WORD $0x4e38ce21 // fmla v1.4s, v17.4s, v24.4s
 	WORD $0x4e38ce42 // fmla v2.4s, v18.4s, v24.4s
 	WORD $0x4e38ce63 // fmla v3.4s, v19.4s, v24.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap16
 	MOVD windowArgs_bias(R0), R17
@@ -384,7 +384,7 @@ tap20:
 	ADD R9, R1, R2
 	ADD R9, R2, R3
 	ADD R9, R3, R4
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	TBNZ $2, R13, skip22
 	TBNZ $1, R13, skip23
@@ -431,7 +431,7 @@ moved24:
 	WORD $0x4e38ce21 // fmla v1.4s, v17.4s, v24.4s
 	WORD $0x4e38ce42 // fmla v2.4s, v18.4s, v24.4s
 	WORD $0x4e38ce63 // fmla v3.4s, v19.4s, v24.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap20
 	MOVD windowArgs_bias(R0), R17
@@ -543,7 +543,7 @@ channels36:
 tap38:
 	MOVD Tap_In(R14), R1
 	ADD R1<<2, R19, R1
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FLDPQ 0(R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
@@ -561,7 +561,7 @@ tap38:
 	WORD $0x4e3dcea5 // fmla v5.4s, v21.4s, v29.4s
 	WORD $0x4e3ecec6 // fmla v6.4s, v22.4s, v30.4s
 	WORD $0x4e3fcee7 // fmla v7.4s, v23.4s, v31.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap38
 	MOVD windowArgs_bias(R0), R17
@@ -643,7 +643,7 @@ channels41:
 tap43:
 	MOVD Tap_In(R14), R1
 	ADD R1<<2, R19, R1
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FLDPQ 0(R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
@@ -653,7 +653,7 @@ tap43:
 	WORD $0x4e39ce21 // fmla v1.4s, v17.4s, v25.4s
 	WORD $0x4e3ace42 // fmla v2.4s, v18.4s, v26.4s
 	WORD $0x4e3bce63 // fmla v3.4s, v19.4s, v27.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap43
 	MOVD windowArgs_bias(R0), R17
@@ -708,12 +708,12 @@ channels46:
 tap48:
 	MOVD Tap_In(R14), R1
 	ADD R1<<2, R19, R1
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	FMOVQ 0(R17), F24
 	FMOVQ 0(R1), F16
 	WORD $0x4e38ce00 // fmla v0.4s, v16.4s, v24.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap48
 	MOVD windowArgs_bias(R0), R17
@@ -749,7 +749,7 @@ skip47:
 tap52:
 	MOVD Tap_In(R14), R1
 	ADD R1<<2, R19, R1
-	MOVD Tap_Weight(R14), R17
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
 	ADD R17<<2, R20, R17
 	TBNZ $2, R13, skip54
 	TBNZ $1, R13, skip55
@@ -778,7 +778,7 @@ skip57:
 	FMOVQ 0(R1), F16
 moved56:
 	WORD $0x4e38ce00 // fmla v0.4s, v16.4s, v24.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap52
 	MOVD windowArgs_bias(R0), R17
@@ -933,7 +933,7 @@ tap6:
 	WORD $0x4e37e5fb // fcmeq v27.4s, v15.4s, v23.4s
 	WORD $0x4e37f5f7 // fmax v23.4s, v15.4s, v23.4s
 	WORD $0x6efb1eef // bif v15.16b, v23.16b, v27.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap6
 	ADD R12, R8, R1
@@ -1000,7 +1000,7 @@ tap9:
 	WORD $0x4e37e4f9 // fcmeq v25.4s, v7.4s, v23.4s
 	WORD $0x4e37f4f7 // fmax v23.4s, v7.4s, v23.4s
 	WORD $0x6ef91ee7 // bif v7.16b, v23.16b, v25.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap9
 	ADD R12, R8, R1
@@ -1047,7 +1047,7 @@ tap12:
 	WORD $0x4e33e478 // fcmeq v24.4s, v3.4s, v19.4s
 	WORD $0x4e33f473 // fmax v19.4s, v3.4s, v19.4s
 	WORD $0x6ef81e63 // bif v3.16b, v19.16b, v24.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap12
 	ADD R12, R8, R1
@@ -1116,7 +1116,7 @@ moved15:
 	WORD $0x4e33e478 // fcmeq v24.4s, v3.4s, v19.4s
 	WORD $0x4e33f473 // fmax v19.4s, v3.4s, v19.4s
 	WORD $0x6ef81e63 // bif v3.16b, v19.16b, v24.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap14
 	ADD R12, R8, R1
@@ -1210,7 +1210,7 @@ tap24:
 	WORD $0x4e37e4ff // fcmeq v31.4s, v7.4s, v23.4s
 	WORD $0x4e37f4f7 // fmax v23.4s, v7.4s, v23.4s
 	WORD $0x6eff1ee7 // bif v7.16b, v23.16b, v31.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap24
 	ADD R12, R8, R1
@@ -1249,7 +1249,7 @@ tap27:
 	WORD $0x4e33e47b // fcmeq v27.4s, v3.4s, v19.4s
 	WORD $0x4e33f473 // fmax v19.4s, v3.4s, v19.4s
 	WORD $0x6efb1e63 // bif v3.16b, v19.16b, v27.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap27
 	ADD R12, R8, R1
@@ -1273,7 +1273,7 @@ tap30:
 	WORD $0x4e30e418 // fcmeq v24.4s, v0.4s, v16.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 	WORD $0x6ef81e00 // bif v0.16b, v16.16b, v24.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap30
 	ADD R12, R8, R1
@@ -1306,7 +1306,7 @@ moved33:
 	WORD $0x4e30e418 // fcmeq v24.4s, v0.4s, v16.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 	WORD $0x6ef81e00 // bif v0.16b, v16.16b, v24.16b
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap32
 	ADD R12, R8, R1
@@ -1398,7 +1398,7 @@ tap6:
 	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
 	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
 	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap6
 	FMOVS windowArgs_scale(R0), F24
@@ -1466,7 +1466,7 @@ tap9:
 	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
 	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap9
 	FMOVS windowArgs_scale(R0), F24
@@ -1514,7 +1514,7 @@ tap12:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap12
 	FMOVS windowArgs_scale(R0), F24
@@ -1580,7 +1580,7 @@ moved15:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap14
 	FMOVS windowArgs_scale(R0), F24
@@ -1663,7 +1663,7 @@ tap24:
 	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
 	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap24
 	FMOVS windowArgs_scale(R0), F24
@@ -1703,7 +1703,7 @@ tap27:
 	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap27
 	FMOVS windowArgs_scale(R0), F24
@@ -1730,7 +1730,7 @@ tap30:
 	ADD R1<<2, R19, R1
 	FMOVQ 0(R1), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap30
 	FMOVS windowArgs_scale(R0), F24
@@ -1763,7 +1763,7 @@ skip34:
 	FMOVQ 0(R1), F16
 moved33:
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD $Tap__size, R14
+	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap32
 	FMOVS windowArgs_scale(R0), F24
@@ -1788,5 +1788,1562 @@ skip31:
 	ADD R10, R8
 	SUBS $1, R11
 	BNE pixel21
+done1:
+	RET
+
+// func neonSliding3By1(args *windowArgs)
+TEXT ·neonSliding3By1(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $0, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $16, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	FLDPQ 32(R17), (F18, F19)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F20, F21)
+	FLDPQ 32(R17), (F22, F23)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e30cf80 // fmla v0.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa1 // fmla v1.4s, v29.4s, v17.4s
+	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e34cf80 // fmla v0.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa1 // fmla v1.4s, v29.4s, v21.4s
+	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+	WORD $0x4e30cf84 // fmla v4.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa5 // fmla v5.4s, v29.4s, v17.4s
+	WORD $0x4e32cfc6 // fmla v6.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe7 // fmla v7.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e34cf84 // fmla v4.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa5 // fmla v5.4s, v29.4s, v21.4s
+	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+	WORD $0x4e30cf88 // fmla v8.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa9 // fmla v9.4s, v29.4s, v17.4s
+	WORD $0x4e32cfca // fmla v10.4s, v30.4s, v18.4s
+	WORD $0x4e33cfeb // fmla v11.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
+	WORD $0x4e34cf88 // fmla v8.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa9 // fmla v9.4s, v29.4s, v21.4s
+	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
+	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+	WORD $0x4e30cf8c // fmla v12.4s, v28.4s, v16.4s
+	WORD $0x4e31cfad // fmla v13.4s, v29.4s, v17.4s
+	WORD $0x4e32cfce // fmla v14.4s, v30.4s, v18.4s
+	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfca // fmla v10.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfeb // fmla v11.4s, v31.4s, v27.4s
+	WORD $0x4e34cf8c // fmla v12.4s, v28.4s, v20.4s
+	WORD $0x4e35cfad // fmla v13.4s, v29.4s, v21.4s
+	WORD $0x4e36cfce // fmla v14.4s, v30.4s, v22.4s
+	WORD $0x4e37cfef // fmla v15.4s, v31.4s, v23.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfce // fmla v14.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	ADD $(3*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
+	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
+	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
+	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
+	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
+	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
+	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
+	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
+	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
+	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
+	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
+	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
+	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	FSTPQ (F8, F9), 0(R3)
+	FSTPQ (F10, F11), 32(R3)
+	FSTPQ (F12, F13), 0(R4)
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R12
+	SUB $16, R13
+	B channels3
+skip4:
+channels8:
+	CMP $8, R13
+	BLT skip9
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap10:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
+	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2acdc0 // fmla v0.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
+	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
+	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
+	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
+	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	ADD $(3*Tap__size), R14
+	CMP R15, R14
+	BNE tap10
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip11
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip11:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip12
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip12:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels8
+skip9:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
+done1:
+	RET
+
+// func neonSliding3By2(args *windowArgs)
+TEXT ·neonSliding3By2(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $1, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $16, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	FLDPQ 32(R17), (F18, F19)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F20, F21)
+	FLDPQ 32(R17), (F22, F23)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e30cf80 // fmla v0.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa1 // fmla v1.4s, v29.4s, v17.4s
+	WORD $0x4e32cfc2 // fmla v2.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe3 // fmla v3.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e34cf80 // fmla v0.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa1 // fmla v1.4s, v29.4s, v21.4s
+	WORD $0x4e36cfc2 // fmla v2.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe3 // fmla v3.4s, v31.4s, v23.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa1 // fmla v1.4s, v29.4s, v25.4s
+	WORD $0x4e3acfc2 // fmla v2.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe3 // fmla v3.4s, v31.4s, v27.4s
+	WORD $0x4e30cf84 // fmla v4.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa5 // fmla v5.4s, v29.4s, v17.4s
+	WORD $0x4e32cfc6 // fmla v6.4s, v30.4s, v18.4s
+	WORD $0x4e33cfe7 // fmla v7.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e34cf84 // fmla v4.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa5 // fmla v5.4s, v29.4s, v21.4s
+	WORD $0x4e36cfc6 // fmla v6.4s, v30.4s, v22.4s
+	WORD $0x4e37cfe7 // fmla v7.4s, v31.4s, v23.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa5 // fmla v5.4s, v29.4s, v25.4s
+	WORD $0x4e3acfc6 // fmla v6.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfe7 // fmla v7.4s, v31.4s, v27.4s
+	WORD $0x4e30cf88 // fmla v8.4s, v28.4s, v16.4s
+	WORD $0x4e31cfa9 // fmla v9.4s, v29.4s, v17.4s
+	WORD $0x4e32cfca // fmla v10.4s, v30.4s, v18.4s
+	WORD $0x4e33cfeb // fmla v11.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e34cf88 // fmla v8.4s, v28.4s, v20.4s
+	WORD $0x4e35cfa9 // fmla v9.4s, v29.4s, v21.4s
+	WORD $0x4e36cfca // fmla v10.4s, v30.4s, v22.4s
+	WORD $0x4e37cfeb // fmla v11.4s, v31.4s, v23.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4e39cfa9 // fmla v9.4s, v29.4s, v25.4s
+	WORD $0x4e3acfca // fmla v10.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfeb // fmla v11.4s, v31.4s, v27.4s
+	WORD $0x4e30cf8c // fmla v12.4s, v28.4s, v16.4s
+	WORD $0x4e31cfad // fmla v13.4s, v29.4s, v17.4s
+	WORD $0x4e32cfce // fmla v14.4s, v30.4s, v18.4s
+	WORD $0x4e33cfef // fmla v15.4s, v31.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e34cf8c // fmla v12.4s, v28.4s, v20.4s
+	WORD $0x4e35cfad // fmla v13.4s, v29.4s, v21.4s
+	WORD $0x4e36cfce // fmla v14.4s, v30.4s, v22.4s
+	WORD $0x4e37cfef // fmla v15.4s, v31.4s, v23.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F28, F29)
+	FLDPQ 32(R1), (F30, F31)
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4e39cfad // fmla v13.4s, v29.4s, v25.4s
+	WORD $0x4e3acfce // fmla v14.4s, v30.4s, v26.4s
+	WORD $0x4e3bcfef // fmla v15.4s, v31.4s, v27.4s
+	ADD $(3*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
+	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
+	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
+	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
+	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
+	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
+	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6eb11e08 // bit v8.16b, v16.16b, v17.16b
+	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
+	WORD $0x6eb11e09 // bit v9.16b, v16.16b, v17.16b
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6eb11e0a // bit v10.16b, v16.16b, v17.16b
+	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
+	WORD $0x6eb11e0b // bit v11.16b, v16.16b, v17.16b
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6eb11e0c // bit v12.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
+	WORD $0x6eb11e0d // bit v13.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
+	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	FSTPQ (F8, F9), 0(R3)
+	FSTPQ (F10, F11), 32(R3)
+	FSTPQ (F12, F13), 0(R4)
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R12
+	SUB $16, R13
+	B channels3
+skip4:
+channels8:
+	CMP $8, R13
+	BLT skip9
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap10:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
+	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2acdc0 // fmla v0.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
+	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
+	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
+	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F14, F15)
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	ADD $(3*Tap__size), R14
+	CMP R15, R14
+	BNE tap10
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip11
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip11:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip12
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip12:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels8
+skip9:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
+done1:
+	RET
+
+// func neonSliding5By1(args *windowArgs)
+TEXT ·neonSliding5By1(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $0, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $8, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	MOVD (3*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F14, F15)
+	MOVD (4*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e28ce40 // fmla v0.4s, v18.4s, v8.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e2bce61 // fmla v1.4s, v19.4s, v11.4s
+	WORD $0x4e28ce42 // fmla v2.4s, v18.4s, v8.4s
+	WORD $0x4e29ce63 // fmla v3.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	WORD $0x4e2ace42 // fmla v2.4s, v18.4s, v10.4s
+	WORD $0x4e2bce63 // fmla v3.4s, v19.4s, v11.4s
+	WORD $0x4e28ce44 // fmla v4.4s, v18.4s, v8.4s
+	WORD $0x4e29ce65 // fmla v5.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ece40 // fmla v0.4s, v18.4s, v14.4s
+	WORD $0x4e2fce61 // fmla v1.4s, v19.4s, v15.4s
+	WORD $0x4e2cce42 // fmla v2.4s, v18.4s, v12.4s
+	WORD $0x4e2dce63 // fmla v3.4s, v19.4s, v13.4s
+	WORD $0x4e2ace44 // fmla v4.4s, v18.4s, v10.4s
+	WORD $0x4e2bce65 // fmla v5.4s, v19.4s, v11.4s
+	WORD $0x4e28ce46 // fmla v6.4s, v18.4s, v8.4s
+	WORD $0x4e29ce67 // fmla v7.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce61 // fmla v1.4s, v19.4s, v17.4s
+	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
+	WORD $0x4e2fce63 // fmla v3.4s, v19.4s, v15.4s
+	WORD $0x4e2cce44 // fmla v4.4s, v18.4s, v12.4s
+	WORD $0x4e2dce65 // fmla v5.4s, v19.4s, v13.4s
+	WORD $0x4e2ace46 // fmla v6.4s, v18.4s, v10.4s
+	WORD $0x4e2bce67 // fmla v7.4s, v19.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce63 // fmla v3.4s, v19.4s, v17.4s
+	WORD $0x4e2ece44 // fmla v4.4s, v18.4s, v14.4s
+	WORD $0x4e2fce65 // fmla v5.4s, v19.4s, v15.4s
+	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
+	WORD $0x4e2dce67 // fmla v7.4s, v19.4s, v13.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce65 // fmla v5.4s, v19.4s, v17.4s
+	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
+	WORD $0x4e2fce67 // fmla v7.4s, v19.4s, v15.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce67 // fmla v7.4s, v19.4s, v17.4s
+	ADD $(5*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels3
+skip4:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
+done1:
+	RET
+
+// func neonSliding5By2(args *windowArgs)
+TEXT ·neonSliding5By2(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $1, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $8, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	MOVD (3*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F14, F15)
+	MOVD (4*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e28ce40 // fmla v0.4s, v18.4s, v8.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e2bce61 // fmla v1.4s, v19.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	WORD $0x4e28ce42 // fmla v2.4s, v18.4s, v8.4s
+	WORD $0x4e29ce63 // fmla v3.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ece40 // fmla v0.4s, v18.4s, v14.4s
+	WORD $0x4e2fce61 // fmla v1.4s, v19.4s, v15.4s
+	WORD $0x4e2ace42 // fmla v2.4s, v18.4s, v10.4s
+	WORD $0x4e2bce63 // fmla v3.4s, v19.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce61 // fmla v1.4s, v19.4s, v17.4s
+	WORD $0x4e2cce42 // fmla v2.4s, v18.4s, v12.4s
+	WORD $0x4e2dce63 // fmla v3.4s, v19.4s, v13.4s
+	WORD $0x4e28ce44 // fmla v4.4s, v18.4s, v8.4s
+	WORD $0x4e29ce65 // fmla v5.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
+	WORD $0x4e2fce63 // fmla v3.4s, v19.4s, v15.4s
+	WORD $0x4e2ace44 // fmla v4.4s, v18.4s, v10.4s
+	WORD $0x4e2bce65 // fmla v5.4s, v19.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce63 // fmla v3.4s, v19.4s, v17.4s
+	WORD $0x4e2cce44 // fmla v4.4s, v18.4s, v12.4s
+	WORD $0x4e2dce65 // fmla v5.4s, v19.4s, v13.4s
+	WORD $0x4e28ce46 // fmla v6.4s, v18.4s, v8.4s
+	WORD $0x4e29ce67 // fmla v7.4s, v19.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ece44 // fmla v4.4s, v18.4s, v14.4s
+	WORD $0x4e2fce65 // fmla v5.4s, v19.4s, v15.4s
+	WORD $0x4e2ace46 // fmla v6.4s, v18.4s, v10.4s
+	WORD $0x4e2bce67 // fmla v7.4s, v19.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce65 // fmla v5.4s, v19.4s, v17.4s
+	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
+	WORD $0x4e2dce67 // fmla v7.4s, v19.4s, v13.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e2ece46 // fmla v6.4s, v18.4s, v14.4s
+	WORD $0x4e2fce67 // fmla v7.4s, v19.4s, v15.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F18, F19)
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce67 // fmla v7.4s, v19.4s, v17.4s
+	ADD $(5*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels3
+skip4:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
+done1:
+	RET
+
+// func neonSliding7By1(args *windowArgs)
+TEXT ·neonSliding7By1(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $0, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $8, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	MOVD (3*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F14, F15)
+	MOVD (4*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	MOVD (5*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F18, F19)
+	MOVD (6*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F20, F21)
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e28cec0 // fmla v0.4s, v22.4s, v8.4s
+	WORD $0x4e29cee1 // fmla v1.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2acec0 // fmla v0.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee1 // fmla v1.4s, v23.4s, v11.4s
+	WORD $0x4e28cec2 // fmla v2.4s, v22.4s, v8.4s
+	WORD $0x4e29cee3 // fmla v3.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2ccec0 // fmla v0.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee1 // fmla v1.4s, v23.4s, v13.4s
+	WORD $0x4e2acec2 // fmla v2.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee3 // fmla v3.4s, v23.4s, v11.4s
+	WORD $0x4e28cec4 // fmla v4.4s, v22.4s, v8.4s
+	WORD $0x4e29cee5 // fmla v5.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2ecec0 // fmla v0.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee1 // fmla v1.4s, v23.4s, v15.4s
+	WORD $0x4e2ccec2 // fmla v2.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee3 // fmla v3.4s, v23.4s, v13.4s
+	WORD $0x4e2acec4 // fmla v4.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee5 // fmla v5.4s, v23.4s, v11.4s
+	WORD $0x4e28cec6 // fmla v6.4s, v22.4s, v8.4s
+	WORD $0x4e29cee7 // fmla v7.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e30cec0 // fmla v0.4s, v22.4s, v16.4s
+	WORD $0x4e31cee1 // fmla v1.4s, v23.4s, v17.4s
+	WORD $0x4e2ecec2 // fmla v2.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee3 // fmla v3.4s, v23.4s, v15.4s
+	WORD $0x4e2ccec4 // fmla v4.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee5 // fmla v5.4s, v23.4s, v13.4s
+	WORD $0x4e2acec6 // fmla v6.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee7 // fmla v7.4s, v23.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e32cec0 // fmla v0.4s, v22.4s, v18.4s
+	WORD $0x4e33cee1 // fmla v1.4s, v23.4s, v19.4s
+	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
+	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee5 // fmla v5.4s, v23.4s, v15.4s
+	WORD $0x4e2ccec6 // fmla v6.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee7 // fmla v7.4s, v23.4s, v13.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e35cee1 // fmla v1.4s, v23.4s, v21.4s
+	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
+	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
+	WORD $0x4e2ecec6 // fmla v6.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee7 // fmla v7.4s, v23.4s, v15.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
+	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
+	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
+	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
+	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
+	ADD $(7*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels3
+skip4:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
+done1:
+	RET
+
+// func neonSliding7By2(args *windowArgs)
+TEXT ·neonSliding7By2(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	ASR $1, R9, R21
+group2:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels3:
+	CMP $8, R13
+	BLT skip4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_weights(R0), R20
+	ADD R12, R20
+	MOVD windowArgs_taps(R0), R14
+tap5:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	MOVD (0*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F8, F9)
+	MOVD (1*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F10, F11)
+	MOVD (2*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F12, F13)
+	MOVD (3*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F14, F15)
+	MOVD (4*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F16, F17)
+	MOVD (5*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F18, F19)
+	MOVD (6*Tap__size+Tap_Weight)(R14), R17
+	ADD R17<<2, R20, R17
+	FLDPQ 0(R17), (F20, F21)
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e28cec0 // fmla v0.4s, v22.4s, v8.4s
+	WORD $0x4e29cee1 // fmla v1.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2acec0 // fmla v0.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee1 // fmla v1.4s, v23.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2ccec0 // fmla v0.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee1 // fmla v1.4s, v23.4s, v13.4s
+	WORD $0x4e28cec2 // fmla v2.4s, v22.4s, v8.4s
+	WORD $0x4e29cee3 // fmla v3.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e2ecec0 // fmla v0.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee1 // fmla v1.4s, v23.4s, v15.4s
+	WORD $0x4e2acec2 // fmla v2.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee3 // fmla v3.4s, v23.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e30cec0 // fmla v0.4s, v22.4s, v16.4s
+	WORD $0x4e31cee1 // fmla v1.4s, v23.4s, v17.4s
+	WORD $0x4e2ccec2 // fmla v2.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee3 // fmla v3.4s, v23.4s, v13.4s
+	WORD $0x4e28cec4 // fmla v4.4s, v22.4s, v8.4s
+	WORD $0x4e29cee5 // fmla v5.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e32cec0 // fmla v0.4s, v22.4s, v18.4s
+	WORD $0x4e33cee1 // fmla v1.4s, v23.4s, v19.4s
+	WORD $0x4e2ecec2 // fmla v2.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee3 // fmla v3.4s, v23.4s, v15.4s
+	WORD $0x4e2acec4 // fmla v4.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee5 // fmla v5.4s, v23.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec0 // fmla v0.4s, v22.4s, v20.4s
+	WORD $0x4e35cee1 // fmla v1.4s, v23.4s, v21.4s
+	WORD $0x4e30cec2 // fmla v2.4s, v22.4s, v16.4s
+	WORD $0x4e31cee3 // fmla v3.4s, v23.4s, v17.4s
+	WORD $0x4e2ccec4 // fmla v4.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee5 // fmla v5.4s, v23.4s, v13.4s
+	WORD $0x4e28cec6 // fmla v6.4s, v22.4s, v8.4s
+	WORD $0x4e29cee7 // fmla v7.4s, v23.4s, v9.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e32cec2 // fmla v2.4s, v22.4s, v18.4s
+	WORD $0x4e33cee3 // fmla v3.4s, v23.4s, v19.4s
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee5 // fmla v5.4s, v23.4s, v15.4s
+	WORD $0x4e2acec6 // fmla v6.4s, v22.4s, v10.4s
+	WORD $0x4e2bcee7 // fmla v7.4s, v23.4s, v11.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec2 // fmla v2.4s, v22.4s, v20.4s
+	WORD $0x4e35cee3 // fmla v3.4s, v23.4s, v21.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e31cee5 // fmla v5.4s, v23.4s, v17.4s
+	WORD $0x4e2ccec6 // fmla v6.4s, v22.4s, v12.4s
+	WORD $0x4e2dcee7 // fmla v7.4s, v23.4s, v13.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e32cec4 // fmla v4.4s, v22.4s, v18.4s
+	WORD $0x4e33cee5 // fmla v5.4s, v23.4s, v19.4s
+	WORD $0x4e2ecec6 // fmla v6.4s, v22.4s, v14.4s
+	WORD $0x4e2fcee7 // fmla v7.4s, v23.4s, v15.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec4 // fmla v4.4s, v22.4s, v20.4s
+	WORD $0x4e35cee5 // fmla v5.4s, v23.4s, v21.4s
+	WORD $0x4e30cec6 // fmla v6.4s, v22.4s, v16.4s
+	WORD $0x4e31cee7 // fmla v7.4s, v23.4s, v17.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e32cec6 // fmla v6.4s, v22.4s, v18.4s
+	WORD $0x4e33cee7 // fmla v7.4s, v23.4s, v19.4s
+	ADD R21, R1
+	FLDPQ 0(R1), (F22, F23)
+	WORD $0x4e34cec6 // fmla v6.4s, v22.4s, v20.4s
+	WORD $0x4e35cee7 // fmla v7.4s, v23.4s, v21.4s
+	ADD $(7*Tap__size), R14
+	CMP R15, R14
+	BNE tap5
+	MOVD windowArgs_bias(R0), R17
+	ADD R12, R17
+	FLDPQ 0(R17), (F24, F25)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	MOVWU windowArgs_lo(R0), R16
+	EORW $0xff800000, R16, R17
+	CBZW R17, skip6
+	VDUP R16, V16.S4
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip6:
+	MOVWU windowArgs_hi(R0), R16
+	EORW $0x7f800000, R16, R17
+	CBZW R17, skip7
+	VDUP R16, V16.S4
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6eb11e01 // bit v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6eb11e02 // bit v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6eb11e03 // bit v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6eb11e04 // bit v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6eb11e05 // bit v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6eb11e06 // bit v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6eb11e07 // bit v7.16b, v16.16b, v17.16b
+skip7:
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels3
+skip4:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group2
 done1:
 	RET

@@ -28,6 +28,7 @@ var (
 	fdiv = onWords(0x6e20fc00, "fdiv")
 	fmla = onWords(0x4e20cc00, "fmla")
 	fneg = onOneWord(0x6ea0f800, "fneg")
+	iadd = onWords(0x4ea08400, "add")
 
 	// These pass NaN on, but rank -0 below 0.
 	fmax = onWords(0x4e20f400, "fmax")
@@ -71,7 +72,7 @@ var neonInstructions = map[operation]encoding{
 	opAnd:               onBits(0x4e201c00, "and"),
 	opOr:                onBits(0x4ea01c00, "orr"),
 	opXor:               onBits(0x6e201c00, "eor"),
-	opAddIntegers:       onWords(0x4ea08400, "add"),
+	opAddIntegers:       iadd,
 	opSubtractIntegers:  onWords(0x6ea08400, "sub"),
 	opGreaterInteger:    onWords(0x4ea03400, "cmgt"),
 	opFromInteger:       onOneWord(0x4e21d800, "scvtf"),
@@ -82,6 +83,16 @@ var neonInstructions = map[operation]encoding{
 // fmlaByLane multiplies by one lane of its last operand.
 func fmlaByLane(lane int) encoding {
 	return encoding{0x4f801000 | uint32(lane&1<<21|lane>>1<<11), fmt.Sprintf("fmla v%%d.4s, v%%d.4s, v%%d.s[%d]", lane)}
+}
+
+// smlalByLane multiplies the lower or the upper four i16 of an operand by one i16 of the last, which must be below V16.
+func smlalByLane(upper bool, lane int) encoding {
+	e := encoding{0x0f402000, fmt.Sprintf("smlal v%%d.4s, v%%d.4h, v%%d.h[%d]", lane)}
+	if upper {
+		e = encoding{0x4f402000, fmt.Sprintf("smlal2 v%%d.4s, v%%d.8h, v%%d.h[%d]", lane)}
+	}
+	e.bits |= uint32(lane&3<<20 | lane>>2<<11)
+	return e
 }
 
 func shiftBy(count int) encoding {

@@ -35,14 +35,17 @@ func writeNeonGemmKernels(plain *file) {
 			body()
 		})
 	}
-	for vectors := 1; vectors <= neonPanelVectors; vectors++ {
-		function(fmt.Sprint("neonGemm", vectors*neonLanes), func() { f.writeTileLoop(vectors) })
+	for _, pairs := range []bool{false, true} {
+		prefix := map[bool]string{false: "neon", true: "neonPair"}[pairs]
+		for vectors := 1; vectors <= neonPanelVectors; vectors++ {
+			function(fmt.Sprint(prefix, "Gemm", vectors*neonLanes), func() { f.writeTileLoop(vectors, pairs) })
+		}
+		function(prefix+"Gemv64", neonTile{f, 1, len(panelRegisters) * neonPanelVectors, pairs}.writeTile)
 	}
-	function("neonGemv64", neonTile{f, 1, len(panelRegisters) * neonPanelVectors}.writeTile)
 }
 
 // writeTileLoop covers all rows. It splits the last 7 to 9 evenly, since few rows cannot hide the FMLA's latency.
-func (f neonFile) writeTileLoop(vectors int) {
+func (f neonFile) writeTileLoop(vectors int, pairs bool) {
 	tiles := make([]string, neonTileRows+1)
 	for rows := range tiles {
 		tiles[rows] = f.newLabel(fmt.Sprintf("rows%d_", rows))
@@ -56,23 +59,24 @@ func (f neonFile) writeTileLoop(vectors int) {
 	}
 	for _, rows := range []int{5, 6, 4, 3, 2, 1} {
 		f.label(tiles[rows])
-		neonTile{f, rows, vectors}.writeTile()
+		neonTile{f, rows, vectors, pairs}.writeTile()
 		f.op("SUB $%d, %s", rows, rowsToGo)
 		f.op("B %s", next)
 	}
 	f.label(tiles[0])
 }
 
-// A neonTile has its sums in the first registers, row by row.
+// A neonTile has its sums in the last registers, row by row.
 type neonTile struct {
 	neonFile
 	rows, vectors int
+	pairs         bool // each lane holds two i16, and the sums are i32
 }
 
-func (t neonTile) sum(row, vector int) string { return v(row*t.vectors + vector) }
+// spares counts the registers below the sums. There are at least 8, and the first hold the rows of A.
+func (t neonTile) spares() int { return neon.registerCount - t.rows*t.vectors }
 
-// spare returns a register above the sums. There are at least 8.
-func (t neonTile) spare(i int) string { return v(t.rows*t.vectors + i) }
+func (t neonTile) sum(row, vector int) string { return v(t.spares() + row*t.vectors + vector) }
 
 func (t neonTile) lines() []string { return lineRegisters[:t.rows] }
 
@@ -83,6 +87,8 @@ func (t neonTile) isVector() bool { return t.vectors > neonPanelVectors }
 func (t neonTile) writeTile() {
 	if !t.isVector() {
 		t.prefetchRows(nextResult, "cStride", "PSTL1KEEP")
+	}
+	if !t.isVector() && !t.pairs {
 		t.unless("CBZ "+nextResidual+",", func() { t.prefetchRows(nextResidual, "residualStride", "PLDL1KEEP") })
 	}
 	t.op("MOVD %s, %s", gemmField("a"), scratch)
@@ -95,7 +101,7 @@ func (t neonTile) writeTile() {
 	}
 	t.spread(t.panels(), gemmField("b"), scratch)
 	for i := range t.rows * t.vectors {
-		t.word(zero, v(i))
+		t.word(zero, v(t.spares()+i))
 	}
 	t.writeDepth()
 	t.writeEpilogue()
@@ -145,22 +151,30 @@ func (t neonTile) writeDepth() {
 	t.op("BNE %s", segment)
 }
 
-// writeSteps loads each vector of B as early as there is a register for it.
 func (t neonTile) writeSteps(load string, steps int) {
 	for row, line := range t.lines() {
-		t.op("%s.P %d(%s), %s", load, 4*steps, line, scalar(t.spare(row)))
+		t.op("%s.P %d(%s), %s", load, 4*steps, line, scalar(v(row)))
 	}
-	ring := min(8, neon.registerCount-t.rows*t.vectors-t.rows)
+	if ring := min(8, t.spares()-t.rows); t.pairs {
+		t.multiplyPairs(steps, ring/2)
+	} else {
+		t.multiplyFloats(steps, ring)
+	}
+	t.op("SUBS $%d, %s", steps, stepsLeft)
+}
+
+// multiplyFloats passes B through a ring of registers, and loads each vector as soon as one is free.
+func (t neonTile) multiplyFloats(steps, ring int) {
 	b := make([]slot, steps*t.vectors)
 	for i := range b {
 		step, vector := i/t.vectors, i%t.vectors
 		offset := step*neonPanelBytes + vector%neonPanelVectors*neonBytes
-		b[i] = slot{t.spare(t.rows + i%ring), panelRegisters[vector/neonPanelVectors], offset}
+		b[i] = slot{v(t.rows + i%ring), panelRegisters[vector/neonPanelVectors], offset}
 	}
 	t.read(b[:min(ring, len(b))]...)
 	for i, weights := range b {
 		for row := range t.rows {
-			t.word(fmlaByLane(i/t.vectors), t.sum(row, i%t.vectors), weights.vector, t.spare(row))
+			t.word(fmlaByLane(i/t.vectors), t.sum(row, i%t.vectors), weights.vector, v(row))
 		}
 		if i+ring < len(b) {
 			t.read(b[i+ring])
@@ -169,7 +183,28 @@ func (t neonTile) writeSteps(load string, steps int) {
 	for _, panel := range t.panels() {
 		t.op("ADD $%d, %s", steps*neonPanelBytes, panel)
 	}
-	t.op("SUBS $%d, %s", steps, stepsLeft)
+}
+
+// multiplyPairs takes 8 columns of B at a time, which the load parts into the first and the second of each pair.
+func (t neonTile) multiplyPairs(steps, ring int) {
+	loads := 0
+	for step := range steps {
+		for first := 0; first < t.vectors; first += 2 {
+			b, panel := t.rows+loads%ring*2, panelRegisters[first/neonPanelVectors]
+			t.op("VLD2.P %d(%s), [%s.H8, %s.H8]", 2*neonBytes, panel, v(b), v(b+1))
+			loads++
+			for member := range 2 {
+				for vector := first; vector < min(first+2, t.vectors); vector++ {
+					for row := range t.rows {
+						t.word(smlalByLane(vector > first, 2*step+member), t.sum(row, vector), v(b+member), v(row))
+					}
+				}
+			}
+		}
+		if t.vectors <= 2 {
+			t.op("ADD $%d, %s", neonPanelBytes-2*neonBytes, panelRegisters[0])
+		}
+	}
 }
 
 // lanesOf returns the register that counts the lanes of a column of vectors, or nothing if it always has all.
@@ -188,47 +223,58 @@ func (t neonTile) pointAtRows(first, stride string) {
 
 // addRows adds the rows at the given addresses to the sums, or one row to all of them.
 func (t neonTile) addRows(lines []string) {
+	add := map[bool]encoding{false: fadd, true: iadd}[t.pairs]
 	for vector := range t.vectors {
 		column := make([]slot, len(lines))
 		for row, line := range lines {
-			column[row] = slot{t.spare(row), line, vector * neonBytes}
+			column[row] = slot{v(row), line, vector * neonBytes}
 		}
 		t.readLanes(t.lanesOf(vector), column...)
 		for row := range t.rows {
-			t.word(fadd, t.sum(row, vector), t.sum(row, vector), column[row%len(lines)].vector)
+			t.word(add, t.sum(row, vector), t.sum(row, vector), column[row%len(lines)].vector)
 		}
 	}
 }
 
+// ifSet writes code that runs if a field of the arguments is not zero, with its value in the first line.
+func (t neonTile) ifSet(load, name string, body func()) {
+	t.op("%s %s, %s", load, gemmField(name), lineRegisters[0])
+	t.unless("CBZ "+lineRegisters[0]+",", body)
+}
+
 func (t neonTile) writeEpilogue() {
-	lines := t.lines()
-	ifSet := func(load, name string, body func()) {
-		t.op("%s %s, %s", load, gemmField(name), lines[0])
-		t.unless("CBZ "+lines[0]+",", body)
-	}
-	ifSet("MOVBU", "accumulate", func() {
+	t.ifSet("MOVBU", "accumulate", func() {
 		t.pointAtRows(nextResult, "cStride")
-		t.addRows(lines)
+		t.addRows(t.lines())
 	})
-	ifSet("MOVD", "bias", func() { t.addRows(lines[:1]) })
-	t.unless("CBZ "+nextResidual+",", func() {
-		t.pointAtRows(nextResidual, "residualStride")
-		t.op("ADD %s, %s, %s", scratch2, lines[t.rows-1], nextResidual)
-		t.addRows(lines)
-	})
-	var sums []string
+	if !t.pairs {
+		t.writeFinish()
+	}
 	slots := map[string][]slot{} // by lanesOf
-	for row, line := range lines {
+	for row, line := range t.lines() {
 		for vector := range t.vectors {
-			sums = append(sums, t.sum(row, vector))
-			slots[t.lanesOf(vector)] = append(slots[t.lanesOf(vector)], slot{t.sum(row, vector), line, vector * neonBytes})
+			count := t.lanesOf(vector)
+			slots[count] = append(slots[count], slot{t.sum(row, vector), line, vector * neonBytes})
 		}
 	}
-	ifSet("MOVBU", "clamp", func() { t.clampAll("gemmArgs", sums, t.spare(0), t.spare(1)) })
 	t.pointAtRows(nextResult, "cStride")
-	t.op("ADD %s, %s, %s", scratch2, lines[t.rows-1], nextResult)
+	t.op("ADD %s, %s, %s", scratch2, lineRegisters[t.rows-1], nextResult)
 	t.write(slots[""]...)
 	if !t.isVector() {
 		t.writeLanes(lastLanes, slots[lastLanes]...)
 	}
+}
+
+func (t neonTile) writeFinish() {
+	t.ifSet("MOVD", "bias", func() { t.addRows(lineRegisters[:1]) })
+	t.unless("CBZ "+nextResidual+",", func() {
+		t.pointAtRows(nextResidual, "residualStride")
+		t.op("ADD %s, %s, %s", scratch2, lineRegisters[t.rows-1], nextResidual)
+		t.addRows(t.lines())
+	})
+	sums := make([]string, t.rows*t.vectors)
+	for i := range sums {
+		sums[i] = v(t.spares() + i)
+	}
+	t.ifSet("MOVBU", "clamp", func() { t.clampAll("gemmArgs", sums, v(0), v(1)) })
 }
