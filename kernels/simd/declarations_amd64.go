@@ -9,6 +9,9 @@ func avx2Abs(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Add(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2AddI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Bf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -60,10 +63,16 @@ func avx2Greater(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2GreaterEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2HardGate(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2I32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2I8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Less(dst, a, b, c *byte, n int, p, q float32) float32
@@ -120,10 +129,16 @@ func avx2Sqrt(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Sub(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2SubI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2U8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2U8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
@@ -155,6 +170,7 @@ func avx2RowSum(dst, a, b, c *byte, n int, p, q float32) float32
 var avx2Elementwise = map[string]vectorFunc{
 	"abs":           avx2Abs,
 	"add":           avx2Add,
+	"add_i32":       avx2AddI32,
 	"bf16_to_f32":   avx2Bf16ToF32,
 	"bool_to_f32":   avx2BoolToF32,
 	"ceil":          avx2Ceil,
@@ -172,8 +188,10 @@ var avx2Elementwise = map[string]vectorFunc{
 	"gelu_tanh":     avx2GeluTanh,
 	"greater":       avx2Greater,
 	"greater_equal": avx2GreaterEqual,
+	"hard_gate":     avx2HardGate,
 	"i32_to_f32":    avx2I32ToF32,
 	"i8_to_f32":     avx2I8ToF32,
+	"i8_to_i16":     avx2I8ToI16,
 	"less":          avx2Less,
 	"less_equal":    avx2LessEqual,
 	"log":           avx2Log,
@@ -192,8 +210,10 @@ var avx2Elementwise = map[string]vectorFunc{
 	"softplus":      avx2Softplus,
 	"sqrt":          avx2Sqrt,
 	"sub":           avx2Sub,
+	"sub_i32":       avx2SubI32,
 	"tanh":          avx2Tanh,
 	"u8_to_f32":     avx2U8ToF32,
+	"u8_to_i16":     avx2U8ToI16,
 }
 
 //go:noescape

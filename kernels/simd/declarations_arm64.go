@@ -9,6 +9,9 @@ func neonAbs(dst, a, b, c *byte, n int, p, q float32) float32
 func neonAdd(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonAddI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonBf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -60,10 +63,16 @@ func neonGreater(dst, a, b, c *byte, n int, p, q float32) float32
 func neonGreaterEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonHardGate(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonI32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonI8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonLess(dst, a, b, c *byte, n int, p, q float32) float32
@@ -120,10 +129,16 @@ func neonSqrt(dst, a, b, c *byte, n int, p, q float32) float32
 func neonSub(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonSubI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonU8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonU8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonRowAffine(dst, a, b, c *byte, n int, p, q float32) float32
@@ -155,6 +170,7 @@ func neonRowSum(dst, a, b, c *byte, n int, p, q float32) float32
 var neonElementwise = map[string]vectorFunc{
 	"abs":           neonAbs,
 	"add":           neonAdd,
+	"add_i32":       neonAddI32,
 	"bf16_to_f32":   neonBf16ToF32,
 	"bool_to_f32":   neonBoolToF32,
 	"ceil":          neonCeil,
@@ -172,8 +188,10 @@ var neonElementwise = map[string]vectorFunc{
 	"gelu_tanh":     neonGeluTanh,
 	"greater":       neonGreater,
 	"greater_equal": neonGreaterEqual,
+	"hard_gate":     neonHardGate,
 	"i32_to_f32":    neonI32ToF32,
 	"i8_to_f32":     neonI8ToF32,
+	"i8_to_i16":     neonI8ToI16,
 	"less":          neonLess,
 	"less_equal":    neonLessEqual,
 	"log":           neonLog,
@@ -192,8 +210,10 @@ var neonElementwise = map[string]vectorFunc{
 	"softplus":      neonSoftplus,
 	"sqrt":          neonSqrt,
 	"sub":           neonSub,
+	"sub_i32":       neonSubI32,
 	"tanh":          neonTanh,
 	"u8_to_f32":     neonU8ToF32,
+	"u8_to_i16":     neonU8ToI16,
 }
 
 //go:noescape

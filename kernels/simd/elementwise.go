@@ -64,14 +64,18 @@ func (s *Set) Loop(op ir.Elementwise, t dtype.Type) elem.Loop {
 	case ir.Activation:
 		twin = activation(op)
 	case ir.Cast:
-		return s.accelerate(t.String()+"_to_"+op.To.String(), signature{dst: op.To.Size(), a: t.Size()}, 0, 0, elem.Cast(op.To, t))
+		widths = signature{dst: op.To.Size(), a: t.Size()}
+		if op.To == dtype.I16 { // the kernels take two at a time
+			widths = signature{dst: 4, a: 2 * t.Size()}
+		}
+		return s.accelerate(t.String()+"_to_"+op.To.String(), widths, 0, 0, elem.Cast(op.To, t))
 	case ir.Select:
 		twin, widths = elem.Select(t), signature{4, 1, 4, 4}
 	default:
 		return elem.Copy
 	}
 	if t != dtype.F32 {
-		return twin
+		name += "_" + t.String()
 	}
 	return s.accelerate(name, widths, 0, 0, twin)
 }
@@ -105,6 +109,17 @@ func (s *Set) Clamp(lo, hi float32) elem.Loop {
 		out, x := floats(dst), floats(a)
 		for i := range out {
 			out[i] = elem.Lesser(elem.Larger(x[i], lo), hi)
+		}
+	})
+}
+
+// HardGate returns the float32 loop a * min(max(a*b + shift, 0), limit) * c, which covers every spelling of hard swish.
+// It may round a*b + shift once or twice. The limit must not be NaN.
+func (s *Set) HardGate(shift, limit float32) elem.Loop {
+	return s.accelerate("hard_gate", signature{4, 4, 4, 4}, shift, limit, func(dst, a, b, c []byte) {
+		out, x, slope, scale := floats(dst), floats(a), floats(b), floats(c)
+		for i := range out {
+			out[i] = x[i] * elem.Lesser(elem.Larger(x[i]*slope[i]+shift, 0), limit) * scale[i]
 		}
 	})
 }

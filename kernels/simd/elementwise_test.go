@@ -50,6 +50,8 @@ func loopCases() []loopCase {
 	}
 	cases := []loopCase{
 		op(ir.Gelu, f32, f32), op(ir.GeluTanh, f32, f32), op(ir.Silu, f32, f32), op(ir.Select{}, f32, dtype.Bool, f32, f32),
+		op(ir.Binary{Op: elem.Add}, dtype.I32, dtype.I32, dtype.I32), op(ir.Binary{Op: elem.Sub}, dtype.I32, dtype.I32, dtype.I32),
+		op(ir.Cast{To: dtype.I16}, dtype.I16, dtype.U8), op(ir.Cast{To: dtype.I16}, dtype.I16, dtype.I8),
 		{"clamp", func(s *Set) elem.Loop { return s.Clamp(0, 6) }, f32, []dtype.Type{f32}},
 	}
 	for _, u := range elem.UnaryOps() {
@@ -118,7 +120,7 @@ func TestLoopsEqualTheirTwins(t *testing.T) {
 	})
 }
 
-func TestMulAdd(t *testing.T) {
+func TestMulAddAndHardGate(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
 		for n := range 72 {
 			for _, gap := range placements() {
@@ -128,6 +130,11 @@ func TestMulAdd(t *testing.T) {
 					want[i] = float32(math.FMA(float64(a[i]), float64(b[i]), float64(c[i])))
 				}
 				s.MulAdd()(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
+				expectClose(t, n, got, want, 0x1p-23)
+				for i := range want {
+					want[i] = a[i] * min(max(a[i]*b[i]+0.25, 0), 0.5) * c[i]
+				}
+				s.HardGate(0.25, 0.5)(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
 				expectClose(t, n, got, want, 0x1p-23)
 			}
 		}

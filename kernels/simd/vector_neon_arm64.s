@@ -362,6 +362,101 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonAddI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAddI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea48404 // add v4.4s, v0.4s, v4.4s
+	WORD $0x4ea58425 // add v5.4s, v1.4s, v5.4s
+	WORD $0x4ea68446 // add v6.4s, v2.4s, v6.4s
+	WORD $0x4ea78467 // add v7.4s, v3.4s, v7.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonBf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonBf16ToF32(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -2377,6 +2472,166 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonHardGate(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonHardGate(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 608(R25), F17
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	VMOV V31.B16, V12.B16
+	WORD $0x4e24cc0c // fmla v12.4s, v0.4s, v4.4s
+	VMOV V31.B16, V4.B16
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	VMOV V31.B16, V5.B16
+	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
+	VMOV V31.B16, V6.B16
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x6eace627 // fcmgt v7.4s, v17.4s, v12.4s
+	WORD $0x6ea4e62d // fcmgt v13.4s, v17.4s, v4.4s
+	WORD $0x6ea5e62e // fcmgt v14.4s, v17.4s, v5.4s
+	WORD $0x6ea6e62f // fcmgt v15.4s, v17.4s, v6.4s
+	WORD $0x6e6c1e27 // bsl v7.16b, v17.16b, v12.16b
+	WORD $0x6e641e2d // bsl v13.16b, v17.16b, v4.16b
+	WORD $0x6e651e2e // bsl v14.16b, v17.16b, v5.16b
+	WORD $0x6e661e2f // bsl v15.16b, v17.16b, v6.16b
+	WORD $0x6ebee4e6 // fcmgt v6.4s, v7.4s, v30.4s
+	WORD $0x6ebee5a5 // fcmgt v5.4s, v13.4s, v30.4s
+	WORD $0x6ebee5c4 // fcmgt v4.4s, v14.4s, v30.4s
+	WORD $0x6ebee5ec // fcmgt v12.4s, v15.4s, v30.4s
+	WORD $0x6e671fc6 // bsl v6.16b, v30.16b, v7.16b
+	WORD $0x6e6d1fc5 // bsl v5.16b, v30.16b, v13.16b
+	WORD $0x6e6e1fc4 // bsl v4.16b, v30.16b, v14.16b
+	WORD $0x6e6f1fcc // bsl v12.16b, v30.16b, v15.16b
+	WORD $0x6e26dc06 // fmul v6.4s, v0.4s, v6.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
+	WORD $0x6e2cdc6c // fmul v12.4s, v3.4s, v12.4s
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
+	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	VMOV V31.B16, V3.B16
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x6ea3e621 // fcmgt v1.4s, v17.4s, v3.4s
+	WORD $0x6e631e21 // bsl v1.16b, v17.16b, v3.16b
+	WORD $0x6ebee423 // fcmgt v3.4s, v1.4s, v30.4s
+	WORD $0x6e611fc3 // bsl v3.16b, v30.16b, v1.16b
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS 0(R3), F2
+	B moved12
+skip14:
+	FMOVD 0(R3), F2
+	TBZ $0, R7, moved12
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved12
+skip13:
+	FMOVQ 0(R3), F2
+moved12:
+	VMOV V31.B16, V3.B16
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x6ea3e621 // fcmgt v1.4s, v17.4s, v3.4s
+	WORD $0x6e631e21 // bsl v1.16b, v17.16b, v3.16b
+	WORD $0x6ebee423 // fcmgt v3.4s, v1.4s, v30.4s
+	WORD $0x6e611fc3 // bsl v3.16b, v30.16b, v1.16b
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	TBNZ $2, R7, skip16
+	TBNZ $1, R7, skip17
+	FMOVS F2, 0(R0)
+	B moved15
+skip17:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved15
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved15
+skip16:
+	FMOVQ F2, 0(R0)
+moved15:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonI32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonI32ToF32(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -2498,6 +2753,51 @@ loop4:
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	FMOVQ F0, 0(R0)
 	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI8ToI16(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVD 0(R1), F0
+	FMOVD 8(R1), F1
+	FMOVD 16(R1), F2
+	FMOVD 24(R1), F3
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $32, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVD 0(R1), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	FMOVQ F0, 0(R0)
+	ADD $8, R1
 	ADD $16, R0
 	SUB $4, R7
 	CMP $4, R7
@@ -5011,6 +5311,101 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSubI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSubI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6ea48404 // sub v4.4s, v0.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6ea68446 // sub v6.4s, v2.4s, v6.4s
+	WORD $0x6ea78467 // sub v7.4s, v3.4s, v7.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6ea18401 // sub v1.4s, v0.4s, v1.4s
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -5375,6 +5770,51 @@ loop4:
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
 	FMOVQ F0, 0(R0)
 	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonU8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonU8ToI16(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVD 0(R1), F0
+	FMOVD 8(R1), F1
+	FMOVD 16(R1), F2
+	FMOVD 24(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $32, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVD 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	FMOVQ F0, 0(R0)
+	ADD $8, R1
 	ADD $16, R0
 	SUB $4, R7
 	CMP $4, R7

@@ -74,10 +74,10 @@ func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epil
 	e.scale = take(scaleStage, elem.Mul, byColumn)
 	e.bias = take(biasStage, elem.Add, byColumn)
 	e.residual = take(residualStage, elem.Add, s.Out.SameStrides)
-	if _, lo, ok := c.bound(next(), elem.Max); ok && stages&clampStage != 0 {
+	if _, lo, ok := c.withNumber(next(), elem.Max); ok && stages&clampStage != 0 {
 		e.clamp, e.lo, current = true, lo, next()
 	}
-	if _, hi, ok := c.bound(next(), elem.Min); ok && stages&clampStage != 0 {
+	if _, hi, ok := c.withNumber(next(), elem.Min); ok && stages&clampStage != 0 {
 		e.clamp, e.hi, current = true, hi, next()
 	}
 	if len(s.Program) > 0 && current != c.result() {

@@ -196,3 +196,22 @@ func TestRebinding(t *testing.T) {
 		kntest.TestAll(t, g, inputs, got)
 	}
 }
+
+func TestHardSwishAndItsNearMisses(t *testing.T) {
+	g := graph.New()
+	x, other := g.Input("x", dtype.F32, shape.Of("n")), g.Input("other", dtype.F32, shape.Of("n"))
+	number := func(c float64) graph.Value { return g.Scalar(dtype.F32, c) }
+	doubled := g.Mul(x, number(2))
+	for name, y := range map[string]graph.Value{
+		"divided":        g.Div(g.Mul(x, g.Clamp(g.Add(x, number(3)), 0, 6)), number(6)),
+		"sloped":         g.Mul(g.Clamp(g.Add(g.Mul(x, number(0.2)), number(0.5)), 0, 1), x),
+		"scaled before":  g.Mul(g.Mul(doubled, g.Clamp(g.Add(doubled, number(1)), 0, 4)), number(0.3)),
+		"another floor":  g.Mul(x, g.Clamp(g.Add(x, number(2)), -1, 6)),
+		"another gate":   g.Mul(x, g.Clamp(g.Add(other, number(3)), 0, 6)),
+		"another factor": g.Mul(other, g.Clamp(g.Add(g.Mul(x, number(0.3)), number(3)), 0, 5)),
+	} {
+		g.Output(name, y)
+	}
+	values := []float32{-9, -3, -2.5, -1, 0, 0.5, 2, 3, 9, float32(math.Inf(1)), float32(math.Inf(-1)), float32(math.NaN())}
+	testAll(t, g, kn.Tensors{"x": tensor.Of(values), "other": tensor.Of(values).Flip(0)})
+}

@@ -38,51 +38,6 @@ type tileInstruction struct {
 	divisor      dtype.Type // if valid, the second operand must be checked for zeros of this type
 }
 
-// A chain is an ir program with what is needed to look for patterns in it.
-type chain struct {
-	types   []dtype.Type // of every register
-	program []ir.Instruction
-	first   int     // the register of the first instruction
-	readers [][]int // of every register: the registers computed from it
-}
-
-func newChain(inputs []dtype.Type, program []ir.Instruction) *chain {
-	c := &chain{types: slices.Clone(inputs), program: program, first: len(inputs), readers: make([][]int, len(inputs)+len(program))}
-	for i, in := range program {
-		c.types = append(c.types, in.DType)
-		for _, arg := range in.Args {
-			c.readers[arg] = append(c.readers[arg], c.first+i)
-		}
-	}
-	return c
-}
-
-func (c *chain) result() int { return len(c.types) - 1 }
-
-// floatBinary returns the operands of a register that op computes in float32.
-func (c *chain) floatBinary(register int, op elem.BinaryOp) (x, y int, ok bool) {
-	if register < c.first || c.types[register] != dtype.F32 || c.program[register-c.first].Op != (ir.Binary{Op: op}) {
-		return 0, 0, false
-	}
-	args := c.program[register-c.first].Args
-	return args[0], args[1], true
-}
-
-// bound returns what a register bounds with a number, by max for a lower bound or min for an upper one.
-func (c *chain) bound(register int, op elem.BinaryOp) (x int, limit float32, ok bool) {
-	x, y, ok := c.floatBinary(register, op)
-	if !ok || y < c.first {
-		return 0, 0, false
-	}
-	literal, ok := c.program[y-c.first].Op.(ir.Literal)
-	if !ok || math.IsNaN(literal.Value.Float()) {
-		return 0, 0, false
-	}
-	return x, float32(literal.Value.Float()), true
-}
-
-var infinity = float32(math.Inf(1))
-
 // A tileCompiler emits what the result needs, and nothing else.
 type tileCompiler struct {
 	*chain
@@ -143,14 +98,17 @@ func (t *tileCompiler) value(register int) int {
 
 // combined emits the loops that do two operations, or that take numbers in place of tiles.
 func (t *tileCompiler) combined(register int) (result int, ok bool) {
-	if x, hi, ok := t.bound(register, elem.Min); ok {
+	if result, ok := t.hardGate(register); ok {
+		return result, true
+	}
+	if x, hi, ok := t.withNumber(register, elem.Min); ok {
 		lo := -infinity
-		if inner, limit, ok := t.bound(x, elem.Max); ok && t.inlinable(x) {
+		if inner, limit, ok := t.withNumber(x, elem.Max); ok && t.inlinable(x) {
 			x, lo = inner, limit
 		}
 		return t.emit(t.simd.Clamp(lo, hi), dtype.F32, t.value(x)), true
 	}
-	if x, lo, ok := t.bound(register, elem.Max); ok {
+	if x, lo, ok := t.withNumber(register, elem.Max); ok {
 		return t.emit(t.simd.Clamp(lo, infinity), dtype.F32, t.value(x)), true
 	}
 	if x, y, ok := t.floatBinary(register, elem.Add); ok && t.contracts {
@@ -163,12 +121,44 @@ func (t *tileCompiler) combined(register int) (result int, ok bool) {
 	return 0, false
 }
 
+// hardGate emits x * clamp(x*slope + shift, 0, limit) * scale, where the slope and the scale may be absent.
+func (t *tileCompiler) hardGate(register int) (result int, ok bool) {
+	scale := float32(1)
+	if product, factor, ok := t.withNumber(register, elem.Mul); ok && t.inlinable(product) {
+		register, scale = product, factor
+	} else if product, divisor, ok := t.withNumber(register, elem.Div); ok && t.inlinable(product) && divisor >= 1 && divisor <= 1e6 {
+		register, scale = product, 1/divisor
+	}
+	a, b, ok := t.floatBinary(register, elem.Mul)
+	if !ok || !t.contracts {
+		return 0, false
+	}
+	for _, pair := range [][2]int{{a, b}, {b, a}} {
+		x, gate := pair[0], pair[1]
+		raised, limit, isMin := t.withNumber(gate, elem.Min)
+		shifted, floor, isMax := t.withNumber(raised, elem.Max)
+		scaled, shift, isAdd := t.withNumber(shifted, elem.Add)
+		input, slope, isMul := t.withNumber(scaled, elem.Mul)
+		if scaled == x || !isMul {
+			input, slope = scaled, 1
+		}
+		if isMin && isMax && isAdd && math.Float32bits(floor) == 0 && input == x && t.inlinable(gate) {
+			return t.emit(t.simd.HardGate(shift, limit), dtype.F32, t.value(x), t.literal(elem.ScalarOf(slope)), t.literal(elem.ScalarOf(scale))), true
+		}
+	}
+	return 0, false
+}
+
+func (t *tileCompiler) literal(value elem.Scalar) int {
+	tile := ir.Must(array.Allocate(tileElements * value.DType.Size()))
+	elem.Fill(tile, value.Bytes())
+	t.out.literals = append(t.out.literals, tileLiteral{t.newRegister(value.DType), tile})
+	return len(t.out.widths) - 1
+}
+
 func (t *tileCompiler) single(in ir.Instruction) int {
 	if literal, ok := in.Op.(ir.Literal); ok {
-		tile := ir.Must(array.Allocate(tileElements * in.DType.Size()))
-		elem.Fill(tile, literal.Value.Bytes())
-		t.out.literals = append(t.out.literals, tileLiteral{t.newRegister(in.DType), tile})
-		return len(t.out.widths) - 1
+		return t.literal(literal.Value)
 	}
 	args := make([]int, len(in.Args))
 	for i, arg := range in.Args {

@@ -52,6 +52,7 @@ func avx2Element(base string, s storage, vector int) string {
 
 var avx2Loads = map[storage]string{
 	words: "VMOVUPS", halfs: "VCVTPH2PS", shorts: "VPMOVZXWD", unsignedBytes: "VPMOVZXBD", signedBytes: "VPMOVSXBD",
+	unsignedPairs: "VPMOVZXBW", signedPairs: "VPMOVSXBW",
 }
 
 func (avx2Lowering) loadOperand(b *block, operand int, s storage, vector int, tail bool) vec {

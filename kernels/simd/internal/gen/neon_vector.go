@@ -65,6 +65,8 @@ var (
 		shorts:        {widenUnsignedShorts},
 		unsignedBytes: {widenUnsignedBytes, widenUnsignedShorts},
 		signedBytes:   {widenSignedBytes, widenSignedShorts},
+		unsignedPairs: {widenUnsignedBytes},
+		signedPairs:   {widenSignedBytes},
 	}
 	neonNarrowing = map[storage][]encoding{
 		halfs:         {narrowToHalfs},

@@ -17,10 +17,12 @@ const (
 	shorts // unsigned
 	unsignedBytes
 	signedBytes
+	unsignedPairs // two bytes, as two int16 in a lane
+	signedPairs
 )
 
 func (s storage) bytes() int {
-	return map[storage]int{words: 4, halfs: 2, shorts: 2, unsignedBytes: 1, signedBytes: 1}[s]
+	return map[storage]int{words: 4, halfs: 2, shorts: 2, unsignedBytes: 1, signedBytes: 1, unsignedPairs: 2, signedPairs: 2}[s]
 }
 
 // A vectorKernel is a loop over n elements of up to three operands, with two numbers p and q as further parameters.

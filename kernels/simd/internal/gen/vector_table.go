@@ -50,6 +50,12 @@ var elementwiseKernels = map[string]vectorKernel{
 	"greater":       comparison(greater),
 	"greater_equal": comparison(greaterEqual),
 
+	"add_i32": words2(func(b *block, x, y vec) vec { return b.apply(opAddIntegers, x, y) }),
+	"sub_i32": words2(func(b *block, x, y vec) vec { return b.apply(opSubtractIntegers, x, y) }),
+
+	"hard_gate": words3(func(b *block, x, slope, scale vec) vec {
+		return b.times(b.times(x, b.atMost(b.atLeast(b.fma(x, slope, p), number(0)), q)), scale)
+	}),
 	"mul_add": words3((*block).fma),
 	"clamp":   words1(func(b *block, x vec) vec { return b.atMost(b.atLeast(x, p), q) }),
 	"select": words3(func(b *block, condition, x, y vec) vec {
@@ -62,6 +68,8 @@ var elementwiseKernels = map[string]vectorKernel{
 	"u8_to_f32":   primitive(opFromInteger).from(unsignedBytes),
 	"i8_to_f32":   primitive(opFromInteger).from(signedBytes),
 	"i32_to_f32":  primitive(opFromInteger),
+	"u8_to_i16":   words1(same).from(unsignedPairs),
+	"i8_to_i16":   words1(same).from(signedPairs),
 	"f32_to_f16":  words1(same).to(halfs),
 	"f32_to_u8":   toInteger(0, math.MaxUint8).to(unsignedBytes),
 	"f32_to_i8":   toInteger(math.MinInt8, math.MaxInt8).to(signedBytes),
