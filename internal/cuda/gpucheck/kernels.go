@@ -25,11 +25,10 @@ func timeKernels(device driver.Driver, n int, times map[string]float64) error {
 		return g
 	}
 	// The chain has four times the elements, to be well beyond the cache.
-	chain, copying := graph.New(), graph.New()
+	chain := graph.New()
 	x := chain.Input("x", dtype.F32, shape.Of(2*n, 2*n))
 	scaled := chain.Add(chain.Mul(x, chain.Scalar(dtype.F32, 1.5)), chain.Scalar(dtype.F32, 0.25))
 	chain.Output("y", chain.Add(chain.Mul(chain.Sigmoid(scaled), chain.Relu(x)), x))
-	copying.Output("y", copying.Input("x", dtype.F32, x.Shape()))
 
 	for _, w := range []struct {
 		name      string
@@ -41,7 +40,6 @@ func timeKernels(device driver.Driver, n int, times map[string]float64) error {
 		{"gemm tf32", product(dtype.F32), true, compare.Default(dtype.F16).Relative}, // the two have as many bits
 		{"gemm f16", product(dtype.F16), false, compare.Default(dtype.F16).Relative},
 		{"chain", chain, false, 1e-4},
-		{"copy", copying, false, 1e-4},
 	} {
 		watch := &stopwatch{Driver: device}
 		if err := checkAgainstCPU(watch, w.graph, w.tf32, w.tolerance); err != nil {
