@@ -12,5 +12,8 @@ import (
 func extraBackends(t testing.TB) []*kn.Backend {
 	threaded := cpu.New(cpu.Options{Threads: 3})
 	t.Cleanup(func() { threaded.Close() })
+	if testing.Short() { // as under the race detector and qemu, where interpreting PTX is far too slow
+		return []*kn.Backend{threaded}
+	}
 	return []*kn.Backend{threaded, cudatest.Open(t)}
 }
