@@ -119,7 +119,7 @@ func nativeProduct(g *Gemm, pairs bool) {
 	panelStep, nextStep := step(4*PanelWidth*depth), step(nextBytes)
 	for repeat := range g.Repeats + 1 {
 		args.a = unsafe.Add(a, 4*repeat*g.AStep)
-		for col, cols := 0, 0; col < g.Cols; col += cols {
+		for col := 0; col < g.Cols; {
 			args.b = unsafe.Add(b, 4*(repeat*g.BStep+col/PanelWidth*g.PanelStride))
 			args.c = unsafe.Add(c, 4*(repeat*g.CStep+col))
 			if bias != nil {
@@ -128,7 +128,7 @@ func nativeProduct(g *Gemm, pairs bool) {
 			if residual != nil {
 				args.residual = unsafe.Add(residual, 4*col)
 			}
-			cols = min(PanelWidth, g.Cols-col)
+			cols := min(PanelWidth, g.Cols-col)
 			switch {
 			case col+cols < g.Cols:
 				args.prefetch, args.prefetchStep = unsafe.Add(args.b, args.panelStride), panelStep
@@ -142,6 +142,7 @@ func nativeProduct(g *Gemm, pairs bool) {
 			}
 			args.lastLanes = (cols-1)&7 + 1
 			multiplyPanels(&args, cols)
+			col += cols
 		}
 	}
 }

@@ -40,9 +40,8 @@ func writeNeonWindowKernels(plain *file) {
 					widths = []int{4, 2}
 				}
 				done := f.newLabel("done")
-				f.writeGroups(done, func() {
-					neonWindowTile{neonFile: f, kind: weighted, pixels: neonGroupPixels, taps: taps, stride: stride}.cover(widths...)
-				})
+				t := neonWindowTile{neonFile: f, kind: weighted, pixels: neonGroupPixels, taps: taps, stride: stride}
+				f.writeGroups(done, func() { t.cover(widths...) })
 				f.label(done)
 			})
 		}
