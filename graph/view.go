@@ -49,7 +49,8 @@ func (g *Graph) Transpose(x Value) Value { return g.build1("Transpose", x, (*ir.
 const End = math.MaxInt
 
 // Slice takes start:stop:step on an axis, as NumPy does: a negative position counts from the end, one out of range is
-// clamped, and a negative step goes backwards.
+// clamped, and a negative step goes backwards. On a symbolic axis the size of the result is symbolic too, so to get
+// a size of 1 that broadcasts, use [Graph.Narrow].
 func (g *Graph) Slice(x Value, axis, start, stop, step int) Value {
 	return g.build1("Slice", x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		return b.Slice(x, axis, shape.Fixed(start), shape.Fixed(stop), step)

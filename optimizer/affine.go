@@ -14,6 +14,7 @@ import (
 const (
 	maxShift = 1 << 8
 	maxScale = 1 << 16
+	minScale = 0x1p-100 // of a product of scales, which must not underflow
 )
 
 // An affine is x*scale + shift, for constants before their broadcast. A nil scale is 1 and a nil shift is 0.
@@ -68,8 +69,12 @@ func (a affine) then(s simplifier, op elem.BinaryOp, c *ir.Value) *affine {
 		}
 		return a.then(s, elem.Mul, s.apply(ir.Unary{Op: elem.Reciprocal}, c))
 	case elem.Mul:
+		merges := a.scale != nil
 		if a.scale = combine(op, a.scale, c); a.shift != nil {
 			a.shift = combine(op, a.shift, c)
+		}
+		if merges && !everyFloat(a.scale, func(x float64) bool { return math.Abs(x) >= minScale }) {
+			return nil
 		}
 	case elem.Sub:
 		a.shift = combine(elem.Add, a.shift, s.apply(ir.Unary{Op: elem.Neg}, c))
@@ -97,6 +102,10 @@ func (a *affine) build(s simplifier) *ir.Value {
 
 // bounded reports whether v is nil, an integer, or a small constant with no NaN and no magnitude above the limit.
 func bounded(v *ir.Value, limit float64) bool {
+	return everyFloat(v, func(x float64) bool { return math.Abs(x) <= limit })
+}
+
+func everyFloat(v *ir.Value, holds func(float64) bool) bool {
 	if v == nil || v.DType.IsInt() {
 		return true
 	}
@@ -104,8 +113,7 @@ func bounded(v *ir.Value, limit float64) bool {
 	if data == nil || data.Len() > smallConstant {
 		return false
 	}
-	values := ir.Must(array.Values[float64](ir.Must(data.Load())))
-	return !slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x) || math.Abs(x) > limit })
+	return !slices.ContainsFunc(ir.Must(array.Values[float64](ir.Must(data.Load()))), func(x float64) bool { return !holds(x) })
 }
 
 // needsExactness marks, by ID, the values that reach a discontinuous operation through elementwise ones and views

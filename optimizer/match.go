@@ -27,6 +27,11 @@ func opOf[T ir.Op](v *ir.Value) (op T, ok bool) {
 	return op, ok
 }
 
+func isOp(n *ir.Node, op elem.BinaryOp) bool {
+	binary, _ := n.Op.(ir.Binary)
+	return binary.Op == op
+}
+
 // unbroadcast returns what v repeats, or v itself.
 func unbroadcast(v *ir.Value) *ir.Value {
 	if _, ok := opOf[ir.Broadcast](v); ok {

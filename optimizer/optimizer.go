@@ -42,6 +42,7 @@ var passes = []pass{
 	{name: "merge clamps", run: mergeClamps},
 	{name: "scale weights", run: scaleWeights},
 	{name: "derive weights", run: deriveWeights},
+	{name: "merge projections", run: mergeProjections},
 	{name: "widen", run: widen, required: true},
 	{name: "simplify", run: simplify},
 	{name: "deduplicate", run: deduplicate},

@@ -96,6 +96,9 @@ func TestAffineChains(t *testing.T) {
 		}, "mul+add"},
 		rewrite{"a row and a column", func(s *sketch) graph.Value { return s.Add(s.Add(s.in(4, 4), s.weight(4)), s.weight(4, 1)) }, "add+add"},
 		rewrite{"rounding by a large shift", func(s *sketch) graph.Value { return s.plus(s.plus(s.in(9), 0x1.8p23), -0x1.8p23) }, "add+add"},
+		rewrite{"scales whose product underflows", func(s *sketch) graph.Value {
+			return s.times(s.times(s.given(tensor.Of([]float32{float32(math.Inf(1))})), 1e-30), 1e-30)
+		}, "mul+mul"},
 		rewrite{"before a floor", func(s *sketch) graph.Value { return s.Floor(s.times(s.times(s.in(9), 3), 1.0/3)) }, "mul+mul+floor"},
 	)
 }
@@ -167,5 +170,34 @@ func TestFusion(t *testing.T) {
 			x := s.in(3, 4)
 			return s.Concat(1, s.MatMul(x, s.weight(4, 2)), s.Exp(x), s.Relu(s.MatMul(x, s.weight(4, 17))))
 		}, "matmul; exp; matmul+max"},
+	)
+}
+
+func TestProjections(t *testing.T) {
+	attend := func(project func(s *sketch, x graph.Value, i int) graph.Value) func(*sketch) graph.Value {
+		return func(s *sketch) graph.Value {
+			x := s.in(5, 8)
+			var heads [3]graph.Value
+			for i := range heads {
+				heads[i] = s.Permute(s.Reshape(project(s, x, i), shape.Of(5, 2, -1)), 1, 0, 2)
+			}
+			return s.Permute(s.Attention(heads[0], heads[1], heads[2], graph.AttentionOptions{Scale: 0.02}), 1, 0, 2)
+		}
+	}
+	plain := func(s *sketch, x graph.Value, i int) graph.Value { return s.MatMul(x, s.weight(8, 4+i/2*2)) }
+	check(t,
+		rewrite{"no bias", attend(plain), "matmul; attention"},
+		rewrite{"biases", attend(func(s *sketch, x graph.Value, i int) graph.Value {
+			return s.Add(plain(s, x, i), s.weight(1, 4+i/2*2))
+		}), "matmul+add; attention"},
+		rewrite{"biases along the rows", attend(func(s *sketch, x graph.Value, i int) graph.Value {
+			return s.Add(plain(s, x, i), s.weight(5, 1))
+		}), "matmul+add; matmul+add; matmul+add; attention"},
+		rewrite{"one has an epilogue", attend(func(s *sketch, x graph.Value, i int) graph.Value {
+			if i == 1 {
+				return s.Tanh(plain(s, x, i))
+			}
+			return plain(s, x, i)
+		}), "matmul; matmul+tanh; attention"},
 	)
 }

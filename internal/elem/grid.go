@@ -36,6 +36,14 @@ func copyGrid[T Integer](dst, src Grid, rows, cols int) {
 		dst.Row, dst.Col, src.Row, src.Col, rows, cols = dst.Col, dst.Row, src.Col, src.Row, cols, rows
 	}
 	out, in := As[T](dst.Data), As[T](src.Data)
+	if rows == 3 && dst.Row == 1 && dst.Col == 3 && src.Col == 1 { // the colour planes of an image become pixels
+		red, green, blue := in[src.Offset:][:cols], in[src.Offset+src.Row:][:cols], in[src.Offset+2*src.Row:][:cols]
+		pixels := As[[3]T](Bytes(out[dst.Offset:]))[:cols]
+		for i := range pixels {
+			pixels[i] = [3]T{red[i], green[i], blue[i]}
+		}
+		return
+	}
 	for r := range rows {
 		d, s := dst.Offset+r*dst.Row, src.Offset+r*src.Row
 		for range cols {

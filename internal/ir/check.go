@@ -2,6 +2,8 @@ package ir
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/kn/kn/shape"
 )
@@ -66,6 +68,18 @@ type Checks struct {
 
 	pending []Check
 	settled map[Condition]bool // proved, or already pending
+}
+
+// checksSoFar returns the conditions of g, to be added to.
+func (g *Graph) checksSoFar() Checks {
+	c := Checks{pending: slices.Clip(g.Checks), settled: maps.Clone(g.settled)}
+	if c.settled == nil {
+		c.settled = map[Condition]bool{}
+	}
+	for _, check := range g.Checks {
+		c.settled[check.Condition] = true
+	}
+	return c
 }
 
 // Require fails now if the condition can never hold, and otherwise makes sure that it is tested.

@@ -19,7 +19,7 @@ type Ref struct {
 func NewDraft(g *Graph) *Draft {
 	d := &Draft{}
 	d.builder.graph = *g
-	d.builder.pending = g.Checks
+	d.builder.Checks = g.checksSoFar()
 	return d
 }
 

@@ -75,6 +75,8 @@ type Graph struct {
 	Nodes      []*Node
 	Checks     []Check // what must hold of the symbols, beyond what the input shapes say
 	ValueCount int
+
+	settled map[Condition]bool // if a rewrite made the graph: what the next need not try to prove again
 }
 
 // Live returns the input nodes and the nodes that the outputs depend on, in order. A node that defines a symbol is

@@ -29,9 +29,7 @@ func lookUp(table, values []*Value) []*Value {
 // Whatever visit builds inherits the node's source. What it leaves unused stays until the next rewrite.
 func Rewrite(g *Graph, visit func(r *Rewriter, old *Node, args []*Value) []*Value) *Graph {
 	r := &Rewriter{mapped: make([]*Value, g.ValueCount)}
-	for _, check := range g.Checks {
-		r.add(check)
-	}
+	r.Checks = g.checksSoFar()
 	for _, n := range g.Live() {
 		r.Source = n.Source
 		var results []*Value
@@ -52,7 +50,9 @@ func Rewrite(g *Graph, visit func(r *Rewriter, old *Node, args []*Value) []*Valu
 	for _, p := range g.Outputs {
 		r.Output(p.Name, r.New(p.Value))
 	}
-	return r.Graph()
+	rewritten := r.Graph()
+	rewritten.settled = r.settled
+	return rewritten
 }
 
 // Expand appends op, replacing it with its body, and so on within that, unless keep accepts it.

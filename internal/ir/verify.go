@@ -13,7 +13,7 @@ var VerifyPasses atomic.Bool
 func (g *Graph) Verify() error {
 	defined := make([]*Value, g.ValueCount)
 	isDefined := func(v *Value) bool { return v != nil && v.ID < len(defined) && defined[v.ID] == v }
-	var checks Checks
+	checks := g.checksSoFar()
 	var inputs []Port
 	for i, n := range g.Nodes {
 		err := Try(func() {

@@ -52,6 +52,10 @@ func (in *indexing) run(w *worker, first, end int) {
 func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
 	table, list, n := w.array(&in.table).Bytes(), w.array(&in.list).Bytes(), in.runBytes
 	indices := elem.As[I](w.array(&in.indices).Bytes())
+	if n == 4 && !in.toTable {
+		gatherWords(w, elem.As[uint32](list), elem.As[uint32](table), indices, in.size, first, end)
+		return
+	}
 	outer, next := first/len(indices), first%len(indices)
 	for i := first; i < end; i++ {
 		position, err := ir.Position(int64(indices[next]), in.size)
@@ -64,13 +68,30 @@ func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
 			in.combine(row, row, item, nil)
 		case in.toTable:
 			copy(row, item)
-		case n == 4:
-			*(*[4]byte)(item) = [4]byte(row)
 		default:
 			copy(item, row)
 		}
 		if next++; next == len(indices) {
 			outer, next = outer+1, 0
 		}
+	}
+}
+
+// gatherWords is the gather of single elements, as along the last axis, where a call for each would cost the most.
+func gatherWords[I int32 | int64](w *worker, list, table []uint32, indices []I, size, first, end int) {
+	for first < end {
+		row, picks := table[first/len(indices)*size:][:size], indices[first%len(indices):]
+		out := list[first:][:min(len(picks), end-first)]
+		for i, index := range picks[:len(out)] {
+			if uint64(index) < uint64(len(row)) {
+				out[i] = row[index]
+			} else if position, err := ir.Position(int64(index), size); err == nil {
+				out[i] = row[position]
+			} else {
+				w.fail(backend.Fault(err))
+				return
+			}
+		}
+		first += len(out)
 	}
 }

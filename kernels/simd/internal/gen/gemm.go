@@ -222,7 +222,19 @@ func (t gemmTile) writeEpilogue(mask string) {
 		return
 	}
 	t.op("CMPQ gemmArgs_bias(DI), $0")
-	t.unless("JEQ", func() { each("gemmArgs_bias(DI)", "", add) })
+	t.unless("JEQ", func() {
+		if t.isVector() {
+			each("gemmArgs_bias(DI)", "", add)
+			return
+		}
+		t.op("MOVQ gemmArgs_bias(DI), AX")
+		for vector := range t.vectors {
+			t.load(fmt.Sprintf("%d(AX)", vector*vectorBytes), "Y12", map[bool]string{true: mask}[vector == t.vectors-1])
+			for row := range t.rows {
+				add(t.sum(row, vector), "Y12", "")
+			}
+		}
+	})
 	t.op("CMPQ %s, $0", residualRow)
 	t.unless("JEQ", func() {
 		each(residualRow, "residualStride", add)
