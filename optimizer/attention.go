@@ -10,54 +10,127 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// recogniseAttention finds softmax(scale * q·kᵀ + mask)·v, with the scale on the scores or on either operand.
-// Nothing else may read the scores or the weights, or they would be computed twice.
+// recogniseAttention finds softmax(scale * q·kᵀ + masks)·v, with scales anywhere and the batch axes regrouped on the
+// way. Nothing else may read the scores or the weights, or they would be computed twice.
+//
+// A mask that selects is left alone. It hides a NaN in a key that is not attended to, and adding does not.
 func recogniseAttention(g *ir.Graph, target backend.Target) *ir.Graph {
 	return recognise(g, target, matchAttention)
 }
 
 func matchAttention(m *matcher, r *ir.Rewriter, result *ir.Value) (ir.Op, []*ir.Value) {
+	const maxVisits = 24
 	weights, v := m.activationProduct(result)
-	if !m.private(weights) {
+	s := (&scoreMatcher{m, r, maxVisits}).weights(weights)
+	if s == nil || math.IsNaN(s.Scale) || math.IsInf(s.Scale, 0) {
 		return nil, nil
 	}
-	var op ir.Attention
-	if cleaned := m.withNaNAsZero(weights); cleaned != nil {
-		weights, op.ZeroNaN = cleaned, true
+	args := []*ir.Value{s.q, s.k, r.New(v)}
+	if s.mask != nil {
+		args = append(args, s.mask)
 	}
-	if softmax, ok := opOf[ir.Softmax](weights); !ok || softmax.Log {
-		return nil, nil
+	return s.Attention, args
+}
+
+// scores is what a value [batch..., S, T] of the old graph is made from, in the new graph and with those batch axes.
+type scores struct {
+	ir.Attention
+	q, k, mask *ir.Value
+}
+
+type scoreMatcher struct {
+	*matcher
+	r      *ir.Rewriter
+	visits int // that are left
+}
+
+// weights matches a softmax of scores.
+func (m *scoreMatcher) weights(v *ir.Value) *scores {
+	if m.visits--; m.visits < 0 || !m.private(v) {
+		return nil
 	}
-	logits := m.open(weights)[0]
-	if !m.private(logits) {
-		return nil, nil
+	x := m.withNaNAsZero(v)
+	zeroNaN := x != nil
+	if zeroNaN {
+		v = x
 	}
-	var mask *ir.Value
-	scale, q, kT := m.scores(logits)
-	if a, b := m.operands(logits, elem.Add); a != nil {
-		if scale, q, kT = m.scores(a); q != nil {
-			mask = b
-		} else {
-			scale, q, kT = m.scores(b)
-			mask = a
+	var s *scores
+	if softmax, ok := opOf[ir.Softmax](v); ok && !softmax.Log {
+		s = m.logits(m.open(v)[0])
+	} else if broadcast, _ := opOf[ir.Broadcast](v); ir.IsView(v.Node.Op) && v.Node.Args[0].Rank() > 0 {
+		// Weights that are repeated along the keys are not a softmax over those.
+		if keys := v.Node.Args[0].Size(-1); keys == v.Size(-1) || !broadcast.MayBeOne && keys != one {
+			s = m.throughView(v, m.weights)
 		}
 	}
-	if q == nil || math.IsNaN(scale) || math.IsInf(scale, 0) {
-		return nil, nil
+	if s != nil && zeroNaN {
+		s.ZeroNaN = true
 	}
-	op.Scale = scale
-	// Where the mask broadcast the scores, their operands can be broadcast instead.
-	rank := logits.Rank()
-	batch, queries, keys := logits.Shape[:rank-2], logits.Shape[rank-2], logits.Shape[rank-1]
-	args := []*ir.Value{
-		loosely(&r.Builder, r.New(q), slices.Concat(batch, shape.Shape{queries, q.Size(-1)})),
-		loosely(&r.Builder, r.Transpose(r.New(kT)), slices.Concat(batch, shape.Shape{keys, kT.Size(-2)})),
-		r.New(v),
+	return s
+}
+
+// logits matches scale * q·kᵀ + masks.
+func (m *scoreMatcher) logits(v *ir.Value) *scores {
+	if m.visits--; m.visits < 0 || !m.private(v) {
+		return nil
 	}
-	if mask != nil {
-		args = append(args, r.New(mask))
+	if q, kT := m.activationProduct(v); q != nil {
+		qScale, q := m.scaled(q)
+		kScale, kT := m.scaled(kT)
+		return &scores{Attention: ir.Attention{Scale: qScale * kScale}, q: m.r.New(q), k: m.r.Transpose(m.r.New(kT))}
 	}
-	return op, args
+	if scale, x := m.scaled(v); x != v {
+		s := m.logits(x)
+		if s == nil {
+			return nil
+		}
+		if s.Scale *= scale; s.mask != nil {
+			s.mask = m.r.Mul(s.mask, m.r.Like(s.mask, scale))
+		}
+		return s
+	}
+	if a, b := m.operands(v, elem.Add); a != nil && a != b {
+		s, mask := m.logits(a), b
+		if s == nil {
+			s, mask = m.logits(b), a
+		}
+		if s != nil && s.mask != nil {
+			s.mask = m.r.Add(s.mask, m.r.New(mask))
+		} else if s != nil {
+			s.mask = m.r.New(mask)
+		}
+		return s
+	}
+	return m.throughView(v, m.logits)
+}
+
+// throughView matches a broadcast, or a reshape of the batch axes, by doing the same to the operands.
+func (m *scoreMatcher) throughView(v *ir.Value, inner func(*ir.Value) *scores) *scores {
+	_, isBroadcast := opOf[ir.Broadcast](v)
+	_, isReshape := opOf[ir.Reshape](v)
+	if !isBroadcast && !isReshape || v.Rank() < 2 || v.Node.Args[0].Rank() < 2 {
+		return nil
+	}
+	x, split := v.Node.Args[0], v.Rank()-2
+	if isReshape && !x.Shape[x.Rank()-2:].Equal(v.Shape[split:]) {
+		return nil
+	}
+	s := inner(m.open(v)[0])
+	if s == nil {
+		return nil
+	}
+	follow := func(part *ir.Value, rows, cols shape.Size) *ir.Value {
+		to := slices.Concat(v.Shape[:split], shape.Shape{rows, cols})
+		if isReshape {
+			return m.r.Reshape(part, to)
+		}
+		return loosely(&m.r.Builder, part, to)
+	}
+	s.q, s.k = follow(s.q, v.Size(-2), s.q.Size(-1)), follow(s.k, v.Size(-1), s.k.Size(-1))
+	if s.mask != nil {
+		s.mask = follow(s.mask, v.Size(-2), v.Size(-1))
+	}
+	return s
 }
 
 // activationProduct returns the operands of a matmul that has no shared or constant matrix and no change of type.
@@ -90,23 +163,6 @@ func (m *matcher) withNaNAsZero(v *ir.Value) *ir.Value {
 	return x
 }
 
-// scores writes v, perhaps before a broadcast, as scale * q·kT.
-func (m *matcher) scores(v *ir.Value) (scale float64, q, kT *ir.Value) {
-	if !m.private(v) {
-		return 0, nil, nil
-	}
-	scale, product := m.scaled(unbroadcast(v))
-	if !m.private(product) {
-		return 0, nil, nil
-	}
-	if q, kT = m.activationProduct(product); q == nil {
-		return 0, nil, nil
-	}
-	qScale, q := m.scaled(q)
-	kScale, kT := m.scaled(kT)
-	return scale * qScale * kScale, q, kT
-}
-
 // scaled writes v as a number times a value, which is v itself if anything else reads it.
 func (m *matcher) scaled(v *ir.Value) (float64, *ir.Value) {
 	if m.private(v) {
@@ -115,30 +171,4 @@ func (m *matcher) scaled(v *ir.Value) (float64, *ir.Value) {
 		}
 	}
 	return 1, v
-}
-
-// groupedHeads finds keys and values that were repeated for each head of a group. It splits the heads of the queries
-// instead, so that the repeats stay a broadcast and are never written out.
-func (s simplifier) groupedHeads(n *ir.Node) *ir.Value {
-	var batch shape.Shape
-	for _, arg := range n.Args[1:3] {
-		if _, ok := opOf[ir.Reshape](arg); !ok {
-			return nil
-		}
-		repeated := arg.Node.Args[0]
-		split := repeated.Rank() - 2
-		if unbroadcast(repeated) == repeated || repeated.Rank() <= arg.Rank() || !repeated.Shape[split:].Equal(arg.Shape[arg.Rank()-2:]) ||
-			batch != nil && !batch.Equal(repeated.Shape[:split]) {
-			return nil
-		}
-		batch = repeated.Shape[:split]
-	}
-	if batch.Count() != n.Args[0].Shape[:n.Args[0].Rank()-2].Count() {
-		return nil
-	}
-	args := make([]*ir.Value, len(n.Args))
-	for i, arg := range n.Args {
-		args[i] = s.reshape(arg, slices.Concat(batch, arg.Shape[arg.Rank()-2:]))
-	}
-	return s.b.Reshape(s.b.Apply(n.Op, args...), n.Results[0].Shape)
 }

@@ -114,6 +114,20 @@ func TestAttention(t *testing.T) {
 		rewrite{"log softmax", attend(func(s *sketch, q, k graph.Value) graph.Value { return s.LogSoftmax(scores(s, q, k), -1) }), "no attention"},
 		rewrite{"a scaled mask", attend(func(s *sketch, q, k graph.Value) graph.Value {
 			return s.Softmax(s.times(s.Add(scores(s, q, k), s.in(8, 8)), 0.3), -1)
+		}), "mul; attention"},
+		rewrite{"heads merged into the batch, and two masks", func(s *sketch) graph.Value {
+			biased := s.Add(scores(s, s.in(6, 4, 8), s.in(6, 5, 8)), s.in(6, 1, 5))
+			p := s.Softmax(s.Add(s.Reshape(biased, shape.Of(2, 3, 4, 5)), s.in(2, 1, 4, 5)), -1)
+			return s.MatMul(s.Reshape(p, shape.Of(6, 4, 5)), s.in(6, 5, 7))
+		}, "add; attention"},
+		rewrite{"a reshape that regroups the rows", attend(func(s *sketch, q, k graph.Value) graph.Value {
+			return s.Reshape(s.Softmax(s.Reshape(scores(s, q, k), shape.Of(2, 3, 4, 16)), -1), q.Shape())
+		}), "no attention"},
+		rewrite{"one key's weight repeated", attend(func(s *sketch, q, _ graph.Value) graph.Value {
+			return s.Broadcast(s.Softmax(scores(s, q, s.in(2, 3, 1, 8)), -1), q.Shape())
+		}), "no attention"},
+		rewrite{"a mask that selects", attend(func(s *sketch, q, k graph.Value) graph.Value {
+			return s.Softmax(s.Select(s.Less(s.in(8, 8), s.number(1)), scores(s, q, k), s.number(-1e38)), -1)
 		}), "no attention"},
 		rewrite{"the weights are an output", attend(func(s *sketch, q, k graph.Value) graph.Value {
 			p := s.Softmax(scores(s, q, k), -1)
