@@ -14,7 +14,7 @@ import (
 // large for the second-level cache, it runs a band of lines at a time together with the convolution before it and
 // the 1x1 convolution after it, and what passes between them never leaves that cache.
 
-var (
+const (
 	minBandedBytes = 384 << 10 // of an image between the steps
 	bandsBytes     = 320 << 10 // of both bands together
 )

@@ -4,17 +4,14 @@ import (
 	"github.com/kn/kn/kernels/simd"
 )
 
-// Blocking. A panel of weights stays in the first-level cache while a block of rows passes it, and that block and
-// its results stay in the second.
-var (
+// Blocking. A panel of weights stays near the core while a block of rows passes it, and that block and its results
+// stay in the second-level cache.
+const (
 	maxBlockDepth = 512
 	rowBlockBytes = 256 << 10
 	outBlockBytes = 160 << 10
-)
-
-const (
-	maxBlockRows = 240
-	tileRows     = 6
+	maxBlockRows  = 240
+	tileRows      = 6
 )
 
 // A product is the matrix multiplication inside a matmul or a convolution. The result has batches*rows evenly spaced

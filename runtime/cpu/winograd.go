@@ -12,7 +12,7 @@ import (
 // would cost more than the arithmetic saves. They are transformed afresh instead, a few at a time into the
 // first-level cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
 
-var (
+const (
 	maxBlockTiles = 64
 	winogradCols  = 2 * simd.PanelWidth // transformed back together
 )
@@ -55,7 +55,7 @@ func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) 
 	down, across := tilesOver(out)
 	tiles, pixels := float64(out.Dims[0]*down*across), float64(out.Len()/out.Dims[1])
 	steps := float64(x.Dims[1] * ceilDiv(out.Dims[1], simd.PanelWidth))
-	products := steps * (simd.WinogradPoints*max(tiles, minTiles) + filterCycles*max(1, tiles/float64(maxBlockTiles)))
+	products := steps * (simd.WinogradPoints*max(tiles, minTiles) + filterCycles*max(1, tiles/maxBlockTiles))
 	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*winogradTaps*pixels
 }
 
