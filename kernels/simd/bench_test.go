@@ -29,7 +29,7 @@ func BenchmarkLoops(b *testing.B) {
 	const n = 512
 	s := Available()[0]
 	for _, c := range loopCases() {
-		b.Run(fmt.Sprint(c.name, c.args), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%s%v", c.name, c.args), func(b *testing.B) {
 			loop, result := c.make(s), make([]byte, n*c.result.Size())
 			var args [3][]byte
 			for i, t := range c.args {

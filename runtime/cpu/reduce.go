@@ -63,11 +63,11 @@ func (l loops[T, W]) reduce(w *worker, r *reduction, first, end int) {
 			elem.As[int64](out)[r.kept.at(1, i)] = int64(l.extreme(w, r, x, start))
 			continue
 		}
-		for done, length := 0, 0; done < n; done += length {
-			if length = min(r.reduced.runFrom(done, n), longLine); (done+length)/longLine > done/longLine && w.stopped() {
+		for done := 0; done < n; {
+			at, length := start+r.reduced.at(0, done), min(r.reduced.runFrom(done, n), longLine)
+			if done += length; done%longLine < length && w.stopped() {
 				return
 			}
-			at := start + r.reduced.at(0, done)
 			if !vectors {
 				total = l.foldLine(r.combine, total, x, at, step, length)
 				continue
