@@ -106,7 +106,7 @@ func (g *generator) kernel(name string, threads int, blocks shape.Size, write fu
 func (g *generator) eachItem(name string, count shape.Size, team int, write func(k *kernel, item, member asm.Value)) *Kernel {
 	threads := max(team, blockThreads)
 	if n, fixed := count.Int(); fixed && n < threads/team {
-		threads = (n*team + asm.WarpSize - 1) / asm.WarpSize * asm.WarpSize
+		threads = (max(n, 1)*team + asm.WarpSize - 1) / asm.WarpSize * asm.WarpSize
 	}
 	return g.kernel(name, threads, ir.CeilDiv(count, threads/team), func(k *kernel) {
 		inBlock, member := k.Thread().DivMod(team)

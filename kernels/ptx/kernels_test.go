@@ -25,6 +25,9 @@ func TestMapLayouts(t *testing.T) {
 			}})
 		}
 	}
+	cases = append(cases, kernelCase{"always shorter than a vector", "map", func(r *rig) graph.Value {
+		return r.Neg(r.Slice(r.in(f32, free(5)), 0, 0, 1, 1))
+	}})
 	runCases(t, wideDevice, append(cases, kernelCase{"sizes", "map", func(r *rig) graph.Value {
 		n := r.in(f32, free(300)).Shape()[0]
 		return r.Add(r.Iota(dtype.I64, n), r.Dim(n.Mul(shape.Fixed(-1<<33))))

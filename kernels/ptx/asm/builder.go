@@ -43,6 +43,9 @@ type Builder struct {
 
 // Kernel adds an entry point for blocks of the given number of threads.
 func (m *Module) Kernel(name string, threads int, write func(b *Builder)) {
+	if threads < WarpSize || threads%WarpSize != 0 {
+		internalErrorf("a block of %d threads is not whole warps", threads)
+	}
 	b := &Builder{module: m, threads: threads}
 	write(b)
 	var text strings.Builder
