@@ -67,6 +67,15 @@ func MayOverlap(a, b Array) bool {
 	return aStart < bEnd && bStart < aEnd
 }
 
+// SameMemory reports whether a and b are dense, not empty, and cover the same bytes.
+func SameMemory(a, b Array) bool {
+	if !a.IsDense() || !b.IsDense() {
+		return false
+	}
+	x, y := a.Bytes(), b.Bytes()
+	return len(x) == len(y) && len(x) > 0 && &x[0] == &y[0]
+}
+
 // Overlap reports whether some byte belongs to both a and b. Interleaved views, such as two columns, do not overlap.
 func Overlap(a, b Array) bool {
 	if !MayOverlap(a, b) {

@@ -47,10 +47,15 @@ type Program interface {
 	Close() error
 }
 
+// An Overwriter is a program that can let some outputs be the very memory of some inputs.
+type Overwriter interface {
+	CanOverwrite(input, output int) bool
+}
+
 // Bound is a program for one set of sizes.
 type Bound interface {
 	// Run reads the inputs and fills the outputs. All are dense, row-major and of the bound sizes, and no output
-	// overlaps anything else. It returns soon after ctx is done.
+	// overlaps anything else, except as an [Overwriter] allows. It returns soon after ctx is done.
 	Run(ctx context.Context, inputs, outputs [][]byte) error
 	// ArenaBytes returns the working memory that one run needs.
 	ArenaBytes() int

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
 )
 
 // A value is a dense tensor in a run. Its element type is known from the graph.
@@ -90,8 +91,11 @@ func (e *Executable) giveBack(f *frame) {
 func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 	f.results = outputs
 	for i, in := range inputs {
-		overwrites := func(out array.Array) bool { return out.DType.Valid() && array.MayOverlap(in, out) }
-		if !in.IsDense() || slices.ContainsFunc(outputs, overwrites) {
+		usable := in.IsDense()
+		for j, out := range outputs {
+			usable = usable && (!out.DType.Valid() || !array.MayOverlap(in, out) || array.SameMemory(in, out) && f.canOverwrite(i, j))
+		}
+		if !usable {
 			var err error
 			if in, err = in.Clone(); err != nil {
 				return err
@@ -100,6 +104,17 @@ func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 		f.values[f.main.inputs[i]] = value{in.Bytes(), in.Dims}
 	}
 	return nil
+}
+
+// canOverwrite reports whether an output may be computed straight into the memory of an input.
+func (f *frame) canOverwrite(input, output int) bool {
+	s, from, to := f.main.stages[0], f.main.inputs[input], f.main.outputs[output]
+	program, ok := s.program.(backend.Overwriter)
+	if !ok || len(f.main.stages) > 1 || len(s.controls) > 0 || slices.Contains(f.main.outputs, from) || f.outputOf[to] != output {
+		return false
+	}
+	i, j := slices.Index(s.inputs, from), slices.Index(s.outputs, to)
+	return j >= 0 && (i < 0 || program.CanOverwrite(i, j))
 }
 
 // place finds memory for a value that is about to be computed: the caller's, if it is a dense output.

@@ -20,6 +20,7 @@ type program struct {
 	plan    *kernels.Plan
 	kernels []kernel // for each step
 	units   []*unit
+	ports   portUse
 	runs    pool.Free[run]
 
 	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
@@ -37,6 +38,7 @@ func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
 	}
 	p := &program{engine: e, plan: plan, kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers))}
 	p.units = findUnits(plan)
+	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
 		e.weights.release(p.held)
 		return nil, err
