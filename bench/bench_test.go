@@ -104,7 +104,7 @@ func TestTableFigures(t *testing.T) {
 		table := newTable(&text, settings{threads: 2}, "")
 		for name, times := range map[string][]time.Duration{"ahead": {ofKN: 10, ofORT: 80}, "behind": {ofKN: 40, ofORT: 20}} {
 			r := &result{allocations: 3, operations: 2 * peakRows * peakDepth * simd.PanelWidth}
-			if err := r.peak.Repeat(0, func() error { time.Sleep(8); return nil }); err != nil {
+			if err := r.peak.Repeat(0, func() error { time.Sleep(8 * time.Nanosecond); return nil }); err != nil {
 				t.Fatal(err)
 			}
 			for i, d := range times {
