@@ -148,14 +148,19 @@ func (Attention) Infer(c *Checks, args []Type) []Type {
 // Body implements [Composite].
 func (op Attention) Body(b *Builder, args []*Value) []*Value {
 	return inComputedType(b, args, func(args []*Value) *Value {
-		scores := b.Mul(b.MatMul(args[0], b.Transpose(args[1])), b.Like(args[0], op.Scale))
-		if len(args) == 4 {
-			scores = b.Add(scores, args[3])
-		}
-		weights := b.Apply(Softmax{}, scores)
+		weights := b.Apply(Softmax{}, op.Scores(b, args))
 		if op.ZeroNaN {
 			weights = b.Select(b.Binary(elem.NotEqual, weights, weights), b.Like(weights, 0), weights)
 		}
 		return b.MatMul(weights, args[2])
 	})
+}
+
+// Scores returns what the softmax is taken of.
+func (op Attention) Scores(b *Builder, args []*Value) *Value {
+	scores := b.Mul(b.MatMul(args[0], b.Transpose(args[1])), b.Like(args[0], op.Scale))
+	if len(args) == 4 {
+		scores = b.Add(scores, args[3])
+	}
+	return scores
 }
