@@ -15,6 +15,8 @@ func Target() backend.Target {
 			switch n.Op.(type) {
 			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
 				return elem.Computed(n.Results[0].DType) == dtype.F32
+			case ir.SparseMatMul:
+				return n.Results[0].DType == dtype.F32 || n.Results[0].DType == dtype.F64
 			}
 			return false
 		},

@@ -101,7 +101,7 @@ func (n *Node) MayFault() bool {
 	switch op := n.Op.(type) {
 	case Binary:
 		return elem.Divides(op.Op, n.Args[0].DType)
-	case Gather, Scatter:
+	case Gather, Scatter, SparseMatMul:
 		return true
 	}
 	return false

@@ -82,6 +82,8 @@ func (g *generator) generate() {
 		g.matMul(args[0], args[1])
 	case ir.Conv:
 		g.conv(op, args[0], args[1])
+	case ir.SparseMatMul:
+		g.sparseMatMul(args[0], args[1], args[2], args[3])
 	case ir.Attention:
 		g.attention(op, args)
 	default:

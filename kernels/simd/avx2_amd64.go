@@ -19,6 +19,7 @@ var avx2 = &Set{
 	gemm:           nativeGemm,
 	pairGemm:       func(g *Gemm) { nativeProduct(g, true) },
 	window:         nativeWindow,
+	sparseProduct:  nativeSparseProduct,
 	transpose:      transposeKernel(avx2Transpose).grid,
 	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); avx2WinogradInput(&args) },
 	winogradOutput: func(t *WinogradTile, finish *Finish) { args := t.outputArgs(finish); avx2WinogradOutput(&args) },
@@ -43,6 +44,8 @@ func multiplyPanels(args *gemmArgs, cols int) {
 		avx2Gemm8(args)
 	}
 }
+
+func sumScaledRows(args *sparseArgs) { avx2SumScaledRows(args) }
 
 func combineTaps(args *windowArgs, kind WindowKind) {
 	switch kind {

@@ -275,3 +275,6 @@ func avx2WinogradFilterMix(dst, src *float32, tapBytes, pointBytes, n int, point
 
 //go:noescape
 func avx2Transpose(dst, src *byte, dstRowBytes, srcRowBytes, n int)
+
+//go:noescape
+func avx2SumScaledRows(args *sparseArgs)

@@ -287,3 +287,6 @@ func neonWinogradFilterMix(dst, src *float32, tapBytes, pointBytes, n int, point
 
 //go:noescape
 func neonTranspose(dst, src *byte, dstRowBytes, srcRowBytes, n int)
+
+//go:noescape
+func neonSumScaledRows(args *sparseArgs)

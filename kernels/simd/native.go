@@ -12,8 +12,8 @@ import (
 
 // This file stands between the descriptions of work and the assembly: it checks extents, and turns them into addresses.
 //
-// Each architecture supplies tileRows, multiplyPanels and combineTaps. Those are called by name, since arguments
-// whose address went through a function value would move to the heap.
+// Each architecture supplies tileRows, multiplyPanels, combineTaps and sumScaledRows. Those are called by name,
+// since arguments whose address went through a function value would move to the heap.
 
 // rowKernels are the assembly behind rowFuncs.
 type rowKernels struct{ min, max, peak, sum, squares, exp, shift, scale, affine vectorFunc }

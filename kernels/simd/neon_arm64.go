@@ -12,6 +12,7 @@ var neon = &Set{
 	gemm:           nativeGemm,
 	pairGemm:       func(g *Gemm) { nativeProduct(g, true) },
 	window:         nativeWindow,
+	sparseProduct:  nativeSparseProduct,
 	transpose:      transposeKernel(neonTranspose).grid,
 	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); neonWinogradInput(&args) },
 	winogradOutput: func(t *WinogradTile, finish *Finish) { args := t.outputArgs(finish); neonWinogradOutput(&args) },
@@ -51,6 +52,8 @@ func multiplyPairs(args *gemmArgs, cols int) {
 		neonPairGemm4(args)
 	}
 }
+
+func sumScaledRows(args *sparseArgs) { neonSumScaledRows(args) }
 
 func combineTaps(args *windowArgs, kind WindowKind) {
 	switch kind {

@@ -27,6 +27,7 @@ type Set struct {
 	gemm           func(*Gemm)
 	pairGemm       func(*Gemm) // nil if the portable one serves
 	window         func(*Window)
+	sparseProduct  func(*SparseProduct) bool
 	transpose      func(dst, src elem.Grid, rows, cols int)
 	winogradInput  func(*WinogradTile)
 	winogradOutput func(*WinogradTile, *Finish)
@@ -39,6 +40,7 @@ var Portable = &Set{
 	rows:           portableRows,
 	gemm:           portableGemm[float32],
 	window:         portableWindow[float32],
+	sparseProduct:  portableSparseProduct[float32],
 	transpose:      func(dst, src elem.Grid, rows, cols int) { elem.CopyGrid(4, dst, src, rows, cols) },
 	winogradInput:  portableWinogradInput,
 	winogradOutput: portableWinogradOutput,

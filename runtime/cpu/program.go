@@ -97,6 +97,8 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareRows(s)
 	case ir.Attention:
 		return p.prepareAttention(op, s)
+	case ir.SparseMatMul:
+		return p.prepareSparseMatMul(s)
 	case ir.Reduce:
 		return p.prepareReduce(op, s)
 	case ir.Gather, ir.Scatter:

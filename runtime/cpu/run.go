@@ -33,6 +33,7 @@ type worker struct {
 	segment [1]simd.Segment
 	gemm    simd.Gemm
 	window  simd.Window
+	sparse  simd.SparseProduct
 	tile    simd.WinogradTile
 	finish  simd.Finish
 	_       [array.CacheLine]byte
@@ -119,6 +120,7 @@ func (r *run) forget() {
 	for i := range r.workers {
 		w := &r.workers[i]
 		w.gemm, w.window, w.tile, w.finish = simd.Gemm{}, simd.Window{}, simd.WinogradTile{}, simd.Finish{}
+		w.sparse = simd.SparseProduct{}
 		clear(w.tiles.registers)
 	}
 }

@@ -39,7 +39,7 @@ func prepareSequence(s *kernels.Step) kernel {
 		case ir.ArgSort:
 			const minRadix = 128
 			sort := loopsFor[s.Args[0].DType].argSort
-			if n := out.Dims[op.Axis]; s.Args[0].DType == dtype.F32 && n >= minRadix && n <= math.MaxInt32 {
+			if n, t := out.Dims[op.Axis], s.Args[0].DType; (t == dtype.F32 || t == dtype.I32) && n >= minRadix && n <= math.MaxInt32 {
 				sort = radixSort
 			}
 			b.needScratch(2 * 8 * out.Dims[op.Axis])
@@ -93,15 +93,15 @@ func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int)
 	}
 }
 
-// radixSort is argSort for float32. It sorts words that hold a key above a position, a byte of the key at a time.
+// radixSort is argSort for f32 and i32. It sorts words that hold a key above a position, a byte of the key at a time.
 func radixSort(w *worker, l *lanes, descending bool, first, end int) {
-	x, out := elem.As[float32](w.array(&l.x).Bytes()), elem.As[int64](w.array(&l.out).Bytes())
+	x, out := elem.As[uint32](w.array(&l.x).Bytes()), elem.As[int64](w.array(&l.out).Bytes())
 	words, spare := elem.As[uint64](w.scratch)[:l.length], elem.As[uint64](w.scratch)[l.length:][:l.length]
 	for lane := first; lane < end; lane++ {
 		start := l.start(lane)
 		var counts [4][256]int32
 		for i := range words {
-			key := sortKey(x[start+i*l.step], descending)
+			key := sortKey(x[start+i*l.step], l.x.DType, descending)
 			words[i] = uint64(key)<<32 | uint64(i)
 			for digit := range counts {
 				counts[digit][byte(key>>(8*digit))]++
@@ -125,8 +125,15 @@ func radixSort(w *worker, l *lanes, descending bool, first, end int) {
 	}
 }
 
-// sortKey returns a number that orders as x does, with both zeros alike and NaN last.
-func sortKey(x float32, descending bool) uint32 {
+// sortKey returns a number that orders as the f32 or i32 in a word does, with both zeros alike and NaN last.
+func sortKey(word uint32, t dtype.Type, descending bool) uint32 {
+	if t == dtype.I32 {
+		if descending {
+			word = ^word
+		}
+		return word ^ 1<<31
+	}
+	x := math.Float32frombits(word)
 	if descending {
 		x = -x
 	}

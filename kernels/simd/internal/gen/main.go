@@ -24,6 +24,7 @@ func main() {
 		{"window", writeWindowKernels},
 		{"winograd", writeWinogradKernels},
 		{"transpose", writeTranspose},
+		{"sparse", writeSparseKernel},
 	})
 	writeTarget(neon, []part{
 		{"vector", writeVectorKernels},
@@ -31,6 +32,7 @@ func main() {
 		{"window", writeNeonWindowKernels},
 		{"winograd", writeNeonWinogradKernels},
 		{"transpose", writeNeonTranspose},
+		{"sparse", writeNeonSparseKernel},
 	})
 }
 
