@@ -144,6 +144,15 @@ func (x table) times(y table) table {
 	return z
 }
 
+// masked multiplies element by element.
+func (x table) masked(mask table) table {
+	y := zeros(x.dims...)
+	y.each(func(row, column, sample int, value *float64) {
+		*value = *x.at(row, column, sample) * *mask.at(row, column, sample)
+	})
+	return y
+}
+
 // A sample is a sparse matrix, with all that the tests know about it.
 type sample struct {
 	sparse.Matrix

@@ -96,16 +96,12 @@ func TestSampledMatMul(t *testing.T) {
 	fixedAndFed(t, func(_ *testing.T, e *example) {
 		for _, format := range formats {
 			a := e.matrix(layout{format: format, rows: 5, cols: 6, count: 10, duplicates: true})
-			masked := func(product table) table {
-				product.each(func(row, column, _ int, value *float64) { *value *= *a.dense.at(row, column, 0) })
-				return product
-			}
 			for _, batch := range [][]int{nil, {2}} {
 				x, y := e.draw(append([]int{5, 3}, batch...)...), e.draw(append([]int{3, 6}, batch...)...)
-				e.expect(a.SampledMatMul(e.feed(x), e.feed(y)).Dense(), masked(x.times(y)))
+				e.expect(a.SampledMatMul(e.feed(x), e.feed(y)).Dense(), x.times(y).masked(a.dense))
 			}
 			x, y := e.draw(5, 1), e.draw(1, 6)
-			e.expect(a.SampledMatMul(e.feed(x.shaped(5)), e.feed(y.shaped(6))).Dense(), masked(x.times(y)))
+			e.expect(a.SampledMatMul(e.feed(x.shaped(5)), e.feed(y.shaped(6))).Dense(), x.times(y).masked(a.dense))
 		}
 	})
 }
