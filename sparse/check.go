@@ -9,7 +9,10 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-var axisNames = [2]string{"row", "column"}
+var (
+	axisNames  = [2]string{"row", "column"}
+	unsignedOf = map[dtype.Type]dtype.Type{dtype.I32: dtype.U32, dtype.I64: dtype.U64}
+)
 
 // newMatrix checks what a user gave, which for each axis is as in pattern.indices.
 func (b builder) newMatrix(f Format, s shape.Shape, values, rows, columns *ir.Value) Matrix {
@@ -43,8 +46,7 @@ func (b builder) newMatrix(f Format, s shape.Shape, values, rows, columns *ir.Va
 			none = none.Add(b.checkPointers(axisNames[axis], v, p.count))
 		} else {
 			v = b.Conform(v, shape.Shape{p.count})
-			outside := b.Binary(elem.Or, b.Binary(elem.Less, v, b.Like(v, 0)), b.Binary(elem.GreaterEqual, v, b.sizeLike(v, s[axis])))
-			none = none.Add(b.requireNone(axisNames[axis]+" indices out of range", outside))
+			none = none.Add(b.checkIndices(axisNames[axis], v, s[axis]))
 		}
 		p.indices[axis] = v
 	}
@@ -67,6 +69,12 @@ func (b builder) requireIndexable(what string, size shape.Size) {
 
 func (b builder) sizeLike(v *ir.Value, size shape.Size) *ir.Value {
 	return b.Cast(b.Dim(size), v.DType)
+}
+
+// checkIndices compares without the sign, which puts a negative index above any size.
+func (b builder) checkIndices(name string, indices *ir.Value, size shape.Size) (none shape.Size) {
+	unsigned := b.Apply(ir.BitCast{To: unsignedOf[indices.DType]}, indices)
+	return b.requireNone(name+" indices out of range", b.Binary(elem.GreaterEqual, unsigned, b.sizeLike(unsigned, size)))
 }
 
 func (b builder) checkPointers(name string, pointers *ir.Value, count shape.Size) (none shape.Size) {

@@ -42,6 +42,9 @@ func (e *example) sparseGradients(l layout, rightFormat sparse.Format) {
 }
 
 func TestGradientsOfEveryShapeAndPairOfFormats(t *testing.T) {
+	if testing.Short() {
+		t.Skip("TestGradientsOnEveryBackend has a sample of these")
+	}
 	for _, format := range formats {
 		for _, size := range gradientShapes {
 			t.Run(fmt.Sprint(format, size), func(t *testing.T) {
@@ -60,21 +63,20 @@ func TestGradientsOfEveryShapeAndPairOfFormats(t *testing.T) {
 	}
 }
 
-// Fed patterns and the emulated GPU are slow to compile for, so here the shapes and counts take turns.
+// The emulated GPU is slow to compile for, so here the shapes and counts take turns, and for fed patterns the pairs too.
 func TestGradientsOnEveryBackend(t *testing.T) {
-	for i, format := range formats {
-		t.Run(format.String(), func(t *testing.T) {
-			fixedAndFed(t, func(_ *testing.T, e *example) {
-				for j, rightFormat := range formats {
-					size, count := gradientShapes[(i+j)%len(gradientShapes)], []int{10, 1, 10, 0}[(i+3*j)%4]
-					l := layout{format: format, rows: size[0], cols: size[1], count: count}
+	fixedAndFed(t, func(_ *testing.T, e *example) {
+		for i, format := range formats {
+			for j, rightFormat := range formats {
+				size, count := gradientShapes[(i+j)%4], []int{10, 1, 0, 10}[(i+3*j)%4]
+				if l := (layout{format: format, rows: size[0], cols: size[1], count: count}); !e.fed || j == (i+1)%4 {
 					e.denseGradients(l)
 					e.sparseGradients(l, rightFormat)
 				}
-				e.denseGradients(layout{format: format, rows: 5, cols: 6, count: 10, batch: []int{2}})
-			})
-		})
-	}
+			}
+			e.denseGradients(layout{format: format, rows: 5, cols: 6, count: 10, batch: []int{2}})
+		}
+	})
 }
 
 func TestGradientsOfSampledMatMul(t *testing.T) {
