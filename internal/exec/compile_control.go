@@ -66,11 +66,11 @@ func (s *schedule) compileSubgraph(n *ir.Node, g *ir.Graph, stage int, own []sha
 		s.captured[p.Value] = s.resolve(captured[i])
 	}
 	known := map[string]moment{}
-	s.eachSymbol(n, func(name string) {
-		if m, ok := s.known[name]; ok && m.stage <= stage {
+	for name, m := range s.known { // not only those in n: the free values that g makes again may need others
+		if m.stage <= stage {
 			known[name] = moment{}
 		}
-	})
+	}
 	for _, symbol := range own {
 		s.define(known, symbol, moment{}, n.Source)
 	}
