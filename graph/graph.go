@@ -152,13 +152,13 @@ func present(values ...Value) []Value {
 	return slices.DeleteFunc(values, func(v Value) bool { return v == Value{} })
 }
 
-// callerOutside returns the file and line of the nearest caller that is not a method of Graph.
+// callerOutside returns the file and line of the nearest caller that is not a method in this package.
 func callerOutside() string {
 	var pcs [8]uintptr
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
 	for {
 		frame, more := frames.Next()
-		if !more || !strings.Contains(frame.Function, "/kn/graph.(*Graph).") {
+		if !more || !strings.Contains(frame.Function, "/kn/graph.(*") {
 			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
 		}
 	}
