@@ -12,9 +12,11 @@ import (
 	"io/fs"
 
 	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/onnx/internal/files"
 	"github.com/kn/kn/onnx/internal/importer"
+	"github.com/kn/kn/tensor"
 )
 
 // UnsupportedError is the error for a model with operators that kn lacks. Its one field, Operators, is a sorted
@@ -41,7 +43,7 @@ func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) 
 }
 
 func importFile(file *files.File, name string, options []Option) (*graph.Graph, error) {
-	example, err := exampleFrom(options)
+	s, err := settingsFrom(options)
 	if err != nil {
 		return nil, err
 	}
@@ -49,9 +51,18 @@ func importFile(file *files.File, name string, options []Option) (*graph.Graph, 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	built, err := model.Build(example)
+	var weights map[string]array.Array
+	if s.weights != nil {
+		if weights, err = model.DetachWeights(s.weightNames); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	built, err := model.Build(s.Example)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	for input, a := range weights {
+		s.weights[input] = (*tensor.Tensor)(array.Wrap(a, nil))
 	}
 	return (*graph.Graph)(ir.NewDraft(built)), nil
 }

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/kn/kn/internal/array"
@@ -15,13 +16,19 @@ import (
 // its inputs and symbols, and a run fails if they would have led to another graph. kn.Open needs no such options:
 // it takes the values from each run.
 type Option struct {
-	apply func(*variant.Example) error
+	apply func(*settings) error
+}
+
+type settings struct {
+	variant.Example
+	weights     map[string]*tensor.Tensor // if not nil, receives those that become inputs
+	weightNames []string
 }
 
 // WithValue gives the contents of a small input.
 func WithValue(input string, value *tensor.Tensor) Option {
-	return Option{func(example *variant.Example) (err error) {
-		if example.Values[input], err = (*array.Handle)(value).Unwrap(); err != nil {
+	return Option{func(s *settings) (err error) {
+		if s.Values[input], err = (*array.Handle)(value).Unwrap(); err != nil {
 			return fmt.Errorf("the value for input %q: %w", input, err)
 		}
 		return nil
@@ -31,18 +38,31 @@ func WithValue(input string, value *tensor.Tensor) Option {
 // WithSize gives a value to a symbol in the shapes of the inputs. An axis that has no name in the file has one such as
 // "x.0", for the first axis of input x.
 func WithSize(symbol string, size int) Option {
-	return Option{func(example *variant.Example) error {
-		example.Sizes[symbol] = size
+	return Option{func(s *settings) error {
+		s.Sizes[symbol] = size
 		return nil
 	}}
 }
 
-func exampleFrom(options []Option) (example variant.Example, err error) {
-	example = variant.Example{Values: map[string]array.Array{}, Sizes: map[string]int{}}
+// WithWeightsAsInputs makes the named initializers inputs of the graph, so that they can be differentiated and
+// trained, and stores their values from the file in weights. No names means every initializer of a float type; give
+// names if the import then lacks one that settles a shape, such as the scales of a Resize.
+func WithWeightsAsInputs(weights map[string]*tensor.Tensor, names ...string) Option {
+	return Option{func(s *settings) error {
+		if weights == nil || s.weights != nil {
+			return errors.New("WithWeightsAsInputs must be given once, with a map that is not nil")
+		}
+		s.weights, s.weightNames = weights, names
+		return nil
+	}}
+}
+
+func settingsFrom(options []Option) (s settings, err error) {
+	s.Example = variant.Example{Values: map[string]array.Array{}, Sizes: map[string]int{}}
 	for _, option := range options {
 		if option.apply != nil && err == nil {
-			err = option.apply(&example)
+			err = option.apply(&s)
 		}
 	}
-	return example, err
+	return s, err
 }

@@ -35,7 +35,7 @@ var activations = map[string]activation{
 		return im.plus(im.times(x, p[0]), p[1])
 	}},
 	"Elu": {[]float32{1}, func(im *importer, x *ir.Value, p []float64) *ir.Value {
-		return im.belowZero(x, im.times(im.expm1(x), p[0]))
+		return im.belowZero(x, im.times(im.expm1(im.negativePart(x)), p[0]))
 	}},
 	"HardSigmoid": {[]float32{0.2, 0.5}, func(im *importer, x *ir.Value, p []float64) *ir.Value {
 		return im.hardSigmoid(x, p[0], p[1])
@@ -69,6 +69,11 @@ func (im *importer) belowZero(x, y *ir.Value) *ir.Value {
 	return im.Select(im.is(x, elem.Less, 0), y, x)
 }
 
+// negativePart keeps an exponential finite where it is not chosen: an infinity there would make the gradient NaN.
+func (im *importer) negativePart(x *ir.Value) *ir.Value {
+	return im.Binary(elem.Min, x, im.Like(x, 0))
+}
+
 func (im *importer) hardSigmoid(x *ir.Value, alpha, beta float64) *ir.Value {
 	return im.between(im.plus(im.times(x, alpha), beta), 0, 1)
 }
@@ -82,7 +87,9 @@ func (im *importer) expm1(x *ir.Value) *ir.Value {
 func (im *importer) log1p(x *ir.Value) *ir.Value {
 	sum := im.plus(x, 1)
 	kept, log := im.plus(sum, -1), im.Unary(elem.Log, sum)
-	corrected := im.Select(im.is(kept, elem.Equal, 0), x, im.Mul(log, im.Div(x, kept)))
+	isLost := im.is(kept, elem.Equal, 0)
+	divisor := im.Select(isLost, im.Like(x, 1), kept) // a 0 would make the gradient NaN, even where it is not chosen
+	corrected := im.Select(isLost, x, im.Mul(log, im.Div(x, divisor)))
 	return im.Select(im.is(x, elem.Less, 1), corrected, log)
 }
 
@@ -113,13 +120,13 @@ func swish(n *node, x *ir.Value) *ir.Value {
 func hardSwish(n *node, x *ir.Value) *ir.Value { return n.Mul(x, n.hardSigmoid(x, 1.0/6, 0.5)) }
 
 func selu(n *node, x *ir.Value) *ir.Value {
-	negative := n.times(n.expm1(x), n.attrFloat("alpha", 1.67326319217681884765625))
+	negative := n.times(n.expm1(n.negativePart(x)), n.attrFloat("alpha", 1.67326319217681884765625))
 	return n.times(n.belowZero(x, negative), n.attrFloat("gamma", 1.05070102214813232421875))
 }
 
 func celu(n *node, x *ir.Value) *ir.Value {
 	alpha := n.attrFloat("alpha", 1)
-	return n.belowZero(x, n.times(n.expm1(n.over(x, alpha)), alpha))
+	return n.belowZero(x, n.times(n.expm1(n.over(n.negativePart(x), alpha)), alpha))
 }
 
 func shrink(n *node, x *ir.Value) *ir.Value {
@@ -147,7 +154,7 @@ func acos(n *node, x *ir.Value) *ir.Value {
 
 // cosh squares exp(|x|/2), so that it overflows only where the result does.
 func cosh(n *node, x *ir.Value) *ir.Value {
-	root := n.Unary(elem.Exp, n.times(n.Unary(elem.Abs, x), 0.5))
+	root := n.Unary(elem.Exp, n.times(n.magnitude(x), 0.5))
 	half := n.Mul(n.times(root, 0.5), root)
 	return n.Add(half, n.Div(n.Like(x, 0.25), half))
 }
@@ -157,15 +164,19 @@ func sinh(n *node, x *ir.Value) *ir.Value { return n.Mul(n.Unary(elem.Tanh, x), 
 // logOfTwice returns log(2x) for an x so large that its square may overflow, and otherwise y.
 func (im *importer) logOfTwice(x, y *ir.Value) *ir.Value {
 	const large = 1 << 28
-	return im.Select(im.is(x, elem.Greater, large), im.plus(im.Unary(elem.Log, x), math.Ln2), y)
+	log := im.Unary(elem.Log, im.Binary(elem.Max, x, im.Like(x, large))) // log 0 would make the gradient NaN
+	return im.Select(im.is(x, elem.Greater, large), im.plus(log, math.Ln2), y)
 }
 
 func (im *importer) withSignOf(x, y *ir.Value) *ir.Value {
 	return im.Select(im.is(x, elem.Less, 0), im.Unary(elem.Neg, y), y)
 }
 
+// magnitude is |x| for a function that is smooth at 0, whose gradient the slope 0 of Abs would lose there.
+func (im *importer) magnitude(x *ir.Value) *ir.Value { return im.withSignOf(x, x) }
+
 func asinh(n *node, x *ir.Value) *ir.Value {
-	a, square := n.Unary(elem.Abs, x), n.Mul(x, x)
+	a, square := n.magnitude(x), n.Mul(x, x)
 	y := n.log1p(n.Add(a, n.Div(square, n.plus(n.Unary(elem.Sqrt, n.plus(square, 1)), 1))))
 	return n.withSignOf(x, n.logOfTwice(a, y))
 }
@@ -176,6 +187,6 @@ func acosh(n *node, x *ir.Value) *ir.Value {
 }
 
 func atanh(n *node, x *ir.Value) *ir.Value {
-	a := n.Unary(elem.Abs, x)
+	a := n.magnitude(x)
 	return n.withSignOf(x, n.times(n.log1p(n.Div(n.times(a, 2), n.from(1, a))), 0.5))
 }
