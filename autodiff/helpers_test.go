@@ -36,7 +36,9 @@ type batch struct {
 }
 
 func newBatch(t dtype.Type, seed uint64) *batch {
-	return &batch{Graph: graph.New(), dtype: t, random: rand.New(rand.NewPCG(seed, 2)), inputs: kn.Tensors{}, want: kn.Tensors{}}
+	return &batch{
+		Graph: graph.New(), dtype: t, random: rand.New(rand.NewPCG(seed, 2)), inputs: kn.Tensors{}, want: kn.Tensors{},
+	}
 }
 
 // feed adds an input. Its first axes, up to the given number, are symbolic; equal sizes share a symbol.

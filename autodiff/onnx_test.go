@@ -29,7 +29,8 @@ func imported(t *testing.T, m *onnxtest.Model, options ...onnx.Option) *graph.Gr
 func TestAnImportedNetwork(t *testing.T) {
 	b, m := newBatch(dtype.F32, 0), onnxtest.New(17)
 	x := m.Input("x", dtype.F32, "batch", 1, "height", "width")
-	h := m.Op("Conv", x, b.draw(-1, 1, 3, 1, 3, 3), b.draw(-1, 1, 3), onnxtest.Attrs{"auto_pad": "SAME_UPPER", "strides": []int{2, 1}})
+	h := m.Op("Conv", x, b.draw(-1, 1, 3, 1, 3, 3), b.draw(-1, 1, 3),
+		onnxtest.Attrs{"auto_pad": "SAME_UPPER", "strides": []int{2, 1}})
 	h = m.Op("BatchNormalization", h, b.draw(1, 2, 3), b.draw(-1, 1, 3), b.draw(-1, 1, 3), b.draw(1, 2, 3))
 	h = m.Op("MaxPool", m.Op("Relu", h), onnxtest.Attrs{"kernel_shape": []int{2, 2}})
 	h = m.Op("Reshape", m.Op("GlobalAveragePool", h), []int{0, -1})
