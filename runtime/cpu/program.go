@@ -2,10 +2,12 @@ package cpu
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"weak"
 
+	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
@@ -52,9 +54,20 @@ func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
 // prepareAll uses all threads, since reading and packing weights is most of the time that opening a model takes.
 func (p *program) prepareAll() error {
 	errs := make([]error, len(p.kernels))
+	// The largest weights go first: what loading them leaves behind then meets a small heap, and is reused by the rest.
+	order, weight := array.Axes(len(errs)), make([]int, len(errs))
+	for i, step := range p.plan.Steps {
+		for _, v := range step.Args {
+			if v.Buffer.Home == kernels.Constant {
+				weight[i] += v.Buffer.Data.Len()
+			}
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
 	var next atomic.Int64
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < len(errs); i = int(next.Add(1)) - 1 {
+		for turn := int(next.Add(1)) - 1; turn < len(errs); turn = int(next.Add(1)) - 1 {
+			i := order[turn]
 			step := p.plan.Steps[i]
 			errs[i] = step.Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(step) }))
 		}

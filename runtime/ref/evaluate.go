@@ -2,6 +2,7 @@ package ref
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
@@ -57,7 +58,19 @@ func (e evaluator) evaluate(op ir.Op, result ir.Type, args []array.Array) array.
 	return out
 }
 
+// elementwise goes slab by slab, so that a broadcast operand is never written out whole.
 func elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
+	const slab = 1 << 14
+	if axis := slices.IndexFunc(out.Dims, func(n int) bool { return n > 1 }); out.Len() > slab {
+		for start, step := 0, max(1, slab/(out.Len()/out.Dims[axis])); start < out.Dims[axis]; start += step {
+			count, parts := min(step, out.Dims[axis]-start), make([]array.Array, len(args))
+			for i, arg := range args {
+				parts[i] = arg.Slice(axis, start, count, 1)
+			}
+			elementwise(op, out.Slice(axis, start, count, 1), parts)
+		}
+		return
+	}
 	var operands [3][]byte
 	for i, arg := range args {
 		operands[i] = ir.Must(arg.Dense()).Bytes()
@@ -80,7 +93,7 @@ func elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
 	default:
 		ir.Failf("%v is not a primitive", op)
 	}
-	loop(out.Data, operands[0], operands[1], operands[2])
+	loop(out.Bytes(), operands[0], operands[1], operands[2])
 }
 
 // wide is the set of types in which sums are made: every element type fits in one of them.
