@@ -21,7 +21,7 @@ type Options struct {
 	// Runs that overlap in time use fewer, down to one each.
 	Threads int
 	// NoWinograd computes every convolution directly. By default, most 3x3 ones take Winograd's short cut, which is
-	// up to three times as fast but rounds about ten times as much, and turns an infinite input into NaNs around it.
+	// up to three times as fast but rounds more, and turns an infinite input into NaNs around it.
 	NoWinograd bool
 }
 
