@@ -30,7 +30,7 @@ func fold(b *ir.Builder, n *ir.Node) *ir.Value {
 	if !foldable(n) || slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return !isConstant(v) || elements(v) < 0 }) {
 		return nil
 	}
-	if _, isBroadcast := opOf[ir.Broadcast](firstArg(n)); isBroadcast && ir.IsView(n.Op) {
+	if ir.IsView(n.Op) && unbroadcast(n.Args[0]) != n.Args[0] {
 		return nil // it would write out what is now only a stride of 0
 	}
 	result := n.Results[0]
@@ -111,13 +111,6 @@ func derivable(v *ir.Value) *ir.Data {
 		return data
 	}
 	return nil
-}
-
-func firstArg(n *ir.Node) *ir.Value {
-	if len(n.Args) == 0 {
-		return nil
-	}
-	return n.Args[0]
 }
 
 func hasSymbols(op ir.SizedOp) (found bool) {

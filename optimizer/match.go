@@ -138,7 +138,7 @@ func (m *matcher) factors(v *ir.Value) (coefficient float64, values []*ir.Value)
 
 // divisorOf returns the number by which v divides its first operand.
 func divisorOf(v *ir.Value) (float64, bool) {
-	if op, _ := opOf[ir.Binary](v); op.Op != elem.Div {
+	if !isOp(v.Node, elem.Div) {
 		return 0, false
 	}
 	return number(v.Node.Args[1])

@@ -11,7 +11,7 @@ import (
 func scaleWeights(g *ir.Graph, _ backend.Target) *ir.Graph {
 	uses, exact := g.Uses(), needsExactness(g)
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
-		if op, _ := old.Op.(ir.Binary); op.Op != elem.Mul || len(uses[old.Args[0].ID]) != 1 || exact[old.Results[0].ID] {
+		if !isOp(old, elem.Mul) || len(uses[old.Args[0].ID]) != 1 || exact[old.Results[0].ID] {
 			return nil
 		}
 		product := args[0]

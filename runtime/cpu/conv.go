@@ -113,12 +113,12 @@ func (f filterPacking) pack(dst []byte, src array.Array, piece int) {
 		clear(dst)
 	}
 	start := src.Offset + (piece/panels*filters+first)*src.Strides[0]
-	tapStride, even := evenTaps(src)
+	denseTaps := src.Index(0).Index(0).IsDense()
 	for block := 0; block < channels; block += channelBlock {
 		size := min(channelBlock, channels-block)
 		to := elem.Grid{Data: dst, Offset: block * taps * simd.PanelWidth, Row: simd.PanelWidth, Col: 1}
 		from := elem.Grid{Data: src.Data, Offset: start + block*src.Strides[1], Row: src.Strides[1], Col: src.Strides[0]}
-		if even && tapStride == 1 && taps >= 4 { // the taps of a channel are neighbours, which transposes faster
+		if denseTaps && taps >= 4 { // the taps of a channel are neighbours, which transposes faster
 			to.Row, from.Row = size*simd.PanelWidth, 1
 			for range size {
 				f.simd.CopyGrid(width, to, from, taps, cols)
@@ -133,17 +133,6 @@ func (f filterPacking) pack(dst []byte, src array.Array, piece int) {
 			to.Offset += size * simd.PanelWidth
 		}
 	}
-}
-
-// evenTaps returns the stride from each tap of a filter to the next, if there is just one.
-func evenTaps(filters array.Array) (stride int, even bool) {
-	stride = tapOffset(filters, 1)
-	for tap := range array.Count(filters.Dims[2:]) {
-		if tapOffset(filters, tap) != tap*stride {
-			return 0, false
-		}
-	}
-	return stride, true
 }
 
 func tapOffset(filters array.Array, tap int) (offset int) {

@@ -37,13 +37,6 @@ func find(t testing.TB, name string) string {
 
 const ptxas = "nvcc/bin/ptxas"
 
-// CanAssemble reports whether Assemble has its tool, for a test that has other work to do without it.
-// It is always true where tools are required, so that Assemble then fails the test.
-func CanAssemble() bool {
-	_, err := os.Stat(path(ptxas))
-	return err == nil || os.Getenv("KN_REQUIRE_TOOLS") == "1"
-}
-
 // Include returns the directory with CUDA 12's cuda.h.
 func Include(t testing.TB) string {
 	t.Helper()
