@@ -57,7 +57,7 @@ func WithTolerance(relative, absolute float64) Option {
 func TestAll(t testing.TB, g *graph.Graph, inputs, want kn.Tensors, options ...Option) {
 	t.Helper()
 	ir.VerifyPasses.Store(true)
-	native := cpu.New(cpu.Options{})
+	native := cpu.New()
 	defer native.Close()
 	s := settings{backends: []*kn.Backend{ref.New(), native}, tolerance: compare.Default}
 	for _, option := range options {

@@ -16,7 +16,7 @@ func ExampleOptimize() {
 	x := g.Input("x", dtype.F32, shape.Of("n"))
 	g.Output("y", g.Exp(g.Mul(x, g.Sigmoid(x))))
 
-	optimized, err := optimizer.Optimize(g, optimizer.Options{Backend: cpu.New(cpu.Options{})})
+	optimized, err := optimizer.Optimize(g, cpu.New())
 	if err != nil {
 		log.Fatal(err)
 	}

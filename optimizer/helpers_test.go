@@ -87,7 +87,7 @@ func check(t *testing.T, rewrites ...rewrite) {
 // constants returns the data of each constant that is left after optimising.
 func constants(t *testing.T, g *graph.Graph) []*ir.Data {
 	t.Helper()
-	optimized, err := optimizer.Optimize(g, optimizer.Options{Backend: cpu.New(cpu.Options{})})
+	optimized, err := optimizer.Optimize(g, cpu.New())
 	if err != nil {
 		t.Fatal(err)
 	}

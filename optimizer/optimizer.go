@@ -7,19 +7,13 @@ package optimizer
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/runtime"
 )
-
-// Options say what to optimise for.
-type Options struct {
-	// Backend decides which operations stay whole and what is fused. It is required.
-	Backend *backend.Backend
-	// OnlyLower makes just the rewrites without which the backend cannot run the graph.
-	OnlyLower bool
-}
 
 // A pass returns an equivalent graph with the same inputs and outputs.
 type pass struct {
@@ -51,9 +45,16 @@ var passes = []pass{
 	{name: "prune", run: prune, required: true},
 }
 
-// Optimize returns a new graph, and leaves g as it is.
-func Optimize(g *graph.Graph, options Options) (*graph.Graph, error) {
-	engine := backend.EngineOf(options.Backend)
+// Optimize returns the graph that b would be given to run. It leaves g as it is.
+func Optimize(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) { return apply(g, b, passes) }
+
+// Lower is like [Optimize], but makes only the rewrites without which b cannot run the graph.
+func Lower(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) {
+	return apply(g, b, slices.DeleteFunc(slices.Clone(passes), func(p pass) bool { return !p.required }))
+}
+
+func apply(g *graph.Graph, b *runtime.Backend, passes []pass) (*graph.Graph, error) {
+	engine := backend.EngineOf(b)
 	if engine == nil {
 		return nil, errors.New("the backend is nil")
 	}
@@ -63,9 +64,6 @@ func Optimize(g *graph.Graph, options Options) (*graph.Graph, error) {
 	}
 	target := engine.Target()
 	for _, p := range passes {
-		if options.OnlyLower && !p.required {
-			continue
-		}
 		err := ir.Try(func() { current = p.run(current, target) })
 		if err == nil && ir.VerifyPasses.Load() {
 			err = current.Verify()

@@ -22,7 +22,7 @@ var formats = []sparse.Format{sparse.COO, sparse.CSR, sparse.CSC, sparse.Diagona
 
 // extraBackends returns what the tests run on, beside ref and the default cpu backend.
 func extraBackends(t *testing.T) []*kn.Backend {
-	backends := []*kn.Backend{cpu.New(cpu.Options{Threads: 3})}
+	backends := []*kn.Backend{cpu.New(cpu.WithThreads(3))}
 	if !testing.Short() {
 		backends = append(backends, cudatest.Open(t))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/limits"
 )
 
 // A .npy file is the magic string, two bytes of version, the length of the header, the header, and the elements.
@@ -130,7 +131,7 @@ func parseNPYHeader(text string) (npyHeader, error) {
 	for _, size := range digits.FindAllString(sizes[1], -1) {
 		n, err := strconv.Atoi(size)
 		if err != nil {
-			return npyHeader{}, fmt.Errorf("the size %.40s is %w", size, array.ErrTooLarge)
+			return npyHeader{}, fmt.Errorf("the size %.40s is %w", size, limits.ErrExceeded)
 		}
 		header.dims = append(header.dims, n)
 	}

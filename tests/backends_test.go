@@ -10,7 +10,7 @@ import (
 
 // extraBackends returns what every test runs on, beside ref and the default cpu backend.
 func extraBackends(t testing.TB) []*kn.Backend {
-	threaded := cpu.New(cpu.Options{Threads: 3})
+	threaded := cpu.New(cpu.WithThreads(3))
 	t.Cleanup(func() { threaded.Close() })
 	if testing.Short() { // as under the race detector and qemu, where interpreting PTX is far too slow
 		return []*kn.Backend{threaded}

@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )
@@ -101,7 +102,7 @@ func TestSizesBeyondMemoryFail(t *testing.T) {
 		m := compile(t, g, kn.WithBackend(b))
 		for _, n := range []int{3000, 1 << 16} {
 			_, err := m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.F32, n)})
-			wantError(t, err, kn.ErrTooLarge)
+			wantError(t, err, limits.ErrExceeded)
 		}
 		if _, err := m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.F32, 2)}); err != nil {
 			t.Error(err)

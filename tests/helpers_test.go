@@ -34,7 +34,7 @@ func everywhere(t testing.TB) kntest.Option { return kntest.WithBackends(extraBa
 
 // onEachBackend is for tests that drive a model themselves.
 func onEachBackend(t *testing.T, test func(t *testing.T, b *kn.Backend)) {
-	for _, b := range append([]*kn.Backend{ref.New(), cpu.New(cpu.Options{Threads: 1})}, extraBackends(t)...) {
+	for _, b := range append([]*kn.Backend{ref.New(), cpu.New(cpu.WithThreads(1))}, extraBackends(t)...) {
 		t.Run(b.Name(), func(t *testing.T) { test(t, b) })
 	}
 }

@@ -20,10 +20,10 @@ const module = "github.com/kn/kn"
 // layers is the way of the data. A package may import those of earlier layers, and its own layer's.
 // A folder that is not listed belongs to the nearest one above it that is.
 var layers = [][]string{
-	{"dtype"}, {"shape"}, {"tensor"}, {"shard"}, {"internal/onnxpb"}, {"tensorio"}, {"internal/ir"}, {"graph"},
-	{"internal/backend"}, {"runtime/ref"}, {"optimizer"}, {"autodiff", "sparse"}, {"onnx"}, {"kernels"},
-	{"kernels/simd"}, {"kernels/ptx"}, {"runtime/cpu"}, {"runtime/cuda"}, {"internal/exec"}, {"."}, {"kntest"}, {"cmd"},
-	{"tests", "examples", "docs"}, {"bench"},
+	{"limits"}, {"dtype"}, {"shape"}, {"tensor"}, {"shard"}, {"internal/onnxpb"}, {"tensorio", "imageio"},
+	{"internal/ir"}, {"graph"}, {"runtime"}, {"internal/backend"}, {"runtime/ref"}, {"optimizer"}, {"autodiff", "sparse"},
+	{"onnx"}, {"kernels"}, {"kernels/simd"}, {"kernels/ptx"}, {"runtime/cpu"}, {"runtime/cuda"}, {"internal/exec"},
+	{"."}, {"kntest"}, {"cmd"}, {"tests", "examples", "docs"}, {"bench"},
 }
 
 // layerOf returns -1 for a helper under internal, which sits wherever its imports allow.

@@ -15,7 +15,7 @@ import (
 
 // backends holds the values of --backend, and how to open each.
 var backends = map[string]func(*backendFlags) (*kn.Backend, error){
-	"cpu":  func(f *backendFlags) (*kn.Backend, error) { return cpu.New(cpu.Options{Threads: f.threads}), nil },
+	"cpu":  func(f *backendFlags) (*kn.Backend, error) { return cpu.New(cpu.WithThreads(f.threads)), nil },
 	"cuda": openCUDA,
 	"ref":  func(*backendFlags) (*kn.Backend, error) { return ref.New(), nil },
 }

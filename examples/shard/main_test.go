@@ -14,7 +14,7 @@ import (
 )
 
 func TestShardsAddUpToTheWhole(t *testing.T) {
-	for _, b := range []*kn.Backend{ref.New(), cpu.New(cpu.Options{}), cudatest.Open(t)} {
+	for _, b := range []*kn.Backend{ref.New(), cpu.New(), cudatest.Open(t)} {
 		whole, summed, err := compare(t.Context(), kn.WithBackend(b))
 		if err != nil {
 			t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/property"
+	"github.com/kn/kn/limits"
 )
 
 const memorySize = 2500
@@ -103,7 +104,7 @@ func TestAllocate(t *testing.T) {
 		}
 	}
 	for _, size := range []int{-1, math.MaxInt} {
-		if _, err := Allocate(size); !errors.Is(err, ErrTooLarge) {
+		if _, err := Allocate(size); !errors.Is(err, limits.ErrExceeded) {
 			t.Errorf("%d bytes: got %v", size, err)
 		}
 	}

@@ -1,29 +1,20 @@
 package array
 
 import (
-	"errors"
 	"fmt"
-	"math"
-	"sync"
 	"unsafe"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/limits"
 )
 
-// MaxRank is the most axes that a tensor may have. It is NumPy's limit.
-const MaxRank = 64
+// MaxRank is the most axes that a tensor can have, whatever the limits.
+const MaxRank = guard.MaxRank
 
 // CacheLine is the alignment, in bytes, of large allocations.
 const CacheLine = 64
-
-// ErrTooLarge marks a request for more memory than the machine has.
-var ErrTooLarge = errors.New("too large for memory")
-
-// maxElements leaves room to multiply a count by an element's width, and to add several such products.
-const maxElements = math.MaxInt >> 6
-
-var memoryLimit = sync.OnceValue(func() int { return int(min(physicalMemory(), maxElements)) })
 
 // ByteSize returns the bytes in a dense array, or an error if there can be no such array.
 func ByteSize(t dtype.Type, dims []int) (int, error) {
@@ -31,7 +22,7 @@ func ByteSize(t dtype.Type, dims []int) (int, error) {
 		return 0, fmt.Errorf("%v is not an element type", t)
 	}
 	if len(dims) > MaxRank {
-		return 0, fmt.Errorf("rank %d is over the limit of %d", len(dims), MaxRank)
+		return 0, fmt.Errorf("rank %d is %w: it cannot be over %d", len(dims), limits.ErrExceeded, MaxRank)
 	}
 	// Zeros are left out of the test, because the strides of an empty array must not overflow either.
 	span := 1
@@ -39,21 +30,16 @@ func ByteSize(t dtype.Type, dims []int) (int, error) {
 		switch {
 		case n < 0:
 			return 0, fmt.Errorf("shape %v has a negative size", dims)
-		case n > maxElements/span:
-			return 0, fmt.Errorf("shape %v is %w: its size overflows", dims, ErrTooLarge)
+		case n > guard.MaxElements/span:
+			return 0, fmt.Errorf("shape %v is %w: its size overflows", dims, limits.ErrExceeded)
 		}
 		span *= max(n, 1)
 	}
 	return Count(dims) * t.Size(), nil
 }
 
-// CheckMemory refuses a size that cannot be allocated. It must be asked first: Go ends the process on failure.
-func CheckMemory(size int) error {
-	if size < 0 || size > memoryLimit() {
-		return fmt.Errorf("%d bytes is %w (the limit is %d)", size, ErrTooLarge, memoryLimit())
-	}
-	return nil
-}
+// CheckMemory refuses a size that the machine cannot allocate, whatever the limits.
+func CheckMemory(size int) error { return guard.Limits{}.CheckMemory("the memory needed", int64(size)) }
 
 // Allocate returns size zeroed bytes, aligned for any element, and to a cache line if they fill several.
 func Allocate(size int) ([]byte, error) {

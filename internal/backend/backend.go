@@ -7,6 +7,8 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/opaque"
+	"github.com/kn/kn/runtime"
 )
 
 // Target tells the optimizer what a backend has kernels for.
@@ -28,7 +30,7 @@ type Target struct {
 	EpiloguesCast bool
 }
 
-// An Engine is the working part of a [Backend]. It is safe for concurrent use, as is all that it returns.
+// An Engine is the working part of a [runtime.Backend]. It is safe for concurrent use, as is all that it returns.
 type Engine interface {
 	Name() string
 	Target() Target
@@ -69,32 +71,11 @@ type Evaluator interface {
 	Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (array.Array, error)
 }
 
-// Backend is a place where models run. It is opaque to users, who get one from a runtime package.
-type Backend struct{ engine Engine }
-
-// New wraps an engine.
-func New(e Engine) *Backend { return &Backend{e} }
+// New wraps an engine for users.
+func New(e Engine) *runtime.Backend { return (*runtime.Backend)(opaque.Wrap(e)) }
 
 // EngineOf returns the engine of b, or nil if b is nil or zero.
-func EngineOf(b *Backend) Engine {
-	if b == nil {
-		return nil
-	}
-	return b.engine
-}
-
-// Name returns a short name, such as "cpu".
-func (b *Backend) Name() string {
-	if EngineOf(b) == nil {
-		return "none"
-	}
-	return b.engine.Name()
-}
-
-// Close frees what the backend holds. Close its models first. It may be repeated.
-func (b *Backend) Close() error {
-	if EngineOf(b) == nil {
-		return nil
-	}
-	return b.engine.Close()
+func EngineOf(b *runtime.Backend) Engine {
+	engine, _ := (*opaque.Backend)(b).Engine().(Engine)
+	return engine
 }

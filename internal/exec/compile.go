@@ -17,7 +17,7 @@ import (
 // A compiler fills an Executable. It fails with ir.Failf. Its tables cover a graph and all graphs within it.
 type compiler struct {
 	*Executable
-	options  optimizer.Options
+	options  Options
 	names    ir.SymbolNames
 	natures  map[*ir.Node]nature
 	order    map[*ir.Node]int
@@ -25,7 +25,7 @@ type compiler struct {
 	slots    map[*ir.Value]int
 }
 
-func newCompiler(e *Executable, options optimizer.Options) *compiler {
+func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
 	return &compiler{
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
@@ -173,7 +173,11 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 		_, isControl := n.Op.(ir.Control)
 		return s.natures[n] <= free || isOurs && !isControl && (home == index || ir.IsView(n.Op))
 	})
-	lowered := ir.Must(optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), s.options))
+	rewrite := optimizer.Optimize
+	if s.options.Unoptimized {
+		rewrite = optimizer.Lower
+	}
+	lowered := ir.Must(rewrite((*graph.Graph)(ir.NewDraft(g)), s.options.Backend))
 	g = ir.Must((*ir.Draft)(lowered).Graph())
 	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g))
 	for _, v := range imports {

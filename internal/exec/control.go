@@ -8,6 +8,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/limits"
 )
 
 // A control runs an [ir.Control] node.
@@ -173,7 +174,7 @@ func (s stack) put(f *frame, index, done, room int) error {
 	}
 	size := len(part.data)
 	if size > 0 && room > ir.MaxBound/size {
-		return fmt.Errorf("a stack of %d values of %d bytes is %w", room, size, array.ErrTooLarge)
+		return fmt.Errorf("a stack of %d values of %d bytes is %w", room, size, limits.ErrExceeded)
 	}
 	if err := b.reserve(room*size, done*size); err != nil {
 		return err

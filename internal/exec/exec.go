@@ -9,11 +9,20 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
-	"github.com/kn/kn/optimizer"
+	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
 )
+
+// Options say how to compile.
+type Options struct {
+	Backend *runtime.Backend
+	// Unoptimized makes only the rewrites that the backend needs.
+	Unoptimized bool
+	Limits      guard.Limits
+}
 
 // An Executable is a compiled graph. It is safe for concurrent use, except for Close.
 type Executable struct {
@@ -26,7 +35,7 @@ type Executable struct {
 }
 
 // Compile prepares g for a backend. It keeps no reference to g's nodes, so that weights which were packed can be freed.
-func Compile(g *ir.Graph, options optimizer.Options) (*Executable, error) {
+func Compile(g *ir.Graph, options Options) (*Executable, error) {
 	e := &Executable{}
 	if err := ir.Try(func() { newCompiler(e, options).compileMain(g) }); err != nil {
 		return nil, errors.Join(err, e.Close())

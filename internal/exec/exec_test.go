@@ -12,7 +12,6 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/optimizer"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/shape"
 )
@@ -23,7 +22,7 @@ func compile(t testing.TB, build func(b *ir.Builder)) *Executable {
 	if err := errors.Join(ir.Try(func() { build(&b) }), b.Graph().Verify()); err != nil {
 		t.Fatal(err)
 	}
-	e, err := Compile(b.Graph(), optimizer.Options{Backend: cpu.New(cpu.Options{Threads: 1})})
+	e, err := Compile(b.Graph(), Options{Backend: cpu.New(cpu.WithThreads(1))})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/variant"
-	"github.com/kn/kn/optimizer"
 	"github.com/kn/kn/shape"
 )
 
@@ -25,7 +24,7 @@ const (
 // fits. It is safe for concurrent use, except for Close.
 type Family struct {
 	source    *variant.Family
-	options   optimizer.Options
+	options   Options
 	table     sizeTable
 	signature signature
 	building  chan struct{} // a lock that can be waited for with a context
@@ -48,7 +47,7 @@ type member struct {
 }
 
 // NewFamily returns a family that has compiled nothing yet.
-func NewFamily(source *variant.Family, options optimizer.Options) *Family {
+func NewFamily(source *variant.Family, options Options) *Family {
 	f := &Family{source: source, options: options, table: newSizeTable(), building: make(chan struct{}, 1)}
 	f.signature, _ = newSignature(source.Declared, &f.table) // each variant tests the checks
 	f.sizes = make([]int, len(f.table.sizes))

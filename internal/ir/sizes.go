@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 )
 
@@ -30,7 +31,7 @@ func (s *Sizes) Int(size shape.Size) int {
 	if !ok {
 		var err error
 		if n, err = size.Eval(s.symbols); errors.Is(err, strconv.ErrRange) {
-			Failf("size %v is %w: it overflows", size, array.ErrTooLarge)
+			Failf("size %v is %w: it overflows", size, limits.ErrExceeded)
 		}
 		Must(n, err)
 		if s.known == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 )
 
@@ -130,7 +131,7 @@ func (r *Routine) Bind(placed *kernels.Placement) Binding {
 
 func checkExtent(n int) {
 	if n > MaxElements {
-		ir.Must(0, fmt.Errorf("a tensor of %d elements is %w: on a GPU the limit is %d", n, array.ErrTooLarge, MaxElements))
+		ir.Must(0, fmt.Errorf("a tensor of %d elements is %w: on a GPU the limit is %d", n, limits.ErrExceeded, MaxElements))
 	}
 }
 

@@ -49,7 +49,7 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 		heads := a.heads.count()
 		cost := float64(heads) * float64(a.queries+16) * float64(a.keys) * (float64(a.depth+a.outCols)/simd.PanelWidth + 2)
 		// Each part of a head packs its keys again, so heads are split only when there are too few of them.
-		wanted := max(ceilDiv(min(b.chunksFor(cost), 2*b.options.Threads), heads), int(cost/maxChunkCost)/heads)
+		wanted := max(ceilDiv(min(b.chunksFor(cost), 2*b.threads), heads), int(cost/maxChunkCost)/heads)
 		queries := splitBy(a.queries, a.blockRows, a.queries+a.blockRows, wanted)
 		b.addRanges(heads*queries.parts, cost, func(w *worker, first, end int) {
 			packed := [2]int{-1, -1}

@@ -104,7 +104,7 @@ func (b *binder) pays(banding *banding) bool {
 		}
 	}
 	in, out := b.Sizes.Dims(middle.Args[0].Type), b.Sizes.Dims(middle.Out.Type)
-	return 4*array.Count(in) >= minBandedBytes && out[0]*out[2] >= minLines*b.options.Threads
+	return 4*array.Count(in) >= minBandedBytes && out[0]*out[2] >= minLines*b.threads
 }
 
 func (b *binder) addBands(banding *banding) {
@@ -126,7 +126,7 @@ func (b *binder) addBands(banding *banding) {
 	c.lines = min(l.out.Dims[2], max(2, (bandsBytes-(span-axis.Stride)*c.lineBytes[0])/(axis.Stride*c.lineBytes[0]+c.lineBytes[1])))
 	for i, lines := range []int{min(axis.Size, (c.lines-1)*axis.Stride+span), c.lines} {
 		c.regionBytes[i] = kernels.AlignUp(lines * c.lineBytes[i])
-		c.regions[i] = b.workspace(b.options.Threads * c.regionBytes[i])
+		c.regions[i] = b.workspace(b.threads * c.regionBytes[i])
 	}
 	cost := l.cost()
 	for _, p := range []*product{c.before, c.after} {
@@ -135,7 +135,7 @@ func (b *binder) addBands(banding *banding) {
 		}
 	}
 	lines := l.out.Dims[0] * l.out.Dims[2]
-	parts := splitBy(lines, 1, lines, roundUp(int(cost/maxChunkCost)+1, b.options.Threads))
+	parts := splitBy(lines, 1, lines, roundUp(int(cost/maxChunkCost)+1, b.threads))
 	b.add(parts.parts, func(w *worker, chunk int) {
 		first, end := parts.part(chunk)
 		c.run(w, first, end)

@@ -116,7 +116,7 @@ func (b *binder) bindUnit(u *unit) *boundUnit {
 }
 
 func (b *bound) ArenaBytes() int {
-	return b.placement.Bytes + b.needs.workspace + b.options.Threads*b.needs.scratch
+	return b.placement.Bytes + b.needs.workspace + b.threads*b.needs.scratch
 }
 
 func (*bound) Release() {}

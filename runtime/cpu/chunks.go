@@ -11,7 +11,7 @@ const (
 // chunksFor returns how many chunks work of the given cost should have.
 func (b *binder) chunksFor(cost float64) int {
 	chunks := 1
-	if threads := b.options.Threads; threads > 1 {
+	if threads := b.threads; threads > 1 {
 		if chunks = int(min(cost/minChunkCost, float64(threads*chunksPerThread))); chunks > threads {
 			chunks -= chunks % threads
 		}

@@ -7,45 +7,57 @@ package cpu
 
 import (
 	"fmt"
-	"runtime"
+	goruntime "runtime"
 
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
+	"github.com/kn/kn/runtime"
 )
 
-// Options configure the backend. The zero value is the default.
-type Options struct {
-	// Threads is the most threads that one run uses, the caller's among them. 0 means GOMAXPROCS.
-	// Runs that overlap in time use fewer, down to one each.
-	Threads int
-	// NoWinograd computes every convolution directly. By default, most 3x3 ones take Winograd's short cut, which is
-	// up to three times as fast but rounds more, and turns an infinite input into NaNs around it.
-	NoWinograd bool
+// An Option changes how the backend computes.
+type Option func(*settings)
+
+type settings struct {
+	threads    int
+	noWinograd bool
 }
+
+// WithThreads limits the threads that one run uses, the caller's among them. 0, the default, means GOMAXPROCS.
+// Runs that overlap in time use fewer, down to one each.
+func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
+
+// WithoutWinograd computes every convolution directly. By default, most 3x3 ones take Winograd's short cut, which is
+// up to three times as fast but rounds more, and turns an infinite input into NaNs around it.
+func WithoutWinograd() Option { return func(s *settings) { s.noWinograd = true } }
 
 // maxThreads is far above the cores of any machine.
 const maxThreads = 1 << 12
 
 // New returns a backend for kn.WithBackend. Compiling reports any fault in the options.
 // An idle backend has no goroutines, and holds nothing that needs closing.
-func New(options Options) *backend.Backend {
-	e := &engine{options: options}
-	if options.Threads == 0 {
-		e.options.Threads = runtime.GOMAXPROCS(0)
+func New(options ...Option) *runtime.Backend {
+	e := &engine{}
+	for _, option := range options {
+		if option != nil {
+			option(&e.settings)
+		}
 	}
-	if options.Threads < 0 || options.Threads > maxThreads {
-		e.err = fmt.Errorf("the number of threads is %d, but must be from 0 to %d", options.Threads, maxThreads)
+	if e.threads == 0 {
+		e.threads = goruntime.GOMAXPROCS(0)
+	}
+	if e.threads < 0 || e.threads > maxThreads {
+		e.err = fmt.Errorf("the number of threads is %d, but must be from 0 to %d", e.threads, maxThreads)
 	} else {
-		e.team = newTeam(e.options.Threads)
+		e.team = newTeam(e.threads)
 		e.simd, e.err = simd.Select()
 	}
 	return backend.New(e)
 }
 
 type engine struct {
-	options Options
+	settings
 	simd    *simd.Set
 	team    *team
 	weights weightCache

@@ -116,7 +116,7 @@ func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 	var b ir.Builder
 	w := b.Apply(ir.Constant{Data: weights})
 	b.Output("y", b.MatMul(b.MatMul(b.Input("x", ir.Type{DType: dtype.F32, Shape: shape.Of("n", 4)}), w), w))
-	e := backend.EngineOf(New(Options{Threads: 2})).(*engine)
+	e := backend.EngineOf(New(WithThreads(2))).(*engine)
 	var programs []backend.Program
 	for range 2 {
 		p, err := e.Prepare(b.Graph())
@@ -136,18 +136,18 @@ func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 }
 
 func TestBadSettings(t *testing.T) {
-	refusal := func(options Options) string {
-		_, err := backend.EngineOf(New(options)).Prepare(&ir.Graph{})
+	refusal := func(option Option) string {
+		_, err := backend.EngineOf(New(option)).Prepare(&ir.Graph{})
 		if err == nil {
 			return ""
 		}
 		return err.Error()
 	}
-	if got := refusal(Options{Threads: -1}); !strings.Contains(got, "threads") {
+	if got := refusal(WithThreads(-1)); !strings.Contains(got, "threads") {
 		t.Errorf("negative threads gave %q", got)
 	}
 	t.Setenv("KN_CPU", "abacus")
-	if got := refusal(Options{}); !strings.Contains(got, "abacus") || !strings.Contains(got, "portable") {
+	if got := refusal(nil); !strings.Contains(got, "abacus") || !strings.Contains(got, "portable") {
 		t.Errorf("an unknown instruction set gave %q", got)
 	}
 }

@@ -15,7 +15,7 @@ func ExampleNew() {
 	g := graph.New()
 	g.Output("y", g.Relu(g.Neg(g.Input("x", dtype.F32, shape.Of("n")))))
 
-	m, err := kn.Compile(g, kn.WithBackend(cpu.New(cpu.Options{Threads: 2, NoWinograd: true})))
+	m, err := kn.Compile(g, kn.WithBackend(cpu.New(cpu.WithThreads(2), cpu.WithoutWinograd())))
 	if err != nil {
 		log.Fatal(err)
 	}

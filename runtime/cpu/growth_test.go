@@ -11,7 +11,6 @@ import (
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/optimizer"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/shape"
 )
@@ -49,7 +48,7 @@ func BenchmarkArena(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		e, err := exec.Compile(built, optimizer.Options{Backend: cpu.New(cpu.Options{Threads: 1})})
+		e, err := exec.Compile(built, exec.Options{Backend: cpu.New(cpu.WithThreads(1))})
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -43,7 +43,7 @@ func (d drawer) bits(t dtype.Type, dims ...int) array.Array {
 
 func testAll(t *testing.T, g *graph.Graph, inputs kn.Tensors, options ...kntest.Option) {
 	t.Helper()
-	options = append(options, kntest.WithBackends(cpu.New(cpu.Options{Threads: 1}), cpu.New(cpu.Options{Threads: 3})))
+	options = append(options, kntest.WithBackends(cpu.New(cpu.WithThreads(1)), cpu.New(cpu.WithThreads(3))))
 	kntest.TestAll(t, g, inputs, nil, options...)
 }
 

@@ -73,7 +73,7 @@ func (p *program) prepareAll() error {
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(p.options.Threads, len(errs)) - 1 {
+	for range min(p.threads, len(errs)) - 1 {
 		helpers.Go(work)
 	}
 	work()

@@ -84,7 +84,7 @@ func (r *run) reserve(b *bound) (err error) {
 		return err
 	}
 	if r.workers == nil {
-		r.workers = make([]worker, b.options.Threads)
+		r.workers = make([]worker, b.threads)
 	}
 	for i := range r.workers {
 		w := &r.workers[i]

@@ -42,7 +42,7 @@ func tilesOver(out tensor) (down, across int) {
 
 // suitsWinograd compares estimates of the cycles that the two algorithms take.
 func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) bool {
-	if b.options.NoWinograd || out.DType != dtype.F32 || op.Groups != 1 || len(axes) != 2 || x.Len() == 0 ||
+	if b.noWinograd || out.DType != dtype.F32 || op.Groups != 1 || len(axes) != 2 || x.Len() == 0 ||
 		x.Dims[1]%simd.WinogradChannels != 0 || out.Dims[1]%simd.WinogradChannels != 0 {
 		return false
 	}
@@ -69,7 +69,7 @@ func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tenso
 	}
 	epilogue.requireBias(out, out.Dims[1])
 	c.down, c.across = tilesOver(out)
-	count, threads := out.Dims[0]*c.down*c.across, b.options.Threads
+	count, threads := out.Dims[0]*c.down*c.across, b.threads
 	// Each block of tiles transforms all filters, and each block of columns all inputs, so there are few of both.
 	tiles := splitBy(count, 1, maxBlockTiles, 1)
 	if tiles.parts > 1 {

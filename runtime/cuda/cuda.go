@@ -5,9 +5,9 @@
 package cuda
 
 import (
-	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/runtime/cuda/internal/libcuda"
 )
 
@@ -67,7 +67,7 @@ func WithTF32() Option { return func(s *settings) { s.tf32 = true } }
 
 // Open returns a backend on the GPU with the given number, for kn.WithBackend. It may serve any number of models.
 // Closing it frees all that they hold on the device.
-func Open(device int, options ...Option) (*backend.Backend, error) {
+func Open(device int, options ...Option) (*runtime.Backend, error) {
 	var s settings
 	for _, option := range options {
 		if option != nil {

@@ -13,7 +13,7 @@ import (
 func ExampleOpen() {
 	backend, err := cuda.Open(0)
 	if errors.Is(err, cuda.ErrNoDriver) || errors.Is(err, cuda.ErrNoDevice) {
-		backend = cpu.New(cpu.Options{})
+		backend = cpu.New()
 	} else if err != nil {
 		log.Fatal(err)
 	}

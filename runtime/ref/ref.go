@@ -10,10 +10,11 @@ import (
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/runtime"
 )
 
 // New returns the reference backend, for kn.WithBackend. It holds nothing that needs closing.
-func New() *backend.Backend { return backend.New(engine{}) }
+func New() *runtime.Backend { return backend.New(engine{}) }
 
 type engine struct{}
 

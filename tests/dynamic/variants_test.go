@@ -164,7 +164,7 @@ func TestVariantsShareWeightsAndRunWithoutAllocating(t *testing.T) {
 	x, axes := file.Input("x", dtype.F32, 2, 256), file.Input("axes", dtype.I64, 1)
 	y := file.Op("Gemm", x, counting(256, 256), attrs{"transB": 1})
 	files := &countingFS{FS: file.Output(file.Op("ReduceSum", file.Op("Relu", y), axes)).FS()}
-	m, err := kn.OpenFS(files, onnxtest.File, kn.WithBackend(cpu.New(cpu.Options{Threads: 1})))
+	m, err := kn.OpenFS(files, onnxtest.File, kn.WithBackend(cpu.New(cpu.WithThreads(1))))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/cuda/emulator"
 	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/runtime"
 )
 
 // ModulesVariable names a directory in which every module that a test loads is kept, for ptxas to check afterwards.
@@ -33,10 +33,10 @@ type Options struct {
 }
 
 // Open returns a backend that is closed when the test ends.
-func Open(t testing.TB) *backend.Backend { return OpenWith(t, Options{}) }
+func Open(t testing.TB) *runtime.Backend { return OpenWith(t, Options{}) }
 
 // OpenWith is like [Open]. On the emulator, the test fails if closing the backend leaves anything on the device.
-func OpenWith(t testing.TB, options Options) *backend.Backend {
+func OpenWith(t testing.TB, options Options) *runtime.Backend {
 	t.Helper()
 	emulated := emulator.New(emulator.Config{})
 	var d driver.Driver = emulated

@@ -12,6 +12,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels/ptx"
+	"github.com/kn/kn/runtime"
 )
 
 // oldestMajor is the compute capability that the generated PTX asks for.
@@ -32,7 +33,7 @@ func CheckDevice(d driver.Device) error {
 }
 
 // Open returns a backend on a device. For tf32, see ptx.Options.
-func Open(d driver.Driver, ordinal int, tf32 bool) (*backend.Backend, error) {
+func Open(d driver.Driver, ordinal int, tf32 bool) (*runtime.Backend, error) {
 	if err := driver.CheckVersion(d.Version()); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/cuda/emulator"
 	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )
@@ -292,7 +293,7 @@ func TestOutOfMemory(t *testing.T) {
 	m := compile(t, network(), b)
 	check(t, m, 2, 0)
 	in, _ := ids(1<<14, 0)
-	if _, err := m.Run(t.Context(), in); !errors.Is(err, driver.ErrOutOfMemory) || !errors.Is(err, kn.ErrTooLarge) {
+	if _, err := m.Run(t.Context(), in); !errors.Is(err, driver.ErrOutOfMemory) || !errors.Is(err, limits.ErrExceeded) {
 		t.Errorf("got %v", err)
 	}
 	check(t, m, 2, 1)
@@ -305,7 +306,7 @@ func TestTensorsBeyond32BitsAreRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.U8, 2, 1)}); !errors.Is(err, kn.ErrTooLarge) {
+	if _, err := m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.U8, 2, 1)}); !errors.Is(err, limits.ErrExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx"
+	"github.com/kn/kn/runtime"
 )
 
 // listedMultiprocessors is the size of the GPU that a listing is for: an A100. It decides among kernels for fixed sizes.
@@ -15,7 +16,7 @@ const listedMultiprocessors = 108
 
 // Listing returns a backend that needs no driver and cannot run anything. A model compiled for it describes each step
 // by the PTX that a GPU would be given, under a comment that names the step.
-func Listing() *backend.Backend { return backend.New(lister{}) }
+func Listing() *runtime.Backend { return backend.New(lister{}) }
 
 type lister struct{}
 

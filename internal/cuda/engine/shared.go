@@ -7,10 +7,10 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/limits"
 )
 
 // shared holds things on the device for as long as some program uses them.
@@ -92,7 +92,7 @@ func (e *engine) upload(v kernels.View) (driver.Ptr, error) {
 func (e *engine) allocate(bytes int, purpose string) (driver.Ptr, error) {
 	p, err := e.device.Alloc(bytes)
 	if errors.Is(err, driver.ErrOutOfMemory) {
-		err = fmt.Errorf("%s of %d bytes is %w: %w", purpose, bytes, array.ErrTooLarge, err)
+		err = fmt.Errorf("%s of %d bytes is %w: %w", purpose, bytes, limits.ErrExceeded, err)
 	}
 	return p, err
 }

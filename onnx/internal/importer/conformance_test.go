@@ -95,7 +95,7 @@ func TestConformance(t *testing.T) {
 		}
 	}
 	ir.VerifyPasses.Store(true)
-	processor := cpu.New(cpu.Options{})
+	processor := cpu.New()
 	t.Cleanup(func() { processor.Close() })
 	for name, options := range map[string][]kn.Option{
 		"ref":  {kn.WithBackend(ref.New()), kn.WithoutOptimization()},

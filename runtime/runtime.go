@@ -1,0 +1,24 @@
+// Package runtime defines the [Backend] that each package below it provides: cpu, cuda and ref.
+// There is no need to import it, as kn.Backend is the same type.
+package runtime
+
+import "github.com/kn/kn/internal/opaque"
+
+// Backend is a place where models run. One may serve any number of models and goroutines.
+type Backend opaque.Backend
+
+// Name returns a short name, such as "cpu".
+func (b *Backend) Name() string {
+	if engine := (*opaque.Backend)(b).Engine(); engine != nil {
+		return engine.Name()
+	}
+	return "none"
+}
+
+// Close frees what the backend holds. Close its models first. It may be repeated.
+func (b *Backend) Close() error {
+	if engine := (*opaque.Backend)(b).Engine(); engine != nil {
+		return engine.Close()
+	}
+	return nil
+}
