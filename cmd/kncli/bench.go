@@ -72,7 +72,7 @@ func (f *benchFlags) addInputsTo(command *cobra.Command) {
 
 func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
 	start := time.Now()
-	model, err := kn.Open(args[0], kn.WithBackend(backend))
+	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err
 	}

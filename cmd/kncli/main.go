@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kn/kn/internal/progress"
 )
 
 // The exit statuses. Scripts depend on them.
@@ -34,20 +36,25 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(common *shared) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kncli",
 		Short:         "Run, test, time and describe ONNX models",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(), newDevicesCommand(), newDemoCommand())
+	addLimitFlags(root, &common.limits)
+	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
+		newDevicesCommand(), newDemoCommand())
 	return root
 }
 
 // execute runs one command line, and returns the exit status.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root, results := newRootCommand(), &checkedWriter{Writer: stdout}
+	common := &shared{status: progress.New(stderr)}
+	defer common.status.Close()
+	stdout, stderr = common.status.Around(stdout), common.status.Around(stderr)
+	root, results := newRootCommand(common), &checkedWriter{Writer: stdout}
 	if len(args) == 0 {
 		fmt.Fprint(stderr, root.UsageString())
 		return statusBadUsage
@@ -55,7 +62,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(results)
 	root.SetErr(stderr)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := root.ExecuteContextC(common.into(ctx))
 	if err == nil && results.err != nil {
 		err = failure{results.err}
 	}
@@ -86,7 +93,7 @@ type failure struct{ error }
 func work(body func(command *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if err := body(command, args); err != nil {
-			return failure{err}
+			return failure{withLimitHint(err)}
 		}
 		return nil
 	}

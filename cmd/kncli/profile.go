@@ -40,7 +40,7 @@ func newProfileCommand() *cobra.Command {
 }
 
 func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
-	model, err := kn.Open(args[0], kn.WithBackend(backend))
+	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err
 	}

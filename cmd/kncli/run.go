@@ -36,7 +36,7 @@ func newRunCommand() *cobra.Command {
 }
 
 func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
-	model, err := kn.Open(args[0], kn.WithBackend(backend))
+	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/internal/progress"
+	"github.com/kn/kn/limits"
+)
+
+// shared is what every command has, and finds through its context.
+type shared struct {
+	limits limits.Set
+	status *progress.Line
+}
+
+type sharedKey struct{}
+
+func (s *shared) into(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sharedKey{}, s)
+}
+
+func sharedBy(command *cobra.Command) *shared { return command.Context().Value(sharedKey{}).(*shared) }
+
+// limitsOf returns what the --max flags say.
+func limitsOf(command *cobra.Command) limits.Set { return sharedBy(command).limits }
+
+// modelOptions returns the options that every model is opened with, followed by more.
+func modelOptions(command *cobra.Command, more ...kn.Option) []kn.Option {
+	return append([]kn.Option{kn.WithLimits(limitsOf(command))}, more...)
+}
+
+// working says on a terminal what the command is doing, if that takes a while. The command may print meanwhile.
+func working(command *cobra.Command, format string, args ...any) (done func()) {
+	return sharedBy(command).status.Begin(fmt.Sprintf(format, args...))
+}
+
+func openModel(command *cobra.Command, path string, more ...kn.Option) (*kn.Model, error) {
+	defer working(command, "loading %s", path)()
+	return kn.Open(path, modelOptions(command, more...)...)
+}
