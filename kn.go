@@ -11,11 +11,8 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime"
-	"github.com/kn/kn/runtime/cpu"
 )
 
 // The kinds of error to test for with [errors.Is]. See also [limits.ErrExceeded] and [onnx.UnsupportedError].
@@ -30,59 +27,24 @@ var (
 // Backend is a place where models run. Each package under runtime provides one. Its methods are Name and Close.
 type Backend = runtime.Backend
 
-// An Option changes how a model is compiled.
-type Option func(*settings)
-
-type settings struct {
-	backend     *Backend
-	hasBackend  bool
-	threads     int
-	unoptimized bool
-	limits      limits.Set
-}
-
-// WithBackend runs the model on b, which may serve many models. Closing a model does not close it.
-func WithBackend(b *Backend) Option {
-	return func(s *settings) { s.backend, s.hasBackend = b, true }
-}
-
-// WithThreads limits the threads that one run uses on the default CPU backend. 0 means GOMAXPROCS.
-func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
-
-// WithoutOptimization runs each operation as it was written, which helps to find a fault.
-func WithoutOptimization() Option { return func(s *settings) { s.unoptimized = true } }
-
-// WithLimits replaces the default limits on the model's file, its weights and each of its runs.
-func WithLimits(set limits.Set) Option { return func(s *settings) { s.limits = set } }
-
-func resolve(options []Option) (exec.Options, error) {
-	var s settings
-	for _, option := range options {
-		if option != nil {
-			option(&s)
-		}
-	}
-	bounds, err := guard.New(s.limits)
-	switch {
-	case s.threads < 0:
-		err = fmt.Errorf("the number of threads is %d, but cannot be negative", s.threads)
-	case !s.hasBackend:
-		s.backend = cpu.New(cpu.WithThreads(s.threads))
-	case s.threads != 0:
-		err = errors.New("WithThreads cannot be combined with WithBackend: give the threads to cpu.New")
-	}
-	return exec.Options{Backend: s.backend, Unoptimized: s.unoptimized, Limits: bounds}, err
-}
-
 // Compile optimises g and prepares it to run. It leaves g as it is, and later changes to g do not reach the model.
 func Compile(g *graph.Graph, options ...Option) (*Model, error) {
-	resolved, err := resolve(options)
+	return compile(g, settingsFrom(options))
+}
+
+func compile(g *graph.Graph, s settings) (*Model, error) {
+	resolved, err := s.forCompiling()
 	if err != nil {
 		return nil, err
 	}
 	built, err := (*ir.Draft)(g).Graph()
 	if err != nil {
 		return nil, err
+	}
+	if len(s.outputs) > 0 {
+		if built.Outputs, err = choose(built.Outputs, s.outputs); err != nil {
+			return nil, err
+		}
 	}
 	if len(built.Outputs) == 0 {
 		return nil, errors.New("the graph has no outputs")
@@ -92,4 +54,18 @@ func Compile(g *graph.Graph, options ...Option) (*Model, error) {
 		return nil, err
 	}
 	return &Model{executable: executable, inputs: describe(built.Inputs), outputs: describe(built.Outputs)}, nil
+}
+
+func choose(outputs []ir.Port, names []string) ([]ir.Port, error) {
+	byName := map[string]ir.Port{}
+	for _, p := range outputs {
+		byName[p.Name] = p
+	}
+	chosen := make([]ir.Port, len(names))
+	for i, name := range names {
+		if chosen[i] = byName[name]; chosen[i].Value == nil {
+			return nil, fmt.Errorf("the graph has no output named %q", name)
+		}
+	}
+	return chosen, nil
 }

@@ -16,25 +16,26 @@ import (
 // Some files take axes or ranks from their inputs. Such a model is compiled by its first run, and again by a run
 // whose inputs need another graph. It keeps the last few graphs, and they share their weights.
 func Open(path string, options ...Option) (*Model, error) {
-	g, err := onnx.Import(path)
-	return compileImported(g, err, options)
+	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) { return onnx.Import(path, o...) })
 }
 
 // OpenFS is like [Open], but reads from a file system such as an embed.FS.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	g, err := onnx.ImportFS(fsys, name)
-	return compileImported(g, err, options)
+	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) {
+		return onnx.ImportFS(fsys, name, o...)
+	})
 }
 
-func compileImported(g *graph.Graph, importErr error, options []Option) (*Model, error) {
+func open(s settings, load func(...onnx.Option) (*graph.Graph, error)) (*Model, error) {
+	g, importErr := load(onnx.WithLimits(s.limits), onnx.WithOutputs(s.outputs...))
 	if importErr == nil {
-		return Compile(g, options...)
+		return compile(g, s)
 	}
 	var lack *variant.LackError
 	if !errors.As(importErr, &lack) {
 		return nil, importErr
 	}
-	resolved, err := resolve(options)
+	resolved, err := s.forCompiling()
 	if err != nil {
 		return nil, err
 	}

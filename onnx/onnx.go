@@ -8,46 +8,56 @@
 package onnx
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/onnx/internal/files"
 	"github.com/kn/kn/onnx/internal/importer"
 	"github.com/kn/kn/tensor"
 )
 
-// UnsupportedError is the error for a model with operators that kn lacks. Its one field, Operators, is a sorted
-// []string that names all of them, those in subgraphs too: "Det", or "com.example.Fancy" for another domain.
-// Find it with errors.As and a variable of type *UnsupportedError. It is also errors.ErrUnsupported.
-type UnsupportedError = importer.UnsupportedError
+// UnsupportedError is the error, for [errors.As], of a model with operators that kn lacks. Like the error for any other
+// part of ONNX that kn lacks, it is also [errors.ErrUnsupported].
+type UnsupportedError struct {
+	// Operators names all of them, sorted, those in subgraphs too: "Det", or "com.example.Fancy" for another domain.
+	Operators []string
+}
+
+func (e *UnsupportedError) Error() string { return importer.MissingOperators(e.Operators).Error() }
+
+// Unwrap returns [errors.ErrUnsupported].
+func (e *UnsupportedError) Unwrap() error { return errors.ErrUnsupported }
 
 // Import reads the model in the named file.
 func Import(path string, options ...Option) (*graph.Graph, error) {
-	file, err := files.OnDisk(path)
-	if err != nil {
-		return nil, err
-	}
-	return importFile(file, path, options)
+	return importFile(path, options, files.OnDisk)
 }
 
 // ImportFS reads a model, and any external data, from a file system such as an embed.FS.
 func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) {
-	file, err := files.InFS(fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	return importFile(file, name, options)
+	return importFile(name, options, func(name string, bounds guard.Limits) (*files.File, error) {
+		return files.InFS(fsys, name, bounds)
+	})
 }
 
-func importFile(file *files.File, name string, options []Option) (*graph.Graph, error) {
+func importFile(name string, options []Option, find func(string, guard.Limits) (*files.File, error)) (*graph.Graph, error) {
 	s, err := settingsFrom(options)
 	if err != nil {
 		return nil, err
 	}
-	model, err := importer.Load(file)
+	file, err := find(name, s.limits)
+	if err != nil {
+		return nil, err
+	}
+	model, err := importer.Load(file, s.limits, s.outputs)
+	if missing, ok := errors.AsType[importer.MissingOperators](err); ok {
+		err = &UnsupportedError{missing}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -89,7 +89,7 @@ func TestBrokenGraphs(t *testing.T) {
 		"string is unsupported":      func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.DataType = 8 },
 		`"v1": it has 4 bytes`:       func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{2} },
 		"overflows":                  func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{1 << 30, 1 << 30} },
-		"nested more than": func(m *onnxtest.Model) {
+		"depth of nesting": func(m *onnxtest.Model) {
 			for range 100 {
 				outer := m.Subgraph()
 				outer.Op("If", "x", onnxtest.Attrs{"then_branch": m})

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/tensor"
 )
@@ -30,7 +31,7 @@ func Operators() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)))
+	model, err := onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{})
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,15 @@ import (
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/kn/kn/internal/guard"
 )
 
 // The numbers in this file and in encode.go are those of the fields in onnx.proto.
 
 // ReadModel decodes a file of the given size. It keeps no reference to the file.
-func ReadModel(file io.ReaderAt, size int64) (*Model, error) {
-	d := &decoder{file: file, size: size}
+func ReadModel(file io.ReaderAt, size int64, bounds guard.Limits) (*Model, error) {
+	d := &decoder{file: file, size: size, limits: bounds}
 	m := d.model()
 	if d.err == nil && m.Graph != nil {
 		return m, nil
@@ -43,9 +45,9 @@ func (d *decoder) model() *Model {
 		case 7:
 			m.Graph = d.graph(f)
 		case 8:
-			m.Opsets = append(m.Opsets, d.opset(f))
+			add(d, &m.Opsets, d.opset(f))
 		case 25:
-			m.Functions = append(m.Functions, d.function(f))
+			add(d, &m.Functions, d.function(f))
 		}
 	}
 	return m
@@ -71,28 +73,28 @@ func (d *decoder) opset(message field) (o Opset) {
 }
 
 func (d *decoder) graph(message field) *Graph {
-	g := &Graph{}
+	g := create[Graph](d)
 	for f := range d.nested(message) {
 		switch f.number {
 		case 1:
-			g.Nodes = append(g.Nodes, d.node(f))
+			add(d, &g.Nodes, d.node(f))
 		case 2:
 			g.Name = d.string(f)
 		case 5:
-			g.Initializers = append(g.Initializers, d.tensor(f))
+			add(d, &g.Initializers, d.tensor(f))
 		case 11:
-			g.Inputs = append(g.Inputs, d.valueInfo(f))
+			add(d, &g.Inputs, d.valueInfo(f))
 		case 12:
-			g.Outputs = append(g.Outputs, d.valueInfo(f))
+			add(d, &g.Outputs, d.valueInfo(f))
 		case 15:
-			g.SparseInitializers = append(g.SparseInitializers, d.sparse(f))
+			add(d, &g.SparseInitializers, d.sparse(f))
 		}
 	}
 	return g
 }
 
 func (d *decoder) sparse(message field) *SparseTensor {
-	s := &SparseTensor{}
+	s := create[SparseTensor](d)
 	for f := range d.message(message) {
 		switch f.number {
 		case 1:
@@ -110,25 +112,25 @@ func (d *decoder) sparse(message field) *SparseTensor {
 }
 
 func (d *decoder) function(message field) *Function {
-	fn := &Function{}
+	fn := create[Function](d)
 	for f := range d.message(message) {
 		switch f.number {
 		case 1:
 			fn.Name = d.string(f)
 		case 4:
-			fn.Inputs = append(fn.Inputs, d.string(f))
+			add(d, &fn.Inputs, d.string(f))
 		case 5:
-			fn.Outputs = append(fn.Outputs, d.string(f))
+			add(d, &fn.Outputs, d.string(f))
 		case 6:
-			fn.Attributes = append(fn.Attributes, d.string(f))
+			add(d, &fn.Attributes, d.string(f))
 		case 7:
-			fn.Nodes = append(fn.Nodes, d.node(f))
+			add(d, &fn.Nodes, d.node(f))
 		case 9:
-			fn.Opsets = append(fn.Opsets, d.opset(f))
+			add(d, &fn.Opsets, d.opset(f))
 		case 10:
 			fn.Domain = d.domain(f)
 		case 11:
-			fn.Defaults = append(fn.Defaults, d.attribute(f))
+			add(d, &fn.Defaults, d.attribute(f))
 		case 13:
 			fn.Overload = d.string(f)
 		}
@@ -137,19 +139,21 @@ func (d *decoder) function(message field) *Function {
 }
 
 func (d *decoder) node(message field) *Node {
-	n := &Node{}
+	d.nodes++
+	d.fail(d.limits.CheckNodes(d.nodes))
+	n := create[Node](d)
 	for f := range d.message(message) {
 		switch f.number {
 		case 1:
-			n.Inputs = append(n.Inputs, d.string(f))
+			add(d, &n.Inputs, d.string(f))
 		case 2:
-			n.Outputs = append(n.Outputs, d.string(f))
+			add(d, &n.Outputs, d.string(f))
 		case 3:
 			n.Name = d.string(f)
 		case 4:
 			n.Op = d.string(f)
 		case 5:
-			n.Attributes = append(n.Attributes, d.attribute(f))
+			add(d, &n.Attributes, d.attribute(f))
 		case 7:
 			n.Domain = d.domain(f)
 		case 8:
@@ -160,7 +164,7 @@ func (d *decoder) node(message field) *Node {
 }
 
 func (d *decoder) attribute(message field) *Attribute {
-	a := &Attribute{}
+	a := create[Attribute](d)
 	var seen AttributeKind // the oldest files do not state the kind
 	for f := range d.message(message) {
 		switch f.number {
@@ -178,12 +182,14 @@ func (d *decoder) attribute(message field) *Attribute {
 			a.Graph, seen = d.graph(f), GraphKind
 		case 7:
 			for bits := range d.repeated(f, protowire.Fixed32Type) {
-				a.Floats, seen = append(a.Floats, math.Float32frombits(uint32(bits))), FloatsKind
+				add(d, &a.Floats, math.Float32frombits(uint32(bits)))
+				seen = FloatsKind
 			}
 		case 8:
 			a.Ints, seen = d.appendInts(a.Ints, f), IntsKind
 		case 9:
-			a.Strings, seen = append(a.Strings, d.string(f)), StringsKind
+			add(d, &a.Strings, d.string(f))
+			seen = StringsKind
 		case 14:
 			a.Type, seen = d.valueType(f), TypeKind
 		case 20:
@@ -218,7 +224,7 @@ func (d *decoder) valueInfo(message field) (v ValueInfo) {
 }
 
 func (d *decoder) valueType(message field) *Type {
-	t := &Type{}
+	t := create[Type](d)
 	for f := range d.nested(message) {
 		switch category := Category(f.number); category {
 		case TensorValue:
@@ -247,7 +253,7 @@ func (d *decoder) tensorType(message field, t *Type) {
 			t.HasRank = true
 			for axis := range d.message(f) {
 				if axis.number == 1 {
-					t.Dims = append(t.Dims, d.dim(axis))
+					add(d, &t.Dims, d.dim(axis))
 				}
 			}
 		}

@@ -74,7 +74,8 @@ func ReadTensor(file io.ReaderAt, size int64) (name string, a array.Array, err e
 }
 
 func (d *decoder) tensor(message field) *Tensor {
-	t := &Tensor{message: message.span}
+	t := create[Tensor](d)
+	t.message = message.span
 	var dims []int64
 	var kind DataType
 	var isExternal bool
@@ -94,15 +95,20 @@ func (d *decoder) tensor(message field) *Tensor {
 			t.raw = &raw
 		case tensorExternal:
 			key, value := d.entry(f)
-			entries[key] = value
+			if key == "location" || key == "offset" || key == "length" {
+				entries[key] = value
+			}
 		case tensorWhere:
 			isExternal = d.int(f) == 1
 		}
 	}
 	if isExternal {
+		const mapBytes = 400
+		d.spend(mapBytes)
 		t.External = entries
 	}
 	if t.Err = cmp.Or(t.Err, t.setType(kind, dims)); t.Err == nil && !isExternal && t.Bytes() <= SmallBytes {
+		d.spend(int64(t.Bytes()))
 		t.Held, t.Err = t.read(d)
 	}
 	return t

@@ -9,10 +9,12 @@ import (
 	"io"
 	"iter"
 	"math"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
 )
 
 var (
@@ -20,11 +22,7 @@ var (
 	errMalformed = errors.New("the protobuf is malformed")
 )
 
-const (
-	windowBytes = 16 << 10
-	// maxDepth bounds the nesting of graphs and of types, and with it every recursion over a model.
-	maxDepth = 64
-)
+const windowBytes = 16 << 10
 
 // A span is a range of bytes of the file.
 type span struct{ start, end int64 }
@@ -45,8 +43,30 @@ type decoder struct {
 	size   int64
 	window []byte
 	at     int64 // where the window starts
-	depth  int
 	err    error
+
+	limits       guard.Limits
+	depth, nodes int
+	spent        int64 // the bytes that what was decoded takes in memory
+}
+
+// spend is called before an allocation, because two bytes of a file can stand for a struct of hundreds.
+func (d *decoder) spend(bytes int64) {
+	d.spent += bytes
+	d.fail(d.limits.CheckMemory("the decoded file", d.spent))
+}
+
+// add appends to a list that is kept. A list that grows by doubling may have as much room again.
+func add[T any](d *decoder, list *[]T, item T) {
+	d.spend(2 * int64(unsafe.Sizeof(item)))
+	*list = append(*list, item)
+}
+
+// create allocates a message that is kept.
+func create[T any](d *decoder) *T {
+	message := new(T)
+	d.spend(int64(unsafe.Sizeof(*message)))
+	return message
 }
 
 func (d *decoder) fail(err error) {
@@ -160,15 +180,15 @@ func (d *decoder) message(f field) iter.Seq[field] {
 // nested is message for the messages that can contain their own kind.
 func (d *decoder) nested(f field) iter.Seq[field] {
 	return func(yield func(field) bool) {
-		if d.depth++; d.depth > maxDepth {
-			d.fail(fmt.Errorf("graphs or types are nested more than %d deep", maxDepth))
-		}
+		d.fail(d.limits.CheckNesting(max(d.depth-1, 0))) // the types in the innermost graph are no level of their own
+		d.depth++
 		d.message(f)(yield)
 		d.depth--
 	}
 }
 
 func (d *decoder) string(f field) string {
+	d.spend(f.len())
 	return string(d.peek(d.expect(f, protowire.BytesType).span))
 }
 
@@ -191,7 +211,7 @@ func (d *decoder) repeated(f field, kind protowire.Type) iter.Seq[uint64] {
 
 func (d *decoder) appendInts(list []int64, f field) []int64 {
 	for value := range d.repeated(f, protowire.VarintType) {
-		list = append(list, int64(value))
+		add(d, &list, int64(value))
 	}
 	return list
 }

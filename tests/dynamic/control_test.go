@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 )
 
@@ -154,9 +155,9 @@ func TestFunctionsThatExpandWithoutBound(t *testing.T) {
 		}
 		return b.Op("Neg", "x")
 	})
-	for i := range 60 {
+	for i := range 30 {
 		inner := fmt.Sprint("F", i)
 		define(m, fmt.Sprint("F", i+1), func(b *onnxtest.Model) string { return calling(inner, calling(inner, "x")(b))(b) })
 	}
-	cannotOpen(t, m.Output(calling("F60", m.Input("x", dtype.F32))(m)), errors.ErrUnsupported, "too many nodes")
+	cannotOpen(t, m.Output(calling("F30", m.Input("x", dtype.F32))(m)), limits.ErrExceeded, "number of nodes")
 }

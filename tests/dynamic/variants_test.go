@@ -87,7 +87,7 @@ func TestImportNamesWhatItLacksAndEnforcesWhatItIsGiven(t *testing.T) {
 	s.refuses(tensors{counting(1, 3)}, "the condition")
 
 	for words, option := range map[string]onnx.Option{
-		`give the value of input "axes"`: {},
+		`give the value of input "axes"`: nil,
 		"not an input":                   onnx.WithValue("axis", ints(1)),
 		"does not fit":                   onnx.WithValue("axes", floats(1)),
 		"is nil":                         onnx.WithValue("axes", nil),

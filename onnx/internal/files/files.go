@@ -10,6 +10,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/kn/kn/internal/guard"
 )
 
 // A File remembers what a file was like when it was found. It is safe for concurrent use.
@@ -24,19 +26,25 @@ type File struct {
 }
 
 // OnDisk finds a file of the operating system.
-func OnDisk(name string) (*File, error) {
+func OnDisk(name string, bounds guard.Limits) (*File, error) {
 	target, err := resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	f, err := find(name, func() (fs.FileInfo, error) { return os.Stat(target) },
+	f, err := find(name, bounds, func() (fs.FileInfo, error) { return os.Stat(target) },
 		func() (fs.File, error) { return os.Open(target) })
 	if err != nil {
 		return nil, err
 	}
 	parent, _ := filepath.Split(name) // Dir would take "link/.." out of the path, which changes where it leads
 	folder, err := resolve(parent + ".")
-	f.beside = func(location string) (*File, error) { return besideOnDisk(location, folder, filepath.Dir(target)) }
+	f.beside = func(location string) (*File, error) {
+		found, err := besideOnDisk(location, folder, filepath.Dir(target))
+		if err != nil {
+			return nil, err
+		}
+		return OnDisk(found, bounds)
+	}
 	return f, err
 }
 
@@ -58,7 +66,7 @@ func resolve(name string) (string, error) {
 
 // besideOnDisk accepts a file in the model's folder, or in the one that the model links into: download caches keep
 // every file in a single folder, and link to them by name.
-func besideOnDisk(location, folder, targetFolder string) (*File, error) {
+func besideOnDisk(location, folder, targetFolder string) (string, error) {
 	target, err := resolve(filepath.Join(folder, location))
 	if errors.Is(err, fs.ErrNotExist) {
 		if other, otherErr := resolve(filepath.Join(targetFolder, location)); otherErr == nil {
@@ -66,30 +74,32 @@ func besideOnDisk(location, folder, targetFolder string) (*File, error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	for _, root := range []string{folder, targetFolder} {
 		if relative, err := filepath.Rel(root, target); err == nil && filepath.IsLocal(relative) {
-			return OnDisk(target)
+			return target, nil
 		}
 	}
-	return nil, fmt.Errorf("%q is a link that leads outside the model's folder", location)
+	return "", fmt.Errorf("%q is a link that leads outside the model's folder", location)
 }
 
 // InFS finds a file in fsys, which decides for itself where links may lead.
-func InFS(fsys fs.FS, name string) (*File, error) {
+func InFS(fsys fs.FS, name string, bounds guard.Limits) (*File, error) {
 	if fsys == nil {
 		return nil, errors.New("the file system is nil")
 	}
-	f, err := find(name, func() (fs.FileInfo, error) { return fs.Stat(fsys, name) },
+	f, err := find(name, bounds, func() (fs.FileInfo, error) { return fs.Stat(fsys, name) },
 		func() (fs.File, error) { return fsys.Open(name) })
 	if err == nil {
-		f.beside = func(location string) (*File, error) { return InFS(fsys, path.Join(path.Dir(name), location)) }
+		f.beside = func(location string) (*File, error) {
+			return InFS(fsys, path.Join(path.Dir(name), location), bounds)
+		}
 	}
 	return f, err
 }
 
-func find(name string, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
+func find(name string, bounds guard.Limits, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
 	info, err := stat()
 	switch {
 	case err != nil:
@@ -108,12 +118,27 @@ func find(name string, stat func() (fs.FileInfo, error), open func() (fs.File, e
 	if f.info, err = handle.Stat(); err != nil {
 		return nil, err
 	}
-	if _, ok := handle.(io.ReaderAt); !ok {
-		var data []byte
-		data, err = io.ReadAll(handle)
-		f.contents = bytes.NewReader(data)
+	if err := bounds.CheckFile(name, f.Size()); err != nil {
+		return nil, err
 	}
-	return f, err
+	if _, ok := handle.(io.ReaderAt); ok {
+		return f, nil
+	}
+	if err := bounds.CheckMemory(name, f.Size()); err != nil {
+		return nil, err
+	}
+	data := make([]byte, f.Size())
+	if _, err := io.ReadFull(handle, data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// An archive tests its checksum only at the end.
+	if n, err := io.CopyN(io.Discard, handle, 1); n > 0 {
+		return nil, fmt.Errorf("%s is longer than its stated %d bytes", name, f.Size())
+	} else if !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	f.contents = bytes.NewReader(data)
+	return f, nil
 }
 
 // Beside finds external data, whose location must stay within the folder of f.

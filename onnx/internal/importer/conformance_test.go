@@ -13,6 +13,7 @@ import (
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/compare"
 	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/needs"
 	"github.com/kn/kn/internal/onnxpb"
@@ -71,7 +72,7 @@ func suiteCases(t *testing.T, want int, folders ...string) (selected []cases.Cas
 	for _, folder := range folders {
 		for _, c := range must(cases.Find(filepath.Join(root, folder)))(t) {
 			data := must(os.ReadFile(c.Model()))(t)
-			if isNumeric(must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data))))(t)) {
+			if isNumeric(must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{}))(t)) {
 				selected = append(selected, c)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/runtime/ref"
 )
@@ -62,7 +63,7 @@ func damage(r *rand.Rand, g *onnxpb.Graph) {
 // withInputsAsWeights returns the model of a case, with its first data set built in.
 func withInputsAsWeights(t *testing.T, c cases.Case) *onnxpb.Model {
 	data := must(os.ReadFile(c.Model()))(t)
-	m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data))))(t)
+	m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{}))(t)
 	var names []string
 	for _, in := range m.Graph.Inputs {
 		names = append(names, in.Name)

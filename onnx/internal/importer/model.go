@@ -5,12 +5,14 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/internal/variant"
@@ -25,15 +27,16 @@ const NewestOpset = 26
 type Model struct {
 	proto     *onnxpb.Model
 	opset     int
+	limits    guard.Limits
 	weights   *weights
 	functions map[functionName]*onnxpb.Function
 }
 
-// Load decodes a file.
-func Load(file *files.File) (*Model, error) {
-	m := &Model{weights: newWeights(file)}
+// Load decodes a file. If any outputs are named, they replace the model's own.
+func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, error) {
+	m := &Model{limits: bounds, weights: newWeights(file, bounds)}
 	err := file.Read(func(r io.ReaderAt) (err error) {
-		m.proto, err = onnxpb.ReadModel(r, file.Size())
+		m.proto, err = onnxpb.ReadModel(r, file.Size(), bounds)
 		return err
 	})
 	if err != nil {
@@ -45,8 +48,16 @@ func Load(file *files.File) (*Model, error) {
 	if m.opset, err = defaultOpset(m.proto.Opsets); err != nil {
 		return nil, err
 	}
+	if len(outputs) > 0 {
+		if err := ir.Try(func() { cutAt(m.proto.Graph, outputs) }); err != nil {
+			return nil, err
+		}
+	}
 	m.functions = indexFunctions(m.proto.Functions)
-	return m, m.checkOperators()
+	if err := m.checkOperators(); err != nil {
+		return nil, err
+	}
+	return m, ir.Try(m.checkExpansion)
 }
 
 // defaultOpset returns the version of the default domain, or 0. Other domains matter only where a node uses them.
@@ -70,20 +81,19 @@ type importer struct {
 	*folder
 	binder
 	settler
-	model  *Model
-	opset  int // of the nodes that are being imported
-	scope  *scope
-	calls  []*onnxpb.Function // those whose bodies are being imported
-	budget int                // of nodes to import
+	model    *Model
+	opset    int // of the nodes that are being imported
+	scope    *scope
+	calls    []*onnxpb.Function // those whose bodies are being imported
+	depth    int                // of the graph or the function whose nodes are being imported
+	imported int                // nodes, counted each time
 }
 
 func (m *Model) newImporter(example variant.Example) *importer {
-	// Functions, and loops that are built again, can make a small file stand for any number of nodes.
-	const spareNodes = 1 << 20
 	example.Sizes = maps.Collect(maps.All(example.Sizes))
 	return &importer{
 		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(), settler: settler{example: example},
-		model: m, opset: m.opset, budget: len(m.proto.Graph.Nodes) + spareNodes,
+		model: m, opset: m.opset,
 	}
 }
 
@@ -129,7 +139,10 @@ func (im *importer) declareInputs(g *onnxpb.Graph) {
 	}
 	for _, in := range inputs {
 		im.Source = ir.NewSource(fmt.Sprintf("input %q", in.Name))
-		within(im.Source, func() { im.scope.define(in.Name, im.Input(in.Name, inputType(in, taken))) })
+		within(im.Source, func() {
+			ir.Must(0, im.model.limits.CheckRank(len(in.Type.Dims)))
+			im.scope.define(in.Name, im.Input(in.Name, inputType(in, taken)))
+		})
 	}
 }
 
@@ -169,9 +182,11 @@ func inputType(in onnxpb.ValueInfo, taken map[string]bool) ir.Type {
 
 // importNodes adds to the current scope the nodes that the named values depend on, and returns those values.
 func (im *importer) importNodes(nodes []*onnxpb.Node, outputs []string) []value {
-	if im.budget -= len(nodes); im.budget < 0 {
-		unsupportedf("the model's functions and subgraphs expand to too many nodes")
-	}
+	// Functions, and loops that are built again, can make a small file stand for any number of nodes.
+	im.imported += len(nodes)
+	ir.Must(0, cmp.Or(im.model.limits.CheckNodes(im.imported), im.model.limits.CheckNesting(im.depth)))
+	im.depth++
+	defer func() { im.depth-- }()
 	for _, proto := range schedule(nodes, outputs, im.scope) {
 		im.importNode(proto)
 	}

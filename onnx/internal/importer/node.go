@@ -87,6 +87,7 @@ func (n *node) defineOutputs(results []value) {
 			ir.Failf("it has no output %d (%q)", i, name)
 		}
 		if tensor, ok := results[i].(*ir.Value); ok {
+			ir.Must(0, n.model.limits.CheckRank(tensor.Rank()))
 			results[i] = n.simplified(tensor)
 		}
 		n.scope.define(name, results[i])

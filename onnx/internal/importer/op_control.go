@@ -7,6 +7,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/shape"
@@ -59,9 +60,12 @@ func ifOp(n *node) []value {
 		return n.branch(condition, branches, false)
 	}
 	// Without an example, branches that give the same types are as good left to the run.
-	var results []value
-	if q.Lacks(n.example, what) != nil && ir.Try(func() { results = n.branch(condition, branches, true) }) == nil {
-		return results
+	if q.Lacks(n.example, what) != nil {
+		var results []value
+		err := ir.Try(func() { results = n.branch(condition, branches, true) })
+		if _, overLimit := errors.AsType[*guard.Excess](err); err == nil || overLimit {
+			return ir.Must(results, err)
+		}
 	}
 	return n.inline(branches[min(n.settle(condition, q, what).At(0).Int(), 1)])
 }

@@ -84,23 +84,29 @@ func namesRead(n *onnxpb.Node) []string {
 	return names
 }
 
+// definedNames returns the names of the inputs and weights of g, and of its nodes' results.
+func definedNames(g *onnxpb.Graph) []string {
+	names := namesOf(g.Inputs)
+	for _, t := range g.Initializers {
+		names = append(names, t.Name)
+	}
+	for _, t := range g.SparseInitializers {
+		names = append(names, t.Values.Name)
+	}
+	for _, n := range g.Nodes {
+		names = append(names, n.Outputs...)
+	}
+	return names
+}
+
 // freeNames returns, once each, the names that g uses but does not define.
 func freeNames(g *onnxpb.Graph) (free []string) {
 	seen, used := map[string]bool{}, namesOf(g.Outputs)
-	for _, in := range g.Inputs {
-		seen[in.Name] = true
-	}
-	for _, t := range g.Initializers {
-		seen[t.Name] = true
-	}
-	for _, t := range g.SparseInitializers {
-		seen[t.Values.Name] = true
+	for _, name := range definedNames(g) {
+		seen[name] = true
 	}
 	for _, n := range g.Nodes {
 		used = append(used, namesRead(n)...)
-		for _, name := range n.Outputs {
-			seen[name] = true
-		}
 	}
 	for _, name := range used {
 		if !seen[name] {

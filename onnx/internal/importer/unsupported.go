@@ -11,17 +11,10 @@ import (
 	"github.com/kn/kn/internal/onnxpb"
 )
 
-// UnsupportedError lists all of a model's operators that are not in the table.
-type UnsupportedError struct {
-	Operators []string
-}
+// MissingOperators is the error that lists, sorted, all of a model's operators that are not in the table.
+type MissingOperators []string
 
-func (e *UnsupportedError) Error() string {
-	return "unsupported operators: " + strings.Join(e.Operators, ", ")
-}
-
-// Is makes the error an [errors.ErrUnsupported].
-func (e *UnsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
+func (m MissingOperators) Error() string { return "unsupported operators: " + strings.Join(m, ", ") }
 
 // unsupportedf fails for something that ONNX allows and kn does not do.
 func unsupportedf(format string, args ...any) {
@@ -42,7 +35,7 @@ func (m *Model) checkOperators() error {
 	if len(missing) == 0 {
 		return err
 	}
-	return &UnsupportedError{slices.Sorted(maps.Keys(missing))}
+	return MissingOperators(slices.Sorted(maps.Keys(missing)))
 }
 
 // calledFunctions gathers the functions that a model uses. The others may hold anything.

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/onnx/internal/files"
@@ -16,15 +18,19 @@ import (
 
 // weights gives each tensor of a model one ir.Data, so that every graph built from the model shares it.
 type weights struct {
-	file *files.File
+	file   *files.File
+	limits guard.Limits
 
 	lock     sync.Mutex
 	external map[string]*files.File
 	data     map[*onnxpb.Tensor]*ir.Data
+	bytes    int64 // of all in data
 }
 
-func newWeights(file *files.File) *weights {
-	return &weights{file: file, external: map[string]*files.File{}, data: map[*onnxpb.Tensor]*ir.Data{}}
+func newWeights(file *files.File, bounds guard.Limits) *weights {
+	return &weights{
+		file: file, limits: bounds, external: map[string]*files.File{}, data: map[*onnxpb.Tensor]*ir.Data{},
+	}
 }
 
 // of returns the contents of t, which are held only if they are small.
@@ -35,9 +41,11 @@ func (w *weights) of(t *onnxpb.Tensor) *ir.Data {
 		return w.data[t]
 	}
 	read, err := w.reader(t)
-	if err != nil {
+	if err = cmp.Or(err, w.limits.CheckRank(len(t.Dims))); err != nil {
 		ir.Failf("tensor %q: %w", t.Name, err)
 	}
+	ir.Must(0, w.limits.CheckMemory("the total of the weights", w.bytes+int64(t.Bytes())))
+	w.bytes += int64(t.Bytes())
 	load := func() (array.Array, error) {
 		a, err := read()
 		if err != nil {
