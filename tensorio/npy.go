@@ -35,35 +35,47 @@ var npyTypes = map[dtype.Type]string{
 
 // npyForeign names what the kinds that we refuse hold.
 var npyForeign = map[byte]string{
-	'O': "pickled Python objects", 'c': "complex numbers", 'U': "text", 'S': "byte strings",
-	'M': "dates", 'm': "durations", 'V': "raw records",
+	'c': "complex numbers", 'U': "text", 'S': "byte strings", 'M': "dates", 'm': "durations", 'V': "raw records",
 }
 
 type npyHeader struct {
 	dtype       dtype.Type
 	dims        []int
-	swapped     bool // the byte order is not this machine's
+	order       byte
 	columnMajor bool
 }
 
-func nativeOrder() byte {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
-		return '<'
+func readNPY(s *source) ([]entry, error) {
+	header, err := s.admitNPY(s, s.Size())
+	if err != nil {
+		return nil, err
 	}
-	return '>'
+	a, err := header.readElements(s)
+	return []entry{{"", a}}, err
 }
 
-func readNPY(s source) (array.Array, string, error) {
-	text, consumed, err := readNPYHeader(s)
+// admitNPY reads the header of a file of the given size, and holds it to that size and to the limits.
+func (s *source) admitNPY(r io.Reader, fileSize int64) (npyHeader, error) {
+	text, consumed, err := readNPYHeader(r)
 	if err != nil {
-		return array.Array{}, "", err
+		return npyHeader{}, err
 	}
-	header, err := parseNPYHeader(text)
+	h, err := parseNPYHeader(text)
 	if err != nil {
-		return array.Array{}, "", err
+		return h, err
 	}
-	a, err := header.readElements(s.Reader, s.size-int64(consumed))
-	return a, "", err
+	size, err := array.ByteSize(h.dtype, h.dims)
+	described := array.Array{DType: h.dtype, Dims: h.dims}.Describe()
+	switch found := fileSize - int64(consumed); {
+	case err != nil:
+	case found < int64(size):
+		err = fmt.Errorf("the .npy file is cut short: %s needs %d bytes, but there are %d", described, size, found)
+	case found > int64(size):
+		err = fmt.Errorf("the .npy file goes on after the %d bytes of %s", size, described)
+	default:
+		_, err = s.reserve(h.dtype, h.dims)
+	}
+	return h, err
 }
 
 func readNPYHeader(r io.Reader) (text string, consumed int, err error) {
@@ -78,7 +90,10 @@ func readNPYHeader(r io.Reader) (text string, consumed int, err error) {
 		consumed += n
 		return field
 	}
-	version := next(len(npyMagic) + 2)[len(npyMagic):]
+	if start := next(len(npyMagic)); err == nil && string(start) != npyMagic {
+		return "", 0, fmt.Errorf("this is not a .npy file: it starts with %q", start)
+	}
+	version := next(2)
 	var length uint32
 	switch [2]byte(version) {
 	case [2]byte{1, 0}:
@@ -123,10 +138,9 @@ func parseNPYHeader(text string) (npyHeader, error) {
 	if err != nil {
 		return npyHeader{}, err
 	}
-	header := npyHeader{
-		dtype:       t,
-		swapped:     (descr[1] == "<" || descr[1] == ">") && descr[1][0] != nativeOrder(),
-		columnMajor: order[1] == "True",
+	header := npyHeader{dtype: t, order: nativeOrder(), columnMajor: order[1] == "True"}
+	if descr[1] == "<" || descr[1] == ">" {
+		header.order = descr[1][0]
 	}
 	for _, size := range digits.FindAllString(sizes[1], -1) {
 		n, err := strconv.Atoi(size)
@@ -144,68 +158,44 @@ func npyType(code string) (dtype.Type, error) {
 			return t, nil
 		}
 	}
+	if code[0] == 'O' {
+		return 0, errors.New("the .npy file holds pickled Python objects, which could run code: " +
+			"save an array of numbers with rows of one length")
+	}
 	if what, ok := npyForeign[code[0]]; ok {
 		return 0, fmt.Errorf("the .npy file holds %s (type %.20q): convert it to real numbers with astype", what, code)
 	}
 	return 0, fmt.Errorf("the .npy element type %.20q is not supported", code)
 }
 
-// readElements reads the rest of the file, which is of the given size unless that is negative.
-func (h npyHeader) readElements(r *bufio.Reader, remaining int64) (array.Array, error) {
-	size, err := array.ByteSize(h.dtype, h.dims)
+// readElements returns a row-major array of the elements that follow the header.
+func (h npyHeader) readElements(r io.Reader) (array.Array, error) {
+	axes := array.Axes(len(h.dims))
+	if h.columnMajor {
+		slices.Reverse(axes)
+	}
+	stored, err := array.New(h.dtype, array.Pick(h.dims, axes)...)
+	if err == nil {
+		err = readRaw(r, stored, h.order)
+	}
 	if err != nil {
 		return array.Array{}, err
 	}
-	described := array.Array{DType: h.dtype, Dims: h.dims}.Describe()
-	cutShort := func(found int64) error {
-		return fmt.Errorf("the .npy file is cut short: %s needs %d bytes, but there are %d", described, size, found)
-	}
-	if remaining >= 0 && remaining < int64(size) {
-		return array.Array{}, cutShort(remaining)
-	}
-	data, err := array.Allocate(size)
-	if err != nil {
-		return array.Array{}, err
-	}
-	if n, err := io.ReadFull(r, data); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return array.Array{}, cutShort(int64(n))
-	} else if err != nil {
-		return array.Array{}, err
-	}
-	if _, err := r.Peek(1); err == nil {
-		return array.Array{}, fmt.Errorf("the .npy file goes on after the %d bytes of %s", size, described)
-	}
-	return h.arrange(data)
+	return stored.Permute(axes).Dense()
 }
 
-// arrange turns the elements as they were stored into a row-major array of this machine.
-func (h npyHeader) arrange(data []byte) (array.Array, error) {
-	if h.swapped {
-		for element := range slices.Chunk(data, h.dtype.Size()) {
-			slices.Reverse(element)
-		}
+func checkNPY(e entry) error {
+	if _, ok := npyTypes[e.DType]; !ok {
+		return fmt.Errorf("NumPy's files cannot hold %v: use .safetensors or .pb", e.DType)
 	}
-	if h.dtype == dtype.Bool {
-		// NumPy takes any byte but 0 as true, while kernels rely on 1.
-		for i, b := range data {
-			data[i] = min(b, 1)
-		}
-	}
-	if !h.columnMajor {
-		return array.Over(h.dtype, data, h.dims...), nil
-	}
-	reversed := array.Axes(len(h.dims))
-	slices.Reverse(reversed)
-	return array.Over(h.dtype, data, array.Pick(h.dims, reversed)...).Permute(reversed).Dense()
+	return nil
 }
 
-// writeNPY writes version 1.0, whose header has room for every shape.
-func writeNPY(w io.Writer, a array.Array, _ string) error {
-	code, ok := npyTypes[a.DType]
-	if !ok {
-		return fmt.Errorf("a .npy file cannot hold %v: use .pb", a.DType)
-	}
-	order := nativeOrder()
+func writeNPY(w *bufio.Writer, entries []entry) error { return encodeNPY(w, entries[0].Array) }
+
+// encodeNPY writes version 1.0, whose header has room for every shape.
+func encodeNPY(w io.Writer, a array.Array) error {
+	order := littleEndian
 	if a.DType.Size() == 1 {
 		order = '|'
 	}
@@ -217,7 +207,7 @@ func writeNPY(w io.Writer, a array.Array, _ string) error {
 	if len(sizes) == 1 {
 		tuple += ","
 	}
-	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", order, code, tuple)
+	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", order, npyTypes[a.DType], tuple)
 
 	start := append([]byte(npyMagic), 1, 0)
 	unpadded := len(start) + 2 + len(text) + 1
@@ -226,6 +216,5 @@ func writeNPY(w io.Writer, a array.Array, _ string) error {
 	if _, err := w.Write(append(start, text...)); err != nil {
 		return err
 	}
-	_, err := w.Write(a.Bytes())
-	return err
+	return writeRaw(w, a)
 }

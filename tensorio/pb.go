@@ -1,43 +1,33 @@
 package tensorio
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
-	"io"
 
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/onnxpb"
 )
 
-// pbMaxBytes is protobuf's limit on a message.
-const pbMaxBytes = 1<<31 - 1
-
-var errPBTooLarge = errors.New("a .pb file cannot hold 2 GiB or more: use .npy")
-
-func readPB(s source) (array.Array, string, error) {
-	var file io.ReaderAt = s.file
-	if s.size < 0 {
-		data, err := io.ReadAll(io.LimitReader(s, pbMaxBytes+1))
-		if err != nil {
-			return array.Array{}, "", err
-		}
-		if len(data) > pbMaxBytes {
-			return array.Array{}, "", errPBTooLarge
-		}
-		file, s.size = bytes.NewReader(data), int64(len(data))
+func readPB(s *source) ([]entry, error) {
+	name, a, err := onnxpb.ReadTensor(s, s.Size())
+	if err == nil {
+		_, err = s.reserve(a.DType, a.Dims)
 	}
-	name, a, err := onnxpb.ReadTensor(file, s.size)
-	return a, name, err
+	return []entry{{name, a}}, err
 }
 
-func writePB(w io.Writer, a array.Array, name string) error {
-	data, err := onnxpb.EncodeTensor(name, a)
-	if err != nil {
-		return err
+func checkPB(e entry) error {
+	// Protobuf bounds a whole message. The fields other than the elements and the name take less than the margin.
+	const maxBytes, margin = 1<<31 - 1, 1 << 10
+	if e.Len()*e.DType.Size() > maxBytes-margin-len(e.name) {
+		return errors.New("a .pb file cannot hold 2 GiB or more: use .npy or .safetensors")
 	}
-	if len(data) > pbMaxBytes {
-		return errPBTooLarge
+	return nil
+}
+
+func writePB(w *bufio.Writer, entries []entry) error {
+	data, err := onnxpb.EncodeTensor(entries[0].name, entries[0].Array)
+	if err == nil {
+		_, err = w.Write(data)
 	}
-	_, err = w.Write(data)
 	return err
 }

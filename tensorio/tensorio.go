@@ -1,149 +1,157 @@
-// Package tensorio reads and writes tensor files: NumPy's .npy, and ONNX's TensorProto as .pb.
+// Package tensorio reads and writes tensors as NumPy's .npy and .npz, safetensors, ONNX's TensorProto, JSON and CSV.
+//
+// [Read] and [Write] handle one tensor, and [ReadAll] and [WriteAll] any number of named ones. Each has a twin for
+// files, which takes the format from the extension. JSON and CSV store no element type: see [WithType].
 package tensorio
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/tensor"
 )
 
-// A source is an open file, to be read in order through the Reader, or anywhere if its size is known.
-type source struct {
-	*bufio.Reader
-	file *os.File
-	size int64 // negative for a pipe
+// An entry is a dense array, and its name or "".
+type entry struct {
+	name string
+	array.Array
 }
 
-type format struct {
-	extension string
-	magic     string // how every such file starts, if there is such a thing
-	read      func(source) (a array.Array, name string, err error)
-	write     func(w io.Writer, dense array.Array, name string) error
+// Read is like [ReadAll] for data that holds exactly one tensor. The name is "" if the data holds none.
+func Read(r io.Reader, format Format, options ...Option) (t *tensor.Tensor, name string, err error) {
+	return only(ReadAll(r, format, options...))
 }
 
-var formats = []format{
-	{".npy", npyMagic, readNPY, writeNPY},
-	{".pb", "", readPB, writePB},
-}
-
-// Extensions returns the file name extensions that the package knows, such as ".npy".
-func Extensions() []string {
-	extensions := make([]string, len(formats))
-	for i, f := range formats {
-		extensions[i] = f.extension
-	}
-	return extensions
-}
-
-// ReadFile returns the tensor in a file, and its name if the file holds one. A .npy file may be of any version, byte
-// order and axis order, and is known by its contents; a .pb file is known by its extension.
-func ReadFile(path string) (t *tensor.Tensor, name string, err error) {
-	file, err := os.Open(path)
+// ReadFile is like [ReadAllFile] for a file that holds exactly one tensor. The name is "" if the file holds none.
+func ReadFile(path string, options ...Option) (t *tensor.Tensor, name string, err error) {
+	tensors, err := ReadAllFile(path, options...)
 	if err != nil {
 		return nil, "", err
 	}
+	t, name, err = only(tensors, nil)
+	return t, name, inFile(path, err)
+}
+
+// ReadAll reads r to its end, and returns the tensors by name. A tensor that has no name is under "".
+// If format is "", the contents decide between NPY, NPZ, Safetensors and JSON.
+func ReadAll(r io.Reader, format Format, options ...Option) (map[string]*tensor.Tensor, error) {
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
+	return read(r, nil, format, options)
+}
+
+// ReadAllFile is like [ReadAll] for a file or a pipe, in the format that [FormatOf] gives.
+func ReadAllFile(path string, options ...Option) (map[string]*tensor.Tensor, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
 	defer file.Close()
-	a, name, err := read(file)
-	if err != nil {
-		return nil, "", inFile(path, err)
-	}
-	return (*tensor.Tensor)(array.Wrap(a, nil)), name, nil
-}
-
-func read(file *os.File) (array.Array, string, error) {
-	size := int64(-1)
+	var whole *io.SectionReader
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		size = info.Size()
+		whole = io.NewSectionReader(file, 0, info.Size())
 	}
-	r := bufio.NewReader(file)
-	start, err := r.Peek(longestSignature)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return array.Array{}, "", err
-	}
-	f, err := recognize(file.Name(), string(start))
+	format, _ := FormatOf(path)
+	tensors, err := read(file, whole, format, options)
+	return tensors, inFile(path, err)
+}
+
+func only(tensors map[string]*tensor.Tensor, err error) (*tensor.Tensor, string, error) {
 	if err != nil {
-		return array.Array{}, "", err
+		return nil, "", err
 	}
-	return f.read(source{r, file, size})
+	names := slices.Sorted(maps.Keys(tensors))
+	if len(names) != 1 {
+		return nil, "", fmt.Errorf("the file holds %d tensors, not one: %s", len(names), someOf(names))
+	}
+	return tensors[names[0]], names[0], nil
 }
 
-// mistakes lists how the files start that people give in place of a tensor.
-var mistakes = []struct{ signature, what string }{
-	{"PK\x03\x04", "a zip archive, such as a .npz file or a PyTorch checkpoint"},
-	{"version https://git-lfs", "a Git LFS pointer to the real file"},
+func someOf(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%.60q and more", names[:shown])
+	}
+	return fmt.Sprintf("%.60q", names)
 }
 
-const longestSignature = 32
-
-func recognize(path, start string) (format, error) {
-	if start == "" {
-		return format{}, errors.New("the file is empty")
-	}
-	for _, f := range formats {
-		if f.magic != "" && strings.HasPrefix(start, f.magic) {
-			return f, nil
-		}
-	}
-	for _, m := range mistakes {
-		if strings.HasPrefix(start, m.signature) {
-			return format{}, fmt.Errorf("this is not a tensor file, but %s", m.what)
-		}
-	}
-	f, err := byExtension(path)
-	if err == nil && f.magic != "" {
-		err = fmt.Errorf("this is not a %s file: it starts with %q", f.extension, start)
-	}
-	return f, err
+// Write writes one tensor. The name is stored if the format has room for one.
+func Write(w io.Writer, format Format, t *tensor.Tensor, name string) error {
+	return WriteAll(w, format, map[string]*tensor.Tensor{name: t})
 }
 
-func byExtension(path string) (format, error) {
-	for _, f := range formats {
-		if strings.EqualFold(filepath.Ext(path), f.extension) {
-			return f, nil
-		}
-	}
-	return format{}, fmt.Errorf("the format is unknown: tensor files end in %s", strings.Join(Extensions(), " or "))
-}
-
-// WriteFile writes t in the format that the extension of path names. The name is stored if the format has room
-// for one. The file is replaced whole or not at all.
+// WriteFile is like [Write] for a file, and follows the rules of [WriteAllFile].
 func WriteFile(path string, t *tensor.Tensor, name string) error {
-	f, err := byExtension(path)
-	if err != nil {
+	return WriteAllFile(path, map[string]*tensor.Tensor{name: t})
+}
+
+// WriteAll writes tensors in the order of their names. There must be exactly one unless [Format.HoldsMany].
+// If the format cannot hold them, nothing is written.
+func WriteAll(w io.Writer, format Format, tensors map[string]*tensor.Tensor) error {
+	c, err := format.codec()
+	switch {
+	case err != nil:
+		return err
+	case w == nil:
+		return errors.New("the writer is nil")
+	case !format.HoldsMany() && len(tensors) != 1:
+		return fmt.Errorf("a .%s file holds one tensor, not %d: use .npz, .safetensors or .json", format, len(tensors))
+	}
+	var entries []entry
+	for _, name := range slices.Sorted(maps.Keys(tensors)) {
+		a, err := (*array.Handle)(tensors[name]).Unwrap()
+		if err == nil {
+			a, err = a.Dense()
+		}
+		if err == nil {
+			err = c.check(entry{name, a})
+		}
+		if format.HoldsMany() && !utf8.ValidString(name) {
+			err = errors.New("the name is not UTF-8")
+		}
+		if err != nil {
+			return inTensor(name, err)
+		}
+		entries = append(entries, entry{name, a})
+	}
+	buffered := bufio.NewWriter(w)
+	if err := c.write(buffered, entries); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// WriteAllFile is like [WriteAll] for a file, in the format that its extension names.
+// The file is replaced whole or not at all.
+func WriteAllFile(path string, tensors map[string]*tensor.Tensor) error {
+	format := extension(path)
+	if _, err := format.codec(); err != nil {
 		return inFile(path, err)
 	}
-	a, err := (*array.Handle)(t).Unwrap()
-	if err == nil {
-		a, err = a.Dense()
-	}
-	if err == nil {
-		err = replace(path, func(w io.Writer) error { return f.write(w, a, name) })
-	}
-	return inFile(path, err)
+	return inFile(path, atomicfile.Write(path, func(w io.Writer) error { return WriteAll(w, format, tensors) }))
 }
 
-// replace writes a new file beside path, and renames it once it is whole.
-func replace(path string, write func(io.Writer) error) error {
-	// os.CreateTemp would ignore the umask and make the result private.
-	scratch := filepath.Join(filepath.Dir(path), ".kn-"+rand.Text())
-	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
+func extension(path string) Format {
+	return Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+}
+
+func inTensor(name string, err error) error {
+	if err == nil || name == "" {
 		return err
 	}
-	defer os.Remove(scratch)
-	if err := errors.Join(write(file), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(scratch, path)
+	return fmt.Errorf("tensor %.100q: %w", name, err)
 }
 
 // inFile puts path before err, in place of any that the system put there, which may be that of a scratch file.

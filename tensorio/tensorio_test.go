@@ -76,9 +76,9 @@ func TestReadRefuses(t *testing.T) {
 	for _, c := range []struct{ name, file, report string }{
 		{"a.npy", "", "empty"},
 		{"a.npy", "1,2,3\n", `not a .npy file: it starts with "1,2,3\n"`},
-		{"a.txt", "1,2,3\n", "end in .npy or .pb"},
+		{"a.dat", "1,2,3\n", "end in one of"},
 		{"a.pb", "1,2,3\n", "not a valid ONNX tensor"},
-		{"a.npz", "PK\x03\x04rest", "zip archive"},
+		{"a.npy", "PK\x03\x04rest", "zip archive"},
 		{"a.pb", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
 		{"a.npy", npy(4, header("<f4", "False", "()"), "1234"), "version 4.0"},
 		{"a.npy", "\x93NUMPY\x02\x00\xff\xff\xff\xff", "over the limit"},

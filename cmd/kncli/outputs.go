@@ -26,10 +26,10 @@ type outputFlags struct {
 }
 
 func formatNames() string {
-	return strings.ReplaceAll(strings.Join(tensorio.Extensions(), ", "), ".", "")
+	return strings.Trim(fmt.Sprint(tensorio.Formats()), "[]")
 }
 
-func isFormat(name string) bool { return slices.Contains(tensorio.Extensions(), "."+name) }
+func isFormat(name string) bool { return slices.Contains(tensorio.Formats(), tensorio.Format(name)) }
 
 func (f *outputFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVarP(&f.path, "output-path", "o", "",

@@ -1,0 +1,124 @@
+package tensorio
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/limits"
+	"github.com/kn/kn/tensor"
+)
+
+// A source is a whole file, with the rules for reading it and the memory that its contents have taken so far.
+type source struct {
+	*io.SectionReader
+	*settings
+	guard    guard.Limits
+	reserved int64
+}
+
+// read decodes a stream. If that is a regular file, whole gives random access to it, and is otherwise nil.
+func read(stream io.Reader, whole *io.SectionReader, format Format, options []Option) (map[string]*tensor.Tensor, error) {
+	s, err := newSource(whole, options)
+	if err != nil {
+		return nil, err
+	}
+	buffered := bufio.NewReader(stream)
+	head, err := buffered.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	seen := recognize(head)
+	if len(head) == 0 || format == "" && seen.format == "" {
+		return nil, seen.refusal(format)
+	}
+	format = cmp.Or(format, seen.format)
+	c, err := format.codec()
+	if err != nil {
+		return nil, err
+	}
+	if whole == nil {
+		err = s.hold(buffered)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.guard.CheckFile("the file", s.Size()); err != nil {
+		return nil, err
+	}
+	entries, err := c.read(s)
+	// A valid .pb or .csv file can start like anything, so a signature only ever explains a failure.
+	if err != nil && seen.what != "" && seen.format != format {
+		err = seen.refusal(format)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return byName(entries)
+}
+
+func newSource(whole *io.SectionReader, options []Option) (*source, error) {
+	settings, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	valid, err := guard.New(settings.limits)
+	return &source{SectionReader: whole, settings: settings, guard: valid}, err
+}
+
+func byName(entries []entry) (map[string]*tensor.Tensor, error) {
+	tensors := make(map[string]*tensor.Tensor, len(entries))
+	for _, e := range entries {
+		if tensors[e.name] != nil {
+			return nil, fmt.Errorf("two tensors are named %.100q", e.name)
+		}
+		tensors[e.name] = (*tensor.Tensor)(array.Wrap(e.Array, nil))
+	}
+	return tensors, nil
+}
+
+// hold makes a file of a stream, so that the sizes in its headers can be checked against what really came.
+func (s *source) hold(stream io.Reader) error {
+	data, err := s.readAll(io.LimitReader(stream, min(s.guard.Set().FileBytes, guard.MaxElements)+1))
+	s.SectionReader = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	return err
+}
+
+// readAll reads data of unknown length within the limit on memory.
+func (s *source) readAll(r io.Reader) ([]byte, error) {
+	// Collecting, joining and decoding each make a copy, and an endless stream must not fill the machine.
+	const copies = 4
+	room := min(s.guard.Set().MemoryBytes, limits.Defaults().MemoryBytes/copies)
+	data, err := io.ReadAll(io.LimitReader(r, room+1))
+	if err == nil && int64(len(data)) > room {
+		err = &guard.Excess{What: "the data", Field: "MemoryBytes", Amount: int64(len(data)), Limit: room}
+	}
+	return data, err
+}
+
+// reserve counts an array against the limits, before it is allocated, and returns its bytes.
+func (s *source) reserve(t dtype.Type, dims []int) (int, error) {
+	if err := s.guard.CheckRank(len(dims)); err != nil {
+		return 0, err
+	}
+	size, err := array.ByteSize(t, dims)
+	if err != nil {
+		return 0, err
+	}
+	s.reserved += int64(size)
+	return size, s.guard.CheckMemory("the decoded file", s.reserved)
+}
+
+// allocate returns a zeroed array, if the limits allow it.
+func (s *source) allocate(t dtype.Type, dims []int) (array.Array, error) {
+	if _, err := s.reserve(t, dims); err != nil {
+		return array.Array{}, err
+	}
+	return array.New(t, dims...)
+}
