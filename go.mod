@@ -13,6 +13,7 @@ require (
 )
 
 require (
+	github.com/bep/imagemeta v1.1.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/google/uuid v1.1.1 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
