@@ -95,7 +95,7 @@ func reduceCases(b *batch) {
 	b.label = "zeros"
 	b.out(b.ReduceProd(b.vector(2, 0, 3)), b.ReduceProd(b.vector(0, 2, 0)))
 	b.label = "order"
-	sorted, _ := b.Sort(b.signed(2, 3), 1, false)
+	sorted, _ := b.Sort(b.signed(2, 3), 1)
 	top, _ := b.TopK(b.signed(4), 0, shape.Fixed(2))
 	b.out(sorted, top, b.CumSum(b.signed(3, 2), b.random.IntN(2)))
 }

@@ -23,7 +23,7 @@ const (
 	F64
 )
 
-// Element is the set of Go types that hold one element.
+// Element is the set of Go types that hold one element. Later versions may add to it.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | Float16 | BFloat16 | float32 | float64
 }
@@ -38,7 +38,7 @@ var types = [...]struct {
 	F16: {"f16", 2}, BF16: {"bf16", 2}, F32: {"f32", 4}, F64: {"f64", 8},
 }
 
-// All returns every valid Type.
+// All returns every valid Type. Later versions may have more.
 func All() []Type {
 	return []Type{Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64}
 }

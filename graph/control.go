@@ -8,7 +8,7 @@ import (
 )
 
 // SizeOf returns the one integer in v as a size, so that a shape or a number of trips can depend on data.
-// A run fails if it is negative. It is the reverse of [Graph.Dim].
+// A run fails if it is negative. It is the reverse of [Graph.ValueOf].
 func (g *Graph) SizeOf(v Value) (size shape.Size) {
 	g.build1("SizeOf", v, func(b *ir.Builder, v *ir.Value) *ir.Value {
 		size = b.Bind(v)

@@ -28,7 +28,7 @@ func firstFew(g *graph.Graph, x graph.Value, n shape.Size) graph.Value {
 func TestIfRunsOnlyTheBranchTaken(t *testing.T) {
 	g := graph.New()
 	x, i := g.Input("x", dtype.F32, shape.Of("n")), g.Input("i", dtype.I64, shape.Of(1))
-	inRange := g.Less(i, g.Dim(shape.Symbol("n")))
+	inRange := g.Less(i, g.ValueOf(shape.Symbol("n")))
 	results := g.If(inRange,
 		func() valueList { return valueList{g.Gather(x, i, 0), x} },
 		func() valueList { return valueList{g.Concat(0, x, x), g.Neg(x)} })

@@ -99,8 +99,8 @@ func (g *Graph) Iota(t dtype.Type, count shape.Size) Value {
 	return g.build("Iota", nil, func(b *ir.Builder, _ []*ir.Value) *ir.Value { return b.Cast(b.Iota(count), t) })
 }
 
-// Dim returns the value of a size, as an i64 with no axes.
-func (g *Graph) Dim(size shape.Size) Value {
+// ValueOf returns the value of a size, as an i64 with no axes.
+func (g *Graph) ValueOf(size shape.Size) Value {
 	return g.build("Dim", nil, func(b *ir.Builder, _ []*ir.Value) *ir.Value { return b.Dim(size) })
 }
 

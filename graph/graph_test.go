@@ -105,7 +105,7 @@ func TestMisuseIsKeptAsAnError(t *testing.T) {
 
 func TestANilGraphDoesNotPanic(t *testing.T) {
 	var g *graph.Graph
-	sorted, _ := g.Sort(g.Input("x", dtype.F32, shape.Of(1)), 0, false)
+	sorted, _ := g.Sort(g.Input("x", dtype.F32, shape.Of(1)), 0)
 	if g.Output("y", sorted); g.Err() == nil || sorted.DType().Valid() || sorted.Shape() != nil ||
 		g.String() != "invalid graph: the graph is nil" {
 		t.Errorf("got %v and %v", sorted, g)

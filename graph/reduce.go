@@ -82,10 +82,19 @@ func (g *Graph) CumSum(x Value, axis int) Value {
 	})
 }
 
-// Sort orders the elements along an axis, and also returns the i64 positions that they came from.
-// The sort is stable, and puts NaN last in either direction.
-func (g *Graph) Sort(x Value, axis int, descending bool) (sorted, positions Value) {
-	results := g.buildAll("Sort", []Value{x}, 2, func(b *ir.Builder, args []*ir.Value) []*ir.Value {
+// Sort puts the elements along an axis in rising order, and also returns the i64 positions that they came from.
+// The sort is stable, and puts NaN last.
+func (g *Graph) Sort(x Value, axis int) (sorted, positions Value) {
+	return g.sort("Sort", x, axis, false)
+}
+
+// SortDescending is like [Graph.Sort], in falling order. NaN still comes last.
+func (g *Graph) SortDescending(x Value, axis int) (sorted, positions Value) {
+	return g.sort("SortDescending", x, axis, true)
+}
+
+func (g *Graph) sort(name string, x Value, axis int, descending bool) (sorted, positions Value) {
+	results := g.buildAll(name, []Value{x}, 2, func(b *ir.Builder, args []*ir.Value) []*ir.Value {
 		order := b.Apply(ir.ArgSort{Axis: args[0].Axis(axis), Descending: descending}, args[0])
 		return []*ir.Value{b.GatherAlong(args[0], order, axis), order}
 	})

@@ -10,26 +10,26 @@ type Interpolation uint8
 
 // The interpolations.
 const (
-	Nearest Interpolation = iota // the nearest element, and of two the later
-	Linear                       // along each axis: bilinear for an image
-	Cubic                        // Keys' kernel, with a = -0.75, or with a = -0.5 when antialiasing
+	ResizeNearest Interpolation = iota // the nearest element, and of two the later
+	ResizeLinear                       // along each axis: bilinear for an image
+	ResizeCubic                        // Keys' kernel, with a = -0.75, or with a = -0.5 when antialiasing
 )
 
 // ResizeOptions are the attributes of [Graph.Resize]. They mean what they do in PyTorch's interpolate, in which
-// Nearest is "nearest-exact".
+// ResizeNearest is "nearest-exact".
 type ResizeOptions struct {
 	Interpolation Interpolation
 	// AlignCorners lines up the centres of the first and last elements, rather than their outer edges.
 	AlignCorners bool
-	// Antialias averages over more elements where an axis shrinks. It needs Linear or Cubic.
+	// Antialias averages over more elements where an axis shrinks. It needs ResizeLinear or ResizeCubic.
 	Antialias bool
 }
 
 // Resize samples the last len(sizes) axes of x at new sizes. Interpolated integers are rounded and saturated.
 func (g *Graph) Resize(x Value, sizes shape.Shape, options ResizeOptions) Value {
 	return g.build1("Resize", x, func(b *ir.Builder, x *ir.Value) *ir.Value {
-		if options.Interpolation > Cubic || options.Antialias && options.Interpolation == Nearest {
-			ir.Failf("the interpolation must be Linear, Cubic or, without antialiasing, Nearest")
+		if options.Interpolation > ResizeCubic || options.Antialias && options.Interpolation == ResizeNearest {
+			ir.Failf("the interpolation must be ResizeLinear, ResizeCubic or, without antialiasing, ResizeNearest")
 		}
 		op := ir.Resize{
 			Interpolation: ir.Interpolation(options.Interpolation), Rounding: ir.HalfUp, CubicA: -0.75,

@@ -21,11 +21,11 @@ func TestResize(t *testing.T) {
 	}{
 		{graph.ResizeOptions{}, []float32{1, 9}},
 		{graph.ResizeOptions{}, []float32{0, 1, 1, 4, 9, 9, 16}},
-		{graph.ResizeOptions{Interpolation: graph.Linear}, []float32{0.333333, 4, 13.666666}},
-		{graph.ResizeOptions{Interpolation: graph.Linear, AlignCorners: true}, []float32{0, 4, 16}},
-		{graph.ResizeOptions{Interpolation: graph.Cubic}, []float32{0.148149, 4, 14.074071}},
-		{graph.ResizeOptions{Interpolation: graph.Linear, Antialias: true}, []float32{1.727273, 9.727272}},
-		{graph.ResizeOptions{Interpolation: graph.Cubic, Antialias: true}, []float32{1.135134, 10.280912}},
+		{graph.ResizeOptions{Interpolation: graph.ResizeLinear}, []float32{0.333333, 4, 13.666666}},
+		{graph.ResizeOptions{Interpolation: graph.ResizeLinear, AlignCorners: true}, []float32{0, 4, 16}},
+		{graph.ResizeOptions{Interpolation: graph.ResizeCubic}, []float32{0.148149, 4, 14.074071}},
+		{graph.ResizeOptions{Interpolation: graph.ResizeLinear, Antialias: true}, []float32{1.727273, 9.727272}},
+		{graph.ResizeOptions{Interpolation: graph.ResizeCubic, Antialias: true}, []float32{1.135134, 10.280912}},
 	} {
 		g := graph.New()
 		g.Output("y", g.Resize(g.Input("x", dtype.F32, shape.Of(1, "n")), shape.Of(len(c.want)), c.options))

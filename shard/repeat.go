@@ -8,8 +8,8 @@ import (
 	"github.com/kn/kn/tensor"
 )
 
-// Repeat stacks copies of t on a new axis, at the given position of the result.
-func Repeat(t *tensor.Tensor, times, axis int) *tensor.Tensor {
+// Replicate stacks copies of t on a new axis, at the given position of the result.
+func Replicate(t *tensor.Tensor, axis, times int) *tensor.Tensor {
 	return derive(t, func(a array.Array) (array.Array, error) {
 		axis, err := axisOf(make([]int, len(a.Dims)+1), axis)
 		if err != nil {
@@ -19,8 +19,8 @@ func Repeat(t *tensor.Tensor, times, axis int) *tensor.Tensor {
 	})
 }
 
-// RepeatAlong joins copies of t along one of its axes: a b becomes a b a b.
-func RepeatAlong(t *tensor.Tensor, times, axis int) *tensor.Tensor {
+// Repeat joins copies of t along one of its axes: a b becomes a b a b.
+func Repeat(t *tensor.Tensor, axis, times int) *tensor.Tensor {
 	return derive(t, func(a array.Array) (array.Array, error) {
 		axis, err := axisOf(a.Dims, axis)
 		if err != nil {

@@ -1,7 +1,7 @@
 // Package tensor holds the inputs and outputs of a model: typed, strided views of Go slices.
 //
 // Nothing here panics on bad arguments. A function that returns a tensor puts its error in that tensor, and every
-// later use passes the error on, so a chain of calls needs one check at its end.
+// later use passes the error on, so a chain of calls needs one check at its end. A negative axis counts from the last.
 package tensor
 
 import (

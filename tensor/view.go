@@ -50,7 +50,8 @@ func (t *Tensor) Permute(order ...int) *Tensor {
 }
 
 // Slice returns a view of the positions start, start+step, ... below stop on one axis.
-// As with Go slices, 0 <= start <= stop <= the size of the axis. The step is at least 1; see [Tensor.Flip].
+// As with Go slices, and unlike graph.Graph.Slice, 0 <= start <= stop <= the size of the axis.
+// The step is at least 1; see [Tensor.Flip].
 func (t *Tensor) Slice(axis, start, stop, step int) *Tensor {
 	return t.along(axis, func(a array.Array, axis int) (array.Array, error) {
 		if start < 0 || stop < start || stop > a.Dims[axis] || step < 1 {

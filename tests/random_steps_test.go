@@ -142,7 +142,7 @@ func (g *generator) cast(x value) value {
 func (g *generator) fromSizes() value {
 	t, count := oneOf(g, g.types...), g.size()
 	bound := float64(g.most(count))
-	return value{Value: oneOf(g, g.Iota(t, count), g.Cast(g.Dim(count), t)), bound: bound}
+	return value{Value: oneOf(g, g.Iota(t, count), g.Cast(g.ValueOf(count), t)), bound: bound}
 }
 
 // axis returns an axis of x, counted from either end, and its position.
@@ -278,6 +278,6 @@ func (g *generator) scatter(x value) value {
 
 func (g *generator) sort(x value) value {
 	axis, _ := g.axis(x)
-	sorted, positions := g.Sort(x.Value, axis, g.chance(2))
+	sorted, positions := oneOf(g, g.Sort, g.SortDescending)(x.Value, axis)
 	return oneOf(g, movedTo(sorted, x), value{Value: positions})
 }

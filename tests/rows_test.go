@@ -153,7 +153,7 @@ func TestCumSumAndSort(t *testing.T) {
 		}
 		for _, direction := range []float64{1, -1} {
 			order := naiveOrder(x, axis, direction)
-			sorted, positions := e.Sort(e.input(x.as(c.Type)), c.Axes[0], direction < 0)
+			sorted, positions := sortIn(e.Graph, direction < 0)(e.input(x.as(c.Type)), c.Axes[0])
 			e.expect(positions, order.as(dtype.I64))
 			e.expect(sorted, order.apply(func(i float64, at []int) float64 { return x.line(at, axis)[int(i)] }).as(c.Type))
 		}

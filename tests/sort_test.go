@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/graph"
 )
 
 // Long rows of i32 are sorted by their bytes, the first of which has the sign.
@@ -14,8 +15,15 @@ func TestSortOfSignedIntegers(t *testing.T) {
 		return []float64{math.MinInt32, -70000, -1, 0, 1, 256, 1 << 24, math.MaxInt32}[int(v)]
 	})
 	for _, direction := range []float64{1, -1} {
-		_, positions := e.Sort(e.input(x.as(dtype.I32)), 0, direction < 0)
+		_, positions := sortIn(e.Graph, direction < 0)(e.input(x.as(dtype.I32)), 0)
 		e.expect(positions, naiveOrder(x, 0, direction).as(dtype.I64))
 	}
 	e.check(t, exactly)
+}
+
+func sortIn(g *graph.Graph, descending bool) func(x graph.Value, axis int) (sorted, positions graph.Value) {
+	if descending {
+		return g.SortDescending
+	}
+	return g.Sort
 }

@@ -46,7 +46,7 @@ func enumerate[Op ~uint8](table []opInfo) []Op {
 // UnaryOp is an operation on one element, with a result of the same type.
 type UnaryOp uint8
 
-// The unary operations.
+// The unary operations. Package graph exports their numbers, so new ones go at the end.
 const (
 	Abs UnaryOp = iota + 1
 	Neg
@@ -87,7 +87,7 @@ func (op UnaryOp) Accepts(t dtype.Type) bool { return lookUp(unaryOps, op).domai
 // BinaryOp is an operation on two elements of one type.
 type BinaryOp uint8
 
-// The binary operations.
+// The binary operations. Package graph exports their numbers, so new ones go at the end.
 const (
 	Add BinaryOp = iota + 1
 	Sub
@@ -131,7 +131,7 @@ func (op BinaryOp) IsComparison() bool { return op >= Equal && op <= GreaterEqua
 // ReduceOp is a way to combine many elements into one.
 type ReduceOp uint8
 
-// The reductions.
+// The reductions. Package graph exports their numbers, so new ones go at the end.
 const (
 	ReduceSum ReduceOp = iota + 1
 	ReduceMean

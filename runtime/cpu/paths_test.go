@@ -118,7 +118,11 @@ func TestLongSort(t *testing.T) {
 	}
 	in := g.Input("x", dtype.F32, shape.Of("n", 2))
 	for _, descending := range []bool{false, true} {
-		_, positions := g.Sort(in, 0, descending)
+		sort := g.Sort
+		if descending {
+			sort = g.SortDescending
+		}
+		_, positions := sort(in, 0)
 		g.Output(fmt.Sprint(descending), positions)
 	}
 	testAll(t, g, kn.Tensors{"x": x})
