@@ -29,6 +29,7 @@ func WithBackend(b *Backend) Option {
 }
 
 // WithThreads limits the threads that one run uses on the default CPU backend. 0 means GOMAXPROCS.
+// It cannot be combined with [WithBackend]: such a backend has options of its own.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 
 // WithoutOptimization runs each operation as it was written, which helps to find a fault.

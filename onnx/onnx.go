@@ -14,6 +14,7 @@ import (
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/onnx/internal/files"
@@ -45,7 +46,11 @@ func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) 
 	})
 }
 
-func importFile(name string, options []Option, find func(string, guard.Limits) (*files.File, error)) (*graph.Graph, error) {
+// A finder is files.OnDisk or its like.
+type finder func(name string, bounds guard.Limits) (*files.File, error)
+
+func importFile(name string, options []Option, find finder) (_ *graph.Graph, err error) {
+	defer bug.Catch(&err)
 	s, err := settingsFrom(options)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/shape"
 )
 
@@ -42,7 +43,7 @@ func Rewrite(g *Graph, visit func(r *Rewriter, old *Node, args []*Value) []*Valu
 		}
 		for i, old := range n.Results {
 			if results[i].DType != old.DType {
-				Failf("internal error: a rewrite of %v changed %v to %v", n.Op, old.Type, results[i].Type)
+				Must(0, bug.Errorf("a rewrite of %v changed %v to %v", n.Op, old.Type, results[i].Type))
 			}
 			r.mapped[old.ID] = r.Conform(results[i], old.Shape)
 		}

@@ -1,6 +1,7 @@
 package onnxpb
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/kn/kn/dtype"
@@ -35,7 +36,7 @@ func (t DataType) known() bool { return t >= 0 && t < DataType(len(dataTypes)) }
 // DType returns the element type, or an error if kn has none for t.
 func (t DataType) DType() (dtype.Type, error) {
 	if !t.known() || dataTypes[t].kn == 0 {
-		return 0, fmt.Errorf("the element type %v is unsupported", t)
+		return 0, unsupportedType(t)
 	}
 	return dataTypes[t].kn, nil
 }
@@ -46,3 +47,11 @@ func (t DataType) String() string {
 	}
 	return dataTypes[t].name
 }
+
+// unsupportedType is an [errors.ErrUnsupported].
+type unsupportedType DataType
+
+func (t unsupportedType) Error() string {
+	return fmt.Sprintf("the element type %v is unsupported", DataType(t))
+}
+func (unsupportedType) Unwrap() error { return errors.ErrUnsupported }

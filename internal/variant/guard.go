@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
@@ -18,8 +20,9 @@ type Question struct {
 	Inputs []*ir.Value
 	Sizes  []string
 
-	nodes []*ir.Node // in order
-	value *ir.Value
+	nodes  []*ir.Node // in order
+	value  *ir.Value
+	limits guard.Limits
 }
 
 // Origins says where the values and symbols of a graph that is being built come from.
@@ -27,11 +30,12 @@ type Origins struct {
 	Inputs  map[*ir.Value]bool  // of the whole graph, and not of a loop's body
 	Symbols map[string]bool     // in the shapes of those
 	Binds   map[string]*ir.Node // by symbol
+	Limits  guard.Limits        // on working out an answer
 }
 
 // Ask returns v as a question, or nil if it is not one.
 func Ask(v *ir.Value, origins Origins) *Question {
-	q, seen, names, answerable := &Question{value: v}, map[*ir.Node]bool{}, ir.SymbolNames{}, true
+	q, seen, names, answerable := &Question{value: v, limits: origins.Limits}, map[*ir.Node]bool{}, ir.SymbolNames{}, true
 	for work := []*ir.Node{v.Node}; len(work) > 0 && answerable; {
 		n := work[len(work)-1]
 		if work = work[:len(work)-1]; seen[n] {
@@ -100,6 +104,7 @@ func (q *Question) Answer(example Example) (answer array.Array, err error) {
 		symbols[name] = example.Sizes[name]
 	}
 	sizes := ir.NewSizes(symbols)
+	var spent int64
 	err = ir.Try(func() {
 		for _, n := range q.nodes {
 			var result array.Array
@@ -114,7 +119,7 @@ func (q *Question) Answer(example Example) (answer array.Array, err error) {
 				name, _ := op.Symbol.Name()
 				symbols[name] = int(min(values[n.Args[0]].At(0).Int(), ir.MaxBound+1))
 			default:
-				result = evaluate(n, values, sizes)
+				result = q.evaluate(n, values, sizes, &spent)
 			}
 			values[n.Results[0]] = result
 		}
@@ -124,7 +129,7 @@ func (q *Question) Answer(example Example) (answer array.Array, err error) {
 }
 
 // evaluate first applies the type rule to the actual sizes, since no check of the graph has been tested.
-func evaluate(n *ir.Node, values map[*ir.Value]array.Array, sizes *ir.Sizes) array.Array {
+func (q *Question) evaluate(n *ir.Node, values map[*ir.Value]array.Array, sizes *ir.Sizes, spent *int64) array.Array {
 	op, args, types := n.Op, make([]array.Array, len(n.Args)), make([]ir.Type, len(n.Args))
 	for i, arg := range n.Args {
 		args[i] = values[arg]
@@ -133,7 +138,11 @@ func evaluate(n *ir.Node, values map[*ir.Value]array.Array, sizes *ir.Sizes) arr
 	if sized, ok := op.(ir.SizedOp); ok {
 		op = sized.MapSizes(func(size shape.Size) shape.Size { return shape.Fixed(sizes.Int(size)) })
 	}
-	return ir.Must(evaluator.Evaluate(op, op.Infer(&ir.Checks{}, types)[0], args, sizes))
+	result := op.Infer(&ir.Checks{}, types)[0]
+	dims, _ := result.Shape.Ints()
+	*spent += int64(ir.Must(array.ByteSize(dtype.F64, dims))) // the evaluator may hold a view densely, and as f64
+	ir.Must(0, q.limits.CheckMemory("the work of settling the graph", *spent))
+	return ir.Must(evaluator.Evaluate(op, result, args, sizes))
 }
 
 // A Guard is the answer on which a graph was built.

@@ -68,6 +68,9 @@ func (im *importer) standIn() shape.Size {
 func (im *importer) eachUnknown(v *ir.Value, what string, resolve func(i int, outline shape.Size) shape.Size) shape.Shape {
 	const maxDepth = 16
 	requireIntegers(v, what)
+	if data := v.Data(); data != nil {
+		im.allowList(what, data.Len())
+	}
 	if sizes, ok := im.knownSizes(v); ok {
 		return sizes
 	}

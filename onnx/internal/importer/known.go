@@ -21,6 +21,14 @@ func (im *importer) floatsOf(v *ir.Value, what string) []float64 {
 	return append([]float64{}, ir.Must(array.Values[float64](im.contentsOf(v, what)))...)
 }
 
+// allowList is called before a list is made whose length comes from a number in the file, not from the file's length.
+// Each of its entries may become a node.
+func (im *importer) allowList(what string, length int) {
+	if err := im.model.limits.CheckNodes(length); err != nil {
+		ir.Failf("%s: %w", what, err)
+	}
+}
+
 func requireIntegers(v *ir.Value, what string) {
 	if v.DType.IsFloat() {
 		ir.Failf("%s must be integers, not %v", what, v.DType)

@@ -32,8 +32,8 @@ type Model struct {
 	functions map[functionName]*onnxpb.Function
 }
 
-// Load decodes a file. If any outputs are named, they replace the model's own.
-func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, error) {
+// decode reads a file, whatever its opset and its operators.
+func decode(file *files.File, bounds guard.Limits) (*Model, error) {
 	m := &Model{limits: bounds, weights: newWeights(file, bounds)}
 	err := file.Read(func(r io.ReaderAt) (err error) {
 		m.proto, err = onnxpb.ReadModel(r, file.Size(), bounds)
@@ -45,6 +45,16 @@ func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, erro
 	if len(m.proto.Opsets) == 0 {
 		return nil, errors.New("not a valid ONNX model: it names no opset, so it may be truncated")
 	}
+	m.functions = indexFunctions(m.proto.Functions)
+	return m, nil
+}
+
+// Load decodes a file whose operators are all supported. If any outputs are named, they replace the model's own.
+func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, error) {
+	m, err := decode(file, bounds)
+	if err != nil {
+		return nil, err
+	}
 	if m.opset, err = defaultOpset(m.proto.Opsets); err != nil {
 		return nil, err
 	}
@@ -53,7 +63,6 @@ func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, erro
 			return nil, err
 		}
 	}
-	m.functions = indexFunctions(m.proto.Functions)
 	if err := m.checkOperators(); err != nil {
 		return nil, err
 	}

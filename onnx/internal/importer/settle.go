@@ -63,7 +63,9 @@ func statedType(info onnxpb.ValueInfo) (t ir.Type) {
 
 // noteInputs records the inputs of the graph, and makes sure that the example fits them.
 func (im *importer) noteInputs() {
-	im.origins = variant.Origins{Inputs: map[*ir.Value]bool{}, Symbols: map[string]bool{}, Binds: map[string]*ir.Node{}}
+	im.origins = variant.Origins{
+		Inputs: map[*ir.Value]bool{}, Symbols: map[string]bool{}, Binds: map[string]*ir.Node{}, Limits: im.model.limits,
+	}
 	inputs := im.Graph().Inputs
 	for _, p := range inputs {
 		im.origins.Inputs[p.Value] = true
@@ -123,14 +125,16 @@ func (im *importer) sumOf(mask *ir.Value) *ir.Value {
 }
 
 func (im *importer) contentsOf(v *ir.Value, what string) array.Array {
-	if a, ok := im.constant(v); ok {
-		return a
+	a, ok := im.constant(v)
+	if !ok {
+		q := variant.Ask(v, im.origins)
+		if q == nil {
+			unsupportedf("%s must follow from constants, sizes and small inputs, not from data", what)
+		}
+		a = im.settle(v, q, what)
 	}
-	q := variant.Ask(v, im.origins)
-	if q == nil {
-		unsupportedf("%s must follow from constants, sizes and small inputs, not from data", what)
-	}
-	return im.settle(v, q, what)
+	im.allowList(what, a.Len())
+	return a
 }
 
 // askAboutSettings is [variant.Ask] for a value that could also be left to the run. It returns nil unless the inputs

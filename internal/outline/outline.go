@@ -1,0 +1,41 @@
+// Package outline gives tools more of an ONNX file than package onnx promises: what the file says, and which value of
+// the graph each of its nodes became.
+package outline
+
+import (
+	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/internal/variant"
+)
+
+// Read decodes a file, even one that kn cannot run. Package onnx sets it, since nothing else may see the importer.
+var Read func(path string, limits guard.Limits) (*File, error)
+
+// A File is a decoded model.
+type File struct {
+	*onnxpb.Model
+	// Missing lists the operators that kn lacks, sorted.
+	Missing []string
+	// Import builds as much of the graph as it can. The example is empty, or gives every size and small input.
+	Import func(variant.Example) *Import
+	// NamesRead returns the inputs of a node, and what its subgraphs take from the graphs around them.
+	NamesRead func(*onnxpb.Node) []string
+}
+
+// An Import is what became of a file.
+type Import struct {
+	// Graph is nil unless the whole model was imported.
+	Graph  *ir.Graph
+	Guards []variant.Guard
+	// NeedsExample says that the graph depends on the inputs, and that the example lacked them.
+	NeedsExample bool
+	// Problems are the errors, apart from [File.Missing], of the inputs and of the nodes whose operands were imported.
+	Problems []error
+
+	Inputs []ir.Port
+	// Values holds, by name, the tensors of the outermost graph that were imported.
+	Values map[string]*ir.Value
+	// Nodes are the nodes of the outermost graph that the outputs depend on, each after those that it reads.
+	Nodes []*onnxpb.Node
+}

@@ -1,0 +1,24 @@
+package onnx
+
+import (
+	"fmt"
+
+	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/outline"
+	"github.com/kn/kn/onnx/internal/files"
+	"github.com/kn/kn/onnx/internal/importer"
+)
+
+func init() { outline.Read = readOutline }
+
+func readOutline(path string, bounds guard.Limits) (*outline.File, error) {
+	file, err := files.OnDisk(path, bounds)
+	if err != nil {
+		return nil, err
+	}
+	described, err := importer.Describe(file, bounds)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return described, nil
+}
