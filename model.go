@@ -73,7 +73,7 @@ func (m *Model) RunInto(ctx context.Context, inputs, outputs Tensors) error {
 	return nil
 }
 
-// Close waits for runs in progress and frees the model. It may be repeated.
+// Close waits for runs in progress and frees the model. It may be repeated. Later runs fail with [ErrClosed].
 func (m *Model) Close() error {
 	if m == nil {
 		return nil
@@ -128,31 +128,36 @@ func (m *Model) end(args *arguments) {
 
 // arrange appends the tensor for each port to list, or a zero array for one that is absent and not required.
 func arrange(list []array.Array, given Tensors, ports []Port, role string, required bool) ([]array.Array, error) {
-	for name := range given {
-		if !slices.ContainsFunc(ports, func(p Port) bool { return p.Name == name }) {
-			return list, unknownName(given, ports, role)
-		}
-	}
+	var fault error
+	known := 0
 	for _, port := range ports {
 		var a array.Array
-		if t := given[port.Name]; t != nil {
-			var err error
-			if a, err = (*array.Handle)(t).Unwrap(); err != nil {
-				return list, backend.BadInputf("%s %q: %w", role, port.Name, err)
+		var err error
+		t, named := given[port.Name]
+		if named {
+			known++
+		}
+		if t != nil {
+			if a, err = (*array.Handle)(t).Unwrap(); err != nil && fault == nil {
+				fault = backend.BadInputf("%s %q: %w", role, port.Name, err)
 			}
-		} else if required {
-			return list, backend.BadInputf("%s %q is missing: it must be %v%v", role, port.Name, port.DType, port.Shape)
+		} else if required && fault == nil {
+			fault = backend.BadInputf("%s %q is missing: it must be %v%v", role, port.Name, port.DType, port.Shape)
 		}
 		list = append(list, a)
 	}
-	return list, nil
+	if known < len(given) { // a misspelt name explains a missing one, and so comes first
+		return list, unknownName(given, ports, role)
+	}
+	return list, fault
 }
 
 func unknownName(given Tensors, ports []Port, role string) error {
-	known := make([]string, len(ports))
+	known, others := make([]string, len(ports)), maps.Clone(given)
 	for i, port := range ports {
 		known[i] = port.Name
+		delete(others, port.Name)
 	}
-	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(given)), func(name string) bool { return slices.Contains(known, name) })
+	unknown := slices.Sorted(maps.Keys(others))
 	return backend.BadInputf("unknown %s %q: the model's %ss are %q", role, unknown[0], role, known)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/ir"
 )
 
@@ -75,7 +76,7 @@ func (p *Placement) Resolve(v View) array.Array {
 	}
 	a.Offset, a.Strides = p.Sizes.Int(v.Offset), p.Sizes.Ints(v.Strides)
 	if lo, hi := a.Reach(); lo < 0 || hi >= p.Sizes.Int(v.Buffer.Len) {
-		ir.Failf("internal error: a view of %v reaches outside its buffer", v.Type)
+		ir.Must(0, bug.Errorf("a view of %v reaches outside its buffer", v.Type))
 	}
 	return a
 }

@@ -24,7 +24,7 @@ type affine struct {
 }
 
 // mergeAffine rewrites each chain of additions and multiplications by small constants as at most one of each.
-func mergeAffine(g *ir.Graph, _ backend.Target) *ir.Graph {
+func mergeAffine(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses, exact := g.Uses(), needsExactness(g)
 	chains := make([]*affine, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
@@ -36,7 +36,7 @@ func mergeAffine(g *ir.Graph, _ backend.Target) *ir.Graph {
 		if c.Data() == nil || c.Data().Len() > smallConstant || elem.IsHalf(c.DType) || c.DType.IsFloat() && exact[result.ID] {
 			return nil
 		}
-		s := simplifier{&r.Builder}
+		s := simplifier{&r.Builder, target}
 		if before := chains[old.Args[0].ID]; before != nil && len(uses[old.Args[0].ID]) == 1 {
 			if chain := before.then(s, op.Op, c); chain != nil {
 				chains[result.ID] = chain

@@ -16,7 +16,7 @@ type clamp struct {
 }
 
 // mergeClamps rewrites each chain of min and max with numbers as at most one max and then one min.
-func mergeClamps(g *ir.Graph, _ backend.Target) *ir.Graph {
+func mergeClamps(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*clamp, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
@@ -38,7 +38,7 @@ func mergeClamps(g *ir.Graph, _ backend.Target) *ir.Graph {
 		}
 		c.source = c.source.Join(old.Source)
 		chains[old.Results[0].ID], r.Source = &c, c.source
-		s := simplifier{&r.Builder}
+		s := simplifier{&r.Builder, target}
 		v := s.apply(ir.Binary{Op: elem.Max}, c.x, r.Broadcast(r.Scalar(c.lo), c.x.Shape))
 		return just(s.apply(ir.Binary{Op: elem.Min}, v, r.Broadcast(r.Scalar(c.hi), c.x.Shape)))
 	})

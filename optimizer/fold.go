@@ -20,7 +20,8 @@ const (
 var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
 
 // fold returns the constant that a new node computes, or nil if it has none or that would cost memory.
-func fold(b *ir.Builder, n *ir.Node) *ir.Value {
+func (s simplifier) fold(n *ir.Node) *ir.Value {
+	b := s.b
 	if _, ok := n.Op.(ir.Reduce); ok && n.Args[0].Data() == nil && elements(n.Results[0]) <= smallConstant {
 		// The operand may be too large to fold, while its sums are not.
 		if data := derivable(n.Results[0]); data != nil {
@@ -41,14 +42,18 @@ func fold(b *ir.Builder, n *ir.Node) *ir.Value {
 		stored, work = stored+operands[i].Len()*arg.DType.Size(), max(work, elements(arg))
 	}
 	data := derive(n.Op, result.Type, ir.TypesOf(n.Args), operands)
+	bytes := count * result.DType.Size()
+	mayHold := func() bool { return s.target.MayFold == nil || s.target.MayFold(bytes) }
 	if count <= smallConstant && work <= smallConstant {
+		if !mayHold() {
+			return nil
+		}
 		a, err := data.Load()
 		if err != nil {
 			return nil // a fault is left for the run, which may never need this value
 		}
 		return b.Const(a)
 	}
-	bytes := count * result.DType.Size()
 	switch n.Op.(type) {
 	case ir.MatMul, ir.Conv, ir.Pool:
 		return nil // the backend does these faster
@@ -62,17 +67,24 @@ func fold(b *ir.Builder, n *ir.Node) *ir.Value {
 		return nil
 	}
 	if data.Loads > maxLoads {
+		if !mayHold() {
+			return nil
+		}
 		return b.Const(ir.Must(data.Load()))
 	}
 	return b.Apply(ir.Constant{Data: shared(n.Op, n.Args, data)})
 }
 
 func foldable(n *ir.Node) bool {
-	switch n.Op.(type) {
+	switch op := n.Op.(type) {
 	case ir.Composite:
 		return false
+	case ir.Pool: // padding lets its windows be far larger than its operand
+		if op.Window.Taps() > smallConstant {
+			return false
+		}
 	case ir.Elementwise, ir.Reshape, ir.Permute, ir.Slice, ir.Iota, ir.Concat, ir.Pad, ir.Gather, ir.Scatter,
-		ir.Reduce, ir.Cumulative, ir.ArgSort, ir.MatMul, ir.Conv, ir.Pool:
+		ir.Reduce, ir.Cumulative, ir.ArgSort, ir.MatMul, ir.Conv:
 	default:
 		return false
 	}

@@ -64,8 +64,9 @@ func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
 // the last such head that it follows.
 func findHeads(g *ir.Graph, uses ir.Uses, target backend.Target) map[*ir.Node]*ir.Node {
 	heads := map[*ir.Node]*ir.Node{}
-	feedsOnlyElementwise := func(v *ir.Value) bool {
-		return !slices.ContainsFunc(uses[v.ID], func(reader *ir.Node) bool {
+	feedsOthers := make([]bool, len(uses))
+	for id, readers := range uses {
+		feedsOthers[id] = slices.ContainsFunc(readers, func(reader *ir.Node) bool {
 			if reader == nil {
 				return true
 			}
@@ -76,13 +77,13 @@ func findHeads(g *ir.Graph, uses ir.Uses, target backend.Target) map[*ir.Node]*i
 	for _, n := range g.Live() {
 		switch n.Op.(type) {
 		case ir.MatMul, ir.Conv, ir.Normalize, ir.Pool, ir.Reduce, ir.Softmax, ir.Attention:
-			if target.TakesEpilogue(n) && feedsOnlyElementwise(n.Results[0]) {
+			if target.TakesEpilogue(n) && !feedsOthers[n.Results[0].ID] {
 				heads[n] = n
 			}
 		case ir.Elementwise:
 			for _, arg := range n.Args {
 				head := heads[arg.Node]
-				if head != nil && (heads[n] == nil || head.Results[0].ID > heads[n].Results[0].ID) && feedsOnlyElementwise(arg) {
+				if head != nil && (heads[n] == nil || head.Results[0].ID > heads[n].Results[0].ID) && !feedsOthers[arg.ID] {
 					heads[n] = head
 				}
 			}

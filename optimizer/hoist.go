@@ -30,7 +30,7 @@ func hoistOverReshapes(g *ir.Graph, target backend.Target) *ir.Graph {
 			if _, isMatMul := x.Node.Op.(ir.MatMul); !isElementwise && !isMatMul {
 				continue
 			}
-			s := simplifier{&r.Builder}
+			s := simplifier{&r.Builder, target}
 			moved := make([]*ir.Value, len(args))
 			for j := range args {
 				moved[j] = reshapeFreely(s, args[j], x.Shape)
@@ -70,7 +70,7 @@ func hoistBroadcasts(g *ir.Graph, target backend.Target) *ir.Graph {
 	var spread func(r *ir.Rewriter, old *ir.Value, to shape.Shape, depth int) *ir.Value
 	spread = func(r *ir.Rewriter, old *ir.Value, to shape.Shape, depth int) *ir.Value {
 		if depth == maxDepth || !isCheap(old.Node) || uses.SoleReader(old) == nil {
-			return simplifier{&r.Builder}.broadcast(r.New(old), to)
+			return simplifier{&r.Builder, target}.broadcast(r.New(old), to)
 		}
 		args := make([]*ir.Value, len(old.Node.Args))
 		for i, arg := range old.Node.Args {

@@ -17,7 +17,7 @@ type projection struct {
 }
 
 // mergeProjections makes one matmul of the projections of one value, as attention's queries, keys and values are.
-func mergeProjections(g *ir.Graph, _ backend.Target) *ir.Graph {
+func mergeProjections(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses, siblings := g.Uses(), map[*ir.Value][]projection{}
 	for _, n := range g.Live() {
 		if p, ok := asProjection(n, uses); ok {
@@ -42,7 +42,7 @@ func mergeProjections(g *ir.Graph, _ backend.Target) *ir.Graph {
 		}
 		x, start := all[0].product.Node.Args[0], zero
 		if merged[x] == nil {
-			merged[x] = buildMerged(r, r.New(x), all)
+			merged[x] = buildMerged(r, target, r.New(x), all)
 		}
 		for _, p := range all[:slices.IndexFunc(all, func(p projection) bool { return p.result.Node == old })] {
 			start = start.Add(p.result.Size(-1))
@@ -68,8 +68,8 @@ func asProjection(n *ir.Node, uses ir.Uses) (p projection, ok bool) {
 }
 
 // buildMerged makes the constants anew, since the later projections' have not been visited yet.
-func buildMerged(r *ir.Rewriter, x *ir.Value, all []projection) *ir.Value {
-	s := simplifier{&r.Builder}
+func buildMerged(r *ir.Rewriter, target backend.Target, x *ir.Value, all []projection) *ir.Value {
+	s := simplifier{&r.Builder, target}
 	var weights, biases []*ir.Value
 	for _, p := range all {
 		r.Source = r.Source.Join(p.product.Node.Source).Join(p.result.Node.Source)

@@ -10,24 +10,27 @@ import (
 
 // simplify folds constants, and applies local rules whose results are exact, or as exact as what they replace.
 // They share a pass because each makes work for the other.
-func simplify(g *ir.Graph, _ backend.Target) *ir.Graph {
+func simplify(g *ir.Graph, target backend.Target) *ir.Graph {
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		if len(old.Results) != 1 {
 			return nil
 		}
-		return just(simplifier{&r.Builder}.apply(old.Op, args...))
+		return just(simplifier{&r.Builder, target}.apply(old.Op, args...))
 	})
 }
 
 // A simplifier builds nodes in their simplest form, given operands that are in theirs.
-type simplifier struct{ b *ir.Builder }
+type simplifier struct {
+	b      *ir.Builder
+	target backend.Target
+}
 
 func (s simplifier) apply(op ir.Op, args ...*ir.Value) *ir.Value {
 	v := s.b.Apply(op, args...)
 	if simpler := s.rule(v.Node); simpler != nil {
 		return s.b.Conform(simpler, v.Shape)
 	}
-	if constant := fold(s.b, v.Node); constant != nil {
+	if constant := s.fold(v.Node); constant != nil {
 		return constant
 	}
 	return v

@@ -8,7 +8,7 @@ import (
 
 // scaleWeights moves a constant scale on the channels of a convolution, or on the columns of a matmul, into the
 // weights. After affine chains are merged, this is what folds a batch norm.
-func scaleWeights(g *ir.Graph, _ backend.Target) *ir.Graph {
+func scaleWeights(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses, exact := g.Uses(), needsExactness(g)
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		if !isOp(old, elem.Mul) || len(uses[old.Args[0].ID]) != 1 || exact[old.Results[0].ID] {
@@ -33,7 +33,7 @@ func scaleWeights(g *ir.Graph, _ backend.Target) *ir.Graph {
 		sizes := ir.WithRank(nil, weights.Rank())
 		sizes[weightAxis] = scale.Shape.Count()
 		r.Source = product.Node.Source.Join(old.Source)
-		s := simplifier{&r.Builder}
+		s := simplifier{&r.Builder, target}
 		scaled := s.apply(old.Op, weights, s.broadcast(s.reshape(scale, sizes), weights.Shape))
 		return just(r.Apply(product.Node.Op, x, scaled))
 	})

@@ -28,14 +28,17 @@ type Target struct {
 	TakesNarrow func(n *ir.Node) bool
 	// EpiloguesCast lets the result of an epilogue be of another type than its head's, if that is as wide.
 	EpiloguesCast bool
+	// MayFold, unless nil, is asked before a constant of so many bytes is computed and held.
+	MayFold func(bytes int) bool
 }
 
 // An Engine is the working part of a [runtime.Backend]. It is safe for concurrent use, as is all that it returns.
 type Engine interface {
 	Name() string
 	Target() Target
-	// Prepare takes a graph without control flow, lowered for the target.
-	Prepare(g *ir.Graph) (Program, error)
+	// Prepare takes a graph without control flow, lowered for the target. It claims the weights that it holds from
+	// the owner, and its Bind refuses sizes whose working memory alone is over the owner's limit.
+	Prepare(g *ir.Graph, owner *Owner) (Program, error)
 	Close() error
 }
 
@@ -63,6 +66,12 @@ type Bound interface {
 	ArenaBytes() int
 	// Release is called once, after the last run.
 	Release()
+}
+
+// A Remote bound has its arena on a device.
+type Remote interface {
+	// HostBytes returns what one run needs of the host's memory.
+	HostBytes() int
 }
 
 // An Evaluator is an engine that can also compute a single primitive, as folding constants needs.

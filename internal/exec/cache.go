@@ -12,10 +12,12 @@ const maxPlans = 64
 
 // A plan is a stage bound to one set of sizes.
 type plan struct {
-	key        []int         // the values of the symbols that the stage needs
-	published  []int         // the values of the sizes that it publishes
-	bound      backend.Bound // nil if the stage has no kernels
-	outputDims [][]int
+	key         []int         // the values of the symbols that the stage needs
+	published   []int         // the values of the sizes that it publishes
+	bound       backend.Bound // nil if the stage has no kernels
+	hostBytes   int           // of working memory
+	outputDims  [][]int
+	outputBytes []int
 
 	holders  int // the runs using it, and the cache while it is in there
 	lastUsed uint64

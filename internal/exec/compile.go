@@ -10,6 +10,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/optimizer"
+	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 )
@@ -18,6 +19,7 @@ import (
 type compiler struct {
 	*Executable
 	options  Options
+	target   *runtime.Backend // the backend, as the optimizer sees it
 	names    ir.SymbolNames
 	natures  map[*ir.Node]nature
 	order    map[*ir.Node]int
@@ -28,6 +30,7 @@ type compiler struct {
 func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
 	return &compiler{
+		target:     backend.New(spare(backend.EngineOf(options.Backend), e.memoryLimit)),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 	}
@@ -40,7 +43,7 @@ func undefined(symbol string) error {
 func (c *compiler) resolve(v *ir.Value) *ir.Value { return cmp.Or(c.captured[v], v) }
 
 func (c *compiler) newSlot(v *ir.Value) int {
-	c.slots[v], c.outputOf = len(c.outputOf), append(c.outputOf, -1)
+	c.slots[v], c.uses = len(c.uses), append(c.uses, slotUse{output: -1, stageInput: -1, stageOutput: -1})
 	return c.slots[v]
 }
 
@@ -62,11 +65,27 @@ func (c *compiler) compileMain(g *ir.Graph) {
 		signature.outputSizes = append(signature.outputSizes, places)
 	}
 	c.signature, c.main = signature, s.compile(g, outputSizes)
-	// Other slots are filled by pointing them at memory, so they cannot be computed in the caller's.
-	for i, slot := range slices.Backward(c.main.outputs) {
-		if slices.ContainsFunc(c.main.stages, func(s *stage) bool { return slices.Contains(s.outputs, slot) }) {
-			c.outputOf[slot] = i
+	c.findUses()
+}
+
+func (c *compiler) findUses() {
+	computed := make([]bool, len(c.uses))
+	for _, s := range c.main.stages {
+		for _, slot := range s.outputs {
+			computed[slot] = true
 		}
+	}
+	for i, slot := range slices.Backward(c.main.outputs) {
+		// Other slots are filled by pointing them at memory, so they cannot be computed in the caller's.
+		if c.uses[slot].isReturned = true; computed[slot] {
+			c.uses[slot].output = i
+		}
+	}
+	for i, slot := range c.main.stages[0].inputs {
+		c.uses[slot].stageInput = i
+	}
+	for i, slot := range c.main.stages[0].outputs {
+		c.uses[slot].stageOutput = i
 	}
 }
 
@@ -149,7 +168,7 @@ func (s *schedule) compileStage(index int, publish []shape.Size) *stage {
 		g, _ := s.extract(n.Args, func(*ir.Node) bool { return true })
 		g.EachSize(use)
 		name, _ := n.Results[0].Shape[0].Name()
-		st.formulas = append(st.formulas, formula{name, ir.Must(backend.EngineOf(ref.New()).Prepare(g)), n.Source})
+		st.formulas = append(st.formulas, formula{name, ir.Must(backend.EngineOf(ref.New()).Prepare(g, s.owner)), n.Source})
 		publish = append(publish, n.Results[0].Shape[0])
 	}
 	for _, size := range publish {
@@ -177,9 +196,10 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 	if s.options.Unoptimized {
 		rewrite = optimizer.Lower
 	}
-	lowered := ir.Must(rewrite((*graph.Graph)(ir.NewDraft(g)), s.options.Backend))
+	lowered := ir.Must(rewrite((*graph.Graph)(ir.NewDraft(g)), s.target))
 	g = ir.Must((*ir.Draft)(lowered).Graph())
-	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g))
+	ir.Must(0, checkWeights(g, s.owner)) // which may have grown, as dequantized ones do
+	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g, s.owner))
 	for _, v := range imports {
 		st.inputs = append(st.inputs, s.slot(v))
 	}

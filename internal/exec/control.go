@@ -1,14 +1,15 @@
 package exec
 
 import (
-	"fmt"
+	"math"
 	"slices"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/limits"
+	"github.com/kn/kn/internal/pace"
 )
 
 // A control runs an [ir.Control] node.
@@ -153,7 +154,7 @@ func (c *loopControl) trip(f *frame, index, done int) error {
 func (c *loopControl) advance(f *frame, done int) (err error) {
 	for _, v := range c.carries {
 		spare := [2]int{v.param, v.result}[done%2]
-		if f.values[v.result], err = f.buffers[spare].hold(f.values[v.next]); err != nil {
+		if f.values[v.result], err = f.hold(&f.buffers[spare], f.values[v.next]); err != nil {
 			return err
 		}
 	}
@@ -173,14 +174,13 @@ func (s stack) put(f *frame, index, done, room int) error {
 			b.dims[1:], done, part.dims)
 	}
 	size := len(part.data)
-	if size > 0 && room > ir.MaxBound/size {
-		return fmt.Errorf("a stack of %d values of %d bytes is %w", room, size, limits.ErrExceeded)
+	if size > 0 && room > guard.MaxElements/size {
+		return f.owner.CheckRun(math.MaxInt)
 	}
-	if err := b.reserve(room*size, done*size); err != nil {
+	if err := f.reserve(b, room*size, done*size); err != nil {
 		return err
 	}
-	copy(b.memory[index*size:], part.data)
-	return nil
+	return pace.CopyBytes(f.ctx, b.memory[index*size:], part.data)
 }
 
 func (s stack) finish(f *frame, done int) {

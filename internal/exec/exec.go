@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
@@ -28,19 +30,37 @@ type Options struct {
 type Executable struct {
 	signature signature
 	main      *routine
-	stages    []*stage // of the main routine and of all within it
-	outputOf  []int    // by slot: the output that it is, or -1
+	stages    []*stage  // of the main routine and of all within it
+	uses      []slotUse // by slot
 	sizes     sizeTable
 	frames    pool.Free[frame]
+
+	owner       *backend.Owner
+	memoryLimit int
 }
 
 // Compile prepares g for a backend. It keeps no reference to g's nodes, so that weights which were packed can be freed.
 func Compile(g *ir.Graph, options Options) (*Executable, error) {
-	e := &Executable{}
-	if err := ir.Try(func() { newCompiler(e, options).compileMain(g) }); err != nil {
+	return compileFor(&backend.Owner{Limits: options.Limits}, g, options)
+}
+
+func compileFor(owner *backend.Owner, g *ir.Graph, options Options) (*Executable, error) {
+	e := &Executable{owner: owner, memoryLimit: int(owner.Limits.Set().MemoryBytes)}
+	if err := e.compile(g, options); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil
+}
+
+func (e *Executable) compile(g *ir.Graph, options Options) (err error) {
+	defer bug.Catch(&err)
+	if backend.EngineOf(options.Backend) == nil {
+		return errors.New("the backend is nil")
+	}
+	if err := checkGraph(g, e.owner); err != nil {
+		return err
+	}
+	return ir.Try(func() { newCompiler(e, options).compileMain(g) })
 }
 
 // Kernels describes each kernel, in the order of running.
@@ -58,6 +78,7 @@ func (e *Executable) Close() error {
 // Measure returns the sizes of the outputs, and the working memory in bytes, for inputs with the sizes of these.
 // A size that depends on data is -1, and the memory is that of the first stage.
 func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+	defer bug.Catch(&err)
 	f := e.borrow(context.Background())
 	defer e.giveBack(f)
 	if err := e.signature.read(inputs, f.sizes); err != nil {
@@ -83,16 +104,14 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 }
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.
-func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) error {
+func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) (err error) {
+	defer bug.Catch(&err)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	f := e.borrow(ctx)
 	defer e.giveBack(f)
 	if err := e.signature.read(inputs, f.sizes); err != nil {
-		return err
-	}
-	if err := e.signature.checkDistinct(outputs); err != nil {
 		return err
 	}
 	if err := f.takeArguments(inputs, outputs); err != nil {

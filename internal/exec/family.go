@@ -9,6 +9,8 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/bug"
+	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/shape"
 )
@@ -25,9 +27,10 @@ const (
 type Family struct {
 	source    *variant.Family
 	options   Options
+	owner     *backend.Owner
 	table     sizeTable
 	signature signature
-	building  chan struct{} // a lock that can be waited for with a context
+	building  chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
 
 	mutex    sync.Mutex
 	members  []*member // the one used last comes first
@@ -49,13 +52,15 @@ type member struct {
 // NewFamily returns a family that has compiled nothing yet.
 func NewFamily(source *variant.Family, options Options) *Family {
 	f := &Family{source: source, options: options, table: newSizeTable(), building: make(chan struct{}, 1)}
+	f.owner = &backend.Owner{Limits: options.Limits}
 	f.signature, _ = newSignature(source.Declared, &f.table) // each variant tests the checks
 	f.sizes = make([]int, len(f.table.sizes))
 	return f
 }
 
 // Run is like [Executable.Run].
-func (f *Family) Run(ctx context.Context, inputs, outputs []array.Array) error {
+func (f *Family) Run(ctx context.Context, inputs, outputs []array.Array) (err error) {
+	defer bug.Catch(&err)
 	m, err := f.acquire(ctx, inputs)
 	if err != nil {
 		return err
@@ -66,6 +71,7 @@ func (f *Family) Run(ctx context.Context, inputs, outputs []array.Array) error {
 
 // Measure is like [Executable.Measure], but the contents of small inputs matter too.
 func (f *Family) Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+	defer bug.Catch(&err)
 	m, err := f.acquire(context.Background(), inputs)
 	if err != nil {
 		return nil, 0, err
@@ -84,8 +90,11 @@ func (f *Family) Kernels() []string {
 	return f.members[0].Kernels()
 }
 
-// Close frees everything. No run may be in progress or follow.
+// Close frees everything, once any variant that a cancelled run asked for is compiled.
+// No run may be in progress or follow.
 func (f *Family) Close() error {
+	f.building <- struct{}{}
+	defer func() { <-f.building }()
 	for _, m := range f.members {
 		f.letGo(m)
 	}
@@ -106,17 +115,63 @@ func (f *Family) letGo(m *member) {
 }
 
 // acquire returns the variant for some inputs, which the caller must release. Runs of other variants go on while
-// one is compiled.
+// one is compiled. So does the compiling when ctx is done, or runs with short deadlines would never get their variant.
 func (f *Family) acquire(ctx context.Context, inputs []array.Array) (*member, error) {
 	if m, err := f.find(inputs); m != nil || err != nil {
 		return m, err
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	example, err := detach(inputs)
+	if err != nil {
+		return nil, err
+	}
 	select {
 	case f.building <- struct{}{}:
-		defer func() { <-f.building }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	type outcome struct {
+		*member
+		err error
+	}
+	built, abandoned := make(chan outcome), ctx.Done()
+	go func() {
+		defer func() { <-f.building }()
+		m, err := f.findOrAdd(example)
+		select {
+		case built <- outcome{m, err}:
+		case <-abandoned:
+			if err == nil {
+				f.release(m)
+			}
+		}
+	}()
+	select {
+	case o := <-built:
+		return o.member, o.err
+	case <-abandoned:
+		return nil, ctx.Err()
+	}
+}
+
+// detach returns inputs that share no memory with the caller's. Those too large for a graph to depend on keep only
+// their sizes.
+func detach(inputs []array.Array) (detached []array.Array, err error) {
+	detached = make([]array.Array, len(inputs))
+	for i, in := range inputs {
+		if in.Len() > variant.MaxElements {
+			detached[i] = array.FromScalar(elem.Scalar{DType: in.DType}).Broadcast(in.Dims)
+		} else if detached[i], err = in.Clone(); err != nil {
+			return nil, err
+		}
+	}
+	return detached, nil
+}
+
+func (f *Family) findOrAdd(inputs []array.Array) (_ *member, err error) {
+	defer bug.Catch(&err)
 	if m, err := f.find(inputs); m != nil || err != nil {
 		return m, err
 	}
@@ -197,7 +252,7 @@ func (f *Family) example(inputs []array.Array) variant.Example {
 
 func (f *Family) compile(inputs []array.Array) (*member, error) {
 	g, guards, err := f.source.Build(f.example(inputs))
-	if errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, bug.Err) {
 		return nil, err
 	} else if err != nil {
 		return nil, backend.BadInputf("with these inputs: %w", err)
@@ -215,6 +270,6 @@ func (f *Family) compile(inputs []array.Array) (*member, error) {
 	slices.Sort(m.inputs)
 	slices.Sort(m.sizes)
 	m.inputs, m.sizes = slices.Compact(m.inputs), slices.Compact(m.sizes)
-	m.Executable, err = Compile(g, f.options)
+	m.Executable, err = compileFor(f.owner, g, f.options)
 	return m, err
 }

@@ -110,35 +110,3 @@ func (t *sizeTable) explain(symbols map[string]int, sizes ...shape.Size) string 
 	}
 	return " (" + strings.Join(parts, "; ") + ")"
 }
-
-// checkDistinct makes sure that each element of the outputs which the caller gave has memory of its own.
-func (s *signature) checkDistinct(outputs []array.Array) error {
-	for i, out := range outputs {
-		if !out.DType.Valid() {
-			continue
-		}
-		if out.Repeats() {
-			return backend.BadInputf("output %q overlaps itself", s.outputs[i].name)
-		}
-		for j, earlier := range outputs[:i] {
-			if earlier.DType.Valid() && array.Overlap(earlier, out) {
-				return backend.BadInputf("outputs %q and %q overlap", s.outputs[j].name, s.outputs[i].name)
-			}
-		}
-	}
-	return nil
-}
-
-// prepareOutput vets the array that the caller gave for an output, or else allocates one.
-func (s *signature) prepareOutput(outputs []array.Array, i int, dims []int) (err error) {
-	switch out, want := outputs[i], s.outputs[i]; {
-	case !out.DType.Valid():
-		if outputs[i], err = array.New(want.DType, dims...); err != nil {
-			return fmt.Errorf("output %q: %w", want.name, err)
-		}
-	case out.DType != want.DType || !slices.Equal(out.Dims, dims):
-		return backend.BadInputf("output %q must be %v%v, but is %s",
-			want.name, want.DType, shape.FromInts(dims), out.Describe())
-	}
-	return nil
-}

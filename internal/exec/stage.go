@@ -64,7 +64,7 @@ type formula struct {
 }
 
 func (s *stage) run(f *frame) error {
-	p, err := s.bind(f)
+	p, err := s.admit(f)
 	if err == nil && p.bound != nil {
 		err = s.launch(f, p)
 	}
@@ -74,14 +74,25 @@ func (s *stage) run(f *frame) error {
 	return err
 }
 
+// admit is like bind, and counts all the memory that launching the plan takes before any of it is allocated.
+func (s *stage) admit(f *frame) (*plan, error) {
+	p, err := s.bind(f)
+	if err == nil {
+		err = f.raise(&f.arena, p.hostBytes)
+	}
+	for i := 0; err == nil && i < len(s.outputs); i++ {
+		err = f.raise(&f.buffers[s.outputs[i]].taken, p.outputBytes[i])
+	}
+	return p, err
+}
+
 func (s *stage) launch(f *frame, p *plan) error {
 	f.inputs, f.outputs = f.inputs[:0], f.outputs[:0]
 	for _, slot := range s.inputs {
 		f.inputs = append(f.inputs, f.values[slot].data)
 	}
 	for i, slot := range s.outputs {
-		dims := p.outputDims[i]
-		data, err := f.place(slot, array.Count(dims)*s.outputTypes[i].DType.Size(), dims)
+		data, err := f.place(slot, p.outputBytes[i], p.outputDims[i])
 		if err != nil {
 			return err
 		}
@@ -137,13 +148,25 @@ func (s *stage) makePlan(f *frame) (*plan, error) {
 	err := backend.Fault(ir.Try(func() {
 		p.published = sizes.Ints(array.Pick(table.sizes, s.publishes))
 		for _, t := range s.outputTypes {
-			p.outputDims = append(p.outputDims, sizes.Dims(t))
+			dims := sizes.Dims(t)
+			p.outputDims, p.outputBytes = append(p.outputDims, dims), append(p.outputBytes, array.Count(dims)*t.DType.Size())
 		}
 	}))
-	if err == nil && s.program != nil {
-		err = ir.Try(func() { p.bound = ir.Must(s.program.Bind(sizes)) })
+	if err != nil || s.program == nil {
+		return p, err
 	}
-	return p, err
+	return p, ir.Try(func() {
+		results := 0
+		for _, bytes := range p.outputBytes { // binding makes tables that grow with these
+			results += bytes
+			ir.Must(0, f.owner.CheckRun(results))
+		}
+		p.bound = ir.Must(s.program.Bind(sizes))
+		p.hostBytes = p.bound.ArenaBytes()
+		if remote, ok := p.bound.(backend.Remote); ok {
+			p.hostBytes = remote.HostBytes()
+		}
+	})
 }
 
 func (t *sizeTable) test(checks []ir.Check, sizes *ir.Sizes, symbols map[string]int) error {

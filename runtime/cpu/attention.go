@@ -40,6 +40,8 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 		a.queries, a.outCols = a.parts[outPart].Dims[last-1], a.parts[outPart].Dims[last]
 		a.keys, a.depth = a.parts[keyPart].Dims[last-1], a.parts[keyPart].Dims[last]
 
+		// Keys and values may be broadcasts of any size, which must not make the sums below overflow.
+		b.admit(a.keys, 4*max(1, a.depth, a.outCols))
 		const scoreBytes, minRows = 24 << 10, 4 * tileRows
 		a.scoreStride = roundUp(a.keys, simd.PanelWidth) | simd.PanelWidth // an odd number of cache lines
 		a.blockRows = min(max(minRows, scoreBytes/4/a.scoreStride/tileRows*tileRows), maxBlockRows)

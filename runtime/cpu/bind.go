@@ -3,11 +3,13 @@ package cpu
 import (
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
 	"github.com/kn/kn/shape"
 )
 
@@ -44,13 +46,20 @@ type boundUnit struct {
 }
 
 // memoryNeeds is the workspace, which follows the plan's buffers in the arena and which each step may use as it
-// likes, and what each thread must have to itself.
-type memoryNeeds struct{ workspace, scratch, tileSlots, registers, taps int }
+// likes; what each thread must have to itself; and the tables that binding has made.
+type memoryNeeds struct{ workspace, scratch, tileSlots, registers, taps, tables int }
+
+const tapBytes = int(unsafe.Sizeof(simd.Tap{}))
+
+// arenaBytes returns all the memory of a run, given that of the plan's buffers.
+func (e *engine) arenaBytes(n memoryNeeds, buffers int) int {
+	return buffers + n.workspace + n.tables + e.threads*(n.scratch+n.taps*tapBytes)
+}
 
 func (n memoryNeeds) and(m memoryNeeds) memoryNeeds {
 	return memoryNeeds{
 		max(n.workspace, m.workspace), max(n.scratch, m.scratch), max(n.tileSlots, m.tileSlots),
-		max(n.registers, m.registers), max(n.taps, m.taps),
+		max(n.registers, m.registers), max(n.taps, m.taps), n.tables + m.tables,
 	}
 }
 
@@ -75,6 +84,7 @@ type binder struct {
 	*program
 	*kernels.Placement
 	*boundUnit
+	earlier       memoryNeeds // of the units before this one
 	step          *kernels.Step
 	workspaceUsed int    // by the current step
 	bands         *bands // or nil
@@ -82,17 +92,21 @@ type binder struct {
 
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	b := &binder{program: p, Placement: p.plan.Place(sizes)}
+	if err := p.owner.CheckRun(b.Bytes); err != nil {
+		return nil, err
+	}
 	result := &bound{program: p, placement: b.Placement, units: make([]*boundUnit, len(p.units))}
 	err := ir.Try(func() {
 		for i, u := range p.units {
 			result.units[i] = b.bindUnit(u)
-			result.needs = result.needs.and(result.units[i].needs)
+			b.earlier = b.earlier.and(result.units[i].needs)
 		}
 	})
 	if err != nil {
 		return nil, b.step.Source.Wrap(err)
 	}
-	return result, array.CheckMemory(result.ArenaBytes())
+	result.needs = b.earlier
+	return result, p.owner.CheckRun(result.ArenaBytes())
 }
 
 func (b *binder) bindUnit(u *unit) *boundUnit {
@@ -115,9 +129,7 @@ func (b *binder) bindUnit(u *unit) *boundUnit {
 	return b.boundUnit
 }
 
-func (b *bound) ArenaBytes() int {
-	return b.placement.Bytes + b.needs.workspace + b.threads*b.needs.scratch
-}
+func (b *bound) ArenaBytes() int { return b.arenaBytes(b.needs, b.placement.Bytes) }
 
 func (*bound) Release() {}
 

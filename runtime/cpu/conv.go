@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
@@ -33,6 +34,7 @@ func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 		}
 		x = b.padded(x, axes)
 		channels, outRows := x.Dims[1]/op.Groups, newNest(rowAxes, out)
+		b.needTable(ceilDiv(channels, channelBlock)*op.Window.Taps(), 4*int(unsafe.Sizeof(simd.Segment{}))) // with their blocks
 		windows := tensor{Array: array.Array{Offset: x.Offset, Dims: out.Dims, Strides: slices.Clone(x.Strides)}}
 		for i, axis := range axes {
 			windows.Strides[2+i] *= axis.Stride

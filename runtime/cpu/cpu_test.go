@@ -119,7 +119,7 @@ func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 	e := backend.EngineOf(New(WithThreads(2))).(*engine)
 	var programs []backend.Program
 	for range 2 {
-		p, err := e.Prepare(b.Graph())
+		p, err := e.Prepare(b.Graph(), &backend.Owner{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -137,7 +137,7 @@ func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	refusal := func(option Option) string {
-		_, err := backend.EngineOf(New(option)).Prepare(&ir.Graph{})
+		_, err := backend.EngineOf(New(option)).Prepare(&ir.Graph{}, &backend.Owner{})
 		if err == nil {
 			return ""
 		}

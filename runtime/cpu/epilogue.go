@@ -85,7 +85,7 @@ func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epil
 		for i := 1; i < len(views); i++ {
 			given[i] = i
 		}
-		e.rest = compileTiles(p.simd, c, given)
+		e.rest = p.compileTiles(c, given)
 		e.restViews = append(array.Pick(views, e.rest.operands), s.Out)
 	}
 	return e
@@ -121,16 +121,17 @@ func (b *binder) bindEpilogue(e *epilogue, out tensor, rowAxes []int) *boundEpil
 }
 
 // filled returns a float32 row for a stage that a kernel always does but the step does not have.
-func filled(n int, value float32) *tensor {
+func (b *binder) filled(n int, value float32) *tensor {
+	b.needTable(n, 4)
 	a := ir.Must(array.New(dtype.F32, n))
 	elem.Fill(a.Data, elem.ScalarOf(value).Bytes())
 	return &tensor{a, memory{home: kernels.Constant, constant: a.Data}}
 }
 
 // requireBias gives a float32 result with n columns a bias that changes nothing, not even -0, if it has none.
-func (e *boundEpilogue) requireBias(out tensor, n int) {
+func (b *binder) requireBias(e *boundEpilogue, out tensor, n int) {
 	if e.bias == nil && out.DType == dtype.F32 {
-		e.bias = filled(n, -1/infinity)
+		e.bias = b.filled(n, -1/infinity)
 	}
 }
 

@@ -35,7 +35,7 @@ func (p *program) prepareMap(s *kernels.Step) kernel {
 	for i := range s.Operands {
 		given[i] = i
 	}
-	tiles := compileTiles(p.simd, newChain(operandTypes(s.Operands), s.Program), given)
+	tiles := p.compileTiles(newChain(operandTypes(s.Operands), s.Program), given)
 	views := append(array.Pick(s.Operands, tiles.operands), s.Out)
 	return func(b *binder) { b.addMap(tiles, b.resolveAll(views)) }
 }
@@ -95,7 +95,9 @@ func (s *tileState) reserve(needs memoryNeeds) (err error) {
 		s.registers, s.starts = make([][]byte, needs.registers), make([]int, needs.registers)
 		s.loaded = make([]tileSpot, needs.registers)
 	}
-	s.slots, err = atLeast(s.slots, needs.tileSlots*slotStride)
+	if bytes := needs.tileSlots * slotStride; len(s.slots) < bytes {
+		s.slots, err = array.Allocate(bytes)
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kn/kn/dtype"
@@ -52,7 +53,7 @@ func (b *binder) resolveAll(views []kernels.View) []tensor {
 
 // workspace returns memory that the tasks of the current step share.
 func (b *binder) workspace(bytes int) memory {
-	ir.Must(0, array.CheckMemory(bytes))
+	b.admit(bytes, 1)
 	start := b.workspaceUsed
 	b.workspaceUsed += kernels.AlignUp(bytes)
 	b.needs.workspace = max(b.needs.workspace, b.workspaceUsed)
@@ -71,8 +72,30 @@ func withInnermost(t dtype.Type, data []byte, dims []int, inner int) array.Array
 
 // needScratch makes each thread's scratch at least this long.
 func (b *binder) needScratch(bytes int) {
-	ir.Must(0, array.CheckMemory(bytes))
+	b.admit(bytes, 1)
 	b.needs.scratch = max(b.needs.scratch, bytes)
+}
+
+// needTaps gives each thread room to list so many taps.
+func (b *binder) needTaps(count int) {
+	b.admit(count, tapBytes)
+	b.needs.taps = max(b.needs.taps, count)
+}
+
+// needTable counts a table of so many items, which the step is about to make and keep.
+func (b *binder) needTable(count, width int) {
+	b.needs.tables += b.admit(count, width)
+	ir.Must(0, b.owner.CheckRun(b.arenaBytes(b.earlier.and(b.needs), b.Bytes)))
+}
+
+// admit returns the bytes in so many items. It fails if they alone are more than a run may have.
+func (b *binder) admit(count, width int) int {
+	bytes := math.MaxInt
+	if count <= bytes/width {
+		bytes = count * width
+	}
+	ir.Must(0, b.owner.CheckRun(bytes))
+	return bytes
 }
 
 func (w *worker) bytes(m *memory) []byte {

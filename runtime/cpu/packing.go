@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"slices"
+	"weak"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/ir"
@@ -48,10 +49,14 @@ func (p *program) prepareWeights(v kernels.View, pairs pairing, how packing) fun
 		}
 	}
 	view, _ := v.Fixed(nil)
-	packed := p.cached(v.Buffer.Data, fmt.Sprint(how, pairs, view.Offset, view.Dims, view.Strides), func() (dst []byte, err error) {
+	key := weightKey{weak.Make(v.Buffer.Data), fmt.Sprint(how, pairs, view.Offset, view.Dims, view.Strides)}
+	if pairs != noPairs {
+		view, _ = pairs.view(view)
+	}
+	bytes, pieces := how.measure(view)
+	packed := p.cached(key, bytes, func() (dst []byte, err error) {
 		err = ir.Try(func() {
 			src := pairs.copyOf(ir.Must(v.Load()))
-			bytes, pieces := how.measure(src)
 			dst = ir.Must(array.Allocate(bytes))
 			for piece := range pieces {
 				how.pack(dst, src, piece)

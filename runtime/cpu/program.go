@@ -9,6 +9,7 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
 	"github.com/kn/kn/kernels"
@@ -23,14 +24,15 @@ type program struct {
 	kernels []kernel // for each step
 	units   []*unit
 	ports   portUse
-	runs    pool.Free[run]
+	owner   *backend.Owner
+	runs    *pool.Free[run] // the model's, since its programs take turns
 
 	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
 	constants [][]byte   // by buffer ID, for those that are read as they are
 	held      []weightKey
 }
 
-func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
+func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
 	if e.err != nil {
 		return nil, e.err
 	}
@@ -39,10 +41,11 @@ func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
 		return nil, err
 	}
 	p := &program{engine: e, plan: plan, kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers))}
+	p.owner, p.runs = owner, backend.Shared[pool.Free[run]](owner)
 	p.units = findUnits(plan)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
-		e.weights.release(p.held)
+		p.releaseWeights()
 		return nil, err
 	}
 	for _, b := range plan.Buffers {
@@ -68,8 +71,9 @@ func (p *program) prepareAll() error {
 	work := func() {
 		for turn := int(next.Add(1)) - 1; turn < len(errs); turn = int(next.Add(1)) - 1 {
 			i := order[turn]
-			step := p.plan.Steps[i]
-			errs[i] = step.Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(step) }))
+			if errs[i] = p.prepareStep(i); errs[i] != nil {
+				next.Store(int64(len(errs)))
+			}
 		}
 	}
 	var helpers sync.WaitGroup
@@ -79,6 +83,13 @@ func (p *program) prepareAll() error {
 	work()
 	helpers.Wait()
 	return cmp.Or(errs...)
+}
+
+// prepareStep may run on a helper thread, where a panic would end the process.
+func (p *program) prepareStep(i int) (err error) {
+	defer bug.Catch(&err)
+	step := p.plan.Steps[i]
+	return step.Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(step) }))
 }
 
 func (p *program) prepare(s *kernels.Step) kernel {
@@ -123,17 +134,25 @@ func (p *program) prepare(s *kernels.Step) kernel {
 	return nil
 }
 
-func (p *program) cached(data *ir.Data, format string, pack func() ([]byte, error)) []byte {
-	key := weightKey{weak.Make(data), format}
-	packed, err := p.weights.acquire(key, pack)
+// cached returns a weight of the given size, which pack makes unless the backend has it already.
+func (p *program) cached(key weightKey, bytes int, pack func() ([]byte, error)) []byte {
+	ir.Must(0, p.owner.Claim(key, bytes))
+	load := p.weights.acquire(key, pack)
 	p.mutex.Lock()
-	defer p.mutex.Unlock()
 	p.held = append(p.held, key)
-	return ir.Must(packed, err)
+	p.mutex.Unlock()
+	return ir.Must(load())
+}
+
+func (p *program) releaseWeights() {
+	p.weights.release(p.held)
+	for _, key := range p.held {
+		p.owner.Drop(key)
+	}
 }
 
 func (p *program) loadConstant(b *kernels.Buffer) {
-	data := p.cached(b.Data, "dense", func() ([]byte, error) {
+	data := p.cached(weightKey{weak.Make(b.Data), "dense"}, b.Data.Len()*b.DType.Size(), func() ([]byte, error) {
 		a, err := b.Data.Load()
 		if err == nil {
 			a, err = a.Dense()
@@ -151,7 +170,7 @@ func (p *program) loadConstant(b *kernels.Buffer) {
 func (p *program) Kernels() []string { return p.plan.Describe() }
 
 func (p *program) Close() error {
-	p.weights.release(p.held)
+	p.releaseWeights()
 	p.runs.Clear()
 	return nil
 }

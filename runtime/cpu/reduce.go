@@ -124,7 +124,7 @@ func (b *binder) addColumnReduction(r *reduction) {
 		kind = simd.MaxPool
 	}
 	pool, combine := b.simd.Window(dtype.F32), b.simd.Loop(ir.Binary{Op: r.combine}, dtype.F32)
-	b.needs.taps = max(b.needs.taps, batch)
+	b.needTaps(batch)
 	b.needScratch(2 * 4 * tileElements)
 	cols, _ := r.kept.removeInner()
 	cost := float64(r.x.Len()) / 4

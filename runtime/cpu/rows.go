@@ -21,9 +21,9 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 		n, rowAxes := out.Dims[last], memoryOrder(out, array.Axes(last))
 		rows, e := newNest(rowAxes, x, out), b.bindEpilogue(epilogue, out, rowAxes)
 		if e.scale != nil {
-			e.requireBias(out, n)
+			b.requireBias(e, out, n)
 		} else if e.bias != nil {
-			e.scale = filled(n, 1)
+			e.scale = b.filled(n, 1)
 		}
 		const blockElements = 4096 // are written before the epilogue reads them back
 		block := max(1, blockElements/n)

@@ -2,10 +2,11 @@ package cpu
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/bug"
+	"github.com/kn/kn/internal/pace"
 	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
@@ -42,7 +43,7 @@ type worker struct {
 func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
 	r := b.runs.Get()
 	defer b.runs.Put(r)
-	if err := r.reserve(b); err != nil {
+	if err := r.reserve(ctx, b); err != nil {
 		return err
 	}
 	r.placement, r.inputs, r.outputs, r.ctx = b.placement, inputs, outputs, ctx
@@ -79,8 +80,8 @@ func (b *bound) runTask(t *task, r *run) error {
 	return nil
 }
 
-func (r *run) reserve(b *bound) (err error) {
-	if r.arena, err = atLeast(r.arena, b.placement.Bytes+b.needs.workspace); err != nil {
+func (r *run) reserve(ctx context.Context, b *bound) (err error) {
+	if r.arena, err = b.atLeast(ctx, r.arena, b.placement.Bytes+b.needs.workspace); err != nil {
 		return err
 	}
 	if r.workers == nil {
@@ -89,7 +90,7 @@ func (r *run) reserve(b *bound) (err error) {
 	for i := range r.workers {
 		w := &r.workers[i]
 		w.run, w.index = r, i
-		if w.scratch, err = atLeast(w.scratch, b.needs.scratch); err != nil {
+		if w.scratch, err = b.atLeast(ctx, w.scratch, b.needs.scratch); err != nil {
 			return err
 		}
 		if len(w.taps) < b.needs.taps {
@@ -103,14 +104,14 @@ func (r *run) reserve(b *bound) (err error) {
 }
 
 // atLeast grows memory with some to spare, for sizes that grow at every call, as a decoder's do.
-func atLeast(memory []byte, size int) ([]byte, error) {
+func (b *bound) atLeast(ctx context.Context, memory []byte, size int) ([]byte, error) {
 	if len(memory) >= size {
 		return memory, nil
 	}
-	if roomy := len(memory) + len(memory)/4; roomy > size && array.CheckMemory(roomy) == nil {
+	if roomy := len(memory) + len(memory)/4; roomy > size && b.owner.CheckRun(b.ArenaBytes()+b.threads*(roomy-size)) == nil {
 		size = roomy
 	}
-	return array.Allocate(size)
+	return pace.Allocate(ctx, size)
 }
 
 // forget lets go of the caller's memory.
@@ -147,7 +148,7 @@ func (r *run) stopped() bool {
 func (w *worker) do(t *task, chunk int) {
 	defer func() {
 		if problem := recover(); problem != nil {
-			w.fail(fmt.Errorf("internal error: a kernel panicked: %v", problem))
+			w.fail(bug.Panicked(problem))
 		}
 	}()
 	if !w.stopped() {

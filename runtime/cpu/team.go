@@ -51,7 +51,7 @@ func newTeam(threads int) *team {
 // do returns when every chunk of the task is done.
 func (t *team) do(task *task, r *run) {
 	width := min(task.chunks, len(t.lanes)+1-int(t.running.Load()))
-	if width < 2 || !t.busy.CompareAndSwap(false, true) {
+	if width < 2 || task.chunks > maxChunks || !t.busy.CompareAndSwap(false, true) {
 		for chunk := 0; chunk < task.chunks && r.failure.Load() == nil; chunk++ {
 			r.workers[0].do(task, chunk)
 		}

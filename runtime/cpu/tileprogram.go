@@ -42,14 +42,15 @@ type tileInstruction struct {
 type tileCompiler struct {
 	*chain
 	simd      *simd.Set
+	holder    *program
 	out       tileProgram
 	registers map[int]int // from the chain's to the program's
 	contracts bool        // whether a product may go unrounded into a sum
 }
 
 // compileTiles compiles a chain whose registers in given are operands: the value says which.
-func compileTiles(set *simd.Set, c *chain, given map[int]int) *tileProgram {
-	t := tileCompiler{chain: c, simd: set, registers: map[int]int{}}
+func (p *program) compileTiles(c *chain, given map[int]int) *tileProgram {
+	t := tileCompiler{chain: c, simd: p.simd, holder: p, registers: map[int]int{}}
 	t.contracts = !slices.ContainsFunc(c.program, func(in ir.Instruction) bool { return ir.IsDiscontinuous(in.Op) })
 	needed := make([]bool, len(c.types))
 	needed[c.result()] = true
@@ -150,8 +151,14 @@ func (t *tileCompiler) hardGate(register int) (result int, ok bool) {
 }
 
 func (t *tileCompiler) literal(value elem.Scalar) int {
-	tile := ir.Must(array.Allocate(tileElements * value.DType.Size()))
-	elem.Fill(tile, value.Bytes())
+	bytes := tileElements * value.DType.Size()
+	tile := t.holder.cached(weightKey{format: "a tile of " + string(value.Bytes())}, bytes, func() ([]byte, error) {
+		tile, err := array.Allocate(bytes)
+		if err == nil {
+			elem.Fill(tile, value.Bytes())
+		}
+		return tile, err
+	})
 	t.out.literals = append(t.out.literals, tileLiteral{t.newRegister(value.DType), tile})
 	return len(t.out.widths) - 1
 }

@@ -8,6 +8,7 @@ import (
 )
 
 // A weightKey names a constant in one format. It does not keep the constant alive: the packed form replaces it.
+// With no constant, the format alone says what the memory holds.
 type weightKey struct {
 	data   weak.Pointer[ir.Data]
 	format string
@@ -24,9 +25,10 @@ type weightCache struct {
 	entries map[weightKey]*cachedWeight
 }
 
-// acquire returns what pack makes, or made earlier. Even if that failed, the caller must release the key.
-func (c *weightCache) acquire(key weightKey, pack func() ([]byte, error)) ([]byte, error) {
+// acquire returns a function that gives what pack makes, or made earlier. The caller must release the key.
+func (c *weightCache) acquire(key weightKey, pack func() ([]byte, error)) func() ([]byte, error) {
 	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	entry := c.entries[key]
 	if entry == nil {
 		if c.entries == nil {
@@ -36,8 +38,7 @@ func (c *weightCache) acquire(key weightKey, pack func() ([]byte, error)) ([]byt
 		c.entries[key] = entry
 	}
 	entry.holders++
-	c.mutex.Unlock()
-	return entry.load()
+	return entry.load
 }
 
 func (c *weightCache) release(keys []weightKey) {

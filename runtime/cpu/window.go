@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
@@ -22,8 +23,10 @@ func stretchAt(axis ir.WindowAxis, window int, kind ir.PoolKind) stretch {
 	return s
 }
 
-func stretches(axis ir.WindowAxis, windows int, kind ir.PoolKind) []stretch {
-	var all []stretch
+func (b *binder) stretches(axis ir.WindowAxis, windows int, kind ir.PoolKind) []stretch {
+	most := min(windows, ceilDiv(axis.Before, axis.Stride)+ceilDiv(axis.After, axis.Stride)+2)
+	b.needTable(most, int(unsafe.Sizeof(stretch{})))
+	all := make([]stretch, 0, most)
 	for window := 0; window < windows; {
 		s := stretchAt(axis, window, kind)
 		if s.endTap-s.firstTap == axis.Kernel { // the interior, which ends at the last window that fits
@@ -75,7 +78,7 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	l.epilogue = b.bindEpilogue(e, l.out, pixelAxes(len(l.out.Dims)))
 	channels := l.out.Dims[1]
 	if l.kind == simd.Depthwise {
-		l.epilogue.requireBias(l.out, channels)
+		b.requireBias(l.epilogue, l.out, channels)
 	}
 	if len(l.axes) == 1 {
 		l.axes = append([]ir.WindowAxis{{Size: 1, Kernel: 1, Stride: 1, Dilation: 1}}, l.axes...)
@@ -85,14 +88,15 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	}
 	last := len(l.axes) - 1
 	height, width := l.out.Dims[1+last], l.out.Dims[2+last]
-	l.lines, l.columns = stretches(l.axes[last-1], height, l.pool), stretches(l.axes[last], width, l.pool)
+	l.lines, l.columns = b.stretches(l.axes[last-1], height, l.pool), b.stretches(l.axes[last], width, l.pool)
 	if l.hasEmptyWindows() {
+		b.needTable(channels, l.out.DType.Size())
 		l.empty = ir.Must(array.New(l.out.DType, channels)).Data
 		if l.kind == simd.MaxPool {
 			elem.Fill(l.empty, elem.Lowest(l.out.DType).Bytes())
 		}
 	}
-	b.needs.taps = max(b.needs.taps, window.Taps())
+	b.needTaps(window.Taps())
 
 	l.taps = window.Taps()
 	if b.bands != nil {

@@ -67,7 +67,7 @@ func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tenso
 	c := &winogradConv{
 		simd: b.simd, productKernel: kernel, x: b.padded(x, unpadded), out: out, weights: weights, epilogue: epilogue, axes: axes,
 	}
-	epilogue.requireBias(out, out.Dims[1])
+	b.requireBias(epilogue, out, out.Dims[1])
 	c.down, c.across = tilesOver(out)
 	count, threads := out.Dims[0]*c.down*c.across, b.threads
 	// Each block of tiles transforms all filters, and each block of columns all inputs, so there are few of both.

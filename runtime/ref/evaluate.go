@@ -2,56 +2,115 @@ package ref
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/pace"
 )
 
 // An evaluator computes single primitives. It fails with ir.Failf.
 type evaluator struct {
 	ctx   context.Context
 	sizes *ir.Sizes
+	work  int // since the context was last asked
 }
 
-func (e evaluator) stopIfCancelled() { ir.Must(0, e.ctx.Err()) }
+// slab is the elements that are handled at a time, and the work between two looks at the context.
+const slab = 1 << 14
 
-func (e evaluator) evaluate(op ir.Op, result ir.Type, args []array.Array) array.Array {
+func newEvaluator(ctx context.Context, sizes *ir.Sizes) *evaluator {
+	return &evaluator{ctx: ctx, sizes: sizes}
+}
+
+func (e *evaluator) stopIfCancelled() { ir.Must(0, e.ctx.Err()) }
+
+// spend counts work on so many elements, and now and then stops if the run is cancelled.
+func (e *evaluator) spend(elements int) {
+	if e.work += elements; e.work >= slab {
+		e.work = 0
+		e.stopIfCancelled()
+	}
+}
+
+func (e *evaluator) allocate(t dtype.Type, dims []int) array.Array {
+	return ir.Must(pace.New(e.ctx, t, dims...))
+}
+
+func (e *evaluator) copy(dst, src array.Array) {
+	e.spend(dst.Len())
+	ir.Must(0, pace.Copy(e.ctx, dst, src))
+}
+
+// convert returns the elements of a, densely and as type t. They may share its memory.
+func (e *evaluator) convert(a array.Array, t dtype.Type) array.Array {
+	if a.DType == t && a.IsDense() {
+		return a
+	}
+	out := e.allocate(t, a.Dims)
+	e.convertInto(out, a)
+	return out
+}
+
+func (e *evaluator) convertInto(out, a array.Array) {
+	if out.DType == a.DType {
+		e.copy(out, a)
+	} else if out.Len() > 0 {
+		e.elementwise(ir.Cast{To: out.DType}, out, []array.Array{a})
+	}
+}
+
+// view returns the result of an operation if it is its operand's memory, seen another way.
+func view(op ir.Op, dims []int, args []array.Array, sizes *ir.Sizes) (array.Array, bool) {
+	if array.Count(dims) == 0 {
+		return array.Array{}, false
+	}
+	switch op := op.(type) {
+	case ir.Reshape:
+		a := args[0]
+		a.Dims, a.Strides = dims, array.RowMajor(dims)
+		return a, args[0].IsDense()
+	case ir.Broadcast:
+		return args[0].Broadcast(dims), true
+	case ir.Permute:
+		return args[0].Permute(op.Order), true
+	case ir.Slice:
+		return args[0].Slice(op.Axis, sizes.Int(op.Start), dims[op.Axis], op.Step), true
+	}
+	return array.Array{}, false
+}
+
+func (e *evaluator) evaluate(op ir.Op, result ir.Type, args []array.Array) array.Array {
 	dims := e.sizes.Dims(result)
 	if array.Count(dims) == 0 {
 		return array.Over(result.DType, nil, dims...)
 	}
+	if a, ok := view(op, dims, args, e.sizes); ok {
+		return a
+	}
+	out := e.allocate(result.DType, dims)
 	switch op := op.(type) {
 	case ir.Dim:
-		return array.Of([]int64{int64(e.sizes.Int(op.Size))})
+		elem.As[int64](out.Data)[0] = int64(e.sizes.Int(op.Size))
 	case ir.Reshape:
-		return ir.Must(args[0].Reshape(dims...))
-	case ir.Broadcast:
-		return args[0].Broadcast(dims)
-	case ir.Permute:
-		return args[0].Permute(op.Order)
-	case ir.Slice:
-		return args[0].Slice(op.Axis, e.sizes.Int(op.Start), dims[op.Axis], op.Step)
-	}
-	out := ir.Must(array.New(result.DType, dims...))
-	switch op := op.(type) {
+		e.copy(array.Over(out.DType, out.Data, args[0].Dims...), args[0])
 	case ir.Iota:
 		for i, positions := 0, elem.As[int64](out.Data); i < len(positions); i++ {
 			positions[i] = int64(i)
+			e.spend(1)
 		}
 	case ir.Elementwise:
-		elementwise(op, out, args)
+		e.elementwise(op, out, args)
 	case ir.Concat:
-		concat(op, out, args)
+		e.concat(op, out, args)
 	case ir.Pad:
-		pad(e.sizes.Ints(op.Before), out, args[0], args[1])
+		e.pad(e.sizes.Ints(op.Before), out, args[0], args[1])
 	case ir.Gather:
-		gather(op, out, args[0], args[1])
+		e.gather(op, out, args[0], args[1])
 	case ir.Scatter:
-		scatter(op, out, args[0], args[1], args[2])
+		e.scatter(op, out, args[0], args[1], args[2])
 	default:
 		e.arithmetic(op, out, args)
 	}
@@ -59,18 +118,12 @@ func (e evaluator) evaluate(op ir.Op, result ir.Type, args []array.Array) array.
 }
 
 // elementwise goes slab by slab, so that a broadcast operand is never written out whole.
-func elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
-	const slab = 1 << 14
-	if axis := slices.IndexFunc(out.Dims, func(n int) bool { return n > 1 }); out.Len() > slab {
-		for start, step := 0, max(1, slab/(out.Len()/out.Dims[axis])); start < out.Dims[axis]; start += step {
-			count, parts := min(step, out.Dims[axis]-start), make([]array.Array, len(args))
-			for i, arg := range args {
-				parts[i] = arg.Slice(axis, start, count, 1)
-			}
-			elementwise(op, out.Slice(axis, start, count, 1), parts)
-		}
-		return
-	}
+func (e *evaluator) elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
+	arrays := append([]array.Array{out}, args...)
+	ir.Must(0, pace.Slabs(e.ctx, slab, arrays, func(parts []array.Array) { mapSlab(op, parts[0], parts[1:]) }))
+}
+
+func mapSlab(op ir.Elementwise, out array.Array, args []array.Array) {
 	var operands [3][]byte
 	for i, arg := range args {
 		operands[i] = ir.Must(arg.Dense()).Bytes()
@@ -100,7 +153,7 @@ func elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
 type wide interface{ int64 | uint64 | float64 }
 
 // arithmetic runs the operations that combine many elements.
-func (e evaluator) arithmetic(op ir.Op, out array.Array, args []array.Array) {
+func (e *evaluator) arithmetic(op ir.Op, out array.Array, args []array.Array) {
 	t := out.DType
 	if _, sorts := op.(ir.ArgSort); sorts {
 		t = args[0].DType
@@ -116,11 +169,11 @@ func (e evaluator) arithmetic(op ir.Op, out array.Array, args []array.Array) {
 	default:
 		result = calculator[int64]{e}.compute(op, out.Dims, args)
 	}
-	array.Copy(out, ir.Must(result.Cast(out.DType)))
+	e.convertInto(out, result)
 }
 
 // A calculator works on copies of the operands in a wide type.
-type calculator[T wide] struct{ evaluator }
+type calculator[T wide] struct{ *evaluator }
 
 func (c calculator[T]) compute(op ir.Op, dims []int, args []array.Array) array.Array {
 	switch op := op.(type) {
@@ -141,10 +194,12 @@ func (c calculator[T]) compute(op ir.Op, dims []int, args []array.Array) array.A
 	return array.Array{}
 }
 
-func (calculator[T]) values(a array.Array) []T { return ir.Must(array.Values[T](a)) }
+func (c calculator[T]) values(a array.Array) []T {
+	return elem.As[T](c.convert(a, dtype.Of[T]()).Bytes())
+}
 
-func (calculator[T]) zeros(dims []int) (array.Array, []T) {
-	a := ir.Must(array.New(dtype.Of[T](), dims...))
+func (c calculator[T]) zeros(dims []int) (array.Array, []T) {
+	a := c.allocate(dtype.Of[T](), dims)
 	return a, elem.As[T](a.Data)
 }
 

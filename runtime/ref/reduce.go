@@ -32,9 +32,9 @@ func (c calculator[T]) reduce(op ir.Reduce, dims []int, x array.Array) array.Arr
 	rows := c.values(x.Permute(axesLast(x, op.Axes...)))
 	n := array.Count(array.Pick(x.Dims, op.Axes))
 	if op.Op.IsIndex() {
-		out := ir.Must(array.New(dtype.I64, dims...))
+		out := c.allocate(dtype.I64, dims)
 		for i := range out.Len() {
-			elem.As[int64](out.Data)[i] = int64(extreme(rows[i*n:][:n], op.Op == elem.ArgMax))
+			elem.As[int64](out.Data)[i] = int64(c.extreme(rows[i*n:][:n], op.Op == elem.ArgMax))
 		}
 		return out
 	}
@@ -52,7 +52,9 @@ func (c calculator[T]) reduce(op ir.Reduce, dims []int, x array.Array) array.Arr
 		results[i] = identity
 		for _, v := range rows[i*n:][:n] {
 			results[i] = combine(results[i], v)
+			c.spend(1)
 		}
+		c.spend(1)
 		if op.Op == elem.ReduceMean && (n > 0 || x.DType.IsFloat()) {
 			results[i] /= T(n)
 		}
@@ -63,24 +65,28 @@ func (c calculator[T]) reduce(op ir.Reduce, dims []int, x array.Array) array.Arr
 func isNaN[T wide](x T) bool { return x != x }
 
 // extreme returns the position of the first NaN, or else of the first largest or smallest element.
-func extreme[T wide](row []T, largest bool) int {
-	if i := slices.IndexFunc(row, isNaN); i >= 0 {
-		return i
+func (c calculator[T]) extreme(row []T, largest bool) int {
+	best := 0
+	for i, v := range row {
+		if c.spend(1); isNaN(v) {
+			return i
+		}
+		if largest && v > row[best] || !largest && v < row[best] {
+			best = i
+		}
 	}
-	if largest {
-		return slices.Index(row, slices.Max(row))
-	}
-	return slices.Index(row, slices.Min(row))
+	return best
 }
 
 func (c calculator[T]) cumulative(op ir.Cumulative, x array.Array) array.Array {
 	order := axesLast(x, op.Axis)
 	out, results := c.zeros(x.Permute(order).Dims)
-	copy(results, c.values(x.Permute(order)))
+	c.convertInto(out, x.Permute(order))
 	combine := combiner[T](op.Op)
 	for row := range slices.Chunk(results, x.Dims[op.Axis]) {
 		for i := 1; i < len(row); i++ {
 			row[i] = combine(row[i-1], row[i])
+			c.spend(1)
 		}
 	}
 	return out.Permute(ir.InverseOrder(order))
@@ -89,12 +95,14 @@ func (c calculator[T]) cumulative(op ir.Cumulative, x array.Array) array.Array {
 func (c calculator[T]) argSort(op ir.ArgSort, x array.Array) array.Array {
 	order, n := axesLast(x, op.Axis), x.Dims[op.Axis]
 	keys := c.values(x.Permute(order))
-	out := ir.Must(array.New(dtype.I64, x.Permute(order).Dims...))
+	out := c.allocate(dtype.I64, x.Permute(order).Dims)
 	for positions := range slices.Chunk(elem.As[int64](out.Data), n) {
 		for i := range positions {
 			positions[i] = int64(i)
+			c.spend(1)
 		}
 		slices.SortStableFunc(positions, func(i, j int64) int {
+			c.spend(1)
 			// cmp.Compare puts NaN lowest, so reversing it puts NaN last.
 			if op.Descending || isNaN(keys[i]) || isNaN(keys[j]) {
 				return cmp.Compare(keys[j], keys[i])

@@ -6,6 +6,7 @@ package ref
 
 import (
 	"context"
+	"errors"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
@@ -29,12 +30,12 @@ func (engine) Target() backend.Target {
 }
 
 func (engine) Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (a array.Array, err error) {
-	err = ir.Try(func() { a = evaluator{context.Background(), sizes}.evaluate(op, result, args) })
+	err = ir.Try(func() { a = newEvaluator(context.Background(), sizes).evaluate(op, result, args) })
 	return a, err
 }
 
-func (engine) Prepare(g *ir.Graph) (backend.Program, error) {
-	p := &program{}
+func (engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
+	p := &program{owner: owner}
 	err := ir.Try(func() {
 		p.graph = ir.Inline(g, ir.KeepNone)
 		p.constants = make([]array.Array, p.graph.ValueCount)
@@ -48,23 +49,41 @@ func (engine) Prepare(g *ir.Graph) (backend.Program, error) {
 			switch op := n.Op.(type) {
 			case ir.Input:
 			case ir.Constant:
-				p.constants[n.Results[0].ID] = ir.Must(op.Load())
+				p.constants[n.Results[0].ID] = p.load(op.Data)
 			default:
 				p.nodes = append(p.nodes, n)
 			}
 		}
 	})
-	return p, err
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *program) load(data *ir.Data) array.Array {
+	var key any = data
+	if _, held := data.Held(); !held {
+		key = new(byte) // each load makes a copy of its own
+	}
+	ir.Must(0, p.owner.Claim(key, data.Len()*data.DType.Size()))
+	p.claims = append(p.claims, key)
+	return ir.Must(data.Load())
 }
 
 type program struct {
+	owner      *backend.Owner
+	claims     []any
 	graph      *ir.Graph
 	nodes      []*ir.Node
 	constants  []array.Array // by value ID
 	lastReader []*ir.Node    // by value ID; nil for an output
 }
 
-func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) { return bound{p, sizes}, nil }
+func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
+	peak, err := p.measure(sizes)
+	return bound{p, sizes, peak}, err
+}
 
 func (p *program) Kernels() []string {
 	kernels := make([]string, len(p.nodes))
@@ -74,19 +93,25 @@ func (p *program) Kernels() []string {
 	return kernels
 }
 
-func (p *program) Close() error { return nil }
+func (p *program) Close() error {
+	for _, key := range p.claims {
+		p.owner.Drop(key)
+	}
+	return nil
+}
 
 type bound struct {
 	*program
 	sizes *ir.Sizes
+	peak  int
 }
 
-func (bound) ArenaBytes() int { return 0 }
+func (b bound) ArenaBytes() int { return b.peak }
 
 func (bound) Release() {}
 
 func (b bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
-	e := evaluator{ctx, b.sizes.Fork()}
+	e := newEvaluator(ctx, b.sizes.Fork())
 	var source *ir.Source
 	err := ir.Try(func() {
 		values := append([]array.Array(nil), b.constants...)
@@ -109,7 +134,7 @@ func (b bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
 		}
 		for i, p := range b.graph.Outputs {
 			result := values[p.Value.ID]
-			array.Copy(array.Over(result.DType, outputs[i], result.Dims...), result)
+			e.copy(array.Over(result.DType, outputs[i], result.Dims...), result)
 		}
 	})
 	return source.Wrap(err)

@@ -116,6 +116,9 @@ func (s step) resolve(call ptx.Call, number int, offsets []int, scratch int) lau
 
 func (b *bound) ArenaBytes() int { return b.bytes }
 
+// HostBytes implements backend.Remote.
+func (b *bound) HostBytes() int { return b.staged }
+
 func (b *bound) Release() {
 	if e := b.program.engine; e.hold() == nil {
 		defer e.inUse.RUnlock()

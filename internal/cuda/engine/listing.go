@@ -26,7 +26,7 @@ func (lister) Target() backend.Target { return ptx.Target() }
 
 func (lister) Close() error { return nil }
 
-func (lister) Prepare(g *ir.Graph) (backend.Program, error) {
+func (lister) Prepare(g *ir.Graph, _ *backend.Owner) (backend.Program, error) {
 	plan, err := kernels.New(g)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
@@ -35,7 +36,7 @@ type step struct {
 	releases  []func() error
 }
 
-func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
+func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
 	if err := e.hold(); err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (e *engine) Prepare(g *ir.Graph) (backend.Program, error) {
 		engine: e, plan: plan, steps: make([]step, len(plan.Steps)),
 		permits: make(chan struct{}, maxLanes), replays: map[replayKey]driver.Graph{},
 	}
-	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i]) }); err != nil {
+	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i], owner) }); err != nil {
 		return nil, errors.Join(err, p.free())
 	}
 	for _, b := range plan.Buffers {
@@ -78,7 +79,8 @@ func inParallel(n int, f func(i int) error) error {
 	return cmp.Or(errs...)
 }
 
-func (e *engine) load(s *step, planned *kernels.Step) (err error) {
+func (e *engine) load(s *step, planned *kernels.Step, owner *backend.Owner) (err error) {
+	defer bug.Catch(&err) // on a helper thread, a panic would end the process
 	if s.Routine, err = ptx.Generate(planned, e.options); err != nil || len(s.Kernels) == 0 {
 		return err
 	}
@@ -93,7 +95,7 @@ func (e *engine) load(s *step, planned *kernels.Step) (err error) {
 	s.weights = make([]driver.Ptr, len(s.Weights))
 	for i, v := range s.Weights {
 		if err == nil && v.Shape.Count() != shape.Fixed(0) {
-			s.weights[i], release, err = e.weights.acquire(keyOf(v), func() (driver.Ptr, error) { return e.upload(v) })
+			s.weights[i], release, err = e.weights.acquire(keyOf(v), func() (driver.Ptr, error) { return e.upload(v, owner) })
 			s.releases = append(s.releases, release)
 		}
 	}

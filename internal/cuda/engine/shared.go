@@ -7,6 +7,8 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
@@ -66,8 +68,12 @@ func keyOf(v kernels.View) weightKey {
 }
 
 // upload copies a weight, which is not empty, to new device memory.
-func (e *engine) upload(v kernels.View) (driver.Ptr, error) {
+func (e *engine) upload(v kernels.View, owner *backend.Owner) (_ driver.Ptr, err error) {
+	defer bug.Catch(&err)
 	a, err := v.Load()
+	if err == nil { // a broadcast is written out on the host
+		err = owner.CheckWeights(a.Len() * a.DType.Size())
+	}
 	if err == nil {
 		a, err = a.Dense()
 	}

@@ -1,0 +1,108 @@
+package exec
+
+import (
+	"cmp"
+
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/ir"
+)
+
+// checkGraph refuses a graph that is over a limit, before any work is spent on it or any weight is read.
+func checkGraph(g *ir.Graph, owner *backend.Owner) error {
+	// All else recurses through subgraphs, so the depth comes first.
+	if err := checkNesting(g, 0, owner); err != nil {
+		return err
+	}
+	err := eachValue(g, func(v *ir.Value) error { return owner.Limits.CheckRank(v.Rank()) })
+	return cmp.Or(err, checkWeights(g, owner))
+}
+
+// checkWeights counts the constants as they are stored. A backend that packs them counts them again.
+func checkWeights(g *ir.Graph, owner *backend.Owner) error {
+	seen, bytes := map[*ir.Data]bool{}, 0
+	return eachValue(g, func(v *ir.Value) error {
+		data := v.Data()
+		if data == nil || seen[data] {
+			return nil
+		}
+		seen[data], bytes = true, bytes+data.Len()*data.DType.Size()
+		return owner.CheckWeights(bytes)
+	})
+}
+
+// eachValue checks the live values of g and of the graphs within it.
+func eachValue(g *ir.Graph, check func(*ir.Value) error) error {
+	for _, n := range g.Live() {
+		for _, v := range n.Results {
+			if err := check(v); err != nil {
+				return n.Source.Wrap(err)
+			}
+		}
+		for _, inner := range subgraphs(n) {
+			if err := eachValue(inner, check); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func subgraphs(n *ir.Node) []*ir.Graph {
+	if control, ok := n.Op.(ir.Control); ok {
+		return control.Subgraphs()
+	}
+	return nil
+}
+
+func checkNesting(g *ir.Graph, depth int, owner *backend.Owner) error {
+	for _, n := range g.Nodes {
+		for _, inner := range subgraphs(n) {
+			if err := owner.Limits.CheckNesting(depth + 1); err != nil {
+				return n.Source.Wrap(err)
+			}
+			if err := checkNesting(inner, depth+1, owner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// A sparing engine tells the optimizer how much memory it may fold constants into.
+type sparing struct {
+	backend.Engine
+	room *int
+}
+
+func spare(engine backend.Engine, memoryLimit int) sparing {
+	const share = 8 // a pass holds all that it has folded, and its keys for finding duplicates, until it ends
+	room := memoryLimit / share
+	return sparing{engine, &room}
+}
+
+func (s sparing) Target() backend.Target {
+	target := s.Engine.Target()
+	target.MayFold = func(bytes int) bool {
+		if bytes > *s.room {
+			return false
+		}
+		*s.room -= bytes
+		return true
+	}
+	return target
+}
+
+// take counts memory that the run is about to use, or refuses it.
+func (f *frame) take(bytes int) error {
+	if f.taken += bytes; f.taken > f.memoryLimit {
+		return f.owner.CheckRun(f.taken)
+	}
+	return nil
+}
+
+// raise counts memory that the run uses again and again, of which it has taken so much already.
+func (f *frame) raise(taken *int, bytes int) error {
+	more := max(0, bytes-*taken)
+	*taken += more
+	return f.take(more)
+}
