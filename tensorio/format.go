@@ -49,8 +49,12 @@ type codec struct {
 }
 
 var codecs = map[Format]codec{
-	NPY: {readNPY, checkNPY, writeNPY},
-	PB:  {readPB, checkPB, writePB},
+	NPY:         {readNPY, checkNPY, writeNPY},
+	NPZ:         {readNPZ, checkNPZ, writeNPZ},
+	Safetensors: {readSafetensors, checkSafetensors, writeSafetensors},
+	PB:          {readPB, checkPB, writePB},
+	JSON:        {readJSON, func(entry) error { return nil }, writeJSON},
+	CSV:         {readCSV, checkCSV, writeCSV},
 }
 
 func (f Format) codec() (codec, error) {

@@ -22,7 +22,7 @@ const (
 	npyMagic     = "\x93NUMPY"
 	npyAlignment = 64
 	// npyMaxHeader is far above what the longest shape needs. Only record types have longer headers.
-	npyMaxHeader = 1 << 20
+	npyMaxHeader = 16 << 10
 )
 
 // npyTypes holds NumPy's code for each type, without the byte order. NumPy has no bf16.
@@ -73,7 +73,7 @@ func (s *source) admitNPY(r io.Reader, fileSize int64) (npyHeader, error) {
 	case found > int64(size):
 		err = fmt.Errorf("the .npy file goes on after the %d bytes of %s", size, described)
 	default:
-		_, err = s.reserve(h.dtype, h.dims)
+		err = s.reserve(h.dtype, h.dims)
 	}
 	return h, err
 }
@@ -153,10 +153,8 @@ func parseNPYHeader(text string) (npyHeader, error) {
 }
 
 func npyType(code string) (dtype.Type, error) {
-	for t, known := range npyTypes {
-		if code == known {
-			return t, nil
-		}
+	if t, ok := typeWithCode(npyTypes, code); ok {
+		return t, nil
 	}
 	if code[0] == 'O' {
 		return 0, errors.New("the .npy file holds pickled Python objects, which could run code: " +

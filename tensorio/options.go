@@ -38,8 +38,8 @@ type Hint string
 
 // The hints, in pairs of opposites.
 const (
-	Header       Hint = "header"        // the first row of the table names the columns
-	NoHeader     Hint = "no-header"     // every row holds values
+	Header       Hint = "header"        // the table has a header, even if that holds numbers
+	NoHeader     Hint = "no-header"     // the first row with a number in it holds values
 	Index        Hint = "index"         // the first column names the rows
 	NoIndex      Hint = "no-index"      // every column holds values
 	DecimalComma Hint = "decimal-comma" // 1,234 is between 1 and 2, and 1.234 is over a thousand

@@ -10,7 +10,7 @@ import (
 func readPB(s *source) ([]entry, error) {
 	name, a, err := onnxpb.ReadTensor(s, s.Size())
 	if err == nil {
-		_, err = s.reserve(a.DType, a.Dims)
+		err = s.reserve(a.DType, a.Dims)
 	}
 	return []entry{{name, a}}, err
 }

@@ -19,6 +19,15 @@ func nativeOrder() byte {
 	return bigEndian
 }
 
+func typeWithCode(codes map[dtype.Type]string, code string) (dtype.Type, bool) {
+	for t, known := range codes {
+		if code == known {
+			return t, true
+		}
+	}
+	return 0, false
+}
+
 // readRaw fills a new array with elements that lie one after another in the given byte order.
 func readRaw(r io.Reader, a array.Array, order byte) error {
 	if _, err := io.ReadFull(r, a.Data); err != nil {

@@ -1,8 +1,10 @@
 package tensorio
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 )
@@ -46,8 +48,8 @@ const (
 
 var (
 	pickle    = kind{what: "a Python pickle, which could run code", advice: saveIt}
-	htmlStart = regexp.MustCompile(`^(?i)\x{feff}?\s*<(!doctype html|html|head|body|\?xml)`)
-	jsonStart = regexp.MustCompile(`^\x{feff}?\s*(\[\s*([\[\]\d"-]|true|false|NaN|Infinity)|\{\s*["}])`)
+	htmlStart = regexp.MustCompile(`^(?i)\s*<(!doctype html|html|head|body|\?xml)`)
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*([\[\]\d"-]|true|false|NaN|Infinity)|\{\s*["}])`)
 )
 
 // recognize returns the zero kind for a file that it does not know.
@@ -57,6 +59,7 @@ func recognize(head []byte) kind {
 			return s.kind
 		}
 	}
+	head, _ = io.ReadAll(asUTF8(bytes.NewReader(head))) // the last character may be cut
 	switch {
 	case len(head) == 0:
 		return kind{what: "empty"}

@@ -44,10 +44,9 @@ func read(stream io.Reader, whole *io.SectionReader, format Format, options []Op
 		return nil, err
 	}
 	if whole == nil {
-		err = s.hold(buffered)
-	}
-	if err != nil {
-		return nil, err
+		if err := s.hold(buffered); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.guard.CheckFile("the file", s.Size()); err != nil {
 		return nil, err
@@ -76,12 +75,14 @@ func byName(entries []entry) (map[string]*tensor.Tensor, error) {
 	tensors := make(map[string]*tensor.Tensor, len(entries))
 	for _, e := range entries {
 		if tensors[e.name] != nil {
-			return nil, fmt.Errorf("two tensors are named %.100q", e.name)
+			return nil, errNamedTwice(e.name)
 		}
 		tensors[e.name] = (*tensor.Tensor)(array.Wrap(e.Array, nil))
 	}
 	return tensors, nil
 }
+
+func errNamedTwice(name string) error { return fmt.Errorf("the name %.100q comes twice", name) }
 
 // hold makes a file of a stream, so that the sizes in its headers can be checked against what really came.
 func (s *source) hold(stream io.Reader) error {
@@ -102,22 +103,22 @@ func (s *source) readAll(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// reserve counts an array against the limits, before it is allocated, and returns its bytes.
-func (s *source) reserve(t dtype.Type, dims []int) (int, error) {
+// reserve counts an array against the limits, before it is allocated.
+func (s *source) reserve(t dtype.Type, dims []int) error {
 	if err := s.guard.CheckRank(len(dims)); err != nil {
-		return 0, err
+		return err
 	}
 	size, err := array.ByteSize(t, dims)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	s.reserved += int64(size)
-	return size, s.guard.CheckMemory("the decoded file", s.reserved)
+	return s.guard.CheckMemory("the decoded file", s.reserved)
 }
 
 // allocate returns a zeroed array, if the limits allow it.
 func (s *source) allocate(t dtype.Type, dims []int) (array.Array, error) {
-	if _, err := s.reserve(t, dims); err != nil {
+	if err := s.reserve(t, dims); err != nil {
 		return array.Array{}, err
 	}
 	return array.New(t, dims...)

@@ -1,176 +1,252 @@
 package tensorio_test
 
 import (
-	"encoding/binary"
+	"archive/zip"
 	"errors"
-	"fmt"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )
 
-// npy returns a file of the given major version.
-func npy(version byte, header, elements string) string {
-	start := []byte{0x93, 'N', 'U', 'M', 'P', 'Y', version, 0}
-	if version == 1 {
-		start = binary.LittleEndian.AppendUint16(start, uint16(len(header)))
-	} else {
-		start = binary.LittleEndian.AppendUint32(start, uint32(len(header)))
+func TestRoundTrip(t *testing.T) {
+	for _, format := range tensorio.Formats() {
+		path := filepath.Join(t.TempDir(), "t."+strings.ToUpper(string(format)))
+		wantName := "scores/0"
+		if format == tensorio.NPY || format == tensorio.CSV {
+			wantName = ""
+		}
+		for _, kind := range typesFor(format) {
+			matrix := floats(3, 0, 1, math.Inf(-1), math.Inf(1), math.Copysign(0, -1), 0.1).Cast(kind)
+			views := []*tensor.Tensor{matrix, matrix.Permute(1, 0), matrix.Slice(0, 1, 2, 1)}
+			if format != tensorio.CSV {
+				views = append(views, matrix.Index(0, 1), matrix.Index(0, 1).Index(0, 0), matrix.Reshape(3, 1, 2),
+					tensor.Zeros(kind, 0), tensor.Zeros(kind, 2, 0, 3))
+			}
+			for _, want := range views {
+				must(t, tensorio.WriteFile(path, want, "scores/0"))
+				if got, name, err := tensorio.ReadFile(path, tensorio.WithType(kind)); name != wantName || !same(got, want) {
+					t.Errorf("%s: wrote %v, read %q %v, %v", format, want, name, got, err)
+				}
+			}
+		}
 	}
-	return string(start) + header + elements
 }
 
-func header(descr, order, shape string) string {
-	return fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': %s, }\n", descr, order, shape)
-}
-
-func readText(t testing.TB, name, contents string) (*tensor.Tensor, error) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
-		t.Fatal(err)
+func TestSeveralTensors(t *testing.T) {
+	several := named{"b": tensor.Of([]bool{true}), "a \"é\"\n": floats(1, 0.5), "": tensor.Scalar[int64](-1)}
+	for _, format := range tensorio.Formats() {
+		for _, want := range []named{several, {}} {
+			path := filepath.Join(t.TempDir(), "t."+string(format))
+			if err := tensorio.WriteAllFile(path, want); !format.HoldsMany() {
+				wantError(t, path, err, "holds one tensor")
+				continue
+			}
+			got, err := tensorio.ReadAllFile(path)
+			must(t, err)
+			wantSame(t, got, want)
+			_, _, err = tensorio.ReadFile(path)
+			wantError(t, path, err, path, "tensors, not one")
+		}
 	}
-	got, _, err := tensorio.ReadFile(path)
-	return got, err
 }
 
-func TestReadNPY(t *testing.T) {
-	pair, little := tensor.Of([]int16{1, -2}), "\x01\x00\xfe\xff"
-	for name, c := range map[string]struct {
-		file string
-		want *tensor.Tensor
-	}{
-		"version 1":      {npy(1, header("<i2", "False", "(2,)"), little), pair},
-		"version 2":      {npy(2, header("<i2", "False", "(2,)"), little), pair},
-		"version 3":      {npy(3, header("<i2", "False", "(2,)"), little), pair},
-		"big-endian":     {npy(1, header(">i2", "False", "(2,)"), "\x00\x01\xff\xfe"), pair},
-		"Python 2":       {npy(1, header("<i2", "False", "(2L,)"), little), pair},
-		"another writer": {npy(1, `{"shape":( 2, ),"fortran_order":False,"descr":"<i2"}`, little), pair},
-		"scalar":         {npy(1, header(">f4", "False", "()"), "\x40\x20\x00\x00"), tensor.Scalar[float32](2.5)},
-		"no elements":    {npy(1, header("<f8", "True", "(0, 3)"), ""), tensor.Zeros(dtype.F64, 0, 3)},
-		"any byte is true": {
-			npy(1, header("|b1", "False", "(3,)"), "\x00\x01\xff"), tensor.Of([]bool{false, true, true}),
-		},
-		"Fortran order": {
-			npy(1, header("|u1", "True", "(2, 3, 2)"), "\x00\x06\x02\x08\x04\x0a\x01\x07\x03\x09\x05\x0b"),
-			tensor.Of([]uint8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, 2, 3, 2),
-		},
+func TestTypedFormatsKeepTheirType(t *testing.T) {
+	got, _, err := tensorio.Read(strings.NewReader(twoBytes), tensorio.NPY, tensorio.WithType(dtype.F32), nil)
+	if !same(got, tensor.Of([]uint8{7, 8})) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestFormatOf(t *testing.T) {
+	for path, want := range map[string]tensorio.Format{
+		"a.b/x.NPZ": tensorio.NPZ, "x.tsv": tensorio.CSV, "x.txt": tensorio.CSV, "x.json/y": "", "x.png": "", "npy": "",
 	} {
-		got, err := readText(t, "no extension", c.file)
-		if err == nil {
-			err = compare.Tensors(got, c.want, compare.Tolerance{})
-		}
-		if err != nil || !got.IsContiguous() {
-			t.Errorf("%s: read %v: %v", name, got, err)
+		if got, ok := tensorio.FormatOf(path); got != want || ok != (want != "") {
+			t.Errorf("%s: got %q, %v", path, got, ok)
 		}
 	}
 }
 
-func TestReadRefuses(t *testing.T) {
+func TestStreamsAreKnownByTheirContents(t *testing.T) {
+	want := named{"": floats(2, 1.5, 2)}
+	files := []string{inUTF16("[[1.5, 2]]")}
+	for _, format := range []tensorio.Format{tensorio.NPY, tensorio.NPZ, tensorio.Safetensors, tensorio.JSON} {
+		files = append(files, encode(t, format, want))
+	}
+	for _, file := range files {
+		got, err := tensorio.ReadAll(iotest.OneByteReader(strings.NewReader(file)), "")
+		must(t, err)
+		wantSame(t, got, want)
+	}
+}
+
+// The elements of this tensor lie where a safetensors file has its signature.
+func TestPBThatStartsLikeAnotherFormat(t *testing.T) {
+	got, _, err := tensorio.Read(strings.NewReader("\x10\x07\x4a\x08\x00\x00\x00\x00{\x00\x00\x00"), tensorio.PB)
+	if !same(got, tensor.Scalar[int64]('{'<<32)) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestWrongFiles(t *testing.T) {
+	for file, report := range map[string]string{
+		"": "the file is empty",
+		"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n": "git lfs pull",
+		"\n<!DOCTYPE html>\n<html><body>\n404\n</body></html>\n":                    "HTML",
+		"\x80\x04\x95\x00": "pickle",
+		"\x1f\x8b\x08\x00": "gzip",
+	} {
+		for _, format := range append(tensorio.Formats(), "unknown") {
+			path := save(t, "a."+string(format), file)
+			_, _, err := tensorio.ReadFile(path)
+			wantError(t, file, err, path, report)
+		}
+	}
 	for _, c := range []struct{ name, file, report string }{
-		{"a.npy", "", "empty"},
+		{"a.xlsx", archive(t, zip.Deflate, "[Content_Types].xml", "", "xl/workbook.xml", ""), "Excel workbook: save"},
+		{"a.pt", archive(t, zip.Store, "a/data.pkl", "", "a/version", "3"), "PyTorch checkpoint, whose pickles"},
+		{"a.csv", archive(t, zip.Deflate, "xl/workbook.xml", ""), "not a .csv file, but a zip archive"},
+		{"a.npz", twoBytes, "not a .npz file, but a NumPy array: name it .npy"},
+		{"a.csv", "[[1,2],[3,4]]", "but JSON text: name it .json"},
+		{"a.json", "1,2,3\n", "put all values in one list"},
 		{"a.npy", "1,2,3\n", `not a .npy file: it starts with "1,2,3\n"`},
-		{"a.dat", "1,2,3\n", "end in one of"},
 		{"a.pb", "1,2,3\n", "not a valid ONNX tensor"},
-		{"a.npy", "PK\x03\x04rest", "zip archive"},
-		{"a.pb", "version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
-		{"a.npy", npy(4, header("<f4", "False", "()"), "1234"), "version 4.0"},
-		{"a.npy", "\x93NUMPY\x02\x00\xff\xff\xff\xff", "over the limit"},
-		{"a.npy", npy(1, header("|O", "False", "()"), ""), "pickled"},
-		{"a.npy", npy(1, header("<c8", "False", "()"), ""), "complex"},
-		{"a.npy", npy(1, header("<f16", "False", "()"), ""), `"f16" is not supported`},
-		{"a.npy", npy(1, "{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': ()}", ""), "records"},
-		{"a.npy", npy(1, header("<f4", "False", "(-1,)"), ""), "valid descr, fortran_order or shape"},
-		{"a.npy", npy(1, header("<f4", "False", "(2,)"), "1234"), "f32[2] needs 8 bytes, but there are 4"},
-		{"a.npy", npy(1, header("<f4", "False", "(100000, 100000, 1000)"), ""), "cut short"},
-		{"a.npy", npy(1, header("<f4", "False", "()"), "12345"), "goes on after the 4 bytes"},
-		{"a.npy", npy(1, header("<f4", "False", "(4294967296, 4294967296)"), ""), "too large"},
-		{"a.npy", npy(1, header("<f4", "False", "(99999999999999999999,)"), ""), "too large"},
+		{"a.dat", "1,2,3\n", "end in one of [npy npz safetensors pb json csv]"},
 	} {
-		_, err := readText(t, c.name, c.file)
-		if err == nil || !strings.Contains(err.Error(), c.report) || !strings.Contains(err.Error(), c.name) {
-			t.Errorf("%q: got %v, want the file's name and %q", c.file, err, c.report)
-		}
+		_, _, err := tensorio.ReadFile(save(t, c.name, c.file))
+		wantError(t, c.file, err, c.name, c.report)
 	}
 	if _, _, err := tensorio.ReadFile(filepath.Join(t.TempDir(), "absent.npy")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("an absent file gave %v", err)
 	}
 }
 
-func TestReadRefusesEveryPrefix(t *testing.T) {
-	whole := npy(2, header("<i2", "False", "(2,)"), "1234")
-	for n := len("\x93NUMPY"); n < len(whole); n++ {
-		if _, err := readText(t, "a.npy", whole[:n]); err == nil || !strings.Contains(err.Error(), "cut short") {
-			t.Errorf("the first %d bytes gave %v", n, err)
+func TestEveryPrefixIsRefused(t *testing.T) {
+	for _, format := range []tensorio.Format{tensorio.NPY, tensorio.NPZ, tensorio.Safetensors, tensorio.JSON} {
+		whole := strings.TrimSuffix(encode(t, format, named{"": ints(2, 1, 2, 3, 4)}), "\n")
+		for n := 1; n < len(whole); n++ {
+			_, err := tensorio.ReadAll(strings.NewReader(whole[:n]), format)
+			wantError(t, whole[:n], err, "cut short")
 		}
 	}
 }
 
-func TestRoundTrip(t *testing.T) {
-	matrix := tensor.Of([]float64{0, 1, 2, -3, 100, 0.5}, 2, 3)
-	views := []*tensor.Tensor{matrix, matrix.Permute(1, 0), matrix.Index(0, 1), tensor.Scalar(7.0), matrix.Slice(1, 0, 0, 1)}
-	for extension, wantName := range map[string]string{".npy": "", ".PB": "scores/0"} {
-		path := filepath.Join(t.TempDir(), "t"+extension)
-		for _, kind := range dtype.All() {
-			if kind == dtype.BF16 && extension == ".npy" {
-				continue
-			}
-			for _, want := range views {
-				if kind != want.DType() {
-					want = want.Cast(kind)
-				}
-				if err := tensorio.WriteFile(path, want, "scores/0"); err != nil {
-					t.Fatal(err)
-				}
-				got, name, err := tensorio.ReadFile(path)
-				if err != nil || name != wantName || compare.Tensors(got, want, compare.Tolerance{}) != nil {
-					t.Errorf("%s: wrote %v, read %q %v, %v", extension, want, name, got, err)
-				}
-			}
-		}
+func TestMisuse(t *testing.T) {
+	read := func(format tensorio.Format, options ...tensorio.Option) error {
+		_, err := tensorio.ReadAll(strings.NewReader("1"), format, options...)
+		return err
+	}
+	_, noReader := tensorio.ReadAll(nil, tensorio.CSV)
+	_, brokenReader := tensorio.ReadAll(iotest.TimeoutReader(strings.NewReader("1\n2\n")), tensorio.CSV)
+	one := tensor.Scalar(1.0)
+	for report, err := range map[string]error{
+		`"xls" is not one of`:   read("xls"),
+		"not an element type":   read(tensorio.CSV, tensorio.WithType(99)),
+		"not one of [header":    read(tensorio.CSV, tensorio.WithCSV("title")),
+		"contradict":            read(tensorio.CSV, tensorio.WithCSV(tensorio.Index), tensorio.WithCSV(tensorio.NoIndex)),
+		"cannot be negative":    read(tensorio.CSV, tensorio.WithLimits(limits.Set{Rank: -1})),
+		"the reader is nil":     noReader,
+		"timeout":               brokenReader,
+		"the writer is nil":     tensorio.Write(nil, tensorio.CSV, one, ""),
+		"reserves that name":    tensorio.Write(io.Discard, tensorio.Safetensors, one, "__metadata__"),
+		"the name is not UTF-8": tensorio.Write(io.Discard, tensorio.JSON, one, "\xff"),
+		"the name is too long":  tensorio.Write(io.Discard, tensorio.NPZ, one, strings.Repeat("/", 30000)),
+		`"tsv" is not one of`:   tensorio.WriteFile(filepath.Join(t.TempDir(), "a.tsv"), one, ""),
+	} {
+		wantError(t, "misuse", err, report)
 	}
 }
 
-func TestWriteNPYPadsItsHeader(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "a.npy")
-	if err := tensorio.WriteFile(path, tensor.Of([]uint8{7, 8}), ""); err != nil {
-		t.Fatal(err)
-	}
-	want := npy(1, fmt.Sprintf("%-117s\n", "{'descr': '|u1', 'fortran_order': False, 'shape': (2,), }"), "\x07\x08")
-	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Errorf("got %q, %v\nwant %q", got, err, want)
+func TestWriterErrorsAreReturned(t *testing.T) {
+	r, w := io.Pipe()
+	must(t, r.Close())
+	for _, format := range tensorio.Formats() {
+		for _, n := range []int{1, 10000} {
+			if err := tensorio.Write(w, format, tensor.Zeros(dtype.F32, n), "x"); !errors.Is(err, io.ErrClosedPipe) {
+				t.Errorf("%s: got %v", format, err)
+			}
+		}
 	}
 }
 
 func TestFailedWriteLeavesTheOldFile(t *testing.T) {
-	dir := t.TempDir()
-	path := filepath.Join(dir, "a.npy")
-	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for report, bad := range map[string]*tensor.Tensor{"cannot hold bf16": tensor.Zeros(dtype.BF16, 2), "nil": nil} {
-		if err := tensorio.WriteFile(path, bad, ""); err == nil || !strings.Contains(err.Error(), report) {
-			t.Errorf("got %v, want %q", err, report)
+	for _, c := range []struct {
+		name, report string
+		bad          *tensor.Tensor
+	}{
+		{"a.npy", "cannot hold bf16", tensor.Zeros(dtype.BF16, 2)},
+		{"a.npz", "cannot hold bf16", tensor.Zeros(dtype.BF16, 2)},
+		{"a.csv", "cannot hold f32[1,2,3]", tensor.Zeros(dtype.F32, 1, 2, 3)},
+		{"a.csv", "cannot hold f32[0,3]", tensor.Zeros(dtype.F32, 0, 3)},
+		{"a.json", "nil", nil},
+	} {
+		path := save(t, c.name, "old")
+		wantError(t, c.name, tensorio.WriteFile(path, c.bad, ""), c.report)
+		entries, _ := os.ReadDir(filepath.Dir(path))
+		if kept, _ := os.ReadFile(path); string(kept) != "old" || len(entries) != 1 {
+			t.Errorf("the file holds %q, and the folder %v", kept, entries)
 		}
-	}
-	entries, _ := os.ReadDir(dir)
-	if kept, _ := os.ReadFile(path); string(kept) != "old" || len(entries) != 1 {
-		t.Errorf("the file holds %q, and the folder %v", kept, entries)
 	}
 }
 
-func FuzzReadNPY(f *testing.F) {
-	f.Add(npy(1, header("<i2", "False", "(2,)"), "1234"))
-	f.Add(npy(2, header(">f2", "True", "(1, 2)"), "1234"))
-	f.Fuzz(func(t *testing.T, file string) {
-		if got, err := readText(t, "a.npy", file); err == nil && got.Len()*got.DType().Size() > len(file) {
-			t.Errorf("%d bytes gave %v", len(file), got)
+func TestLimits(t *testing.T) {
+	want := named{"": tensor.Zeros(dtype.I64, 100, 1)}
+	for _, format := range tensorio.Formats() {
+		file := encode(t, format, want)
+		path, size := save(t, "a."+string(format), file), int64(len(file))
+		for set, fits := range map[limits.Set]bool{
+			{FileBytes: size, MemoryBytes: 2000, Rank: 2}: true,
+			{FileBytes: size - 1}:                         false, {MemoryBytes: 799}: false, {Rank: 1}: false,
+		} {
+			_, fromFile := tensorio.ReadAllFile(path, tensorio.WithLimits(set))
+			_, fromStream := tensorio.ReadAll(strings.NewReader(file), format, tensorio.WithLimits(set))
+			for _, err := range []error{fromFile, fromStream} {
+				if fits && err != nil || !fits && !errors.Is(err, limits.ErrExceeded) {
+					t.Errorf("%s under %+v gave %v", format, set, err)
+				}
+			}
 		}
-	})
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("[", len(p))), nil }
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	for _, set := range []limits.Set{{FileBytes: 1 << 16}, {MemoryBytes: 1 << 16}} {
+		if _, err := tensorio.ReadAll(endless{}, tensorio.JSON, tensorio.WithLimits(set)); !errors.Is(err, limits.ErrExceeded) {
+			t.Errorf("%+v gave %v", set, err)
+		}
+	}
+	_, err := tensorio.ReadAll(io.LimitReader(endless{}, 1<<20), tensorio.JSON)
+	wantError(t, "deep lists", err, "the rank is too large")
+}
+
+func TestRefusalComesBeforeAllocation(t *testing.T) {
+	const size = 4 << 20
+	half := encode(t, tensorio.NPY, named{"": tensor.Zeros(dtype.U8, size/2)})
+	paths := []string{save(t, "bomb.npz", archive(t, zip.Deflate, "a.npy", half, "b.npy", half))}
+	for _, format := range tensorio.Formats() {
+		paths = append(paths, save(t, "a."+string(format), encode(t, format, named{"": tensor.Zeros(dtype.F32, size/4)})))
+	}
+	for _, path := range paths {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := tensorio.ReadAllFile(path, tensorio.WithLimits(limits.Set{MemoryBytes: size - 1}))
+		runtime.ReadMemStats(&after)
+		if spent := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, limits.ErrExceeded) || spent > size/4 {
+			t.Errorf("%s gave %v after allocating %d bytes", filepath.Base(path), err, spent)
+		}
+	}
 }

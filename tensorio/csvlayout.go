@@ -1,0 +1,221 @@
+package tensorio
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A table is the part of a sheet that holds values.
+type table struct {
+	sheet
+	*settings
+	header row // the row that names the columns, if its line is not 0
+	first  row // the first row of values
+	left   int // the first column of values
+}
+
+func (t *table) values(r row) []string { return r.cells[min(t.left, len(r.cells)):] }
+
+// findValues passes titles and the header. It skips a row that has anything like a value only on the word of a hint.
+func (t *table) findValues() error {
+	if t.has(Index) {
+		t.left = 1
+	}
+	var above row
+	maySkip := t.has(Header)
+	err := t.eachRow(func(r row) error {
+		values := t.values(r)
+		numeric := len(values) > 0 && allNumbers(values)
+		switch {
+		case len(r.cells) == 0:
+		case r.comment || t.isText(r):
+			above = r
+		case t.has(Index) && !t.has(NoHeader) && t.header.line == 0 && !names(above, r) && isPandasHeader(r),
+			maySkip && !(numeric && names(above, r)):
+			above, t.header, maySkip = r, r, false
+		default:
+			if t.first = r; names(above, r) {
+				t.header = above
+			}
+			return errStop
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case t.first.line == 0 && above.line > 0:
+		return fmt.Errorf("the file holds no row of numbers: line %d has %.40q", above.line, above.cells[0])
+	case t.first.line == 0:
+		return errors.New("the file holds no row of numbers")
+	case t.has(Header) || t.has(NoHeader):
+		return nil
+	}
+	return t.checkFirstRow()
+}
+
+var sentence = regexp.MustCompile(`\s\pL{3}`)
+
+// isText reports whether a row is a title or holds only names.
+func (t *table) isText(r row) bool {
+	if len(r.cells) == 1 && t.separator != noSeparator && sentence.MatchString(r.cells[0]) {
+		return true // such as "2024 results"
+	}
+	return !slices.ContainsFunc(t.values(r), looksLikeValue) && (len(r.cells) > t.left || !looksLikeValue(r.cells[0]))
+}
+
+// names reports whether a row of text has a name for each column of r. R gives the column of row names none.
+func names(text, r row) bool {
+	n, columns := len(text.cells), len(r.cells)
+	return n == columns || n > 1 && (n == columns-1 || n == r.written || n > columns && n < r.written)
+}
+
+// counts reports whether cells are 0, 1, 2 and so on, which is how pandas names columns that have no names.
+func counts(cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return len(cells) > 0
+}
+
+func isPandasHeader(r row) bool { return r.cells[0] == "" && counts(r.cells[1:]) }
+
+// checkFirstRow refuses a first row that may as well be a header as values with a mistake in them.
+func (t *table) checkFirstRow() error {
+	bad := slices.IndexFunc(t.values(t.first), func(cell string) bool { return !isNumber(cell) })
+	if bad < 0 || t.header.line > 0 {
+		return nil
+	}
+	p := t.first.at(t.left + bad)
+	if isPandasHeader(t.first) {
+		return p.errorf("an empty cell before 0, 1... is how pandas heads its index column: give the CSV hint %q", Index)
+	}
+	return fmt.Errorf("%w; if the row is a header or a title, give the CSV hint %q", t.notNumber(p), Header)
+}
+
+func (t *table) notNumber(p place) error {
+	problem := fmt.Sprintf("%.40q is not a number: write a plain one, or NaN", p.cell)
+	if p.cell == "" {
+		problem = "the cell is empty: write a number, or NaN"
+	}
+	if p.column == 1 && len(t.first.cells) > 1 {
+		return p.errorf("%s; if the column names the rows, give the CSV hint %q", problem, Index)
+	}
+	return p.errorf("%s", problem)
+}
+
+// eachValueRow visits the rows of values, and refuses any that is not as wide as the first.
+func (t *table) eachValueRow(visit func(row) error) error {
+	// Spreadsheets pad their end with rows of empty cells. Elsewhere such a row may be one of missing values.
+	emptyLine := 0
+	return t.eachRow(func(r row) error {
+		switch {
+		case r.comment || r.line < t.first.line && (t.header.line == 0 || r.line <= t.header.line):
+			return nil
+		case len(r.cells) == 0:
+			emptyLine = r.line
+			return nil
+		case r.line < t.first.line:
+			return nil
+		case emptyLine > 0:
+			return fmt.Errorf("line %d: every cell is empty, as in a gap or a row of missing values: "+
+				"delete the line, or write NaN in its cells", emptyLine)
+		}
+		if err := t.checkWidth(r); err != nil {
+			return err
+		}
+		return visit(r)
+	})
+}
+
+func (t *table) checkWidth(r row) error {
+	have, want := len(r.cells), len(t.first.cells)
+	switch {
+	case have < r.written && have < max(want, len(t.header.cells)), have <= t.left:
+		return t.notNumber(r.at(have))
+	case have == want:
+		return nil
+	case want < have && want < t.first.written:
+		return t.notNumber(t.first.at(want))
+	}
+	fix := "give every row the same number"
+	if t.separator == ',' && max(have, want) == 2 {
+		fix += fmt.Sprintf(", or the CSV hint %q if this is one column", DecimalComma)
+	}
+	return fmt.Errorf("line %d: %.40q has %d cells, but line %d has %d: %s",
+		r.line, strings.Join(r.cells, string(t.separator)), have, t.first.line, want, fix)
+}
+
+// A survey is what one pass over the rows of values shows.
+type survey struct {
+	rows     int
+	evidence notationEvidence
+	// Each of these stays false while every row so far fits another reading of the file.
+	notCounting, notCountingFromOne, notFloats, notOneNumber bool
+}
+
+func (t *table) survey(wantsFloats bool) (s survey, err error) {
+	err = t.eachValueRow(func(r row) error {
+		for i := t.left; i < len(r.cells); i++ {
+			if !isNumber(r.cells[i]) {
+				return t.notNumber(r.at(i))
+			}
+			s.evidence.add(r.at(i))
+		}
+		s.notCounting = s.notCounting || r.cells[0] != strconv.Itoa(s.rows)
+		s.notCountingFromOne = s.notCountingFromOne || r.cells[0] != strconv.Itoa(s.rows+1)
+		s.notFloats = s.notFloats || s.rows > 0 && !strings.ContainsAny(r.cells[t.left], ".,e")
+		s.notOneNumber = s.notOneNumber || !mayBeOneNumber(r, wantsFloats)
+		s.rows++
+		return nil
+	})
+	return s, err
+}
+
+// mayBeOneNumber reports whether the comma between two cells could lie within a number, as in 1,234.
+func mayBeOneNumber(r row, wantsFloats bool) bool {
+	if r.written != 2 || len(r.cells) != 2 || !r.tight {
+		return false
+	}
+	joined := r.cells[0] + "," + r.cells[1]
+	_, grouped := pointNotation.parse(joined)
+	return grouped || wantsFloats && isNumber(joined)
+}
+
+var indexName = regexp.MustCompile(`^(?i:|unnamed: 0|index|id|row)$`)
+
+// checkDoubts refuses a table that can be read in two ways, unless a hint chooses one.
+func (t *table) checkDoubts(s survey) error {
+	first, headed := t.first, t.header.line > 0
+	columns := len(first.cells)
+	if !s.notOneNumber && !t.declared && len(t.header.cells) != 2 && !t.has(DecimalPoint) && !t.has(Index) {
+		return fmt.Errorf("line %d: %.40q may be one number or two: give the CSV hint %q for one, or %q for two",
+			first.line, strings.Join(first.cells, ","), DecimalComma, DecimalPoint)
+	}
+	// Programs that write an index or number their columns put no space after a comma.
+	if !headed && !t.has(NoHeader) && !first.spaced && s.rows > 1 && counts(t.values(first)) &&
+		(columns-t.left > 1 || !s.notFloats) {
+		return fmt.Errorf("line %d: %.40q may be values, or the header that pandas writes: %s",
+			first.line, strings.Join(first.cells, string(t.separator)), giveHint(Header, NoHeader))
+	}
+	var indexed bool
+	switch counting := !s.notCounting || !s.notCountingFromOne; {
+	case !headed:
+		indexed = !s.notCounting && s.rows > 1 && !first.spaced
+	case len(t.header.cells) < columns:
+		indexed = counting
+	default:
+		indexed = t.header.cells[0] == "" || counting && indexName.MatchString(t.header.cells[0])
+	}
+	if indexed && columns > 1 && !t.has(Index) && !t.has(NoIndex) {
+		return first.at(0).errorf("%.40q may be a value, or the start of an index column as pandas writes one: %s",
+			first.cells[0], giveHint(Index, NoIndex))
+	}
+	return nil
+}

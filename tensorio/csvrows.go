@@ -1,0 +1,160 @@
+package tensorio
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// A sheet is text that can be split into rows of cells.
+type sheet struct {
+	text      string
+	separator rune
+	declared  bool // by the file, so that it is not in doubt
+}
+
+// noSeparator, a control character that text does not use, stands for the separator of a sheet with one column.
+const noSeparator = '\x1f'
+
+var (
+	separatorLine = regexp.MustCompile(`^"?(?i:sep)=(.)"?[,;\t ]*(?:\n|$)`)
+	quotedCell    = regexp.MustCompile(`"[^"]*"`)
+	firstWord     = regexp.MustCompile(`^[\s",;|]*([^\s",;|]*)`)
+	commaAndSpace = regexp.MustCompile(`,\s|\s,`)
+)
+
+func newSheet(text string, decimalComma bool) sheet {
+	var s sheet
+	if m := separatorLine.FindStringSubmatch(text); m != nil {
+		s.separator, _ = utf8.DecodeRuneInString(m[1])
+		s.declared, text = true, "\n"+text[len(m[0]):]
+	}
+	var tidy strings.Builder
+	tidy.Grow(len(text) + 1)
+	for line := range strings.Lines(text) {
+		line = strings.Trim(line, " \n")
+		if isComment(line) {
+			line = strings.ReplaceAll(line, `"`, "")
+		}
+		tidy.WriteString(strings.ReplaceAll(line, "\u2212", "-")) // the minus sign of typeset tables
+		tidy.WriteByte('\n')
+	}
+	if s.text = tidy.String(); !s.declared {
+		s.separator = findSeparator(s.text, decimalComma)
+	}
+	return s
+}
+
+// findSeparator lets the first lines that start with a value vote, since a title may hold any punctuation.
+// If there are none, the rows start with names, and the last line decides.
+func findSeparator(text string, decimalComma bool) rune {
+	const enoughVoters = 100
+	votes, voters, winner, last := map[rune]int{}, 0, rune(noSeparator), ""
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" || isComment(line) {
+			continue
+		}
+		if last = line; !looksLikeValue(firstWord.FindStringSubmatch(line)[1]) {
+			continue
+		}
+		if separator := separatorOf(line, decimalComma); separator != noSeparator {
+			if votes[separator]++; votes[separator] >= votes[winner] {
+				winner = separator
+			}
+		}
+		if voters++; voters == enoughVoters {
+			break
+		}
+	}
+	switch {
+	case voters == 0:
+		return separatorOf(last, decimalComma)
+	case winner == noSeparator && strings.Contains(text, "\t"): // all cells but one may be empty
+		return '\t'
+	}
+	return winner
+}
+
+func separatorOf(line string, decimalComma bool) rune {
+	quoted := strings.Contains(line, `"`)
+	if quoted {
+		line = quotedCell.ReplaceAllString(line, "0")
+	}
+	spaced := commaAndSpace.MatchString(line)
+	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' })
+	switch {
+	case strings.Contains(line, ";"):
+		return ';'
+	case strings.Contains(line, "|"):
+		return '|'
+	case strings.Contains(line, "\t") && !spaced:
+		return '\t'
+	case len(words) > 1 && !spaced && (!strings.Contains(line, ",") || allNumbers(words)):
+		return ' '
+	case strings.Contains(line, ",") && (!decimalComma || quoted || spaced):
+		return ','
+	}
+	return noSeparator
+}
+
+func allNumbers(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return !isNumber(cell) })
+}
+
+// A row is a line that is not blank. Its cells are trimmed, and empty ones at its end are dropped.
+type row struct {
+	line    int
+	cells   []string
+	written int // the number of cells before any were dropped
+	comment bool
+	// tight and spaced tell 1,2 and 1, 2 from each other and from "1","2".
+	tight, spaced bool
+}
+
+func (r row) at(i int) place {
+	if i >= len(r.cells) {
+		return place{r.line, i + 1, ""}
+	}
+	return place{r.line, i + 1, r.cells[i]}
+}
+
+// errStop ends [sheet.eachRow] early, without an error.
+var errStop = errors.New("stop")
+
+func (s sheet) eachRow(visit func(row) error) error {
+	reader := csv.NewReader(strings.NewReader(s.text))
+	reader.Comma, reader.FieldsPerRecord = s.separator, -1
+	reader.TrimLeadingSpace = s.separator != '\t' // it would take an empty cell's tab for a space
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d: %w: put quotes around a whole cell, and double those within it", bad.StartLine, bad.Err)
+		} else if err != nil {
+			return fmt.Errorf("%q cannot separate cells", s.separator)
+		}
+		line, start := reader.FieldPos(0)
+		r := row{line: line, written: len(cells), comment: isComment(cells[0])}
+		if s.separator == ',' && len(cells) > 1 {
+			_, next := reader.FieldPos(1)
+			gap := next - start - len(cells[0])
+			r.tight, r.spaced = gap == len(","), gap == len(", ")
+		}
+		for i, cell := range cells {
+			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
+				r.cells = cells[:i+1]
+			}
+		}
+		if err := visit(r); errors.Is(err, errStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package tensorio
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+)
+
+// A .npz file is a zip archive with a member NAME.npy for each array.
+const (
+	npzSuffix = ".npy"
+	// npzEscaped is the comment of a member whose name we changed. Without it, a % in a name is just that.
+	npzEscaped = "percent-encoded name"
+	// maxDeflation is the most bytes that one deflated byte can stand for: 258 from two bits.
+	maxDeflation = 1032
+)
+
+// otherArchives maps a telling member to the kind of archive that has it.
+var otherArchives = map[string]kind{
+	"workbook.xml":     {what: "an Excel workbook", advice: saveAsCSV},
+	"content.xml":      {what: "an OpenDocument file", advice: saveAsCSV},
+	"data.pkl":         {what: "a PyTorch checkpoint, whose pickles could run code", advice: saveIt},
+	"model.weights.h5": {what: "a Keras model", advice: saveIt},
+}
+
+// readNPZ admits every member before it allocates any, so that a bomb costs nothing.
+func readNPZ(s *source) ([]entry, error) {
+	members, err := npzMembers(s)
+	if err != nil {
+		return nil, err
+	}
+	entries, headers := make([]entry, len(members)), make([]npyHeader, len(members))
+	for i, member := range members {
+		entries[i].name = tensorName(member)
+		err := withMember(member, func(r io.Reader) (err error) {
+			headers[i], err = s.admitNPY(r, int64(member.UncompressedSize64))
+			return err
+		})
+		if err != nil {
+			return nil, inTensor(entries[i].name, err)
+		}
+	}
+	for i, member := range members {
+		err := withMember(member, func(r io.Reader) (err error) {
+			if _, _, err = readNPYHeader(r); err == nil {
+				entries[i].Array, err = headers[i].readElements(r)
+			}
+			if err == nil {
+				_, err = io.Copy(io.Discard, r) // the checksum is compared at the end
+			}
+			return err
+		})
+		if err != nil {
+			return nil, inTensor(entries[i].name, fmt.Errorf("the .npz file cannot be unpacked: %w", err))
+		}
+	}
+	return entries, nil
+}
+
+// npzMembers returns the members that hold arrays, whose sizes are ones that the file can back.
+func npzMembers(s *source) ([]*zip.File, error) {
+	archive, err := zip.NewReader(s, s.Size())
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no name is used as a path
+		return nil, fmt.Errorf("the .npz file is cut short, or is not a zip archive: %w", err)
+	}
+	for _, member := range archive.File {
+		if other, ok := otherArchives[path.Base(member.Name)]; ok {
+			return nil, other.refusal(NPZ)
+		}
+	}
+	var members []*zip.File
+	unclaimed := uint64(s.Size())
+	for _, m := range archive.File {
+		const encrypted = 1
+		switch {
+		case strings.HasSuffix(m.Name, "/"), strings.HasPrefix(m.Name, "__MACOSX/"):
+			continue
+		case !strings.HasSuffix(m.Name, npzSuffix):
+			return nil, fmt.Errorf("this zip archive is not a .npz file: it holds %.100q", m.Name)
+		case m.Flags&encrypted != 0:
+			return nil, errors.New("the .npz file is encrypted")
+		case m.Method != zip.Store && m.Method != zip.Deflate:
+			return nil, fmt.Errorf("the .npz file is compressed by method %d, but NumPy stores or deflates", m.Method)
+		case m.CompressedSize64 > unclaimed:
+			return nil, errors.New("the .npz file is damaged: its members overlap, or reach past its end")
+		case m.UncompressedSize64/maxDeflation > m.CompressedSize64,
+			m.Method == zip.Store && m.UncompressedSize64 != m.CompressedSize64:
+			return nil, fmt.Errorf("the .npz file is damaged: %.100q claims to unpack %d bytes from %d",
+				m.Name, m.UncompressedSize64, m.CompressedSize64)
+		}
+		unclaimed -= m.CompressedSize64
+		members = append(members, m)
+	}
+	return members, nil
+}
+
+func withMember(member *zip.File, use func(io.Reader) error) error {
+	r, err := member.Open()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return use(r)
+}
+
+func tensorName(member *zip.File) string {
+	name := strings.TrimSuffix(member.Name, npzSuffix)
+	if original, err := url.PathUnescape(name); err == nil && member.Comment == npzEscaped {
+		return original
+	}
+	return name
+}
+
+// memberName escapes whatever would send a member to another folder or drive when the archive is unpacked.
+func memberName(name string) string {
+	var escaped strings.Builder
+	for _, c := range []byte(name) {
+		if c < ' ' || strings.IndexByte(`/\:%`, c) >= 0 {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String() + npzSuffix
+}
+
+func checkNPZ(e entry) error {
+	if len(memberName(e.name)) > math.MaxUint16 {
+		return errors.New("the name is too long for a .npz file")
+	}
+	return checkNPY(e)
+}
+
+func writeNPZ(w *bufio.Writer, entries []entry) error {
+	archive := zip.NewWriter(w)
+	for _, e := range entries {
+		// The earliest date that zip has makes the same tensors give the same bytes.
+		header := &zip.FileHeader{Name: memberName(e.name), Modified: time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)}
+		if header.Name != e.name+npzSuffix {
+			header.Comment = npzEscaped
+		}
+		member, err := archive.CreateHeader(header)
+		if err == nil {
+			err = encodeNPY(member, e.Array)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

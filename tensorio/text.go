@@ -1,0 +1,42 @@
+package tensorio
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// asUTF8 follows a byte order mark, and drops it.
+func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText returns the whole file, with every line ended by \n.
+func (s *source) readText() (string, error) {
+	if err := s.guard.CheckMemory("the text", s.Size()); err != nil {
+		return "", err
+	}
+	data, err := s.readAll(asUTF8(s))
+	if err != nil {
+		return "", err
+	}
+	text := string(data)
+	if strings.Contains(text, "\x00") {
+		return "", errors.New("the file has zero bytes in it, so it is not text in UTF-8: save it as that")
+	}
+	if strings.Contains(text, "\r") {
+		text = lineEnds.Replace(text)
+	}
+	return text, nil
+}
+
+// put leaves any error in w, whose Flush returns it.
+func put(w *bufio.Writer, texts ...string) {
+	for _, text := range texts {
+		_, _ = w.WriteString(text)
+	}
+}
