@@ -7,6 +7,12 @@ import (
 	"strings"
 )
 
+const (
+	maxNesting = 100     // of braces: each name is looked up in every scope around it
+	maxDigits  = 9       // of the number of a register
+	maxExtent  = 1 << 20 // of a block on one axis, so that the product of three fits
+)
+
 // scope holds the names declared between a pair of braces.
 type scope struct {
 	names  map[string]*Operand
@@ -71,6 +77,9 @@ func (p *parser) header() {
 }
 
 func (p *parser) openScope() {
+	if len(p.scopes) > maxNesting {
+		p.fail("braces are nested more than %d deep", maxNesting)
+	}
 	p.scopes = append(p.scopes, scope{map[string]*Operand{}, map[string]registerRange{}})
 }
 
@@ -94,9 +103,9 @@ func (p *parser) lookUp(name string) Operand {
 		if o, ok := s.names[name]; ok {
 			return *o
 		}
-		for cut := len(name) - 1; cut > 0 && isDigit(name[cut]); cut-- {
-			n, err := strconv.Atoi(name[cut:])
-			if r, ok := s.ranges[name[:cut]]; ok && err == nil && n < r.count {
+		for cut := len(name) - 1; cut > 0 && cut >= len(name)-maxDigits && isDigit(name[cut]); cut-- {
+			n, _ := strconv.Atoi(name[cut:]) // these are digits, and few
+			if r, ok := s.ranges[name[:cut]]; ok && n < r.count && strconv.Itoa(n) == name[cut:] {
 				o := p.newRegister(name, r.typ)
 				s.names[name] = &o
 				return o
@@ -120,7 +129,11 @@ func (p *parser) variable() *Variable {
 	if p.accept(".align") {
 		v.Align = p.count()
 	}
-	element := p.typeName().Size() / 8
+	t := p.typeName()
+	if t.Class == Predicate {
+		p.fail("a predicate can only be a register")
+	}
+	element := t.Size() / 8
 	v.Size, v.Align = element, max(v.Align, element)
 	if v.Align == 0 || v.Align&(v.Align-1) != 0 {
 		p.fail("the alignment %d is not a power of two", v.Align)
@@ -141,17 +154,32 @@ func (p *parser) variable() *Variable {
 		p.expect("]")
 	}
 	if p.accept("=") {
-		braced := p.accept("{")
-		for more := true; more; more = braced && p.accept(",") {
-			v.Initial = binary.LittleEndian.AppendUint64(v.Initial, p.number().Value)[:len(v.Initial)+element]
+		v.Initial = p.initializer(t)
+		if v.Size == 0 {
+			v.Size = len(v.Initial)
+		} else if len(v.Initial) > v.Size {
+			p.fail("%s has more initial values than elements", v.Name)
 		}
-		if braced {
-			p.expect("}")
-		}
-		v.Size = max(v.Size, len(v.Initial))
 	}
 	p.declare(Operand{Kind: Symbol, Name: v.Name, Variable: v})
 	return v
+}
+
+// initializer copies the bits of literals, so it refuses those that would have to be converted.
+func (p *parser) initializer(t Type) (data []byte) {
+	size := t.Size() / 8
+	braced := p.accept("{")
+	for more := true; more; more = braced && p.accept(",") {
+		o := p.number()
+		if o.Kind == Integer && t.IsFloat() || o.Kind == Single && size != 4 || o.Kind == Double && size != 8 {
+			p.fail("unsupported initial value: it is not of the variable's type")
+		}
+		data = binary.LittleEndian.AppendUint64(data, o.Value)[:len(data)+size]
+	}
+	if braced {
+		p.expect("}")
+	}
+	return data
 }
 
 func (p *parser) entry() {
@@ -191,6 +219,9 @@ func (p *parser) extent() [3]int {
 	for i := 1; i < 3 && p.accept(","); i++ {
 		extent[i] = p.count()
 	}
+	if slices.Min(extent[:]) < 1 || slices.Max(extent[:]) > maxExtent {
+		p.fail("no block has the extent %v", extent)
+	}
 	return extent
 }
 
@@ -221,7 +252,11 @@ func (p *parser) registers() {
 	for more := true; more; more = p.accept(",") {
 		name := p.word()
 		if p.accept("<") {
-			p.scopes[len(p.scopes)-1].ranges[name] = registerRange{p.count(), t}
+			ranges := p.scopes[len(p.scopes)-1].ranges
+			if _, again := ranges[name]; again {
+				p.fail("%s is declared twice", name)
+			}
+			ranges[name] = registerRange{p.count(), t}
 			p.expect(">")
 		} else {
 			p.declare(p.newRegister(name, t))
@@ -258,7 +293,7 @@ func (p *parser) operand() Operand {
 	case p.accept("["):
 		o := Operand{Kind: Address, Parts: []Operand{p.scalar()}}
 		if p.accept("+") {
-			o.Value = p.number().Value
+			o.Value = p.offset()
 		}
 		p.expect("]")
 		return o
@@ -275,9 +310,17 @@ func (p *parser) operand() Operand {
 		return Operand{Kind: Both, Parts: []Operand{o, p.scalar()}}
 	}
 	if o.Kind == Symbol && p.accept("+") {
-		o.Value = p.number().Value
+		o.Value = p.offset()
 	}
 	return o
+}
+
+func (p *parser) offset() uint64 {
+	o := p.number()
+	if o.Kind != Integer {
+		p.fail("an offset must be an integer")
+	}
+	return o.Value
 }
 
 func (p *parser) scalar() Operand {
