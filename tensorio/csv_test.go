@@ -137,7 +137,7 @@ func TestCSVInDoubt(t *testing.T) {
 }
 
 func TestHeaderHintCostsNoRowBelowAHeader(t *testing.T) {
-	for _, above := range []string{"a,b,c", "# a,b,c", "# a b c", "a,b", "a,b,c,d", "Title\na,b,c", "a,2020,2021"} {
+	for _, above := range []string{"a,b,c", "# a,b,c", "# a b c", "a, b", "a,b,c,d", "Title\na,b,c", "a,2020,2021"} {
 		if got, err := readCSV(above+"\n1,2,3\n4,5,6\n", 0, tensorio.Header); !same(got, ints(3, 1, 2, 3, 4, 5, 6)) {
 			t.Errorf("below %q: got %v, %v", above, got, err)
 		}
@@ -154,6 +154,7 @@ func TestCSVLosesNothing(t *testing.T) {
 		"1,2,3\n,,\n4,5,6\n":        "line 2: every cell is empty",
 		"a,b,c\n,,\n4,5,6\n":        "line 2: every cell is empty",
 		"1.5\n\"\"\n2.5\n":          "line 2: every cell is empty",
+		"a,b\n1,5,2,5\n":            "line 2 has 4 cells, but line 1 names 2 columns",
 		"1,2,3\n4,5\n":              `line 2: "4,5" has 2 cells, but line 1 has 3`,
 		"1,2,3\na,b,c\n4,5,6\n":     `line 2, column 1: "a" is not a number`,
 		"1,2,3\n4,5,6\nTotal: 21\n": `line 3: "Total: 21"`,

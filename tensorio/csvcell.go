@@ -47,19 +47,16 @@ func isNumber(cell string) bool {
 	return ok
 }
 
-var (
-	// spreadsheetError is what a spreadsheet shows in place of a value.
-	spreadsheetError = `#N/A|#NV|#[A-Z/0]+[!?]|Err:\d+`
-	failedValue      = regexp.MustCompile(`^(?:[^\pL\pN]*\pN.*|(?i:n/?a|<na>|null|none|nil|missing)|[-–?.]|` +
-		spreadsheetError + `)$`)
-	notComment = regexp.MustCompile(`^(?:#\d|#{3,}[,;\t]|` + spreadsheetError + `)`)
-)
+// failedValue matches a number with something around it, a mark for a missing one, and a spreadsheet's errors.
+var failedValue = regexp.MustCompile(
+	`^(?:[^\pL\pN]*\pN.*|(?i:n/?a|<na>|null|none|nil|missing)|[-–?.]|#N/A|#NV|#[A-Z/0]+[!?]|Err:\d+)$`)
 
 // looksLikeValue reports whether a cell is a number, or was meant as one, like 5%, $3 and N/A. It is then no name.
 func looksLikeValue(cell string) bool { return isNumber(cell) || failedValue.MatchString(cell) }
 
+// isComment wants a space after the #, because #N/A and #1 start rows of values.
 func isComment(line string) bool {
-	return strings.HasPrefix(line, "#") && !notComment.MatchString(line)
+	return strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "#\n")
 }
 
 // A place is a cell and where it is.

@@ -14,6 +14,7 @@ type table struct {
 	sheet
 	*settings
 	header row // the row that names the columns, if its line is not 0
+	above  row // the last row of text before the values, which may be the header
 	first  row // the first row of values
 	left   int // the first column of values
 }
@@ -35,10 +36,10 @@ func (t *table) findValues() error {
 		case r.comment || t.isText(r):
 			above = r
 		case t.has(Index) && !t.has(NoHeader) && t.header.line == 0 && !names(above, r) && isPandasHeader(r),
-			maySkip && !(numeric && names(above, r)):
+			maySkip && (!numeric || !mayBeHeader(above, r)):
 			above, t.header, maySkip = r, r, false
 		default:
-			if t.first = r; names(above, r) {
+			if t.first, t.above = r, above; names(above, r) {
 				t.header = above
 			}
 			return errStop
@@ -72,6 +73,12 @@ func (t *table) isText(r row) bool {
 func names(text, r row) bool {
 	n, columns := len(text.cells), len(r.cells)
 	return n == columns || n > 1 && (n == columns-1 || n == r.written || n > columns && n < r.written)
+}
+
+// mayBeHeader reports whether the text above a row of numbers can be the header that a hint speaks of.
+// In doubt it is, since the numbers would otherwise be dropped.
+func mayBeHeader(text, r row) bool {
+	return names(text, r) || (text.comment || len(text.cells) > 1) && !counts(r.cells)
 }
 
 // counts reports whether cells are 0, 1, 2 and so on, which is how pandas names columns that have no names.
@@ -188,7 +195,7 @@ func mayBeOneNumber(r row, wantsFloats bool) bool {
 	return grouped || wantsFloats && isNumber(joined)
 }
 
-var indexName = regexp.MustCompile(`^(?i:|unnamed: 0|index|id|row)$`)
+var indexName = regexp.MustCompile(`^(?i:|unnamed: 0|#|index|id|row)$`)
 
 // checkDoubts refuses a table that can be read in two ways, unless a hint chooses one.
 func (t *table) checkDoubts(s survey) error {
@@ -216,6 +223,11 @@ func (t *table) checkDoubts(s survey) error {
 	if indexed && columns > 1 && !t.has(Index) && !t.has(NoIndex) {
 		return first.at(0).errorf("%.40q may be a value, or the start of an index column as pandas writes one: %s",
 			first.cells[0], giveHint(Index, NoIndex))
+	}
+	if named := len(t.above.cells); t.above.tight && named > 1 && named < columns && !t.has(Index) &&
+		!t.has(NoIndex) && !t.has(DecimalPoint) {
+		return fmt.Errorf("line %d has %d cells, but line %d names %d columns: put quotes around numbers with a comma, "+
+			"or give the CSV hint %q if there are none", first.line, columns, t.above.line, named, DecimalPoint)
 	}
 	return nil
 }

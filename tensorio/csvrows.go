@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -34,19 +35,21 @@ func newSheet(text string, decimalComma bool) sheet {
 		s.separator, _ = utf8.DecodeRuneInString(m[1])
 		s.declared, text = true, "\n"+text[len(m[0]):]
 	}
+	text = strings.ReplaceAll(text, "\u2212", "-") // the minus sign of typeset tables
+	if !s.declared {
+		s.separator = findSeparator(text, decimalComma)
+	}
 	var tidy strings.Builder
 	tidy.Grow(len(text) + 1)
 	for line := range strings.Lines(text) {
-		line = strings.Trim(line, " \n")
+		line = strings.TrimFunc(line, func(r rune) bool { return unicode.IsSpace(r) && (r != '\t' || s.separator != r) })
 		if isComment(line) {
-			line = strings.ReplaceAll(line, `"`, "")
+			line = strings.ReplaceAll(line, `"`, "'")
 		}
-		tidy.WriteString(strings.ReplaceAll(line, "\u2212", "-")) // the minus sign of typeset tables
+		tidy.WriteString(line)
 		tidy.WriteByte('\n')
 	}
-	if s.text = tidy.String(); !s.declared {
-		s.separator = findSeparator(s.text, decimalComma)
-	}
+	s.text = tidy.String()
 	return s
 }
 
@@ -56,7 +59,7 @@ func findSeparator(text string, decimalComma bool) rune {
 	const enoughVoters = 100
 	votes, voters, winner, last := map[rune]int{}, 0, rune(noSeparator), ""
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" || isComment(line) {
+		if line = strings.Trim(line, " \n"); strings.TrimSpace(line) == "" || isComment(line) {
 			continue
 		}
 		if last = line; !looksLikeValue(firstWord.FindStringSubmatch(line)[1]) {
@@ -71,11 +74,8 @@ func findSeparator(text string, decimalComma bool) rune {
 			break
 		}
 	}
-	switch {
-	case voters == 0:
+	if voters == 0 {
 		return separatorOf(last, decimalComma)
-	case winner == noSeparator && strings.Contains(text, "\t"): // all cells but one may be empty
-		return '\t'
 	}
 	return winner
 }
@@ -86,18 +86,20 @@ func separatorOf(line string, decimalComma bool) rune {
 		line = quotedCell.ReplaceAllString(line, "0")
 	}
 	spaced := commaAndSpace.MatchString(line)
-	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' })
+	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
 	switch {
 	case strings.Contains(line, ";"):
 		return ';'
 	case strings.Contains(line, "|"):
 		return '|'
-	case strings.Contains(line, "\t") && !spaced:
+	case strings.Contains(strings.TrimSpace(line), "\t") && !spaced:
 		return '\t'
 	case len(words) > 1 && !spaced && (!strings.Contains(line, ",") || allNumbers(words)):
 		return ' '
 	case strings.Contains(line, ",") && (!decimalComma || quoted || spaced):
 		return ','
+	case strings.Contains(line, "\t"): // all cells but one are empty
+		return '\t'
 	}
 	return noSeparator
 }
@@ -131,6 +133,7 @@ func (s sheet) eachRow(visit func(row) error) error {
 	reader.Comma, reader.FieldsPerRecord = s.separator, -1
 	reader.TrimLeadingSpace = s.separator != '\t' // it would take an empty cell's tab for a space
 	for {
+		ahead := strings.TrimLeft(s.text[reader.InputOffset():], "\n")
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -140,7 +143,7 @@ func (s sheet) eachRow(visit func(row) error) error {
 			return fmt.Errorf("%q cannot separate cells", s.separator)
 		}
 		line, start := reader.FieldPos(0)
-		r := row{line: line, written: len(cells), comment: isComment(cells[0])}
+		r := row{line: line, written: len(cells), comment: isComment(ahead)}
 		if s.separator == ',' && len(cells) > 1 {
 			_, next := reader.FieldPos(1)
 			gap := next - start - len(cells[0])

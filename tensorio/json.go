@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -92,12 +93,15 @@ func (p *jsonParser) emptyTensor(t dtype.Type) (array.Array, error) {
 	if key, err := p.key(); err != nil || key != "shape" {
 		return array.Array{}, misplaced
 	}
-	length := strings.IndexByte(p.text[p.at:], '}')
 	var dims []int
-	if length < 0 || json.Unmarshal([]byte(p.text[p.at:p.at+length]), &dims) != nil || !slices.Contains(dims, 0) {
+	_, err := p.lists(func(n number) error {
+		size, err := strconv.Atoi(n.text)
+		dims = append(dims, size)
+		return cmp.Or(err, p.guard.CheckRank(len(dims)))
+	})
+	if err != nil || !slices.Contains(dims, 0) || !p.take('}') {
 		return array.Array{}, misplaced
 	}
-	p.at += length + 1
 	return p.allocate(t, dims)
 }
 

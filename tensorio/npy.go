@@ -2,6 +2,7 @@ package tensorio
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -72,6 +73,8 @@ func (s *source) admitNPY(r io.Reader, fileSize int64) (npyHeader, error) {
 		err = fmt.Errorf("the .npy file is cut short: %s needs %d bytes, but there are %d", described, size, found)
 	case found > int64(size):
 		err = fmt.Errorf("the .npy file goes on after the %d bytes of %s", size, described)
+	case h.columnMajor: // its elements are held in both orders for a moment
+		err = cmp.Or(s.reserve(h.dtype, h.dims), array.CheckMemory(2*size))
 	default:
 		err = s.reserve(h.dtype, h.dims)
 	}

@@ -116,7 +116,7 @@ func parseSafeHeader(header []byte) ([]safeInfo, error) {
 			continue
 		}
 		info := safeInfo{name: name}
-		if err := decoder.Decode(&info); err != nil {
+		if decoder.Decode(&info) != nil {
 			return nil, inTensor(name, errSafeFields)
 		}
 		if err := info.resolve(); err != nil {
