@@ -87,11 +87,20 @@ type gap struct{ start, end int }
 type allocator struct {
 	gaps []gap // in order, and never touching
 	end  int
+	// aside has the starts of the gaps that did not fit in the list, by size. Each serves only that size again.
+	aside map[int][]int
 }
+
+// maxGaps is far more than real models have. It keeps the search short when very many buffers are alive at once.
+const maxGaps = 64
 
 func (a *allocator) take(size int) int {
 	if size == 0 {
 		return 0
+	}
+	if starts := a.aside[size]; len(starts) > 0 {
+		a.aside[size] = starts[:len(starts)-1]
+		return starts[len(starts)-1]
 	}
 	best := -1
 	for i, g := range a.gaps {
@@ -125,4 +134,16 @@ func (a *allocator) give(start, size int) {
 			a.gaps = slices.Delete(a.gaps, j+1, j+2)
 		}
 	}
+	if len(a.gaps) > maxGaps {
+		a.setSmallestAside()
+	}
+}
+
+func (a *allocator) setSmallestAside() {
+	smallest := slices.MinFunc(a.gaps, func(g, h gap) int { return (g.end - g.start) - (h.end - h.start) })
+	if a.aside == nil {
+		a.aside = map[int][]int{}
+	}
+	size, i := smallest.end-smallest.start, slices.Index(a.gaps, smallest)
+	a.aside[size], a.gaps = append(a.aside[size], smallest.start), slices.Delete(a.gaps, i, i+1)
 }

@@ -22,6 +22,7 @@ type compiler struct {
 	target   *runtime.Backend // the backend, as the optimizer sees it
 	names    ir.SymbolNames
 	natures  map[*ir.Node]nature
+	depths   map[*ir.Node]int
 	order    map[*ir.Node]int
 	captured map[*ir.Value]*ir.Value // from the input of a subgraph to the value that it stands for
 	slots    map[*ir.Value]int
@@ -32,7 +33,7 @@ func newCompiler(e *Executable, options Options) *compiler {
 	return &compiler{
 		target:     backend.New(spare(backend.EngineOf(options.Backend), e.memoryLimit)),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
-		order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
+		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 	}
 }
 
@@ -58,7 +59,8 @@ func (c *compiler) compileMain(g *ir.Graph) {
 	for name := range c.sizes.origins {
 		known[name] = moment{}
 	}
-	s := c.schedule(g, slices.Concat(checks, g.Checks), known)
+	s := &schedule{compiler: c, known: known}
+	s.divide(g, slices.Concat(checks, g.Checks))
 	var outputSizes []shape.Size
 	for _, p := range g.Outputs {
 		places := s.placesIfKnown(p.Value.Shape, 0, &outputSizes)
@@ -93,7 +95,7 @@ func (c *compiler) findUses() {
 func (s *schedule) placesIfKnown(sizes shape.Shape, stage int, publish *[]shape.Size) []int {
 	places := slices.Repeat([]int{unknown}, len(sizes))
 	for i, size := range sizes {
-		tooLate := func(name string) bool { m, ok := s.known[name]; return !ok || m.stage > stage }
+		tooLate := func(name string) bool { m, ok := s.lookUp(name); return !ok || m.stage > stage }
 		if !slices.ContainsFunc(s.names.In(size), tooLate) {
 			places[i], *publish = s.sizes.place(size), append(*publish, size)
 		}
@@ -190,7 +192,7 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 	g, imports := s.extract(exports, func(n *ir.Node) bool {
 		home, isOurs := s.home[n]
 		_, isControl := n.Op.(ir.Control)
-		return s.natures[n] <= free || isOurs && !isControl && (home == index || ir.IsView(n.Op))
+		return s.natures[n] <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
 	})
 	rewrite := optimizer.Optimize
 	if s.options.Unoptimized {

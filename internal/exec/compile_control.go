@@ -65,14 +65,10 @@ func (s *schedule) compileSubgraph(n *ir.Node, g *ir.Graph, stage int, own []sha
 	for i, p := range g.Inputs[len(g.Inputs)-len(captured):] {
 		s.captured[p.Value] = s.resolve(captured[i])
 	}
-	known := map[string]moment{}
-	for name, m := range s.known { // not only those in n: the free values that g makes again may need others
-		if m.stage <= stage {
-			known[name] = moment{}
-		}
-	}
+	inner := &schedule{compiler: s.compiler, known: map[string]moment{}, outer: s, outerStage: stage}
 	for _, symbol := range own {
-		s.define(known, symbol, moment{}, n.Source)
+		s.define(inner.known, symbol, moment{}, n.Source)
 	}
-	return s.schedule(g, g.Checks, known).compile(g, nil)
+	inner.divide(g, g.Checks)
+	return inner.compile(g, nil)
 }

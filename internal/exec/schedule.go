@@ -17,6 +17,31 @@ const (
 	varying
 )
 
+// What does not depend on data, and any view, is made again by each stage or formula that needs it. A value at the end
+// of a longer chain than these is handed on instead, or many stages along one chain would take quadratic time.
+const (
+	longestRemade  = 32
+	longestFormula = 128
+)
+
+// classify records what a node depends on, and through how long a chain of nodes that could be made again.
+func (c *compiler) classify(n *ir.Node) {
+	nature, depth := c.natureOf(n), 0
+	for _, arg := range n.Args {
+		depth = max(depth, c.depths[c.resolve(arg).Node])
+	}
+	switch depth++; {
+	case nature == varying && (!ir.IsView(n.Op) || depth > longestRemade), depth > longestFormula:
+		nature, depth = varying, 0
+	case depth > longestRemade:
+		nature = sized
+	}
+	c.natures[n], c.depths[n], c.order[n] = nature, depth, len(c.order)
+}
+
+// isRemadeView reports whether n is a view that a later stage takes again, so that nothing is copied for it.
+func (c *compiler) isRemadeView(n *ir.Node) bool { return ir.IsView(n.Op) && c.depths[n] > 0 }
+
 func (c *compiler) natureOf(n *ir.Node) nature {
 	worst, costsNothing := constant, ir.IsView(n.Op)
 	switch n.Op.(type) {
@@ -68,13 +93,24 @@ type round struct {
 // stay together, and only what a control node waits for comes before it.
 type schedule struct {
 	*compiler
-	known  map[string]moment // when each visible symbol has its value
-	home   map[*ir.Node]int  // the stage of each node that a backend runs
-	rounds []round
+	known      map[string]moment // when each of the graph's own symbols has its value
+	outer      *schedule         // of the graph that runs this one, or nil
+	outerStage int               // in which it does so
+	home       map[*ir.Node]int  // the stage of each node that a backend runs
+	rounds     []round
 }
 
-func (c *compiler) schedule(g *ir.Graph, checks []ir.Check, known map[string]moment) *schedule {
-	s := &schedule{compiler: c, known: known, home: map[*ir.Node]int{}, rounds: make([]round, 1)}
+// lookUp returns when a symbol has its value. Those that the graphs around have by now are known from the start.
+func (s *schedule) lookUp(name string) (m moment, ok bool) {
+	if m, ok = s.known[name]; ok || s.outer == nil {
+		return m, ok
+	}
+	m, ok = s.outer.lookUp(name)
+	return moment{}, ok && m.stage <= s.outerStage
+}
+
+func (s *schedule) divide(g *ir.Graph, checks []ir.Check) {
+	s.home, s.rounds = map[*ir.Node]int{}, make([]round, 1)
 	nodes := g.Live()
 	s.placeControls(nodes)
 	for _, check := range checks {
@@ -91,7 +127,6 @@ func (c *compiler) schedule(g *ir.Graph, checks []ir.Check, known map[string]mom
 			}
 		}
 	}
-	return s
 }
 
 func (s *schedule) round(stage int) *round {
@@ -105,7 +140,7 @@ func (s *schedule) round(stage int) *round {
 func (s *schedule) when(source *ir.Source, sizes ...shape.Size) (m moment) {
 	for _, size := range sizes {
 		for _, name := range s.names.In(size) {
-			known, ok := s.known[name]
+			known, ok := s.lookUp(name)
 			if !ok {
 				ir.Must(0, source.Wrap(undefined(name)))
 			}
@@ -118,7 +153,7 @@ func (s *schedule) when(source *ir.Source, sizes ...shape.Size) (m moment) {
 func (s *schedule) placeControls(nodes []*ir.Node) {
 	ready := map[*ir.Node]int{} // the first stage whose kernels can read the results
 	for _, n := range nodes {
-		s.natures[n], s.order[n] = s.natureOf(n), len(s.order)
+		s.classify(n)
 		stage := 0
 		for _, arg := range n.Args {
 			stage = max(stage, ready[arg.Node])
