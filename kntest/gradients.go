@@ -15,6 +15,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/diverge"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
@@ -91,7 +92,7 @@ func centralDifferences(ctx context.Context, built *ir.Graph, inputs kn.Tensors)
 	g.Output(lossName, loss)
 	point := mapTensors(inputs, func(t *tensor.Tensor) *tensor.Tensor { return t.Cast(widened(t.DType())).Clone() })
 	gradients := kn.Tensors{}
-	err := reference.with(g, func(m *kn.Model) error {
+	err := diverge.Reference.With(g, func(m *kn.Model) error {
 		if _, err := m.Run(ctx, point); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/diverge"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/runtime/ref"
@@ -72,47 +73,29 @@ func TestAll(t testing.TB, g *graph.Graph, inputs, want kn.Tensors, options ...O
 	}
 	for i, b := range s.backends {
 		for _, optimized := range []bool{false, true} {
-			on := target{b, optimized}
+			on := diverge.Target{Backend: b, Optimized: optimized}
 			if err := c.test(on); err != nil {
-				t.Errorf("%s: %v", on.describe(s.backends[:i]), err)
+				t.Errorf("%s: %v", describe(on, s.backends[:i]), err)
 			}
 		}
 	}
 }
 
-// A target is one way to compile a graph.
-type target struct {
-	backend   *kn.Backend
-	optimized bool
-}
-
-var reference = target{backend: ref.New()}
-
-func (on target) compile(g *graph.Graph) (*kn.Model, error) {
-	if on.optimized {
-		return kn.Compile(g, kn.WithBackend(on.backend))
-	}
-	return kn.Compile(g, kn.WithBackend(on.backend), kn.WithoutOptimization())
-}
-
 // describe numbers a backend whose name an earlier one has too.
-func (on target) describe(earlier []*kn.Backend) string {
-	name := on.backend.Name()
+func describe(on diverge.Target, earlier []*kn.Backend) string {
+	name := on.Backend.Name()
 	namesakes := slices.DeleteFunc(slices.Clone(earlier), func(b *kn.Backend) bool { return b.Name() != name })
 	if len(namesakes) > 0 {
 		name += fmt.Sprintf(" #%d", len(namesakes)+1)
 	}
-	if on.optimized {
-		return name + ", optimised"
-	}
-	return name + ", not optimised"
+	return on.Label(name)
 }
 
 // expect sets what every target must give: the given outputs, and the reference's for the rest.
 func (c *trial) expect(given kn.Tensors) error {
 	var err error
-	if c.want, err = c.evaluate(reference, c.graph); err != nil {
-		return fmt.Errorf("%s: %w", reference.describe(nil), err)
+	if c.want, err = diverge.Reference.Evaluate(c.ctx, c.graph, c.inputs); err != nil {
+		return fmt.Errorf("%v: %w", diverge.Reference, err)
 	}
 	stated, actual := map[string]string{}, map[string]string{}
 	for name, t := range given {

@@ -61,8 +61,8 @@ func (p planted) option() kntest.Option {
 
 func (planted) Name() string { return "planted" }
 
-func (p planted) Prepare(g *ir.Graph) (backend.Program, error) {
-	program, err := p.Engine.Prepare(ir.Rewrite(ir.Inline(g, ir.KeepNone), p.rewrite))
+func (p planted) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
+	program, err := p.Engine.Prepare(ir.Rewrite(ir.Inline(g, ir.KeepNone), p.rewrite), owner)
 	return &plantedModel{Program: program, run: p.run}, err
 }
 

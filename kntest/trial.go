@@ -14,6 +14,7 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/diverge"
 	"github.com/kn/kn/tensor"
 )
 
@@ -25,24 +26,16 @@ type trial struct {
 	tolerance    func(dtype.Type) compare.Tolerance
 }
 
-// A wrongOutput is the error of a run that ended well, but with other values than it should have.
-type wrongOutput struct {
-	name string
-	error
-}
-
-func (w wrongOutput) Error() string { return fmt.Sprintf("output %q: %v", w.name, w.error) }
-
 // test checks the first run of one model, and the second run of another whose first had different inputs.
 // The latter exposes both what a run leaves in working memory and what it wrongly keeps as constant.
-func (c *trial) test(on target) error {
-	err := on.with(c.graph, c.check)
-	if wrong, ok := errors.AsType[wrongOutput](err); ok {
-		return fmt.Errorf("%w\n%s", err, c.locate(on, wrong.name))
+func (c *trial) test(on diverge.Target) error {
+	err := on.With(c.graph, c.check)
+	if wrong, ok := errors.AsType[*compare.WrongOutput](err); ok {
+		return fmt.Errorf("%w\n%s", err, c.locate(on, wrong.Name))
 	} else if err != nil {
 		return err
 	}
-	return on.with(c.graph, func(m *kn.Model) error {
+	return on.With(c.graph, func(m *kn.Model) error {
 		// Other inputs may well lead to a fault, and the model must survive that too.
 		if _, err := m.Run(c.ctx, mapTensors(c.inputs, disturb)); err != nil && !errors.Is(err, kn.ErrInput) {
 			return fmt.Errorf("with NaN for floats and other inputs reversed: %w", err)
@@ -52,24 +45,6 @@ func (c *trial) test(on target) error {
 		}
 		return nil
 	})
-}
-
-// with compiles g, uses the model and closes it.
-func (on target) with(g *graph.Graph, use func(*kn.Model) error) error {
-	m, err := on.compile(g)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(m), m.Close())
-}
-
-// evaluate returns the outputs of g for the trial's inputs.
-func (c *trial) evaluate(on target, g *graph.Graph) (outputs kn.Tensors, err error) {
-	err = on.with(g, func(m *kn.Model) error {
-		outputs, err = m.Run(c.ctx, mapTensors(c.inputs, (*tensor.Tensor).Clone))
-		return err
-	})
-	return outputs, err
 }
 
 // check runs m once, on tensors whose surroundings are watched.
@@ -94,7 +69,7 @@ func (c *trial) check(m *kn.Model) error {
 			err = fmt.Errorf("%w%s", err, c.explain(mismatch, unwrap(poison[port.Name])))
 		}
 		if err != nil {
-			return wrongOutput{port.Name, err}
+			return &compare.WrongOutput{Name: port.Name, Err: err}
 		}
 	}
 	return nil

@@ -1,47 +1,146 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/atomicfile"
+	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/internal/inspect"
+	"github.com/kn/kn/internal/sample"
+)
+
+type inspectFlags struct {
+	inputs             inputFlags
+	view, format, path string
+	json, ptx          bool
+}
+
+const summaryView = "summary"
+
+var (
+	inspectViews   = append([]string{summaryView}, inspect.Views...)
+	inspectFormats = []string{"text", "json", "dot", "svg"}
+	// formatsByExtension are those that -o implies.
+	formatsByExtension = map[string]string{".json": "json", ".dot": "dot", ".gv": "dot", ".svg": "svg"}
 )
 
 func newInspectCommand() *cobra.Command {
-	var ptx bool
+	var f inspectFlags
 	command := &cobra.Command{
-		Use:     "inspect MODEL",
-		Short:   "List a model's inputs and outputs, and the kernels that it compiles to",
-		Example: "  kncli inspect model.onnx",
-		Args:    oneModel,
-		RunE: work(func(command *cobra.Command, args []string) error {
-			if ptx {
-				return printPTX(command.OutOrStdout(), args[0])
-			}
-			return inspect(command, args)
-		}),
+		Use:   "inspect MODEL",
+		Short: "Describe a model, and print or draw its graph",
+		Long: "Show a model's inputs, outputs, operators, parameters and cost, and anything in it that is unsupported.\n" +
+			"--show gives instead its graph: as in the file (onnx), in kn's own operations before and after\n" +
+			"optimisation (imported, optimized), or as the CPU's kernels and buffers (plan).",
+		Example: "  kncli inspect model.onnx --dim batch=8\n  kncli inspect model.onnx --json\n" +
+			"  kncli inspect model.onnx --show plan\n  kncli inspect model.onnx --show optimized -o graph.svg",
+		Args:              oneModel,
+		ValidArgsFunction: completeModel,
+		PreRunE:           func(*cobra.Command, []string) error { return cmp.Or(f.settle(), f.inputs.check()) },
+		RunE:              work(f.run),
 	}
-	command.Flags().BoolVar(&ptx, "ptx", false, "print instead the PTX of each step on a GPU, which need not be present")
+	f.inputs.addTo(command)
+	flags := command.Flags()
+	flags.StringVar(&f.view, "show", "", "show this `VIEW`: "+joined(inspectViews)+" (default: summary, or onnx in a picture)")
+	flags.StringVar(&f.format, "format", "", "write this `FORMAT`: "+joined(inspectFormats)+" (default: by -o, or text)")
+	flags.StringVarP(&f.path, "output-path", "o", "", "write to `FILE`")
+	flags.BoolVar(&f.json, "json", false, "print the summary as one JSON object")
+	flags.BoolVar(&f.ptx, "ptx", false, "print instead the PTX of each step on a GPU, which need not be present")
+	command.MarkFlagsMutuallyExclusive("json", "format", "ptx")
+	command.MarkFlagsMutuallyExclusive("show", "ptx")
+	completeWith(command, "show", oneOf(inspectViews...))
+	completeWith(command, "format", oneOf(inspectFormats...))
 	return command
 }
 
-func inspect(command *cobra.Command, args []string) error {
-	model, err := kn.Open(args[0])
-	if err != nil {
-		return err
+// settle fills in the view and the format that the other flags imply.
+func (f *inspectFlags) settle() error {
+	if f.json {
+		f.format = "json"
 	}
-	defer model.Close()
-	printList(command.OutOrStdout(), "inputs", model.Inputs())
-	printList(command.OutOrStdout(), "outputs", model.Outputs())
-	printList(command.OutOrStdout(), "kernels", model.Kernels())
+	implied := formatsByExtension[strings.ToLower(filepath.Ext(f.path))]
+	if f.ptx {
+		f.format = "text"
+	}
+	f.format = cmp.Or(f.format, implied, "text")
+	isPicture := f.format == "dot" || f.format == "svg"
+	if isPicture {
+		f.view = cmp.Or(f.view, inspect.Views[0])
+	}
+	switch f.view = cmp.Or(f.view, summaryView); {
+	case !slices.Contains(inspectViews, f.view):
+		return fmt.Errorf("--show %q is not one of %s", f.view, joined(inspectViews))
+	case !slices.Contains(inspectFormats, f.format):
+		return fmt.Errorf("--format %q is not one of %s", f.format, joined(inspectFormats))
+	case implied != "" && implied != f.format:
+		return fmt.Errorf("-o %s contradicts the format %s", f.path, f.format)
+	case slices.Contains([]string{".onnx", ".png", ".jpg", ".jpeg", ".pdf"}, strings.ToLower(filepath.Ext(f.path))):
+		return fmt.Errorf("inspect cannot write %s: its formats are %s", f.path, joined(inspectFormats))
+	case f.view == summaryView && isPicture:
+		return errors.New("the summary cannot be drawn: --show " + joined(inspect.Views) + " can")
+	case f.view != summaryView && f.format == "json":
+		return errors.New("only the summary can be written as JSON")
+	}
 	return nil
 }
 
-func printList[T any](w io.Writer, title string, items []T) {
-	fmt.Fprintf(w, "%s (%d)\n", title, len(items))
-	for _, item := range items {
-		fmt.Fprintf(w, "  %s\n", printable(fmt.Sprint(item)))
+// sampleModel opens a model with the inputs and sizes that the flags give, and makes up the other sizes.
+func sampleModel(command *cobra.Command, path string, f *inputFlags, ample bool) (*sample.Model, error) {
+	defer working(command, "loading %s", path)()
+	return sample.Open(path, sample.Request{
+		Inputs: func(ports []kn.Port) (kn.Tensors, error) { return f.read(command, ports) },
+		Sizes:  f.sizes, Limits: limitsOf(command), Ample: ample,
+	})
+}
+
+func (f *inspectFlags) run(command *cobra.Command, args []string) error {
+	model, err := sampleModel(command, args[0], &f.inputs, false)
+	if err != nil {
+		return err
 	}
+	defer working(command, "inspecting %s", args[0])()
+	deliver := func(write func(io.Writer) error) error {
+		if err := command.Context().Err(); err != nil {
+			return err
+		} else if f.path == "" {
+			return write(command.OutOrStdout())
+		}
+		return atomicfile.Write(f.path, write)
+	}
+	if f.ptx {
+		modules, err := inspect.Kernels(model, engine.Listing())
+		if err != nil {
+			return err
+		}
+		return deliver(func(w io.Writer) error {
+			_, err := fmt.Fprintln(w, strings.Join(modules, "\n"))
+			return err
+		})
+	}
+	if f.view == summaryView {
+		summary := inspect.Summarize(model)
+		if f.format == "json" {
+			return cmp.Or(deliver(summary.WriteJSON), summary.Err)
+		}
+		return cmp.Or(deliver(summary.WriteText), summary.Err)
+	}
+	listing, err := inspect.List(model, f.view)
+	switch {
+	case err != nil:
+		return err
+	case f.format == "dot":
+		return deliver(listing.Diagram().WriteDOT)
+	case f.format == "svg":
+		return deliver(listing.Diagram().WriteSVG)
+	}
+	return deliver(listing.WriteText)
 }

@@ -2,7 +2,6 @@ package cases
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/kn/kn"
@@ -33,7 +32,7 @@ func NearPeak(fraction float64) Limit {
 func Agree(names []string, got, want kn.Tensors, limit Limit) error {
 	for _, name := range names {
 		if err := compare.Tensors(got[name], want[name], limit(want[name])); err != nil {
-			return fmt.Errorf("output %q: %w", name, err)
+			return &compare.WrongOutput{Name: name, Err: err}
 		}
 	}
 	return nil

@@ -47,6 +47,12 @@ func (c Case) DataSets() ([]string, error) {
 	return paths, nil
 }
 
+// IsBare reports whether the folder can be read and has no data set.
+func (c Case) IsBare() bool {
+	found, err := listNumbered(string(c), dataSetPrefix, "")
+	return err == nil && len(found) == 0
+}
+
 // Find returns dir if it is a case, and otherwise the cases directly within it, sorted by name.
 // It is an error if there is none.
 func Find(dir string) ([]Case, error) {

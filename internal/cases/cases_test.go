@@ -76,10 +76,10 @@ func TestReadOutputsNeedsThemAll(t *testing.T) {
 	wantError(t, err, `no file for output "second"`)
 }
 
-func TestWriteOutputsWritesAllOrNone(t *testing.T) {
+func TestWriteInputsWritesAllOrNone(t *testing.T) {
 	dir := t.TempDir()
-	outputs := kn.Tensors{"fine": casetest.Row(1, 2), "brain": tensor.Zeros(dtype.BF16)}
-	wantError(t, cases.WriteOutputs(dir, ".npy", []string{"fine", "brain"}, outputs), `output "brain"`)
+	inputs := kn.Tensors{"fine": casetest.Row(1, 2), "broken": tensor.Zeros(dtype.F32, -1)}
+	wantError(t, cases.WriteInputs(dir, []string{"fine", "broken"}, inputs), `input "broken"`)
 	if left, _ := os.ReadDir(dir); len(left) != 0 {
 		t.Errorf("left %v", left)
 	}

@@ -6,34 +6,51 @@ import (
 	"path/filepath"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/limits"
+	"github.com/kn/kn/tensorio"
 )
+
+// A DataSetError is what went wrong with the data set at a path.
+type DataSetError struct {
+	Path string
+	Err  error
+}
+
+func (e *DataSetError) Error() string { return fmt.Sprintf("%s: %v", filepath.Base(e.Path), e.Err) }
+
+func (e *DataSetError) Unwrap() error { return e.Err }
 
 // Check opens the model, runs it on each data set, and returns the first error or difference.
 func (c Case) Check(ctx context.Context, limit Limit, options ...kn.Option) error {
+	return c.CheckWithin(ctx, limit, limits.Set{}, options...)
+}
+
+// CheckWithin is like [Case.Check], but holds the model and the tensor files to other limits.
+func (c Case) CheckWithin(ctx context.Context, limit Limit, set limits.Set, options ...kn.Option) error {
 	dataSets, err := c.DataSets()
 	if err != nil {
 		return err
 	}
-	model, err := kn.Open(c.Model(), options...)
+	model, err := kn.Open(c.Model(), append([]kn.Option{kn.WithLimits(set)}, options...)...)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
 	for _, dataSet := range dataSets {
-		if err := checkDataSet(ctx, model, dataSet, limit); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Base(dataSet), err)
+		if err := checkDataSet(ctx, model, dataSet, limit, tensorio.WithLimits(set)); err != nil {
+			return &DataSetError{dataSet, err}
 		}
 	}
 	return nil
 }
 
-func checkDataSet(ctx context.Context, model *kn.Model, dataSet string, limit Limit) error {
-	inputs, err := ReadInputs(dataSet, Names(model.Inputs()))
+func checkDataSet(ctx context.Context, model *kn.Model, dataSet string, limit Limit, option tensorio.Option) error {
+	inputs, err := ReadInputs(dataSet, Names(model.Inputs()), option)
 	if err != nil {
 		return err
 	}
 	names := Names(model.Outputs())
-	want, err := ReadOutputs(dataSet, names)
+	want, err := ReadOutputs(dataSet, names, option)
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,12 @@ import (
 // A symbolic size is taken from sizes or from the tensors already there, and is otherwise 1. Floats are seeded and
 // uniform in [-1, 1). Other elements are 1, which serves as an index, a mask and a divisor alike.
 func DrawMissing(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (drawn []string, err error) {
-	symbols, err := settleSymbols(inputs, ports, sizes)
+	symbols, free, err := SettleSymbols(inputs, ports, sizes)
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range free {
+		symbols[name] = 1
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, port := range ports {
@@ -31,7 +34,7 @@ func DrawMissing(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (draw
 				return nil, fmt.Errorf("input %q: %w", port.Name, err)
 			}
 		}
-		t := draw(random, port.DType, dims)
+		t := Draw(random, port.DType, dims)
 		if err := t.Err(); err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
@@ -40,18 +43,23 @@ func DrawMissing(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (draw
 	return drawn, nil
 }
 
-func settleSymbols(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (map[string]int, error) {
-	symbols := map[string]int{}
+// SettleSymbols returns the symbols of the ports to which sizes or the inputs give a value, and the others in order.
+func SettleSymbols(
+	inputs kn.Tensors, ports []kn.Port, sizes map[string]int,
+) (symbols map[string]int, free []string, err error) {
+	symbols, listed := map[string]int{}, map[string]bool{}
 	for _, port := range ports {
 		for _, size := range port.Shape {
 			for _, name := range size.Symbols() {
-				symbols[name] = 1
+				if !listed[name] {
+					free, listed[name] = append(free, name), true
+				}
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
-		if _, known := symbols[name]; !known {
-			return nil, fmt.Errorf("no input has a size named %q: the names are %q", name, slices.Sorted(maps.Keys(symbols)))
+		if !listed[name] {
+			return nil, nil, fmt.Errorf("no input has a size named %q: the names are %q", name, free)
 		}
 		symbols[name] = sizes[name]
 	}
@@ -66,15 +74,17 @@ func settleSymbols(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (ma
 				continue
 			}
 			if n, asked := sizes[name]; asked && n != dims[axis] {
-				return nil, fmt.Errorf("%s cannot be %d: it is %d in the tensor given for %q", name, n, dims[axis], port.Name)
+				return nil, nil, fmt.Errorf("%s cannot be %d: it is %d in the tensor given for %q",
+					name, n, dims[axis], port.Name)
 			}
 			symbols[name] = dims[axis]
 		}
 	}
-	return symbols, nil
+	return symbols, slices.DeleteFunc(free, func(name string) bool { _, known := symbols[name]; return known }), nil
 }
 
-func draw(random *rand.Rand, t dtype.Type, dims []int) *tensor.Tensor {
+// Draw returns a tensor as [DrawMissing] makes them.
+func Draw(random *rand.Rand, t dtype.Type, dims []int) *tensor.Tensor {
 	if !t.IsFloat() {
 		return tensor.Scalar(true).Cast(t).Broadcast(dims...).Clone()
 	}

@@ -21,13 +21,13 @@ func Names(ports []kn.Port) []string {
 
 // ReadInputs reads the files input_K.pb of a data set, for a model whose inputs have the given names. A tensor goes
 // by its own name if that is among them, and otherwise by K. An input without a file is left out.
-func ReadInputs(dataSet string, names []string) (kn.Tensors, error) {
-	return read(dataSet, "input", names)
+func ReadInputs(dataSet string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
+	return read(dataSet, "input", names, options...)
 }
 
 // ReadOutputs is like [ReadInputs] for the files output_K.pb, but every output must have one.
-func ReadOutputs(dataSet string, names []string) (kn.Tensors, error) {
-	tensors, err := read(dataSet, "output", names)
+func ReadOutputs(dataSet string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
+	tensors, err := read(dataSet, "output", names, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func ReadOutputs(dataSet string, names []string) (kn.Tensors, error) {
 	return tensors, nil
 }
 
-func read(dataSet, role string, names []string) (kn.Tensors, error) {
+func read(dataSet, role string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
 	files, err := listNumbered(dataSet, role+"_", ".pb")
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func read(dataSet, role string, names []string) (kn.Tensors, error) {
 	}
 	tensors, sources := kn.Tensors{}, map[string]string{}
 	for _, file := range files {
-		t, name, err := tensorio.ReadFile(file.path)
+		t, name, err := tensorio.ReadFile(file.path, options...)
 		if err != nil {
 			return nil, err
 		}
@@ -67,9 +67,9 @@ func read(dataSet, role string, names []string) (kn.Tensors, error) {
 	return tensors, nil
 }
 
-// WriteOutputs writes the named tensors, in order, to output_K files with the given extension. It makes dir if need
-// be. No file is put in place until all have been written.
-func WriteOutputs(dir, extension string, names []string, tensors kn.Tensors) error {
+// WriteInputs writes the named tensors, in order, to the files input_K.pb. It makes dir if need be.
+// No file is put in place until all have been written.
+func WriteInputs(dir string, names []string, tensors kn.Tensors) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -80,9 +80,9 @@ func WriteOutputs(dir, extension string, names []string, tensors kn.Tensors) err
 	defer os.RemoveAll(scratch)
 	files := make([]string, len(names))
 	for k, name := range names {
-		files[k] = fmt.Sprintf("output_%d%s", k, extension)
+		files[k] = fmt.Sprintf("input_%d.pb", k)
 		if err := tensorio.WriteFile(filepath.Join(scratch, files[k]), tensors[name], name); err != nil {
-			return fmt.Errorf("output %q: %w", name, err)
+			return fmt.Errorf("input %q: %w", name, err)
 		}
 	}
 	for _, file := range files {

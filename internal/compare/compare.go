@@ -41,6 +41,16 @@ func (m *Mismatch) Error() string {
 		m.Count, m.Total, m.Index, m.Got, m.Want)
 }
 
+// A WrongOutput is the error of a run that ended well, but with other values than it should have.
+type WrongOutput struct {
+	Name string
+	Err  error
+}
+
+func (w *WrongOutput) Error() string { return fmt.Sprintf("output %q: %v", w.Name, w.Err) }
+
+func (w *WrongOutput) Unwrap() error { return w.Err }
+
 // Tensors returns nil if got agrees with want, a [*Mismatch] if elements differ, and another error if the types or
 // shapes do. Integers, bools and infinities must be equal. Any NaN matches any other, and 0 matches -0.
 func Tensors(got, want *tensor.Tensor, tolerance Tolerance) error {

@@ -19,8 +19,6 @@ type File struct {
 	Missing []string
 	// Import builds as much of the graph as it can. The example is empty, or gives every size and small input.
 	Import func(variant.Example) *Import
-	// NamesRead returns the inputs of a node, and what its subgraphs take from the graphs around them.
-	NamesRead func(*onnxpb.Node) []string
 }
 
 // An Import is what became of a file.

@@ -40,7 +40,7 @@ func Describe(file *files.File, bounds guard.Limits) (*outline.File, error) {
 		}
 		return part
 	}
-	return &outline.File{Model: m.proto, Missing: missing, Import: build, NamesRead: namesRead}, nil
+	return &outline.File{Model: m.proto, Missing: missing, Import: build}, nil
 }
 
 func try(f func()) (err error) {
