@@ -63,6 +63,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 
 func TestCSVThatLeavesNoDoubt(t *testing.T) {
 	for text, want := range map[string]*tensor.Tensor{
+		"Sensor 1\n7\n":          ints(1, 7),
 		"7":                      ints(1, 7),
 		"101,202,103\n":          ints(3, 101, 202, 103),
 		"0,1,2\n":                ints(3, 0, 1, 2),
@@ -77,7 +78,7 @@ func TestCSVThatLeavesNoDoubt(t *testing.T) {
 		"1.234;0.5\n":            floats(2, 1.234, 0.5),
 		"1.234;0,5\n":            floats(2, 1234, 0.5),
 		"\"1,5\"\n\"2\"\n":       floats(1, 1.5, 2),
-		"nan,-inf\nNaN,Inf\n":    floats(2, math.NaN(), math.Inf(-1), math.NaN(), math.Inf(1)),
+		"nan,-inf\nNaN,Inf\n":    floats(2, nan, math.Inf(-1), nan, math.Inf(1)),
 		"TRUE,False\n":           tensor.Of([]bool{true, false}, 1, 2),
 	} {
 		if got, err := readCSV(text, 0); !same(got, want) {
@@ -120,6 +121,7 @@ var doubtfulTables = []struct {
 	{",0,1\n0,1.5,2.5\n1,3.5,4.5\n", "line 1, column 1", readings{tensorio.Index: floats(2, 1.5, 2.5, 3.5, 4.5)}},
 	{"name,a\nbig cat,1.5\n", `line 2, column 1: "big cat"`, readings{tensorio.Index: floats(1, 1.5)}},
 	{"2024-01-05 10:00,1.5\n", `"2024-01-05 10:00"`, readings{tensorio.Index: floats(1, 1.5)}},
+	{"a,b,c\n-,kg,m\n4,5,6\n", `line 2, column 1: "-"`, readings{tensorio.Header: ints(3, 4, 5, 6)}},
 	{"7,x,9\n4,5,6\n", `line 1, column 2: "x"`, readings{tensorio.Header: ints(3, 4, 5, 6)}},
 	{"Results of 2024\n4 5\n", `line 1, column 1: "Results"`, readings{tensorio.Header: ints(2, 4, 5)}},
 }
@@ -162,6 +164,8 @@ func TestCSVLosesNothing(t *testing.T) {
 		"#N/A,2\n1.5,2\n":           `line 1, column 1: "#N/A"`,
 		"1.5,2\n#DIV/0!,2\n":        `line 2, column 1: "#DIV/0!"`,
 		"1.5,2\n####,2\n":           `line 2, column 1: "####"`,
+		"about 0.5\n6\n":            `line 1, column 1: "about 0.5"`,
+		"score\nabout 5\n6\n":       `line 2, column 1: "about 5"`,
 		"5%\n6\n":                   `line 1, column 1: "5%"`,
 		"$5,$6\n7,8\n":              `line 1, column 1: "$5"`,
 		"1,5;2.5\n":                 `"1,5" and "2.5" on line 1 differ in their decimal mark`,
@@ -183,7 +187,7 @@ func TestCSVLosesNothing(t *testing.T) {
 func TestWriteCSV(t *testing.T) {
 	for want, value := range map[string]*tensor.Tensor{
 		"7\n":                   tensor.Scalar[int8](7),
-		"0.0\n1e-07\nNaN\n":     tensor.Of([]float32{0, 1e-7, float32(math.NaN())}),
+		"0.0\n1e-07\nNaN\n":     tensor.Of([]float32{0, 1e-7, float32(nan)}),
 		"1,2,3\n4,5,6\n":        ints(3, 1, 2, 3, 4, 5, 6),
 		"1, 234\n":              ints(2, 1, 234),
 		"0, 1, 2\n1, 4, 5\n":    ints(3, 0, 1, 2, 1, 4, 5),

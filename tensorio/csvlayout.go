@@ -33,7 +33,7 @@ func (t *table) findValues() error {
 		numeric := len(values) > 0 && allNumbers(values)
 		switch {
 		case len(r.cells) == 0:
-		case r.comment || t.isText(r):
+		case r.comment || t.isText(r, above):
 			above = r
 		case t.has(Index) && !t.has(NoHeader) && t.header.line == 0 && !names(above, r) && isPandasHeader(r),
 			maySkip && (!numeric || !mayBeHeader(above, r)):
@@ -59,10 +59,18 @@ func (t *table) findValues() error {
 	return t.checkFirstRow()
 }
 
-var sentence = regexp.MustCompile(`\s\pL{3}`)
+var (
+	sentence     = regexp.MustCompile(`\s\pL{3}`)
+	endsInNumber = regexp.MustCompile(`\s[+-]?\d+([.,]\d+)?$`)
+)
 
 // isText reports whether a row is a title or holds only names.
-func (t *table) isText(r row) bool {
+func (t *table) isText(r, above row) bool {
+	// In a single column no other cell shows that "about 0.5", or "about 5" right below a header, is a value.
+	if m := endsInNumber.FindStringSubmatch(r.cells[0]); m != nil && t.separator == noSeparator &&
+		(m[1] != "" || above.line > 0 && above.line == r.line-1) {
+		return false
+	}
 	if len(r.cells) == 1 && t.separator != noSeparator && sentence.MatchString(r.cells[0]) {
 		return true // such as "2024 results"
 	}
@@ -95,8 +103,9 @@ func isPandasHeader(r row) bool { return r.cells[0] == "" && counts(r.cells[1:])
 
 // checkFirstRow refuses a first row that may as well be a header as values with a mistake in them.
 func (t *table) checkFirstRow() error {
-	bad := slices.IndexFunc(t.values(t.first), func(cell string) bool { return !isNumber(cell) })
-	if bad < 0 || t.header.line > 0 {
+	values := t.values(t.first)
+	bad := slices.IndexFunc(values, func(cell string) bool { return !isNumber(cell) })
+	if bad < 0 || t.header.line > 0 && slices.ContainsFunc(values, isNumber) {
 		return nil
 	}
 	p := t.first.at(t.left + bad)

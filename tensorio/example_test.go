@@ -5,7 +5,9 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )
@@ -27,4 +29,32 @@ func Example() {
 	}
 	fmt.Println(name, t)
 	// Output: scores f32[1,2] [0.25 0.75]
+}
+
+func ExampleReadAll() {
+	request := strings.NewReader(`{"ids": [[101, 2023, 102]], "scale": 2}`)
+	types := map[string]dtype.Type{"ids": dtype.I32, "scale": dtype.F32}
+	tensors, err := tensorio.ReadAll(request, tensorio.JSON, tensorio.WithTypes(types))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tensors["ids"])
+	if err := tensorio.WriteAll(os.Stdout, tensorio.JSON, tensors); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// i32[1,3] [101 2023 102]
+	// {"ids":[[101,2023,102]],
+	//  "scale":2.0}
+}
+
+func ExampleWithCSV() {
+	const text = "1,234\n5,678\n"
+	_, _, err := tensorio.Read(strings.NewReader(text), tensorio.CSV)
+	fmt.Println(err)
+	t, _, err := tensorio.Read(strings.NewReader(text), tensorio.CSV, tensorio.WithCSV(tensorio.DecimalComma))
+	fmt.Println(t, err)
+	// Output:
+	// line 1: "1,234" may be one number or two: give the CSV hint "decimal-comma" for one, or "decimal-point" for two
+	// f64[2,1] [1.234 5.678] <nil>
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,8 @@ import (
 )
 
 type named = map[string]*tensor.Tensor
+
+var nan = math.Float64frombits(0x7ff8 << 48)
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -175,6 +175,9 @@ func (p *jsonParser) items(closer byte, item func() error) error {
 		if !first && !p.take(',') {
 			return p.unexpected(fmt.Sprintf("a comma or %c", closer))
 		}
+		if p.take(closer) {
+			return fmt.Errorf("JSON allows no comma before %c: delete it", closer)
+		}
 		if err := item(); err != nil {
 			return err
 		}
@@ -231,7 +234,9 @@ func (p *jsonParser) take(mark byte) bool {
 }
 
 func (p *jsonParser) unexpected(wanted string) error {
-	if token := p.token(); token != "" {
+	if token := p.token(); strings.HasPrefix(token, "/") || strings.HasPrefix(token, "#") {
+		return errors.New("JSON allows no comments: delete this one")
+	} else if token != "" {
 		return fmt.Errorf("the JSON has %.40q where it needs %s", token, wanted)
 	}
 	return fmt.Errorf("the JSON is cut short where it needs %s", wanted)

@@ -25,7 +25,7 @@ func TestJSONFindsItsType(t *testing.T) {
 		"[[101,2023,102]]":                      ints(3, 101, 2023, 102),
 		"\ufeff[\r\n\t[1],\r\n\t[2.0]\r\n]\r\n": floats(1, 1, 2),
 		inUTF16("[[1e2]]"):                      floats(1, 100),
-		`[[NaN, -Infinity, "Infinity"]]`:        floats(3, math.NaN(), math.Inf(-1), math.Inf(1)),
+		`[[NaN, -Infinity, "Infinity"]]`:        floats(3, nan, math.Inf(-1), math.Inf(1)),
 		`[1, 18446744073709551615]`:             tensor.Of([]uint64{1, math.MaxUint64}),
 		`[["9007199254740993"]]`:                ints(1, 1<<53+1),
 		"[[], []]":                              tensor.Zeros(dtype.F64, 2, 0),
@@ -92,7 +92,8 @@ func TestBadJSON(t *testing.T) {
 		`{"x":{"shape":[0,null]}}`:  "an object stands where",
 		`{'x':1}`:                   "double quotes",
 		"[1 2]":                     `has "2" where it needs a comma or ]`,
-		"[1,]":                      `has "]" where it needs a number`,
+		"[1,]":                      "no comma before ]",
+		"// x\n[1]":                 "no comments",
 		"[1]\n[2]":                  `line 2, column 1: "[2]" follows the end`,
 		"[-1,18446744073709551615]": "-1 does not fit u64",
 	})
@@ -100,7 +101,7 @@ func TestBadJSON(t *testing.T) {
 
 func TestWriteJSON(t *testing.T) {
 	for want, tensors := range map[string]named{
-		`[[1.0,-0.0],["NaN","-Infinity"]]`: {"": floats(2, 1, math.Copysign(0, -1), math.NaN(), math.Inf(-1))},
+		`[[1.0,-0.0],["NaN","-Infinity"]]`: {"": floats(2, 1, math.Copysign(0, -1), nan, math.Inf(-1))},
 		`[0.1,1e+30]`:                      {"": tensor.Of([]float32{0.1, 1e30})},
 		`{"":{"shape":[0,3]}}`:             {"": tensor.Zeros(dtype.I8, 0, 3)},
 		"{\"a\":true,\n \"b\":[]}":         {"b": tensor.Zeros(dtype.I8, 0), "a": tensor.Scalar(true)},

@@ -147,6 +147,9 @@ func (n number) integerBits(t dtype.Type) (bits uint64, fits bool) {
 	return magnitude, ok && magnitude <= most
 }
 
+// quietNaN has the bits that C and Python give NaN. Go's own has a payload.
+const quietNaN = 0x7ff8 << 48
+
 // floatBits rounds n, which does not fit if that makes it infinite.
 func (n number) floatBits(t dtype.Type) (bits uint64, fits bool) {
 	precision := 64
@@ -154,6 +157,9 @@ func (n number) floatBits(t dtype.Type) (bits uint64, fits bool) {
 		precision = 32
 	}
 	x, _ := strconv.ParseFloat(n.text, precision) // the syntax is known to be right, and overflow gives an infinity
+	if math.IsNaN(x) {
+		x = math.Float64frombits(quietNaN)
+	}
 	switch t {
 	case dtype.F16:
 		h := dtype.ToFloat16(x)

@@ -147,7 +147,6 @@ func TestMisuse(t *testing.T) {
 		return err
 	}
 	_, noReader := tensorio.ReadAll(nil, tensorio.CSV)
-	_, brokenReader := tensorio.ReadAll(iotest.TimeoutReader(strings.NewReader("1\n2\n")), tensorio.CSV)
 	one := tensor.Scalar(1.0)
 	for report, err := range map[string]error{
 		`"xls" is not one of`:   read("xls"),
@@ -156,7 +155,6 @@ func TestMisuse(t *testing.T) {
 		"contradict":            read(tensorio.CSV, tensorio.WithCSV(tensorio.Index), tensorio.WithCSV(tensorio.NoIndex)),
 		"cannot be negative":    read(tensorio.CSV, tensorio.WithLimits(limits.Set{Rank: -1})),
 		"the reader is nil":     noReader,
-		"timeout":               brokenReader,
 		"the writer is nil":     tensorio.Write(nil, tensorio.CSV, one, ""),
 		"reserves that name":    tensorio.Write(io.Discard, tensorio.Safetensors, one, "__metadata__"),
 		"the name is not UTF-8": tensorio.Write(io.Discard, tensorio.JSON, one, "\xff"),
@@ -164,6 +162,15 @@ func TestMisuse(t *testing.T) {
 		`"tsv" is not one of`:   tensorio.WriteFile(filepath.Join(t.TempDir(), "a.tsv"), one, ""),
 	} {
 		wantError(t, "misuse", err, report)
+	}
+}
+
+func TestReaderErrorsAreReturned(t *testing.T) {
+	for _, start := range []string{"[[1,", strings.Repeat("[1,", 10000)} {
+		broken := io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrClosedPipe))
+		if _, err := tensorio.ReadAll(broken, tensorio.CSV); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 
