@@ -50,8 +50,8 @@ func (a Array) Reach() (lo, hi int) {
 	return lo, hi
 }
 
-// addresses returns where the lowest element starts and the highest ends.
-func (a Array) addresses() (start, end uintptr) {
+// Addresses returns where the lowest element starts and the highest ends.
+func (a Array) Addresses() (start, end uintptr) {
 	lo, hi := a.Reach()
 	base, width := uintptr(unsafe.Pointer(unsafe.SliceData(a.Data))), a.DType.Size()
 	return base + uintptr(lo*width), base + uintptr((hi+1)*width)
@@ -62,8 +62,8 @@ func MayOverlap(a, b Array) bool {
 	if a.Len() == 0 || b.Len() == 0 {
 		return false
 	}
-	aStart, aEnd := a.addresses()
-	bStart, bEnd := b.addresses()
+	aStart, aEnd := a.Addresses()
+	bStart, bEnd := b.Addresses()
 	return aStart < bEnd && bStart < aEnd
 }
 
@@ -84,7 +84,7 @@ func Overlap(a, b Array) bool {
 	if a.IsDense() && b.IsDense() {
 		return true
 	}
-	start, end := a.addresses()
+	start, end := a.Addresses()
 	taken := make([]bool, end-start)
 	a.eachByte(func(address uintptr) { taken[address-start] = true })
 	found := false
@@ -94,7 +94,7 @@ func Overlap(a, b Array) bool {
 
 func (a Array) eachByte(visit func(address uintptr)) {
 	if len(a.Dims) == 0 {
-		for address, end := a.addresses(); address < end; address++ {
+		for address, end := a.Addresses(); address < end; address++ {
 			visit(address)
 		}
 		return
