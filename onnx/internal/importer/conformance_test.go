@@ -63,7 +63,7 @@ func isNumeric(m *onnxpb.Model) bool {
 	return !slices.ContainsFunc(m.Graph.Nodes, isForeign)
 }
 
-func suiteCases(t *testing.T, want int, folders ...string) (selected []cases.Case) {
+func suiteCases(t testing.TB, want int, folders ...string) (selected []cases.Case) {
 	home, _ := os.UserHomeDir()
 	root := filepath.Join(cmp.Or(os.Getenv("KN_CACHE"), filepath.Join(home, ".cache", "kn")), "onnx-"+suiteVersion)
 	if _, err := os.Stat(root); err != nil {

@@ -1,120 +1,263 @@
 package importer_test
 
 import (
-	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
 	"math"
-	"math/rand/v2"
-	"os"
-	"runtime/debug"
 	"slices"
-	"strings"
-	"testing"
-	"testing/fstest"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/runtime/ref"
+	"github.com/kn/kn/onnx/internal/importer"
+	"github.com/kn/kn/tensor"
 )
 
-// damage changes one thing about a model of one node, whose inputs are all weights.
-func damage(r *rand.Rand, g *onnxpb.Graph) {
-	number := func() int64 {
-		return []int64{-3, -2, -1, 0, 0, 1, 2, 3, 5, 1 << 61, math.MaxInt64, math.MinInt64}[r.IntN(12)]
+// A script is a list of choices, one to a byte. Changing a model by a script keeps it a well-formed file, so that a
+// fuzzer reaches the operators and the kernels, where changing its bytes would mostly reach the decoder.
+type script struct{ rest []byte }
+
+// below returns a number in [0, n), which is 0 once the script has ended.
+func (s *script) below(n int) (choice int) {
+	if len(s.rest) > 0 && n > 0 {
+		choice, s.rest = int(s.rest[0])%n, s.rest[1:]
 	}
-	n := g.Nodes[0]
-	switch kind := r.IntN(8); {
-	case kind == 0 && len(n.Inputs) > 0:
-		n.Inputs[r.IntN(len(n.Inputs))] = append(slices.Clone(n.Inputs), "")[r.IntN(len(n.Inputs)+1)]
-	case kind == 1:
-		n.Outputs = append(n.Outputs, "spare")[:1+r.IntN(len(n.Outputs)+1)]
-	case kind < 4 && len(n.Attributes) > 0:
-		a := n.Attributes[r.IntN(len(n.Attributes))]
-		a.Int, a.Float = number(), float32(number())
-		if a.Ints = append(a.Ints, 1)[:r.IntN(len(a.Ints)+2)]; len(a.Ints) > 0 {
-			a.Ints[r.IntN(len(a.Ints))] = number()
+	return choice
+}
+
+func pick[T any](s *script, list []T) (item T) {
+	if len(list) > 0 {
+		item = list[s.below(len(list))]
+	}
+	return item
+}
+
+var (
+	hardNumbers = []int64{
+		0, 0, 1, 1, 2, 2, 3, 4, 5, 7, 17, 65, 300, -1, -1, -2, -3, -17, 1 << 16, 1 << 24, math.MaxInt32, math.MinInt32,
+		1 << 32, 1 << 46, 1 << 61, -1 << 61, math.MaxInt64, math.MinInt64,
+	}
+	hardFloats    = []float64{0.5, -0.25, 1e-30, 1.5, 3e38, math.Inf(1), math.Inf(-1), math.NaN()}
+	smallSizes    = []int{0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 33, 70}
+	operatorNames = slices.Sorted(maps.Keys(importer.Opsets()))
+	// addedAttributes are those that the seeds often leave at their defaults.
+	addedAttributes = map[onnxpb.AttributeKind][]string{
+		onnxpb.IntKind: {"axis", "group", "keepdims", "ceil_mode", "batch_dims", "num_outputs", "layout", "antialias",
+			"transA", "transB", "block_size", "allowzero", "count_include_pad", "to", "hidden_size", "sampling_ratio"},
+		onnxpb.IntsKind: {"axes", "pads", "strides", "dilations", "kernel_shape", "output_padding", "output_shape", "perm"},
+	}
+	words = []string{"SAME_UPPER", "SAME_LOWER", "VALID", "reflect", "edge", "wrap", "linear", "cubic", "nearest", "max",
+		"add", "bidirectional", "reverse", "align_corners", "asymmetric", "tf_crop_and_resize", "...ii,i...->i", ""}
+)
+
+// largestEdited bounds the elements of a tensor that a script makes.
+const largestEdited = 1 << 14
+
+// damage makes one change to the graph, or to one within it.
+func (s *script) damage(m *onnxpb.Model) {
+	g := pick(s, graphsOf(m.Graph))
+	n := cmp.Or(pick(s, g.Nodes), &onnxpb.Node{})
+	names := append(valuesOf(g), "")
+	switch s.below(16) {
+	case 0:
+		n.Inputs = changed(s, n.Inputs, pick(s, names))
+	case 1:
+		n.Outputs = append(n.Outputs, fmt.Sprint("spare", len(names)))[:s.below(len(n.Outputs)+2)]
+	case 2:
+		n.Op = pick(s, operatorNames)
+	case 3:
+		m.Opsets = []onnxpb.Opset{{Version: int64(1 + s.below(importer.NewestOpset))}}
+	case 4:
+		s.addNode(g, names)
+	case 5:
+		kind := pick(s, []onnxpb.AttributeKind{onnxpb.IntKind, onnxpb.IntsKind})
+		a := &onnxpb.Attribute{Name: pick(s, addedAttributes[kind]), Kind: kind, Ints: slices.Repeat([]int64{1}, s.below(7))}
+		s.changeAttribute(a)
+		n.Attributes = changed(s, n.Attributes, a)
+	case 6, 7, 8:
+		s.changeAttribute(cmp.Or(pick(s, n.Attributes), &onnxpb.Attribute{}))
+	case 9, 10: // the same change to every tensor, which often leaves the model valid
+		from, to := pick(s, cmp.Or(pick(s, g.Initializers), &onnxpb.Tensor{}).Dims), pick(s, smallSizes)
+		for _, t := range g.Initializers {
+			refill(t, t.DType, replaced(t.Dims, from, to), nil)
 		}
-	case len(g.Initializers) > 0:
-		i := r.IntN(len(g.Initializers))
-		t, dims := g.Initializers[i].DType, slices.Clone(g.Initializers[i].Dims)
-		switch r.IntN(5) {
-		case 0:
-			// Not u16 or u32, whose -1 is a size that is huge but can be allocated.
-			t = []dtype.Type{dtype.Bool, dtype.U8, dtype.I32, dtype.I64, dtype.U64, dtype.F16, dtype.F64}[r.IntN(7)]
-		case 1:
-			dims = append(dims, 1)[:r.IntN(len(dims)+2)]
-		case 2:
-			if len(dims) > 0 {
-				dims[r.IntN(len(dims))] = r.IntN(3)
+	case 11:
+		from, to := cmp.Or(pick(s, g.Initializers), &onnxpb.Tensor{}).DType, pick(s, dtype.All())
+		for _, t := range g.Initializers {
+			if t.DType == from {
+				refill(t, to, t.Dims, nil)
 			}
 		}
-		values := make([]int64, array.Count(dims))
-		for j := range values {
-			values[j] = number()
-		}
-		a, _ := array.Of(values, dims...).Cast(t)
-		g.Initializers[i] = onnxpb.Hold(g.Initializers[i].Name, a)
+	case 12:
+		s.inflate(g)
+	default:
+		s.changeTensor(cmp.Or(pick(s, g.Initializers), &onnxpb.Tensor{}))
 	}
 }
 
-// withInputsAsWeights returns the model of a case, with its first data set built in.
-func withInputsAsWeights(t *testing.T, c cases.Case) *onnxpb.Model {
-	data := must(os.ReadFile(c.Model()))(t)
-	m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{}))(t)
-	var names []string
-	for _, in := range m.Graph.Inputs {
+func graphsOf(g *onnxpb.Graph) []*onnxpb.Graph {
+	graphs := []*onnxpb.Graph{g}
+	for _, n := range g.Nodes {
+		for _, a := range n.Attributes {
+			if a.Graph != nil {
+				graphs = append(graphs, graphsOf(a.Graph)...)
+			}
+		}
+	}
+	return graphs
+}
+
+// valuesOf lists the last results first, so that a choice of 0 continues a chain.
+func valuesOf(g *onnxpb.Graph) (names []string) {
+	for _, n := range slices.Backward(g.Nodes) {
+		names = append(names, n.Outputs...)
+	}
+	for _, t := range g.Initializers {
+		names = append(names, t.Name)
+	}
+	for _, in := range g.Inputs {
 		names = append(names, in.Name)
 	}
-	inputs := must(cases.ReadInputs(c.DataSet(0), names))(t)
-	for _, name := range names {
-		a := must((*array.Handle)(inputs[name]).Unwrap())(t)
-		m.Graph.Initializers = append(m.Graph.Initializers, onnxpb.Hold(name, a))
-	}
-	return m
+	return names
 }
 
-// TestDamagedNodesNeverPanic starts from the suite, because that has a valid use of every operator and attribute.
-func TestDamagedNodesNeverPanic(t *testing.T) {
-	const variants, largest = 4, 4096
-	r, refused, accepted := rand.New(rand.NewPCG(1, 2)), 0, 0
-	for _, c := range suiteCases(t, nodeCases, "node") {
-		if strings.Contains(c.Name(), "expanded") || strings.Contains(c.Name(), "loop") { // a loop may be made endless
+// changed returns a copy of list with one item replaced, added or taken out.
+func changed[T any](s *script, list []T, item T) []T {
+	list = slices.Clone(list)
+	switch i, how := s.below(len(list)), s.below(6); {
+	case how == 0 || len(list) == 0:
+		return append(list, item)
+	case how == 1:
+		return slices.Delete(list, i, i+1)
+	default:
+		list[i] = item
+		return list
+	}
+}
+
+func replaced[T comparable](list []T, from, to T) []T {
+	list = slices.Clone(list)
+	for i := range list {
+		if list[i] == from {
+			list[i] = to
+		}
+	}
+	return list
+}
+
+func (s *script) changeAttribute(a *onnxpb.Attribute) {
+	switch a.Kind {
+	case onnxpb.IntKind:
+		a.Int = pick(s, hardNumbers)
+	case onnxpb.IntsKind:
+		a.Ints = changed(s, a.Ints, pick(s, hardNumbers))
+	case onnxpb.FloatKind:
+		a.Float = float32(s.float())
+	case onnxpb.FloatsKind:
+		a.Floats = changed(s, a.Floats, float32(s.float()))
+	case onnxpb.StringKind:
+		if a.Name == "equation" {
+			a.String = string(changed(s, []byte(a.String), pick(s, []byte("ijk.,->"))))
+		} else {
+			a.String = pick(s, words)
+		}
+	case onnxpb.TensorKind:
+		s.changeTensor(cmp.Or(a.Tensor, &onnxpb.Tensor{}))
+	}
+}
+
+func (s *script) float() float64 {
+	if s.below(2) == 0 {
+		return pick(s, hardFloats)
+	}
+	return float64(pick(s, hardNumbers))
+}
+
+func (s *script) changeTensor(t *onnxpb.Tensor) {
+	switch s.below(6) {
+	case 0:
+		refill(t, pick(s, dtype.All()), t.Dims, nil)
+	case 1, 2:
+		refill(t, t.DType, changed(s, t.Dims, pick(s, smallSizes)), nil)
+	default:
+		value, _ := array.Of([]int64{pick(s, hardNumbers)}).Cast(t.DType)
+		if t.DType.IsFloat() {
+			value, _ = array.Of([]float64{s.float()}).Cast(t.DType)
+		}
+		everywhere, at := s.below(3) == 0, s.below(t.Held.Len())
+		refill(t, t.DType, t.Dims, func(i int, element []byte) {
+			if everywhere || i == at {
+				copy(element, value.Bytes())
+			}
+		})
+	}
+}
+
+// refill gives a tensor that is held a new type and sizes, repeating its elements as needed.
+func refill(t *onnxpb.Tensor, to dtype.Type, dims []int, change func(i int, element []byte)) {
+	size, err := array.ByteSize(to, dims)
+	if err != nil || size > largestEdited*to.Size() || !t.Held.DType.Valid() {
+		return
+	}
+	old, _ := t.Held.Cast(to)
+	a, _ := array.New(to, dims...)
+	for at := 0; old.Len() > 0 && at < size; {
+		at += copy(a.Data[at:], old.Bytes())
+	}
+	for i := 0; change != nil && i < a.Len(); i++ {
+		change(i, a.Data[i*to.Size():][:to.Size()])
+	}
+	*t = *onnxpb.Hold(t.Name, a)
+}
+
+// addNode makes a new output, which gives the optimizer something to fuse.
+func (s *script) addNode(g *onnxpb.Graph, names []string) {
+	n := &onnxpb.Node{Op: pick(s, operatorNames), Outputs: []string{fmt.Sprint("added", len(names))}}
+	for range 1 + s.below(4)/2 + s.below(8)/7 {
+		n.Inputs = append(n.Inputs, pick(s, names[:min(len(names), 1+3*s.below(3))]))
+	}
+	g.Nodes, g.Outputs = append(g.Nodes, n), changed(s, g.Outputs, onnxpb.ValueInfo{Name: n.Outputs[0]})
+}
+
+// inflate replaces the tensors that have some size by ones that are huge there, and yet take no room in the file.
+func (s *script) inflate(g *onnxpb.Graph) {
+	from, to := pick(s, cmp.Or(pick(s, g.Initializers), &onnxpb.Tensor{}).Dims), pick(s, hardNumbers)
+	for _, t := range slices.Clone(g.Initializers) {
+		if !slices.Contains(t.Dims, from) || !t.Held.DType.Valid() {
 			continue
 		}
-		for range variants {
-			m := withInputsAsWeights(t, c)
-			if slices.ContainsFunc(m.Graph.Initializers, func(w *onnxpb.Tensor) bool { return w.Held.Len() > largest }) {
-				break
-			}
-			for range 1 + r.IntN(2) {
-				damage(r, m.Graph)
-			}
-			if openAndRun(t, c.Name(), m) != nil {
-				refused++
-			} else {
-				accepted++
-			}
+		name, sizes := t.Name, make([]int64, len(t.Dims))
+		for axis, n := range t.Dims {
+			sizes[axis] = int64(n)
 		}
-	}
-	if refused < nodeCases/2 || accepted < nodeCases/2 {
-		t.Errorf("%d models were refused and %d ran: the damage is too heavy or too light", refused, accepted)
+		t.Name = name + " before"
+		refill(t, t.DType, replaced(t.Dims, from, 1), nil)
+		target := onnxpb.Hold(name+" sizes", array.Of(replaced(sizes, int64(from), to), len(sizes)))
+		g.Initializers = append(g.Initializers, target)
+		g.Nodes = slices.Insert(g.Nodes, 0,
+			&onnxpb.Node{Op: "Expand", Inputs: []string{t.Name, target.Name}, Outputs: []string{name}})
 	}
 }
 
-func openAndRun(t *testing.T, name string, m *onnxpb.Model) error {
-	defer func() {
-		if r := recover(); r != nil {
-			t.Errorf("%s panics: %v\n%s", name, r, debug.Stack())
+// feed turns some weights into inputs, with fixed or symbolic sizes, and returns their values.
+func (s *script) feed(g *onnxpb.Graph) kn.Tensors {
+	inputs, which, symbolic := kn.Tensors{}, s.below(4), s.below(3)
+	g.Initializers = slices.DeleteFunc(g.Initializers, func(t *onnxpb.Tensor) bool {
+		if !t.Held.DType.Valid() || ![]bool{true, t.DType.IsFloat(), len(inputs) == 0, false}[which] {
+			return false
 		}
-	}()
-	model, err := kn.OpenFS(fstest.MapFS{name: {Data: m.Encode()}}, name, kn.WithBackend(ref.New()))
-	if err != nil {
-		return err
-	}
-	defer model.Close()
-	_, err = model.Run(t.Context(), nil)
-	return err
+		stated := &onnxpb.Type{Category: onnxpb.TensorValue, DataType: onnxpb.DataTypeOf(t.DType), HasRank: true}
+		for axis, n := range t.Dims {
+			if symbolic == 2 || symbolic == 1 && axis == 0 && len(t.Dims) > 1 {
+				n = -1
+			}
+			stated.Dims = append(stated.Dims, onnxpb.Dim{Size: int64(n)})
+		}
+		g.Inputs = append(g.Inputs, onnxpb.ValueInfo{Name: t.Name, Type: stated})
+		inputs[t.Name] = (*tensor.Tensor)(array.Wrap(t.Held, nil))
+		return true
+	})
+	return inputs
 }
