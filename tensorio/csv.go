@@ -44,7 +44,8 @@ func readCSV(s *source) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []entry{{"", a}}, t.eachNumber(written, func(position int, n number) error { return n.store(a, position) })
+	err = t.eachNumber(written, func(position int, n number) error { return n.store(a, position) })
+	return []entry{{"", a}}, err
 }
 
 func (t *table) notation(evidence notationEvidence) (notation, error) {
@@ -76,7 +77,8 @@ func (t *table) eachNumber(written notation, visit func(position int, n number) 
 
 func checkCSV(e entry) error {
 	if len(e.Dims) > 2 || e.Len() == 0 {
-		return fmt.Errorf("a .csv file cannot hold %s, only rows and columns with values: use .json or .npy", e.Describe())
+		return fmt.Errorf("a .csv file cannot hold %s, only rows and columns with values: use .json or .npy",
+			e.Describe())
 	}
 	return nil
 }

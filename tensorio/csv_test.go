@@ -12,7 +12,8 @@ import (
 )
 
 func readCSV(text string, kind dtype.Type, hints ...tensorio.Hint) (*tensor.Tensor, error) {
-	got, _, err := tensorio.Read(strings.NewReader(text), tensorio.CSV, tensorio.WithType(kind), tensorio.WithCSV(hints...))
+	got, _, err := tensorio.Read(strings.NewReader(text), tensorio.CSV,
+		tensorio.WithType(kind), tensorio.WithCSV(hints...))
 	return got, err
 }
 
@@ -64,6 +65,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 func TestCSVThatLeavesNoDoubt(t *testing.T) {
 	for text, want := range map[string]*tensor.Tensor{
 		"Sensor 1\n7\n":          ints(1, 7),
+		"101 202 103\n":          ints(3, 101, 202, 103),
 		"7":                      ints(1, 7),
 		"101,202,103\n":          ints(3, 101, 202, 103),
 		"0,1,2\n":                ints(3, 0, 1, 2),
@@ -122,6 +124,7 @@ var doubtfulTables = []struct {
 	{"name,a\nbig cat,1.5\n", `line 2, column 1: "big cat"`, readings{tensorio.Index: floats(1, 1.5)}},
 	{"2024-01-05 10:00,1.5\n", `"2024-01-05 10:00"`, readings{tensorio.Index: floats(1, 1.5)}},
 	{"a,b,c\n-,kg,m\n4,5,6\n", `line 2, column 1: "-"`, readings{tensorio.Header: ints(3, 4, 5, 6)}},
+	{"Title\n101,202,103\n", `line 2: "101,202,103"`, readings{tensorio.DecimalPoint: ints(3, 101, 202, 103)}},
 	{"7,x,9\n4,5,6\n", `line 1, column 2: "x"`, readings{tensorio.Header: ints(3, 4, 5, 6)}},
 	{"Results of 2024\n4 5\n", `line 1, column 1: "Results"`, readings{tensorio.Header: ints(2, 4, 5)}},
 }
@@ -156,7 +159,11 @@ func TestCSVLosesNothing(t *testing.T) {
 		"1,2,3\n,,\n4,5,6\n":        "line 2: every cell is empty",
 		"a,b,c\n,,\n4,5,6\n":        "line 2: every cell is empty",
 		"1.5\n\"\"\n2.5\n":          "line 2: every cell is empty",
-		"a,b\n1,5,2,5\n":            "line 2 has 4 cells, but line 1 names 2 columns",
+		"a,b\n1,5,2,5\n":            `line 2: "1,5,2,5" has 4 cells, but some may be parts of one number`,
+		"1,5, 2,5\n":                "parts of one number",
+		"x\n1 234,5\n2 345,5\n":     "parts of one number",
+		"x\n1,234,567\n":            "parts of one number",
+		"1 250\n2 000\n":            "parts of one number",
 		"1,2,3\n4,5\n":              `line 2: "4,5" has 2 cells, but line 1 has 3`,
 		"1,2,3\na,b,c\n4,5,6\n":     `line 2, column 1: "a" is not a number`,
 		"1,2,3\n4,5,6\nTotal: 21\n": `line 3: "Total: 21"`,

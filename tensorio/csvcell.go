@@ -47,6 +47,10 @@ func isNumber(cell string) bool {
 	return ok
 }
 
+func isGrouped(text string) bool {
+	return pointNotation.grouped.MatchString(text) || commaNotation.grouped.MatchString(text)
+}
+
 // failedValue matches a number with something around it, a mark for a missing one, and a spreadsheet's errors.
 var failedValue = regexp.MustCompile(
 	`^(?:[^\pL\pN]*\pN.*|(?i:n/?a|<na>|null|none|nil|missing)|[-–?.]|#N/A|#NV|#[A-Z/0]+[!?]|Err:\d+)$`)
@@ -108,12 +112,13 @@ func (e *notationEvidence) verdict(separator rune) (notation, error) {
 	}
 	switch {
 	case e.point.line > 0 && e.comma.line > 0:
-		return notation{}, e.comma.errorf("%.40q and %.40q on line %d differ in their decimal mark: use one of them throughout",
+		return notation{}, e.comma.errorf("%.40q and %.40q on line %d differ in their decimal mark: keep to one",
 			e.comma.cell, e.point.cell, e.point.line)
 	case e.comma.line > 0:
 		return commaNotation, nil
 	case e.point.line == 0 && doubt.line > 0:
-		return notation{}, doubt.errorf("%q may have decimals or thousands: %s", doubt.cell, giveHint(DecimalComma, DecimalPoint))
+		return notation{}, doubt.errorf("%q may have decimals or thousands: %s",
+			doubt.cell, giveHint(DecimalComma, DecimalPoint))
 	}
 	return pointNotation, nil
 }

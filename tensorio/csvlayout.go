@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // A table is the part of a sheet that holds values.
@@ -33,7 +32,7 @@ func (t *table) findValues() error {
 		numeric := len(values) > 0 && allNumbers(values)
 		switch {
 		case len(r.cells) == 0:
-		case r.comment || t.isText(r, above):
+		case isComment(r.text) || t.isText(r, above):
 			above = r
 		case t.has(Index) && !t.has(NoHeader) && t.header.line == 0 && !names(above, r) && isPandasHeader(r),
 			maySkip && (!numeric || !mayBeHeader(above, r)):
@@ -86,7 +85,7 @@ func names(text, r row) bool {
 // mayBeHeader reports whether the text above a row of numbers can be the header that a hint speaks of.
 // In doubt it is, since the numbers would otherwise be dropped.
 func mayBeHeader(text, r row) bool {
-	return names(text, r) || (text.comment || len(text.cells) > 1) && !counts(r.cells)
+	return names(text, r) || (isComment(text.text) || len(text.cells) > 1) && !counts(r.cells)
 }
 
 // counts reports whether cells are 0, 1, 2 and so on, which is how pandas names columns that have no names.
@@ -132,7 +131,7 @@ func (t *table) eachValueRow(visit func(row) error) error {
 	emptyLine := 0
 	return t.eachRow(func(r row) error {
 		switch {
-		case r.comment || r.line < t.first.line && (t.header.line == 0 || r.line <= t.header.line):
+		case isComment(r.text) || r.line < t.first.line && (t.header.line == 0 || r.line <= t.header.line):
 			return nil
 		case len(r.cells) == 0:
 			emptyLine = r.line
@@ -164,79 +163,5 @@ func (t *table) checkWidth(r row) error {
 	if t.separator == ',' && max(have, want) == 2 {
 		fix += fmt.Sprintf(", or the CSV hint %q if this is one column", DecimalComma)
 	}
-	return fmt.Errorf("line %d: %.40q has %d cells, but line %d has %d: %s",
-		r.line, strings.Join(r.cells, string(t.separator)), have, t.first.line, want, fix)
-}
-
-// A survey is what one pass over the rows of values shows.
-type survey struct {
-	rows     int
-	evidence notationEvidence
-	// Each of these stays false while every row so far fits another reading of the file.
-	notCounting, notCountingFromOne, notFloats, notOneNumber bool
-}
-
-func (t *table) survey(wantsFloats bool) (s survey, err error) {
-	err = t.eachValueRow(func(r row) error {
-		for i := t.left; i < len(r.cells); i++ {
-			if !isNumber(r.cells[i]) {
-				return t.notNumber(r.at(i))
-			}
-			s.evidence.add(r.at(i))
-		}
-		s.notCounting = s.notCounting || r.cells[0] != strconv.Itoa(s.rows)
-		s.notCountingFromOne = s.notCountingFromOne || r.cells[0] != strconv.Itoa(s.rows+1)
-		s.notFloats = s.notFloats || s.rows > 0 && !strings.ContainsAny(r.cells[t.left], ".,e")
-		s.notOneNumber = s.notOneNumber || !mayBeOneNumber(r, wantsFloats)
-		s.rows++
-		return nil
-	})
-	return s, err
-}
-
-// mayBeOneNumber reports whether the comma between two cells could lie within a number, as in 1,234.
-func mayBeOneNumber(r row, wantsFloats bool) bool {
-	if r.written != 2 || len(r.cells) != 2 || !r.tight {
-		return false
-	}
-	joined := r.cells[0] + "," + r.cells[1]
-	_, grouped := pointNotation.parse(joined)
-	return grouped || wantsFloats && isNumber(joined)
-}
-
-var indexName = regexp.MustCompile(`^(?i:|unnamed: 0|#|index|id|row)$`)
-
-// checkDoubts refuses a table that can be read in two ways, unless a hint chooses one.
-func (t *table) checkDoubts(s survey) error {
-	first, headed := t.first, t.header.line > 0
-	columns := len(first.cells)
-	if !s.notOneNumber && !t.declared && len(t.header.cells) != 2 && !t.has(DecimalPoint) && !t.has(Index) {
-		return fmt.Errorf("line %d: %.40q may be one number or two: give the CSV hint %q for one, or %q for two",
-			first.line, strings.Join(first.cells, ","), DecimalComma, DecimalPoint)
-	}
-	// Programs that write an index or number their columns put no space after a comma.
-	if !headed && !t.has(NoHeader) && !first.spaced && s.rows > 1 && counts(t.values(first)) &&
-		(columns-t.left > 1 || !s.notFloats) {
-		return fmt.Errorf("line %d: %.40q may be values, or the header that pandas writes: %s",
-			first.line, strings.Join(first.cells, string(t.separator)), giveHint(Header, NoHeader))
-	}
-	var indexed bool
-	switch counting := !s.notCounting || !s.notCountingFromOne; {
-	case !headed:
-		indexed = !s.notCounting && s.rows > 1 && !first.spaced
-	case len(t.header.cells) < columns:
-		indexed = counting
-	default:
-		indexed = t.header.cells[0] == "" || counting && indexName.MatchString(t.header.cells[0])
-	}
-	if indexed && columns > 1 && !t.has(Index) && !t.has(NoIndex) {
-		return first.at(0).errorf("%.40q may be a value, or the start of an index column as pandas writes one: %s",
-			first.cells[0], giveHint(Index, NoIndex))
-	}
-	if named := len(t.above.cells); t.above.tight && named > 1 && named < columns && !t.has(Index) &&
-		!t.has(NoIndex) && !t.has(DecimalPoint) {
-		return fmt.Errorf("line %d has %d cells, but line %d names %d columns: put quotes around numbers with a comma, "+
-			"or give the CSV hint %q if there are none", first.line, columns, t.above.line, named, DecimalPoint)
-	}
-	return nil
+	return r.errorf("has %d cells, but line %d has %d: %s", have, t.first.line, want, fix)
 }

@@ -112,10 +112,20 @@ func allNumbers(cells []string) bool {
 type row struct {
 	line    int
 	cells   []string
-	written int // the number of cells before any were dropped
-	comment bool
-	// tight and spaced tell 1,2 and 1, 2 from each other and from "1","2".
-	tight, spaced bool
+	written int    // the number of cells before any were dropped
+	text    string // as it was written, with its line end
+}
+
+// isTight reports whether a bare comma parts the first cells, as in 1,2 but not in 1, 2 or "1","2".
+func (r row) isTight() bool {
+	return len(r.cells) > 1 && strings.HasPrefix(r.text, r.cells[0]+","+r.cells[1])
+}
+
+func (r row) isSpaced() bool { return strings.HasPrefix(r.text, r.cells[0]+", ") }
+
+// errorf puts the line's number and text before the message.
+func (r row) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %.40q %s", r.line, strings.TrimSuffix(r.text, "\n"), fmt.Sprintf(format, args...))
 }
 
 func (r row) at(i int) place {
@@ -133,22 +143,18 @@ func (s sheet) eachRow(visit func(row) error) error {
 	reader.Comma, reader.FieldsPerRecord = s.separator, -1
 	reader.TrimLeadingSpace = s.separator != '\t' // it would take an empty cell's tab for a space
 	for {
-		ahead := strings.TrimLeft(s.text[reader.InputOffset():], "\n")
+		start := reader.InputOffset()
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w: put quotes around a whole cell, and double those within it", bad.StartLine, bad.Err)
+			return fmt.Errorf("line %d: %w: put quotes around a whole cell, and double those within it",
+				bad.StartLine, bad.Err)
 		} else if err != nil {
 			return fmt.Errorf("%q cannot separate cells", s.separator)
 		}
-		line, start := reader.FieldPos(0)
-		r := row{line: line, written: len(cells), comment: isComment(ahead)}
-		if s.separator == ',' && len(cells) > 1 {
-			_, next := reader.FieldPos(1)
-			gap := next - start - len(cells[0])
-			r.tight, r.spaced = gap == len(","), gap == len(", ")
-		}
+		r := row{written: len(cells), text: strings.TrimLeft(s.text[start:reader.InputOffset()], "\n")}
+		r.line, _ = reader.FieldPos(0)
 		for i, cell := range cells {
 			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
 				r.cells = cells[:i+1]

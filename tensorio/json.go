@@ -140,7 +140,8 @@ func (p *jsonParser) lists(visit func(number) error) (dims []int, err error) {
 			dims[depth] = count
 		}
 		if err == nil && dims[depth] != count {
-			err = fmt.Errorf("this list has %d items, but those before it have %d: pad them to one length", count, dims[depth])
+			err = fmt.Errorf("this list has %d items, but those before it have %d: pad them to one length",
+				count, dims[depth])
 		}
 		return err
 	}
@@ -202,9 +203,10 @@ func (p *jsonParser) token() string {
 	rest := p.text[p.at:]
 	if strings.HasPrefix(rest, `"`) {
 		for i := 1; i < len(rest); i++ {
-			if rest[i] == '"' {
+			switch rest[i] {
+			case '"':
 				return rest[:i+1]
-			} else if rest[i] == '\\' {
+			case '\\':
 				i++
 			}
 		}

@@ -106,7 +106,8 @@ func (n number) magnitude() (uint64, bool) {
 
 // store sets element i of a new array, unless its type cannot hold n.
 func (n number) store(a array.Array, i int) error {
-	bits, fits := uint64(0), false
+	var bits uint64
+	var fits bool
 	if a.DType.IsFloat() {
 		bits, fits = n.floatBits(a.DType)
 	} else {

@@ -1,10 +1,8 @@
 package tensorio_test
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -16,15 +14,6 @@ import (
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )
-
-func findPython(t *testing.T) string {
-	home, _ := os.UserHomeDir() // without one, the path below is not found
-	python := filepath.Join(cmp.Or(os.Getenv("KN_CACHE"), filepath.Join(home, ".cache", "kn")), "python", "bin", "python")
-	if _, err := os.Stat(python); err != nil {
-		needs.Missing(t, "Python with NumPy, safetensors and onnx", "run .ci/run install")
-	}
-	return python
-}
 
 // peerValues returns the matrix that testdata/peers.py makes by itself.
 func peerValues(t *testing.T, kind dtype.Type) *tensor.Tensor {
@@ -43,7 +32,7 @@ func peerValues(t *testing.T, kind dtype.Type) *tensor.Tensor {
 
 func TestPythonReadsOursAndWeReadItsFiles(t *testing.T) {
 	const name = "größe"
-	python, ours, theirs := findPython(t), t.TempDir(), t.TempDir()
+	python, ours, theirs := needs.Python(t), t.TempDir(), t.TempDir()
 	written := named{}
 	for _, format := range tensorio.Formats() {
 		for _, kind := range typesFor(format) {
@@ -59,7 +48,8 @@ func TestPythonReadsOursAndWeReadItsFiles(t *testing.T) {
 			}
 		}
 	}
-	if out, err := exec.CommandContext(t.Context(), python, "testdata/peers.py", ours, theirs).CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(t.Context(), python, "testdata/peers.py", ours, theirs).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	read := 0
@@ -73,7 +63,8 @@ func TestPythonReadsOursAndWeReadItsFiles(t *testing.T) {
 		}
 		for _, path := range paths {
 			got, gotName, err := tensorio.ReadFile(path, tensorio.WithType(want.DType()))
-			if nameless := format == tensorio.NPY || format == tensorio.CSV; !same(got, want) || !nameless && gotName != name {
+			nameless := format == tensorio.NPY || format == tensorio.CSV
+			if !same(got, want) || !nameless && gotName != name {
 				t.Errorf("%s: got %q %v, %v; want %v", filepath.Base(path), gotName, got, err, want)
 			}
 			read++

@@ -157,7 +157,8 @@ func checkCoverage(infos []safeInfo, bufferSize int64) error {
 		end = info.Offsets[1]
 	}
 	if end > bufferSize {
-		return fmt.Errorf("the safetensors file is cut short: its tensors need %d bytes, but there are %d", end, bufferSize)
+		return fmt.Errorf("the safetensors file is cut short: its tensors need %d bytes, but there are %d",
+			end, bufferSize)
 	} else if end < bufferSize {
 		return fmt.Errorf("the safetensors file goes on after the %d bytes of its tensors", end)
 	}

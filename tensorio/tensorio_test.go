@@ -232,7 +232,8 @@ func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("[", 
 
 func TestEndlessInputIsRefused(t *testing.T) {
 	for _, set := range []limits.Set{{FileBytes: 1 << 16}, {MemoryBytes: 1 << 16}} {
-		if _, err := tensorio.ReadAll(endless{}, tensorio.JSON, tensorio.WithLimits(set)); !errors.Is(err, limits.ErrExceeded) {
+		_, err := tensorio.ReadAll(endless{}, tensorio.JSON, tensorio.WithLimits(set))
+		if !errors.Is(err, limits.ErrExceeded) {
 			t.Errorf("%+v gave %v", set, err)
 		}
 	}
