@@ -15,11 +15,8 @@ import (
 )
 
 func TestAgreesWithPillowAndTorchvision(t *testing.T) {
-	if exec.Command("python3", "-c", "import importlib.util as u; assert u.find_spec('torchvision')").Run() != nil {
-		needs.Missing(t, "python3 with torchvision", "make the environment in .ci/python.yml")
-	}
-	dir := t.TempDir()
-	if output, err := exec.Command("python3", "testdata/pillow.py", dir).CombinedOutput(); err != nil {
+	python, dir := needs.Python(t), t.TempDir()
+	if output, err := exec.Command(python, "testdata/pillow.py", dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	expected, _ := filepath.Glob(filepath.Join(dir, "*.npy"))

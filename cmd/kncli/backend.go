@@ -31,6 +31,8 @@ type backendFlags struct {
 func (f *backendFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVar(&f.name, "backend", "cpu", "where to run: "+backendNames())
 	command.Flags().IntVar(&f.threads, "threads", 0, "use at most `N` CPU threads for a run (default: all cores)")
+	completeWith(command, "backend", oneOf(slices.Sorted(maps.Keys(backends))...))
+	completeWith(command, "threads", cobra.NoFileCompletions)
 }
 
 func (f *backendFlags) check() error {

@@ -1,14 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
+	"io"
 	"runtime/pprof"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,13 +15,13 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/measure"
-	"github.com/kn/kn/shape"
+	"github.com/kn/kn/internal/printable"
+	"github.com/kn/kn/internal/save"
 )
 
 type benchFlags struct {
 	backend  backendFlags
 	inputs   inputFlags
-	sizes    sizeFlag
 	duration time.Duration
 	json     bool
 	profile  string
@@ -39,14 +38,15 @@ type benchReport struct {
 }
 
 func newBenchCommand() *cobra.Command {
-	f := benchFlags{sizes: sizeFlag{}}
+	var f benchFlags
 	command := &cobra.Command{
-		Use:   "bench MODEL",
+		Use:   "bench MODEL [INPUT]...",
 		Short: "Time a model",
 		Long:  "Time whole runs of a model into outputs that are already allocated. Inputs not given are made up.",
 		Example: "  kncli bench model.onnx --dim batch=8 --threads 1\n" +
 			"  kncli bench model.onnx --data test_data_set_0 --time 10s --json",
-		Args: oneModel,
+		Args:              modelAndInputs,
+		ValidArgsFunction: completeModelAndInputs,
 		PreRunE: func(*cobra.Command, []string) error {
 			if f.duration < 0 {
 				return fmt.Errorf("--time is %v, but cannot be negative", f.duration)
@@ -60,6 +60,7 @@ func newBenchCommand() *cobra.Command {
 	flags.DurationVar(&f.duration, "time", 2*time.Second, "keep running for `DURATION`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a pprof profile of the timed runs to `FILE`")
+	completeWith(command, "time", cobra.NoFileCompletions)
 	return command
 }
 
@@ -67,10 +68,12 @@ func newBenchCommand() *cobra.Command {
 func (f *benchFlags) addInputsTo(command *cobra.Command) {
 	f.inputs.addTo(command)
 	f.backend.addTo(command)
-	command.Flags().Var(f.sizes, "dim", "give a symbolic size of the made-up inputs a value other than 1; may be repeated")
 }
 
 func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
+	if err := checkOptionalFile(f.profile); err != nil {
+		return err
+	}
 	start := time.Now()
 	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
@@ -79,31 +82,31 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	defer model.Close()
 	opening := time.Since(start)
 
-	inputs, err := f.gatherInputs(command, model.Inputs())
+	inputs, err := f.gatherInputs(command, model.Inputs(), args[1:])
 	if err != nil {
 		return err
 	}
+	defer working(command, "timing %s for %v", args[0], f.duration)()
 	ctx, outputs := command.Context(), kn.Tensors{}
 	runOnce := func() error { return model.RunInto(ctx, inputs, outputs) }
 	var first, steady measure.Timer
 	if err := first.Repeat(0, runOnce); err != nil {
 		return err
 	}
-	if err := profiled(f.profile, func() error { return steady.Repeat(f.duration, runOnce) }); err != nil {
+	if err := profiled(ctx, f.profile, func() error { return steady.Repeat(f.duration, runOnce) }); err != nil {
 		return err
 	}
 	return f.report(command, backend, &steady, opening+first.Min())
 }
 
-func (f *benchFlags) gatherInputs(command *cobra.Command, ports []kn.Port) (kn.Tensors, error) {
-	inputs, err := f.inputs.read(ports)
+func (f *benchFlags) gatherInputs(command *cobra.Command, ports []kn.Port, arguments []string) (kn.Tensors, error) {
+	inputs, err := f.inputs.read(command, ports, arguments...)
 	if err != nil {
 		return nil, err
 	}
-	drawn, err := cases.DrawMissing(inputs, ports, f.sizes)
+	drawn, err := cases.DrawMissing(inputs, ports, f.inputs.sizes)
 	for _, name := range drawn {
-		t := inputs[name]
-		command.PrintErrf("made up %s: %v%v\n", printable(name), t.DType(), shape.FromInts(t.Dims()))
+		command.PrintErrf("made up %s: %s\n", printable.Text(name), describe(inputs[name]))
 	}
 	return inputs, err
 }
@@ -125,39 +128,28 @@ func (f *benchFlags) report(command *cobra.Command, backend *kn.Backend, runs *m
 }
 
 // profiled runs body, under the CPU profiler if there is a path for the profile.
-func profiled(path string, body func() error) (err error) {
+func profiled(ctx context.Context, path string, body func() error) error {
 	if path == "" {
 		return body()
 	}
-	file, err := os.Create(path)
-	if err != nil {
+	var profile bytes.Buffer
+	if err := pprof.StartCPUProfile(&profile); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	if err := pprof.StartCPUProfile(file); err != nil {
+	err := body()
+	if pprof.StopCPUProfile(); err != nil {
 		return err
 	}
-	defer pprof.StopCPUProfile()
-	return body()
+	return save.File(ctx, path, func(w io.Writer) error {
+		_, err := profile.WriteTo(w)
+		return err
+	})
 }
 
-// A sizeFlag gathers the values of --dim.
-type sizeFlag map[string]int
-
-func (sizeFlag) String() string { return "" }
-
-func (sizeFlag) Type() string { return "NAME=N" }
-
-func (f sizeFlag) Set(text string) error {
-	split := strings.LastIndex(text, "=")
-	n, err := strconv.Atoi(text[split+1:])
-	if split < 1 || err != nil || n < 0 {
-		return errors.New("it must be NAME=N, where N is a whole number")
+// checkOptionalFile refuses, before the work, a path that could not be written.
+func checkOptionalFile(path string) error {
+	if path == "" {
+		return nil
 	}
-	name := text[:split]
-	if _, taken := f[name]; taken {
-		return fmt.Errorf("%s is given twice", name)
-	}
-	f[name] = n
-	return nil
+	return save.CheckFile(path)
 }

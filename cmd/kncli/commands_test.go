@@ -66,32 +66,6 @@ func TestRunWrites(t *testing.T) {
 	}
 }
 
-func TestTest(t *testing.T) {
-	enterCase(t)
-	if got, want := succeed(t, "test", "."), "ok   both\nok   one\n2 of 2 passed\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	casetest.Put(t, "both/test_data_set_0", "output_0.pb", casetest.Row(4, -3.0002), "")
-	for flags, want := range map[string]int{
-		"": statusDone, "--tolerance 1e-5": statusFailed, "--tolerance 0": statusFailed,
-		"--rtol 1e-5": statusFailed, "--rtol 1e-4": statusDone, "--atol 1e-4": statusFailed, "--atol 1e-3": statusDone,
-	} {
-		if r := kncli(t.Context(), words("test both "+flags)...); r.status != want {
-			t.Errorf("%q: got %+v, want status %d", flags, r, want)
-		}
-	}
-	casetest.Put(t, "both/test_data_set_0", "output_0.pb", casetest.Row(4, 3), "")
-	want := result{
-		statusFailed,
-		`FAIL both: test_data_set_0: output "../difference": 1 of 2 elements differ; ` +
-			"the worst, at [0 1], is -3 but should be 3\nok   one\n1 of 2 passed\n",
-		"kncli: 1 of 2 cases failed\n",
-	}
-	if got := kncli(t.Context(), "test", "both", "one"); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
 func TestBench(t *testing.T) {
 	enterCase(t)
 	r := kncli(t.Context(), words("bench MODEL --dim batch=3 --time 0 --json --cpuprofile cpu.prof")...)
@@ -115,15 +89,6 @@ func TestBench(t *testing.T) {
 	}
 	if text := succeed(t, words("bench MODEL --data DATA --time 0 --backend ref")...); !strings.Contains(text, "1 on ref") {
 		t.Errorf("got %q", text)
-	}
-}
-
-func TestInspect(t *testing.T) {
-	enterCase(t)
-	want := "inputs (2)\n  a: f32[batch,2]\n  a=b: f32[batch,2]\n" +
-		"outputs (1)\n  ../difference: f32[batch,2]\nkernels (1)\n"
-	if got := succeed(t, "inspect", "one/model.onnx"); !strings.HasPrefix(got, want) {
-		t.Errorf("got %q, want it to start with %q", got, want)
 	}
 }
 

@@ -22,6 +22,7 @@ func newDemoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:       "demo [" + strings.Join(demo.Figures, "|") + "]",
 		Short:     "Draw a figure, and have a small built-in network name it",
+		Example:   "  kncli demo\n  kncli demo triangle --backend ref",
 		ValidArgs: demo.Figures,
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		PreRunE:   func(*cobra.Command, []string) error { return f.backend.check() },
@@ -32,7 +33,7 @@ func newDemoCommand() *cobra.Command {
 }
 
 func (f *demoFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
-	model, err := demo.Open(kn.WithBackend(backend))
+	model, err := demo.Open(modelOptions(command, kn.WithBackend(backend))...)
 	if err != nil {
 		return err
 	}

@@ -2,18 +2,26 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kn/kn/internal/printable"
 	"github.com/kn/kn/internal/progress"
+	"github.com/kn/kn/internal/save"
 )
 
 // The exit statuses. Scripts depend on them.
@@ -24,45 +32,89 @@ const (
 	statusInterrupted = 130 // what a shell reports for Ctrl-C
 )
 
-// interruptGrace is how long a cancelled command may take to end. Reading a pipe or a model heeds no context.
-const interruptGrace = time.Second
+// version is set for a release, with -ldflags "-X main.version=...".
+var version string
+
+// interruptGrace is how long a cancelled command has to end by itself. Loading a model or reading a pipe heeds no
+// context, but leaves nothing to tidy either.
+const interruptGrace = 100 * time.Millisecond
 
 func main() {
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, _ := signal.NotifyContext(context.Background(), signals...)
+	p := newProgram(os.Stdin, os.Stdout, os.Stderr)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(interruptGrace)
-		os.Exit(interrupted(os.Stderr))
+		save.Finish()
+		os.Exit(p.interrupted())
 	})
-	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(p.execute(ctx, os.Args[1:]))
+}
+
+// A program is one run of kncli.
+type program struct {
+	shared
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	sayInterrupted sync.Once
+}
+
+func newProgram(stdin io.Reader, stdout, stderr io.Writer) *program {
+	status := progress.New(stderr)
+	return &program{
+		shared: shared{status: status}, stdin: stdin, stdout: status.Around(stdout), stderr: status.Around(stderr),
+	}
 }
 
 func newRootCommand(common *shared) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "kncli",
-		Short:         "Run, test, time and describe ONNX models",
+		Use:   "kncli",
+		Short: "Run, test, time and describe ONNX models",
+		Example: `  kncli inspect model.onnx
+  kncli run model.onnx photo.jpg --top 5
+  kncli bench model.onnx
+  source <(kncli completion bash)`,
+		Version:       fmt.Sprintf("%s (%s, %s/%s)", ownVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("kncli {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 100 "))
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v for good
 	addLimitFlags(root, &common.limits)
 	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
 		newDevicesCommand(), newDemoCommand())
+	for _, command := range root.Commands() {
+		command.Flags().SortFlags = false // related flags are added together
+	}
 	return root
 }
 
+// ownVersion is a release's, or else what the go command recorded of the module or its checkout.
+func ownVersion() string {
+	recorded := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		recorded = info.Main.Version
+	}
+	return cmp.Or(version, recorded, "(devel)")
+}
+
 // execute runs one command line, and returns the exit status.
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	common := &shared{status: progress.New(stderr)}
-	defer common.status.Close()
-	stdout, stderr = common.status.Around(stdout), common.status.Around(stderr)
-	root, results := newRootCommand(common), &checkedWriter{Writer: stdout}
+func (p *program) execute(ctx context.Context, args []string) int {
+	defer p.status.Close()
+	root, results := newRootCommand(&p.shared), &checkedWriter{Writer: p.stdout}
 	if len(args) == 0 {
-		fmt.Fprint(stderr, root.UsageString())
+		fmt.Fprint(p.stderr, root.UsageString())
 		return statusBadUsage
 	}
 	root.SetArgs(args)
+	root.SetIn(p.stdin)
 	root.SetOut(results)
-	root.SetErr(stderr)
-	command, err := root.ExecuteContextC(common.into(ctx))
+	root.SetErr(p.stderr)
+	command, err := root.ExecuteContextC(p.into(ctx))
 	if err == nil && results.err != nil {
 		err = failure{results.err}
 	}
@@ -70,18 +122,24 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return statusDone
 	case ctx.Err() != nil:
-		return interrupted(stderr)
+		return p.interrupted()
 	case errors.As(err, &failure{}):
-		fmt.Fprintln(stderr, "kncli:", err)
+		for line := range strings.SplitSeq("kncli: "+err.Error(), "\n") {
+			fmt.Fprintln(p.stderr, printable.Line(line))
+		}
 		return statusFailed
-	default:
-		fmt.Fprintf(stderr, "kncli: %v\nSee '%s --help'.\n", err, command.CommandPath())
-		return statusBadUsage
+	case command == root && isModelName(args[0]):
+		err = fmt.Errorf("a command must come first, as in: kncli run %s", args[0])
 	}
+	fmt.Fprintf(p.stderr, "kncli: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), command.CommandPath())
+	return statusBadUsage
 }
 
-func interrupted(stderr io.Writer) int {
-	fmt.Fprintln(stderr, "kncli: interrupted")
+func (p *program) interrupted() int {
+	p.sayInterrupted.Do(func() {
+		p.status.Close()
+		fmt.Fprintln(p.stderr, "kncli: interrupted")
+	})
 	return statusInterrupted
 }
 
@@ -99,9 +157,23 @@ func work(body func(command *cobra.Command, args []string) error) func(*cobra.Co
 	}
 }
 
+func isModelName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".onnx") }
+
 func oneModel(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("give one MODEL, not %d arguments", len(args))
+	}
+	return nil
+}
+
+func modelAndInputs(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("give one MODEL")
+	}
+	for _, input := range args[1:] {
+		if isModelName(input) {
+			return fmt.Errorf("give one MODEL, before its inputs: %s is not an input", input)
+		}
 	}
 	return nil
 }

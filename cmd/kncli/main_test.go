@@ -18,7 +18,7 @@ type result struct {
 
 func kncli(ctx context.Context, args ...string) result {
 	var stdout, stderr strings.Builder
-	status := execute(ctx, args, &stdout, &stderr)
+	status := newProgram(strings.NewReader(""), &stdout, &stderr).execute(ctx, args)
 	return result{status, stdout.String(), stderr.String()}
 }
 
@@ -59,7 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"run MODEL -i wide.npy", statusBadUsage, "NAME=FILE"},
 		{"run MODEL --backend tpu", statusBadUsage, `"tpu" is not one of`},
 		{"run MODEL --threads -1", statusBadUsage, "negative"},
-		{"run MODEL -o out --format doc", statusBadUsage, `"doc" is not one of npy, pb`},
+		{"run MODEL -o out --format doc", statusBadUsage, `"doc" is not one of npy, npz`},
 		{"run MODEL --format pb", statusBadUsage, "needs -o"},
 		{"run MODEL -o out.npy --format pb", statusBadUsage, "contradicts"},
 		{"test", statusBadUsage, "at least 1"},
@@ -111,7 +111,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left
 func TestLostResultsAreAFailure(t *testing.T) {
 	enterCase(t)
 	var stderr strings.Builder
-	status := execute(t.Context(), words("run MODEL --data DATA"), fullDisk{}, &stderr)
+	status := newProgram(nil, fullDisk{}, &stderr).execute(t.Context(), words("run MODEL --data DATA"))
 	if status != statusFailed || !strings.Contains(stderr.String(), "no space left") {
 		t.Errorf("got status %d and %q", status, stderr.String())
 	}

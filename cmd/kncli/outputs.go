@@ -1,92 +1,144 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/printable"
+	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )
 
-const defaultFormat = "npy"
+const toStdout = "-"
 
 // outputFlags say where a run's results go.
 type outputFlags struct {
 	path   string
-	format string
+	format tensorio.Format
+	folder bool
 }
-
-func formatNames() string {
-	return strings.Trim(fmt.Sprint(tensorio.Formats()), "[]")
-}
-
-func isFormat(name string) bool { return slices.Contains(tensorio.Formats(), tensorio.Format(name)) }
 
 func (f *outputFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVarP(&f.path, "output-path", "o", "",
-		"write the outputs to `PATH`: a folder, or a tensor file if there is only one")
-	command.Flags().StringVar(&f.format, "format", "",
-		fmt.Sprintf("the `FORMAT` of the files in that folder: %s (default %s)", formatNames(), defaultFormat))
+		"write the outputs to `PATH`: a tensor file, a folder, or - for stdout")
+	command.Flags().StringVar((*string)(&f.format), "format", "",
+		"the `FORMAT` for a folder (default npy) or stdout (default json): "+joined(tensorio.Formats()))
+	completeWith(command, "format", oneOf(converted[string](tensorio.Formats())...))
 }
 
-// fileFormat returns the format that the path names, or "" if it stands for a folder.
-func (f *outputFlags) fileFormat() string {
-	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.path), "."))
-	if info, err := os.Stat(f.path); !isFormat(format) || err == nil && info.IsDir() {
-		return ""
-	}
-	return format
-}
+// looksLikeFile matches out.png, but not run_0.5.
+var looksLikeFile = regexp.MustCompile(`[^./\\]\.[A-Za-z][A-Za-z0-9]*$`)
 
-func (f *outputFlags) check() error {
-	switch named := f.fileFormat(); {
-	case f.format == "":
-		f.format = defaultFormat
-	case !isFormat(f.format):
-		return fmt.Errorf("--format %q is not one of %s", f.format, formatNames())
-	case f.path == "":
-		return errors.New("--format needs -o")
-	case named != "" && named != f.format:
-		return fmt.Errorf("--format %s contradicts the name %s", f.format, f.path)
-	}
-	return nil
-}
-
-// checkRoom refuses a single file for several outputs.
-func (f *outputFlags) checkRoom(names []string) error {
-	if f.fileFormat() != "" && len(names) != 1 {
-		return fmt.Errorf("%s can hold one tensor, but the outputs are %q: give -o a folder", f.path, names)
-	}
-	return nil
-}
-
-func (f *outputFlags) write(stdout io.Writer, names []string, outputs kn.Tensors) error {
+// check also settles the format, and whether the path is a folder.
+func (f *outputFlags) check(command *cobra.Command) error {
+	named := tensorio.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(f.path), ".")))
+	info, err := os.Stat(f.path)
+	isFolder := err == nil && info.IsDir() && f.path != toStdout
 	switch {
+	case f.format != "" && !slices.Contains(tensorio.Formats(), f.format):
+		return fmt.Errorf("--format %q is not one of %s", f.format, joined(tensorio.Formats()))
+	case f.path == "" && command.Flags().Changed("output-path"):
+		return errors.New("-o is empty")
+	case f.path == "" && f.format != "":
+		return errors.New("--format needs -o; -o - writes to stdout")
 	case f.path == "":
-		for _, name := range names {
-			fmt.Fprintf(stdout, "%s: %v\n", printable(name), outputs[name])
+	case slices.Contains(tensorio.Formats(), named) && !isFolder:
+		if f.format = cmp.Or(f.format, named); f.format != named {
+			return fmt.Errorf("--format %s contradicts the name %s", f.format, f.path)
 		}
-		return nil
-	case f.fileFormat() != "":
-		return tensorio.WriteFile(f.path, outputs[names[0]], names[0])
+	case f.path == toStdout || save.IsStream(f.path):
+		f.format = cmp.Or(f.format, tensorio.JSON)
+	case !isFolder && looksLikeFile.MatchString(f.path) && (f.format == "" || named == "txt" || named == "tsv"):
+		return fmt.Errorf("-o %s: the extension is not one of %s; end the name with / if it is a folder",
+			f.path, joined(tensorio.Formats()))
 	default:
-		return cases.WriteOutputs(f.path, "."+f.format, names, outputs)
+		f.format, f.folder = cmp.Or(f.format, tensorio.NPY), true
 	}
+	return nil
 }
 
-// printable quotes text from a model file if it would otherwise break a line or drive the terminal.
-func printable(text string) string {
-	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
-		return quoted
+// checkPath finds, before the model is loaded, most of what would keep the results from being written.
+func (f *outputFlags) checkPath() error {
+	switch {
+	case f.path == "" || f.path == toStdout:
+		return nil
+	case f.folder:
+		return save.CheckFolder(f.path, nil)
 	}
-	return text
+	return save.CheckFile(f.path)
+}
+
+// checkRoom finds the rest before the run.
+func (f *outputFlags) checkRoom(ports []kn.Port) error {
+	if f.path == "" {
+		return nil
+	}
+	names := cases.Names(ports)
+	if !f.folder && !f.format.HoldsMany() && len(names) != 1 {
+		return fmt.Errorf("%s holds one tensor, but the outputs are %q: choose one with --output, "+
+			"or give -o a folder, or an .npz, .safetensors or .json file", f.format, names)
+	}
+	for _, port := range ports {
+		if !port.DType.Valid() {
+			continue // the first run settles it
+		}
+		miniature := tensor.Zeros(port.DType, slices.Repeat([]int{1}, len(port.Shape))...)
+		if err := tensorio.Write(io.Discard, f.format, miniature, port.Name); err != nil {
+			text := strings.Replace(err.Error(), describe(miniature), fmt.Sprintf("%v%v", port.DType, port.Shape), 1)
+			return fmt.Errorf("cannot write %s: %s", f.path, text)
+		}
+	}
+	if f.folder {
+		return save.CheckFolder(f.path, f.entries(names, nil))
+	}
+	return nil
+}
+
+// entries are numbered, so that a name from the model has no say in a path.
+func (f *outputFlags) entries(names []string, outputs kn.Tensors) []save.Entry {
+	entries := make([]save.Entry, len(names))
+	for k, name := range names {
+		entries[k] = save.Entry{
+			Name:  fmt.Sprintf("output_%d.%s", k, f.format),
+			Write: func(w io.Writer) error { return tensorio.Write(w, f.format, outputs[name], name) },
+		}
+	}
+	return entries
+}
+
+func (f *outputFlags) write(command *cobra.Command, names []string, outputs kn.Tensors) (err error) {
+	writeAll := func(w io.Writer) error { return tensorio.WriteAll(w, f.format, outputs) }
+	if f.path == toStdout {
+		return writeAll(command.OutOrStdout())
+	}
+	defer working(command, "writing %s", f.path)()
+	entries := f.entries(names, outputs)
+	if f.folder {
+		err = save.Folder(command.Context(), f.path, entries)
+	} else {
+		err = save.File(command.Context(), f.path, writeAll)
+	}
+	if err != nil {
+		return err
+	}
+	for k, name := range names {
+		path := f.path
+		if f.folder {
+			path = filepath.Join(f.path, entries[k].Name)
+		}
+		command.PrintErrf("%s: wrote %s to %s\n", printable.Text(name), describe(outputs[name]), printable.Line(path))
+	}
+	return nil
 }

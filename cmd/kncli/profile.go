@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/save"
 )
 
 type profileFlags struct {
@@ -18,13 +17,15 @@ type profileFlags struct {
 }
 
 func newProfileCommand() *cobra.Command {
-	f := profileFlags{benchFlags: benchFlags{sizes: sizeFlag{}}}
+	var f profileFlags
 	command := &cobra.Command{
-		Use:     "profile MODEL",
-		Short:   "Time each kernel of a model",
-		Long:    "Show each kernel's median time, its share, its speed and the nodes it came from. Inputs not given are made up.",
-		Example: "  kncli profile model.onnx --dim batch=8 --threads 1 --trace trace.json",
-		Args:    oneModel,
+		Use:   "profile MODEL [INPUT]...",
+		Short: "Time each kernel of a model",
+		Long: "Show each kernel's median time, its share, its speed and the nodes it came from.\n" +
+			"Inputs not given are made up.",
+		Example:           "  kncli profile model.onnx --dim batch=8 --threads 1 --trace trace.json",
+		Args:              modelAndInputs,
+		ValidArgsFunction: completeModelAndInputs,
 		PreRunE: func(*cobra.Command, []string) error {
 			if f.runs < 1 {
 				return fmt.Errorf("--runs is %d, but must be at least 1", f.runs)
@@ -36,19 +37,24 @@ func newProfileCommand() *cobra.Command {
 	f.addInputsTo(command)
 	command.Flags().IntVar(&f.runs, "runs", 10, "take the median of `N` runs")
 	command.Flags().StringVar(&f.trace, "trace", "", "write the last run to `FILE` as a Chrome trace")
+	completeWith(command, "runs", cobra.NoFileCompletions)
 	return command
 }
 
 func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
+	if err := checkOptionalFile(f.trace); err != nil {
+		return err
+	}
 	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	inputs, err := f.gatherInputs(command, model.Inputs())
+	inputs, err := f.gatherInputs(command, model.Inputs(), args[1:])
 	if err != nil {
 		return err
 	}
+	defer working(command, "timing the kernels of %s", args[0])()
 	profile, err := model.Profile(command.Context(), inputs, f.runs)
 	if err != nil {
 		return err
@@ -56,9 +62,5 @@ func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Ba
 	if fmt.Fprint(command.OutOrStdout(), profile); f.trace == "" {
 		return nil
 	}
-	var trace bytes.Buffer
-	if err := profile.WriteTrace(&trace); err != nil {
-		return err
-	}
-	return os.WriteFile(f.trace, trace.Bytes(), 0o666)
+	return save.File(command.Context(), f.trace, profile.WriteTrace)
 }

@@ -2,57 +2,103 @@ package main
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/tensorio"
 )
 
 type runFlags struct {
 	backend backendFlags
 	inputs  inputFlags
+	values  []string
+	top     topFlags
 	outputs outputFlags
 }
 
 func newRunCommand() *cobra.Command {
 	var f runFlags
 	command := &cobra.Command{
-		Use:   "run MODEL",
-		Short: "Run a model on tensor files",
-		Long:  "Run a model on tensor files. Without -o, print the type, the sizes and the first values of each output.",
-		Example: "  kncli run model.onnx -i image=cat.npy -o logits.npy\n" +
-			"  kncli run model.onnx --data test_data_set_0 -o results --format pb",
-		Args: oneModel,
-		PreRunE: func(*cobra.Command, []string) error {
-			return cmp.Or(f.backend.check(), f.inputs.check(), f.outputs.check())
-		},
-		RunE: f.backend.work(f.run),
+		Use:   "run MODEL [INPUT]...",
+		Short: "Run a model on images, tensor files or values",
+		Long: `Run a model. Without -o, print each output's name, type, shape and first values.
+
+An INPUT is a PNG or JPEG image, a tensor file (.npy, .npz, .safetensors, .pb, .json, .csv), a value
+such as 16000 or [[1,2,3]], or - for stdin. It feeds the inputs that it names, or else the only input
+that -i has left.`,
+		Example: `  kncli run model.onnx photo.jpg --top 5 --labels classes.txt \
+      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225
+  kncli run model.onnx -i audio=clip.npy -i sr=16000 -o results.npz
+  kncli run model.onnx '[[101,2023,102]]' --output hidden_state
+  kncli run model.onnx --data test_data_set_0 -o results --format pb`,
+		Args:              modelAndInputs,
+		ValidArgsFunction: completeModelAndInputs,
+		PreRunE:           func(command *cobra.Command, _ []string) error { return f.check(command) },
+		RunE:              f.backend.work(f.run),
 	}
 	f.inputs.addTo(command)
+	command.Flags().StringArrayVar(&f.values, "output", nil,
+		"give the value with this `NAME`, even an intermediate one, in place of the outputs; may be repeated")
+	completeWith(command, "output", completeValue)
+	f.top.addTo(command)
 	f.outputs.addTo(command)
 	f.backend.addTo(command)
 	return command
 }
 
+func (f *runFlags) check(command *cobra.Command) error {
+	err := cmp.Or(f.backend.check(), f.inputs.check(), f.top.check(command), f.outputs.check(command))
+	if err == nil && f.top.count > 0 && f.outputs.path == toStdout {
+		return errors.New("--top and -o - cannot share stdout")
+	}
+	return err
+}
+
 func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
-	model, err := openModel(command, args[0], kn.WithBackend(backend))
-	if err != nil {
+	if err := cmp.Or(f.outputs.checkPath(), f.top.readLabels(command)); err != nil {
 		return err
+	}
+	model, err := openModel(command, args[0], kn.WithBackend(backend), kn.WithOutputs(f.values...))
+	if err != nil {
+		return f.explainValues(err)
 	}
 	defer model.Close()
+	if err := f.outputs.checkRoom(model.Outputs()); err != nil {
+		return err
+	}
+	inputs, err := f.inputs.read(command, model.Inputs(), args[1:]...)
+	if err != nil {
+		return err
+	}
+	done := working(command, "running %s", args[0])
+	outputs, err := model.Run(command.Context(), inputs)
+	if done(); err != nil {
+		return f.inputs.explain(err, model.Inputs(), inputs)
+	}
 
 	names := cases.Names(model.Outputs())
-	if err := f.outputs.checkRoom(names); err != nil {
+	if err := f.top.checkFit(names, outputs); err != nil {
 		return err
 	}
-	inputs, err := f.inputs.read(model.Inputs())
-	if err != nil {
-		return err
+	if f.outputs.path != "" {
+		if err := f.outputs.write(command, names, outputs); err != nil || f.top.count == 0 {
+			return err
+		}
 	}
-	outputs, err := model.Run(command.Context(), inputs)
-	if err != nil {
-		return err
+	return f.top.print(command.OutOrStdout(), names, outputs)
+}
+
+// explainValues helps whoever takes --output for the long form of -o.
+func (f *runFlags) explainValues(err error) error {
+	for _, name := range f.values {
+		if _, isFile := tensorio.FormatOf(name); isFile && strings.Contains(err.Error(), name) {
+			return fmt.Errorf("%w\n--output names a value in the model. To write a file, give -o %s", err, name)
+		}
 	}
-	return f.outputs.write(command.OutOrStdout(), names, outputs)
+	return err
 }

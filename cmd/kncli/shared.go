@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/progress"
 	"github.com/kn/kn/limits"
 )
@@ -27,6 +28,12 @@ func sharedBy(command *cobra.Command) *shared { return command.Context().Value(s
 
 // limitsOf returns what the --max flags say.
 func limitsOf(command *cobra.Command) limits.Set { return sharedBy(command).limits }
+
+// boundsOf is limitsOf for internal packages.
+func boundsOf(command *cobra.Command) guard.Limits {
+	bounds, _ := guard.New(limitsOf(command)) // each flag checked its value
+	return bounds
+}
 
 // modelOptions returns the options that every model is opened with, followed by more.
 func modelOptions(command *cobra.Command, more ...kn.Option) []kn.Option {

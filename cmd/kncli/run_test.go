@@ -1,0 +1,264 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/cases/casetest"
+	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/shape"
+	"github.com/kn/kn/tensor"
+	"github.com/kn/kn/tensorio"
+)
+
+func putFile(t *testing.T, path string, contents []byte) {
+	t.Helper()
+	if err := os.WriteFile(path, contents, 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// putEcho writes a model whose output y is its input x. It also has the value "twice".
+func putEcho(t *testing.T, path string, element dtype.Type, sizes ...any) {
+	t.Helper()
+	kind := &onnxpb.Type{Category: onnxpb.TensorValue, DataType: onnxpb.DataTypeOf(element), HasRank: true}
+	for _, size := range shape.Of(sizes...) {
+		if name, isSymbol := size.Name(); isSymbol {
+			kind.Dims = append(kind.Dims, onnxpb.Dim{Size: -1, Name: name})
+		} else {
+			n, _ := size.Int()
+			kind.Dims = append(kind.Dims, onnxpb.Dim{Size: int64(n)})
+		}
+	}
+	putFile(t, path, (&onnxpb.Model{IRVersion: 8, Opsets: []onnxpb.Opset{{Version: 17}}, Graph: &onnxpb.Graph{
+		Name: "echo", Inputs: []onnxpb.ValueInfo{{Name: "x", Type: kind}}, Outputs: []onnxpb.ValueInfo{{Name: "y"}},
+		Nodes: []*onnxpb.Node{
+			{Op: "Add", Inputs: []string{"x", "x"}, Outputs: []string{"twice"}},
+			{Op: "Sub", Inputs: []string{"twice", "x"}, Outputs: []string{"y"}},
+		},
+	}}).Encode())
+}
+
+// enterDesk adds to the cases of enterCase the models and files that a user might have.
+func enterDesk(t *testing.T) {
+	enterCase(t)
+	putEcho(t, "rows.onnx", dtype.F32, "batch", 3)
+	putEcho(t, "ids.onnx", dtype.I64, "batch", "length")
+	putEcho(t, "rate.onnx", dtype.I32)
+	putEcho(t, "brain.onnx", dtype.BF16, 1)
+	putEcho(t, "open.onnx", dtype.F32, "batch", 3, "height", "width")
+	putEcho(t, "dot.onnx", dtype.U8, 1, 1, 1, 3)
+
+	var picture bytes.Buffer
+	pixels := &image.NRGBA{Pix: []byte{255, 51, 0, 255, 51, 51, 204, 0}, Stride: 8, Rect: image.Rect(0, 0, 2, 1)}
+	if err := png.Encode(&picture, pixels); err != nil {
+		t.Fatal(err)
+	}
+	for path, contents := range map[string]string{
+		"pair.png": picture.String(), "PAIR.JPG": picture.String(), "upload": picture.String(), "old.gif": "GIF89a",
+		"row.csv": "a,b,c\r\n1,3,2\r\n", "column.csv": "1\n2\n3\n", "one.csv": "7\n", "16000": "not a value",
+		"named.json": `{"a": [5, 7], "a=b": [[1, 10]], "notes": 1}`, "other.json": `{"p": 1, "q": 2}`,
+		"three.txt": "\ufeffcat\r\ndog\r\nfox\r\n", "two.txt": "cat\ndog\n",
+	} {
+		putFile(t, path, []byte(contents))
+	}
+	casetest.Put(t, ".", "doubles.npy", tensor.Of([]float64{1, 0.1, 3}, 1, 3), "")
+	casetest.Put(t, ".", "flat.npy", tensor.Of([]float32{1, 2, 3}), "")
+	casetest.Put(t, ".", "savez.npz", tensor.Of([]float32{1, 2, 3}, 1, 3), "arr_0")
+}
+
+func TestRunFeeds(t *testing.T) {
+	enterDesk(t)
+	for _, c := range []struct{ line, stdout, stderr string }{
+		{"rate.onnx 16000", "y: i32[] [16000]\n", ""},
+		{"rate.onnx -i x=-3", "y: i32[] [-3]\n", ""},
+		{"rate.onnx one.csv", "y: i32[] [7]\n", "x: one.csv is [1,1], and was taken as []\n"},
+		{"ids.onnx -i x=[[101,9007199254740993]]", "y: i64[1,2] [101 9007199254740993]\n", ""},
+		{"ids.onnx [1,2]", "y: i64[1,2] [1 2]\n", "x: the value is [2], and was taken as [1,2]\n"},
+		{"rows.onnx row.csv", "y: f32[1,3] [1 3 2]\n", "x: read row.csv as f32[1,3]\n"},
+		{"ids.onnx column.csv --csv header", "y: i64[2,1] [2 3]\n", "x: read column.csv as i64[2,1]\n"},
+		{"rows.onnx savez.npz", "y: f32[1,3] [1 2 3]\n", ""},
+		{"rows.onnx savez.npz --output twice --output x", "twice: f32[1,3] [2 4 6]\nx: f32[1,3] [1 2 3]\n", ""},
+		{
+			"rows.onnx doubles.npy --cast", "y: f32[1,3] [1 0.1 3]\n",
+			"x: cast from f64 to f32, which rounded 1 of 3 values\n",
+		},
+		{
+			"one/model.onnx named.json", "../difference: f32[1,2] [4 -3]\n",
+			"named.json: left out [\"notes\"], which the model does not take\n" +
+				"a: named.json is [2], and was taken as [1,2]\n",
+		},
+		{
+			"one/model.onnx named.json -i a=[[0,0]]", "../difference: f32[1,2] [-1 -10]\n",
+			"named.json: left out [\"notes\"], which the model does not take\n",
+		},
+		{"one/model.onnx [[1,1]] -i a=b=named.json", "../difference: f32[1,2] [0 -9]\n", ""},
+		{"rows.onnx [[1,3,2]] --top 2", "y: f32[1,3]\n  1  3\n  2  2\n", ""},
+		{"rows.onnx [[1,3,2]] --labels three.txt", "y: f32[1,3]\n  1  3  dog\n  2  2  fox\n  0  1  cat\n", ""},
+		{"rows.onnx [[1,3,2]] -o - --format csv", "1.0,3.0,2.0\n", ""},
+		{
+			"open.onnx pair.png", "y: f32[1,3,1,2] [1 0.2 0.2 0.2 0 0.8]\n",
+			"x: pair.png is a 2x1 PNG\nx: dropped its alpha channel (--background would blend it)\n" +
+				"x: kept its size (--dim height=N --dim width=N would set another)\n" +
+				"x: made NCHW f32[1,3,1,2]: RGB from 0 to 1, with no --mean or --std\n",
+		},
+		{
+			"open.onnx -i x=upload --dim height=1 --dim width=1 --background white " +
+				"--bgr --pixel-max 255 --mean 0.5,3,5 --std 2", "y: f32[1,3,1,1] [63.50097 75 125]\n",
+			"x: upload is a 2x1 PNG\nx: blended it with the background white\n" +
+				"x: resized it to 1x1, stretching it (--crop would keep its proportions)\n" +
+				"x: made NCHW f32[1,3,1,1]: BGR from 0 to 255, minus [0.5 3 5], divided by [2]\n",
+		},
+		{
+			"dot.onnx PAIR.JPG --layout nhwc --crop --background 000000", "y: u8[1,1,1,3] [255 51 0]\n",
+			"x: PAIR.JPG is a 2x1 PNG\nx: blended it with the background 000000\n" +
+				"x: cropped its middle and resized it to 1x1\nx: made NHWC u8[1,1,1,3]: RGB from 0 to 255\n",
+		},
+	} {
+		if got, want := kncli(t.Context(), words("run "+c.line)...), (result{0, c.stdout, c.stderr}); got != want {
+			t.Errorf("%s:\n got %+v\nwant %+v", c.line, got, want)
+		}
+	}
+}
+
+func TestRunReadsStdin(t *testing.T) {
+	enterDesk(t)
+	var stdout, stderr strings.Builder
+	status := newProgram(strings.NewReader("[1, 2]\n"), &stdout, &stderr).execute(t.Context(), words("run ids.onnx - -o -"))
+	if want := `{"y":[[1,2]]}` + "\n"; status != statusDone || stdout.String() != want {
+		t.Errorf("got status %d, %q and %q, want %q", status, stdout.String(), stderr.String(), want)
+	}
+}
+
+func TestRunNamesTheMistake(t *testing.T) {
+	enterDesk(t)
+	for status, mistakes := range map[int]map[string]string{
+		statusBadUsage: {
+			"pair.png open.onnx":                   "before its inputs",
+			"rows.onnx row.csv -o out.png":         "end the name with /",
+			"rows.onnx row.csv --top 0":            "at least 1",
+			"rows.onnx row.csv --top 1 -o -":       "cannot share stdout",
+			"rows.onnx row.csv --csv commas":       "not one of header",
+			"open.onnx pair.png --layout NCWH":     "not one of NCHW",
+			"open.onnx pair.png --background pink": "hexadecimal",
+			"rows.onnx --max-memory lots":          "such as 500MB",
+			"rows.onnx --max-nodes 0":              "above 0",
+			"rows.onnx --max-rank 65":              "cannot be over 64",
+		},
+		statusFailed: {
+			"rows.onnx":                                 "a value after the model",
+			"MODEL [[1,2]]":                             "say which with -i",
+			"MODEL other.json":                          `holds ["p" "q"], but the inputs are`,
+			"MODEL named.json named.json":               "given twice",
+			"rows.onnx -i x=other.json":                 "no tensor of that name",
+			"rows.onnx x=row.csv":                       "put -i before it",
+			"rows.onnx row.csv row.csv":                 "no input is left",
+			"rows.onnx flat.npy":                        "but is f32[3]",
+			"rows.onnx column.csv":                      "write it as a row",
+			"rows.onnx doubles.npy -o out":              "is f64, but the model takes f32: add --cast",
+			"ids.onnx doubles.npy --cast -o out":        "0.1, which i64 cannot hold",
+			"ids.onnx [1.5]":                            "1.5 does not fit i64",
+			"ids.onnx [1, 2]":                           "put it in quotes",
+			"rate.onnx 3000000000":                      "does not fit i32",
+			"rate.onnx 16k":                             "nor is it a value",
+			"rows.onnx row.csv --dim batch=2":           "batch cannot be 2",
+			"rows.onnx row.csv --mean 1":                "--mean is for images",
+			"rows.onnx row.csv --labels two.txt -o out": `names 2 classes, not counting empty lines, but output "y"`,
+			"rate.onnx 1 --top 1":                       "several classes",
+			"rows.onnx row.csv --output out.npy":        "give -o out.npy",
+			"rows.onnx pair.png":                        "does not look like an image",
+			"dot.onnx pair.png":                         "NCHW or NHWC, so the layout must be given with --layout",
+			"open.onnx old.gif":                         "GIF format",
+			"open.onnx pair.png --mean 104,117,123":     "--pixel-max 255",
+			"open.onnx pair.png --mean 0.1 0.2 0.3":     "put commas",
+			"open.onnx pair.png --dim hieght=1":         `no input has a size named "hieght"`,
+
+			// These come before the model or its inputs are read.
+			"absent.onnx -o out/y.npy":  "there is no folder out",
+			"absent.onnx -o upload":     "not a folder",
+			"brain.onnx -o out":         "bf16",
+			"open.onnx -o out.csv":      "f32[batch,3,height,width]",
+			"MODEL -o - --format npy":   "choose one with --output",
+			"absent.onnx --labels none": "--labels",
+
+			"rows.onnx --max-file-size 20B":                         "--max-file-size raises the limit",
+			"open.onnx --max-rank 3":                                "--max-rank raises the limit",
+			"open.onnx --max-nodes 1":                               "--max-nodes raises the limit",
+			"open.onnx pair.png --dim width=2000 --max-memory 1MiB": "--max-memory raises the limit",
+			"open.onnx pair.png --dim width=2000000000":             "--max-memory cannot be higher",
+		},
+	} {
+		for line, report := range mistakes {
+			r := kncli(t.Context(), words("run "+line)...)
+			if r.status != status || r.stdout != "" || !strings.Contains(r.stderr, report) {
+				t.Errorf("%s: got %+v, want status %d and %q", line, r, status, report)
+			}
+		}
+	}
+	for _, pattern := range []string{"out*", ".kn*"} {
+		if written, _ := filepath.Glob(pattern); len(written) > 0 {
+			t.Errorf("failed runs left %v", written)
+		}
+	}
+}
+
+func TestRunWritesEveryFormat(t *testing.T) {
+	enterCase(t)
+	want := kn.Tensors{casetest.Difference: casetest.Row(4, -3), casetest.Negated: casetest.Row(-5, -7)}
+	for _, format := range tensorio.Formats() {
+		succeed(t, words(fmt.Sprintf("run MODEL --data DATA -o out --format %s", format))...)
+		got, _, err := tensorio.ReadFile(fmt.Sprintf("out/output_1.%s", format))
+		if err != nil || got.Cast(dtype.F32).String() != want[casetest.Negated].String() {
+			t.Errorf("%s: got %v, %v", format, got, err)
+		}
+		if !format.HoldsMany() {
+			continue
+		}
+		path := "all." + string(format)
+		succeed(t, words("run MODEL --data DATA -o "+path)...)
+		all, err := tensorio.ReadAllFile(path)
+		for name, value := range all {
+			all[name] = value.Cast(dtype.F32)
+		}
+		if err != nil || fmt.Sprint(all) != fmt.Sprint(want) {
+			t.Errorf("%s: got %v, %v", path, all, err)
+		}
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	enterDesk(t)
+	const noFiles, noSpace, byExtension = "\n:4\n", "\n:6\n", "\n:8\n"
+	for line, want := range map[string]string{
+		"run ":                          "onnx" + byExtension,
+		"run rows.onnx ":                "npy\nnpz\nsafetensors\npb\njson\ncsv\npng\njpg\njpeg" + byExtension,
+		"run rows.onnx --backend ":      "cpu\ncuda\nref" + noFiles,
+		"run rows.onnx -i ":             "x=" + noSpace,
+		"run rows.onnx -i x=r":          "x=row.csv" + noFiles,
+		"run rows.onnx -i x=b":          "x=both/" + noSpace,
+		"run rows.onnx --output t":      "twice" + noFiles,
+		"bench open.onnx --dim ":        "batch=\nheight=\nwidth=" + noSpace,
+		"run both/model.onnx --output ": "../difference" + noFiles,
+		"run absent.onnx --output ty":   ":4\n",
+	} {
+		if got := succeed(t, strings.Split("__complete "+line, " ")...); got != want {
+			t.Errorf("%q: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	version = "v9.8.7"
+	defer func() { version = "" }()
+	if got := succeed(t, "--version"); !strings.HasPrefix(got, "kncli v9.8.7 (go") {
+		t.Errorf("got %q", got)
+	}
+}

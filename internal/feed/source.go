@@ -1,0 +1,126 @@
+package feed
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kn/kn/imageio"
+	"github.com/kn/kn/limits"
+	"github.com/kn/kn/tensor"
+	"github.com/kn/kn/tensorio"
+)
+
+// A Source is what a file or a typed value holds: an image, or else tensors by name.
+type Source struct {
+	// Name is for messages.
+	Name    string
+	Image   *imageio.Image
+	Tensors map[string]*tensor.Tensor
+	// Format is "" if the contents decided it, and it is not text.
+	Format tensorio.Format
+}
+
+// ImageExtensions are those of the images that can be read.
+var ImageExtensions = []string{"png", "jpg", "jpeg"}
+
+// otherImageExtensions go to the image decoder too: it says what such a file is, or finds that it is a JPEG after all.
+var otherImageExtensions = []string{"gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "avif", "jxl", "jp2", "svg"}
+
+// Load reads a value as it is typed, "-" for stdin, or else the file of that name.
+func Load(argument string, stdin io.Reader, bounds limits.Set, options ...tensorio.Option) (*Source, error) {
+	source, options := &Source{Name: argument}, append(options, tensorio.WithLimits(bounds))
+	var err error
+	if source.Format, _ = tensorio.FormatOf(argument); source.Format != "" {
+		source.Tensors, err = tensorio.ReadAllFile(argument, options...)
+		return source, err
+	}
+
+	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(argument), "."))
+	isImage := slices.Contains(ImageExtensions, extension) || slices.Contains(otherImageExtensions, extension)
+	switch text, isValue := asJSON(argument); {
+	case argument == "-":
+		source.Name = "stdin"
+		err = source.readAny(stdin, bounds, options)
+	case isValue && strings.Count(text, "[") > strings.Count(text, "]"):
+		return nil, fmt.Errorf("the value %s lacks a closing bracket: put it in quotes if it has spaces", argument)
+	case isValue && !isImage:
+		source.Name, source.Format = "the value", tensorio.JSON
+		source.Tensors, err = tensorio.ReadAll(strings.NewReader(text), tensorio.JSON, options...)
+	default:
+		var file *os.File
+		if file, err = os.Open(argument); errors.Is(err, fs.ErrNotExist) && extension == "" {
+			return nil, fmt.Errorf("%w; nor is it a value such as 16000, true or [[1,2],[3,4]]", err)
+		} else if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		if isImage {
+			source.Image, err = imageio.Decode(file, imageio.WithLimits(bounds))
+		} else {
+			err = source.readAny(file, bounds, options)
+		}
+	}
+	if _, hasPath := errors.AsType[*fs.PathError](err); err != nil && !hasPath {
+		err = fmt.Errorf("%s: %w", source.Name, err)
+	}
+	return source, err
+}
+
+// asJSON reports whether an argument is a value and not a file, and returns it as JSON.
+func asJSON(argument string) (text string, isValue bool) {
+	text = strings.TrimSpace(argument)
+	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
+		_, err := os.Lstat(argument)
+		return text, err != nil
+	}
+	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
+		return lower, true
+	}
+	_, err := strconv.ParseFloat(text, 64)
+	return text, !errors.Is(err, strconv.ErrSyntax)
+}
+
+// readAny goes by the contents, as a pipe has no extension and can be read only once.
+func (s *Source) readAny(r io.Reader, bounds limits.Set, options []tensorio.Option) (err error) {
+	buffered := bufio.NewReader(r)
+	const enough = 16
+	start, err := buffered.Peek(enough)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if _, _, err := image.DecodeConfig(bytes.NewReader(start)); !errors.Is(err, image.ErrFormat) {
+		s.Image, err = imageio.Decode(buffered, imageio.WithLimits(bounds))
+		return err
+	}
+	// Of the formats that their contents give away, only JSON can start without a byte that text lacks.
+	if !bytes.ContainsFunc(start, func(r rune) bool { return r < '\t' }) {
+		s.Format = tensorio.JSON
+	}
+	s.Tensors, err = tensorio.ReadAll(buffered, "", options...)
+	return err
+}
+
+// Pick returns the tensor of that name, or else the only one.
+func (s *Source) Pick(name string) (*tensor.Tensor, error) {
+	names := slices.Sorted(maps.Keys(s.Tensors))
+	switch {
+	case s.Tensors[name] != nil:
+		return s.Tensors[name], nil
+	case len(names) == 1:
+		return s.Tensors[names[0]], nil
+	case len(names) == 0:
+		return nil, fmt.Errorf("%s holds no tensor", s.Name)
+	}
+	return nil, fmt.Errorf("%s holds no tensor of that name, but %q", s.Name, names)
+}

@@ -1,0 +1,108 @@
+// Package save writes a command's files so that neither an error nor Ctrl-C leaves a part of them, or a temporary file.
+package save
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/kn/kn/internal/atomicfile"
+)
+
+// untidy is read-locked while there are temporary files.
+var untidy sync.RWMutex
+
+// Finish waits until there is no temporary file, and blocks all later writing, so that the process can exit.
+// It is prompt once the writers' contexts are done.
+func Finish() { untidy.Lock() }
+
+// IsStream reports whether path is a pipe or a device, which is written in place.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+// File replaces one file with what write writes, unless ctx is done first.
+func File(ctx context.Context, path string, write func(io.Writer) error) error {
+	if !IsStream(path) { // a pipe has no temporary file, and may block for ever
+		untidy.RLock()
+		defer untidy.RUnlock()
+	}
+	return about(path, writeFile(ctx, path, write))
+}
+
+func writeFile(ctx context.Context, path string, write func(io.Writer) error) error {
+	return atomicfile.Write(path, func(w io.Writer) error {
+		if err := write(heedful{ctx, w}); err != nil {
+			return err
+		}
+		return ctx.Err()
+	})
+}
+
+// A heedful writer stops soon after its context is done.
+type heedful struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w heedful) Write(data []byte) (written int, err error) {
+	const piece = 1 << 20
+	for written < len(data) && err == nil {
+		if err = w.ctx.Err(); err == nil {
+			var n int
+			n, err = w.to.Write(data[written:min(written+piece, len(data))])
+			written += n
+		}
+	}
+	return written, err
+}
+
+// CheckFile returns the error that File would meet at path, so that no long work is done in vain.
+func CheckFile(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("cannot write %s: it is a folder", path)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return about(path, err)
+	}
+	if IsStream(path) {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		dir = filepath.Dir(target)
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: there is no folder %s", path, dir)
+	}
+	return about(path, probe(dir))
+}
+
+// probe finds out whether files can be made in dir in the only sure way.
+func probe(dir string) error {
+	untidy.RLock()
+	defer untidy.RUnlock()
+	scratch, err := os.MkdirTemp(dir, scratchPrefix)
+	if err != nil {
+		return err
+	}
+	return os.Remove(scratch)
+}
+
+// about names the user's path in an error, in place of a temporary one.
+func about(path string, err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	} else if linkError, ok := errors.AsType[*os.LinkError](err); ok {
+		err = linkError.Err
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
+}
