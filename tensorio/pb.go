@@ -8,10 +8,7 @@ import (
 )
 
 func readPB(s *source) ([]entry, error) {
-	name, a, err := onnxpb.ReadTensor(s, s.Size())
-	if err == nil {
-		err = s.reserve(a.DType, a.Dims)
-	}
+	name, a, err := onnxpb.ReadTensor(s, s.Size(), s.guard)
 	return []entry{{name, a}}, err
 }
 

@@ -1,7 +1,6 @@
 package onnxpb
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/guard"
 )
 
 // The fields of TensorProto.
@@ -50,14 +50,9 @@ func Hold(name string, a array.Array) *Tensor {
 // Bytes returns the size of the elements of a tensor without an Err.
 func (t *Tensor) Bytes() int { return array.Count(t.Dims) * t.DType.Size() }
 
-// DecodeTensor returns the name and a copy of the elements of the TensorProto in data.
-func DecodeTensor(data []byte) (name string, a array.Array, err error) {
-	return ReadTensor(bytes.NewReader(data), int64(len(data)))
-}
-
-// ReadTensor is [DecodeTensor] for a file of the given size.
-func ReadTensor(file io.ReaderAt, size int64) (name string, a array.Array, err error) {
-	d := &decoder{file: file, size: size}
+// ReadTensor returns the name and the elements of the TensorProto in a file of the given size.
+func ReadTensor(file io.ReaderAt, size int64, bounds guard.Limits) (name string, a array.Array, err error) {
+	d := &decoder{file: file, size: size, limits: bounds}
 	t := d.tensor(field{kind: protowire.BytesType, span: span{0, size}})
 	switch {
 	case size == 0:
@@ -67,7 +62,13 @@ func ReadTensor(file io.ReaderAt, size int64) (name string, a array.Array, err e
 	case t.External != nil:
 		return "", a, fmt.Errorf("tensor %q keeps its elements in another file", t.Name)
 	}
-	if a, err = t.Read(file); err != nil {
+	if err = t.Err; err == nil {
+		err = cmp.Or(bounds.CheckRank(len(t.Dims)), bounds.CheckMemory("the decoded file", int64(t.Bytes())))
+	}
+	if err == nil {
+		a, err = t.Read(file)
+	}
+	if err != nil {
 		return "", a, fmt.Errorf("tensor %q: %w", t.Name, err)
 	}
 	return t.Name, a, nil

@@ -152,8 +152,12 @@ func transpose(n *node) *ir.Value {
 }
 
 func expand(n *node) *ir.Value {
-	x := n.in(0)
-	return n.Broadcast(x, n.BroadcastShape(n.shapeOf(n.in(1)), x.Shape))
+	x, asked := n.in(0), n.shapeOf(n.in(1))
+	both := n.BroadcastShape(asked, x.Shape)
+	for axis, size := range ir.WithRank(asked, len(both)) {
+		n.Require("a size in the shape", size, ir.IsOneOrEqual, both[axis])
+	}
+	return n.Broadcast(x, both)
 }
 
 func concat(n *node) *ir.Value {
