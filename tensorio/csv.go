@@ -14,6 +14,9 @@ func readCSV(s *source) ([]entry, error) {
 		return nil, err
 	}
 	t := &table{sheet: newSheet(text, s.has(DecimalComma)), settings: s.settings}
+	if err := s.guard.CheckMemory("the longest row", t.rowBytes()); err != nil {
+		return nil, err
+	}
 	if err := t.findValues(); err != nil {
 		return nil, err
 	}

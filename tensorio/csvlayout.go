@@ -29,7 +29,7 @@ func (t *table) findValues() error {
 	maySkip := t.has(Header)
 	err := t.eachRow(func(r row) error {
 		values := t.values(r)
-		numeric := len(values) > 0 && allNumbers(values)
+		numeric := len(values) > 0 && allNumbers(slices.Values(values))
 		switch {
 		case len(r.cells) == 0:
 		case isComment(r.text) || t.isText(r, above):

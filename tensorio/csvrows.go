@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -86,15 +86,15 @@ func separatorOf(line string, decimalComma bool) rune {
 		line = quotedCell.ReplaceAllString(line, "0")
 	}
 	spaced := commaAndSpace.MatchString(line)
-	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
+	trimmed := strings.TrimSpace(line)
 	switch {
 	case strings.Contains(line, ";"):
 		return ';'
 	case strings.Contains(line, "|"):
 		return '|'
-	case strings.Contains(strings.TrimSpace(line), "\t") && !spaced:
+	case strings.Contains(trimmed, "\t") && !spaced:
 		return '\t'
-	case len(words) > 1 && !spaced && (!strings.Contains(line, ",") || allNumbers(words)):
+	case strings.Contains(trimmed, " ") && !spaced && (!strings.Contains(line, ",") || allNumbers(strings.FieldsSeq(line))):
 		return ' '
 	case strings.Contains(line, ",") && (!decimalComma || quoted || spaced):
 		return ','
@@ -104,8 +104,32 @@ func separatorOf(line string, decimalComma bool) rune {
 	return noSeparator
 }
 
-func allNumbers(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !isNumber(cell) })
+func allNumbers(cells iter.Seq[string]) bool {
+	for cell := range cells {
+		if !isNumber(cell) {
+			return false
+		}
+	}
+	return true
+}
+
+// rowBytes returns the most memory that the cells of one row take, which can be many times that of its text.
+func (s sheet) rowBytes() int64 {
+	const cellBytes = 40 // a string, and package csv's notes on where it lies
+	var most, separators int64
+	quoted := false
+	for _, r := range s.text {
+		switch {
+		case r == '"':
+			quoted = !quoted
+		case r == s.separator:
+			separators++
+			most = max(most, separators)
+		case r == '\n' && !quoted:
+			separators = 0
+		}
+	}
+	return most * cellBytes
 }
 
 // A row is a line that is not blank. Its cells are trimmed, and empty ones at its end are dropped.

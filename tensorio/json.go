@@ -39,6 +39,8 @@ func readJSON(s *source) ([]entry, error) {
 
 func (p *jsonParser) document() (entries []entry, err error) {
 	add := func(name string) error {
+		const tensorBytes = 256 // besides its elements, and five bytes of text can ask for it
+		p.reserved += tensorBytes
 		a, err := p.tensor(p.typeFor(name))
 		entries = append(entries, entry{name, a})
 		return inTensor(name, err)

@@ -226,6 +226,17 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestShortTextCannotTakeMuchMemory(t *testing.T) {
+	for format, text := range map[tensorio.Format]string{
+		tensorio.CSV: "1" + strings.Repeat(",", 10000), tensorio.JSON: "{" + strings.Repeat(`"":1,`, 2000),
+	} {
+		_, err := tensorio.ReadAll(strings.NewReader(text), format, tensorio.WithLimits(limits.Set{MemoryBytes: 1 << 16}))
+		if !errors.Is(err, limits.ErrExceeded) {
+			t.Errorf("%s gave %v", format, err)
+		}
+	}
+}
+
 type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("[", len(p))), nil }
