@@ -96,7 +96,7 @@ func (t *tester) begin(path string) (*crosscheck.Trial, error) {
 			t.note("made up %s: %v%v", printable.Text(name), drawn.DType(), shape.FromInts(drawn.Dims()))
 		}
 	}
-	if assumed := model.Assumptions(); assumed != "" {
+	if assumed := trial.Model.Assumptions(); assumed != "" {
 		t.note("assumed %s", assumed)
 	}
 	if trial.Plain {

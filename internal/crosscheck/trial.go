@@ -23,43 +23,57 @@ import (
 
 // A Trial compares backends with the reference, on one imported model and one set of inputs.
 type Trial struct {
+	Model  *sample.Model
 	Inputs kn.Tensors
 	// Plain says that the integers which were drawn are all 1.
 	Plain bool
 
 	ctx   context.Context
-	model *sample.Model
 	whole *baseline
 }
 
-// NewTrial draws the inputs that the model was not given, and runs the reference. If that refuses varied integers,
-// it draws them again as 1.
-func NewTrial(ctx context.Context, model *sample.Model, seed uint64) (t *Trial, err error) {
+// NewTrial draws the inputs that the model was not given, and runs the reference. While that refuses them, it tries
+// integers that are all 1, and other sizes.
+func NewTrial(ctx context.Context, model *sample.Model, seed uint64) (*Trial, error) {
 	if err := model.Err(); err != nil {
 		return nil, err
 	}
-	t = &Trial{ctx: ctx, model: model}
-	for _, t.Plain = range []bool{false, true} {
-		if t.Inputs, err = model.Draw(seed, t.Plain); err == nil {
-			t.whole, err = t.newBaseline((*graph.Graph)(ir.NewDraft(model.Graph)))
-		}
-		if !errors.Is(err, kn.ErrInput) {
-			break
+	var first error
+	for alternative := range model.Alternatives {
+		for _, plain := range []bool{false, true} {
+			t := &Trial{Model: alternative, Plain: plain, ctx: ctx}
+			err := t.start(seed)
+			if err == nil {
+				return t, nil
+			}
+			if first = cmp.Or(first, model.Blame(err)); !errors.Is(err, kn.ErrInput) {
+				return nil, first
+			}
+			if !model.DrawsIntegers() {
+				break
+			}
 		}
 	}
-	if err != nil {
-		return nil, model.Blame(fmt.Errorf("%v: %w", diverge.Reference, err))
+	return nil, first
+}
+
+func (t *Trial) start(seed uint64) (err error) {
+	if t.Inputs, err = t.Model.Draw(seed, t.Plain); err != nil {
+		return err
 	}
-	return t, nil
+	if t.whole, err = t.newBaseline((*graph.Graph)(ir.NewDraft(t.Model.Graph))); err != nil {
+		return fmt.Errorf("%v: %w", diverge.Reference, err)
+	}
+	return nil
 }
 
 func (t *Trial) evaluate(on diverge.Target, g *graph.Graph) (kn.Tensors, error) {
-	return on.Evaluate(t.ctx, g, t.Inputs, kn.WithLimits(t.model.Limits.Set()))
+	return on.Evaluate(t.ctx, g, t.Inputs, kn.WithLimits(t.Model.Limits.Set()))
 }
 
 // Void names the outputs that have elements but no finite one, so that agreeing on them says little.
 func (t *Trial) Void() (names []string) {
-	for _, p := range t.model.Graph.Outputs {
+	for _, p := range t.Model.Graph.Outputs {
 		values, _ := tensor.Data[float64](t.whole.want[p.Name].Cast(dtype.F64))
 		isFinite := func(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 		if len(values) > 0 && !slices.ContainsFunc(values, isFinite) {
@@ -88,7 +102,7 @@ func (t *Trial) Compare(on diverge.Target, limit cases.Limit) (widest *Allowance
 	if widens {
 		limit = cases.NearPeak(0)
 	}
-	for _, p := range t.model.Graph.Outputs {
+	for _, p := range t.Model.Graph.Outputs {
 		err := cases.Agree([]string{p.Name}, got, t.whole.want, limit)
 		if err == nil {
 			continue
@@ -123,19 +137,19 @@ var ErrNoCulprit = errors.New("no node differs from ref by more than rounding ex
 func (t *Trial) Locate(on diverge.Target, failure error) (*Culprit, error) {
 	wrong, isWrong := errors.AsType[*compare.WrongOutput](failure)
 	makers := map[*ir.Value]*Culprit{}
-	for _, n := range t.model.Nodes {
+	for _, n := range t.Model.Nodes {
 		for _, name := range n.Outputs {
-			if v := t.model.Values[name]; v != nil && makers[v] == nil { // later ones only pass the value on
+			if v := t.Model.Values[name]; v != nil && makers[v] == nil { // later ones only pass the value on
 				makers[v] = &Culprit{Node: n, Value: name}
 			}
 		}
 	}
 	search := diverge.Search{
-		Graph:   t.model.Graph,
+		Graph:   t.Model.Graph,
 		Probe:   func(part *graph.Graph) error { return t.probe(on, part) },
 		Visible: func(v *ir.Value) bool { return makers[v] != nil },
 	}
-	for _, p := range t.model.Graph.Outputs {
+	for _, p := range t.Model.Graph.Outputs {
 		if isWrong && p.Name != wrong.Name || makers[p.Value] == nil {
 			continue
 		}

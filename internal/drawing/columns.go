@@ -32,6 +32,7 @@ func (l *layering) spread() (width float64) {
 		slices.Sort(four[:])
 		xs[v] = (four[1] + four[2]) / 2
 	}
+	l.tighten(xs)
 	left, right := l.extent(xs)
 	for v, x := range xs {
 		l.vertices[v].x = x - left
@@ -124,15 +125,11 @@ func (l *layering) pack(heads []int, toRight bool) []float64 {
 	pushes, waiting := make([][]push, len(heads)), make([]int, len(heads))
 	for _, layer := range l.layers {
 		for i := 1; i < len(layer); i++ {
-			near, far, gap := layer[i-1], layer[i], boxGap
+			near, far := layer[i-1], layer[i]
 			if toRight {
 				near, far = far, near
 			}
-			if max(near, far) >= l.boxes {
-				gap = laneGap
-			}
-			distance := gap + (l.vertices[near].width+l.vertices[far].width)/2
-			pushes[heads[near]] = append(pushes[heads[near]], push{heads[far], distance})
+			pushes[heads[near]] = append(pushes[heads[near]], push{heads[far], l.distance(near, far)})
 			waiting[heads[far]]++
 		}
 	}
@@ -149,16 +146,6 @@ func (l *layering) pack(heads []int, toRight bool) []float64 {
 			if waiting[p.column]--; waiting[p.column] == 0 {
 				order = append(order, p.column)
 			}
-		}
-	}
-	// A column with room to spare goes back to its neighbours, rather than stay at the edge.
-	for _, column := range slices.Backward(order) {
-		furthest := math.Inf(1)
-		for _, p := range pushes[column] {
-			furthest = min(furthest, offsets[p.column]-p.distance)
-		}
-		if len(pushes[column]) > 0 {
-			offsets[column] = furthest
 		}
 	}
 	xs := make([]float64, len(heads))

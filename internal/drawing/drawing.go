@@ -48,7 +48,7 @@ var colours = [...]struct{ fill, stroke string }{
 const (
 	edgeColour = "#667085"
 	// The most characters in a line of a box and of a tip, and the most lines in either.
-	maxLine, maxTipLine = 48, 400
+	maxLine, maxTipLine = 44, 400
 	maxLines            = 8
 	maxTipLines         = 40
 )

@@ -16,8 +16,8 @@ import (
 // A fileLister lists one graph of a file as it is written.
 type fileLister struct {
 	missing   map[string]bool
-	types     map[string]*ir.Value
-	constants map[string]string // "" for a name that hides one of an outer graph
+	typeOf    func(name string) ir.Type // nil within a subgraph or a function
+	constants map[string]string         // "" for a name that hides one of an outer graph
 	outer     *fileLister
 }
 
@@ -32,11 +32,13 @@ func listFile(m *sample.Model) *Listing {
 	for _, n := range m.Nodes {
 		sorted[n] = true
 	}
-	g.Nodes = slices.Concat(m.Nodes, slices.DeleteFunc(slices.Clone(g.Nodes), func(n *onnxpb.Node) bool { return sorted[n] }))
-	l := (&fileLister{missing: missing, types: m.Values}).graph(&g)
+	unused := slices.DeleteFunc(slices.Clone(g.Nodes), func(n *onnxpb.Node) bool { return sorted[n] })
+	g.Nodes = slices.Concat(m.Nodes, unused)
+	l := (&fileLister{missing: missing, typeOf: importedTypes(m, newLister(m))}).graph(&g)
 	l.title = titled("the graph in the file", m, m.Varies)
 	for _, f := range m.File.Functions {
-		body := (&fileLister{missing: missing}).graph(&onnxpb.Graph{Nodes: f.Nodes, Inputs: infos(f.Inputs), Outputs: infos(f.Outputs)})
+		asGraph := &onnxpb.Graph{Nodes: f.Nodes, Inputs: infos(f.Inputs), Outputs: infos(f.Outputs)}
+		body := (&fileLister{missing: missing}).graph(asGraph)
 		body.title = "body"
 		l.nodes = append(l.nodes, node{
 			op: "function " + joined(".", f.Domain, f.Name), origin: f.Overload, style: drawing.Control, bodies: []*Listing{body},
@@ -83,7 +85,11 @@ func (f *fileLister) graph(g *onnxpb.Graph) *Listing {
 }
 
 func (f *fileLister) value(info onnxpb.ValueInfo) value {
-	return value{info.Name, portOf(info, f.types[info.Name]).typeText()}
+	var imported ir.Type
+	if f.typeOf != nil {
+		imported = f.typeOf(info.Name)
+	}
+	return value{info.Name, portOf(info, imported).typeText()}
 }
 
 func (f *fileLister) operand(name string) operand {

@@ -8,12 +8,33 @@ import (
 	"github.com/kn/kn/internal/drawing"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/sample"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/shape"
 )
 
 // A lister lists kn's own graphs. It numbers their values on from one graph to the next.
-type lister struct{ values int }
+type lister struct {
+	values int
+	given  map[string]shape.Size
+}
+
+func newLister(m *sample.Model) *lister {
+	l := &lister{given: map[string]shape.Size{}}
+	for name, n := range m.GivenSizes() {
+		l.given[name] = shape.Fixed(n)
+	}
+	return l
+}
+
+// typeOf returns the type of v with the sizes that the user has given.
+func (l *lister) typeOf(v *ir.Value) ir.Type {
+	t := ir.Type{DType: v.DType}
+	for _, size := range v.Shape {
+		t.Shape = append(t.Shape, size.Substitute(l.given))
+	}
+	return t
+}
 
 func (l *lister) newName() string {
 	l.values++
@@ -25,20 +46,22 @@ func (l *lister) graph(g *ir.Graph, outer []operand) *Listing {
 	listing := &Listing{}
 	var inputs []operand
 	for _, p := range g.Inputs[:len(g.Inputs)-len(outer)] {
-		inputs = append(inputs, l.input(listing, p.Name, p.Value.Type.String()))
+		inputs = append(inputs, l.input(listing, l.port(p)))
 	}
 	for i, from := range l.nodes(listing, g, append(inputs, outer...)) {
-		listing.outputs = append(listing.outputs, output{value{g.Outputs[i].Name, g.Outputs[i].Value.Type.String()}, from})
+		listing.outputs = append(listing.outputs, output{l.port(g.Outputs[i]), from})
 	}
 	return listing
 }
 
-func (l *lister) input(listing *Listing, name, typ string) operand {
-	if name == "" || strings.HasPrefix(name, "%") { // it could be taken for a number of ours
-		name = l.newName() + name
+func (l *lister) port(p ir.Port) value { return value{p.Name, l.typeOf(p.Value).String()} }
+
+func (l *lister) input(listing *Listing, v value) operand {
+	if v.name == "" || strings.HasPrefix(v.name, "%") { // it could be taken for a number of ours
+		v.name = l.newName() + v.name
 	}
-	listing.inputs = append(listing.inputs, value{name, typ})
-	return operand{name: name}
+	listing.inputs = append(listing.inputs, v)
+	return operand{name: v.name}
 }
 
 // nodes adds the nodes of g to a listing, and returns its outputs. Constants and views of them become operands.
@@ -72,7 +95,7 @@ func (l *lister) nodes(listing *Listing, g *ir.Graph, inputs []operand) (outputs
 		for _, v := range n.Results {
 			if _, isBind := n.Op.(ir.Bind); !isBind {
 				operands[v.ID].name = l.newName()
-				listed.results = append(listed.results, value{operands[v.ID].name, v.Type.String()})
+				listed.results = append(listed.results, value{operands[v.ID].name, l.typeOf(v).String()})
 			}
 		}
 		listing.nodes = append(listing.nodes, listed)

@@ -4,6 +4,7 @@ package inspect
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/printable"
 	"github.com/kn/kn/internal/sample"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/runtime/cpu"
@@ -28,7 +30,7 @@ func List(m *sample.Model, view string) (*Listing, error) {
 		return nil, m.Err()
 	}
 	if view == "imported" {
-		l := (&lister{}).graph(m.Graph, nil)
+		l := newLister(m).graph(m.Graph, nil)
 		l.title = titled("the graph as imported", m, m.Varies)
 		return l, nil
 	}
@@ -38,8 +40,8 @@ func List(m *sample.Model, view string) (*Listing, error) {
 	}
 	var l *Listing
 	err := compile(m, isPlan, func(r exec.Routine) {
-		c := &compiledLister{slots: map[int]operand{}, isPlan: isPlan}
-		l = c.routine(r, m.Graph)
+		c := &compiledLister{lister: newLister(m), slots: map[int]operand{}, isPlan: isPlan}
+		l = c.whole(r, m.Graph)
 		if l.title = titled("the graph optimised for the CPU", m, m.Varies); isPlan {
 			l.title, l.buffers = titled("the plan for the CPU", m, true), c.buffers
 		}
@@ -64,10 +66,20 @@ func Kernels(m *sample.Model, b *kn.Backend) ([]string, error) {
 }
 
 func titled(title string, m *sample.Model, dependsOnInputs bool) string {
+	title = joined(", with ", title, givenText(m))
 	if assumed := m.Assumptions(); dependsOnInputs && assumed != "" {
 		return fmt.Sprintf("%s, assuming %s", title, assumed)
 	}
 	return title
+}
+
+func givenText(m *sample.Model) string {
+	var parts []string
+	given := m.GivenSizes()
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		parts = append(parts, fmt.Sprintf("%s=%d", printable.Text(name), given[name]))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // compile prepares the model for one CPU thread, binds it to its sizes if asked to, and describes it.

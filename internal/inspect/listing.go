@@ -114,15 +114,15 @@ type sketch struct {
 // diagram also returns the values that the listing takes from the graphs around it.
 func (l *Listing) diagram() (drawing.Diagram, []string) {
 	s := &sketch{Diagram: drawing.Diagram{Title: l.title}, writers: map[string][]int{}}
-	for _, in := range l.inputs {
-		s.add(portBox(in, "input"), nil, in)
+	for i, in := range l.inputs {
+		s.add(portBox(in, fmt.Sprint("input ", i)), nil, in)
 	}
 	for _, n := range l.nodes {
 		box, reads := n.box()
 		s.add(box, reads, n.results...)
 	}
-	for _, o := range l.outputs {
-		if box := portBox(o.value, "output"); o.from.constant != "" {
+	for i, o := range l.outputs {
+		if box := portBox(o.value, fmt.Sprint("output ", i)); o.from.constant != "" {
 			box.Lines = append(box.Lines, o.from.constant)
 			s.add(box, nil)
 		} else {
@@ -133,7 +133,7 @@ func (l *Listing) diagram() (drawing.Diagram, []string) {
 }
 
 func portBox(v value, role string) drawing.Box {
-	box := drawing.Box{Title: cmp.Or(v.name, role), Tip: []string{role + " " + v.String()}, Style: drawing.Port}
+	box := drawing.Box{Title: cmp.Or(v.name, role), Tip: []string{joined(": ", role, v.String())}, Style: drawing.Port}
 	if v.typ != "" {
 		box.Lines = []string{v.typ}
 	}
@@ -163,8 +163,8 @@ func (s *sketch) add(box drawing.Box, reads []string, results ...value) {
 
 func (n node) box() (box drawing.Box, reads []string) {
 	box = drawing.Box{Title: n.op, Style: n.style, Tip: []string{joined(" ", n.op, n.origin)}}
-	if n.origin != "" {
-		box.Lines = []string{n.origin}
+	if n.origin != "" && n.style != drawing.Moving { // most nodes of a transformer only move data, and should not stand out
+		box.Lines = []string{ending(n.origin)}
 	}
 	var constants []string
 	for _, o := range n.operands {
@@ -178,7 +178,9 @@ func (n node) box() (box drawing.Box, reads []string) {
 		box.Lines = append(box.Lines, strings.Join(constants, " "))
 	}
 	for _, v := range n.results {
-		if box.Tip = append(box.Tip, "result "+v.String()); v.typ != "" {
+		if box.Tip = append(box.Tip, "result "+v.String()); strings.HasPrefix(v.name, "%") {
+			box.Lines = append(box.Lines, "→ "+v.String())
+		} else if v.typ != "" {
 			box.Lines = append(box.Lines, "→ "+v.typ)
 		}
 	}
@@ -188,6 +190,18 @@ func (n node) box() (box drawing.Box, reads []string) {
 		box.Parts, reads = append(box.Parts, part), append(reads, outside...)
 	}
 	return box, reads
+}
+
+// ending returns the last parts of a long name such as "/model/encoder/layer.0/attention/self/MatMul".
+func ending(name string) string {
+	const room = 32
+	if len(name) <= room {
+		return name
+	}
+	if i := strings.IndexByte(name[len(name)-room:], '/'); i >= 0 {
+		return "…" + name[len(name)-room+i:]
+	}
+	return name
 }
 
 // styleWords sorts ONNX's operators and kn's own by parts of their names. The first match counts.

@@ -13,7 +13,7 @@ import (
 
 // A compiledLister joins the stages of a compiled model into one listing: of their graphs, or of their plans.
 type compiledLister struct {
-	lister
+	*lister
 	isPlan          bool
 	slots           map[int]operand
 	buffers         []buffer
@@ -26,11 +26,27 @@ type buffer struct {
 	arena, offset, bytes, first, last int
 }
 
-// routine lists r. Unless g is nil, r is the whole of it, and the ports take their names from there.
-func (c *compiledLister) routine(r exec.Routine, g *ir.Graph) *Listing {
+// whole lists the outermost routine, which was compiled from g.
+func (c *compiledLister) whole(r exec.Routine, g *ir.Graph) *Listing {
+	l := c.routine(r, func(i int) value { return c.port(g.Inputs[i]) })
+	for i, p := range g.Outputs {
+		l.outputs[i].value = c.port(p)
+	}
+	return l
+}
+
+// loopInput describes an input of a subgraph. Only a loop's body has any.
+func loopInput(i int) value {
+	if i == 0 {
+		return value{typ: "the index"}
+	}
+	return value{typ: fmt.Sprint("operand ", i-1)}
+}
+
+func (c *compiledLister) routine(r exec.Routine, input func(i int) value) *Listing {
 	l := &Listing{}
 	for i, slot := range r.Inputs {
-		c.slots[slot] = c.input(l, port(g, i, true).name, port(g, i, true).typ)
+		c.slots[slot] = c.input(l, input(i))
 	}
 	for _, s := range r.Stages {
 		if s.Program != nil {
@@ -40,21 +56,10 @@ func (c *compiledLister) routine(r exec.Routine, g *ir.Graph) *Listing {
 			l.nodes = append(l.nodes, c.control(control))
 		}
 	}
-	for i, slot := range r.Outputs {
-		l.outputs = append(l.outputs, output{port(g, i, false), c.slots[slot]})
+	for _, slot := range r.Outputs {
+		l.outputs = append(l.outputs, output{from: c.slots[slot]})
 	}
 	return l
-}
-
-func port(g *ir.Graph, i int, isInput bool) value {
-	if g == nil {
-		return value{}
-	}
-	ports := g.Outputs
-	if isInput {
-		ports = g.Inputs
-	}
-	return value{ports[i].Name, ports[i].Value.Type.String()}
 }
 
 func (c *compiledLister) operands(slots []int) (operands []operand) {
@@ -84,7 +89,7 @@ func (c *compiledLister) control(control exec.Control) node {
 		n.notes = []string{fmt.Sprint("trips=", control.Trips)}
 	}
 	for i, body := range control.Bodies {
-		n.bodies = append(n.bodies, c.routine(body, nil))
+		n.bodies = append(n.bodies, c.routine(body, loopInput))
 		n.bodies[i].title = bodyTitles[control.Kind][i]
 	}
 	for _, slot := range control.Outputs {
@@ -138,7 +143,7 @@ func (c *compiledLister) plan(l *Listing, s exec.Stage) []operand {
 			}
 		}
 		if i, placed := places[step.Out.Buffer]; placed {
-			n.notes = []string{fmt.Sprintf("%s at %d", humanize.IBytes(uint64(c.buffers[i].bytes)), c.buffers[i].offset)}
+			n.notes = []string{fmt.Sprintf("%s at offset %d", humanize.IBytes(uint64(c.buffers[i].bytes)), c.buffers[i].offset)}
 		}
 		l.nodes = append(l.nodes, n)
 	}

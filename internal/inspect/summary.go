@@ -39,8 +39,8 @@ type Summary struct {
 	Errors               []string `json:"errors"`
 
 	// Err is the first error in the file, or in sizes of which the user has chosen some.
-	Err         error `json:"-"`
-	assumptions string
+	Err                error `json:"-"`
+	given, assumptions string
 }
 
 // A Port is an input or an output. Each size is a number or a formula, and the shape is nil if the rank is unknown.
@@ -62,10 +62,10 @@ func (p Port) typeText() string {
 }
 
 // portOf takes the type of the imported value if there is one, and otherwise what the file states.
-func portOf(info onnxpb.ValueInfo, imported *ir.Value) Port {
+func portOf(info onnxpb.ValueInfo, imported ir.Type) Port {
 	p := Port{Name: info.Name}
 	switch stated := info.Type; {
-	case imported != nil:
+	case imported.DType.Valid():
 		p.Type, p.Shape = imported.DType.String(), []any{}
 		for _, size := range imported.Shape {
 			if n, fixed := size.Int(); fixed {
@@ -98,6 +98,16 @@ func portOf(info onnxpb.ValueInfo, imported *ir.Value) Port {
 	return p
 }
 
+// importedTypes gives the type of a value of the outermost graph, or the zero Type if it was not imported.
+func importedTypes(m *sample.Model, l *lister) func(name string) ir.Type {
+	return func(name string) (t ir.Type) {
+		if v := m.Values[name]; v != nil {
+			t = l.typeOf(v)
+		}
+		return t
+	}
+}
+
 // Summarize compiles the model, if it can be, and so reads all its weights.
 func Summarize(m *sample.Model) *Summary {
 	s := &Summary{
@@ -105,7 +115,7 @@ func Summarize(m *sample.Model) *Summary {
 		Inputs: []Port{}, Outputs: []Port{}, Unsupported: []string{}, Errors: []string{},
 		Sizes: m.Sizes, AssumedSizes: append([]string{}, m.Assumed...), AssumedInputs: append([]string{}, m.Ones...),
 		DependsOnInputs: m.Varies, UnsupportedOperators: append([]string{}, m.File.Missing...),
-		assumptions: m.Assumptions(),
+		given: givenText(m), assumptions: m.Assumptions(),
 	}
 	s.describeFile(m)
 	problems := m.Problems
@@ -121,7 +131,7 @@ func Summarize(m *sample.Model) *Summary {
 	s.Supported = len(problems) == 0 && len(m.File.Missing) == 0
 	for _, err := range problems {
 		if errors.Is(err, errors.ErrUnsupported) {
-			s.Unsupported = append(s.Unsupported, err.Error())
+			s.Unsupported = append(s.Unsupported, strings.Replace(err.Error(), errors.ErrUnsupported.Error()+": ", "", 1))
 		} else {
 			s.Errors, s.Err = append(s.Errors, err.Error()), cmp.Or(s.Err, err)
 		}
@@ -140,6 +150,7 @@ func (s *Summary) describeFile(m *sample.Model) {
 		domain := cmp.Or(o.Domain, "ai.onnx")
 		s.Opsets[domain] = max(s.Opsets[domain], o.Version)
 	}
+	typeOf := importedTypes(m, &lister{})
 	g, isWeight := m.File.Graph, map[string]bool{}
 	for _, t := range g.Initializers {
 		isWeight[t.Name] = true
@@ -149,11 +160,11 @@ func (s *Summary) describeFile(m *sample.Model) {
 	}
 	for _, in := range g.Inputs {
 		if !isWeight[in.Name] {
-			s.Inputs = append(s.Inputs, portOf(in, m.Values[in.Name]))
+			s.Inputs = append(s.Inputs, portOf(in, typeOf(in.Name)))
 		}
 	}
 	for _, out := range g.Outputs {
-		s.Outputs = append(s.Outputs, portOf(out, m.Values[out.Name]))
+		s.Outputs = append(s.Outputs, portOf(out, typeOf(out.Name)))
 	}
 	s.count(g)
 	for _, f := range m.File.Functions {

@@ -91,21 +91,15 @@ func (s *Summary) figures() [][2]string {
 	if s.Kernels == nil {
 		return rows
 	}
-	var given []string
-	for _, name := range slices.Sorted(maps.Keys(s.Sizes)) {
-		if !slices.Contains(s.AssumedSizes, name) {
-			given = append(given, fmt.Sprintf("%s=%d", printable.Text(name), s.Sizes[name]))
-		}
-	}
-	if len(given) > 0 {
-		rows = append(rows, [2]string{"sizes", strings.Join(given, ", ")})
+	if s.given != "" {
+		rows = append(rows, [2]string{"sizes", s.given})
 	}
 	if s.assumptions != "" {
 		rows = append(rows, [2]string{"assumed", s.assumptions + " (--dim and -i give others)"})
 	}
 	open := ""
 	if s.DependsOnData {
-		open = ", and more as data decides"
+		open = " (without the part that data decides)"
 	}
 	return append(rows,
 		[2]string{"kernels", strconv.Itoa(*s.Kernels)},

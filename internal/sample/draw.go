@@ -50,6 +50,11 @@ func (m *Model) Draw(seed uint64, plain bool) (kn.Tensors, error) {
 	return inputs, nil
 }
 
+// DrawsIntegers reports whether an input that was not given holds integers or bools.
+func (m *Model) DrawsIntegers() bool {
+	return slices.ContainsFunc(m.Inputs, func(p ir.Port) bool { return m.Given[p.Name] == nil && !p.Value.DType.IsFloat() })
+}
+
 // A span is the integers from low to high, both included.
 type span struct{ low, high int }
 

@@ -1,6 +1,7 @@
 package sample
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kn/kn/internal/ir"
@@ -21,11 +22,31 @@ type fitter struct {
 	evaluations int
 }
 
-// fit changes the free sizes as little as it can, and returns the first check that still fails.
+// fit changes the free sizes as little as it can, and returns the first check that still fails. It suits the
+// subgraphs too if it can, though a run may never reach them.
 func fit(g *ir.Graph, sizes map[string]int, free []string) error {
+	if all, tried := allChecks(g), maps.Clone(sizes); len(all) > len(g.Checks) && satisfy(all, tried, free) == nil {
+		maps.Copy(sizes, tried)
+	}
+	return satisfy(g.Checks, sizes, free)
+}
+
+func allChecks(g *ir.Graph) []ir.Check {
+	checks := slices.Clone(g.Checks)
+	for _, n := range g.Nodes {
+		if control, ok := n.Op.(ir.Control); ok {
+			for _, subgraph := range control.Subgraphs() {
+				checks = append(checks, allChecks(subgraph)...)
+			}
+		}
+	}
+	return checks
+}
+
+func satisfy(checks []ir.Check, sizes map[string]int, free []string) error {
 	f := &fitter{sizes: sizes}
 	isUnknown := func(name string) bool { _, known := sizes[name]; return !known }
-	for _, c := range g.Checks {
+	for _, c := range checks {
 		if !slices.ContainsFunc(symbolsOf(c), isUnknown) { // otherwise only a run can tell
 			f.checks = append(f.checks, c)
 		}

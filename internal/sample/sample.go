@@ -83,18 +83,7 @@ func Open(path string, request Request) (*Model, error) {
 		return nil, err
 	}
 	m.Varies = m.NeedsExample
-	length := 1
-	if request.Ample {
-		length = ampleLength
-	}
-	m.try(length, request.Ample)
-	// Without a graph there are no checks to steer by, so the lengths are doubled until there is one.
-	for next := *m; m.Varies && m.Refusal != nil && len(m.Assumed) > 0 && length < maxAssumed; {
-		length *= 2
-		if next.try(length, request.Ample); next.Refusal == nil {
-			*m = next
-		}
-	}
+	m.choose(request.Ample)
 	return m, nil
 }
 
@@ -123,22 +112,67 @@ func (m *Model) checkGiven() error {
 const (
 	ampleBatch  = 2
 	ampleLength = 32
+	// maxEnlarged is the most lengths that are enlarged one by one, and maxFactor how far all are together.
+	maxEnlarged, maxFactor = 8, 16
 )
 
-// try starts each assumed size at length, except one that looks like a batch size, and mends them from there.
-func (m *Model) try(length int, ample bool) {
-	m.Sizes = maps.Clone(m.Sizes)
-	for _, name := range m.Assumed {
-		leads := func(p ir.Port) bool { return p.Value.Rank() > 1 && p.Value.Shape[0] == shape.Symbol(name) }
-		switch {
-		case !slices.ContainsFunc(m.Inputs, leads):
-			m.Sizes[name] = length
-		case ample:
-			m.Sizes[name] = ampleBatch
-		default:
-			m.Sizes[name] = 1
+// lengths returns the assumed sizes that do not look like a batch size.
+func (m *Model) lengths() []string {
+	leading := map[shape.Size]bool{}
+	for _, p := range m.Inputs {
+		if p.Value.Rank() > 1 {
+			leading[p.Value.Shape[0]] = true
 		}
 	}
+	return slices.DeleteFunc(slices.Clone(m.Assumed), func(name string) bool { return leading[shape.Symbol(name)] })
+}
+
+func (m *Model) choose(ample bool) {
+	batch, length, lengths := 1, 1, m.lengths()
+	if ample {
+		batch, length = ampleBatch, ampleLength
+	}
+	for _, name := range m.Assumed {
+		m.Sizes[name] = batch
+	}
+	for _, name := range lengths {
+		m.Sizes[name] = length
+	}
+	start := *m
+	*m = *start.scaled(1)
+	// Without a graph there are no checks to steer by, so the lengths are doubled until there is one.
+	for factor := 2; m.Varies && m.Refusal != nil && len(lengths) > 0 && factor*length <= maxAssumed; factor *= 2 {
+		if next := start.scaled(factor, lengths...); next.Refusal == nil {
+			*m = *next
+		}
+	}
+}
+
+// Alternatives yields m, and then the same model with larger assumed sizes, for needs that only a run reveals: a
+// decoder's mask must be as long as its past and its new tokens together.
+func (m *Model) Alternatives(yield func(*Model) bool) {
+	offer := func(other *Model) bool { return other.Err() != nil || yield(other) }
+	lengths, more := m.lengths(), yield(m)
+	for i := 0; more && len(lengths) > 1 && i < min(len(lengths), maxEnlarged); i++ {
+		more = offer(m.scaled(2, lengths[i]))
+	}
+	for factor := 2; more && len(lengths) > 0 && factor <= maxFactor; factor *= 2 {
+		more = offer(m.scaled(factor, lengths...))
+	}
+}
+
+// scaled returns a copy in which some sizes are multiplied, and then all the assumed ones mended.
+func (m *Model) scaled(factor int, names ...string) *Model {
+	other := *m
+	other.Sizes = maps.Clone(m.Sizes)
+	for _, name := range names {
+		other.Sizes[name] *= factor
+	}
+	other.mend()
+	return &other
+}
+
+func (m *Model) mend() {
 	m.Refusal = nil
 	if m.Varies {
 		m.importVariant()
@@ -180,6 +214,15 @@ func (m *Model) importVariant() {
 			}
 		}
 	}
+}
+
+// GivenSizes returns the sizes that were not assumed.
+func (m *Model) GivenSizes() map[string]int {
+	given := maps.Clone(m.Sizes)
+	for _, name := range m.Assumed {
+		delete(given, name)
+	}
+	return given
 }
 
 // Assumptions returns text such as "batch=1, length=32", or "" if nothing was made up.
