@@ -101,16 +101,18 @@ func (l *layering) lineUp(downward, fromRight bool, yields map[Edge]bool) []int 
 	return heads
 }
 
-// partners returns the one or two middle neighbours of v. A box prefers other boxes, which keeps a network's trunk
-// straight and its short cuts aside; a lane prefers itself.
+// partners returns the one or two middle neighbours of v. A box is lined up with a lane only if neither can be with its
+// own kind, which keeps a network's trunk straight and its short cuts aside.
 func (l *layering) partners(v int, above bool, place func(int) int) []int {
-	all := l.vertices[v].neighbours(above)
-	if len(all) < 2 {
-		return all
+	hasOwnKind := func(i int, above bool) bool {
+		return slices.ContainsFunc(l.vertices[i].neighbours(above), func(j int) bool { return (i < l.boxes) == (j < l.boxes) })
 	}
-	partners := slices.DeleteFunc(slices.Clone(all), func(w int) bool { return (w < l.boxes) != (v < l.boxes) })
+	prefersOwn := hasOwnKind(v, above)
+	partners := slices.DeleteFunc(slices.Clone(l.vertices[v].neighbours(above)), func(w int) bool {
+		return (w < l.boxes) != (v < l.boxes) && (prefersOwn || hasOwnKind(w, !above))
+	})
 	if len(partners) == 0 {
-		partners = slices.Clone(all)
+		return nil
 	}
 	slices.SortFunc(partners, func(a, b int) int { return place(a) - place(b) })
 	return partners[(len(partners)-1)/2 : len(partners)/2+1]

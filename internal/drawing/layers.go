@@ -22,8 +22,8 @@ type layering struct {
 	lanes []int
 }
 
-// maxLanePoints bounds the work: many values that all live long would need a number that grows as a square.
-const maxLanePoints = 400_000
+// maxVertices bounds the work: many values that all live long would need a number that grows as a square.
+func maxVertices(boxes int) int { return 50_000 + 8*boxes }
 
 func newLayering(widths []float64, edges []Edge) *layering {
 	l := &layering{boxes: len(widths), lanes: make([]int, len(widths))}
@@ -41,7 +41,7 @@ func newLayering(widths []float64, edges []Edge) *layering {
 	}
 	slices.SortStableFunc(shortestFirst, func(a, b int) int { return lengths[a] - lengths[b] })
 	for _, box := range shortestFirst {
-		if lengths[box] > 0 && len(l.vertices)+lengths[box] <= l.boxes+maxLanePoints {
+		if lengths[box] > 0 && len(l.vertices)+lengths[box] <= maxVertices(l.boxes) {
 			l.addLane(box, lengths[box])
 		}
 	}
