@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"runtime/pprof"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/kn/kn/internal/measure"
 	"github.com/kn/kn/internal/printable"
 	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/shape"
 )
 
 type benchFlags struct {
@@ -104,11 +106,36 @@ func (f *benchFlags) gatherInputs(command *cobra.Command, ports []kn.Port, argum
 	if err != nil {
 		return nil, err
 	}
+	if err := f.checkRoomToDraw(command, ports, inputs); err != nil {
+		return nil, err
+	}
 	drawn, err := cases.DrawMissing(inputs, ports, f.inputs.sizes)
 	for _, name := range drawn {
 		command.PrintErrf("made up %s: %s\n", printable.Text(name), describe(inputs[name]))
 	}
 	return inputs, err
+}
+
+// checkRoomToDraw refuses sizes that are too large before the inputs are made up. The run would do so only after.
+func (f *benchFlags) checkRoomToDraw(command *cobra.Command, ports []kn.Port, given kn.Tensors) error {
+	symbols, free, err := cases.SettleSymbols(given, ports, f.inputs.sizes)
+	if err != nil {
+		return err
+	}
+	for _, name := range free {
+		symbols[name] = 1
+	}
+	var total shape.Size
+	for _, port := range ports {
+		if given[port.Name] == nil {
+			total = total.Add(port.Shape.Count().Mul(shape.Fixed(port.DType.Size())))
+		}
+	}
+	size, err := total.Eval(symbols)
+	if err != nil {
+		size = math.MaxInt // it overflowed
+	}
+	return boundsOf(command).CheckMemory("the total of the made-up inputs", int64(size))
 }
 
 func (f *benchFlags) report(command *cobra.Command, backend *kn.Backend, runs *measure.Timer, load time.Duration) error {

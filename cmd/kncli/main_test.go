@@ -79,6 +79,8 @@ func TestRefusals(t *testing.T) {
 		{"run MODEL -i a=wide.npy -i a=wide.npy", statusFailed, "twice"},
 		{"run MODEL --data DATA -o out.npy", statusFailed, "give -o a folder"},
 		{"bench MODEL --dim width=3", statusFailed, `"width"`},
+		{"bench MODEL --dim batch=1000 --max-memory 10kB", statusFailed, "made-up inputs is too large"},
+		{"bench MODEL --time 1h --cpuprofile out/cpu.prof", statusFailed, "there is no folder out"},
 	} {
 		r := kncli(t.Context(), words(c.line)...)
 		if r.status != c.status || r.stdout != "" || !strings.Contains(r.stderr, c.report) {

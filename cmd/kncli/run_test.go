@@ -111,11 +111,11 @@ func TestRunFeeds(t *testing.T) {
 				"x: made NCHW f32[1,3,1,2]: RGB from 0 to 1, with no --mean or --std\n",
 		},
 		{
-			"open.onnx -i x=upload --dim height=1 --dim width=1 --background white " +
-				"--bgr --pixel-max 255 --mean 0.5,3,5 --std 2", "y: f32[1,3,1,1] [63.50097 75 125]\n",
-			"x: upload is a 2x1 PNG\nx: blended it with the background white\n" +
+			"open.onnx -i x=upload --dim height=1 --dim width=1 --background #ff33cc " +
+				"--bgr --pixel-max 255 --mean 2,3,5 --std 2", "y: f32[1,3,1,1] [50 24 125]\n",
+			"x: upload is a 2x1 PNG\nx: blended it with the background #ff33cc\n" +
 				"x: resized it to 1x1, stretching it (--crop would keep its proportions)\n" +
-				"x: made NCHW f32[1,3,1,1]: BGR from 0 to 255, minus [0.5 3 5], divided by [2]\n",
+				"x: made NCHW f32[1,3,1,1]: BGR from 0 to 255, minus [2 3 5], divided by [2]\n",
 		},
 		{
 			"dot.onnx PAIR.JPG --layout nhwc --crop --background 000000", "y: u8[1,1,1,3] [255 51 0]\n",

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/printable"
@@ -58,7 +59,7 @@ func Print(w io.Writer, scores *tensor.Tensor, k int, labels []string) error {
 		for _, class := range order[:min(k, classes)] {
 			cells := []string{"", fmt.Sprint(class), all.At(start + class).String()}
 			if len(labels) == classes {
-				cells = append(cells, printable.Line(strings.ReplaceAll(labels[class], "\t", " ")))
+				cells = append(cells, shown(labels[class]))
 			}
 			fmt.Fprintln(table, strings.Join(cells, "\t"))
 		}
@@ -68,4 +69,12 @@ func Print(w io.Writer, scores *tensor.Tensor, k int, labels []string) error {
 		array.Next(index, outer)
 	}
 	return buffered.Flush()
+}
+
+// shown escapes only a label that could drive the terminal: others may need joiners and special spaces to be read.
+func shown(label string) string {
+	if label = strings.ReplaceAll(label, "\t", " "); strings.ContainsFunc(label, unicode.IsControl) {
+		return printable.Line(label)
+	}
+	return label
 }

@@ -19,7 +19,7 @@ func TestPrint(t *testing.T) {
 		want   string
 	}{
 		{tensor.Of([]float32{nan, -2, 0.5, 0.5}, 1, 4, 1, 1), nil, "  2  0.5\n  3  0.5\n  1  -2\n"},
-		{tensor.Of([]uint8{7, 200}), []string{"a\x1b", "b\tc"}, "  1  200  b c\n  0  7    a\\x1b\n"},
+		{tensor.Of([]uint8{7, 200}), []string{"a\x1b", "b\tc\u200c"}, "  1  200  b c\u200c\n  0  7    a\\x1b\n"},
 		{tensor.Of([]int64{1, 2, 4, 3}, 2, 2), nil, "row [0]\n  1  2\n  0  1\nrow [1]\n  0  4\n  1  3\n"},
 		{tensor.Of([]float32{}, 0, 2), nil, ""},
 	} {

@@ -2,6 +2,7 @@
 package save
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +39,15 @@ func File(ctx context.Context, path string, write func(io.Writer) error) error {
 
 func writeFile(ctx context.Context, path string, write func(io.Writer) error) error {
 	return atomicfile.Write(path, func(w io.Writer) error {
-		if err := write(heedful{ctx, w}); err != nil {
-			return err
+		// An encoder may go on for long after a write has failed, so it is left behind rather than waited for.
+		done := make(chan error, 1)
+		go func() { done <- write(heedful{ctx, w}) }()
+		select {
+		case err := <-done:
+			return cmp.Or(err, ctx.Err())
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		return ctx.Err()
 	})
 }
 

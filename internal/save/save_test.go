@@ -62,8 +62,10 @@ func TestAFailureOrCancellationChangesNothing(t *testing.T) {
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		last := Entry{"b", func(w io.Writer) error {
-			defer cancel()
-			return text("b", "new").Write(w)
+			err := text("b", "new").Write(w)
+			cancel()
+			<-t.Context().Done() // an encoder that never looks at its errors
+			return err
 		}}
 		for _, err := range []error{Folder(ctx, dir, []Entry{text("a", "new"), last}), File(ctx, "out/a", last.Write)} {
 			if !errors.Is(err, context.Canceled) {
