@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/kn/kn/internal/array"
@@ -75,10 +76,30 @@ func (p *Placement) Resolve(v View) array.Array {
 		return a
 	}
 	a.Offset, a.Strides = p.Sizes.Int(v.Offset), p.Sizes.Ints(v.Strides)
-	if lo, hi := a.Reach(); lo < 0 || hi >= p.Sizes.Int(v.Buffer.Len) {
+	if !liesWithin(a, p.Sizes.Int(v.Buffer.Len)) {
 		ir.Must(0, bug.Errorf("a view of %v reaches outside its buffer", v.Type))
 	}
 	return a
+}
+
+// liesWithin reports whether all of an array that is not empty is among so many elements, whatever its strides.
+func liesWithin(a array.Array, elements int) bool {
+	if a.Offset < 0 || a.Offset >= elements {
+		return false
+	}
+	below, above := uint(a.Offset), uint(elements-1-a.Offset)
+	for i, stride := range a.Strides {
+		room := &above
+		if stride < 0 {
+			room, stride = &below, -stride
+		}
+		overflow, reach := bits.Mul(uint(a.Dims[i]-1), uint(stride))
+		if overflow != 0 || reach > *room {
+			return false
+		}
+		*room -= reach
+	}
+	return true
 }
 
 type gap struct{ start, end int }

@@ -1,11 +1,13 @@
 package kernels
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/shape"
 )
@@ -35,6 +37,49 @@ func TestAllocatorNeverOverlaps(t *testing.T) {
 	}
 	if want := []gap{{0, a.end}}; !slices.Equal(a.gaps, want) {
 		t.Errorf("the gaps of an empty arena are %v, want %v", a.gaps, want)
+	}
+}
+
+func TestAllocatorWithVeryManyGaps(t *testing.T) {
+	const count = 20 * maxGaps
+	var a allocator
+	size := func(i int) int { return 1 + i%7 }
+	starts := make([]int, count)
+	for i := range starts {
+		starts[i] = a.take(size(i))
+	}
+	end := a.end
+	for i := 0; i < count; i += 2 {
+		if a.give(starts[i], size(i)); len(a.gaps) > maxGaps {
+			t.Fatalf("%d gaps have to be searched", len(a.gaps))
+		}
+	}
+	for i := 0; i < count; i += 2 {
+		starts[i] = a.take(size(i))
+	}
+	used := make([]int, a.end)
+	for i, start := range starts {
+		for at := range size(i) {
+			used[start+at]++
+		}
+	}
+	if a.end != end || slices.Max(used) != 1 {
+		t.Errorf("the arena went from %d to %d bytes, and one byte has %d users", end, a.end, slices.Max(used))
+	}
+}
+
+func TestViewsMustLieWithinTheirBuffer(t *testing.T) {
+	for _, c := range []struct {
+		offset  int
+		strides []int
+		within  bool
+	}{
+		{0, []int{2, 1}, true}, {8, []int{-2, 1}, true}, {1, []int{2, 1}, false}, {7, []int{-2, 1}, false},
+		{-1, []int{0, 0}, false}, {0, []int{math.MaxInt/2 + 1, 1}, false}, {0, []int{0, math.MinInt}, false},
+	} {
+		if liesWithin(array.Array{Offset: c.offset, Dims: []int{5, 2}, Strides: c.strides}, 10) != c.within {
+			t.Errorf("%+v", c)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sort"
-	"unsafe"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
@@ -19,13 +18,6 @@ type extent struct {
 	furthest   uintptr // the highest end of this and of those before it
 }
 
-// addresses returns where the lowest element of an array starts and the highest ends.
-func addresses(a array.Array) (start, end uintptr) {
-	lo, hi := a.Reach()
-	width := a.DType.Size()
-	return uintptr(unsafe.Pointer(&a.Data[lo*width])), uintptr(unsafe.Pointer(&a.Data[hi*width])) + uintptr(width)
-}
-
 // checkDistinct makes sure that each element of the outputs which the caller gave has memory of its own.
 // It sorts them by address, so that a model with many outputs need not compare every pair.
 func (f *frame) checkDistinct() error {
@@ -37,7 +29,7 @@ func (f *frame) checkDistinct() error {
 		if out.Repeats() {
 			return backend.BadInputf("output %q overlaps itself", f.signature.outputs[i].name)
 		}
-		start, end := addresses(out)
+		start, end := out.Addresses()
 		f.extents = append(f.extents, extent{output: i, start: start, end: end})
 	}
 	slices.SortFunc(f.extents, func(a, b extent) int { return cmp.Compare(a.start, b.start) })
@@ -101,7 +93,7 @@ func (f *frame) isOverwritten(input int, in array.Array) bool {
 	if len(f.extents) == 0 || in.Len() == 0 {
 		return false
 	}
-	start, end := addresses(in)
+	start, end := in.Addresses()
 	return findMeeting(f.extents, start, end, func(output int) bool {
 		return !array.SameMemory(in, f.results[output]) || !f.canOverwrite(input, output)
 	}) >= 0

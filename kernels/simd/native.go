@@ -42,17 +42,6 @@ func first(s, x []float32) *byte {
 	return (*byte)(unsafe.Pointer(&s[0]))
 }
 
-// within returns the address of data, which must hold the float32s from lo up to hi.
-func within(data []byte, lo, hi int) unsafe.Pointer {
-	if lo < 0 || hi > len(data)/4 {
-		panic("simd: a kernel would reach outside its memory")
-	}
-	return unsafe.Pointer(unsafe.SliceData(data))
-}
-
-// spread returns the lowest and the highest of 0, step, ... (count-1)*step.
-func spread(count, step int) (lo, hi int) { return min(0, (count-1)*step), max(0, (count-1)*step) }
-
 func (f *Finish) bounds() (lo, hi float32) {
 	if f.Clamp {
 		return f.Lo, f.Hi
@@ -78,17 +67,18 @@ func (g *Gemm) args() (args gemmArgs, depth int) {
 	for _, start := range g.Rows {
 		lowRow, highRow = min(lowRow, start), max(highRow, start)
 	}
-	low, high := g.Segments[0].Offset, 0
+	high, allBits := 0, 0
 	for _, s := range g.Segments {
-		low, high, depth = min(low, s.Offset, s.Len), max(high, s.Offset+s.Len), depth+s.Len
+		high, depth = max(high, s.Offset+s.Len), depth+s.Len
+		allBits |= s.Offset | s.Len | depth
 	}
-	if min(g.Repeats, g.AStep, g.BStep, g.CStep, g.PanelStride, g.CStride, g.ResidualStride, low) < 0 {
-		panic("simd: a negative size in a product")
+	if uint(allBits|g.Cols) >= far || g.Cols == 0 {
+		panic("simd: a bad size in a product")
 	}
 	args = gemmArgs{
-		a:    within(g.A, lowRow, highRow+high+g.Repeats*g.AStep),
-		b:    within(g.B, 0, (g.Cols-1)/PanelWidth*g.PanelStride+depth*PanelWidth+g.Repeats*g.BStep),
-		c:    within(g.C, 0, (len(g.Rows)-1)*g.CStride+g.Cols+g.Repeats*g.CStep),
+		a:    within(g.A, lowRow, near(highRow)+high+times(g.Repeats, g.AStep)),
+		b:    within(g.B, 0, times((g.Cols-1)/PanelWidth, g.PanelStride)+depth*PanelWidth+times(g.Repeats, g.BStep)),
+		c:    within(g.C, 0, times(len(g.Rows)-1, g.CStride)+g.Cols+times(g.Repeats, g.CStep)),
 		rows: &g.Rows[0], rowCount: len(g.Rows), segments: &g.Segments[0], segmentCount: len(g.Segments),
 		panelStride: 4 * g.PanelStride, cStride: 4 * g.CStride, residualStride: 4 * g.ResidualStride,
 		lo: g.Finish.Lo, hi: g.Finish.Hi, accumulate: g.Accumulate, clamp: g.Finish.Clamp,
@@ -97,7 +87,7 @@ func (g *Gemm) args() (args gemmArgs, depth int) {
 		args.bias = within(g.Finish.Bias, 0, g.Cols)
 	}
 	if g.Finish.Residual != nil {
-		args.residual = within(g.Finish.Residual, 0, (len(g.Rows)-1)*g.ResidualStride+g.Cols)
+		args.residual = within(g.Finish.Residual, 0, times(len(g.Rows)-1, g.ResidualStride)+g.Cols)
 	}
 	return args, depth
 }
@@ -161,18 +151,18 @@ func nativeWindow(w *Window) {
 	for _, tap := range w.Taps {
 		low, high = Tap{min(low.In, tap.In), min(low.Weight, tap.Weight)}, Tap{max(high.In, tap.In), max(high.Weight, tap.Weight)}
 	}
-	if min(w.Pixels-1, w.Channels-1, w.OutStep) < 0 {
+	if w.Pixels < 1 || near(w.Channels) < 1 {
 		panic("simd: a bad size in a window")
 	}
 	lowPixel, highPixel := spread(w.Pixels, w.InStep)
-	within(w.In, w.InOffset+lowPixel+low.In, w.InOffset+highPixel+high.In+w.Channels)
+	within(w.In, near(w.InOffset)+lowPixel+near(low.In), w.InOffset+highPixel+near(high.In)+w.Channels)
 	args := windowArgs{
-		in: unsafe.Pointer(&w.In[4*w.InOffset]), out: within(w.Out, 0, (w.Pixels-1)*w.OutStep+w.Channels),
+		in: unsafe.Pointer(&w.In[4*w.InOffset]), out: within(w.Out, 0, times(w.Pixels-1, w.OutStep)+w.Channels),
 		taps: &w.Taps[0], tapsEnd: len(w.Taps) * int(unsafe.Sizeof(Tap{})), pixels: w.Pixels, channels: w.Channels,
 		inStep: 4 * w.InStep, outStep: 4 * w.OutStep, scale: float32(w.Scale),
 	}
 	if w.Kind == Depthwise {
-		args.weights, args.bias = within(w.Weights, low.Weight, high.Weight+w.Channels), within(w.Finish.Bias, 0, w.Channels)
+		args.weights, args.bias = within(w.Weights, low.Weight, near(high.Weight)+w.Channels), within(w.Finish.Bias, 0, w.Channels)
 		args.lo, args.hi = w.Finish.bounds()
 	}
 	combineTaps(&args, w.Kind)
@@ -214,8 +204,8 @@ func (kernel transposeKernel) grid(dst, src elem.Grid, rows, cols int) {
 		elem.CopyGrid(4, dst, src, rows, cols)
 		return
 	}
-	within(dst.Data, dst.Offset, dst.Offset+(cols-1)*dst.Col+rows)
-	within(src.Data, src.Offset, src.Offset+(rows-1)*src.Row+cols)
+	within(dst.Data, dst.Offset, near(dst.Offset)+times(cols-1, dst.Col)+near(rows))
+	within(src.Data, src.Offset, near(src.Offset)+times(rows-1, src.Row)+near(cols))
 	// A last block steps back to be a whole one.
 	const strip = 128 // columns, so that the lines being written stay in the cache
 	for col := 0; col < cols; col += strip {
@@ -244,15 +234,15 @@ type winogradArgs struct {
 }
 
 func (t *WinogradTile) args(side int) winogradArgs {
-	if min(t.Top, t.Left, t.Bottom-t.Top-1, t.Right-t.Left-1, side-t.Bottom, side-t.Right, t.RowStride, t.PixelStride, t.PointStride) < 0 ||
-		t.Channels <= 0 || t.Channels%WinogradChannels != 0 {
+	if min(t.Top, t.Left) < 0 || t.Bottom <= t.Top || t.Right <= t.Left || max(t.Bottom, t.Right) > side ||
+		near(t.Channels) <= 0 || t.Channels%WinogradChannels != 0 {
 		panic("simd: a bad size in a tile")
 	}
 	const firstColumn = 0b000001_000001_000001_000001_000001_000001
 	rows := uint64(1)<<(WinogradPatch*t.Bottom) - 1<<(WinogradPatch*t.Top)
 	return winogradArgs{
 		image:  t.within(elem.Bytes(t.Image)),
-		points: within(elem.Bytes(t.Points), 0, (WinogradPoints-1)*t.PointStride+t.Channels),
+		points: within(elem.Bytes(t.Points), 0, times(WinogradPoints-1, t.PointStride)+t.Channels),
 		offset: 4 * t.Offset, rowBytes: 4 * t.RowStride, pixelBytes: 4 * t.PixelStride,
 		pointBytes: 4 * t.PointStride, channelBytes: 4 * t.Channels,
 		present: rows & (firstColumn * (1<<t.Right - 1<<t.Left)),
@@ -260,7 +250,8 @@ func (t *WinogradTile) args(side int) winogradArgs {
 }
 
 func (t *WinogradTile) within(image []byte) unsafe.Pointer {
-	return within(image, t.pixel(t.Top, t.Left), t.pixel(t.Bottom-1, t.Right-1)+t.Channels)
+	last := near(t.Offset) + times(t.Bottom-1, t.RowStride) + times(t.Right-1, t.PixelStride)
+	return within(image, t.pixel(t.Top, t.Left), last+t.Channels)
 }
 
 func (t *WinogradTile) outputArgs(finish *Finish) winogradArgs {
@@ -279,10 +270,10 @@ type filterKernels struct {
 }
 
 func (k filterKernels) transform(dst, filters []float32, column, n, pointStride int) {
-	if n%WinogradChannels != 0 || pointStride < 0 {
+	if n%WinogradChannels != 0 {
 		panic("simd: a bad size in a filter")
 	}
-	_, _ = dst[(WinogradPatch-1)*pointStride+n-1], filters[9*n-1]
+	_, _ = filters[times(9, n)-1], dst[times(WinogradPatch-1, pointStride)+n-1]
 	switch column {
 	case 0:
 		k.row(&dst[0], &filters[0], 4*n, 4*pointStride, n, 0)

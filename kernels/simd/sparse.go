@@ -12,6 +12,8 @@ type SparseProduct struct {
 	Nonzeros      []byte
 	X, Out        []byte // both dense and row-major
 	Height, Width int    // of X; Width is at least 1
+	// Spend, unless nil, is told of the work before it is done. It may panic to abandon the product.
+	Spend func(elements int)
 }
 
 // SparseProduct returns the kernel for f32 or f64. The pattern is data, so the kernel does not panic over it:
@@ -21,6 +23,13 @@ func (s *Set) SparseProduct(t dtype.Type) func(*SparseProduct) bool {
 		return portableSparseProduct[float64]
 	}
 	return s.sparseProduct
+}
+
+// spend counts each nonzero as one element, for its cache miss, and more if the rows of X are long.
+func (p *SparseProduct) spend(nonzeros int) {
+	if p.Spend != nil {
+		p.Spend(nonzeros * (1 + p.Width/PanelWidth))
+	}
 }
 
 // row returns the range of a row's nonzeros, and whether they all exist.
@@ -43,6 +52,7 @@ func portableSparseProduct[T float32 | float64](p *SparseProduct) bool {
 			if column < 0 || column >= p.Height {
 				return false
 			}
+			p.spend(1)
 			for c, value := range x[column*p.Width:][:len(out)] {
 				out[c] += nonzero * value
 			}

@@ -21,8 +21,8 @@ func nativeSparseProduct(p *SparseProduct) bool {
 	if p.Width < 1 || p.Height < 0 {
 		panic("simd: a bad size in a sparse product")
 	}
-	args := sparseArgs{x: within(p.X, 0, p.Height*p.Width), height: p.Height, width: p.Width}
-	within(p.Out, 0, (len(p.Pointers)-1)*p.Width)
+	args := sparseArgs{x: within(p.X, 0, times(p.Height, p.Width)), height: p.Height, width: p.Width}
+	within(p.Out, 0, times(len(p.Pointers)-1, p.Width))
 	nonzeros, outs, longest := floats(p.Nonzeros)[:len(p.Columns)], floats(p.Out), max(1, mostTerms/p.Width)
 	for i := range len(p.Pointers) - 1 {
 		start, end, ok := p.row(i)
@@ -36,6 +36,7 @@ func nativeSparseProduct(p *SparseProduct) bool {
 		args.out, args.accumulate = unsafe.Pointer(&out[0]), false
 		for ; start < end; start += args.count {
 			args.count = min(end-start, longest)
+			p.spend(args.count)
 			args.columns, args.nonzeros = &p.Columns[start], &nonzeros[start]
 			args.ahead = &p.Columns[min(start+lookAhead, len(p.Columns)-args.count)]
 			if sumScaledRows(&args); args.refused {

@@ -31,6 +31,9 @@ const (
 	maskPart
 )
 
+// keyBlock is the most keys in one product, so that a long sequence does not delay a cancellation.
+const keyBlock = 1 << 12
+
 func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 	views := append([]kernels.View{s.Out}, s.Args...)
 	last := s.Out.Rank() - 1
@@ -82,27 +85,32 @@ func (a *attention) pack(w *worker, head int) {
 	keys, values := a.grid(w, keyPart, head, 0), a.grid(w, valuePart, head, 0)
 	keys.Row, keys.Col = keys.Col, keys.Row
 	for col := 0; col < a.keys; col += simd.PanelWidth {
+		w.spend(a.depth * simd.PanelWidth)
 		packPanel(a.simd, w.scratch[4*col*a.depth:], 4, keys, a.depth, col, a.keys)
 	}
 	if packed := elem.As[float32](w.scratch)[:a.keyFloats]; a.Scale != 1 && len(packed) > 0 {
-		a.simd.Scale(packed, packed, float32(a.Scale))
+		w.forRow(a.simd, len(packed)).Scale(packed, packed, float32(a.Scale))
 	}
 	for col := 0; col < a.outCols; col += simd.PanelWidth {
-		packPanel(a.simd, w.scratch[4*(a.keyFloats+col*a.keys):], 4, values, a.keys, col, a.outCols)
+		w.inPieces(0, a.keys, simd.PanelWidth, func(first, end int) {
+			from := values
+			from.Offset += first * from.Row
+			packPanel(a.simd, w.scratch[4*(a.keyFloats+col*a.keys+first*simd.PanelWidth):], 4, from, end-first, col, a.outCols)
+		})
 	}
 }
 
 func (a *attention) run(w *worker, head, row, rows int) {
 	free := elem.As[float32](w.scratch)[a.keyFloats+a.valueFloats:]
 	scores, factors := free[:a.blockRows*a.scoreStride], free[a.blockRows*a.scoreStride:][:rows]
-	if a.keys > 0 {
-		a.score(w, elem.Bytes(scores), head, row, rows)
+	for key := 0; key < a.keys; key += keyBlock {
+		a.score(w, elem.Bytes(scores[key:]), head, row, rows, key)
 	}
 	// Dividing by the sums is left for the result, whose rows are mostly shorter.
 	for r := range factors {
 		if factors[r] = 1; a.keys > 0 {
 			weights := scores[r*a.scoreStride:][:a.keys]
-			if sum, _ := a.simd.Exponentials(weights, weights); a.ZeroNaN && sum != sum {
+			if sum, _ := w.forRow(a.simd, a.keys).Exponentials(weights, weights); a.ZeroNaN && sum != sum {
 				clear(weights)
 			} else {
 				factors[r] = 1 / sum
@@ -110,11 +118,17 @@ func (a *attention) run(w *worker, head, row, rows int) {
 		}
 	}
 	out := a.grid(w, outPart, head, row)
-	g := a.start(w, elem.Grid{Data: elem.Bytes(scores), Row: a.scoreStride}, rows, a.keys)
-	g.B, g.Cols, g.C, g.CStride = w.scratch[4*a.keyFloats:], a.outCols, out.Data[4*out.Offset:], out.Row
-	a.gemm(g)
+	results := out.Data[4*out.Offset:]
+	for key := 0; key < max(a.keys, 1); key += keyBlock {
+		keys := min(keyBlock, a.keys-key)
+		w.spend(rows * keys * a.outCols / termsPerElement)
+		g := a.start(w, elem.Grid{Data: elem.Bytes(scores), Offset: key, Row: a.scoreStride}, rows, keys)
+		g.B, g.PanelStride = w.scratch[4*(a.keyFloats+key*simd.PanelWidth):], a.keys*simd.PanelWidth
+		g.Cols, g.C, g.CStride, g.Accumulate = a.outCols, results, out.Row, key > 0
+		a.gemm(g)
+	}
 	for r, factor := range factors {
-		result := elem.As[float32](g.C)[r*out.Row:][:a.outCols]
+		result := elem.As[float32](results)[r*out.Row:][:a.outCols]
 		a.simd.Scale(result, result, factor)
 	}
 }
@@ -129,14 +143,17 @@ func (a *attention) start(w *worker, left elem.Grid, rows, depth int) *simd.Gemm
 	return &w.gemm
 }
 
-func (a *attention) score(w *worker, scores []byte, head, row, rows int) {
+// score makes the scores of one block of keys.
+func (a *attention) score(w *worker, scores []byte, head, row, rows, key int) {
 	g := a.start(w, a.grid(w, queryPart, head, row), rows, a.depth)
-	g.B, g.Cols, g.C, g.CStride = w.scratch, a.keys, scores, a.scoreStride
+	g.B, g.Cols, g.C, g.CStride = w.scratch[4*key*a.depth:], min(keyBlock, a.keys-key), scores, a.scoreStride
+	w.spend(rows * g.Cols * a.depth / termsPerElement)
 	if len(a.parts) > maskPart {
-		if mask := a.grid(w, maskPart, head, row); mask.Col == 1 && mask.Row >= 0 {
+		mask := a.grid(w, maskPart, head, row)
+		if mask.Offset += key * mask.Col; mask.Col == 1 && mask.Row >= 0 {
 			g.Finish.Residual, g.ResidualStride = mask.Data[4*mask.Offset:], mask.Row
 		} else {
-			a.simd.CopyGrid(4, elem.Grid{Data: scores, Row: a.scoreStride, Col: 1}, mask, rows, a.keys)
+			a.simd.CopyGrid(4, elem.Grid{Data: scores, Row: a.scoreStride, Col: 1}, mask, rows, g.Cols)
 			g.Accumulate = true
 		}
 	}

@@ -58,13 +58,11 @@ func (b *binder) padded(x tensor, axes []ir.WindowAxis) tensor {
 		return x
 	}
 	whole := b.temporary(x.DType, dims, 1)
-	zeros := tensor{array.FromScalar(elem.Scalar{DType: x.DType}), memory{home: kernels.Constant}}
-	zeros.constant = zeros.Data
 	inner := whole
 	for i, axis := range axes {
 		for _, slab := range [][2]int{{0, axis.Before}, {axis.Before + axis.Size, axis.After}} {
 			border := inner.Slice(2+i, slab[0], slab[1], 1)
-			b.addCopy(tensor{border, whole.memory}, tensor{zeros.Broadcast(border.Dims), zeros.memory})
+			b.addFill(tensor{border, whole.memory}, elem.Scalar{DType: x.DType})
 		}
 		inner.Array = inner.Slice(2+i, axis.Before, axis.Size, 1)
 	}

@@ -122,6 +122,11 @@ func (b *binder) bindEpilogue(e *epilogue, out tensor, rowAxes []int) *boundEpil
 
 // filled returns a float32 row for a stage that a kernel always does but the step does not have.
 func (b *binder) filled(n int, value float32) *tensor {
+	if n > lookEvery { // binding cannot be cancelled, so the run fills a long one
+		row := b.temporary(dtype.F32, []int{n}, 0)
+		b.addFill(row, elem.ScalarOf(value))
+		return &row
+	}
 	b.needTable(n, 4)
 	a := ir.Must(array.New(dtype.F32, n))
 	elem.Fill(a.Data, elem.ScalarOf(value).Bytes())

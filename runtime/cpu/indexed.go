@@ -42,10 +42,24 @@ func (p *program) prepareIndexed(s *kernels.Step) kernel {
 }
 
 func (in *indexing) run(w *worker, first, end int) {
-	if in.indices.DType == dtype.I32 {
-		runIndexing[int32](w, in, first, end)
-	} else {
-		runIndexing[int64](w, in, first, end)
+	w.inPieces(first, end, 1+in.runBytes/16, func(first, end int) {
+		if in.indices.DType == dtype.I32 {
+			runIndexing[int32](w, in, first, end)
+		} else {
+			runIndexing[int64](w, in, first, end)
+		}
+	})
+}
+
+// move does one run, or a piece of it.
+func (in *indexing) move(row, item []byte) {
+	switch {
+	case in.combine != nil:
+		in.combine(row, row, item, nil)
+	case in.toTable:
+		copy(row, item)
+	default:
+		copy(item, row)
 	}
 }
 
@@ -63,14 +77,13 @@ func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
 			w.fail(backend.Fault(err))
 			return
 		}
-		switch row, item := table[(outer*in.size+position)*n:][:n], list[i*n:][:n]; {
-		case in.combine != nil:
-			in.combine(row, row, item, nil)
-		case in.toTable:
-			copy(row, item)
-		default:
-			copy(item, row)
+		const piece = 8 * lookEvery
+		row, item := table[(outer*in.size+position)*n:][:n], list[i*n:][:n]
+		for ; len(row) > piece; row, item = row[piece:], item[piece:] {
+			w.look()
+			in.move(row[:piece], item[:piece])
 		}
+		in.move(row, item)
 		if next++; next == len(indices) {
 			outer, next = outer+1, 0
 		}

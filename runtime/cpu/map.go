@@ -49,6 +49,11 @@ func (b *binder) addCopy(dst, src tensor) {
 	}
 }
 
+func (b *binder) addFill(dst tensor, value elem.Scalar) {
+	one := array.FromScalar(value)
+	b.addCopy(dst, tensor{one.Broadcast(dst.Dims), memory{home: kernels.Constant, constant: one.Data}})
+}
+
 // addMap adds a task that walks the result, the last of the tensors, in the order of its memory.
 func (b *binder) addMap(p *tileProgram, tensors []tensor) {
 	out := tensors[len(tensors)-1]
@@ -113,7 +118,9 @@ func (m *mapping) run(w *worker, row, endRow, firstCol, endCol int) {
 	cols, maxRows := min(endCol-firstCol, m.tileCols), 1
 	switch {
 	case len(m.instructions) == 0:
-		cols, maxRows = endCol-firstCol, endRow
+		const most, squareRows = 4 * lookEvery, 32
+		cols = min(endCol-firstCol, most/min(endRow-row, squareRows))
+		maxRows = most / cols
 	case cols < longRow || m.isGapless(cols):
 		maxRows = tileElements / cols
 	}
@@ -160,6 +167,7 @@ func inPlace(g *elem.Grid, width, rows, cols int) []byte {
 // tile computes one tile, and reports whether it could.
 func (m *mapping) tile(w *worker, row, col, rows, cols int) bool {
 	last, n, registers := len(m.operands), rows*cols, w.tiles.registers
+	w.spend(n * max(1, len(m.instructions)))
 	out, outWidth := m.grid(w, last, row, col), m.tensors[last].DType.Size()
 	if len(m.instructions) == 0 {
 		m.simd.CopyGrid(outWidth, out, m.grid(w, 0, row, col), rows, cols)

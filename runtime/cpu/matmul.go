@@ -34,27 +34,33 @@ func (p *program) prepareMatMul(s *kernels.Step) kernel {
 	}
 }
 
-// matrixPacking packs each matrix of [batch..., depth, cols] as panels. A piece is one panel.
+// matrixPacking packs each matrix of [batch..., depth, cols] as panels. A piece is a stretch of one panel.
 type matrixPacking struct{ simd *simd.Set }
+
+// pieceDepth keeps a piece short enough not to delay a cancellation.
+const pieceDepth = 1 << 14
 
 func (matrixPacking) String() string { return "matrix" }
 
 func (matrixPacking) measure(src array.Array) (bytes, pieces int) {
 	last := len(src.Dims) - 1
-	pieces = array.Count(src.Dims[:last-1]) * ceilDiv(src.Dims[last], simd.PanelWidth)
-	return ir.Must(array.ByteSize(src.DType, []int{pieces, src.Dims[last-1], simd.PanelWidth})), pieces
+	panels := array.Count(src.Dims[:last-1]) * ceilDiv(src.Dims[last], simd.PanelWidth)
+	bytes = ir.Must(array.ByteSize(src.DType, []int{panels, src.Dims[last-1], simd.PanelWidth}))
+	return bytes, panels * ceilDiv(src.Dims[last-1], pieceDepth)
 }
 
 func (m matrixPacking) pack(dst []byte, src array.Array, piece int) {
 	last, width := len(src.Dims)-1, src.DType.Size()
 	depth, cols := src.Dims[last-1], src.Dims[last]
 	panels := ceilDiv(cols, simd.PanelWidth)
-	g := elem.Grid{Data: src.Data, Offset: src.Offset, Row: src.Strides[last-1], Col: src.Strides[last]}
-	for axis, matrix := last-2, piece/panels; axis >= 0; axis-- {
+	panel, first := piece/ceilDiv(depth, pieceDepth), piece%ceilDiv(depth, pieceDepth)*pieceDepth
+	g := elem.Grid{Data: src.Data, Offset: src.Offset + first*src.Strides[last-1], Row: src.Strides[last-1], Col: src.Strides[last]}
+	for axis, matrix := last-2, panel/panels; axis >= 0; axis-- {
 		g.Offset += matrix % src.Dims[axis] * src.Strides[axis]
 		matrix /= src.Dims[axis]
 	}
-	packPanel(m.simd, dst[piece*depth*simd.PanelWidth*width:], width, g, depth, piece%panels*simd.PanelWidth, cols)
+	dst = dst[(panel*depth+first)*simd.PanelWidth*width:]
+	packPanel(m.simd, dst, width, g, min(pieceDepth, depth-first), panel%panels*simd.PanelWidth, cols)
 }
 
 // packPanel copies the panel that starts at a column of a matrix [depth, cols].

@@ -17,10 +17,11 @@ import (
 
 // A productKernel is how a matmul or a convolution multiplies.
 type productKernel struct {
-	gemm        func(*simd.Gemm)
-	inPairs     bool
-	storedWidth int       // of a packed weight, or a pair of them
-	widen       elem.Loop // or nil if they are stored as the kernel reads them
+	gemm            func(*simd.Gemm)
+	inPairs         bool
+	storedWidth     int       // of a packed weight, or a pair of them
+	widen           elem.Loop // or nil if they are stored as the kernel reads them
+	termsPerElement int       // for worker.spend: more if the kernel is assembly
 }
 
 func (p *program) productKernel(s *kernels.Step) productKernel {
@@ -28,6 +29,9 @@ func (p *program) productKernel(s *kernels.Step) productKernel {
 	k := productKernel{gemm: p.simd.Gemm(read), inPairs: read != headType(s), storedWidth: stored.Size()}
 	if k.inPairs {
 		k.gemm, k.storedWidth = p.simd.PairGemm(), 2*stored.Size()
+	}
+	if k.termsPerElement = termsPerElement; p.simd != simd.Portable && (k.inPairs || read == dtype.F32) {
+		k.termsPerElement *= simd.PanelWidth
 	}
 	if stored != read {
 		k.widen = p.simd.Loop(ir.Cast{To: read}, stored)

@@ -42,6 +42,7 @@ func (p *program) prepareWeights(v kernels.View, pairs pairing, how packing) fun
 			dst := b.workspace(bytes)
 			b.addRanges(pieces, float64(bytes), func(w *worker, first, end int) {
 				for piece := first; piece < end; piece++ {
+					w.spend(bytes / pieces / 16)
 					how.pack(w.bytes(&dst), w.array(&src), piece)
 				}
 			})

@@ -102,7 +102,7 @@ func (b *binder) addProduct(p *product) {
 
 func (p *product) cost() float64 {
 	depth := p.blocks[len(p.blocks)-1].end
-	return float64(p.batches*p.groups) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) / simd.PanelWidth
+	return float64(p.batches*p.groups) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) * termsPerElement / float64(p.termsPerElement)
 }
 
 // runRows computes whole rows of a product that has one batch and one group.
@@ -136,6 +136,7 @@ func (p *product) run(w *worker, at productBlock) {
 	p.rowStarts.fill(g.Rows, 0, row)
 	stepBytes := simd.PanelWidth * p.storedWidth
 	for i, block := range blocks {
+		w.spend(len(g.Rows) * g.Cols * (block.end - block.start) / p.termsPerElement)
 		g.Segments, g.B, g.Accumulate = block.segments, panels[block.start*stepBytes:], i > 0
 		if i < len(blocks)-1 {
 			g.Next = panels[block.end*stepBytes : blocks[i+1].end*stepBytes]

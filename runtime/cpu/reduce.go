@@ -19,9 +19,6 @@ type reduction struct {
 	reduced  nest // over x, from an offset of 0
 }
 
-// longLine is how many elements a reduction takes before it looks for a cancellation.
-const longLine = 1 << 20
-
 func (p *program) prepareReduce(op ir.Reduce, s *kernels.Step) kernel {
 	t := s.Args[0].DType
 	combine, identity := elem.Add, elem.Scalar{DType: t}
@@ -64,10 +61,9 @@ func (l loops[T, W]) reduce(w *worker, r *reduction, first, end int) {
 			continue
 		}
 		for done := 0; done < n; {
-			at, length := start+r.reduced.at(0, done), min(r.reduced.runFrom(done, n), longLine)
-			if done += length; done%longLine < length && w.stopped() {
-				return
-			}
+			at, length := start+r.reduced.at(0, done), min(r.reduced.runFrom(done, n), lookEvery)
+			done += length
+			w.spend(length)
 			if !vectors {
 				total = l.foldLine(r.combine, total, x, at, step, length)
 				continue
@@ -94,16 +90,16 @@ func (loops[T, W]) extreme(w *worker, r *reduction, x []T, start int) int {
 	best, where := x[start], 0
 	for position := 0; position < n; {
 		at := start + r.reduced.at(0, position)
-		for range r.reduced.runFrom(position, n) {
+		length := min(r.reduced.runFrom(position, n), lookEvery)
+		w.spend(length)
+		for range length {
 			switch v := x[at]; {
 			case v != v:
 				return position
 			case largest && v > best, !largest && v < best:
 				best, where = v, position
 			}
-			if at, position = at+step, position+1; position%longLine == 0 && w.stopped() {
-				return 0
-			}
+			at, position = at+step, position+1
 		}
 	}
 	return where
@@ -138,10 +134,11 @@ func (b *binder) addColumnReduction(r *reduction) {
 			*k = simd.Window{Kind: kind, In: w.bytes(&r.x.memory), Pixels: 1, Channels: len(out), Scale: 1}
 			k.InOffset = r.kept.at(0, i/parts.parts) + col
 			elem.Fill(elem.Bytes(out), r.identity)
-			for done := 0; done < n && !w.stopped(); {
+			for done := 0; done < n; {
 				k.Out = group
 				for endGroup := min(n, done+batch*batch); done < endGroup; done += len(k.Taps) {
 					k.Taps = w.taps[:min(batch, n-done)]
+					w.spend(len(k.Taps) * ceilDiv(len(out), 4))
 					r.reduced.fill(w.rows[:len(k.Taps)], 0, done)
 					for j := range k.Taps {
 						k.Taps[j] = simd.Tap{In: w.rows[j]}

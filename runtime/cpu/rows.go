@@ -36,13 +36,14 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 			for ; row < end; row += block {
 				endRow := min(row+block, end)
 				for r := row; r < endRow; r++ {
+					set := w.forRow(p.simd, n)
 					switch from, to := src[rows.at(0, r):][:n], dst[rows.at(1, r):][:n]; {
 					case normalizes:
-						p.simd.Normalize(to, from, scale, bias, normalize.Center, float32(normalize.Epsilon))
+						set.Normalize(to, from, scale, bias, normalize.Center, float32(normalize.Epsilon))
 					case softmax.Log:
-						p.simd.LogSoftmax(to, from)
+						set.LogSoftmax(to, from)
 					default:
-						p.simd.Softmax(to, from)
+						set.Softmax(to, from)
 					}
 				}
 				e.runRest(w, row, endRow, 0, n)

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/pace"
 	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
@@ -26,6 +25,9 @@ type run struct {
 type worker struct {
 	*run
 	index   int
+	spent   int       // since the last look at the context
+	spender func(int) // spend, made once
+	paced   *simd.Set // made for the first long row
 	bands   [2][]byte
 	scratch []byte
 	tiles   tileState
@@ -89,7 +91,9 @@ func (r *run) reserve(ctx context.Context, b *bound) (err error) {
 	}
 	for i := range r.workers {
 		w := &r.workers[i]
-		w.run, w.index = r, i
+		if w.run == nil {
+			w.run, w.index, w.spender = r, i, w.spend
+		}
 		if w.scratch, err = b.atLeast(ctx, w.scratch, b.needs.scratch); err != nil {
 			return err
 		}
@@ -123,35 +127,5 @@ func (r *run) forget() {
 		w.gemm, w.window, w.tile, w.finish = simd.Gemm{}, simd.Window{}, simd.WinogradTile{}, simd.Finish{}
 		w.sparse = simd.SparseProduct{}
 		clear(w.tiles.registers)
-	}
-}
-
-// fail ends the run with err, unless it has failed already.
-func (r *run) fail(err error) {
-	stored := err
-	r.failure.CompareAndSwap(nil, &stored)
-}
-
-// stopped reports whether further work is pointless. A chunk that can be long asks now and then.
-func (r *run) stopped() bool {
-	if r.failure.Load() != nil {
-		return true
-	}
-	if err := r.ctx.Err(); err != nil {
-		r.fail(err)
-		return true
-	}
-	return false
-}
-
-// do runs one chunk. A kernel that panics has a bug, which must not end a server's process from a helper thread.
-func (w *worker) do(t *task, chunk int) {
-	defer func() {
-		if problem := recover(); problem != nil {
-			w.fail(bug.Panicked(problem))
-		}
-	}()
-	if !w.stopped() {
-		t.run(w, chunk)
 	}
 }

@@ -52,9 +52,11 @@ func prepareSequence(s *kernels.Step) kernel {
 func (b *binder) addCount(out tensor, from int) {
 	b.addRanges(out.Len(), float64(out.Len()), func(w *worker, first, end int) {
 		numbers := elem.As[int64](w.array(&out).Bytes())
-		for i := first; i < end; i++ {
-			numbers[i] = int64(from + i)
-		}
+		w.inPieces(first, end, 1, func(first, end int) {
+			for i := first; i < end; i++ {
+				numbers[i] = int64(from + i)
+			}
+		})
 	})
 }
 
@@ -65,6 +67,7 @@ func (loops loops[T, W]) accumulate(w *worker, l *lanes, op elem.BinaryOp, first
 		total := W(x[at])
 		out[at] = x[at]
 		for range l.length - 1 {
+			w.spend(1)
 			at += l.step
 			total = loops.foldLine(op, total, x, at, 0, 1)
 			out[at] = T(total)
@@ -78,9 +81,11 @@ func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int)
 	for lane := first; lane < end; lane++ {
 		start := l.start(lane)
 		for i := range order {
+			w.spend(1)
 			order[i] = i
 		}
 		slices.SortFunc(order, func(i, j int) int {
+			w.spend(1)
 			a, b := x[start+i*l.step], x[start+j*l.step]
 			if descending || a != a || b != b { // cmp.Compare puts NaN first
 				a, b = b, a
@@ -88,6 +93,7 @@ func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int)
 			return cmp.Or(cmp.Compare(a, b), i-j)
 		})
 		for i, position := range order {
+			w.spend(1)
 			out[start+i*l.step] = int64(position)
 		}
 	}
@@ -101,6 +107,7 @@ func radixSort(w *worker, l *lanes, descending bool, first, end int) {
 		start := l.start(lane)
 		var counts [4][256]int32
 		for i := range words {
+			w.spend(1)
 			key := sortKey(x[start+i*l.step], l.x.DType, descending)
 			words[i] = uint64(key)<<32 | uint64(i)
 			for digit := range counts {
@@ -112,14 +119,18 @@ func radixSort(w *worker, l *lanes, descending bool, first, end int) {
 			for value, count := range places {
 				places[value], next = next, next+count
 			}
-			for _, word := range words {
-				value := byte(word >> (32 + 8*digit))
-				spare[places[value]] = word
-				places[value]++
+			for piece := range slices.Chunk(words, lookEvery) {
+				w.spend(len(piece))
+				for _, word := range piece {
+					value := byte(word >> (32 + 8*digit))
+					spare[places[value]] = word
+					places[value]++
+				}
 			}
 			words, spare = spare, words
 		}
 		for i, word := range words {
+			w.spend(1)
 			out[start+i*l.step] = int64(uint32(word))
 		}
 	}

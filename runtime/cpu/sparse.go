@@ -31,7 +31,7 @@ func (p *program) prepareSparseMatMul(s *kernels.Step) kernel {
 					Pointers: pointers[row : endRow+1], Columns: elem.As[int32](w.array(&args[1]).Bytes()),
 					Nonzeros: w.array(&args[2]).Bytes()[sample*count*size:],
 					X:        w.array(&args[3]).Bytes()[sample*height*width*size:], Height: height, Width: width,
-					Out: w.array(&out).Bytes()[(sample*rows+row)*width*size:],
+					Out: w.array(&out).Bytes()[(sample*rows+row)*width*size:], Spend: w.spender,
 				}
 				if !multiply(&w.sparse) {
 					w.fail(errPattern)

@@ -97,10 +97,19 @@ func (t *team) work(self, width int) {
 	for i := range width {
 		l := &t.lanes[(self+i)%width]
 		for chunk, ok := l.claim(i > 0); ok; chunk, ok = l.claim(i > 0) {
-			t.run.workers[self].do(t.task, chunk)
-			t.unfinished.Add(-1)
+			done := int64(1)
+			if t.run.workers[self].do(t.task, chunk); t.run.failure.Load() != nil {
+				done += l.drop()
+			}
+			t.unfinished.Add(-done)
 		}
 	}
+}
+
+// drop empties the lane, and returns how many chunks it had.
+func (l *lane) drop() int64 {
+	old := l.chunks.Swap(0)
+	return int64(uint32(old)) - int64(old>>halfWord)
 }
 
 // claim takes the first chunk of the lane, or for a thief the last.

@@ -51,6 +51,8 @@ type sliding struct {
 	empty    []byte // a pixel of what a window that lies wholly in the padding reads
 	columns  []stretch
 	lines    []stretch
+	// pixelWork is one pixel of the result for worker.spend, and mostPixels what one call of the kernel may do.
+	pixelWork, mostPixels int
 }
 
 func (p *program) preparePool(op ir.Pool, s *kernels.Step) kernel {
@@ -99,6 +101,8 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	b.needTaps(window.Taps())
 
 	l.taps = window.Taps()
+	l.pixelWork = ceilDiv(channels, simd.PanelWidth) * l.taps
+	l.mostPixels = roundUp(ceilDiv(lookEvery, l.pixelWork), 4)
 	if b.bands != nil {
 		b.bands.sliding = l
 		return
@@ -194,15 +198,19 @@ func (l *sliding) runBox(w *worker, image int, box []stretch) {
 		along, across = across, along
 	}
 	inStep := func(axis int) int { return l.axes[axis].Stride * l.x.Strides[2+axis] }
-	k.Pixels, k.InStep, k.OutStep = box[along].end-box[along].first, inStep(along), l.out.Strides[2+along]
+	pixels := box[along].end - box[along].first
+	k.InStep, k.OutStep = inStep(along), l.out.Strides[2+along]
 	nextIn := inStep(across)
 	if k.Taps == nil {
 		k.In, k.Weights, k.Taps, k.InStep, in, nextIn = l.empty, l.empty, append(w.taps[:0], simd.Tap{}), 0, 0, 0
 	}
 	for i := range box[across].end - box[across].first {
-		k.InOffset = in + i*nextIn
-		k.Out = w.bytes(&l.out.memory)[(out+i*l.out.Strides[2+across])*l.out.DType.Size():]
-		l.kernel(k)
+		for done := 0; done < pixels; done += l.mostPixels {
+			k.Pixels, k.InOffset = min(l.mostPixels, pixels-done), in+i*nextIn+done*k.InStep
+			k.Out = w.bytes(&l.out.memory)[(out+i*l.out.Strides[2+across]+done*k.OutStep)*l.out.DType.Size():]
+			w.spend(k.Pixels * l.pixelWork)
+			l.kernel(k)
+		}
 	}
 }
 

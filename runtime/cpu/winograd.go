@@ -127,6 +127,7 @@ func (c *winogradConv) transformInputs(w *worker, first, end int) {
 		for block := 0; block*channelBlock < channels; block++ {
 			t.Channels = min(channelBlock, channels-block*channelBlock)
 			t.Points = scratch[block*simd.WinogradPoints*c.inStride+i*channelBlock:]
+			w.spend(t.Channels)
 			c.simd.WinogradInput(t)
 			t.Offset += channelBlock
 		}
@@ -149,6 +150,7 @@ func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
 	for block := 0; block*channelBlock < channels; block++ {
 		depth := min(channelBlock, channels-block*channelBlock)
 		n := depth * simd.PanelWidth
+		w.spend(simd.WinogradPoints * tiles * n / c.termsPerElement)
 		w.segment[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
 		filters := elem.As[float32](c.widenInto(w.scratch[4*c.widened:], stored, winogradTaps*n))
 		stored = stored[winogradTaps*n*c.storedWidth:]

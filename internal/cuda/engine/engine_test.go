@@ -70,6 +70,21 @@ func open(t *testing.T, d driver.Driver) *kn.Backend {
 	return b
 }
 
+func TestTheMemoryLimitIsOnTheHostAlone(t *testing.T) {
+	const batch = 1000 // the host holds 16 bytes for each, and the device 36
+	b := open(t, emulator.New(emulator.Config{}))
+	m, err := kn.Compile(network(), kn.WithBackend(b), kn.WithLimits(limits.Set{MemoryBytes: 20 * batch}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Close()
+	in, _ := ids(2*batch, 0) // its results would fit, but not with their staging
+	if _, err := m.Run(t.Context(), in); !errors.Is(err, limits.ErrExceeded) {
+		t.Errorf("the large run gave %v", err)
+	}
+	check(t, m, batch, 0)
+}
+
 func TestNewSizesLoadNoModule(t *testing.T) {
 	e := emulator.New(emulator.Config{Device: driver.Device{Multiprocessors: 1}})
 	m := compile(t, network(), open(t, e))
