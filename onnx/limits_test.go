@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/fstest"
 
@@ -115,6 +116,23 @@ func TestASmallFileCannotDecodeToMuchMemory(t *testing.T) {
 	file := append([]byte{graphField, 122, nodeField, 120}, emptyAttributes...)
 	_, err := onnx.ImportFS(fstest.MapFS{"m": {Data: file}}, "m", onnx.WithLimits(limits.Set{MemoryBytes: 4096}))
 	wantWords(t, err, "the decoded file is too large")
+}
+
+func TestCallsCannotMultiplyAWideNodeWithoutBound(t *testing.T) {
+	m := doublingCalls(10)
+	innermost := m.Functions[len(m.Functions)-1].Nodes[0]
+	innermost.Op, innermost.Inputs = "Sum", slices.Repeat([]string{"x"}, 1000)
+	_, err := onnx.ImportFS(m.FS(), onnxtest.File, onnx.WithLimits(limits.Set{MemoryBytes: 1 << 20}))
+	wantWords(t, err, "the graph is too large")
+}
+
+func TestAListCannotBeMadeHugeByBroadcasting(t *testing.T) {
+	for length, words := range map[int]string{1 << 12: "the axes: the number of nodes", 1 << 30: "settling the graph"} {
+		m := onnxtest.New(18)
+		m.Output(m.Op("ReduceMax", m.Input("x", dtype.F32, 2), m.Op("Expand", 0, []int{length})))
+		_, err := onnx.ImportFS(m.FS(), onnxtest.File, onnx.WithLimits(limits.Set{MemoryBytes: 1 << 20, Nodes: 100}))
+		wantWords(t, err, words)
+	}
 }
 
 func TestLimitsOutOfRange(t *testing.T) {

@@ -55,8 +55,17 @@ func (n *node) attrInt(name string, otherwise int) int {
 
 func (n *node) requiredInt(name string) int { return toInt(n.required(name, onnxpb.IntKind).Int) }
 
-// flag returns an attribute that is 0 by default.
-func (n *node) flag(name string) bool { return n.attrInt(name, 0) != 0 }
+// flag returns an attribute that is 0 by default, and flagOn one that is 1.
+func (n *node) flag(name string) bool   { return asFlag(name, n.attrInt(name, 0)) }
+func (n *node) flagOn(name string) bool { return asFlag(name, n.attrInt(name, 1)) }
+
+// asFlag refuses other numbers, which ONNX does not define and which engines read in opposite ways.
+func asFlag(name string, value int) bool {
+	if value != 0 && value != 1 {
+		ir.Failf("the attribute %q is %d, but must be 0 or 1", name, value)
+	}
+	return value == 1
+}
 
 // attrFloat takes its default as a float32, so that it is the number that a file would hold.
 func (n *node) attrFloat(name string, otherwise float32) float64 {

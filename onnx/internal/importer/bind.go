@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/kn/kn/dtype"
@@ -16,13 +15,14 @@ import (
 // It first outlines a tensor: it folds what it can, with a stand-in for each element that it cannot. So a shape such
 // as [batch, 3, floor(h * scale)] keeps what is known, and an element that is met twice gets one symbol.
 type binder struct {
-	outlines map[*ir.Value]*folded
-	standIns map[string]bool
-	bound    map[shape.Size]shape.Size // by outline; only symbols that are visible in the current region
+	outlines     map[*ir.Value]*folded
+	standIns     map[string]bool
+	bound        map[shape.Size]shape.Size // by outline; only symbols that are visible in the current region
+	boundInOrder []shape.Size              // the keys of bound
 }
 
 func newBinder() binder {
-	return binder{map[*ir.Value]*folded{}, map[string]bool{}, map[shape.Size]shape.Size{}}
+	return binder{outlines: map[*ir.Value]*folded{}, standIns: map[string]bool{}, bound: map[shape.Size]shape.Size{}}
 }
 
 func (im *importer) outline(v *ir.Value, depth int) *folded {
@@ -98,6 +98,7 @@ func (im *importer) bindElements(v *ir.Value, what string, bind func(*ir.Value) 
 	return im.eachUnknown(v, what, func(i int, outline shape.Size) shape.Size {
 		if _, done := im.bound[outline]; !done {
 			im.bound[outline] = bind(im.Cast(im.elementAt(v, i), dtype.I64))
+			im.boundInOrder = append(im.boundInOrder, outline)
 		}
 		return im.bound[outline]
 	})
@@ -153,8 +154,12 @@ func (im *importer) resolveShape(x, to *ir.Value, allowZero bool) *ir.Value {
 
 // enclosed runs f, which builds a region, and then forgets the symbols that were bound within it.
 func (im *importer) enclosed(f func() []*ir.Value) []*ir.Value {
-	outer := im.bound
-	defer func() { im.bound = outer }()
-	im.bound = maps.Clone(outer)
+	outer := len(im.boundInOrder)
+	defer func() {
+		for _, outline := range im.boundInOrder[outer:] {
+			delete(im.bound, outline)
+		}
+		im.boundInOrder = im.boundInOrder[:outer]
+	}()
 	return f()
 }

@@ -32,31 +32,6 @@ func (m *Model) opsetOf(f *onnxpb.Function) int {
 	return cmp.Or(ir.Must(defaultOpset(f.Opsets)), m.opset)
 }
 
-// checkExpansion counts the nodes that calls stand for, so that too many are refused before any is built.
-func (m *Model) checkExpansion() {
-	counts := map[*onnxpb.Function]int{}
-	var count func(nodes []*onnxpb.Node, opset, depth int) int
-	count = func(nodes []*onnxpb.Node, opset, depth int) int {
-		ir.Must(0, m.limits.CheckNesting(depth))
-		total := len(nodes)
-		for _, n := range nodes {
-			if f := m.functionOf(n, opset); f != nil {
-				if _, counted := counts[f]; !counted {
-					counts[f] = 0 // a function that calls itself is refused when the call is met
-					counts[f] = count(f.Nodes, m.opsetOf(f), depth+1)
-				}
-				total += counts[f]
-			}
-			for _, g := range subgraphs(n) {
-				total += count(g.Nodes, opset, depth+1)
-			}
-			ir.Must(0, m.limits.CheckNodes(total))
-		}
-		return total
-	}
-	count(m.proto.Graph.Nodes, m.opset, 0)
-}
-
 func (im *importer) loweringOf(n *onnxpb.Node) lowering {
 	if f := im.model.functionOf(n, im.opset); f != nil {
 		return func(n *node) []value { return n.call(f) }

@@ -134,7 +134,7 @@ func isInf(n *node) *ir.Value {
 	x := n.in(0)
 	found := n.Broadcast(n.Number(dtype.Bool, 0), x.Shape)
 	for i, name := range []string{"detect_positive", "detect_negative"} {
-		if n.attrInt(name, 1) != 0 {
+		if n.flagOn(name) {
 			found = n.Binary(elem.Or, found, n.is(x, elem.Equal, math.Inf(-i)))
 		}
 	}

@@ -130,7 +130,7 @@ func trilu(n *node) *ir.Value {
 	if n.has(1) {
 		k = n.scalar(1)
 	}
-	if n.attrInt("upper", 1) != 0 {
+	if n.flagOn("upper") {
 		keep = elem.GreaterEqual
 	}
 	return n.Select(n.Binary(keep, n.diagonals(x), k), x, n.Like(x, 0))

@@ -46,7 +46,7 @@ func batchNorm(n *node) []*ir.Value {
 		x = n.Unsqueeze(x, 1)
 	}
 	t, sizes := elem.Computed(x.DType), x.Shape[1:2]
-	if n.attrInt("spatial", 1) == 0 && n.in(1).Rank() > 1 {
+	if !n.flagOn("spatial") && n.in(1).Rank() > 1 {
 		sizes = x.Shape[1:]
 	}
 	parameter := func(i int) *ir.Value { return n.Cast(n.Conform(n.in(i), sizes), t) }

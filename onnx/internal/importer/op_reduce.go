@@ -27,7 +27,7 @@ func reduction(reduce reducer) lowering {
 }
 
 func (n *node) keepAxes(reduced *ir.Value, axes ...int) *ir.Value {
-	if n.attrInt("keepdims", 1) == 0 {
+	if !n.flagOn("keepdims") {
 		return reduced
 	}
 	return n.Unsqueeze(reduced, axes...)
@@ -120,6 +120,6 @@ func topK(n *node) []*ir.Value {
 	}
 	n.irrelevant("sorted") // any order will do where it is 0
 	n.Require("the size of the axis", x.Shape[axis], ir.IsAtLeast, k)
-	order := n.Narrow(n.Apply(ir.ArgSort{Axis: axis, Descending: n.attrInt("largest", 1) != 0}, x), axis, zero, k)
+	order := n.Narrow(n.Apply(ir.ArgSort{Axis: axis, Descending: n.flagOn("largest")}, x), axis, zero, k)
 	return []*ir.Value{n.GatherAlong(x, order, axis), order}
 }

@@ -86,7 +86,7 @@ func unique(n *node) []*ir.Value {
 	isFirst := n.Binary(elem.Or, n.is(steps, elem.Equal, 0), n.anyOf(n.Binary(elem.NotEqual, sorted, previous), 1))
 	firsts := n.Gather(order, n.whereTrue(isFirst), 0)
 	inverse := n.Scatter(steps, order, n.plus(n.runningSum(n.Cast(isFirst, dtype.I64)), -1), 0, 0)
-	if n.attrInt("sorted", 1) == 0 {
+	if !n.flagOn("sorted") {
 		asMet := n.argSort(firsts)
 		firsts, inverse = n.Gather(firsts, asMet, 0), n.Gather(n.argSort(asMet), inverse, 0)
 	}

@@ -116,7 +116,7 @@ func concatFromSequence(n *node) *ir.Value {
 }
 
 func splitToSequence(n *node) []value {
-	x, keepAxis, each := n.in(0), n.attrInt("keepdims", 1) != 0, one
+	x, keepAxis, each := n.in(0), n.flagOn("keepdims"), one
 	axis := x.Axis(n.attrInt("axis", 0))
 	if n.has(1) && n.in(1).Rank() > 0 {
 		return []value{list{x.DType, n.splitInto(x, axis, n.countsOf(n.ranked(1, 1), "the sizes of the parts"))}}

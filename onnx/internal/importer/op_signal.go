@@ -157,7 +157,7 @@ func stft(n *node) *ir.Value {
 		}
 		return v
 	})
-	return n.Cast(n.joinComplex(n.fourier(frames, binsOf(length, n.attrInt("onesided", 1) != 0), -1)), x.DType)
+	return n.Cast(n.joinComplex(n.fourier(frames, binsOf(length, n.flagOn("onesided")), -1)), x.DType)
 }
 
 // cosineWindow is the sum of coefficients[k] * cos(2πk * position / period).
@@ -165,7 +165,7 @@ func cosineWindow(coefficients ...float64) lowering {
 	return single(func(n *node) *ir.Value {
 		size := n.sizeOf(n.in(0), "the size")
 		period := size
-		if n.attrInt("periodic", 1) == 0 {
+		if !n.flagOn("periodic") {
 			period = size.Sub(one)
 		}
 		turns := n.Div(n.Cast(n.Iota(size), dtype.F64), n.dimAs(dtype.F64, period))
