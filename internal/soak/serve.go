@@ -94,7 +94,7 @@ func (l *load) call(m model, random *rand.Rand) error {
 			ctx = hurried
 		}
 		if err := m.RunInto(ctx, inputs, outputs); !errors.Is(err, wrong.want) || errors.Is(err, bug.Err) {
-			return errors.Join(fmt.Errorf("%s did not give the error %q", wrong.name, wrong.want), err)
+			return errors.Join(fmt.Errorf("%s did not give the error: %w", wrong.name, wrong.want), err)
 		}
 		l.refused.Add(1)
 		return nil

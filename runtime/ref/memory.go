@@ -31,9 +31,9 @@ func (p *program) measure(sizes *ir.Sizes) (peak int, err error) {
 			for i, arg := range n.Args {
 				args[i] = values[arg.ID].Array
 			}
-			dims, isView, passing := sizes.Dims(n.Results[0].Type), false, 0
-			if result.Array, isView = view(n.Op, dims, args, sizes); isView {
-				result.block = values[n.Args[0].ID].block
+			dims, passing := sizes.Dims(n.Results[0].Type), 0
+			if a, isView := view(n.Op, dims, args, sizes); isView {
+				*result = sketch{a, values[n.Args[0].ID].block}
 			} else {
 				result.Array = array.Over(n.Results[0].DType, nil, dims...)
 				result.bytes = result.Len() * result.DType.Size()

@@ -37,6 +37,7 @@ var (
 	backends = flag.String("backends", "cpu,ref", "where to run")
 	patience = flag.Duration("timeout", 3*time.Minute, "for one measurement")
 	profile  = flag.String("profile", "", "write a processor profile of the last measurement to this `file`")
+	check    = flag.Bool("check", true, "fail if a figure grows too much")
 	model    = flag.String("model", "", "measure this `file` once, and print the figures as JSON")
 )
 
@@ -109,7 +110,7 @@ func compare(name, backend string, paths [2]string) error {
 		fmt.Printf(" %8.4g %8.4g %5.1fx", pair[0], pair[1], pair[1]/pair[0])
 		worst = max(worst, pair[1]/pair[0])
 	}
-	if fmt.Println(); !(worst <= mostGrowth) {
+	if fmt.Println(); *check && worst > mostGrowth {
 		return fmt.Errorf("a figure grew %.1f times", worst)
 	}
 	return nil
