@@ -1,7 +1,10 @@
 package kntest_test
 
 import (
+	"context"
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/kn/kn"
@@ -21,6 +24,28 @@ func ExampleTestAll() {
 
 	in := kn.Tensors{"x": tensor.Of([]float32{1, 2, -3, 4}, 2, 2)}
 	kntest.TestAll(t, g, in, kn.Tensors{"y": tensor.Of([]float32{3, 4})})
+}
+
+// A printer stands for a test, and prints the start of each failure.
+type printer struct{ testing.TB }
+
+func (printer) Helper()                  {}
+func (printer) Context() context.Context { return context.Background() }
+func (printer) Errorf(format string, args ...any) {
+	line, _, _ := strings.Cut(fmt.Sprintf(format, args...), "; input")
+	fmt.Println(line)
+}
+
+func ExampleTestAll_mismatch() {
+	g := graph.New()
+	g.Output("y", g.Neg(g.Input("x", dtype.F32, shape.Of(1))))
+
+	kntest.TestAll(printer{}, g, kn.Tensors{"x": tensor.Of([]float32{2})}, kn.Tensors{"y": tensor.Of([]float32{2})})
+	// Output:
+	// ref, not optimised: output "y": 1 of 1 elements differ; the worst, at [0], is -2 but should be 2
+	// ref, optimised: output "y": 1 of 1 elements differ; the worst, at [0], is -2 but should be 2
+	// cpu, not optimised: output "y": 1 of 1 elements differ; the worst, at [0], is -2 but should be 2
+	// cpu, optimised: output "y": 1 of 1 elements differ; the worst, at [0], is -2 but should be 2
 }
 
 func ExampleTestBinary() {

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/cuda/engine"
 	"github.com/kn/kn/internal/inspect"
 	"github.com/kn/kn/internal/sample"
+	"github.com/kn/kn/internal/save"
 )
 
 type inspectFlags struct {
@@ -50,7 +50,8 @@ func newInspectCommand() *cobra.Command {
 	}
 	f.inputs.addTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.view, "show", "", "show this `VIEW`: "+joined(inspectViews)+" (default: summary, or onnx in a picture)")
+	flags.StringVar(&f.view, "show", "",
+		"show this `VIEW`: "+joined(inspectViews)+" (default: summary, or onnx in a picture)")
 	flags.StringVar(&f.format, "format", "", "write this `FORMAT`: "+joined(inspectFormats)+" (default: by -o, or text)")
 	flags.StringVarP(&f.path, "output-path", "o", "", "write to `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print the summary as one JSON object")
@@ -103,6 +104,11 @@ func sampleModel(command *cobra.Command, path string, f *inputFlags, ample bool)
 }
 
 func (f *inspectFlags) run(command *cobra.Command, args []string) error {
+	if f.path != "" {
+		if err := save.CheckFile(f.path); err != nil {
+			return err
+		}
+	}
 	model, err := sampleModel(command, args[0], &f.inputs, false)
 	if err != nil {
 		return err
@@ -114,7 +120,7 @@ func (f *inspectFlags) run(command *cobra.Command, args []string) error {
 		} else if f.path == "" {
 			return write(command.OutOrStdout())
 		}
-		return atomicfile.Write(f.path, write)
+		return save.File(command.Context(), f.path, write)
 	}
 	if f.ptx {
 		modules, err := inspect.Kernels(model, engine.Listing())

@@ -12,7 +12,6 @@ import (
 	"github.com/kn/kn/internal/crosscheck"
 	"github.com/kn/kn/internal/diverge"
 	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/shape"
 )
 
 // targets returns every way to run a model but the reference: on the backend that --backend names, or on all.
@@ -93,7 +92,7 @@ func (t *tester) begin(path string) (*crosscheck.Trial, error) {
 	names := cases.Names(model.Ports())
 	for _, name := range names {
 		if drawn := trial.Inputs[name]; model.Given[name] == nil {
-			t.note("made up %s: %v%v", printable.Text(name), drawn.DType(), shape.FromInts(drawn.Dims()))
+			t.note("made up %s: %s", printable.Text(name), describe(drawn))
 		}
 	}
 	if assumed := trial.Model.Assumptions(); assumed != "" {
@@ -106,7 +105,7 @@ func (t *tester) begin(path string) (*crosscheck.Trial, error) {
 		t.note("output %q has no finite value, so these inputs test little: -i gives others", name)
 	}
 	if t.savePath != "" {
-		err = cases.WriteInputs(t.savePath, names, trial.Inputs)
+		err = cases.WriteInputs(t.command.Context(), t.savePath, names, trial.Inputs)
 	}
 	return trial, err
 }

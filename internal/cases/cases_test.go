@@ -79,7 +79,7 @@ func TestReadOutputsNeedsThemAll(t *testing.T) {
 func TestWriteInputsWritesAllOrNone(t *testing.T) {
 	dir := t.TempDir()
 	inputs := kn.Tensors{"fine": casetest.Row(1, 2), "broken": tensor.Zeros(dtype.F32, -1)}
-	wantError(t, cases.WriteInputs(dir, []string{"fine", "broken"}, inputs), `input "broken"`)
+	wantError(t, cases.WriteInputs(t.Context(), dir, []string{"fine", "broken"}, inputs), "input_1.pb")
 	if left, _ := os.ReadDir(dir); len(left) != 0 {
 		t.Errorf("left %v", left)
 	}

@@ -1,12 +1,13 @@
 package cases
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 	"slices"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/save"
 	"github.com/kn/kn/tensorio"
 )
 
@@ -69,26 +70,11 @@ func read(dataSet, role string, names []string, options ...tensorio.Option) (kn.
 
 // WriteInputs writes the named tensors, in order, to the files input_K.pb. It makes dir if need be.
 // No file is put in place until all have been written.
-func WriteInputs(dir string, names []string, tensors kn.Tensors) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(dir, ".kn-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	files := make([]string, len(names))
+func WriteInputs(ctx context.Context, dir string, names []string, tensors kn.Tensors) error {
+	entries := make([]save.Entry, len(names))
 	for k, name := range names {
-		files[k] = fmt.Sprintf("input_%d.pb", k)
-		if err := tensorio.WriteFile(filepath.Join(scratch, files[k]), tensors[name], name); err != nil {
-			return fmt.Errorf("input %q: %w", name, err)
-		}
+		write := func(w io.Writer) error { return tensorio.Write(w, tensorio.PB, tensors[name], name) }
+		entries[k] = save.Entry{Name: fmt.Sprintf("input_%d.pb", k), Write: write}
 	}
-	for _, file := range files {
-		if err := os.Rename(filepath.Join(scratch, file), filepath.Join(dir, file)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return save.Folder(ctx, dir, entries)
 }

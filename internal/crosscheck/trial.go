@@ -61,7 +61,10 @@ func (t *Trial) start(seed uint64) (err error) {
 	if t.Inputs, err = t.Model.Draw(seed, t.Plain); err != nil {
 		return err
 	}
-	if t.whole, err = t.newBaseline((*graph.Graph)(ir.NewDraft(t.Model.Graph))); err != nil {
+	t.whole, err = t.newBaseline((*graph.Graph)(ir.NewDraft(t.Model.Graph)))
+	if errors.Is(err, kn.ErrInput) && len(t.Inputs) > len(t.Model.Given) {
+		return fmt.Errorf("the model refuses made-up inputs, so give valid ones: %w", err)
+	} else if err != nil {
 		return fmt.Errorf("%v: %w", diverge.Reference, err)
 	}
 	return nil

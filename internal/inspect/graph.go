@@ -86,7 +86,7 @@ func (l *lister) nodes(listing *Listing, g *ir.Graph, inputs []operand) (outputs
 		}
 		if ir.IsView(n.Op) && args[0].constant != "" {
 			if _, repeats := n.Op.(ir.Broadcast); !repeats && n.Args[0].Shape.Count() != one {
-				args[0].constant = result.Type.String()
+				args[0].constant = result.String()
 			}
 			operands[result.ID] = args[0]
 			continue

@@ -171,10 +171,14 @@ func TestControlFlow(t *testing.T) {
 	expect(t, sampletest.Open(t, byData, sample.Request{}), `{"supported": true, "depends_on_data": true}`)
 }
 
-func TestAGraphThatDependsOnItsInputs(t *testing.T) {
+func summing() *onnxtest.Model {
 	m := onnxtest.New(17)
 	m.Op("ReduceSum", m.Input("x", dtype.F32, 2, 3), m.Input("axes", dtype.I64, 1), onnxtest.Attrs{"keepdims": 0})
-	m.Output(rename(m, "y"))
+	return m.Output(rename(m, "y"))
+}
+
+func TestAGraphThatDependsOnItsInputs(t *testing.T) {
+	m := summing()
 	expect(t, sampletest.Open(t, m, sample.Request{}),
 		`{"depends_on_inputs": true, "assumed_inputs": ["axes"], "outputs": [{"name": "y", "type": "f32", "shape": [2]}]}`)
 	expect(t, sampletest.Open(t, m, sampletest.Giving(kn.Tensors{"axes": tensor.Of([]int64{0})})),
@@ -182,9 +186,17 @@ func TestAGraphThatDependsOnItsInputs(t *testing.T) {
 	if s := inspect.Summarize(sampletest.Open(t, m, sampletest.Giving(kn.Tensors{"axes": tensor.Of([]int64{7})}))); s.Err == nil {
 		t.Error("axis 7 is accepted")
 	}
+
+	// A guess that the model refuses is no fault of the file.
+	vector := onnxtest.New(17)
+	vector.Output(vector.Op("CumSum", vector.Input("x", dtype.F32, 3), vector.Input("axis", dtype.I64)))
+	s := inspect.Summarize(sampletest.Open(t, vector, sample.Request{}))
+	if s.Err != nil || !s.Supported || len(s.Errors) != 1 || !strings.HasPrefix(s.Errors[0], "assuming input axis all 1") {
+		t.Errorf("got %+v", s)
+	}
 }
 
-func TestAllThatIsUnsupportedIsListed(t *testing.T) {
+func lacking() *onnxtest.Model {
 	m := onnxtest.New(17)
 	x := m.Input("x", dtype.F32, "n")
 	m.Input("text", dtype.F32, 1)
@@ -197,8 +209,11 @@ func TestAllThatIsUnsupportedIsListed(t *testing.T) {
 	m.Graph.Nodes[0].Domain = "local"
 	m.Op("Relu", x, onnxtest.Attrs{"colour": 1})
 	odd := rename(m, "odd")
-	m.Output(m.Op("Relu", m.Op("Frobnicate", m.Op("Add", x, ones(1)))), m.Op("Neg", called), odd)
-	model := sampletest.Open(t, m, sample.Request{})
+	return m.Output(m.Op("Relu", m.Op("Frobnicate", m.Op("Add", x, ones(1)))), m.Op("Neg", called), odd)
+}
+
+func TestAllThatIsUnsupportedIsListed(t *testing.T) {
+	model := sampletest.Open(t, lacking(), sample.Request{})
 	expect(t, model, `{"supported": false, "unsupported_operators": ["Frobnicate", "Hidden"], "errors": [],
 		"operators": {"Add": 1, "Frobnicate": 1, "Hidden": 1, "Neg": 1, "Relu": 2, "local.Twice": 1},
 		"inputs": [{"name": "x", "type": "f32", "shape": ["n"]}, {"name": "text", "type": "string", "shape": [1]}],

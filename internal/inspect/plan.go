@@ -135,7 +135,7 @@ func (c *compiledLister) plan(l *Listing, s exec.Stage) []operand {
 		for _, v := range views[:len(views)-1] {
 			n.operands = append(n.operands, touch(v))
 		}
-		n.results = []value{{touch(step.Out).name, step.Out.Type.String()}}
+		n.results = []value{{touch(step.Out).name, step.Out.String()}}
 		if placement != nil {
 			n.results[0].typ = placement.Resolve(step.Out).Describe()
 			if operations := placement.Event(step).Operations; operations > 0 {

@@ -63,6 +63,7 @@ func (m *Model) importWhole(example variant.Example) *outline.Import {
 		return whole
 	}
 	part := m.importPart(example)
+	part.Guards = im.guards
 	if part.NeedsExample = isLack(err); !part.NeedsExample && len(part.Problems) == 0 {
 		part.Problems = []error{err}
 	}
