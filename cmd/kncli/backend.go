@@ -46,7 +46,9 @@ func (f *backendFlags) check() error {
 }
 
 // work is like the function of that name, for a body that needs the chosen backend open.
-func (f *backendFlags) work(body func(*cobra.Command, []string, *kn.Backend) error) func(*cobra.Command, []string) error {
+func (f *backendFlags) work(
+	body func(*cobra.Command, []string, *kn.Backend) error,
+) func(*cobra.Command, []string) error {
 	return work(func(command *cobra.Command, args []string) error {
 		backend, err := backends[f.name](f)
 		if err != nil {

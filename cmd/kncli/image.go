@@ -131,7 +131,11 @@ func (f *imageFlags) steps(port kn.Port, picture *imageio.Image, spec imageio.Sp
 	} else if !picture.Opaque() && !strings.Contains(spec.Channels, "A") {
 		steps = append(steps, "dropped its alpha channel (--background would blend it)")
 	}
+	return append(steps, f.describeSize(port, picture, spec, t), f.describeValues(spec, t))
+}
 
+// describeSize also notes the sides that the model left open.
+func (f *imageFlags) describeSize(port kn.Port, picture *imageio.Image, spec imageio.Spec, t *tensor.Tensor) string {
 	h, w := strings.Index(spec.Layout, "H"), strings.Index(spec.Layout, "W")
 	width, height := picture.Size()
 	newWidth, newHeight := t.Dims()[w], t.Dims()[h]
@@ -155,7 +159,10 @@ func (f *imageFlags) steps(port kn.Port, picture *imageio.Image, spec imageio.Sp
 		sizing += fmt.Sprintf(" (%s would set another)", strings.Join(open, " "))
 		f.openSides = append(f.openSides, open...)
 	}
+	return sizing
+}
 
+func (f *imageFlags) describeValues(spec imageio.Spec, t *tensor.Tensor) string {
 	channels := spec.Channels
 	if channels == "L" {
 		channels = "grey"
@@ -170,5 +177,5 @@ func (f *imageFlags) steps(port kn.Port, picture *imageio.Image, spec imageio.Sp
 	if len(f.mean)+len(f.std) == 0 && spec.DType.IsFloat() {
 		values += ", with no --mean or --std"
 	}
-	return append(steps, sizing, values)
+	return values
 }

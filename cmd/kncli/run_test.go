@@ -66,7 +66,7 @@ func enterDesk(t *testing.T) {
 		"pair.png": picture.String(), "PAIR.JPG": picture.String(), "upload": picture.String(), "old.gif": "GIF89a",
 		"row.csv": "a,b,c\r\n1,3,2\r\n", "column.csv": "1\n2\n3\n", "one.csv": "7\n", "16000": "not a value",
 		"named.json": `{"a": [5, 7], "a=b": [[1, 10]], "notes": 1}`, "other.json": `{"p": 1, "q": 2}`,
-		"three.txt": "\ufeffcat\r\ndog\r\nfox\r\n", "two.txt": "cat\ndog\n",
+		"three.txt": "\ufeffcat\r\ndog\r\nfox\r\n", "two.txt": "cat\ndog\n", "doubt.csv": "1,234;2;3\n",
 	} {
 		putFile(t, path, []byte(contents))
 	}
@@ -132,7 +132,8 @@ func TestRunFeeds(t *testing.T) {
 func TestRunReadsStdin(t *testing.T) {
 	enterDesk(t)
 	var stdout, stderr strings.Builder
-	status := newProgram(strings.NewReader("[1, 2]\n"), &stdout, &stderr).execute(t.Context(), words("run ids.onnx - -o -"))
+	stdin := strings.NewReader("[1, 2]\n")
+	status := newProgram(stdin, &stdout, &stderr).execute(t.Context(), words("run ids.onnx - -o -"))
 	if want := `{"y":[[1,2]]}` + "\n"; status != statusDone || stdout.String() != want {
 		t.Errorf("got status %d, %q and %q, want %q", status, stdout.String(), stderr.String(), want)
 	}
@@ -162,6 +163,7 @@ func TestRunNamesTheMistake(t *testing.T) {
 			"rows.onnx x=row.csv":                       "put -i before it",
 			"rows.onnx row.csv row.csv":                 "no input is left",
 			"rows.onnx flat.npy":                        "but is f32[3]",
+			"rows.onnx doubt.csv":                       "(with --csv)",
 			"rows.onnx column.csv":                      "write it as a row",
 			"rows.onnx doubles.npy -o out":              "is f64, but the model takes f32: add --cast",
 			"ids.onnx doubles.npy --cast -o out":        "0.1, which i64 cannot hold",
@@ -179,7 +181,7 @@ func TestRunNamesTheMistake(t *testing.T) {
 			"open.onnx old.gif":                         "GIF format",
 			"open.onnx pair.png --mean 104,117,123":     "--pixel-max 255",
 			"open.onnx pair.png --mean 0.1 0.2 0.3":     "put commas",
-			"open.onnx pair.png --dim hieght=1":         `no input has a size named "hieght"`,
+			"open.onnx pair.png --dim tall=1":           `no input has a size named "tall"`,
 
 			// These come before the model or its inputs are read.
 			"absent.onnx -o out/y.npy":  "there is no folder out",
