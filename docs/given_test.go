@@ -12,7 +12,7 @@ const givenEverywhere = `
 
 // given declares more such names, for the fragments of one page.
 var given = map[string]string{
-	"README.md":        "pixels []float32; w, b *tensor.Tensor",
+	"README.md":        "w, b *tensor.Tensor",
 	"docs/arrays.md":   "data []float32; rows, cols int",
 	"docs/autodiff.md": "miss, w, b, rate graph.Value",
 	"docs/dynamic.md":  "scores, h, w, x graph.Value",

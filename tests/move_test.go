@@ -60,7 +60,7 @@ func TestViews(t *testing.T) {
 		m.gives(m.Flatten(scalar, 0), []int{1}, 4)
 		m.gives(m.Iota(m.dt, x.Shape()[1]), []int{3}, 0, 1, 2)
 		m.gives(m.Iota(m.dt, shape.Fixed(0)), []int{0})
-		m.gives(m.Cast(m.Dim(x.Shape().Count()), m.dt), nil, 6)
+		m.gives(m.Cast(m.ValueOf(x.Shape().Count()), m.dt), nil, 6)
 		m.gives(m.Select(m.Const(vector(1, 0, 1).as(dtype.Bool)), x, scalar), []int{2, 3}, 0, 4, 2, 3, 4, 5)
 	})
 }
@@ -155,7 +155,7 @@ func TestCallBindsSymbolsAfresh(t *testing.T) {
 	callee := graph.New()
 	rows := callee.Input("rows", dtype.F32, shape.Of("n", "m"))
 	callee.Output("sums", callee.ReduceSum(rows, 1))
-	callee.Output("count", callee.Dim(shape.Symbol("n")))
+	callee.Output("count", callee.ValueOf(shape.Symbol("n")))
 
 	e := newExample(1)
 	x := e.input(vector(0, 1, 2, 3, 4, 5).shaped(2, 3).f32(), "m", "n")

@@ -2,11 +2,17 @@
 
 package libcuda
 
-import "github.com/ebitengine/purego"
+import (
+	"runtime"
+
+	"github.com/ebitengine/purego"
+)
 
 const libraryName = "libcuda.so.1"
 
 func loadLibrary(name string) (uintptr, error) {
+	runtime.LockOSThread() // the reason for a failure is kept for each thread, and read by a second call
+	defer runtime.UnlockOSThread()
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 
