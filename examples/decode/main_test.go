@@ -42,7 +42,7 @@ func TestTheCacheChangesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-5)); diff != "" || token != likeliest(want) {
-			t.Fatalf("step %d gave %d, and %d without a cache. The logits differ by: %s", step, token, likeliest(want), diff)
+			t.Fatalf("step %d gave %d, and %d without a cache; logits: %s", step, token, likeliest(want), diff)
 		}
 		text, fresh = append(text, token), []int64{token}
 	}

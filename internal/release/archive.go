@@ -24,7 +24,9 @@ func tarGzip(folder string, files []file) ([]byte, error) {
 	compressed := gzip.NewWriter(&archive)
 	w := tar.NewWriter(compressed)
 	for _, f := range files {
-		header := &tar.Header{Name: folder + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: modified}
+		header := &tar.Header{
+			Name: folder + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: modified,
+		}
 		if err := w.WriteHeader(header); err != nil {
 			return nil, err
 		}
