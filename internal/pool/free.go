@@ -34,10 +34,3 @@ func (f *Free[T]) Put(x *T) {
 		f.idle = append(f.idle, x)
 	}
 }
-
-// Clear drops the idle objects.
-func (f *Free[T]) Clear() {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.idle = nil
-}

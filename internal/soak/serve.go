@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -49,6 +50,15 @@ var commonMistakes = []mistake{
 		}
 		in[name] = tensor.Zeros(other, in[name].Dims()...)
 	}},
+}
+
+// A yielding context lets other goroutines run whenever it is asked. So all runs are in progress at once even on a
+// few cores, and the model's pools reach their full size at the start.
+type yielding struct{ context.Context }
+
+func (c yielding) Err() error {
+	runtime.Gosched()
+	return c.Context.Err()
 }
 
 // A load is what the callers of a model ask of it.
@@ -93,7 +103,7 @@ func (l *load) call(m model, random *rand.Rand) error {
 		if errors.Is(wrong.want, context.DeadlineExceeded) {
 			ctx = hurried
 		}
-		if err := m.RunInto(ctx, inputs, outputs); !errors.Is(err, wrong.want) || errors.Is(err, bug.Err) {
+		if err := m.RunInto(yielding{ctx}, inputs, outputs); !errors.Is(err, wrong.want) || errors.Is(err, bug.Err) {
 			return errors.Join(fmt.Errorf("%s did not give the error: %w", wrong.name, wrong.want), err)
 		}
 		l.refused.Add(1)
@@ -106,7 +116,7 @@ func (l *load) call(m model, random *rand.Rand) error {
 		}
 	}
 	start := time.Now()
-	err := m.RunInto(ctx, r.inputs, outputs)
+	err := m.RunInto(yielding{ctx}, r.inputs, outputs)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		l.cancelled.Add(1)
 		return nil

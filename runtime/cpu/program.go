@@ -171,6 +171,5 @@ func (p *program) Kernels() []string { return p.plan.Describe() }
 
 func (p *program) Close() error {
 	p.releaseWeights()
-	p.runs.Clear()
 	return nil
 }
