@@ -98,10 +98,12 @@ func writeCSV(w *bufio.Writer, entries []entry) error {
 	}
 	for i := range a.Len() {
 		text, _ := formatElement(a.At(i))
+		end := separator
 		if (i+1)%columns == 0 {
-			put(w, text, "\n")
-		} else {
-			put(w, text, separator)
+			end = "\n"
+		}
+		if !put(w, text, end) {
+			break
 		}
 	}
 	return nil

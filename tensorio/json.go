@@ -287,8 +287,8 @@ func writeLists(w *bufio.Writer, a array.Array) {
 		}
 		put(w, "[")
 		for i := range dims[0] {
-			if i > 0 {
-				put(w, ",")
+			if i > 0 && !put(w, ",") {
+				return
 			}
 			value(dims[1:])
 		}

@@ -186,6 +186,18 @@ func TestWriterErrorsAreReturned(t *testing.T) {
 	}
 }
 
+// Each value that is formatted allocates, so allocations show how far the writer went.
+func TestTextStopsAtTheFirstFailedWrite(t *testing.T) {
+	r, w := io.Pipe()
+	must(t, r.Close())
+	large := tensor.Zeros(dtype.F32, 1000, 1000)
+	for _, format := range []tensorio.Format{tensorio.JSON, tensorio.CSV} {
+		if n := testing.AllocsPerRun(1, func() { _ = tensorio.Write(w, format, large, "x") }); n > 10000 {
+			t.Errorf("%s made %v allocations", format, n)
+		}
+	}
+}
+
 func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	for _, c := range []struct {
 		name, report string

@@ -34,9 +34,12 @@ func (s *source) readText() (string, error) {
 	return text, nil
 }
 
-// put leaves any error in w, whose Flush returns it.
-func put(w *bufio.Writer, texts ...string) {
+// put reports whether w still works. If not, it keeps the error for its Flush to return.
+func put(w *bufio.Writer, texts ...string) bool {
 	for _, text := range texts {
-		_, _ = w.WriteString(text)
+		if _, err := w.WriteString(text); err != nil {
+			return false
+		}
 	}
+	return true
 }
