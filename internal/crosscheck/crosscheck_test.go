@@ -2,6 +2,7 @@ package crosscheck_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -132,6 +133,30 @@ func TestAFaultIsFoundBeyondAStepThatMagnifiesRounding(t *testing.T) {
 	_, failure := trial.Compare(on, nil)
 	if culprit, err := trial.Locate(on, failure); failure == nil || err != nil || culprit.Node.Name != "late" {
 		t.Errorf("got %v, blamed on %v (%v)", failure, culprit, err)
+	}
+}
+
+// In a deep quantised chain, one element that rounds the other way soon changes most of those after it.
+func TestAFaultIsFoundInAQuantisedChain(t *testing.T) {
+	m := onnxtest.New(17)
+	h := m.Input("x", dtype.F32, 256, 16)
+	for i := range 10 {
+		h = m.Op("Sin", named(m, fmt.Sprint("layer", i), "MatMul", h, weights(uint64(i))))
+		zero := m.Const(tensor.Scalar[int8](0))
+		h = m.Op("DequantizeLinear", m.Op("QuantizeLinear", h, 0.02, zero), 0.02, zero)
+	}
+	trial := begin(t, m.Output(h), sample.Request{})
+	sound := diverge.Target{Backend: divergetest.Scaling("matmul", "layer", 1+2e-6), Optimized: true}
+	if allowance, err := trial.Compare(sound, nil); allowance == nil || err != nil {
+		t.Errorf("rounding gave %v, %v; want it to be allowed for", allowance, err)
+	}
+	on := diverge.Target{Backend: divergetest.Scaling("matmul", "layer8", 1.001)}
+	_, failure := trial.Compare(on, nil)
+	if failure == nil || !strings.Contains(failure.Error(), "taken from ref") {
+		t.Fatalf("got %v; want a fault that only the pieces show", failure)
+	}
+	if culprit, err := trial.Locate(on, failure); err != nil || culprit.Node.Name != "layer8" {
+		t.Errorf("got %v (%v)", culprit, err)
 	}
 }
 

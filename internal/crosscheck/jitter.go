@@ -1,7 +1,9 @@
 package crosscheck
 
 import (
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
@@ -40,18 +42,10 @@ func (e jittery) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 
 func (e jittery) disturb(g *ir.Graph) *ir.Graph {
 	// Arithmetic on constants and sizes alone is left exact: it makes coordinates, which sit right on their steps.
-	fromData := make([]bool, g.ValueCount)
-	for _, p := range g.Inputs {
-		fromData[p.Value.ID] = true
-	}
-	n := newNoise(e.seed, e.sign)
+	isData, isWhole, n := fromData(g), wholeNumbers(g), newNoise(e.seed, e.sign)
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
-		result := old.Results[0]
-		for _, arg := range old.Args {
-			fromData[result.ID] = fromData[result.ID] || fromData[arg.ID]
-		}
 		rounds, sums := roundsOrSums(old)
-		if !fromData[result.ID] || !rounds {
+		if id := old.Results[0].ID; !isData[id] || isWhole[id] || !rounds {
 			return nil
 		}
 		if sums && args[0].DType.IsFloat() { // a sum that cancels errs in proportion to its terms
@@ -59,6 +53,30 @@ func (e jittery) disturb(g *ir.Graph) *ir.Graph {
 		}
 		return []*ir.Value{n.add(&r.Builder, r.Apply(old.Op, args...))}
 	})
+}
+
+func isStep(op ir.Op) bool {
+	unary, _ := op.(ir.Unary)
+	return unary.Op == elem.Floor || unary.Op == elem.Ceil || unary.Op == elem.Round
+}
+
+// wholeNumbers says, by ID, which values are sure to hold whole numbers. Arithmetic on those is exact, and an error in
+// it would not be rounding: a cast that follows would drop a whole unit.
+func wholeNumbers(g *ir.Graph) []bool {
+	whole := make([]bool, g.ValueCount)
+	for _, n := range g.Nodes {
+		v := n.Results[0]
+		binary, _ := n.Op.(ir.Binary)
+		rounds, _ := roundsOrSums(n)
+		if element, isUniform := v.Uniform(); isUniform && v.DType.IsFloat() {
+			whole[v.ID] = element.Float() == math.Trunc(element.Float())
+		} else if !v.DType.IsFloat() || isStep(n.Op) {
+			whole[v.ID] = true
+		} else if !rounds || binary.Op == elem.Add || binary.Op == elem.Sub || binary.Op == elem.Mul {
+			whole[v.ID] = len(n.Args) > 0 && !slices.ContainsFunc(n.Args, func(arg *ir.Value) bool { return !whole[arg.ID] })
+		}
+	}
+	return whole
 }
 
 func roundsOrSums(n *ir.Node) (rounds, sums bool) {
@@ -74,8 +92,7 @@ func roundsOrSums(n *ir.Node) (rounds, sums bool) {
 	case ir.Binary:
 		rounds = op.Op != elem.Min && op.Op != elem.Max
 	case ir.Unary:
-		exact := map[elem.UnaryOp]bool{elem.Abs: true, elem.Neg: true, elem.Floor: true, elem.Ceil: true, elem.Round: true}
-		rounds = !exact[op.Op]
+		rounds = op.Op != elem.Abs && op.Op != elem.Neg && !isStep(op)
 	}
 	return (rounds || sums) && n.Results[0].DType.IsFloat(), sums
 }

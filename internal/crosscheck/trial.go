@@ -8,15 +8,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/compare"
 	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/internal/sample"
 	"github.com/kn/kn/tensor"
 )
@@ -28,8 +26,9 @@ type Trial struct {
 	// Plain says that the integers which were drawn are all 1.
 	Plain bool
 
-	ctx   context.Context
-	whole *baseline
+	ctx    context.Context
+	whole  *subject
+	pieces func() (*subject, error) // see [Trial.cut]
 }
 
 // NewTrial draws the inputs that the model was not given, and runs the reference. While that refuses them, it tries
@@ -61,7 +60,8 @@ func (t *Trial) start(seed uint64) (err error) {
 	if t.Inputs, err = t.Model.Draw(seed, t.Plain); err != nil {
 		return err
 	}
-	t.whole, err = t.newBaseline((*graph.Graph)(ir.NewDraft(t.Model.Graph)))
+	t.whole, t.pieces = &subject{source: t.Model.Graph, makers: makersOf(t.Model)}, sync.OnceValues(t.cut)
+	t.whole.baseline, err = t.newBaseline(draft(t.Model.Graph), t.Inputs)
 	if errors.Is(err, kn.ErrInput) && len(t.Inputs) > len(t.Model.Given) {
 		return fmt.Errorf("the model refuses made-up inputs, so give valid ones: %w", err)
 	} else if err != nil {
@@ -70,8 +70,8 @@ func (t *Trial) start(seed uint64) (err error) {
 	return nil
 }
 
-func (t *Trial) evaluate(on diverge.Target, g *graph.Graph) (kn.Tensors, error) {
-	return on.Evaluate(t.ctx, g, t.Inputs, kn.WithLimits(t.Model.Limits.Set()))
+func (t *Trial) evaluate(on diverge.Target, g *graph.Graph, inputs kn.Tensors) (kn.Tensors, error) {
+	return on.Evaluate(t.ctx, g, inputs, kn.WithLimits(t.Model.Limits.Set()))
 }
 
 // Void names the outputs that have elements but no finite one, so that agreeing on them says little.
@@ -95,9 +95,26 @@ type Allowance struct {
 
 // Compare returns the first output that is wrong on a target, as a [*compare.WrongOutput], or the error of the run.
 // A limit is kept to exactly. Without one, the usual limit is widened for a model that magnifies rounding, and the
-// output that needed it most is returned.
-func (t *Trial) Compare(on diverge.Target, limit cases.Limit) (widest *Allowance, err error) {
-	got, err := t.evaluate(on, t.whole.graph)
+// output that needed it most is returned; but then the model must also pass piece by piece.
+func (t *Trial) Compare(on diverge.Target, limit cases.Limit) (*Allowance, error) {
+	allowance, err := t.compare(t.whole, on, limit)
+	if allowance == nil {
+		return nil, err
+	}
+	pieces, err := t.pieces()
+	if pieces != nil && err == nil {
+		_, err = t.compare(pieces, on, nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errInPieces, err)
+	}
+	return allowance, nil
+}
+
+var errInPieces = errors.New("with each quantised value taken from ref")
+
+func (t *Trial) compare(s *subject, on diverge.Target, limit cases.Limit) (widest *Allowance, err error) {
+	got, err := t.evaluate(on, s.graph, s.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -105,82 +122,17 @@ func (t *Trial) Compare(on diverge.Target, limit cases.Limit) (widest *Allowance
 	if widens {
 		limit = cases.NearPeak(0)
 	}
-	for _, p := range t.Model.Graph.Outputs {
-		err := cases.Agree([]string{p.Name}, got, t.whole.want, limit)
+	for _, p := range s.source.Outputs {
+		err := cases.Agree([]string{p.Name}, got, s.want, limit)
 		if err == nil {
 			continue
 		}
-		if !widens || !t.isRounding(t.whole, p.Name, got[p.Name]) {
+		if !widens || !t.isRounding(s.baseline, p.Name, got[p.Name]) {
 			return nil, err
 		}
-		if differs := gapBetween(got[p.Name], t.whole.want[p.Name]).worst; widest == nil || differs > widest.Differs {
-			widest = &Allowance{p.Name, differs, t.whole.moved[p.Name].worst}
+		if differs := gapBetween(got[p.Name], s.want[p.Name]).worst; widest == nil || differs > widest.Differs {
+			widest = &Allowance{p.Name, differs, s.moved[p.Name].worst}
 		}
 	}
 	return widest, nil
-}
-
-// A Culprit is an ONNX node whose result diverges although its operands do not.
-type Culprit struct {
-	Node *onnxpb.Node
-	// Value names the result, and How says how it diverges.
-	Value string
-	How   error
-}
-
-func (c *Culprit) String() string {
-	return fmt.Sprintf("%s %q, whose result %q is wrong: %v", c.Node.Op, cmp.Or(c.Node.Name, c.Value), c.Value, c.How)
-}
-
-// ErrNoCulprit is why [Trial.Locate] may find no node.
-var ErrNoCulprit = errors.New("no node differs from ref by more than rounding explains, when each is compiled alone")
-
-// Locate looks for the cause of an error of [Trial.Compare]: among the nodes that lead to the output which is wrong or,
-// if the run failed, to any.
-func (t *Trial) Locate(on diverge.Target, failure error) (*Culprit, error) {
-	wrong, isWrong := errors.AsType[*compare.WrongOutput](failure)
-	makers := map[*ir.Value]*Culprit{}
-	for _, n := range t.Model.Nodes {
-		for _, name := range n.Outputs {
-			if v := t.Model.Values[name]; v != nil && makers[v] == nil { // later ones only pass the value on
-				makers[v] = &Culprit{Node: n, Value: name}
-			}
-		}
-	}
-	search := diverge.Search{
-		Graph:   t.Model.Graph,
-		Probe:   func(part *graph.Graph) error { return t.probe(on, part) },
-		Visible: func(v *ir.Value) bool { return makers[v] != nil },
-	}
-	for _, p := range t.Model.Graph.Outputs {
-		if isWrong && p.Name != wrong.Name || makers[p.Value] == nil {
-			continue
-		}
-		if v, how := search.From(p.Value); v != nil && t.ctx.Err() == nil {
-			makers[v].How = how
-			return makers[v], nil
-		}
-	}
-	return nil, cmp.Or(t.ctx.Err(), ErrNoCulprit)
-}
-
-func (t *Trial) probe(on diverge.Target, part *graph.Graph) error {
-	if t.ctx.Err() != nil {
-		return nil // which ends the search soon
-	}
-	b, err := t.newBaseline(part)
-	if err != nil {
-		return nil // there is nothing to diverge from
-	}
-	outputs, err := t.evaluate(on, part)
-	if err != nil {
-		return err
-	}
-	got, want := outputs[diverge.ProbeName], b.want[diverge.ProbeName]
-	relative := compare.Default(want.DType()).Relative
-	err = compare.Tensors(got, want, compare.Tolerance{Relative: relative, Absolute: relative * unitOf(want)})
-	if err == nil || t.isRounding(b, diverge.ProbeName, got) {
-		return nil
-	}
-	return err
 }
