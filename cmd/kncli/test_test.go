@@ -80,7 +80,8 @@ func TestTestBare(t *testing.T) {
 			t.Errorf("%q is not in %+v", want, r)
 		}
 	}
-	if got := succeed(t, "run", "both/model.onnx", "--data", "drawn", "--output", casetest.Negated); !strings.Contains(got, "[-3 -4]") {
+	got := succeed(t, "run", "both/model.onnx", "--data", "drawn", "--output", casetest.Negated)
+	if !strings.Contains(got, "[-3 -4]") {
 		t.Errorf("the saved inputs give %s", got)
 	}
 

@@ -62,7 +62,8 @@ func begin(t *testing.T, m *onnxtest.Model, request sample.Request) *crosscheck.
 func TestSoundBackendsPass(t *testing.T) {
 	trial := begin(t, network(), sample.Request{})
 	for _, optimized := range []bool{false, true} {
-		if allowance, err := trial.Compare(diverge.Target{Backend: cpu.New(), Optimized: optimized}, nil); allowance != nil || err != nil {
+		allowance, err := trial.Compare(diverge.Target{Backend: cpu.New(), Optimized: optimized}, nil)
+		if allowance != nil || err != nil {
 			t.Errorf("got %v, %v", allowance, err)
 		}
 	}
