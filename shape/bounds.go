@@ -100,6 +100,8 @@ func (a atom) computeBounds() interval {
 		return interval{min(x.lo, y.lo), max(x.hi, y.hi)}
 	case product:
 		return x.times(y)
+	case addition:
+		return x.plus(y)
 	}
 	switch {
 	case y.lo == y.hi && y.lo > 0:

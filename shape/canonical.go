@@ -18,7 +18,8 @@ const (
 	minimum
 	maximum
 	broadcast
-	product // a product with too many terms to multiply out
+	product  // a product with too many terms to multiply out
+	addition // a sum with too many terms to keep apart
 )
 
 // An atom is a symbol, or an operation that polynomials cannot express.
@@ -161,6 +162,16 @@ func tooBigToExpand(a, b []term) bool {
 		return false
 	}
 	return len(a)*len(b) > maxTerms || len(a[0].factors)+len(b[0].factors) > maxDegree
+}
+
+// tooLongToExtend keeps a sum of many symbols, made one by one, from costing the square of their number.
+func (s Size) tooLongToExtend() bool {
+	const maxTerms = 64
+	list := s.terms
+	for i := 0; i < maxTerms && list != (termList{}); i++ {
+		list = list.Value().next
+	}
+	return list != termList{}
 }
 
 // loneAtom returns the atom that s is, if it is nothing more.

@@ -76,6 +76,8 @@ func (e *evaluator) compute(a atom) int {
 		return max(x, y)
 	case product:
 		return mulSaturating(x, y)
+	case addition:
+		return addSaturating(x, y)
 	case broadcast:
 		if x == 1 {
 			return y

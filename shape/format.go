@@ -34,7 +34,9 @@ func (s Size) format(depth int) string {
 	return text.String()
 }
 
-var atomNames = [...]string{quotient: "div", minimum: "min", maximum: "max", broadcast: "broadcast", product: "mul"}
+var atomNames = [...]string{
+	quotient: "div", minimum: "min", maximum: "max", broadcast: "broadcast", product: "mul", addition: "add",
+}
 
 func (a atom) format(depth int) string {
 	switch {

@@ -43,7 +43,11 @@ func (s Size) Add(t Size) Size {
 	case s.terms == termList{}:
 		return t.Add(s)
 	}
-	return sumOf(append(s.expand(), t.expand()...))
+	sum := sumOf(append(s.expand(), t.expand()...))
+	if sum.tooLongToExtend() {
+		return commutative(addition, s, t)
+	}
+	return sum
 }
 
 // Sub returns s - t.
@@ -161,6 +165,7 @@ func (a atom) substitute(symbols map[string]Size, done map[atomRef]Size) Size {
 	if a.kind != symbol {
 		apply := [...]func(Size, Size) Size{
 			quotient: Size.Div, minimum: Size.Min, maximum: Size.Max, broadcast: Size.Broadcast, product: Size.Mul,
+			addition: Size.Add,
 		}
 		return apply[a.kind](a.a.substitute(symbols, done), a.b.substitute(symbols, done))
 	}

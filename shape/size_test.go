@@ -236,3 +236,22 @@ func Example() {
 	fmt.Println(s, s.Count(), n, err)
 	// Output: [batch,time,64] 64*batch*time 98 <nil>
 }
+
+func TestLongSumsKeepTheirValue(t *testing.T) {
+	const count = 1000
+	sum, symbols, renamed := fixed(0), map[string]int{"other": 2}, map[string]shape.Size{}
+	for i := range count {
+		name := fmt.Sprint("n", i)
+		sum, symbols[name], renamed[name] = sum.Add(shape.Symbol(name)), i, shape.Symbol("other")
+	}
+	for want, size := range map[int]shape.Size{
+		count * (count - 1) / 2: sum, count*(count-1)/4 - 1: sum.Div(fixed(2)).Sub(fixed(1)), 2 * count: sum.Substitute(renamed),
+	} {
+		if got, err := size.Eval(symbols); got != want || err != nil {
+			t.Errorf("got %d and the error %v, want %d", got, err, want)
+		}
+	}
+	if len(sum.Symbols()) != count || !sum.AtLeast(fixed(0)) || len(sum.String()) > 2000 {
+		t.Errorf("the sum has lost symbols or its sign, or has not been folded up: %v", sum)
+	}
+}
