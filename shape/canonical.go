@@ -166,7 +166,7 @@ func tooBigToExpand(a, b []term) bool {
 
 // tooLongToExtend keeps a sum of many symbols, made one by one, from costing the square of their number.
 func (s Size) tooLongToExtend() bool {
-	const maxTerms = 64
+	const maxTerms = 32
 	list := s.terms
 	for i := 0; i < maxTerms && list != (termList{}); i++ {
 		list = list.Value().next
