@@ -11,6 +11,9 @@ import (
 
 // addScaled adds scale*row to sums.
 func (c calculator[T]) addScaled(sums []T, scale T, row []T) {
+	for ; len(sums) > slab; sums, row = sums[slab:], row[slab:] {
+		c.addScaled(sums[:slab], scale, row)
+	}
 	c.spend(len(sums))
 	row = row[:len(sums)]
 	for j := range sums {
@@ -60,6 +63,9 @@ func (c calculator[T]) eachTap(w ir.Window, in, out []int, visit func(tap int, o
 
 // sample fills row with what one tap of every window reads from a channel.
 func (c calculator[T]) sample(row, channel []T, offsets []int64, padding T) {
+	for ; len(row) > slab; row, offsets = row[slab:], offsets[slab:] {
+		c.sample(row[:slab], channel, offsets[:slab], padding)
+	}
 	c.spend(len(row))
 	for i, offset := range offsets {
 		row[i] = padding
@@ -104,20 +110,22 @@ func (c calculator[T]) pool(op ir.Pool, dims []int, x array.Array) array.Array {
 	c.eachTap(op.Window, x.Dims[2:], dims[2:], func(tap int, offsets []int64) {
 		for number := range len(results) / len(row) {
 			plane := results[number*len(row):][:len(row)]
-			if c.sample(row, image[number*inArea:], offsets, identity); tap == 0 {
-				copy(plane, row)
+			if tap == 0 {
+				c.sample(plane, image[number*inArea:], offsets, identity)
 				continue
 			}
+			c.sample(row, image[number*inArea:], offsets, identity)
 			for i := range plane {
 				plane[i] = combine(plane[i], row[i])
+				c.spend(1)
 			}
 		}
 	})
 	divisors := c.divisors(op, x.Dims[2:], dims[2:])
 	for plane := range slices.Chunk(results, len(row)) {
-		c.spend(len(plane))
 		for i := range plane {
 			plane[i] /= divisors[i]
+			c.spend(1)
 		}
 	}
 	return out

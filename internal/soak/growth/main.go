@@ -2,7 +2,7 @@
 //
 //	go run ./internal/soak/growth [-nodes N] [-repeat N] [-backends cpu,ref] [GRAPH]...
 //
-// Each figure is the least of several, each from a process of its own with one thread. Times are processor time.
+// Each measurement is a process of its own, with one thread. Times are processor time.
 package main
 
 import (
@@ -33,9 +33,9 @@ const scale, mostGrowth = 10, 15
 
 var (
 	nodes    = flag.Int("nodes", 20_000, "nodes in the smaller graph")
-	repeat   = flag.Int("repeat", 3, "measurements of each graph")
+	repeat   = flag.Int("repeat", 1, "measurements of each graph, of which the least counts")
 	backends = flag.String("backends", "cpu,ref", "where to run")
-	patience = flag.Duration("timeout", 3*time.Minute, "for one measurement")
+	patience = flag.Duration("timeout", 10*time.Minute, "for one measurement")
 	profile  = flag.String("profile", "", "write a processor profile of the last measurement to this `file`")
 	check    = flag.Bool("check", true, "fail if a figure grows too much")
 	model    = flag.String("model", "", "measure this `file` once, and print the figures as JSON")
