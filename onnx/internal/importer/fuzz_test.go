@@ -36,6 +36,9 @@ var tight = limits.Set{MemoryBytes: 8 << 20, Nodes: 5000}
 
 const runDeadline = 200 * time.Millisecond
 
+// The choices of backend. Those below the first stand for the CPU, with one thread or two.
+const unoptimized, onRef, onCUDA, backendChoices = 4, 5, 6, 8
+
 // A trial is a file with the inputs to run it on.
 type trial struct {
 	file    []byte
@@ -47,7 +50,7 @@ type trial struct {
 func newTrial(file, choices []byte) trial {
 	const mostChanges = 6
 	s := &script{choices}
-	c := trial{file: file, inputs: kn.Tensors{}, backend: s.below(8)}
+	c := trial{file: file, inputs: kn.Tensors{}, backend: s.below(backendChoices)}
 	bounds, _ := guard.New(tight)
 	m, err := onnxpb.ReadModel(bytes.NewReader(file), int64(len(file)), bounds)
 	if err != nil || len(choices) == 0 {
@@ -66,11 +69,11 @@ func newTrial(file, choices []byte) trial {
 func (c trial) open(t testing.TB) (*kn.Model, error) {
 	options := []kn.Option{kn.WithLimits(tight), kn.WithBackend(cpu.New(cpu.WithThreads(1 + c.backend%2)))}
 	switch c.backend {
-	case 4:
+	case unoptimized:
 		options = append(options, kn.WithoutOptimization())
-	case 5:
+	case onRef:
 		options = append(options, kn.WithBackend(ref.New()), kn.WithoutOptimization())
-	case 6, 7:
+	case onCUDA, onCUDA + 1:
 		options = append(options, kn.WithBackend(cudatest.Open(t)))
 	}
 	return kn.OpenFS(fstest.MapFS{onnxtest.File: {Data: c.file}}, onnxtest.File, options...)
@@ -84,6 +87,12 @@ func (c trial) run(t testing.TB) (outputs kn.Tensors, err error) {
 			t.Error(err)
 		}
 	}()
+	if c.backend >= onCUDA { // a kernel cannot be cancelled, and the emulator is slow
+		_, err := trial{c.file, c.inputs, onRef}.run(t)
+		if errors.Is(err, limits.ErrExceeded) || errors.Is(err, context.DeadlineExceeded) {
+			return nil, err
+		}
+	}
 	m, err := c.open(t)
 	if err != nil {
 		return nil, err

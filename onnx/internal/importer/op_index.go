@@ -149,6 +149,8 @@ func reverseSequence(n *node) *ir.Value {
 // reverseWithin reverses the first lengths[b] steps of each sample b of x [time, batch, ...].
 func (im *importer) reverseWithin(x, lengths *ir.Value) *ir.Value {
 	lengths = im.Conform(im.Cast(lengths, dtype.I64), x.Shape[1:2])
+	// A negative length becomes one that is too long, so that both fail the run as an index out of range.
+	lengths = im.Select(im.is(lengths, elem.Less, 0), im.Dim(x.Shape[0].Add(one)), lengths)
 	step := im.positions(x.Shape[0], 0, 2)
 	source := im.Select(im.Binary(elem.Less, step, lengths), im.Sub(im.plus(lengths, -1), step), step)
 	return im.Gather(im.Flatten(x, 0, 2), im.Add(im.Mul(source, im.Dim(x.Shape[1])), im.Iota(x.Shape[1])), 0)

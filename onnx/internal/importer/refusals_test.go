@@ -15,3 +15,11 @@ func TestAFlagIsZeroOrOne(t *testing.T) {
 		})
 	}
 }
+
+func TestReverseSequenceChecksItsLengths(t *testing.T) {
+	for _, length := range []int64{-1, 4} {
+		refuse(t, "out of range", 13, func(f *fixture) string {
+			return f.Op("ReverseSequence", f.feed(counting(6).in(3, 2)), f.feed(i64{length, 2}.in()))
+		})
+	}
+}
