@@ -75,16 +75,26 @@ func (s *Step) Views() []View {
 }
 
 // Symbols returns the symbols on which anything about the step depends, but where its buffers are.
-func (s *Step) Symbols() []shape.Size {
-	var symbols, seen []shape.Size
+// A size with very many stands for them all, or each part of a long concatenation would list those of all the others.
+func (s *Step) Symbols(names ir.SymbolNames) []shape.Size {
+	const mostSymbols = 16
+	var symbols []shape.Size
+	add := func(size shape.Size) {
+		if !slices.Contains(symbols, size) {
+			symbols = append(symbols, size)
+		}
+	}
+	seen := map[shape.Size]bool{}
 	visit := func(size shape.Size) shape.Size {
-		if _, fixed := size.Int(); !fixed && !slices.Contains(seen, size) {
-			seen = append(seen, size)
-			for _, name := range size.Symbols() {
-				if symbol := shape.Symbol(name); !slices.Contains(symbols, symbol) {
-					symbols = append(symbols, symbol)
-				}
-			}
+		if _, fixed := size.Int(); fixed || seen[size] {
+			return size
+		}
+		if seen[size] = true; len(names.In(size)) > mostSymbols {
+			add(size)
+			return size
+		}
+		for _, name := range names.In(size) {
+			add(shape.Symbol(name))
 		}
 		return size
 	}

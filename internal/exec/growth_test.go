@@ -115,3 +115,27 @@ func TestOverlapsAmongManyArguments(t *testing.T) {
 		t.Errorf("%d of the layouts overlapped", refusals)
 	}
 }
+
+// A kernel is reused while its sizes stay the same, which must take in an offset that is a sum of very many.
+func TestAConcatenationOfManySymbolicSizes(t *testing.T) {
+	const count = 40
+	e := compile(t, func(b *ir.Builder) {
+		var parts []*ir.Value
+		for i := range count {
+			parts = append(parts, input(b, fmt.Sprint("x", i), dtype.F32, fmt.Sprint("n", i)))
+		}
+		b.Output("y", b.Concat(0, parts...))
+	})
+	for long := range count { // the total never changes
+		var inputs []array.Array
+		var want []float32
+		for i := range count {
+			part := []float32{float32(i)}
+			if i == long {
+				part = append(part, -1)
+			}
+			inputs, want = append(inputs, array.Of(part, len(part))), append(want, part...)
+		}
+		expect(t, e, want, inputs...)
+	}
+}

@@ -64,7 +64,7 @@ func (n memoryNeeds) and(m memoryNeeds) memoryNeeds {
 }
 
 func findUnits(plan *kernels.Plan) []*unit {
-	bandings := findBandings(plan)
+	bandings, names := findBandings(plan), ir.SymbolNames{}
 	var units []*unit
 	for i := 0; i < len(plan.Steps); i = units[len(units)-1].last + 1 {
 		u := &unit{first: i, last: i, banding: bandings[i]}
@@ -72,7 +72,7 @@ func findUnits(plan *kernels.Plan) []*unit {
 			u.last = u.banding.last
 		}
 		for _, s := range plan.Steps[u.first : u.last+1] {
-			u.symbols = append(u.symbols, s.Symbols()...)
+			u.symbols = append(u.symbols, s.Symbols(names)...)
 		}
 		units = append(units, u)
 	}
