@@ -107,6 +107,10 @@ func TestBadNPZ(t *testing.T) {
 	})
 }
 
+func TestNPZNamesMustBeUTF8(t *testing.T) {
+	wantRefusals(t, tensorio.NPZ, map[string]string{archive(t, zip.Store, "a\xff.npy", twoBytes): "is not UTF-8"})
+}
+
 // A bomb can name the same stored bytes many times.
 func TestNPZMembersCannotShareBytes(t *testing.T) {
 	large := npy(1, header("|u1", "False", "(1000,)"), strings.Repeat("a", 1000))

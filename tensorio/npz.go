@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A .npz file is a zip archive with a member NAME.npy for each array.
@@ -84,6 +85,8 @@ func npzMembers(s *source) ([]*zip.File, error) {
 			continue
 		case !strings.HasSuffix(m.Name, npzSuffix):
 			return nil, fmt.Errorf("this zip archive is not a .npz file: it holds %.100q", m.Name)
+		case !utf8.ValidString(tensorName(m)):
+			return nil, fmt.Errorf("the name %.100q in the .npz file is not UTF-8, as NumPy writes it", m.Name)
 		case m.Flags&encrypted != 0:
 			return nil, errors.New("the .npz file is encrypted")
 		case m.Method != zip.Store && m.Method != zip.Deflate:
