@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"runtime/pprof"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,7 @@ import (
 	"github.com/kn/kn/internal/measure"
 	"github.com/kn/kn/internal/printable"
 	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 )
 
@@ -27,6 +30,8 @@ type benchFlags struct {
 	duration time.Duration
 	json     bool
 	profile  string
+	// openSizes is the --dim flags that would set the sizes which were taken to be 1.
+	openSizes []string
 }
 
 // benchReport is what --json prints. Scripts depend on its names.
@@ -93,7 +98,7 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	runOnce := func() error { return model.RunInto(ctx, inputs, outputs) }
 	var first, steady measure.Timer
 	if err := first.Repeat(0, runOnce); err != nil {
-		return err
+		return f.explain(err, model.Inputs(), inputs)
 	}
 	if err := profiled(ctx, f.profile, func() error { return steady.Repeat(f.duration, runOnce) }); err != nil {
 		return err
@@ -106,25 +111,37 @@ func (f *benchFlags) gatherInputs(command *cobra.Command, ports []kn.Port, argum
 	if err != nil {
 		return nil, err
 	}
-	if err := f.checkRoomToDraw(command, ports, inputs); err != nil {
+	symbols, free, err := cases.SettleSymbols(inputs, ports, f.inputs.sizes)
+	if err != nil {
 		return nil, err
 	}
-	drawn, err := cases.DrawMissing(inputs, ports, f.inputs.sizes)
+	for _, name := range free {
+		symbols[name], f.openSizes = 1, append(f.openSizes, "--dim "+shellWord(name+"=N"))
+	}
+	if err := checkRoomToDraw(command, ports, inputs, symbols); err != nil {
+		return nil, err
+	}
+	drawn, err := cases.DrawMissing(inputs, ports, symbols)
 	for _, name := range drawn {
 		command.PrintErrf("made up %s: %s\n", printable.Text(name), describe(inputs[name]))
+	}
+	if len(drawn) > 0 && len(free) > 0 {
+		command.PrintErrf("open sizes are 1 (%s would set others)\n", strings.Join(f.openSizes, " "))
 	}
 	return inputs, err
 }
 
+// explain adds, to the error of a run, that what was made up may be at fault.
+func (f *benchFlags) explain(err error, ports []kn.Port, inputs kn.Tensors) error {
+	if len(f.openSizes) == 0 || errors.Is(err, limits.ErrExceeded) {
+		return f.inputs.explain(err, ports, inputs)
+	}
+	return fmt.Errorf("%w\nThe model may need other sizes than 1: give %s. 'kncli inspect' finds some that it accepts",
+		err, strings.Join(f.openSizes, " "))
+}
+
 // checkRoomToDraw refuses sizes that are too large before the inputs are made up. The run would do so only after.
-func (f *benchFlags) checkRoomToDraw(command *cobra.Command, ports []kn.Port, given kn.Tensors) error {
-	symbols, free, err := cases.SettleSymbols(given, ports, f.inputs.sizes)
-	if err != nil {
-		return err
-	}
-	for _, name := range free {
-		symbols[name] = 1
-	}
+func checkRoomToDraw(command *cobra.Command, ports []kn.Port, given kn.Tensors, symbols map[string]int) error {
 	var total shape.Size
 	for _, port := range ports {
 		if given[port.Name] == nil {
@@ -175,8 +192,11 @@ func profiled(ctx context.Context, path string, body func() error) error {
 
 // checkOptionalFile refuses, before the work, a path that could not be written.
 func checkOptionalFile(path string) error {
-	if path == "" {
+	switch path {
+	case "":
 		return nil
+	case toStdout:
+		return errors.New("- is not a file, and stdout has the report: give a path")
 	}
 	return save.CheckFile(path)
 }

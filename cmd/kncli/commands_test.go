@@ -10,7 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/cases/casetest"
+	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/sample/sampletest"
 	"github.com/kn/kn/tensorio"
 )
 
@@ -89,6 +92,19 @@ func TestBench(t *testing.T) {
 	}
 	if text := succeed(t, words("bench MODEL --data DATA --time 0 --backend ref")...); !strings.Contains(text, "1 on ref") {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestTimingNamesTheOpenSizes(t *testing.T) {
+	m := onnxtest.New(17)
+	m.Input("x", dtype.F32, "n")
+	path := sampletest.Write(t, m.Output(m.Op("Reshape", "x", []int{2})))
+	for _, command := range []string{"bench", "profile"} {
+		r := kncli(t.Context(), command, path)
+		if r.status != statusFailed || !strings.Contains(r.stderr, "open sizes are 1 (--dim n=N would set others)\n") ||
+			!strings.Contains(r.stderr, "other sizes than 1: give --dim n=N") {
+			t.Errorf("%s: got %+v", command, r)
+		}
 	}
 }
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/internal/outline"
-	"github.com/kn/kn/internal/save"
 	"github.com/kn/kn/tensorio"
 )
 
@@ -63,7 +63,7 @@ func namesInModel(suffix string, list func(*onnxpb.Graph) []string) cobra.Comple
 		if suffix != "" {
 			directive |= cobra.ShellCompDirectiveNoSpace
 		}
-		if len(args) == 0 || save.IsStream(args[0]) {
+		if len(args) == 0 || atomicfile.IsStream(args[0]) {
 			return nil, directive
 		}
 		file, err := outline.Read(args[0], guard.Limits{})

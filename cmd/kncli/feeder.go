@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,10 +46,9 @@ func (f *feeder) note(port kn.Port, format string, args ...any) {
 	f.command.PrintErrf("%s: %s\n", printable.Text(port.Name), printable.Line(fmt.Sprintf(format, args...)))
 }
 
-func (f *feeder) load(argument string, types ...tensorio.Option) (*feed.Source, error) {
+func (f *feeder) load(argument string, types feed.Types) (*feed.Source, error) {
 	defer working(f.command, "reading %s", argument)()
-	options := append(types, tensorio.WithCSV(converted[tensorio.Hint](f.csv)...))
-	source, err := feed.Load(argument, f.command.InOrStdin(), limitsOf(f.command), options...)
+	source, err := feed.Load(argument, f.command.InOrStdin(), limitsOf(f.command), types, converted[tensorio.Hint](f.csv))
 	if err != nil && strings.Contains(err.Error(), "CSV hint") {
 		err = fmt.Errorf("%w (with --csv)", err)
 	}
@@ -60,24 +61,32 @@ func (f *feeder) addNamed(name, argument string) error {
 	if !found {
 		return fmt.Errorf("unknown input %q: the inputs are %q", name, cases.Names(f.ports))
 	}
-	source, err := f.load(argument, tensorio.WithType(port.DType))
+	source, err := f.load(inHome(argument), feed.Types{Named: map[string]dtype.Type{name: port.DType}, Only: port.DType})
 	if err != nil {
 		return fmt.Errorf("input %q: %w", name, err)
 	}
 	return f.add(port, source)
 }
 
+// inHome expands the ~ of NAME=~/FILE, which zsh leaves alone, as does bash if NAME is like input.1.
+func inHome(path string) string {
+	rest, found := strings.CutPrefix(path, "~/")
+	if home, err := os.UserHomeDir(); found && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}
+
 // addArgument serves a file or a value that comes with no name.
 func (f *feeder) addArgument(argument string) error {
-	unfed, types := f.unfed(), map[string]dtype.Type{}
+	unfed, types := f.unfed(), feed.Types{Named: map[string]dtype.Type{}}
 	for _, port := range f.ports {
-		types[port.Name] = port.DType
+		types.Named[port.Name] = port.DType
 	}
-	options := []tensorio.Option{tensorio.WithTypes(types)}
 	if len(unfed) == 1 {
-		options = append(options, tensorio.WithType(unfed[0].DType))
+		types.Only = unfed[0].DType
 	}
-	source, err := f.load(argument, options...)
+	source, err := f.load(argument, types)
 	if strings.Contains(argument, "=") && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no file %s: if that is NAME=FILE or NAME=VALUE, put -i before it", argument)
 	} else if err != nil {
@@ -85,7 +94,7 @@ func (f *feeder) addArgument(argument string) error {
 	}
 
 	names := slices.Sorted(maps.Keys(source.Tensors))
-	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return types[name].Valid() })
+	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return types.Named[name].Valid() })
 	switch {
 	case len(spare) < len(names):
 		return f.addByName(source, spare)

@@ -18,7 +18,7 @@ import (
 
 // imageFlags say how an image becomes a tensor.
 type imageFlags struct {
-	mean, std  []float64
+	mean, std  numbersFlag
 	pixelMax   float64
 	bgr, crop  bool
 	background string
@@ -33,18 +33,16 @@ var imageFlagNames = []string{"mean", "std", "pixel-max", "bgr", "crop", "backgr
 
 func (f *imageFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
-	flags.Float64SliceVar(&f.mean, "mean", nil, "subtract `X,Y,Z` from an image's channels, or one number from all")
-	flags.Float64SliceVar(&f.std, "std", nil, "then divide the channels by `X,Y,Z`, or all by one number")
+	flags.Var(&f.mean, "mean", "subtract `X,Y,Z` from an image's channels, or one number from all")
+	flags.Var(&f.std, "std", "then divide the channels by `X,Y,Z`, or all by one number")
 	flags.Float64Var(&f.pixelMax, "pixel-max", 0,
 		"make pixels go from 0 to `X`, before --mean (default: 1 for floats, 255 for integers)")
 	flags.BoolVar(&f.bgr, "bgr", false, "order an image's channels as blue, green, red")
 	flags.BoolVar(&f.crop, "crop", false, "take the middle of an image instead of stretching it")
 	flags.StringVar(&f.background, "background", "", "put `COLOR` behind a transparent image: white, black or RRGGBB")
 	flags.StringVar(&f.layout, "layout", "", "the `ORDER` of an image input's axes: "+joined(feed.Layouts))
-	for _, name := range []string{"mean", "std"} {
-		flags.Lookup(name).DefValue = "" // or the help would say "(default [])"
-		completeWith(command, name, cobra.NoFileCompletions)
-	}
+	completeWith(command, "mean", cobra.NoFileCompletions)
+	completeWith(command, "std", cobra.NoFileCompletions)
 	completeWith(command, "pixel-max", oneOf("1", "255"))
 	completeWith(command, "background", oneOf("white", "black"))
 	completeWith(command, "layout", oneOf(feed.Layouts...))

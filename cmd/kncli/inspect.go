@@ -31,6 +31,10 @@ var (
 	inspectFormats = []string{"text", "json", "dot", "svg"}
 	// formatsByExtension are those that -o implies.
 	formatsByExtension = map[string]string{".json": "json", ".dot": "dot", ".gv": "dot", ".svg": "svg"}
+	// foreignExtensions promise another format, or are those of a model or its data, which text must not replace.
+	foreignExtensions = []string{
+		".png", ".jpg", ".jpeg", ".pdf", ".onnx", ".data", ".onnx_data", ".npy", ".npz", ".safetensors", ".pb", ".csv",
+	}
 )
 
 func newInspectCommand() *cobra.Command {
@@ -65,6 +69,9 @@ func newInspectCommand() *cobra.Command {
 
 // settle fills in the view and the format that the other flags imply.
 func (f *inspectFlags) settle() error {
+	if f.path == toStdout {
+		f.path = ""
+	}
 	if f.json {
 		f.format = "json"
 	}
@@ -84,7 +91,7 @@ func (f *inspectFlags) settle() error {
 		return fmt.Errorf("--format %q is not one of %s", f.format, joined(inspectFormats))
 	case implied != "" && implied != f.format:
 		return fmt.Errorf("-o %s contradicts the format %s", f.path, f.format)
-	case slices.Contains([]string{".onnx", ".png", ".jpg", ".jpeg", ".pdf"}, strings.ToLower(filepath.Ext(f.path))):
+	case slices.Contains(foreignExtensions, strings.ToLower(filepath.Ext(f.path))):
 		return fmt.Errorf("inspect cannot write %s: its formats are %s", f.path, joined(inspectFormats))
 	case f.view == summaryView && isPicture:
 		return errors.New("the summary cannot be drawn: --show " + joined(inspect.Views) + " can")
@@ -104,10 +111,8 @@ func sampleModel(command *cobra.Command, path string, f *inputFlags, ample bool)
 }
 
 func (f *inspectFlags) run(command *cobra.Command, args []string) error {
-	if f.path != "" {
-		if err := save.CheckFile(f.path); err != nil {
-			return err
-		}
+	if err := checkOptionalFile(f.path); err != nil {
+		return err
 	}
 	model, err := sampleModel(command, args[0], &f.inputs, false)
 	if err != nil {

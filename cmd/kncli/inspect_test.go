@@ -34,6 +34,7 @@ unsupported nothing
 	}
 	for flags, want := range map[string]string{
 		"--dim batch=50 --json": `"operations":200,`, "-i a=[[1,2],[3,4]]": "sizes       batch=2\n",
+		"-o -":        want,
 		"--show plan": "#2 neg(a)", "--format dot": "digraph", "--show optimized --format svg": "optimised for the CPU</text>",
 	} {
 		if got := succeed(t, words("inspect MODEL "+flags)...); !strings.Contains(got, want) {

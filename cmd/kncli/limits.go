@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -68,7 +69,8 @@ func (v *limitValue) Set(text string) error {
 		n, err = humanize.ParseBytes(text)
 		form = "a size above 0, such as 500MB or 2GiB"
 	}
-	if err != nil || n == 0 || n > math.MaxInt64 {
+	// The library would drop the comma of 1,5GB.
+	if err != nil || strings.Contains(text, ",") || n == 0 || n > math.MaxInt64 {
 		return errors.New("it must be " + form)
 	}
 	if _, err := v.with(*v.set, int64(n)); err != nil {

@@ -114,7 +114,10 @@ func (p *program) execute(ctx context.Context, args []string) int {
 	root.SetIn(p.stdin)
 	root.SetOut(results)
 	root.SetErr(p.stderr)
-	command, err := root.ExecuteContextC(p.into(ctx))
+	command, err := checkDashes(root, args)
+	if err == nil {
+		command, err = root.ExecuteContextC(p.into(ctx))
+	}
 	if err == nil && results.err != nil {
 		err = failure{results.err}
 	}
@@ -133,6 +136,21 @@ func (p *program) execute(ctx context.Context, args []string) int {
 	}
 	fmt.Fprintf(p.stderr, "kncli: %s\nSee '%s --help'.\n", strings.TrimSpace(err.Error()), command.CommandPath())
 	return statusBadUsage
+}
+
+// checkDashes refuses a long flag with one dash, as Go's own tools write them: -output=y.npy would mean -o utput=y.npy.
+func checkDashes(root *cobra.Command, args []string) (*cobra.Command, error) {
+	command, _, _ := root.Find(args) // running it reports an unknown command
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		flag, _, _ := strings.Cut(arg, "=")
+		if name, dashed := strings.CutPrefix(flag, "-"); dashed && command.Flag(name) != nil {
+			return command, fmt.Errorf("%s needs two dashes: -%[1]s", flag)
+		}
+	}
+	return command, nil
 }
 
 func (p *program) interrupted() int {

@@ -54,6 +54,9 @@ func TestRefusals(t *testing.T) {
 	}{
 		{"", statusBadUsage, "Usage:"},
 		{"rnu", statusBadUsage, `unknown command "rnu"`},
+		{"rnu -threads", statusBadUsage, `unknown command "rnu"`},
+		{"inspect MODEL -o wide.npy", statusBadUsage, "cannot write wide.npy"},
+		{"profile MODEL --trace -", statusFailed, "- is not a file"},
 		{"run", statusBadUsage, "give one MODEL"},
 		{"run MODEL --fast", statusBadUsage, "unknown flag"},
 		{"run MODEL -i wide.npy", statusBadUsage, "NAME=FILE"},

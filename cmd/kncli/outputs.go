@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/printable"
 	"github.com/kn/kn/internal/save"
@@ -58,7 +59,7 @@ func (f *outputFlags) check(command *cobra.Command) error {
 		if f.format = cmp.Or(f.format, named); f.format != named {
 			return fmt.Errorf("--format %s contradicts the name %s", f.format, f.path)
 		}
-	case f.path == toStdout || save.IsStream(f.path):
+	case f.path == toStdout || atomicfile.IsStream(f.path):
 		f.format = cmp.Or(f.format, tensorio.JSON)
 	case !isFolder && looksLikeFile.MatchString(f.path) && (f.format == "" || named == "txt" || named == "tsv"):
 		return fmt.Errorf("-o %s: the extension is not one of %s; end the name with / if it is a folder",

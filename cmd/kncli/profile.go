@@ -57,7 +57,7 @@ func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Ba
 	defer working(command, "timing the kernels of %s", args[0])()
 	profile, err := model.Profile(command.Context(), inputs, f.runs)
 	if err != nil {
-		return err
+		return f.explain(err, model.Inputs(), inputs)
 	}
 	if fmt.Fprint(command.OutOrStdout(), profile); f.trace == "" {
 		return nil

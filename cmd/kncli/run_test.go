@@ -66,6 +66,7 @@ func enterDesk(t *testing.T) {
 		"pair.png": picture.String(), "PAIR.JPG": picture.String(), "upload": picture.String(), "old.gif": "GIF89a",
 		"row.csv": "a,b,c\r\n1,3,2\r\n", "column.csv": "1\n2\n3\n", "one.csv": "7\n", "16000": "not a value",
 		"named.json": `{"a": [5, 7], "a=b": [[1, 10]], "notes": 1}`, "other.json": `{"p": 1, "q": 2}`,
+		"mixed.json": `{"x": [[9007199254740993]], "score": 0.5}`, "half.json": `{"ids": [[0.5]]}`,
 		"three.txt": "\ufeffcat\r\ndog\r\nfox\r\n", "two.txt": "cat\ndog\n", "doubt.csv": "1,234;2;3\n",
 	} {
 		putFile(t, path, []byte(contents))
@@ -77,6 +78,8 @@ func enterDesk(t *testing.T) {
 
 func TestRunFeeds(t *testing.T) {
 	enterDesk(t)
+	t.Setenv("HOME", ".")
+	t.Setenv("USERPROFILE", ".")
 	for _, c := range []struct{ line, stdout, stderr string }{
 		{"rate.onnx 16000", "y: i32[] [16000]\n", ""},
 		{"rate.onnx -i x=-3", "y: i32[] [-3]\n", ""},
@@ -85,6 +88,12 @@ func TestRunFeeds(t *testing.T) {
 		{"ids.onnx [1,2]", "y: i64[1,2] [1 2]\n", "x: the value is [2], and was taken as [1,2]\n"},
 		{"rows.onnx row.csv", "y: f32[1,3] [1 3 2]\n", "x: read row.csv as f32[1,3]\n"},
 		{"ids.onnx column.csv --csv header", "y: i64[2,1] [2 3]\n", "x: read column.csv as i64[2,1]\n"},
+		{"ids.onnx -i x=mixed.json", "y: i64[1,1] [9007199254740993]\n", ""},
+		{
+			"ids.onnx mixed.json", "y: i64[1,1] [9007199254740993]\n",
+			"mixed.json: left out [\"score\"], which the model does not take\n",
+		},
+		{"rows.onnx -i x=~/savez.npz", "y: f32[1,3] [1 2 3]\n", ""},
 		{"rows.onnx savez.npz", "y: f32[1,3] [1 2 3]\n", ""},
 		{"rows.onnx savez.npz --output twice --output x", "twice: f32[1,3] [2 4 6]\nx: f32[1,3] [1 2 3]\n", ""},
 		{
@@ -112,7 +121,7 @@ func TestRunFeeds(t *testing.T) {
 		},
 		{
 			"open.onnx -i x=upload --dim height=1 --dim width=1 --background #ff33cc " +
-				"--bgr --pixel-max 255 --mean 2,3,5 --std 2", "y: f32[1,3,1,1] [50 24 125]\n",
+				"--bgr --pixel-max 255 --mean [2,3,5] --std 2", "y: f32[1,3,1,1] [50 24 125]\n",
 			"x: upload is a 2x1 PNG\nx: blended it with the background #ff33cc\n" +
 				"x: resized it to 1x1, stretching it (--crop would keep its proportions)\n" +
 				"x: made NCHW f32[1,3,1,1]: BGR from 0 to 255, minus [2 3 5], divided by [2]\n",
@@ -131,11 +140,29 @@ func TestRunFeeds(t *testing.T) {
 
 func TestRunReadsStdin(t *testing.T) {
 	enterDesk(t)
-	var stdout, stderr strings.Builder
-	stdin := strings.NewReader("[1, 2]\n")
-	status := newProgram(stdin, &stdout, &stderr).execute(t.Context(), words("run ids.onnx - -o -"))
-	if want := `{"y":[[1,2]]}` + "\n"; status != statusDone || stdout.String() != want {
-		t.Errorf("got status %d, %q and %q, want %q", status, stdout.String(), stderr.String(), want)
+	for _, text := range []string{
+		"[1, 2]\n", "\ufeff\n {\"x\": [1, 2]}", "a;b\r\n1;2\r\n", "\xff\xfe[\x001\x00,\x002\x00]\x00",
+		"\xff\xfe1\x00\t\x002\x00",
+	} {
+		var stdout, stderr strings.Builder
+		status := newProgram(strings.NewReader(text), &stdout, &stderr).execute(t.Context(), words("run ids.onnx - -o -"))
+		if want := `{"y":[[1,2]]}` + "\n"; status != statusDone || stdout.String() != want {
+			t.Errorf("%q: got status %d, %q and %q, want %q", text, status, stdout.String(), stderr.String(), want)
+		}
+	}
+}
+
+func TestReadOnlyResultsStay(t *testing.T) {
+	enterDesk(t)
+	for path, flags := range map[string]string{"y.csv": "-o y.csv", "one/output_0.npy": "-o one"} {
+		if err := os.WriteFile(path, []byte("old"), 0o400); err != nil {
+			t.Fatal(err)
+		}
+		r := kncli(t.Context(), words("run rows.onnx row.csv "+flags)...)
+		want := result{statusFailed, "", "kncli: cannot write " + filepath.FromSlash(path) + ": the file is read-only\n"}
+		if kept, _ := os.ReadFile(path); r != want || string(kept) != "old" {
+			t.Errorf("%s: got %+v, and the file holds %q", flags, r, kept)
+		}
 	}
 }
 
@@ -151,6 +178,10 @@ func TestRunNamesTheMistake(t *testing.T) {
 			"open.onnx pair.png --layout NCWH":     "not one of NCHW",
 			"open.onnx pair.png --background pink": "hexadecimal",
 			"rows.onnx --max-memory lots":          "such as 500MB",
+			"rows.onnx --max-memory 1,5GB":         "such as 500MB",
+			"rows.onnx row.csv -output=out.npy":    "two dashes: --output",
+			"rows.onnx row.csv -max-rank 3":        "two dashes: --max-rank",
+			"open.onnx pair.png --mean 1, 2, 3":    "in quotes",
 			"rows.onnx --max-nodes 0":              "above 0",
 			"rows.onnx --max-rank 65":              "cannot be over 64",
 		},
@@ -167,6 +198,7 @@ func TestRunNamesTheMistake(t *testing.T) {
 			"rows.onnx column.csv":                      "write it as a row",
 			"rows.onnx doubles.npy -o out":              "is f64, but the model takes f32: add --cast",
 			"ids.onnx doubles.npy --cast -o out":        "0.1, which i64 cannot hold",
+			"ids.onnx -i x=half.json":                   "0.5 does not fit i64",
 			"ids.onnx [1.5]":                            "1.5 does not fit i64",
 			"ids.onnx [1, 2]":                           "put it in quotes",
 			"rate.onnx 3000000000":                      "does not fit i32",

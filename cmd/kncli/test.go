@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -159,7 +160,7 @@ func (t *tester) print(verdict, format string, args ...any) {
 
 func (t *tester) report(what string, err error) (passed bool) {
 	if err != nil {
-		t.print("FAIL", "%s: %v", what, withLimitHint(err))
+		t.print("FAIL", "%s: %s", what, strings.TrimPrefix(withLimitHint(err).Error(), what+": "))
 	} else {
 		t.print("ok", "%s", what)
 	}

@@ -5,35 +5,78 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
+// descriptor matches the names that a shell has for files which are open already.
+var descriptor = regexp.MustCompile(`^/(dev/std(in|out|err)|(dev|proc/self)/fd/\d+)$`)
+
+// IsStream reports whether path is a pipe, a device or an open descriptor, which cannot be replaced.
+// A descriptor may lead to an ordinary file, as in "-o /dev/stdout >>log", but what that holds is not ours to drop.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && (!info.Mode().IsRegular() || descriptor.MatchString(path))
+}
+
+// Target returns the file that Write would make or replace for a path that is no stream. It follows symbolic links.
+// It refuses one that may not be written, since renaming would ask only the folder's permission.
+func Target(path string) (string, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		link, notLink := os.Readlink(path)
+		if notLink != nil {
+			return path, nil
+		}
+		if !filepath.IsAbs(link) {
+			dir, _ := filepath.Split(path)
+			link = dir + link // Join would resolve .. without regard to links
+		}
+		return Target(link) // Stat has refused loops
+	}
+	if err != nil {
+		return "", err
+	}
+	if info.IsDir() {
+		return "", &fs.PathError{Op: "open", Path: path, Err: errors.New("it is a folder")}
+	}
+	if info.Mode().Perm()&0o222 == 0 {
+		return "", &fs.PathError{Op: "open", Path: path, Err: errors.New("the file is read-only")}
+	}
+	// Other errors, such as that of a program which is running, do not stand in the way of a rename.
+	if file, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		_ = file.Close() // nothing was written
+	} else if errors.Is(err, fs.ErrPermission) {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
 // Write gives write a new file beside path, and renames that once it is whole. A file that it replaces passes on its
-// permissions, and a symbolic link stays one. A pipe or a device cannot be replaced, and is written in place.
+// permissions, and a symbolic link stays one. A stream is written in place.
 func Write(path string, write func(io.Writer) error) error {
-	old, err := os.Stat(path)
-	exists := err == nil
-	if exists && !old.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if IsStream(path) {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {
 			return err
 		}
 		return errors.Join(write(file), file.Close())
 	}
-	if exists {
-		if path, err = filepath.EvalSymlinks(path); err != nil {
-			return err
-		}
+	path, err := Target(path)
+	if err != nil {
+		return err
 	}
 	// os.CreateTemp would ignore the umask and make the result private.
-	scratch := filepath.Join(filepath.Dir(path), ".kn-"+rand.Text())
+	dir, _ := filepath.Split(path)
+	scratch := dir + ".kn-" + rand.Text()
 	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(scratch)
-	if exists {
+	if old, err := os.Stat(path); err == nil {
 		_ = file.Chmod(old.Mode().Perm()) // some file systems have no permissions
 	}
 	if err := errors.Join(write(file), file.Close()); err != nil {

@@ -4,9 +4,11 @@ package atomicfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -42,5 +44,40 @@ func TestLinksAndPermissionsStay(t *testing.T) {
 	}
 	if got, _ := os.ReadFile(target); string(got) != "new" || info.Mode().Perm() != 0o600 {
 		t.Errorf("the target holds %q, with mode %v", got, info.Mode())
+	}
+}
+
+func TestALinkToAnAbsentFileMakesIt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	err := errors.Join(os.MkdirAll("far/inner", 0o700), os.Symlink("far/inner", "near"),
+		os.Symlink("../target", "near/link"), Write("near/link", writing("new", nil)))
+	if got, _ := os.ReadFile("far/target"); err != nil || string(got) != "new" {
+		t.Errorf("the target holds %q after %v", got, err)
+	}
+	if err := errors.Join(os.Symlink("loop", "loop"), Write("loop", writing("new", nil))); err == nil {
+		t.Error("a link to itself was written")
+	}
+}
+
+func TestAReadOnlyFileStays(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a")
+	if err := os.WriteFile(path, []byte("old"), 0o400); err != nil {
+		t.Fatal(err)
+	}
+	err := Write(path, writing("new", nil))
+	if kept, _ := os.ReadFile(path); !strings.Contains(fmt.Sprint(err), "read-only") || string(kept) != "old" {
+		t.Errorf("the file holds %q after %v", kept, err)
+	}
+}
+
+func TestAnOpenFileIsAddedTo(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	err = errors.Join(writing("old ", nil)(log), Write(fmt.Sprint("/dev/fd/", log.Fd()), writing("new", nil)))
+	if got, _ := os.ReadFile(log.Name()); err != nil || string(got) != "old new" {
+		t.Errorf("the file holds %q after %v", got, err)
 	}
 }

@@ -117,8 +117,8 @@ func TestImageSpec(t *testing.T) {
 
 		{shape.Of(1, 3, 8, 3), "", "could be NCHW or NHWC, so the layout must be given"},
 		{shape.Of("a", "b", "d", "e"), "", "(NCHW or NHWC), the layout must be given"},
-		{shape.Of("batch", 784), "", "does not look like an image"},
-		{shape.Of(1, 784), "", "does not look like an image"},
+		{shape.Of("batch", 784), "", "pixels in a row"},
+		{shape.Of(1, 784), "", "pixels in a row"},
 		{shape.Of("batch", "length", 384), "", "does not look like an image"},
 		{shape.Of(1, 17, 8, 8), "", "not the shape of one image"},
 		{shape.Of(8, 3, 20, 30), "", "not the shape of one image"},

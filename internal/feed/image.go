@@ -34,11 +34,16 @@ func ImageSpec(want shape.Shape, layout string, sizes map[string]int) (imageio.S
 	}
 
 	var possible, likely []string
+	strips := 0
 	for _, layout := range Layouts {
 		if _, err := specFor(settled, layout); err != nil {
 			continue
 		}
-		possible = append(possible, layout)
+		if !isStrip(want, layout) {
+			possible = append(possible, layout)
+		} else {
+			strips++
+		}
 		// A fixed number of channels outweighs a stack of grey images.
 		if pointsTo(want, layout) && (strings.Contains(layout, "C") || len(likely) == 0) {
 			likely = append(likely, layout)
@@ -52,9 +57,18 @@ func ImageSpec(want shape.Shape, layout string, sizes map[string]int) (imageio.S
 	case len(possible) > 0:
 		return imageio.Spec{}, fmt.Errorf("%v does not look like an image; if it is one (%s), %w",
 			want, strings.Join(possible, " or "), ErrLayout)
+	case strips > 0:
+		return imageio.Spec{}, fmt.Errorf("%v does not look like an image, since it has no axes for both height and "+
+			"width: if it takes pixels in a row, save those as a tensor file", want)
 	}
 	return imageio.Spec{}, fmt.Errorf("%v is not the shape of one image, which is among %s, with 1, 3 or 4 channels",
 		settled, strings.Join(Layouts, ", "))
+}
+
+// isStrip reports whether a layout would squeeze an image into one row or column. That is no way to feed [1,784].
+func isStrip(want shape.Shape, layout string) bool {
+	sides := []shape.Size{want[strings.Index(layout, "H")], want[strings.Index(layout, "W")]}
+	return slices.ContainsFunc(sides, func(side shape.Size) bool { return side == shape.Fixed(1) || isBatch(side) })
 }
 
 // pointsTo reports whether a shape gives a reason to believe in a layout that it allows.

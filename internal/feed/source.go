@@ -15,7 +15,12 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/imageio"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
@@ -37,9 +42,29 @@ var ImageExtensions = []string{"png", "jpg", "jpeg"}
 // otherImageExtensions go to the image decoder too: it says what such a file is, or finds that it is a JPEG after all.
 var otherImageExtensions = []string{"gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "avif", "jxl", "jp2", "svg"}
 
+// Types are those that text is read as.
+type Types struct {
+	Named map[string]dtype.Type
+	// Only is for a file of one tensor, unless Named has its name. It may be 0.
+	Only dtype.Type
+}
+
 // Load reads a value as it is typed, "-" for stdin, or else the file of that name.
-func Load(argument string, stdin io.Reader, bounds limits.Set, options ...tensorio.Option) (*Source, error) {
-	source, options := &Source{Name: argument}, append(options, tensorio.WithLimits(bounds))
+func Load(argument string, stdin io.Reader, bounds limits.Set, types Types, hints []tensorio.Hint) (*Source, error) {
+	options := []tensorio.Option{tensorio.WithLimits(bounds), tensorio.WithTypes(types.Named), tensorio.WithCSV(hints...)}
+	source, err := load(argument, stdin, bounds, append(options, tensorio.WithType(types.Only)))
+	// How many tensors there are is known only afterwards, and among several, those that are not wanted need not fit.
+	isSpent := argument == "-" || atomicfile.IsStream(argument)
+	if err != nil && source != nil && source.Format == tensorio.JSON && types.Only != 0 && !isSpent {
+		if several, err := load(argument, stdin, bounds, options); err == nil && len(several.Tensors) > 1 {
+			return several, nil
+		}
+	}
+	return source, err
+}
+
+func load(argument string, stdin io.Reader, bounds limits.Set, options []tensorio.Option) (*Source, error) {
+	source := &Source{Name: argument}
 	var err error
 	if source.Format, _ = tensorio.FormatOf(argument); source.Format != "" {
 		source.Tensors, err = tensorio.ReadAllFile(argument, options...)
@@ -94,7 +119,7 @@ func asJSON(argument string) (text string, isValue bool) {
 // readAny goes by the contents, as a pipe has no extension and can be read only once.
 func (s *Source) readAny(r io.Reader, bounds limits.Set, options []tensorio.Option) (err error) {
 	buffered := bufio.NewReader(r)
-	const enough = 16
+	const enough = 256
 	start, err := buffered.Peek(enough)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -103,12 +128,21 @@ func (s *Source) readAny(r io.Reader, bounds limits.Set, options []tensorio.Opti
 		s.Image, err = imageio.Decode(buffered, imageio.WithLimits(bounds))
 		return err
 	}
-	// Of the formats that their contents give away, only JSON can start without a byte that text lacks.
-	if !bytes.ContainsFunc(start, func(r rune) bool { return r < '\t' }) {
-		s.Format = tensorio.JSON
-	}
-	s.Tensors, err = tensorio.ReadAll(buffered, "", options...)
+	s.Format = textFormat(start)
+	s.Tensors, err = tensorio.ReadAll(buffered, s.Format, options...)
 	return err
+}
+
+// textFormat returns the format of text that starts so, or "" if it is not text, and tensorio can tell what it is.
+func textFormat(start []byte) tensorio.Format {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start) // the last character may be cut
+	switch text = bytes.TrimSpace(text); {
+	case len(text) == 0 || bytes.ContainsFunc(text, func(r rune) bool { return r < '\t' }):
+		return ""
+	case text[0] == '[' || text[0] == '{':
+		return tensorio.JSON
+	}
+	return tensorio.CSV
 }
 
 // Pick returns the tensor of that name, or else the only one.

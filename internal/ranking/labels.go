@@ -82,7 +82,7 @@ func parseJSONLabels(text []byte) (labels []string, err error) {
 	if json.Unmarshal(text, &config) == nil && config.ID2Label != nil {
 		text = config.ID2Label
 	}
-	var byPosition map[string]string
+	var byPosition map[string]jsonLabel
 	if json.Unmarshal(text, &byPosition) != nil {
 		return nil, errors.New(`it must be ["cat", ...], or {"0": "cat", ...}, or hold the latter as "id2label"`)
 	}
@@ -92,7 +92,19 @@ func parseJSONLabels(text []byte) (labels []string, err error) {
 		if !found {
 			return nil, fmt.Errorf(`it has no label for class "%d"`, i)
 		}
-		labels[i] = label
+		labels[i] = string(label)
 	}
 	return labels, nil
+}
+
+// A jsonLabel is a name, or a list of them, as in the ["n01440764", "tench"] of Keras's ImageNet classes.
+type jsonLabel string
+
+func (l *jsonLabel) UnmarshalJSON(text []byte) error {
+	var names []string
+	if json.Unmarshal(text, &names) != nil {
+		return json.Unmarshal(text, (*string)(l))
+	}
+	*l = jsonLabel(strings.Join(names, " "))
+	return nil
 }

@@ -45,6 +45,7 @@ var labelFiles = []struct {
 	{"\xfe\xff\x00a\x00,\x00 \x00b\x00\n\x00\xe9", false, ""},
 	{"\ufeff" + `["a, b", "é"]`, true, ""},
 	{`{"1": "é", "0": "a, b"}`, true, ""},
+	{`{"1": ["é"], "0": ["a,", "b"]}`, true, ""},
 	{`{"layers": 2, "id2label": {"1": "é", "0": "a, b"}}`, true, ""},
 	{"a, b\n\xe9", false, "save it as UTF-8"},
 	{"a\x00\n\x00b\x00", false, "save it as UTF-8"},

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/kn/kn/internal/atomicfile"
 )
 
 const scratchPrefix = ".kn-"
@@ -32,8 +34,11 @@ func CheckFolder(dir string, entries []Entry) error {
 func locate(dir string, entries []Entry) (string, error) {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name)
-		if info, err := os.Lstat(path); err == nil && info.IsDir() {
-			return "", fmt.Errorf("cannot write %s: it is a folder", path)
+		// A link is replaced and not followed, so that nothing outside dir changes.
+		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			if _, err := atomicfile.Target(path); err != nil {
+				return "", about(path, err)
+			}
 		}
 	}
 	for at := filepath.Clean(dir); ; at = filepath.Dir(at) {

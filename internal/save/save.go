@@ -22,15 +22,9 @@ var untidy sync.RWMutex
 // It is prompt once the writers' contexts are done.
 func Finish() { untidy.Lock() }
 
-// IsStream reports whether path is a pipe or a device, which is written in place.
-func IsStream(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
-}
-
 // File replaces one file with what write writes, unless ctx is done first.
 func File(ctx context.Context, path string, write func(io.Writer) error) error {
-	if !IsStream(path) { // a pipe has no temporary file, and may block for ever
+	if !atomicfile.IsStream(path) { // a pipe has no temporary file, and may block for ever
 		untidy.RLock()
 		defer untidy.RUnlock()
 	}
@@ -39,7 +33,7 @@ func File(ctx context.Context, path string, write func(io.Writer) error) error {
 
 func writeFile(ctx context.Context, path string, write func(io.Writer) error) error {
 	return atomicfile.Write(path, func(w io.Writer) error {
-		// An encoder may go on for long after a write has failed, so it is left behind rather than waited for.
+		// A write to a pipe may block for ever, and an encoder may work long between writes, so neither is waited for.
 		done := make(chan error, 1)
 		go func() { done <- write(heedful{ctx, w}) }()
 		select {
@@ -71,18 +65,14 @@ func (w heedful) Write(data []byte) (written int, err error) {
 
 // CheckFile returns the error that File would meet at path, so that no long work is done in vain.
 func CheckFile(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("cannot write %s: it is a folder", path)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return about(path, err)
-	}
-	if IsStream(path) {
+	if atomicfile.IsStream(path) {
 		return nil
 	}
-	dir := filepath.Dir(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		dir = filepath.Dir(target)
+	target, err := atomicfile.Target(path)
+	if err != nil {
+		return about(path, err)
 	}
+	dir := filepath.Dir(target)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot write %s: there is no folder %s", path, dir)
 	}
