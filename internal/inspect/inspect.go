@@ -141,13 +141,14 @@ type cost struct {
 }
 
 // costOf counts the dearer branch of an if, and one trip of a loop whose trips data decides.
+// Stages take turns with one arena, so the largest need is its size.
 func costOf(r exec.Routine) (total cost) {
 	for _, s := range r.Stages {
 		if s.Program != nil {
 			steps, placement := planOf(s).Steps, placementOf(s)
 			total.kernels, total.open = total.kernels+len(steps), total.open || placement == nil
 			if placement != nil {
-				total.arenaBytes += s.Bound.ArenaBytes()
+				total.arenaBytes = max(total.arenaBytes, s.Bound.ArenaBytes())
 				for _, step := range steps {
 					total.operations += placement.Event(step).Operations
 				}
@@ -157,7 +158,7 @@ func costOf(r exec.Routine) (total cost) {
 			var operations float64
 			for _, body := range c.Bodies {
 				part := costOf(body)
-				total.kernels, total.arenaBytes = total.kernels+part.kernels, total.arenaBytes+part.arenaBytes
+				total.kernels, total.arenaBytes = total.kernels+part.kernels, max(total.arenaBytes, part.arenaBytes)
 				operations, total.open = max(operations, part.operations), total.open || part.open || c.Trips < 0
 			}
 			if c.Kind == "loop" && c.Trips >= 0 {

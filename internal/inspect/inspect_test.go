@@ -101,6 +101,22 @@ func TestSummary(t *testing.T) {
 	expect(t, sampletest.Open(t, layers(), sample.Request{}), `{"assumed_sizes": ["batch"], "operations": 672}`)
 }
 
+func TestStagesShareTheArena(t *testing.T) {
+	m := onnxtest.New(17)
+	x, flag := m.Input("x", dtype.F32, 4, 8), m.Input("flag", dtype.Bool)
+	widen := func(g *onnxtest.Model, v any, width int) any {
+		return g.Op("MatMul", g.Op("Relu", g.Op("MatMul", v, ones(8, width))), ones(width, 8))
+	}
+	before, then, otherwise := widen(m, x, 32), m.Subgraph(), m.Subgraph()
+	widen(then, before, 64)
+	widen(otherwise, before, 16)
+	m.Op("If", flag, onnxtest.Attrs{
+		"then_branch": then.Output(rename(then, "t")), "else_branch": otherwise.Output(rename(otherwise, "e")),
+	})
+	// The widest of the three hidden layers is f32[4,64].
+	expect(t, sampletest.Open(t, m.Output(rename(m, "y")), sample.Request{}), `{"kernels": 6, "arena_bytes": 1024}`)
+}
+
 func TestViews(t *testing.T) {
 	m := sampletest.Open(t, layers(), sample.Request{Sizes: map[string]int{"batch": 3}})
 	for view, lines := range map[string][]string{

@@ -66,9 +66,9 @@ func (l *Listing) WriteText(w io.Writer) error {
 	l.writeNodes(out, "")
 	if len(l.buffers) > 0 {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-		fmt.Fprint(table, "\nbuffer\tarena\toffset\tbytes\tkernels\t\n")
+		fmt.Fprint(table, "\nbuffer\tstage\toffset\tbytes\tkernels\t\n")
 		for _, b := range l.buffers {
-			fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d-%d\t\n", b.name, b.arena, b.offset, b.bytes, b.first, b.last)
+			fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d-%d\t\n", b.name, b.stage, b.offset, b.bytes, b.first, b.last)
 		}
 		_ = table.Flush() // out keeps the error
 	}

@@ -17,13 +17,13 @@ type compiledLister struct {
 	isPlan          bool
 	slots           map[int]operand
 	buffers         []buffer
-	kernels, arenas int
+	kernels, stages int
 }
 
-// A buffer is a place in an arena, and the first and the last kernel that touch it. Each stage has its own arena.
+// A buffer is a place in the arena, and the first and the last kernel that touch it. Each stage lays it out anew.
 type buffer struct {
 	name                              string
-	arena, offset, bytes, first, last int
+	stage, offset, bytes, first, last int
 }
 
 // whole lists the outermost routine, which was compiled from g.
@@ -104,7 +104,7 @@ func (c *compiledLister) plan(l *Listing, s exec.Stage) []operand {
 	plan, placement := planOf(s), placementOf(s)
 	inputs, outputs := c.operands(s.Inputs), make([]operand, len(s.Outputs))
 	named, places := map[*kernels.Buffer]operand{}, map[*kernels.Buffer]int{}
-	c.arenas++
+	c.stages++
 	touch := func(v kernels.View) operand {
 		b := v.Buffer
 		switch {
@@ -120,7 +120,7 @@ func (c *compiledLister) plan(l *Listing, s exec.Stage) []operand {
 			if named[b] = (operand{name: c.newName()}); placement != nil {
 				offset := placement.Offsets[b.ID]
 				places[b] = len(c.buffers)
-				c.buffers = append(c.buffers, buffer{named[b].name, c.arenas, offset, placement.Ends[b.ID] - offset, c.kernels, 0})
+				c.buffers = append(c.buffers, buffer{named[b].name, c.stages, offset, placement.Ends[b.ID] - offset, c.kernels, 0})
 			}
 		}
 		if i, placed := places[b]; placed {
