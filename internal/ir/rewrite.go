@@ -1,6 +1,8 @@
 package ir
 
 import (
+	"slices"
+
 	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/shape"
 )
@@ -31,15 +33,17 @@ func lookUp(table, values []*Value) []*Value {
 func Rewrite(g *Graph, visit func(r *Rewriter, old *Node, args []*Value) []*Value) *Graph {
 	r := &Rewriter{mapped: make([]*Value, g.ValueCount)}
 	r.Checks = g.checksSoFar()
-	for _, n := range g.Live() {
+	live := g.Live()
+	r.graph.Nodes = make([]*Node, 0, len(live))
+	for _, n := range live {
 		r.Source = n.Source
 		var results []*Value
 		if input, ok := n.Op.(Input); ok {
 			results = []*Value{r.Input(input.Name, input.Type)}
 		} else if args := r.NewAll(n.Args); visit == nil {
-			results = r.ApplyAll(n.Op, args...)
+			results = r.keep(n, args)
 		} else if results = visit(r, n, args); results == nil {
-			results = r.ApplyAll(n.Op, args...)
+			results = r.keep(n, args)
 		}
 		for i, old := range n.Results {
 			if results[i].DType != old.DType {
@@ -54,6 +58,25 @@ func Rewrite(g *Graph, visit func(r *Rewriter, old *Node, args []*Value) []*Valu
 	rewritten := r.Graph()
 	rewritten.settled = r.settled
 	return rewritten
+}
+
+// keep appends a copy of a node, which takes over args. Most nodes come through most passes unchanged, so this skips
+// the type rule where the operands have their old types. The checks were carried over.
+func (r *Rewriter) keep(old *Node, args []*Value) []*Value {
+	if len(old.Results) != 1 || !slices.EqualFunc(args, old.Args, func(v, w *Value) bool { return v.Equal(w.Type) }) {
+		return r.ApplyAll(old.Op, args...)
+	}
+	together := &struct {
+		node    Node
+		value   Value
+		results [1]*Value
+	}{}
+	together.node = Node{Op: old.Op, Args: args, Results: together.results[:], Source: r.Source}
+	together.value = Value{Type: old.Results[0].Type, Node: &together.node, ID: r.graph.ValueCount}
+	together.results[0] = &together.value
+	r.graph.ValueCount++
+	r.graph.Nodes = append(r.graph.Nodes, &together.node)
+	return together.node.Results
 }
 
 // Expand appends op, replacing it with its body, and so on within that, unless keep accepts it.
