@@ -45,7 +45,7 @@ func Ask(v *ir.Value, origins Origins) *Question {
 		switch n.Op.(type) {
 		case ir.Input:
 			q.Inputs, answerable = append(q.Inputs, n.Results[0]), origins.Inputs[n.Results[0]]
-		case ir.If, ir.Loop, ir.Composite:
+		case ir.If, ir.Loop, ir.Composite, ir.Pool: // the memory that these need does not bound their time
 			return nil
 		}
 		for _, arg := range n.Args {

@@ -1,6 +1,12 @@
 package importer_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/kntest"
+	"github.com/kn/kn/onnx"
+)
 
 func TestExpandChecksTheShapeThatIsAskedFor(t *testing.T) {
 	refuse(t, "must be 1 or", 13, func(f *fixture) string {
@@ -22,4 +28,17 @@ func TestReverseSequenceChecksItsLengths(t *testing.T) {
 			return f.Op("ReverseSequence", f.feed(counting(6).in(3, 2)), f.feed(i64{length, 2}.in()))
 		})
 	}
+}
+
+func TestASequenceThatOutgrowsAList(t *testing.T) {
+	const length = 1030
+	f := newFixture(13, false)
+	x := f.feed(f32{1}.in())
+	sequence := f.Op("SequenceEmpty")
+	for i := range length {
+		sequence = f.Op("SequenceInsert", sequence, f.Op("Mul", x, float64(i)))
+	}
+	sequence = f.Op("SequenceInsert", f.Op("SequenceErase", sequence, 0), x, 0)
+	f.want(f.Op("ConcatFromSequence", sequence, attrs{"axis": 0}), append(f32{1}, counting(length)[1:]...).in())
+	kntest.TestAll(t, must(onnx.ImportFS(f.FS(), onnxtest.File))(t), f.inputs, f.wanted)
 }

@@ -100,7 +100,7 @@ func (f *folder) compute(v *ir.Value) *folded {
 		return &folded{array: array.Over(v.DType, nil, dims...)}
 	}
 	switch op := v.Node.Op.(type) {
-	case ir.Input:
+	case ir.Input, ir.Pool: // the windows of a pool can be huge, however small its operand and its result
 		return nil
 	case ir.Constant:
 		return &folded{array: ir.Must(op.Load())}

@@ -68,7 +68,7 @@ func sequenceAt(n *node) *ir.Value {
 
 func (im *importer) appendItem(sequence value, item *ir.Value) value {
 	t := im.itemTypeOf(sequence).join(im.itemTypeFor(item.Type))
-	if l, ok := sequence.(list); ok {
+	if l, ok := sequence.(list); ok && l.isShort() {
 		return list{t.dtype, append(slices.Clip(l.items), item)}
 	}
 	p, last := im.pack(sequence, t), im.pack(list{item.DType, []*ir.Value{item}}, t)
@@ -81,7 +81,7 @@ func sequenceInsert(n *node) []value {
 		return []value{n.appendItem(sequence, item)}
 	}
 	t, position := n.itemTypeOf(sequence).join(n.itemTypeFor(item.Type)), n.position(2, zero)
-	if l, at, known := n.inList(sequence, position, true); known {
+	if l, at, known := n.inList(sequence, position, true); known && l.isShort() {
 		return []value{list{l.dtype, slices.Insert(slices.Clone(l.items), at, item)}}
 	}
 	p := n.pack(sequence, t)
@@ -91,7 +91,7 @@ func sequenceInsert(n *node) []value {
 
 func sequenceErase(n *node) []value {
 	sequence, position := n.operand(0), n.position(1, shape.Fixed(-1))
-	if l, at, known := n.inList(sequence, position, false); known {
+	if l, at, known := n.inList(sequence, position, false); known && l.isShort() {
 		return []value{list{l.dtype, slices.Delete(slices.Clone(l.items), at, at+1)}}
 	}
 	p := n.packed(sequence)

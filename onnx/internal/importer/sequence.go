@@ -21,6 +21,10 @@ func (l list) String() string {
 	return fmt.Sprintf("a sequence of %d %v tensors", len(l.items), l.dtype)
 }
 
+// isShort reports whether a change may copy the list. A long one is packed instead, or a chain of changes would take
+// the square of its length to import.
+func (l list) isShort() bool { return len(l.items) <= maxFolded }
+
 // packed is a sequence whose length, or a position in which, only the run can tell. Its items have one rank.
 type packed struct {
 	itemType
