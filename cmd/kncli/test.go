@@ -167,8 +167,8 @@ func (t *tester) report(what string, err error) (passed bool) {
 	return err == nil
 }
 
-// locate prints the node that a search finds. rerun is the start of a command that runs the model on the same inputs.
-func (t *tester) locate(rerun string, search func() (*crosscheck.Culprit, error)) {
+// locate prints the node that a search finds, and a command that shows its result for the same inputs and backend.
+func (t *tester) locate(model, dataSet string, on *kn.Backend, search func() (*crosscheck.Culprit, error)) {
 	defer working(t.command, "looking for the first node that diverges")()
 	culprit, err := search()
 	if err != nil {
@@ -176,7 +176,8 @@ func (t *tester) locate(rerun string, search func() (*crosscheck.Culprit, error)
 		return
 	}
 	t.print("", "the first node that diverges is %v", culprit)
-	t.print("", "to see it: kncli run %s --output %s", rerun, shellWord(culprit.Value))
+	t.print("", "to see it: kncli run %s --data %s --backend %s --output %s",
+		shellWord(model), shellWord(dataSet), on.Name(), shellWord(culprit.Value))
 }
 
 func (t *tester) testCase(path string) bool {
@@ -190,7 +191,7 @@ func (t *tester) testCase(path string) bool {
 	}
 	failure, inDataSet := errors.AsType[*cases.DataSetError](err)
 	if _, isWrong := errors.AsType[*compare.WrongOutput](err); inDataSet && isWrong {
-		t.locate(shellWord(c.Model())+" --data "+shellWord(failure.Path), func() (*crosscheck.Culprit, error) {
+		t.locate(c.Model(), failure.Path, t.chosen, func() (*crosscheck.Culprit, error) {
 			on := diverge.Target{Backend: t.chosen, Optimized: true}
 			return crosscheck.Explain(ctx, c, failure, on, limit, limitsOf(t.command))
 		})

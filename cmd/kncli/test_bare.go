@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -54,10 +55,6 @@ func (t *tester) testBare(path string) bool {
 	if err != nil {
 		return t.report(path, err)
 	}
-	rerun := shellWord(path) + " --data DIR"
-	if t.savePath != "" {
-		rerun = shellWord(path) + " --data " + shellWord(t.savePath)
-	}
 	passed := true
 	for _, on := range t.targets() {
 		what := fmt.Sprintf("%s on %v", path, on)
@@ -69,7 +66,9 @@ func (t *tester) testBare(path string) bool {
 		}
 		if !t.report(what, err) {
 			passed = false
-			t.locate(rerun+" --backend "+on.Backend.Name(), func() (*crosscheck.Culprit, error) { return trial.Locate(on, err) })
+			t.locate(path, cmp.Or(t.savePath, "DIR"), on.Backend, func() (*crosscheck.Culprit, error) {
+				return trial.Locate(on, err)
+			})
 		}
 	}
 	if !passed && t.savePath == "" {

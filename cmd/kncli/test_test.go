@@ -51,7 +51,8 @@ func TestTestNamesTheNodeInACase(t *testing.T) {
 	r := kncli(t.Context(), words("test both --backend cuda")...)
 	want := `     the first node that diverges is Neg "negated\n", whose result "negated\n" is wrong: ` +
 		"2 of 2 elements differ; the worst, at [0 1], is -14 but should be -7\n     to see it: kncli run "
-	if r.status != statusFailed || !strings.Contains(r.stdout, want) || !strings.Contains(r.stdout, `--output $'negated\n'`) {
+	const flags = `--backend planted --output $'negated\n'`
+	if r.status != statusFailed || !strings.Contains(r.stdout, want) || !strings.Contains(r.stdout, flags) {
 		t.Errorf("got %+v", r)
 	}
 }
