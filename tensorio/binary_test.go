@@ -123,7 +123,7 @@ func TestNPZMembersCannotShareBytes(t *testing.T) {
 
 func TestNamesCannotSteerInAnArchive(t *testing.T) {
 	want := named{}
-	for i, name := range []string{"", "..", "../../x", "/etc/x", `..\x`, "C:x", "d/", "a/b", "a%2Fb", "a\x00b", "größe"} {
+	for i, name := range []string{"", "..", "../../x", "/etc/x", `..\x`, "C:x", "d/", "a/../../x", "%2Fetc%2Fx", "a\x00b"} {
 		want[name] = tensor.Scalar(int64(i))
 	}
 	file := encode(t, tensorio.NPZ, want)
@@ -137,6 +137,16 @@ func TestNamesCannotSteerInAnArchive(t *testing.T) {
 	got, err := tensorio.ReadAll(strings.NewReader(file), tensorio.NPZ)
 	must(t, err)
 	wantSame(t, got, want)
+}
+
+func TestOrdinaryNamesStayInAnArchive(t *testing.T) {
+	for _, name := range []string{"output:0", "dense/kernel", "größe"} {
+		file := encode(t, tensorio.NPZ, named{name: tensor.Scalar(true)})
+		members, err := zip.NewReader(strings.NewReader(file), int64(len(file)))
+		if must(t, err); members.File[0].Name != name+".npy" {
+			t.Errorf("%q is stored as %q", name, members.File[0].Name)
+		}
+	}
 }
 
 func info(name, kind, shape string, start, end int) string {

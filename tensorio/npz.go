@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"net/url"
 	"path"
@@ -121,8 +122,13 @@ func tensorName(member *zip.File) string {
 	return name
 }
 
-// memberName escapes whatever would send a member to another folder or drive when the archive is unpacked.
+// memberName keeps names such as "output:0" and "dense/kernel", which NumPy then shows as they are. It escapes one that
+// zip forbids, or that would lead out of the folder when the archive is unpacked.
 func memberName(name string) string {
+	isOdd := func(c rune) bool { return c < ' ' || c == '\\' || c == '%' }
+	if hasDrive := strings.Index(name, ":") == 1; !hasDrive && fs.ValidPath(name) && !strings.ContainsFunc(name, isOdd) {
+		return name + npzSuffix
+	}
 	var escaped strings.Builder
 	for _, c := range []byte(name) {
 		if c < ' ' || strings.IndexByte(`/\:%`, c) >= 0 {
