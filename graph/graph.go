@@ -101,7 +101,7 @@ func (g *Graph) Iota(t dtype.Type, count shape.Size) Value {
 
 // ValueOf returns the value of a size, as an i64 with no axes.
 func (g *Graph) ValueOf(size shape.Size) Value {
-	return g.build("Dim", nil, func(b *ir.Builder, _ []*ir.Value) *ir.Value { return b.Dim(size) })
+	return g.build("ValueOf", nil, func(b *ir.Builder, _ []*ir.Value) *ir.Value { return b.Dim(size) })
 }
 
 // Call applies another graph to args, one for each of its inputs in the order in which they were added, and returns

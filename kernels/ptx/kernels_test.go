@@ -30,7 +30,7 @@ func TestMapLayouts(t *testing.T) {
 	}})
 	runCases(t, wideDevice, append(cases, kernelCase{"sizes", "map", func(r *rig) graph.Value {
 		n := r.in(f32, free(300)).Shape()[0]
-		return r.Add(r.Iota(dtype.I64, n), r.Dim(n.Mul(shape.Fixed(-1<<33))))
+		return r.Add(r.Iota(dtype.I64, n), r.ValueOf(n.Mul(shape.Fixed(-1<<33))))
 	}}))
 }
 
@@ -108,7 +108,11 @@ func TestOrderAndIndices(t *testing.T) {
 	for _, n := range []int{1, 2, 33, 64, 70} {
 		for axis := range 2 {
 			add("merge", func(r *rig) graph.Value {
-				_, positions := r.Sort(r.spoilt(f16, n+2, n), axis, n%2 == 0)
+				sort := r.Sort
+				if n%2 == 0 {
+					sort = r.SortDescending
+				}
+				_, positions := sort(r.spoilt(f16, n+2, n), axis)
 				return positions
 			}, "sort", n, axis)
 		}

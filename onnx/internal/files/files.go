@@ -27,6 +27,10 @@ type File struct {
 
 // OnDisk finds a file of the operating system.
 func OnDisk(name string, bounds guard.Limits) (*File, error) {
+	// This comes first, as the link to a pipe, such as /dev/stdin, leads to no path.
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, notRegular(name, info)
+	}
 	target, err := resolve(name)
 	if err != nil {
 		return nil, err
@@ -99,15 +103,21 @@ func InFS(fsys fs.FS, name string, bounds guard.Limits) (*File, error) {
 	return f, err
 }
 
+// notRegular refuses what cannot be read twice: opening a pipe could block, and a device may never end.
+func notRegular(name string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return fmt.Errorf("%s is a folder, not a file", name)
+	}
+	return fmt.Errorf("%s is not a regular file, but a pipe or a device", name)
+}
+
 func find(name string, bounds guard.Limits, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
 	info, err := stat()
 	switch {
 	case err != nil:
 		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder, not a file", name)
-	case !info.Mode().IsRegular(): // opening a pipe could block, and a device may never end
-		return nil, fmt.Errorf("%s is not a regular file", name)
+	case !info.Mode().IsRegular():
+		return nil, notRegular(name, info)
 	}
 	handle, err := open()
 	if err != nil {
