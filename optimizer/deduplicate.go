@@ -15,7 +15,7 @@ func deduplicate(g *ir.Graph, _ backend.Target) *ir.Graph {
 		text string
 		data *ir.Data
 	}
-	seen := map[key][]*ir.Node{}
+	seen := make(map[key][]*ir.Node, len(g.Nodes))
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		var k key
 		constant, isConstant := old.Op.(ir.Constant)
