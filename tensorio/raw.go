@@ -1,7 +1,6 @@
 package tensorio
 
 import (
-	"encoding/binary"
 	"io"
 	"slices"
 
@@ -13,10 +12,10 @@ import (
 const littleEndian, bigEndian = '<', '>'
 
 func nativeOrder() byte {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
-		return littleEndian
+	if array.BigEndian {
+		return bigEndian
 	}
-	return bigEndian
+	return littleEndian
 }
 
 func typeWithCode(codes map[dtype.Type]string, code string) (dtype.Type, bool) {
@@ -33,31 +32,17 @@ func readRaw(r io.Reader, a array.Array, order byte) error {
 	if _, err := io.ReadFull(r, a.Data); err != nil {
 		return err
 	}
-	if order != nativeOrder() {
-		swapBytes(a.Data, a.DType)
-	}
-	if a.DType == dtype.Bool {
-		// NumPy takes any byte but 0 as true, while kernels rely on 1.
-		for i, b := range a.Data {
-			a.Data[i] = min(b, 1)
-		}
-	}
+	array.FromFile(a, order == bigEndian)
 	return nil
 }
 
 // writeRaw writes the elements of a dense array, little-endian.
 func writeRaw(w io.Writer, a array.Array) error {
 	data := a.Bytes()
-	if nativeOrder() != littleEndian {
+	if array.BigEndian {
 		data = slices.Clone(data)
-		swapBytes(data, a.DType)
+		array.Reorder(data, a.DType, false)
 	}
 	_, err := w.Write(data)
 	return err
-}
-
-func swapBytes(data []byte, t dtype.Type) {
-	for element := range slices.Chunk(data, t.Size()) {
-		slices.Reverse(element)
-	}
 }

@@ -85,14 +85,8 @@ var safeToComplete = regexp.MustCompile(`^[\pL\pN_./:+-]+$`)
 
 var (
 	completeInputName = namesInModel("=", func(g *onnxpb.Graph) (names []string) {
-		weights := map[string]bool{}
-		for _, weight := range g.Initializers {
-			weights[weight.Name] = true
-		}
-		for _, input := range g.Inputs {
-			if !weights[input.Name] {
-				names = append(names, input.Name)
-			}
+		for _, input := range g.FedInputs() {
+			names = append(names, input.Name)
 		}
 		return names
 	})

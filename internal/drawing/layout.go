@@ -3,7 +3,7 @@ package drawing
 import (
 	"math"
 
-	"golang.org/x/text/width"
+	"github.com/kn/kn/internal/printable"
 )
 
 // Lengths are in pixels. The font is monospaced, so that text can be measured without it.
@@ -45,10 +45,7 @@ func textWidth(lines ...string) float64 {
 	for _, line := range lines {
 		cells := 0
 		for _, r := range line {
-			cells++
-			if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-				cells++
-			}
+			cells += printable.Cells(r)
 		}
 		widest = max(widest, cells)
 	}

@@ -38,7 +38,7 @@ func eachValue(g *ir.Graph, check func(*ir.Value) error) error {
 				return n.Source.Wrap(err)
 			}
 		}
-		for _, inner := range subgraphs(n) {
+		for _, inner := range n.Subgraphs() {
 			if err := eachValue(inner, check); err != nil {
 				return err
 			}
@@ -47,16 +47,9 @@ func eachValue(g *ir.Graph, check func(*ir.Value) error) error {
 	return nil
 }
 
-func subgraphs(n *ir.Node) []*ir.Graph {
-	if control, ok := n.Op.(ir.Control); ok {
-		return control.Subgraphs()
-	}
-	return nil
-}
-
 func checkNesting(g *ir.Graph, depth int, owner *backend.Owner) error {
 	for _, n := range g.Nodes {
-		for _, inner := range subgraphs(n) {
+		for _, inner := range n.Subgraphs() {
 			if err := owner.Limits.CheckNesting(depth + 1); err != nil {
 				return n.Source.Wrap(err)
 			}

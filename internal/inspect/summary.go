@@ -151,17 +151,9 @@ func (s *Summary) describeFile(m *sample.Model) {
 		s.Opsets[domain] = max(s.Opsets[domain], o.Version)
 	}
 	typeOf := importedTypes(m, &lister{})
-	g, isWeight := m.File.Graph, map[string]bool{}
-	for _, t := range g.Initializers {
-		isWeight[t.Name] = true
-	}
-	for _, t := range g.SparseInitializers {
-		isWeight[t.Values.Name] = true
-	}
-	for _, in := range g.Inputs {
-		if !isWeight[in.Name] {
-			s.Inputs = append(s.Inputs, portOf(in, typeOf(in.Name)))
-		}
+	g := m.File.Graph
+	for _, in := range g.FedInputs() {
+		s.Inputs = append(s.Inputs, portOf(in, typeOf(in.Name)))
 	}
 	for _, out := range g.Outputs {
 		s.Outputs = append(s.Outputs, portOf(out, typeOf(out.Name)))

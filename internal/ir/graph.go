@@ -40,6 +40,14 @@ type Node struct {
 	enclosed bool // made in a [Region] that has ended
 }
 
+// Subgraphs returns the graphs that n runs, which only a [Control] has.
+func (n *Node) Subgraphs() []*Graph {
+	if control, ok := n.Op.(Control); ok {
+		return control.Subgraphs()
+	}
+	return nil
+}
+
 // An Op is an operation with its attributes, held by value and never modified.
 type Op interface {
 	// String returns the name and every attribute.

@@ -10,10 +10,8 @@ func (g *Graph) String() string {
 	var text strings.Builder
 	for _, n := range g.Live() {
 		fmt.Fprintln(&text, n)
-		if control, ok := n.Op.(Control); ok {
-			for _, subgraph := range control.Subgraphs() {
-				fmt.Fprintf(&text, "{\n\t%s\n}\n", strings.ReplaceAll(strings.TrimSpace(subgraph.String()), "\n", "\n\t"))
-			}
+		for _, subgraph := range n.Subgraphs() {
+			fmt.Fprintf(&text, "{\n\t%s\n}\n", strings.ReplaceAll(strings.TrimSpace(subgraph.String()), "\n", "\n\t"))
 		}
 	}
 	for _, p := range g.Outputs {

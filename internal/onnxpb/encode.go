@@ -69,7 +69,7 @@ func (t *Tensor) encode() (e encoding) {
 	}
 	data := t.Held.Bytes()
 	e = e.bytes(tensorRaw, data)
-	swapIfBigEndian(e[len(e)-len(data):], t.DType.Size())
+	array.Reorder(e[len(e)-len(data):], t.DType, bigEndian)
 	return e
 }
 

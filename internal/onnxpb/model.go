@@ -1,5 +1,7 @@
 package onnxpb
 
+import "slices"
+
 // Model is a ModelProto, less what does not affect its results.
 type Model struct {
 	IRVersion int64
@@ -21,6 +23,26 @@ type Graph struct {
 	Initializers       []*Tensor
 	SparseInitializers []*SparseTensor
 	Inputs, Outputs    []ValueInfo
+}
+
+// WeightNames returns the names of the initializers, sparse ones too.
+func (g *Graph) WeightNames() (names []string) {
+	for _, t := range g.Initializers {
+		names = append(names, t.Name)
+	}
+	for _, t := range g.SparseInitializers {
+		names = append(names, t.Values.Name)
+	}
+	return names
+}
+
+// FedInputs returns the inputs that are not also weights.
+func (g *Graph) FedInputs() []ValueInfo {
+	isWeight := map[string]bool{}
+	for _, name := range g.WeightNames() {
+		isWeight[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(g.Inputs), func(in ValueInfo) bool { return isWeight[in.Name] })
 }
 
 // SparseTensor is a SparseTensorProto. Its name is that of Values.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -22,6 +21,9 @@ const (
 	tensorFloats, tensorInt32s, tensorInt64s, tensorRaw       = 4, 5, 7, 9
 	tensorDoubles, tensorUint64s, tensorExternal, tensorWhere = 10, 11, 13, 14
 )
+
+// ONNX stores elements little-endian.
+const bigEndian = false
 
 // SmallBytes is the size up to which a tensor is worth holding in memory, rather than reading each time.
 const SmallBytes = 4 << 10
@@ -171,7 +173,7 @@ func (t *Tensor) read(d *decoder) (array.Array, error) {
 	} else if count := t.readTyped(d, a.Data); d.err == nil && count != a.Len() {
 		return array.Array{}, fmt.Errorf("it has %d elements, but %s takes %d", count, a.Describe(), a.Len())
 	}
-	return fromLittleEndian(a), d.err
+	return array.FromFile(a, bigEndian), d.err
 }
 
 // ReadRaw returns the elements that lie one after another, little-endian, at a position in a file.
@@ -180,7 +182,7 @@ func (t *Tensor) ReadRaw(file io.ReaderAt, at int64) (array.Array, error) {
 	if err == nil {
 		err = ReadFull(file, a.Data, at)
 	}
-	return fromLittleEndian(a), err
+	return array.FromFile(a, bigEndian), err
 }
 
 // readTyped stores the entries of the typed data field in data, little-endian, and returns their number.
@@ -224,23 +226,4 @@ func typedField(t dtype.Type) (protowire.Number, protowire.Type) {
 		return tensorUint64s, protowire.VarintType
 	}
 	return tensorInt32s, protowire.VarintType
-}
-
-// fromLittleEndian converts a new array in place. It also makes each bool 0 or 1, as Go and the kernels assume.
-func fromLittleEndian(a array.Array) array.Array {
-	if a.DType == dtype.Bool {
-		for i, b := range a.Data {
-			a.Data[i] = min(b, 1)
-		}
-	}
-	swapIfBigEndian(a.Data, a.DType.Size())
-	return a
-}
-
-func swapIfBigEndian(data []byte, width int) {
-	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 && width > 1 {
-		for element := range slices.Chunk(data, width) {
-			slices.Reverse(element)
-		}
-	}
 }

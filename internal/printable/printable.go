@@ -4,6 +4,8 @@ package printable
 import (
 	"strconv"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // Text quotes text if it would otherwise break a line, drive a terminal, or not be UTF-8.
@@ -29,4 +31,12 @@ func Line(text string) string {
 		text = text[size:]
 	}
 	return string(line)
+}
+
+// Cells returns the columns that a character takes in a monospaced font.
+func Cells(r rune) int {
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
 }

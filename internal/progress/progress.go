@@ -12,7 +12,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
-	"golang.org/x/text/width"
+
+	"github.com/kn/kn/internal/printable"
 )
 
 const (
@@ -109,10 +110,7 @@ func fit(text string, columns int) (fitted string, covered int) {
 		if !unicode.IsPrint(r) {
 			r = '?'
 		}
-		cells := 1
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			cells = 2
-		}
+		cells := printable.Cells(r)
 		if covered+cells > columns {
 			break
 		}

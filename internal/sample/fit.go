@@ -34,10 +34,8 @@ func fit(g *ir.Graph, sizes map[string]int, free []string) error {
 func allChecks(g *ir.Graph) []ir.Check {
 	checks := slices.Clone(g.Checks)
 	for _, n := range g.Nodes {
-		if control, ok := n.Op.(ir.Control); ok {
-			for _, subgraph := range control.Subgraphs() {
-				checks = append(checks, allChecks(subgraph)...)
-			}
+		for _, subgraph := range n.Subgraphs() {
+			checks = append(checks, allChecks(subgraph)...)
 		}
 	}
 	return checks

@@ -18,14 +18,7 @@ import (
 // Architectures are the targets that generated PTX must assemble for.
 var Architectures = []string{"sm_80", "sm_90"}
 
-func path(name string) string {
-	cache := os.Getenv("KN_CACHE")
-	if cache == "" {
-		home, _ := os.UserHomeDir() // without a home, nothing is found
-		cache = filepath.Join(home, ".cache", "kn")
-	}
-	return filepath.Join(cache, "cuda", name)
-}
+func path(name string) string { return needs.InCache("cuda", name) }
 
 func find(t testing.TB, name string) string {
 	t.Helper()

@@ -2,7 +2,6 @@ package importer_test
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,8 +63,7 @@ func isNumeric(m *onnxpb.Model) bool {
 }
 
 func suiteCases(t testing.TB, want int, folders ...string) (selected []cases.Case) {
-	home, _ := os.UserHomeDir()
-	root := filepath.Join(cmp.Or(os.Getenv("KN_CACHE"), filepath.Join(home, ".cache", "kn")), "onnx-"+suiteVersion)
+	root := needs.InCache("onnx-" + suiteVersion)
 	if _, err := os.Stat(root); err != nil {
 		needs.Missing(t, "ONNX's test suite", "run .ci/onnx install")
 	}

@@ -86,13 +86,7 @@ func namesRead(n *onnxpb.Node) []string {
 
 // definedNames returns the names of the inputs and weights of g, and of its nodes' results.
 func definedNames(g *onnxpb.Graph) []string {
-	names := namesOf(g.Inputs)
-	for _, t := range g.Initializers {
-		names = append(names, t.Name)
-	}
-	for _, t := range g.SparseInitializers {
-		names = append(names, t.Values.Name)
-	}
+	names := append(namesOf(g.Inputs), g.WeightNames()...)
 	for _, n := range g.Nodes {
 		names = append(names, n.Outputs...)
 	}
