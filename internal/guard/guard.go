@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/kn/kn/limits"
 )
@@ -19,7 +20,9 @@ const (
 )
 
 // Limits are valid limits. The zero value stands for the defaults.
-type Limits struct{ set limits.Set }
+type Limits struct {
+	set limits.Set // with every default filled in, or else all zero
+}
 
 // New returns an error if a limit is out of its range.
 func New(set limits.Set) (Limits, error) {
@@ -37,19 +40,28 @@ func New(set limits.Set) (Limits, error) {
 			return Limits{}, fmt.Errorf("the limit %s is %d, but cannot be over %d", field.name, field.value, field.worst)
 		}
 	}
-	return Limits{set}, nil
+	return Limits{withDefaults(set)}, nil
 }
+
+func withDefaults(set limits.Set) limits.Set {
+	defaults := limits.Defaults()
+	return limits.Set{
+		FileBytes:   cmp.Or(set.FileBytes, defaults.FileBytes),
+		MemoryBytes: min(cmp.Or(set.MemoryBytes, math.MaxInt64), defaults.MemoryBytes, MaxElements),
+		Rank:        cmp.Or(set.Rank, defaults.Rank),
+		Nesting:     cmp.Or(set.Nesting, defaults.Nesting),
+		Nodes:       cmp.Or(set.Nodes, defaults.Nodes),
+	}
+}
+
+var standard = sync.OnceValue(func() limits.Set { return withDefaults(limits.Set{}) })
 
 // Set returns the limits that are in force.
 func (l Limits) Set() limits.Set {
-	defaults := limits.Defaults()
-	return limits.Set{
-		FileBytes:   cmp.Or(l.set.FileBytes, defaults.FileBytes),
-		MemoryBytes: min(cmp.Or(l.set.MemoryBytes, math.MaxInt64), defaults.MemoryBytes, MaxElements),
-		Rank:        cmp.Or(l.set.Rank, defaults.Rank),
-		Nesting:     cmp.Or(l.set.Nesting, defaults.Nesting),
-		Nodes:       cmp.Or(l.set.Nodes, defaults.Nodes),
+	if l.set == (limits.Set{}) {
+		return standard()
 	}
+	return l.set
 }
 
 // An Excess is the refusal of an amount. It is a [limits.ErrExceeded].
