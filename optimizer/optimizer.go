@@ -7,7 +7,6 @@ package optimizer
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/backend"
@@ -46,14 +45,7 @@ var passes = []pass{
 }
 
 // Optimize returns the graph that b would be given to run. It leaves g as it is.
-func Optimize(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) { return apply(g, b, passes) }
-
-// Lower is like [Optimize], but makes only the rewrites without which b cannot run the graph.
-func Lower(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) {
-	return apply(g, b, slices.DeleteFunc(slices.Clone(passes), func(p pass) bool { return !p.required }))
-}
-
-func apply(g *graph.Graph, b *runtime.Backend, passes []pass) (*graph.Graph, error) {
+func Optimize(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) {
 	engine := backend.EngineOf(b)
 	if engine == nil {
 		return nil, errors.New("the backend is nil")
@@ -64,6 +56,9 @@ func apply(g *graph.Graph, b *runtime.Backend, passes []pass) (*graph.Graph, err
 	}
 	target := engine.Target()
 	for _, p := range passes {
+		if target.OnlyLower && !p.required {
+			continue
+		}
 		err := ir.Try(func() { current = p.run(current, target) })
 		if err == nil && ir.VerifyPasses.Load() {
 			err = current.Verify()

@@ -28,6 +28,8 @@ type Target struct {
 	TakesNarrow func(n *ir.Node) bool
 	// EpiloguesCast lets the result of an epilogue be of another type than its head's, if that is as wide.
 	EpiloguesCast bool
+	// OnlyLower asks for just the rewrites without which the backend cannot run a graph.
+	OnlyLower bool
 	// MayFold, unless nil, is asked before a constant of so many bytes is computed and held.
 	MayFold func(bytes int) bool
 }

@@ -31,7 +31,7 @@ type compiler struct {
 func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
 	return &compiler{
-		target:     backend.New(spare(backend.EngineOf(options.Backend), e.memoryLimit)),
+		target:     backend.New(steer(options, e.memoryLimit)),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 	}
@@ -194,11 +194,7 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 		_, isControl := n.Op.(ir.Control)
 		return s.natures[n] <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
 	})
-	rewrite := optimizer.Optimize
-	if s.options.Unoptimized {
-		rewrite = optimizer.Lower
-	}
-	lowered := ir.Must(rewrite((*graph.Graph)(ir.NewDraft(g)), s.target))
+	lowered := ir.Must(optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), s.target))
 	g = ir.Must((*ir.Draft)(lowered).Graph())
 	ir.Must(0, checkWeights(g, s.owner)) // which may have grown, as dequantized ones do
 	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g, s.owner))

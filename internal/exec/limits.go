@@ -61,30 +61,6 @@ func checkNesting(g *ir.Graph, depth int, owner *backend.Owner) error {
 	return nil
 }
 
-// A sparing engine tells the optimizer how much memory it may fold constants into.
-type sparing struct {
-	backend.Engine
-	room *int
-}
-
-func spare(engine backend.Engine, memoryLimit int) sparing {
-	const share = 8 // a pass holds all that it has folded, and its keys for finding duplicates, until it ends
-	room := memoryLimit / share
-	return sparing{engine, &room}
-}
-
-func (s sparing) Target() backend.Target {
-	target := s.Engine.Target()
-	target.MayFold = func(bytes int) bool {
-		if bytes > *s.room {
-			return false
-		}
-		*s.room -= bytes
-		return true
-	}
-	return target
-}
-
 // take counts memory that the run is about to use, or refuses it.
 func (f *frame) take(bytes int) error {
 	if f.taken += bytes; f.taken > f.memoryLimit {
