@@ -73,6 +73,7 @@ type Context interface {
 	Free(p Ptr) error
 
 	NewStream() (Stream, error)
+	// Synchronize waits for all that is queued. A long wait sleeps.
 	Synchronize(s Stream) error
 	DestroyStream(s Stream) error
 

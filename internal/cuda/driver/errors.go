@@ -36,6 +36,7 @@ const (
 	JITDisabled        Code = 223
 	InvalidHandle      Code = 400
 	NotFound           Code = 500
+	NotReady           Code = 600
 	IllegalAddress     Code = 700
 	OutOfResources     Code = 701
 	IllegalInstruction Code = 715

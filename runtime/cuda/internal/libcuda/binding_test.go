@@ -18,6 +18,7 @@ import (
 // The fake's values for device 1.
 const (
 	journal  driver.Ptr      = 0xffff
+	slow     driver.Ptr      = 0xeeee
 	memory   driver.Ptr      = 0xfedcba9876543200
 	module   driver.Module   = 0x7a0380001231
 	function driver.Function = 0x7a0480001231
@@ -132,6 +133,12 @@ func TestArgumentsArriveWhole(t *testing.T) {
 	f.saw(f.DestroyEvent(event), "destroy event 0x7a0580001231;")
 	f.saw(f.Synchronize(s), "wait;")
 	f.saw(f.DestroyStream(s), "destroy stream;")
+}
+
+func TestALongWaitSleeps(t *testing.T) {
+	f := newFixture(t, openFake(t), 1)
+	f.saw(errors.Join(f.Memset(f.stream, slow, 0, 1), f.Synchronize(f.stream)),
+		"record 0x7a0580001231;await 0x7a0580001231;destroy event 0x7a0580001231;")
 }
 
 func TestClose(t *testing.T) {

@@ -3,6 +3,7 @@
 package libcuda
 
 import (
+	"errors"
 	"reflect"
 	"runtime"
 	"time"
@@ -104,8 +105,12 @@ func (c *context) NewStream() (driver.Stream, error) {
 	return create[driver.Stream](c, "cuStreamCreate", func() (cu.Stream, error) { return cu.MakeStream(cu.NonBlocking) })
 }
 
-func (c *context) Synchronize(s driver.Stream) error {
-	return c.call("cuStreamSynchronize", as[cu.Stream](s).Synchronize)
+func (c *context) isBusy(s driver.Stream) (bool, error) {
+	err := c.call("cuStreamQuery", as[cu.Stream](s).Query)
+	if failure, ok := errors.AsType[*driver.Error](err); ok && failure.Code == driver.NotReady {
+		return true, nil
+	}
+	return false, err
 }
 
 func (c *context) DestroyStream(s driver.Stream) error {
@@ -180,7 +185,11 @@ func (c *context) Launch(s driver.Stream, f driver.Function, shape driver.Launch
 }
 
 func (c *context) NewEvent() (driver.Event, error) {
-	return create[driver.Event](c, "cuEventCreate", func() (cu.Event, error) { return cu.MakeEvent(cu.DefaultEvent) })
+	return create[driver.Event](c, "cuEventCreate", func() (cu.Event, error) { return cu.MakeEvent(cu.BlockingSyncEvent) })
+}
+
+func (c *context) sleepUntil(e driver.Event) error {
+	return c.call("cuEventSynchronize", as[cu.Event](e).Synchronize)
 }
 
 func (c *context) RecordEvent(s driver.Stream, e driver.Event) error {
@@ -188,7 +197,7 @@ func (c *context) RecordEvent(s driver.Stream, e driver.Event) error {
 }
 
 func (c *context) Elapsed(start, end driver.Event) (time.Duration, error) {
-	if err := c.call("cuEventSynchronize", as[cu.Event](end).Synchronize); err != nil {
+	if err := c.sleepUntil(end); err != nil {
 		return 0, err
 	}
 	ms, err := create[float64](c, "cuEventElapsedTime", func() (float64, error) {

@@ -14,6 +14,7 @@ import (
 // Values from cuda.h.
 const (
 	streamNonBlocking  = 1
+	eventBlockingSync  = 1
 	captureThreadLocal = 1
 	jitErrorLog        = 5
 	jitErrorLogSize    = 6
@@ -67,7 +68,17 @@ func (c *context) NewStream() (driver.Stream, error) {
 	return create[driver.Stream](c, cuStreamCreate, streamNonBlocking)
 }
 
-func (c *context) Synchronize(s driver.Stream) error   { return c.call(cuStreamSynchronize, uintptr(s)) }
+func (c *context) isBusy(s driver.Stream) (busy bool, err error) {
+	err = c.current(func() error {
+		code := c.library.invoke(cuStreamQuery, uintptr(s))
+		if busy = code == driver.NotReady; busy {
+			return nil
+		}
+		return c.library.check(cuStreamQuery, code)
+	})
+	return busy, err
+}
+
 func (c *context) DestroyStream(s driver.Stream) error { return c.call(cuStreamDestroy, uintptr(s)) }
 
 // transfer calls a copy or a fill, which all have parameters in this order.
@@ -138,7 +149,11 @@ func (c *context) Launch(s driver.Stream, function driver.Function, shape driver
 		uintptr(shape.DynamicShared), uintptr(s), pointers, 0)
 }
 
-func (c *context) NewEvent() (driver.Event, error)   { return create[driver.Event](c, cuEventCreate, 0) }
+func (c *context) NewEvent() (driver.Event, error) {
+	return create[driver.Event](c, cuEventCreate, eventBlockingSync)
+}
+
+func (c *context) sleepUntil(e driver.Event) error   { return c.call(cuEventSynchronize, uintptr(e)) }
 func (c *context) DestroyEvent(e driver.Event) error { return c.call(cuEventDestroy, uintptr(e)) }
 
 func (c *context) RecordEvent(s driver.Stream, e driver.Event) error {
@@ -146,7 +161,7 @@ func (c *context) RecordEvent(s driver.Stream, e driver.Event) error {
 }
 
 func (c *context) Elapsed(start, end driver.Event) (time.Duration, error) {
-	if err := c.call(cuEventSynchronize, uintptr(end)); err != nil {
+	if err := c.sleepUntil(end); err != nil {
 		return 0, err
 	}
 	bits, err := create[uint64](c, cuEventElapsedTime, uintptr(start), uintptr(end))

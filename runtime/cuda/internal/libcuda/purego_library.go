@@ -46,7 +46,7 @@ var (
 	cuMemcpyDtoDAsync         = bind("cuMemcpyDtoDAsync_v2")
 	cuMemsetD8Async           = bind("cuMemsetD8Async")
 	cuStreamCreate            = bind("cuStreamCreate")
-	cuStreamSynchronize       = bind("cuStreamSynchronize")
+	cuStreamQuery             = bind("cuStreamQuery")
 	cuStreamDestroy           = bind("cuStreamDestroy_v2")
 	cuModuleLoadDataEx        = bind("cuModuleLoadDataEx")
 	cuModuleGetFunction       = bind("cuModuleGetFunction")
@@ -142,8 +142,10 @@ func (l *library) invoke(s symbol, args ...uintptr) driver.Code {
 	return driver.Code(code)
 }
 
-func (l *library) call(s symbol, args ...uintptr) error {
-	if code := l.invoke(s, args...); code != 0 {
+func (l *library) call(s symbol, args ...uintptr) error { return l.check(s, l.invoke(s, args...)) }
+
+func (l *library) check(s symbol, code driver.Code) error {
+	if code != 0 {
 		return &driver.Error{Call: symbolNames[s], Code: code, Detail: l.describe(code)}
 	}
 	return nil

@@ -20,9 +20,12 @@
 #define HANDLE(kind) ((void *)(0x7a0000000000 + ((uintptr_t)(kind) << 32) + 0x80001230 + ordinal))
 // Copying from this address to the host takes the journal.
 #define JOURNAL 0xffff
+// Filling this address keeps the streams busy until someone sleeps on an event.
+#define SLOW 0xeeee
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char journal[1024];
+static volatile int busy;
 static __thread CUcontext current;
 static __thread CUstream capturing;
 
@@ -113,6 +116,7 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstr
 }
 CUresult cuMemsetD8Async(CUdeviceptr dst, unsigned char value, size_t bytes, CUstream s) {
   ENTER_WITH(s);
+  if (dst == SLOW) return busy = 1, CUDA_SUCCESS;
   return note("fill %llx %x %zx;", dst, value, bytes);
 }
 
@@ -120,7 +124,7 @@ CUresult cuStreamCreate(CUstream *s, unsigned flags) {
   ENTER;
   return *s = HANDLE(2), flags == CU_STREAM_NON_BLOCKING ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
-CUresult cuStreamSynchronize(CUstream s) { ENTER_WITH(s); return note("wait;"); }
+CUresult cuStreamQuery(CUstream s) { ENTER_WITH(s); return busy ? CUDA_ERROR_NOT_READY : note("wait;"); }
 CUresult cuStreamDestroy(CUstream s) { ENTER_WITH(s); return note("destroy stream;"); }
 
 CUresult cuModuleLoadDataEx(CUmodule *m, const void *image, unsigned count, CUjit_option *options, void **values) {
@@ -155,10 +159,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
 
 CUresult cuEventCreate(CUevent *e, unsigned flags) {
   ENTER;
-  return *e = HANDLE(5), flags == CU_EVENT_DEFAULT ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return *e = HANDLE(5), flags == CU_EVENT_BLOCKING_SYNC ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuEventRecord(CUevent e, CUstream s) { ENTER_WITH(s); return note("record %p;", (void *)e); }
-CUresult cuEventSynchronize(CUevent e) { ENTER; return note("await %p;", (void *)e); }
+CUresult cuEventSynchronize(CUevent e) { ENTER; return busy = 0, note("await %p;", (void *)e); }
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) {
   ENTER;
   return *ms = 1.5, note("time %p %p;", (void *)start, (void *)end);
