@@ -39,7 +39,7 @@ type KernelProfile struct {
 }
 
 // Profile runs the model once to warm up and then the given number of times, timing each kernel.
-// Only the CPU backend records kernels.
+// On a GPU the times are the device's own. The ref backend records no kernels.
 func (m *Model) Profile(ctx context.Context, inputs Tensors, runs int) (*Profile, error) {
 	if runs < 1 {
 		return nil, fmt.Errorf("a profile needs at least 1 run, not %d", runs)
@@ -70,7 +70,7 @@ func (m *Model) Profile(ctx context.Context, inputs Tensors, runs int) (*Profile
 		}
 	}
 	if len(p.Kernels) == 0 {
-		return nil, errors.New("no kernel was recorded: there was nothing to compute, or the backend is not the CPU")
+		return nil, errors.New("no kernel was recorded: there was nothing to compute, or the backend is ref")
 	}
 	for i := range p.Kernels {
 		slices.Sort(times[i])

@@ -23,13 +23,17 @@ type bound struct {
 	staged          int // the bytes of staging, or 0
 	mayFault        bool
 	work            float64
+	sizes           *ir.Sizes
 	hasRun          atomic.Bool
+	uncapturable    atomic.Bool
 }
 
 // A port is the place of an input or an output in a lane's memory.
 type port struct{ position, offset, bytes int }
 
 type launch struct {
+	step     int
+	kernel   string
 	function driver.Function
 	shape    driver.Launch
 	args     []uint64
@@ -39,7 +43,7 @@ type launch struct {
 
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	placed := p.plan.Place(sizes)
-	b := &bound{program: p}
+	b := &bound{program: p, sizes: sizes}
 	offsets, arena := b.placePorts(sizes)
 	if p.engine.pinned != nil && arena <= mostStaged {
 		b.staged = arena
@@ -89,6 +93,7 @@ func (b *bound) placePorts(sizes *ir.Sizes) (offsets []int, end int) {
 
 func (s step) resolve(call ptx.Call, number int, offsets []int, scratch int) launch {
 	l := launch{
+		step: number, kernel: s.Kernels[call.Kernel].Name,
 		function: s.functions[call.Kernel], args: make([]uint64, len(call.Args)),
 		shape: driver.Launch{
 			Grid:  driver.Dim{X: uint32(call.Blocks), Y: 1, Z: 1},

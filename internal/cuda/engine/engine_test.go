@@ -199,6 +199,57 @@ func TestUnstagedCopiesStayOutsideTheGraph(t *testing.T) {
 	}
 }
 
+// refusing is a driver whose captures fail once they have recorded everything.
+type refusing struct {
+	driver.Driver
+	attempts *int
+}
+
+type refusingContext struct {
+	idleContext
+	attempts *int
+}
+
+func (d refusing) Open(ordinal int) (driver.Context, error) {
+	c, err := idleDevice{d.Driver}.Open(ordinal)
+	return refusingContext{c.(idleContext), d.attempts}, err
+}
+
+func (c refusingContext) Capture(s driver.Stream, record func() error) (driver.Graph, error) {
+	*c.attempts++
+	return c.Graphs.Capture(s, func() error {
+		return errors.Join(record(), &driver.Error{Call: "Capture", Code: driver.CaptureInvalidated})
+	})
+}
+
+func TestARefusedCaptureLaunchesOneByOne(t *testing.T) {
+	attempts := 0
+	m := compile(t, network(), open(t, refusing{emulator.New(emulator.Config{}), &attempts}))
+	for first := range 4 {
+		check(t, m, 6, first)
+	}
+	if attempts != 1 {
+		t.Errorf("%d attempts to capture", attempts)
+	}
+}
+
+func TestProfile(t *testing.T) {
+	m := compile(t, network(), cudatest.Open(t))
+	in, _ := ids(3, 0)
+	p := must(m.Profile(t.Context(), in, 3))(t)
+	var names []string
+	for _, k := range p.Kernels {
+		if names = append(names, k.Name); k.Launches != 1 || k.Time < 0 || k.Bytes == 0 || len(k.Sources) == 0 {
+			t.Errorf("got %+v", k)
+		}
+	}
+	want := []string{"gather f32[3,4] (gather)", "matmul f32[3,2] (gemm_thin)", "reduce f32[3] (reduce)"}
+	if !slices.Equal(names, want) || p.Kernels[1].Operations != 2*3*width*2 {
+		t.Errorf("got %+v, want %q", p.Kernels, want)
+	}
+	check(t, m, 3, 1)
+}
+
 func TestAFaultNamesItsSourceAndPasses(t *testing.T) {
 	m := compile(t, network(), cudatest.Open(t))
 	for first := range 3 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels/ptx"
 )
 
@@ -76,21 +77,29 @@ func (r run) record() []byte {
 
 // queue puts the whole run on the lane's stream. Sizes that come a second time are captured as a graph.
 func (r run) queue(ctx context.Context) error {
+	if log := trace.From(ctx); log != nil {
+		return r.withCopies(func() error { return r.launchTimed(ctx, log) })
+	}
 	b := r.bound
 	repeated, mayStop := b.hasRun.Swap(true), ctx.Done() != nil && b.work > mostUninterrupted
-	if !repeated || mayStop || b.program.engine.graphs == nil || len(b.launches) == 0 {
-		return r.withCopies(func() error { return r.launchAll(ctx) })
+	var graph driver.Graph
+	if repeated && !mayStop && b.program.engine.graphs != nil && len(b.launches) > 0 {
+		graph = r.graph()
 	}
-	if b.staged > 0 {
-		return r.replay()
+	replay := func() error { return b.program.engine.graphs.LaunchGraph(r.lane.stream, graph) }
+	switch {
+	case graph == 0:
+		return r.withCopies(func() error { return r.launch(ctx, b.launches) })
+	case b.staged > 0:
+		return replay()
 	}
-	return r.withCopies(r.replay)
+	return r.withCopies(replay)
 }
 
 // capture returns a graph of the launches, and of the copies too if they are staged.
 func (r run) capture() (driver.Graph, error) {
 	return r.lane.engine.graphs.Capture(r.lane.stream, func() error {
-		launchAll := func() error { return r.launchAll(context.Background()) }
+		launchAll := func() error { return r.launch(context.Background(), r.bound.launches) }
 		if r.bound.staged > 0 {
 			return r.withCopies(launchAll)
 		}
@@ -98,22 +107,25 @@ func (r run) capture() (driver.Graph, error) {
 	})
 }
 
-// replay launches the graph for this lane, capturing it if there is none.
-func (r run) replay() error {
+// graph returns the graph for this lane, capturing it if there is none. It is zero if the driver has refused.
+// A graph only saves time, and whatever else made the capture fail will make the launches fail too.
+func (r run) graph() driver.Graph {
 	p, key := r.bound.program, replayKey{r.bound, r.lane}
 	p.mutex.Lock()
 	graph, captured := p.replays[key]
 	p.mutex.Unlock()
-	if !captured {
-		var err error
-		if graph, err = r.capture(); err != nil {
-			return err
-		}
-		p.mutex.Lock()
-		p.replays[key] = graph
-		p.mutex.Unlock()
+	if captured || r.bound.uncapturable.Load() {
+		return graph
 	}
-	return p.engine.graphs.LaunchGraph(r.lane.stream, graph)
+	graph, err := r.capture()
+	if err != nil {
+		r.bound.uncapturable.Store(true)
+		return 0
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.replays[key] = graph
+	return graph
 }
 
 // withCopies queues the copies to the device, what compute queues, and the copies back.
@@ -132,6 +144,11 @@ func (r run) withCopies(compute func() error) error {
 	if err := compute(); err != nil {
 		return err
 	}
+	if b.staged == 0 { // a copy to pageable memory would do the waiting, and spin
+		if err := device.Synchronize(l.stream); err != nil {
+			return err
+		}
+	}
 	for _, out := range b.outputs {
 		if err := device.CopyToHost(l.stream, r.host(out, r.outputs), l.memory+driver.Ptr(out.offset)); err != nil {
 			return err
@@ -143,9 +160,9 @@ func (r run) withCopies(compute func() error) error {
 	return nil
 }
 
-func (r run) launchAll(ctx context.Context) error {
+func (r run) launch(ctx context.Context, launches []launch) error {
 	l, device, queued := r.lane, r.lane.engine.device, 0.0
-	for i := range r.bound.launches {
+	for i := range launches {
 		if queued > mostUninterrupted && ctx.Done() != nil {
 			if err := device.Synchronize(l.stream); err != nil {
 				return err
@@ -155,7 +172,7 @@ func (r run) launchAll(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		next := &r.bound.launches[i]
+		next := &launches[i]
 		l.args = append(l.args[:0], next.args...)
 		for _, position := range next.inLane {
 			l.args[position] += uint64(l.memory)

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/kernels"
+)
+
+// launchTimed launches the steps with an event between each two, and logs the device's time for each.
+// It describes them afterwards, so that the device does not wait for the host meanwhile.
+func (r run) launchTimed(ctx context.Context, log *trace.Log) (err error) {
+	device, stream, steps := r.lane.engine.device, r.lane.stream, r.bound.launchesByStep()
+	marks := make([]driver.Event, len(steps)+1)
+	for i := range marks {
+		if marks[i], err = device.NewEvent(); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, device.DestroyEvent(marks[i])) }()
+	}
+	start := time.Now()
+	for i, mark := range marks {
+		if err = device.RecordEvent(stream, mark); err == nil && i < len(steps) {
+			err = r.launch(ctx, steps[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	placement := kernels.Placement{Sizes: r.bound.sizes.Fork()}
+	for i, launches := range steps {
+		var e trace.Event
+		if err := ir.Try(func() { e = placement.Event(r.bound.program.plan.Steps[launches[0].step]) }); err != nil {
+			return err
+		}
+		elapsed, err := device.Elapsed(marks[i], marks[i+1])
+		if err != nil {
+			return err
+		}
+		e.Name += " (" + kernelNames(launches) + ")"
+		e.Start, e.End = start, start.Add(elapsed)
+		log.Events, start = append(log.Events, e), e.End
+	}
+	return nil
+}
+
+func (b *bound) launchesByStep() (steps [][]launch) {
+	first := 0
+	for i, l := range b.launches {
+		if i+1 == len(b.launches) || b.launches[i+1].step != l.step {
+			steps, first = append(steps, b.launches[first:i+1]), i+1
+		}
+	}
+	return steps
+}
+
+func kernelNames(launches []launch) string {
+	names := make([]string, len(launches))
+	for i, l := range launches {
+		names[i] = l.kernel
+	}
+	return strings.Join(slices.Compact(names), ", ")
+}
