@@ -102,6 +102,9 @@ func (a atom) computeBounds() interval {
 		return x.times(y)
 	case addition:
 		return x.plus(y)
+	case scaled:
+		lo, hi := scaleSaturating(x.lo, factorIn(a.b)), scaleSaturating(x.hi, factorIn(a.b))
+		return interval{min(lo, hi), max(lo, hi)}
 	}
 	switch {
 	case y.lo == y.hi && y.lo > 0:

@@ -20,6 +20,7 @@ const (
 	broadcast
 	product  // a product with too many terms to multiply out
 	addition // a sum with too many terms to keep apart
+	scaled   // by the float32 whose bits b holds
 )
 
 // An atom is a symbol, or an operation that polynomials cannot express.

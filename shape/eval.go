@@ -78,6 +78,8 @@ func (e *evaluator) compute(a atom) int {
 		return mulSaturating(x, y)
 	case addition:
 		return addSaturating(x, y)
+	case scaled:
+		return scaleSaturating(x, factorIn(a.b))
 	case broadcast:
 		if x == 1 {
 			return y

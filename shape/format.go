@@ -44,6 +44,8 @@ func (a atom) format(depth int) string {
 		return a.name
 	case depth == 0:
 		return "..."
+	case a.kind == scaled:
+		return "scale(" + a.a.format(depth-1) + "," + strconv.FormatFloat(float64(factorIn(a.b)), 'g', -1, 32) + ")"
 	}
 	return atomNames[a.kind] + "(" + a.a.format(depth-1) + "," + a.b.format(depth-1) + ")"
 }

@@ -165,7 +165,7 @@ func (a atom) substitute(symbols map[string]Size, done map[atomRef]Size) Size {
 	if a.kind != symbol {
 		apply := [...]func(Size, Size) Size{
 			quotient: Size.Div, minimum: Size.Min, maximum: Size.Max, broadcast: Size.Broadcast, product: Size.Mul,
-			addition: Size.Add,
+			addition: Size.Add, scaled: func(s, bits Size) Size { return s.Scale(factorIn(bits)) },
 		}
 		return apply[a.kind](a.a.substitute(symbols, done), a.b.substitute(symbols, done))
 	}

@@ -43,6 +43,10 @@ var operations = []operation{
 	{"max", shape.Size.Max, func(x, y int) (int, bool) { return max(x, y), true }},
 	{"mul", shape.Size.Mul, func(x, y int) (int, bool) { return x * y, true }},
 	{"mod", shape.Size.Mod, func(x, y int) (int, bool) { return x - floorDiv(x, y)*y, y != 0 }},
+	{"scale", func(x, y shape.Size) shape.Size { return x.Scale(0.7).Add(y.Scale(-1.5)) },
+		func(x, y int) (int, bool) {
+			return int(math.Floor(float64(float32(x)*0.7)) + math.Floor(float64(float32(y)*-1.5))), true
+		}},
 	{"broadcast", shape.Size.Broadcast, func(x, y int) (int, bool) {
 		if x == 1 {
 			return y, y >= 0
@@ -253,5 +257,28 @@ func TestLongSumsKeepTheirValue(t *testing.T) {
 	}
 	if len(sum.Symbols()) != count || !sum.AtLeast(fixed(0)) || len(sum.String()) > 2000 {
 		t.Errorf("the sum has lost symbols or its sign, or has not been folded up: %v", sum)
+	}
+}
+
+func TestScaleRoundsTheProductToFloat32(t *testing.T) {
+	for _, c := range []struct {
+		n      int
+		factor float32
+		want   int
+		text   string
+	}{
+		{90, 1.3, 116, "scale(a,1.3)"}, {10, 0.7, 7, "scale(a,0.7)"}, {640, 0.7, 448, "scale(a,0.7)"},
+		{0, 0.7, 0, "scale(a,0.7)"}, {7, 0.25, 1, "div(a,4)"}, {1<<24 + 1, 3, 3<<24 + 3, "3*a"},
+	} {
+		size := a.Scale(c.factor)
+		got, err := size.Eval(map[string]int{"a": c.n})
+		if got != c.want || err != nil || size.String() != c.text || fixed(c.n).Scale(c.factor) != fixed(c.want) {
+			t.Errorf("%+v: %v is %d, %v", c, size, got, err)
+		}
+	}
+	for _, factor := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1e30} {
+		if n, err := a.Scale(float32(factor)).Eval(map[string]int{"a": 3}); err == nil {
+			t.Errorf("3 scaled by %v is %d", factor, n)
+		}
 	}
 }

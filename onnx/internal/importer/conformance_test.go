@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	suiteVersion = "1.21.0"
+	suiteVersion = "1.22.0"
 	// The numbers of cases that [isNumeric] selects.
-	nodeCases, exportedCases = 1439, 117
+	nodeCases, exportedCases = 1515, 117
 )
 
 // suiteTolerance is that of ONNX's own runner.

@@ -21,7 +21,7 @@ import (
 )
 
 // NewestOpset is the last version of the default domain whose meaning is known.
-const NewestOpset = 26
+const NewestOpset = 28
 
 // A Model is a decoded file whose operators are all supported. The graphs built from one share its weights.
 type Model struct {

@@ -117,6 +117,13 @@ func swish(n *node, x *ir.Value) *ir.Value {
 	return n.Apply(ir.Silu, x)
 }
 
+func swiGLU(n *node, gate *ir.Value) *ir.Value {
+	if n.in(1).DType != n.in(0).DType {
+		ir.Failf("the gate and the value must have one type")
+	}
+	return n.Mul(swish(n, gate), n.Conform(n.wide(n.in(1)), gate.Shape))
+}
+
 func hardSwish(n *node, x *ir.Value) *ir.Value { return n.Mul(x, n.hardSigmoid(x, 1.0/6, 0.5)) }
 
 func selu(n *node, x *ir.Value) *ir.Value {

@@ -62,11 +62,11 @@ func attention(n *node) []*ir.Value {
 		return n.Reshape(n.Cast(x, t), slices.Concat(x.Shape[:1], split, x.Shape[2:]))
 	}
 	ungroup := func(x *ir.Value) *ir.Value { return n.Cast(n.Flatten(x, 1, 1+len(heads)), q.DType) }
-	bias := n.attentionBias(q, k.Shape[2], past)
+	bias, mayHideRows := n.attentionBias(q, k.Shape[2], past)
 	if bias != nil {
 		bias = group(bias)
 	}
-	y, stage := n.attend(scale, group(q), group(k), group(v), bias)
+	y, stage := n.attend(scale, group(q), group(k), group(v), bias, mayHideRows)
 	results := []*ir.Value{n.likeQueries(ungroup(y)), k, v}
 	if stage != nil {
 		results = append(results, ungroup(stage))
@@ -75,32 +75,51 @@ func attention(n *node) []*ir.Value {
 }
 
 // attend also returns the stage of the scores that is asked for, if it has to spell them out. bias may be nil.
-func (n *node) attend(scale float64, q, k, v, bias *ir.Value) (y, stage *ir.Value) {
+func (n *node) attend(scale float64, q, k, v, bias *ir.Value, mayHideRows bool) (y, stage *ir.Value) {
 	limit, wanted := n.attrFloat("softcap", 0), n.attrInt("qk_matmul_output_mode", 0)
 	if wanted < 0 || wanted > 3 {
 		ir.Failf("the qk_matmul_output_mode is %d, but must be from 0 to 3", wanted)
 	}
+	// A query that sees no key gives zeros. The bias alone decides that: ir.Attention's ZeroNaN would also hide a NaN
+	// in the queries or the keys. Such a row's bias becomes zeros first, or its gradient would be NaN.
+	unlessHidden := func(x *ir.Value) *ir.Value { return x }
+	if mayHideRows {
+		hidden := n.is(n.ReduceKeeping(elem.ReduceMax, bias, -1), elem.Equal, math.Inf(-1))
+		unlessHidden = func(x *ir.Value) *ir.Value { return n.Select(hidden, n.Like(x, 0), x) }
+	}
 	if limit <= 0 && !n.wants(3) {
-		return n.Attention(ir.Attention{Scale: scale}, q, k, v, bias), nil
+		return unlessHidden(n.Attention(ir.Attention{Scale: scale}, q, k, v, unlessHidden(bias))), nil
 	}
 	scores := n.times(n.MatMul(n.wide(q), n.Transpose(n.wide(k))), scale)
-	masked := scores
+	capped := scores
+	if limit > 0 {
+		capped = n.times(n.Unary(elem.Tanh, n.over(scores, limit)), limit)
+	}
+	masked, logits := capped, capped
 	if bias != nil {
-		masked = n.Add(scores, n.wide(bias))
+		masked, logits = n.Add(capped, n.wide(bias)), n.Add(capped, n.wide(unlessHidden(bias)))
 	}
-	capped := masked
-	if limit > 0 { // what is masked out stays so
-		capped = n.times(n.Unary(elem.Tanh, n.over(masked, limit)), limit)
-		capped = n.Select(n.is(masked, elem.Equal, math.Inf(-1)), masked, capped)
-	}
-	weights := n.Apply(ir.Softmax{}, capped)
-	return n.MatMul(weights, n.wide(v)), []*ir.Value{scores, masked, capped, weights}[wanted]
+	weights := n.Apply(ir.Softmax{}, logits)
+	return unlessHidden(n.MatMul(weights, n.wide(v))), []*ir.Value{scores, capped, masked, unlessHidden(weights)}[wanted]
 }
 
-// attentionBias returns what is added to the scores, with rank 4, or nil.
-func (n *node) attentionBias(q *ir.Value, total, past shape.Size) *ir.Value {
+// windowSize returns how far a query sees to one side, or -1 if there is no bound.
+func (n *node) windowSize(attribute string) int {
+	if n.opset < 25 {
+		return -1
+	}
+	size := n.attrInt(attribute, -1)
+	if size < -1 {
+		ir.Failf("the attribute %q is %d, but must be at least -1", attribute, size)
+	}
+	return min(size, ir.MaxBound)
+}
+
+// attentionBias returns what is added to the scores, with rank 4, or nil. A query may be left with no key at all only
+// if mayHideRows is set.
+func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Value, mayHideRows bool) {
 	never, unmasked := n.Like(q, math.Inf(-1)), n.Like(q, 0)
-	bias := unmasked
+	bias = unmasked
 	if mask := n.optional(3); mask != nil {
 		if mask.DType == dtype.Bool {
 			mask = n.Select(mask, unmasked, never)
@@ -110,15 +129,28 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) *ir.Value {
 		n.Require("the number of keys", total, ir.IsAtLeast, mask.Size(-1))
 		bias = n.Pad(n.Cast(mask, q.DType), make(shape.Shape, len(after)), after, never)
 	}
-	key := n.Iota(total)
-	if n.flag("is_causal") {
-		bias = n.Select(n.Binary(elem.LessEqual, key, n.Add(n.positions(q.Shape[2], 0, 2), n.Dim(past))), bias, never)
-	}
+	key, firstQuery := n.Iota(total), n.Dim(past)
+	keepKeys := func(op elem.BinaryOp, bound *ir.Value) { bias = n.Select(n.Binary(op, key, bound), bias, never) }
 	if n.has(6) {
-		bias = n.Select(n.Binary(elem.Less, key, n.alignAt(n.ranked(6, 1), 0, 4)), bias, never)
+		filled := n.alignAt(n.ranked(6, 1), 0, 4)
+		keepKeys(elem.Less, filled)
+		if !n.has(4) { // in a cache that is kept outside, the queries are the last positions that are filled
+			firstQuery = n.Sub(filled, n.Dim(q.Shape[2]))
+		}
+	}
+	query := n.Add(n.positions(q.Shape[2], 0, 2), firstQuery)
+	left, right := n.windowSize("left_window_size"), n.windowSize("right_window_size")
+	if n.flag("is_causal") {
+		right = 0
+	}
+	if left >= 0 {
+		keepKeys(elem.GreaterEqual, n.plus(query, -float64(left)))
+	}
+	if right >= 0 {
+		keepKeys(elem.LessEqual, n.plus(query, float64(right)))
 	}
 	if bias == unmasked {
-		return nil
+		return nil, false
 	}
 	// The bias stays as small as it is, but takes on the sizes of the scores wherever it varies.
 	sizes := shape.Shape{q.Shape[0], q.Shape[1], q.Shape[2], total}
@@ -127,7 +159,7 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) *ir.Value {
 			sizes[len(sizes)-fromEnd] = one
 		}
 	}
-	return n.Broadcast(bias, sizes)
+	return n.Broadcast(bias, sizes), n.has(3) || n.has(6) || left >= 0 && !total.AtLeast(past.Add(q.Shape[2]))
 }
 
 func rotaryEmbedding(n *node) *ir.Value {

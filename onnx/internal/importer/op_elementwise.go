@@ -83,17 +83,25 @@ func pow(n *node) *ir.Value {
 	return n.Cast(n.Binary(elem.Pow, n.Cast(x, t), n.Cast(y, t)), x.DType)
 }
 
-// bitShift multiplies or divides by a power of two. Shifting by the width or more leaves 0.
+// bitShift multiplies or divides by a power of two. A count that is negative, or the width or more, shifts all out.
 func bitShift(n *node) *ir.Value {
 	x, count := n.in(0), n.in(1)
-	if n.required("direction", onnxpb.StringKind); !x.DType.IsUnsigned() {
-		ir.Failf("only unsigned integers can be shifted")
+	if n.required("direction", onnxpb.StringKind); !x.DType.IsUnsigned() && (n.opset < 28 || !x.DType.IsInt()) {
+		ir.Failf("only unsigned integers can be shifted, and from opset 28 on signed ones")
 	}
 	factor := n.Binary(elem.Pow, n.Like(x, 2), count)
 	if n.choice("direction", "LEFT", "RIGHT") == "LEFT" {
 		return n.Mul(x, factor)
 	}
-	return n.Select(n.is(factor, elem.Equal, 0), n.Like(x, 0), n.Div(x, n.Binary(elem.Max, factor, n.Like(x, 1))))
+	shifted := func(x *ir.Value) *ir.Value {
+		return n.Select(n.is(factor, elem.Greater, 0), n.Div(x, n.Binary(elem.Max, factor, n.Like(x, 1))), n.Like(x, 0))
+	}
+	if x.DType.IsUnsigned() {
+		return shifted(x)
+	}
+	// A negative number is shifted as its complement, so that ones come in.
+	sign := n.between(x, -1, 0)
+	return n.Binary(elem.Xor, shifted(n.Binary(elem.Xor, x, sign)), sign)
 }
 
 func where(n *node) *ir.Value { return n.Select(n.in(0), n.in(1), n.in(2)) }

@@ -63,9 +63,17 @@ func gatherND(n *node) *ir.Value {
 	return n.Gather(n.Flatten(n.in(0), 0, axes), offsets, 0)
 }
 
-func (n *node) combiner() elem.BinaryOp {
+// reducing applies a scatter to inputs 0 and 2, with the node's reduction.
+func (n *node) reducing(scatter func(x, updates *ir.Value, combine elem.BinaryOp) *ir.Value) *ir.Value {
 	combiners := map[string]elem.BinaryOp{"add": elem.Add, "mul": elem.Mul, "min": elem.Min, "max": elem.Max}
-	return pick(n, "reduction", "none", combiners)
+	x, updates, combine := n.in(0), n.in(2), pick(n, "reduction", "none", combiners)
+	if combine == 0 || x.DType != dtype.Bool || updates.DType != dtype.Bool {
+		return scatter(x, updates, combine)
+	}
+	if combine == elem.Add { // an or, where a sum of 256 trues would wrap around
+		combine = elem.Max
+	}
+	return n.Cast(scatter(n.Cast(x, dtype.U8), n.Cast(updates, dtype.U8), combine), dtype.Bool)
 }
 
 func (im *importer) scatterND(x, indices, updates *ir.Value, combine elem.BinaryOp) *ir.Value {
@@ -74,7 +82,11 @@ func (im *importer) scatterND(x, indices, updates *ir.Value, combine elem.Binary
 	return im.Reshape(im.Scatter(im.Flatten(x, 0, axes), offsets, updates, 0, combine), x.Shape)
 }
 
-func scatterND(n *node) *ir.Value { return n.scatterND(n.in(0), n.in(1), n.in(2), n.combiner()) }
+func scatterND(n *node) *ir.Value {
+	return n.reducing(func(x, updates *ir.Value, combine elem.BinaryOp) *ir.Value {
+		return n.scatterND(x, n.in(1), updates, combine)
+	})
+}
 
 func (im *importer) scatterAlong(x, indices, updates *ir.Value, axis int, combine elem.BinaryOp) *ir.Value {
 	offsets := im.OffsetsAlong(x, indices, axis)
@@ -82,7 +94,9 @@ func (im *importer) scatterAlong(x, indices, updates *ir.Value, axis int, combin
 }
 
 func scatterElements(n *node) *ir.Value {
-	return n.scatterAlong(n.in(0), n.in(1), n.in(2), n.attrInt("axis", 0), n.combiner())
+	return n.reducing(func(x, updates *ir.Value, combine elem.BinaryOp) *ir.Value {
+		return n.scatterAlong(x, n.in(1), updates, n.attrInt("axis", 0), combine)
+	})
 }
 
 // tensorScatter writes new positions into a key/value cache, from a start of its own for each sample.

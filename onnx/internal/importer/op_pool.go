@@ -70,8 +70,7 @@ func (im *importer) windowOffsets(w ir.Window, sizes, windows shape.Shape, colum
 	return im.Flatten(offsets, axes, 2*axes), im.Flatten(inside, axes, 2*axes)
 }
 
-// maxUnpool takes the indices as offsets in the size that the pool implies, as ONNX's own evaluator does, and
-// extends the result to any other size with zeros.
+// maxUnpool takes the indices as offsets in its result, as MaxPool gave them for an input of that size.
 func maxUnpool(n *node) *ir.Value {
 	x := n.atLeastRanked(0, 3)
 	w := n.statedWindow(n.requiredInts("kernel_shape"))
@@ -79,16 +78,13 @@ func maxUnpool(n *node) *ir.Value {
 	for i, reach := range w.Reach(x.Shape[2:]) {
 		sizes[2+i] = reach.Sub(w.Before[i]).Sub(w.After[i])
 	}
+	if n.has(2) {
+		if sizes = n.shapeOf(n.in(2)); len(sizes) != x.Rank() {
+			ir.Failf("the output_shape has %d sizes for %d axes", len(sizes), x.Rank())
+		}
+	}
 	zeros := n.Broadcast(n.Like(x, 0), shape.Shape{sizes.Count()})
-	y := n.Reshape(n.Scatter(zeros, n.Conform(n.in(1), x.Shape), x, 0, 0), sizes)
-	if !n.has(2) {
-		return y
-	}
-	extra := slices.Clone(n.shapeOf(n.in(2)))
-	for axis := range distinctAxes(y, array.Axes(y.Rank()), len(extra)) {
-		extra[axis] = extra[axis].Sub(sizes[axis])
-	}
-	return n.Pad(y, make(shape.Shape, y.Rank()), extra, n.Like(y, 0))
+	return n.Reshape(n.Scatter(zeros, n.Conform(n.in(1), x.Shape), x, 0, 0), sizes)
 }
 
 // norm returns the p-norm, given the way in which to sum.

@@ -119,11 +119,11 @@ func scaledAxis(x *ir.Value, axis int, scale float64) ir.ResizedAxis {
 		ir.Failf("the scale %v must be above 0, and neither tiny nor huge", scale)
 	}
 	top, bottom := simplestFraction(float32(scale))
-	return ir.ResizedAxis{Axis: axis, Size: x.Shape[axis].Mul(top).Div(bottom), Top: top, Bottom: bottom}
+	return ir.ResizedAxis{Axis: axis, Size: x.Shape[axis].Scale(float32(scale)), Top: top, Bottom: bottom}
 }
 
 // simplestFraction returns the first convergent of the continued fraction of x that rounds to x. That is the number
-// that was meant: 10 elements scaled by 0.7 are 7, although the float32 is a little below 0.7.
+// that was meant: at a scale of 0.1, position 3 comes from exactly 30, although the float32 is a little above 0.1.
 func simplestFraction(x float32) (top, bottom shape.Size) {
 	p, q, earlierP, earlierQ := 1.0, 0.0, 0.0, 1.0
 	for a, b := float64(x), 1.0; float32(p/q) != x; {

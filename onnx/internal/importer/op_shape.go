@@ -67,31 +67,6 @@ func shapeOp(n *node) *ir.Value {
 
 func sizeOp(n *node) *ir.Value { return n.Dim(n.in(0).Shape.Count()) }
 
-// rangeOp counts in sizes where it can, and otherwise computes the count in the graph.
-func rangeOp(n *node) *ir.Value {
-	start, limit, delta := n.scalar(0), n.scalar(1), n.scalar(2)
-	distance := n.Sub(limit, start)
-	var count *ir.Value
-	if start.DType.IsFloat() {
-		count = n.Cast(n.Unary(elem.Ceil, n.Div(n.Cast(distance, dtype.F64), n.Cast(delta, dtype.F64))), dtype.I64)
-	} else {
-		// Where the quotient is negative, and truncating differs from rounding up, the range is empty either way.
-		step := n.Cast(delta, dtype.I64)
-		count = n.Div(n.Sub(n.Add(n.Cast(distance, dtype.I64), step), n.between(step, -1, 1)), step)
-	}
-	if step, ok := n.constant(delta); ok && step.At(0).Float() == 0 {
-		ir.Failf("the step is 0")
-	}
-	steps := n.Cast(n.Iota(n.sizeOf(n.Relu(count), "the length of the range")), start.DType)
-	if !n.isAll(delta, 1) {
-		steps = n.Mul(steps, delta)
-	}
-	if n.isAll(start, 0) {
-		return steps
-	}
-	return n.Add(steps, start)
-}
-
 // isAll reports whether v is known to hold nothing but c.
 func (im *importer) isAll(v *ir.Value, c float64) bool {
 	a, ok := im.constant(v)
@@ -301,5 +276,8 @@ func depthToSpace(n *node) *ir.Value {
 func spaceToDepth(n *node) *ir.Value {
 	x, block := n.ranked(0, 4), n.blockSize()
 	blocks := n.Reshape(x, shape.Shape{x.Shape[0], x.Shape[1], x.Shape[2].Div(block), block, x.Shape[3].Div(block), block})
+	if n.opset >= 28 && n.choice("mode", "DCR", "CRD") == "CRD" {
+		return n.Flatten(n.Permute(blocks, 0, 1, 3, 5, 2, 4), 1, 4)
+	}
 	return n.Flatten(n.Permute(blocks, 0, 3, 5, 1, 2, 4), 1, 4)
 }

@@ -1,7 +1,9 @@
 package importer_test
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/kn/kn/dtype"
@@ -80,6 +82,62 @@ func TestIndices(t *testing.T) {
 	})
 }
 
+func TestScattersReduceBools(t *testing.T) {
+	or, and := bools{true, true, false, true}, bools{false, false, false, true}
+	for reduction, want := range map[string]bools{"add": or, "max": or, "mul": and, "min": and} {
+		check(t, reduction, 18, func(f *fixture) {
+			const many = 256 // as many as would wrap a byte around
+			x, options := f.feed(bools{false, true, false, true}.in()), attrs{"reduction": reduction}
+			indices, updates := append(make(i64, many), 1, 3), f.feed(append(slices.Repeat(bools{true}, many), false, true).in())
+			f.want(f.Op("ScatterElements", x, indices.in(), updates, options), want.in())
+			f.want(f.Op("ScatterND", x, indices.in(len(indices), 1), updates, options), want.in())
+		})
+	}
+}
+
+func TestRangeWiderThanItsType(t *testing.T) {
+	const top, quarter = math.MaxInt64, 1 << 62
+	for _, c := range []struct{ operands, want *tensor.Tensor }{
+		{i32{-2e9, 2e9, 15e8}.in(), i32{-2e9, -5e8, 1e9}.in()},
+		{i32{2e9, -2e9, 1}.in(), i32{}.in()},
+		{tensor.Of([]int16{30000, -30000, -25000}), tensor.Of([]int16{30000, 5000, -20000})},
+		{i64{-top - 1, top, quarter}.in(), i64{-top - 1, -quarter, 0, quarter}.in()},
+		{i64{top, -top - 1, -top - 1}.in(), i64{top, -1}.in()},
+		{i64{0, 5, top}.in(), i64{0}.in()},
+		{i64{1, -top - 1, 1}.in(), i64{}.in()},
+		{i64{3, 3, -1}.in(), i64{}.in()},
+		{f32{-0x3p126, 0x3p126, 0x2p126}.in(), f32{-0x3p126, -0x1p126, 0x1p126}.in()},
+		{tensor.Of([]float64{-0x3p1022, 0x3p1022, 0x2p1022}), tensor.Of([]float64{-0x3p1022, -0x1p1022, 0x1p1022})},
+		{f32{-6e4, 6e4, 4e4}.in().Cast(dtype.F16), f32{-6e4, -2e4, 2e4}.in().Cast(dtype.F16)},
+	} {
+		check(t, fmt.Sprint(c.operands), 27, func(f *fixture) {
+			for _, all := range []string{f.Const(c.operands), f.feed(c.operands)} {
+				f.want(f.Op("Range", f.Op("Gather", all, 0), f.Op("Gather", all, 1), f.Op("Gather", all, 2)), c.want)
+			}
+		})
+	}
+	refuse(t, "size", 27, func(f *fixture) string { return f.Op("Range", -top, f.feed(i64{top}.in()), 1) })
+}
+
+func TestOpset28(t *testing.T) {
+	check(t, "signed shifts", 28, func(f *fixture) {
+		x, counts := f.feed(i8{-7, 7, -128, 65, -7, 7, -7, 7}.in()), f.feed(i8{1, 1, 7, 7, 8, 100, -1, -1}.in())
+		f.want(f.Op("BitShift", x, counts, attrs{"direction": "LEFT"}), i8{-14, 14, 0, -128, 0, 0, 0, 0}.in())
+		f.want(f.Op("BitShift", x, counts, attrs{"direction": "RIGHT"}), i8{-4, 3, -1, 0, -1, 0, -1, 0}.in())
+	})
+	check(t, "space to depth", 28, func(f *fixture) {
+		x := counting(16).in(1, 8, 1, 2)
+		for _, mode := range []attrs{{"blocksize": 2, "mode": "DCR"}, {"blocksize": 2, "mode": "CRD"}} {
+			f.want(f.Op("SpaceToDepth", f.Op("DepthToSpace", f.feed(x), mode), mode), x)
+		}
+	})
+	check(t, "gated units", 28, func(f *fixture) {
+		gate, value := f.feed(f32{0, 1, 100}.in()), f.feed(f32{5, 4, -2}.in())
+		f.want(f.Op("SwiGLU", gate, value), f32{0, 4 / (1 + 1/math.E), -200}.in())
+		f.want(f.Op("SwiGLU", gate, value, attrs{"alpha": 0.0}), f32{0, 2, -100}.in())
+	})
+}
+
 func TestProducts(t *testing.T) {
 	a, b := f32{1, 2, 3, 4}.in(2, 2), f32{0, 1, 10, 0}.in(2, 2)
 	check(t, "gemm", 13, func(f *fixture) {
@@ -91,6 +149,7 @@ func TestProducts(t *testing.T) {
 	for equation, want := range map[string]*tensor.Tensor{
 		"ij,jk":          f32{20, 1, 40, 3}.in(2, 2),
 		"kj,ji":          f32{20, 40, 1, 3}.in(2, 2),
+		"aB,BA":          f32{20, 40, 1, 3}.in(2, 2), // capitals are other letters, and sort first
 		"ij,ij->i":       f32{2, 30}.in(),
 		"ii,jk->k":       f32{50, 5}.in(),
 		"ii,ij->ji":      f32{0, 40, 1, 0}.in(2, 2),
@@ -141,26 +200,6 @@ func TestQuantisation(t *testing.T) {
 		f.want(results[0], u8{0, 0}.in())
 		f.want(results[1], tensor.Scalar(float32(1)))
 	})
-}
-
-func TestAttentionMasks(t *testing.T) {
-	// All scores are equal, so each result is the mean of the values that its query may see.
-	build := func(options attrs, want f32, others ...any) func(*fixture) {
-		return func(f *fixture) {
-			q, k := f.feed(make(f32, 4).in(1, 2, 2, 1), 1), f.feed(make(f32, 2).in(1, 1, 2, 1), 1)
-			operands := append([]any{q, k, f.feed(f32{2, 4}.in(1, 1, 2, 1)), options}, others...)
-			f.want(f.Op("Attention", operands...), want.in(1, 2, 2, 1))
-		}
-	}
-	none, past := f32{}.in(1, 1, 0, 1), f32{12}.in(1, 1, 1, 1)
-	check(t, "none", 24, build(attrs{}, f32{3, 3, 3, 3}))
-	check(t, "causal", 24, build(attrs{"is_causal": 1}, f32{2, 3, 2, 3}))
-	check(t, "causal and capped", 24, build(attrs{"is_causal": 1, "softcap": 1.0}, f32{2, 3, 2, 3}))
-	check(t, "empty past", 24, build(attrs{"is_causal": 1}, f32{2, 3, 2, 3}, "", none, none))
-	check(t, "past", 24, build(attrs{"is_causal": 1}, f32{7, 6, 7, 6}, "", past, past))
-	check(t, "for each head", 24, build(attrs{}, f32{2, 2, 4, 4}, bools{true, false, false, true}.in(2, 1, 2)))
-	check(t, "too short", 24, build(attrs{}, f32{2, 2, 2, 2}, f32{0, 0}.in(2, 1)))
-	check(t, "lengths", 24, build(attrs{}, f32{2, 2, 2, 2}, "", "", "", []int{1}))
 }
 
 func TestHalvesRoundOnce(t *testing.T) {

@@ -82,6 +82,15 @@ func TestConvTransposeSpreadsEachElement(t *testing.T) {
 	}
 }
 
+func TestUnpoolPutsMaximaBack(t *testing.T) {
+	check(t, "odd sizes", 22, func(f *fixture) {
+		x, window := f.feed(counting(18).in(1, 2, 3, 3)), attrs{"kernel_shape": []int{2, 2}, "strides": []int{2, 2}}
+		pooled, want := f.Ops("MaxPool", 2, x, window), make(f32, 18)
+		want[4], want[13] = 4, 13
+		f.want(f.Op("MaxUnpool", pooled[0], pooled[1], f.Op("Shape", x), window), want.in(1, 2, 3, 3))
+	})
+}
+
 func TestResize(t *testing.T) {
 	for _, c := range []struct {
 		mode, coordinates, rounding string
@@ -112,6 +121,10 @@ func TestResize(t *testing.T) {
 			f.want(f.Op("Resize", f.feed(counting(c.n).in()), "", []float64{c.scale}, options), c.want.in())
 		})
 	}
+	check(t, "the length is rounded to a float32", 19, func(f *fixture) {
+		x, scales := f.feed(make(f32, 900).in(90, 10)), []float64{1.3, 0.7}
+		f.want(f.Op("Resize", x, "", scales), make(f32, 116*7).in(116, 7))
+	})
 	check(t, "empty scales", 11, func(f *fixture) {
 		y := f.Op("Resize", f.feed(u8{0, 10}.in()), []float64{}, []float64{}, []int{3}, attrs{"mode": "linear"})
 		f.want(y, u8{0, 5, 10}.in())
