@@ -93,12 +93,13 @@ func activation(op ir.Activation) elem.Loop {
 	})
 }
 
-// MulAdd returns the float32 loop a*b + c, which may round once or twice.
+// MulAdd returns the float32 loop a*b + c. It rounds the product, as the two steps that it stands for do:
+// unrounded, 3 * (1/3) - 1 would not be 0.
 func (s *Set) MulAdd() elem.Loop {
 	return s.accelerate("mul_add", signature{4, 4, 4, 4}, 0, 0, func(dst, a, b, c []byte) {
 		out, x, y, z := floats(dst), floats(a), floats(b), floats(c)
 		for i := range out {
-			out[i] = x[i]*y[i] + z[i]
+			out[i] = float32(x[i]*y[i]) + z[i] // the conversion keeps the compiler from fusing them
 		}
 	})
 }
@@ -113,13 +114,22 @@ func (s *Set) Clamp(lo, hi float32) elem.Loop {
 	})
 }
 
-// HardGate returns the float32 loop a * min(max(a*b + shift, 0), limit) * c, which covers every spelling of hard swish.
-// It may round a*b + shift once or twice. The limit must not be NaN.
-func (s *Set) HardGate(shift, limit float32) elem.Loop {
-	return s.accelerate("hard_gate", signature{4, 4, 4, 4}, shift, limit, func(dst, a, b, c []byte) {
+// HardGate returns the float32 loop a * min(max(a*b + shift, 0), limit), times c or else divided by it, which covers
+// every spelling of hard swish. Each step rounds. The limit must not be NaN.
+func (s *Set) HardGate(shift, limit float32, divides bool) elem.Loop {
+	name := "hard_gate"
+	if divides {
+		name = "hard_gate_over"
+	}
+	return s.accelerate(name, signature{4, 4, 4, 4}, shift, limit, func(dst, a, b, c []byte) {
 		out, x, slope, scale := floats(dst), floats(a), floats(b), floats(c)
 		for i := range out {
-			out[i] = x[i] * elem.Lesser(elem.Larger(x[i]*slope[i]+shift, 0), limit) * scale[i]
+			gated := x[i] * elem.Lesser(elem.Larger(float32(x[i]*slope[i])+shift, 0), limit)
+			if divides {
+				out[i] = gated / scale[i]
+			} else {
+				out[i] = gated * scale[i]
+			}
 		}
 	})
 }

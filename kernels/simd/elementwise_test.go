@@ -127,15 +127,21 @@ func TestMulAddAndHardGate(t *testing.T) {
 				f.reset(gap)
 				a, b, c, got, want := f.floats(n), f.floats(n), f.floats(n), f.floats(n), make([]float32, n)
 				for i := range want {
-					want[i] = float32(math.FMA(float64(a[i]), float64(b[i]), float64(c[i])))
+					want[i] = float32(a[i]*b[i]) + c[i]
 				}
 				s.MulAdd()(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
-				expectClose(t, n, got, want, 0x1p-23)
-				for i := range want {
-					want[i] = a[i] * min(max(a[i]*b[i]+0.25, 0), 0.5) * c[i]
+				expectClose(t, n, got, want, 0)
+				for _, divides := range []bool{false, true} {
+					for i := range want {
+						if want[i] = a[i] * min(max(float32(a[i]*b[i])+0.25, 0), 0.5); divides {
+							want[i] /= c[i]
+						} else {
+							want[i] *= c[i]
+						}
+					}
+					s.HardGate(0.25, 0.5, divides)(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
+					expectClose(t, n, got, want, 0)
 				}
-				s.HardGate(0.25, 0.5)(elem.Bytes(got), elem.Bytes(a), elem.Bytes(b), elem.Bytes(c))
-				expectClose(t, n, got, want, 0x1p-23)
 			}
 		}
 	})

@@ -2500,38 +2500,38 @@ loop2:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	VMOV V31.B16, V12.B16
-	WORD $0x4e24cc0c // fmla v12.4s, v0.4s, v4.4s
-	VMOV V31.B16, V4.B16
-	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
-	VMOV V31.B16, V5.B16
-	WORD $0x4e26cc45 // fmla v5.4s, v2.4s, v6.4s
-	VMOV V31.B16, V6.B16
-	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	WORD $0x6eace627 // fcmgt v7.4s, v17.4s, v12.4s
-	WORD $0x6ea4e62d // fcmgt v13.4s, v17.4s, v4.4s
-	WORD $0x6ea5e62e // fcmgt v14.4s, v17.4s, v5.4s
-	WORD $0x6ea6e62f // fcmgt v15.4s, v17.4s, v6.4s
-	WORD $0x6e6c1e27 // bsl v7.16b, v17.16b, v12.16b
-	WORD $0x6e641e2d // bsl v13.16b, v17.16b, v4.16b
-	WORD $0x6e651e2e // bsl v14.16b, v17.16b, v5.16b
-	WORD $0x6e661e2f // bsl v15.16b, v17.16b, v6.16b
-	WORD $0x6ebee4e6 // fcmgt v6.4s, v7.4s, v30.4s
-	WORD $0x6ebee5a5 // fcmgt v5.4s, v13.4s, v30.4s
-	WORD $0x6ebee5c4 // fcmgt v4.4s, v14.4s, v30.4s
-	WORD $0x6ebee5ec // fcmgt v12.4s, v15.4s, v30.4s
-	WORD $0x6e671fc6 // bsl v6.16b, v30.16b, v7.16b
-	WORD $0x6e6d1fc5 // bsl v5.16b, v30.16b, v13.16b
-	WORD $0x6e6e1fc4 // bsl v4.16b, v30.16b, v14.16b
-	WORD $0x6e6f1fcc // bsl v12.16b, v30.16b, v15.16b
-	WORD $0x6e26dc06 // fmul v6.4s, v0.4s, v6.4s
+	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
 	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
-	WORD $0x6e24dc44 // fmul v4.4s, v2.4s, v4.4s
-	WORD $0x6e2cdc6c // fmul v12.4s, v3.4s, v12.4s
-	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
-	WORD $0x6e2bdd8b // fmul v11.4s, v12.4s, v11.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
+	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
+	WORD $0x4e3fd4a5 // fadd v5.4s, v5.4s, v31.4s
+	WORD $0x4e3fd4c6 // fadd v6.4s, v6.4s, v31.4s
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	WORD $0x6ea4e62c // fcmgt v12.4s, v17.4s, v4.4s
+	WORD $0x6ea5e62d // fcmgt v13.4s, v17.4s, v5.4s
+	WORD $0x6ea6e62e // fcmgt v14.4s, v17.4s, v6.4s
+	WORD $0x6ea7e62f // fcmgt v15.4s, v17.4s, v7.4s
+	WORD $0x6e641e2c // bsl v12.16b, v17.16b, v4.16b
+	WORD $0x6e651e2d // bsl v13.16b, v17.16b, v5.16b
+	WORD $0x6e661e2e // bsl v14.16b, v17.16b, v6.16b
+	WORD $0x6e671e2f // bsl v15.16b, v17.16b, v7.16b
+	WORD $0x6ebee587 // fcmgt v7.4s, v12.4s, v30.4s
+	WORD $0x6ebee5a6 // fcmgt v6.4s, v13.4s, v30.4s
+	WORD $0x6ebee5c5 // fcmgt v5.4s, v14.4s, v30.4s
+	WORD $0x6ebee5e4 // fcmgt v4.4s, v15.4s, v30.4s
+	WORD $0x6e6c1fc7 // bsl v7.16b, v30.16b, v12.16b
+	WORD $0x6e6d1fc6 // bsl v6.16b, v30.16b, v13.16b
+	WORD $0x6e6e1fc5 // bsl v5.16b, v30.16b, v14.16b
+	WORD $0x6e6f1fc4 // bsl v4.16b, v30.16b, v15.16b
+	WORD $0x6e27dc07 // fmul v7.4s, v0.4s, v7.4s
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
+	WORD $0x6e2adcaa // fmul v10.4s, v5.4s, v10.4s
+	WORD $0x6e2bdc8b // fmul v11.4s, v4.4s, v11.4s
 	FMOVQ F8, 0(R0)
 	FMOVQ F9, 16(R0)
 	FMOVQ F10, 32(R0)
@@ -2550,14 +2550,14 @@ loop4:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
-	VMOV V31.B16, V3.B16
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x6ea3e621 // fcmgt v1.4s, v17.4s, v3.4s
-	WORD $0x6e631e21 // bsl v1.16b, v17.16b, v3.16b
-	WORD $0x6ebee423 // fcmgt v3.4s, v1.4s, v30.4s
-	WORD $0x6e611fc3 // bsl v3.16b, v30.16b, v1.16b
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e3fd421 // fadd v1.4s, v1.4s, v31.4s
+	WORD $0x6ea1e623 // fcmgt v3.4s, v17.4s, v1.4s
+	WORD $0x6e611e23 // bsl v3.16b, v17.16b, v1.16b
+	WORD $0x6ebee461 // fcmgt v1.4s, v3.4s, v30.4s
+	WORD $0x6e631fc1 // bsl v1.16b, v30.16b, v3.16b
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	FMOVQ F2, 0(R0)
 	ADD $16, R1
 	ADD $16, R2
@@ -2607,14 +2607,174 @@ skip14:
 skip13:
 	FMOVQ 0(R3), F2
 moved12:
-	VMOV V31.B16, V3.B16
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x6ea3e621 // fcmgt v1.4s, v17.4s, v3.4s
-	WORD $0x6e631e21 // bsl v1.16b, v17.16b, v3.16b
-	WORD $0x6ebee423 // fcmgt v3.4s, v1.4s, v30.4s
-	WORD $0x6e611fc3 // bsl v3.16b, v30.16b, v1.16b
-	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e3fd421 // fadd v1.4s, v1.4s, v31.4s
+	WORD $0x6ea1e623 // fcmgt v3.4s, v17.4s, v1.4s
+	WORD $0x6e611e23 // bsl v3.16b, v17.16b, v1.16b
+	WORD $0x6ebee461 // fcmgt v1.4s, v3.4s, v30.4s
+	WORD $0x6e631fc1 // bsl v1.16b, v30.16b, v3.16b
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
+	TBNZ $2, R7, skip16
+	TBNZ $1, R7, skip17
+	FMOVS F2, 0(R0)
+	B moved15
+skip17:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved15
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved15
+skip16:
+	FMOVQ F2, 0(R0)
+moved15:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonHardGateOver(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonHardGateOver(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 608(R25), F17
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
+	WORD $0x4e3fd484 // fadd v4.4s, v4.4s, v31.4s
+	WORD $0x4e3fd4a5 // fadd v5.4s, v5.4s, v31.4s
+	WORD $0x4e3fd4c6 // fadd v6.4s, v6.4s, v31.4s
+	WORD $0x4e3fd4e7 // fadd v7.4s, v7.4s, v31.4s
+	WORD $0x6ea4e62c // fcmgt v12.4s, v17.4s, v4.4s
+	WORD $0x6ea5e62d // fcmgt v13.4s, v17.4s, v5.4s
+	WORD $0x6ea6e62e // fcmgt v14.4s, v17.4s, v6.4s
+	WORD $0x6ea7e62f // fcmgt v15.4s, v17.4s, v7.4s
+	WORD $0x6e641e2c // bsl v12.16b, v17.16b, v4.16b
+	WORD $0x6e651e2d // bsl v13.16b, v17.16b, v5.16b
+	WORD $0x6e661e2e // bsl v14.16b, v17.16b, v6.16b
+	WORD $0x6e671e2f // bsl v15.16b, v17.16b, v7.16b
+	WORD $0x6ebee587 // fcmgt v7.4s, v12.4s, v30.4s
+	WORD $0x6ebee5a6 // fcmgt v6.4s, v13.4s, v30.4s
+	WORD $0x6ebee5c5 // fcmgt v5.4s, v14.4s, v30.4s
+	WORD $0x6ebee5e4 // fcmgt v4.4s, v15.4s, v30.4s
+	WORD $0x6e6c1fc7 // bsl v7.16b, v30.16b, v12.16b
+	WORD $0x6e6d1fc6 // bsl v6.16b, v30.16b, v13.16b
+	WORD $0x6e6e1fc5 // bsl v5.16b, v30.16b, v14.16b
+	WORD $0x6e6f1fc4 // bsl v4.16b, v30.16b, v15.16b
+	WORD $0x6e27dc07 // fmul v7.4s, v0.4s, v7.4s
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	WORD $0x6e28fce8 // fdiv v8.4s, v7.4s, v8.4s
+	WORD $0x6e29fcc9 // fdiv v9.4s, v6.4s, v9.4s
+	WORD $0x6e2afcaa // fdiv v10.4s, v5.4s, v10.4s
+	WORD $0x6e2bfc8b // fdiv v11.4s, v4.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e3fd421 // fadd v1.4s, v1.4s, v31.4s
+	WORD $0x6ea1e623 // fcmgt v3.4s, v17.4s, v1.4s
+	WORD $0x6e611e23 // bsl v3.16b, v17.16b, v1.16b
+	WORD $0x6ebee461 // fcmgt v1.4s, v3.4s, v30.4s
+	WORD $0x6e631fc1 // bsl v1.16b, v30.16b, v3.16b
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc22 // fdiv v2.4s, v1.4s, v2.4s
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS 0(R3), F2
+	B moved12
+skip14:
+	FMOVD 0(R3), F2
+	TBZ $0, R7, moved12
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved12
+skip13:
+	FMOVQ 0(R3), F2
+moved12:
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e3fd421 // fadd v1.4s, v1.4s, v31.4s
+	WORD $0x6ea1e623 // fcmgt v3.4s, v17.4s, v1.4s
+	WORD $0x6e611e23 // bsl v3.16b, v17.16b, v1.16b
+	WORD $0x6ebee461 // fcmgt v1.4s, v3.4s, v30.4s
+	WORD $0x6e631fc1 // bsl v1.16b, v30.16b, v3.16b
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x6e22fc22 // fdiv v2.4s, v1.4s, v2.4s
 	TBNZ $2, R7, skip16
 	TBNZ $1, R7, skip17
 	FMOVS F2, 0(R0)
@@ -3841,10 +4001,14 @@ loop2:
 	FMOVQ 16(R3), F9
 	FMOVQ 32(R3), F10
 	FMOVQ 48(R3), F11
-	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
-	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
-	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
-	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	WORD $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
 	FMOVQ F8, 0(R0)
 	FMOVQ F9, 16(R0)
 	FMOVQ F10, 32(R0)
@@ -3863,7 +4027,8 @@ loop4:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
 	FMOVQ 0(R3), F2
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	FMOVQ F2, 0(R0)
 	ADD $16, R1
 	ADD $16, R2
@@ -3913,7 +4078,8 @@ skip14:
 skip13:
 	FMOVQ 0(R3), F2
 moved12:
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	TBNZ $2, R7, skip16
 	TBNZ $1, R7, skip17
 	FMOVS F2, 0(R0)

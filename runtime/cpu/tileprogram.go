@@ -45,13 +45,11 @@ type tileCompiler struct {
 	holder    *program
 	out       tileProgram
 	registers map[int]int // from the chain's to the program's
-	contracts bool        // whether a product may go unrounded into a sum
 }
 
 // compileTiles compiles a chain whose registers in given are operands: the value says which.
 func (p *program) compileTiles(c *chain, given map[int]int) *tileProgram {
 	t := tileCompiler{chain: c, simd: p.simd, holder: p, registers: map[int]int{}}
-	t.contracts = !slices.ContainsFunc(c.program, func(in ir.Instruction) bool { return ir.IsDiscontinuous(in.Op) })
 	needed := make([]bool, len(c.types))
 	needed[c.result()] = true
 	for register := c.result(); register >= 0; register-- {
@@ -97,7 +95,7 @@ func (t *tileCompiler) value(register int) int {
 	return result
 }
 
-// combined emits the loops that do two operations, or that take numbers in place of tiles.
+// combined emits the loops that do several operations, or that take numbers in place of tiles. Each step still rounds.
 func (t *tileCompiler) combined(register int) (result int, ok bool) {
 	if result, ok := t.hardGate(register); ok {
 		return result, true
@@ -112,7 +110,7 @@ func (t *tileCompiler) combined(register int) (result int, ok bool) {
 	if x, lo, ok := t.withNumber(register, elem.Max); ok {
 		return t.emit(t.simd.Clamp(lo, infinity), dtype.F32, t.value(x)), true
 	}
-	if x, y, ok := t.floatBinary(register, elem.Add); ok && t.contracts {
+	if x, y, ok := t.floatBinary(register, elem.Add); ok {
 		for _, pair := range [][2]int{{x, y}, {y, x}} {
 			if a, b, ok := t.floatBinary(pair[0], elem.Mul); ok && t.inlinable(pair[0]) {
 				return t.emit(t.simd.MulAdd(), dtype.F32, t.value(a), t.value(b), t.value(pair[1])), true
@@ -122,16 +120,17 @@ func (t *tileCompiler) combined(register int) (result int, ok bool) {
 	return 0, false
 }
 
-// hardGate emits x * clamp(x*slope + shift, 0, limit) * scale, where the slope and the scale may be absent.
+// hardGate emits x * clamp(x*slope + shift, 0, limit), times or over a scale. The slope and the scale may be absent.
 func (t *tileCompiler) hardGate(register int) (result int, ok bool) {
-	scale := float32(1)
-	if product, factor, ok := t.withNumber(register, elem.Mul); ok && t.inlinable(product) {
-		register, scale = product, factor
-	} else if product, divisor, ok := t.withNumber(register, elem.Div); ok && t.inlinable(product) && divisor >= 1 && divisor <= 1e6 {
-		register, scale = product, 1/divisor
+	scale, divides := float32(1), false
+	for _, op := range []elem.BinaryOp{elem.Mul, elem.Div} {
+		if product, number, ok := t.withNumber(register, op); ok && t.inlinable(product) {
+			register, scale, divides = product, number, op == elem.Div
+			break
+		}
 	}
 	a, b, ok := t.floatBinary(register, elem.Mul)
-	if !ok || !t.contracts {
+	if !ok {
 		return 0, false
 	}
 	for _, pair := range [][2]int{{a, b}, {b, a}} {
@@ -144,7 +143,8 @@ func (t *tileCompiler) hardGate(register int) (result int, ok bool) {
 			input, slope = scaled, 1
 		}
 		if isMin && isMax && isAdd && math.Float32bits(floor) == 0 && input == x && t.inlinable(gate) {
-			return t.emit(t.simd.HardGate(shift, limit), dtype.F32, t.value(x), t.literal(elem.ScalarOf(slope)), t.literal(elem.ScalarOf(scale))), true
+			loop := t.simd.HardGate(shift, limit, divides)
+			return t.emit(loop, dtype.F32, t.value(x), t.literal(elem.ScalarOf(slope)), t.literal(elem.ScalarOf(scale))), true
 		}
 	}
 	return 0, false

@@ -16,6 +16,10 @@ func toInteger(lo, hi float32) vectorKernel {
 	return words1(func(b *block, x vec) vec { return b.toInteger(x, lo, hi) })
 }
 
+func (b *block) hardGate(x, slope vec) vec {
+	return b.times(x, b.atMost(b.atLeast(b.plus(b.times(x, slope), p), number(0)), q))
+}
+
 // elementwiseKernels are looked up by the names that the operations print.
 var elementwiseKernels = map[string]vectorKernel{
 	"abs":        words1((*block).abs),
@@ -53,11 +57,10 @@ var elementwiseKernels = map[string]vectorKernel{
 	"add_i32": words2(func(b *block, x, y vec) vec { return b.apply(opAddIntegers, x, y) }),
 	"sub_i32": words2(func(b *block, x, y vec) vec { return b.apply(opSubtractIntegers, x, y) }),
 
-	"hard_gate": words3(func(b *block, x, slope, scale vec) vec {
-		return b.times(b.times(x, b.atMost(b.atLeast(b.fma(x, slope, p), number(0)), q)), scale)
-	}),
-	"mul_add": words3((*block).fma),
-	"clamp":   words1(func(b *block, x vec) vec { return b.atMost(b.atLeast(x, p), q) }),
+	"hard_gate":      words3(func(b *block, x, slope, scale vec) vec { return b.times(b.hardGate(x, slope), scale) }),
+	"hard_gate_over": words3(func(b *block, x, slope, scale vec) vec { return b.over(b.hardGate(x, slope), scale) }),
+	"mul_add":        words3(func(b *block, x, y, z vec) vec { return b.plus(b.times(x, y), z) }),
+	"clamp":          words1(func(b *block, x vec) vec { return b.atMost(b.atLeast(x, p), q) }),
 	"select": words3(func(b *block, condition, x, y vec) vec {
 		return b.choose(b.apply(opGreaterInteger, condition, bits(0)), x, y)
 	}).from(unsignedBytes),
