@@ -254,5 +254,5 @@ func TestPools(t *testing.T) {
 			e.expect(e.AveragePool(v, options),
 				c.naive(x, func(s []float64, n int) float64 { return sum(s) / float64(n) }).as(c.Type))
 		}
-	})
+	}, exactly) // the sums are exact, and so a mean rounds once
 }

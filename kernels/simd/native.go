@@ -143,7 +143,7 @@ type windowArgs struct {
 	taps                      *Tap
 	tapsEnd, pixels, channels int
 	inStep, outStep           int
-	lo, hi, scale             float32
+	lo, hi, divisor           float32
 }
 
 func nativeWindow(w *Window) {
@@ -159,7 +159,7 @@ func nativeWindow(w *Window) {
 	args := windowArgs{
 		in: unsafe.Pointer(&w.In[4*w.InOffset]), out: within(w.Out, 0, times(w.Pixels-1, w.OutStep)+w.Channels),
 		taps: &w.Taps[0], tapsEnd: len(w.Taps) * int(unsafe.Sizeof(Tap{})), pixels: w.Pixels, channels: w.Channels,
-		inStep: 4 * w.InStep, outStep: 4 * w.OutStep, scale: float32(w.Scale),
+		inStep: 4 * w.InStep, outStep: 4 * w.OutStep, divisor: float32(w.Divisor),
 	}
 	if w.Kind == Depthwise {
 		args.weights, args.bias = within(w.Weights, low.Weight, near(high.Weight)+w.Channels), within(w.Finish.Bias, 0, w.Channels)

@@ -12,7 +12,7 @@ type WindowKind uint8
 const (
 	Depthwise WindowKind = iota // the sum of products with the weights, then Finish, which has a bias and no residual
 	MaxPool
-	SumPool // the sum, times Scale; only for floats
+	SumPool // the sum over Divisor, since 41 * (1/41) is not 1; only for floats
 )
 
 // A Tap says where one position of a window has its channels: in the input from the pixel, and in the weights.
@@ -29,7 +29,7 @@ type Window struct {
 	Taps             []Tap // at least one
 	Weights          []byte
 	Finish           Finish // only for float32
-	Scale            float64
+	Divisor          float64
 }
 
 // Window returns the kernel for a type that Go can do arithmetic on.
@@ -67,7 +67,7 @@ func portableWindow[T elem.Number](w *Window) {
 		}
 		for c := range out {
 			if w.Kind == SumPool {
-				out[c] *= T(w.Scale)
+				out[c] /= T(w.Divisor)
 			} else if w.Finish.Bias != nil {
 				out[c] = T(w.Finish.apply(float32(out[c]), c, 0))
 			}

@@ -1401,24 +1401,24 @@ tap6:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap6
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
-	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
-	WORD $0x6e38dd29 // fmul v9.4s, v9.4s, v24.4s
-	WORD $0x6e38dd4a // fmul v10.4s, v10.4s, v24.4s
-	WORD $0x6e38dd6b // fmul v11.4s, v11.4s, v24.4s
-	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
-	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
-	WORD $0x6e38ddce // fmul v14.4s, v14.4s, v24.4s
-	WORD $0x6e38ddef // fmul v15.4s, v15.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc84 // fdiv v4.4s, v4.4s, v24.4s
+	WORD $0x6e38fca5 // fdiv v5.4s, v5.4s, v24.4s
+	WORD $0x6e38fcc6 // fdiv v6.4s, v6.4s, v24.4s
+	WORD $0x6e38fce7 // fdiv v7.4s, v7.4s, v24.4s
+	WORD $0x6e38fd08 // fdiv v8.4s, v8.4s, v24.4s
+	WORD $0x6e38fd29 // fdiv v9.4s, v9.4s, v24.4s
+	WORD $0x6e38fd4a // fdiv v10.4s, v10.4s, v24.4s
+	WORD $0x6e38fd6b // fdiv v11.4s, v11.4s, v24.4s
+	WORD $0x6e38fd8c // fdiv v12.4s, v12.4s, v24.4s
+	WORD $0x6e38fdad // fdiv v13.4s, v13.4s, v24.4s
+	WORD $0x6e38fdce // fdiv v14.4s, v14.4s, v24.4s
+	WORD $0x6e38fdef // fdiv v15.4s, v15.4s, v24.4s
 	ADD R12, R8, R1
 	ADD R10, R1, R2
 	ADD R10, R2, R3
@@ -1469,16 +1469,16 @@ tap9:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap9
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc84 // fdiv v4.4s, v4.4s, v24.4s
+	WORD $0x6e38fca5 // fdiv v5.4s, v5.4s, v24.4s
+	WORD $0x6e38fcc6 // fdiv v6.4s, v6.4s, v24.4s
+	WORD $0x6e38fce7 // fdiv v7.4s, v7.4s, v24.4s
 	ADD R12, R8, R1
 	ADD R10, R1, R2
 	ADD R10, R2, R3
@@ -1517,12 +1517,12 @@ tap12:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap12
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
 	ADD R12, R8, R1
 	ADD R10, R1, R2
 	ADD R10, R2, R3
@@ -1583,12 +1583,12 @@ moved15:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap14
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
 	ADD R12, R8, R1
 	ADD R10, R1, R2
 	ADD R10, R2, R3
@@ -1666,16 +1666,16 @@ tap24:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap24
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc84 // fdiv v4.4s, v4.4s, v24.4s
+	WORD $0x6e38fca5 // fdiv v5.4s, v5.4s, v24.4s
+	WORD $0x6e38fcc6 // fdiv v6.4s, v6.4s, v24.4s
+	WORD $0x6e38fce7 // fdiv v7.4s, v7.4s, v24.4s
 	ADD R12, R8, R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -1706,12 +1706,12 @@ tap27:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap27
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc21 // fdiv v1.4s, v1.4s, v24.4s
+	WORD $0x6e38fc42 // fdiv v2.4s, v2.4s, v24.4s
+	WORD $0x6e38fc63 // fdiv v3.4s, v3.4s, v24.4s
 	ADD R12, R8, R1
 	FSTPQ (F0, F1), 0(R1)
 	FSTPQ (F2, F3), 32(R1)
@@ -1733,9 +1733,9 @@ tap30:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap30
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
 	ADD R12, R8, R1
 	FMOVQ F0, 0(R1)
 	ADD $16, R12
@@ -1766,9 +1766,9 @@ moved33:
 	ADD $(1*Tap__size), R14
 	CMP R15, R14
 	BNE tap32
-	FMOVS windowArgs_scale(R0), F24
+	FMOVS windowArgs_divisor(R0), F24
 	VDUP V24.S[0], V24.S4
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
+	WORD $0x6e38fc00 // fdiv v0.4s, v0.4s, v24.4s
 	ADD R12, R8, R1
 	TBNZ $2, R13, skip37
 	TBNZ $1, R13, skip38

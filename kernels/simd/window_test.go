@@ -9,7 +9,7 @@ import (
 )
 
 func (f *fence) window(kind WindowKind, pixels, channels int) *Window {
-	w := &Window{Kind: kind, Pixels: pixels, Channels: channels, InStep: channels + 1, OutStep: channels + f.random.IntN(2), Scale: 0.25}
+	w := &Window{Kind: kind, Pixels: pixels, Channels: channels, InStep: channels + 1, OutStep: channels + f.random.IntN(2), Divisor: 4}
 	for i := range 1 + f.random.IntN(5) {
 		w.Taps = append(w.Taps, Tap{In: 3 * i, Weight: i * channels})
 	}
@@ -40,7 +40,7 @@ func naiveWindow(w *Window) []float32 {
 			case MaxPool:
 				result = max(result, x)
 			case SumPool:
-				result += x * float32(w.Scale)
+				result += x / float32(w.Divisor)
 			}
 		}
 		out[pixel*w.OutStep+c] = w.Finish.apply(result, c, 0)

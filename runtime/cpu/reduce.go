@@ -131,7 +131,7 @@ func (b *binder) addColumnReduction(r *reduction) {
 			out := w.floats(&r.out.memory)[r.kept.at(1, i/parts.parts):][col:endCol]
 			part, group := w.scratch[:4*len(out)], w.scratch[4*tileElements:][:4*len(out)]
 			k := &w.window
-			*k = simd.Window{Kind: kind, In: w.bytes(&r.x.memory), Pixels: 1, Channels: len(out), Scale: 1}
+			*k = simd.Window{Kind: kind, In: w.bytes(&r.x.memory), Pixels: 1, Channels: len(out), Divisor: 1}
 			k.InOffset = r.kept.at(0, i/parts.parts) + col
 			elem.Fill(elem.Bytes(out), r.identity)
 			for done := 0; done < n; {

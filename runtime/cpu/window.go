@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/kn/kn/internal/array"
@@ -186,10 +185,7 @@ func (l *sliding) runBox(w *worker, image int, box []stretch) {
 	k := &w.window
 	*k = simd.Window{
 		Kind: l.kind, In: w.bytes(&l.x.memory), Weights: w.bytes(&l.weights), Taps: l.listTaps(w.taps, box),
-		Channels: l.out.Dims[1], Scale: math.Inf(1),
-	}
-	if divisor > 0 {
-		k.Scale = 1 / float64(divisor)
+		Channels: l.out.Dims[1], Divisor: float64(divisor),
 	}
 	l.epilogue.finish(w, &k.Finish, 0, 0)
 	// The kernel is fastest on four pixels or more, so a narrow box is walked downwards.

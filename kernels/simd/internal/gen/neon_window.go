@@ -233,9 +233,9 @@ func (t neonWindowTile) writeFinish(sums []string) {
 		}
 		t.clampAll("windowArgs", sums, v(firstInput), v(firstInput+1))
 	case summed:
-		t.broadcast(windowField("scale"), v(firstWeight))
+		t.broadcast(windowField("divisor"), v(firstWeight))
 		for _, sum := range sums {
-			t.word(fmul, sum, sum, v(firstWeight))
+			t.word(fdiv, sum, sum, v(firstWeight))
 		}
 	}
 }

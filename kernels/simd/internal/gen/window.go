@@ -168,7 +168,7 @@ func (t windowTile) writeTap() {
 
 func (t windowTile) writeStores() {
 	if t.kind == summed {
-		t.op("VBROADCASTSS windowArgs_scale(DI), Y8")
+		t.op("VBROADCASTSS windowArgs_divisor(DI), Y8")
 	}
 	t.op("LEAQ (DX)(AX*4), CX")
 	t.each(func(sum string, pixel, offset int) {
@@ -179,7 +179,7 @@ func (t windowTile) writeStores() {
 		case weighted:
 			t.clamp(sum, "Y13", "Y14")
 		case summed:
-			t.op("VMULPS Y8, %s, %s", sum, sum)
+			t.op("VDIVPS Y8, %s, %s", sum, sum)
 		}
 		t.store(sum, fmt.Sprintf("%d(CX)", offset), t.lanes)
 	})
