@@ -16,12 +16,16 @@ var avx2 = &Set{
 	rows: (&rowKernels{
 		avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine,
 	}).checked(),
-	gemm:           nativeGemm,
-	pairGemm:       func(g *Gemm) { nativeProduct(g, true) },
-	window:         nativeWindow,
-	sparseProduct:  nativeSparseProduct,
-	transpose:      transposeKernel(avx2Transpose).grid,
-	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); avx2WinogradInput(&args) },
+	gemm:          nativeGemm,
+	pairGemm:      func(g *Gemm) { nativeProduct(g, true) },
+	window:        nativeWindow,
+	sparseProduct: nativeSparseProduct,
+	transpose:     transposeKernel(avx2Transpose).grid,
+	winogradInput: func(t *WinogradTile, gains []float32) WinogradPeaks {
+		args := t.inputArgs(gains)
+		avx2WinogradInput(&args)
+		return args.peaks
+	},
 	winogradOutput: func(t *WinogradTile, finish *Finish) { args := t.outputArgs(finish); avx2WinogradOutput(&args) },
 	winogradFilter: filterKernels{avx2WinogradFilterRow, avx2WinogradFilterMix}.transform,
 }

@@ -26,7 +26,7 @@ func TestExtentsThatOverflowAreRefused(t *testing.T) {
 	tile := func(spoil func(*WinogradTile)) func(*Set) {
 		t := &WinogradTile{Image: floats(memory()), Points: floats(memory()), Bottom: 5, Right: 5, Channels: WinogradChannels}
 		spoil(t)
-		return func(s *Set) { s.WinogradInput(t) }
+		return func(s *Set) { s.WinogradInput(t, floats(memory())) }
 	}
 	eachSet(t, func(t *testing.T, s *Set, _ *fence) {
 		gemm(func(*Gemm) {})(s)

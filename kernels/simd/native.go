@@ -231,6 +231,19 @@ type winogradArgs struct {
 	pointBytes, channelBytes      int
 	present                       uint64 // bit 6*row + column is set for each pixel that exists
 	lo, hi                        float32
+
+	gains     unsafe.Pointer
+	witnesses [winograd.Witnesses]int // in bytes from image
+	peaks     WinogradPeaks
+}
+
+func (t *WinogradTile) inputArgs(gains []float32) winogradArgs {
+	args := t.args(WinogradPatch)
+	args.gains = within(elem.Bytes(gains), 0, t.Channels)
+	for i := range args.witnesses {
+		args.witnesses[i] = 4 * t.witness(i)
+	}
+	return args
 }
 
 func (t *WinogradTile) args(side int) winogradArgs {

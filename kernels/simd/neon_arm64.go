@@ -9,12 +9,16 @@ var neon = &Set{
 	rows: (&rowKernels{
 		neonRowMin, neonRowMax, neonRowPeak, neonRowSum, neonRowSquares, neonRowExp, neonRowShift, neonRowScale, neonRowAffine,
 	}).checked(),
-	gemm:           nativeGemm,
-	pairGemm:       func(g *Gemm) { nativeProduct(g, true) },
-	window:         nativeWindow,
-	sparseProduct:  nativeSparseProduct,
-	transpose:      transposeKernel(neonTranspose).grid,
-	winogradInput:  func(t *WinogradTile) { args := t.args(WinogradPatch); neonWinogradInput(&args) },
+	gemm:          nativeGemm,
+	pairGemm:      func(g *Gemm) { nativeProduct(g, true) },
+	window:        nativeWindow,
+	sparseProduct: nativeSparseProduct,
+	transpose:     transposeKernel(neonTranspose).grid,
+	winogradInput: func(t *WinogradTile, gains []float32) WinogradPeaks {
+		args := t.inputArgs(gains)
+		neonWinogradInput(&args)
+		return args.peaks
+	},
 	winogradOutput: func(t *WinogradTile, finish *Finish) { args := t.outputArgs(finish); neonWinogradOutput(&args) },
 	winogradFilter: filterKernels{neonWinogradFilterRow, neonWinogradFilterMix}.transform,
 }

@@ -29,7 +29,7 @@ type Set struct {
 	window         func(*Window)
 	sparseProduct  func(*SparseProduct) bool
 	transpose      func(dst, src elem.Grid, rows, cols int)
-	winogradInput  func(*WinogradTile)
+	winogradInput  func(t *WinogradTile, gains []float32) WinogradPeaks
 	winogradOutput func(*WinogradTile, *Finish)
 	winogradFilter func(dst, src []float32, column, n, pointStride int)
 }

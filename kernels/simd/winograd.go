@@ -1,6 +1,10 @@
 package simd
 
-import "github.com/kn/kn/kernels/simd/internal/winograd"
+import (
+	"math"
+
+	"github.com/kn/kn/kernels/simd/internal/winograd"
+)
 
 // Winograd's F(4x4, 3x3) makes a 4x4 tile of a 3x3 convolution from 36 products for each pair of channels, not 144.
 // The 6x6 patch of input and the filter are each transformed to 36 points, numbered 6*column + row.
@@ -25,8 +29,27 @@ type WinogradTile struct {
 	PointStride int
 }
 
-// WinogradInput transforms a patch of the image into points.
-func (s *Set) WinogradInput(t *WinogradTile) { s.winogradInput(t) }
+// WinogradPeaks has the largest magnitudes in some channels: of four pixels, one of which is in every window of a
+// patch that holds any pixel, and then of the whole patch. They are bits, by which a NaN is the highest.
+type WinogradPeaks [winograd.Witnesses + 1]uint32
+
+// Include takes in the peaks of further channels.
+func (p *WinogradPeaks) Include(more WinogradPeaks) {
+	for i, peak := range more {
+		p[i] = max(p[i], peak)
+	}
+}
+
+// Range returns a magnitude that every window reaches, and the largest in the patch, which is NaN if it holds one.
+func (p *WinogradPeaks) Range() (reached, largest float32) {
+	return math.Float32frombits(min(p[0], p[1], p[2], p[3])), math.Float32frombits(p[winograd.Witnesses])
+}
+
+// WinogradInput transforms a patch of the image into points. For its peaks, each channel is multiplied by its gain,
+// which must not be negative.
+func (s *Set) WinogradInput(t *WinogradTile, gains []float32) WinogradPeaks {
+	return s.winogradInput(t, gains)
+}
 
 // WinogradOutput transforms points into a tile of the image. finish must have a bias, and its residual is indexed
 // as the image is.
@@ -41,17 +64,29 @@ func (t *WinogradTile) pixel(row, column int) int {
 	return t.Offset + row*t.RowStride + column*t.PixelStride
 }
 
+// witness returns one of the four pixels in the middle of a patch, or if that does not exist the nearest that does.
+func (t *WinogradTile) witness(i int) int {
+	const middle = WinogradPatch/2 - 1
+	return t.pixel(max(t.Top, min(middle+i/2, t.Bottom-1)), max(t.Left, min(middle+i%2, t.Right-1)))
+}
+
+func magnitude(x float32) uint32 { return math.Float32bits(x) &^ (1 << 31) }
+
 func dot6(a, b *[WinogradPatch]float32) float32 {
 	return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] + a[3]*b[3] + a[4]*b[4] + a[5]*b[5]
 }
 
-func portableWinogradInput(t *WinogradTile) {
-	for c := range t.Channels {
+func portableWinogradInput(t *WinogradTile, gains []float32) (peaks WinogradPeaks) {
+	for c, gain := range gains[:t.Channels] {
+		for i := range winograd.Witnesses {
+			peaks[i] = max(peaks[i], magnitude(t.Image[t.witness(i)+c]*gain))
+		}
 		var columns [WinogradPatch][WinogradPatch]float32
 		for row := t.Top; row < t.Bottom; row++ {
 			var line [WinogradPatch]float32
 			for column := t.Left; column < t.Right; column++ {
 				line[column] = t.Image[t.pixel(row, column)+c]
+				peaks[winograd.Witnesses] = max(peaks[winograd.Witnesses], magnitude(line[column]*gain))
 			}
 			for column := range columns {
 				columns[column][row] = dot6(&winograd.Input[column], &line)
@@ -61,6 +96,7 @@ func portableWinogradInput(t *WinogradTile) {
 			t.Points[point*t.PointStride+c] = dot6(&winograd.Input[point%WinogradPatch], &columns[point/WinogradPatch])
 		}
 	}
+	return peaks
 }
 
 func portableWinogradOutput(t *WinogradTile, finish *Finish) {

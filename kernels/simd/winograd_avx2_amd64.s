@@ -3,86 +3,90 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0xc0290000c0290000
-DATA constants<>+8(SB)/8, $0xc0290000c0290000
-DATA constants<>+16(SB)/8, $0xc0290000c0290000
-DATA constants<>+24(SB)/8, $0xc0290000c0290000
-DATA constants<>+32(SB)/8, $0x3f6100003f610000
-DATA constants<>+40(SB)/8, $0x3f6100003f610000
-DATA constants<>+48(SB)/8, $0x3f6100003f610000
-DATA constants<>+56(SB)/8, $0x3f6100003f610000
-DATA constants<>+64(SB)/8, $0xc0100000c0100000
-DATA constants<>+72(SB)/8, $0xc0100000c0100000
-DATA constants<>+80(SB)/8, $0xc0100000c0100000
-DATA constants<>+88(SB)/8, $0xc0100000c0100000
-DATA constants<>+96(SB)/8, $0x3f2000003f200000
-DATA constants<>+104(SB)/8, $0x3f2000003f200000
-DATA constants<>+112(SB)/8, $0x3f2000003f200000
-DATA constants<>+120(SB)/8, $0x3f2000003f200000
-DATA constants<>+128(SB)/8, $0xbf200000bf200000
-DATA constants<>+136(SB)/8, $0xbf200000bf200000
-DATA constants<>+144(SB)/8, $0xbf200000bf200000
-DATA constants<>+152(SB)/8, $0xbf200000bf200000
-DATA constants<>+160(SB)/8, $0xbec80000bec80000
-DATA constants<>+168(SB)/8, $0xbec80000bec80000
-DATA constants<>+176(SB)/8, $0xbec80000bec80000
-DATA constants<>+184(SB)/8, $0xbec80000bec80000
-DATA constants<>+192(SB)/8, $0x3fc000003fc00000
-DATA constants<>+200(SB)/8, $0x3fc000003fc00000
-DATA constants<>+208(SB)/8, $0x3fc000003fc00000
-DATA constants<>+216(SB)/8, $0x3fc000003fc00000
-DATA constants<>+224(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+232(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+240(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+248(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+256(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+264(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+272(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+280(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+288(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+296(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+304(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+312(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+320(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+328(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+336(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+344(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+352(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+360(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+368(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+376(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+384(SB)/8, $0x3e3793013e379301
-DATA constants<>+392(SB)/8, $0x3e3793013e379301
-DATA constants<>+400(SB)/8, $0x3e3793013e379301
-DATA constants<>+408(SB)/8, $0x3e3793013e379301
-DATA constants<>+416(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+424(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+432(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+440(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+448(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+456(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+464(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+472(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+480(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+488(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+496(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+504(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+512(SB)/8, $0x3ece85613ece8561
-DATA constants<>+520(SB)/8, $0x3ece85613ece8561
-DATA constants<>+528(SB)/8, $0x3ece85613ece8561
-DATA constants<>+536(SB)/8, $0x3ece85613ece8561
-DATA constants<>+544(SB)/8, $0x3ec800003ec80000
-DATA constants<>+552(SB)/8, $0x3ec800003ec80000
-DATA constants<>+560(SB)/8, $0x3ec800003ec80000
-DATA constants<>+568(SB)/8, $0x3ec800003ec80000
-DATA constants<>+576(SB)/8, $0x4010000040100000
-DATA constants<>+584(SB)/8, $0x4010000040100000
-DATA constants<>+592(SB)/8, $0x4010000040100000
-DATA constants<>+600(SB)/8, $0x4010000040100000
-GLOBL constants<>(SB), RODATA|NOPTR, $608
+DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+24(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+32(SB)/8, $0xc0290000c0290000
+DATA constants<>+40(SB)/8, $0xc0290000c0290000
+DATA constants<>+48(SB)/8, $0xc0290000c0290000
+DATA constants<>+56(SB)/8, $0xc0290000c0290000
+DATA constants<>+64(SB)/8, $0x3f6100003f610000
+DATA constants<>+72(SB)/8, $0x3f6100003f610000
+DATA constants<>+80(SB)/8, $0x3f6100003f610000
+DATA constants<>+88(SB)/8, $0x3f6100003f610000
+DATA constants<>+96(SB)/8, $0xc0100000c0100000
+DATA constants<>+104(SB)/8, $0xc0100000c0100000
+DATA constants<>+112(SB)/8, $0xc0100000c0100000
+DATA constants<>+120(SB)/8, $0xc0100000c0100000
+DATA constants<>+128(SB)/8, $0x3f2000003f200000
+DATA constants<>+136(SB)/8, $0x3f2000003f200000
+DATA constants<>+144(SB)/8, $0x3f2000003f200000
+DATA constants<>+152(SB)/8, $0x3f2000003f200000
+DATA constants<>+160(SB)/8, $0xbf200000bf200000
+DATA constants<>+168(SB)/8, $0xbf200000bf200000
+DATA constants<>+176(SB)/8, $0xbf200000bf200000
+DATA constants<>+184(SB)/8, $0xbf200000bf200000
+DATA constants<>+192(SB)/8, $0xbec80000bec80000
+DATA constants<>+200(SB)/8, $0xbec80000bec80000
+DATA constants<>+208(SB)/8, $0xbec80000bec80000
+DATA constants<>+216(SB)/8, $0xbec80000bec80000
+DATA constants<>+224(SB)/8, $0x3fc000003fc00000
+DATA constants<>+232(SB)/8, $0x3fc000003fc00000
+DATA constants<>+240(SB)/8, $0x3fc000003fc00000
+DATA constants<>+248(SB)/8, $0x3fc000003fc00000
+DATA constants<>+256(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+264(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+272(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+280(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+288(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+296(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+304(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+312(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+320(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+328(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+336(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+344(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+352(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+360(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+368(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+376(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+384(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+392(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+400(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+408(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+416(SB)/8, $0x3e3793013e379301
+DATA constants<>+424(SB)/8, $0x3e3793013e379301
+DATA constants<>+432(SB)/8, $0x3e3793013e379301
+DATA constants<>+440(SB)/8, $0x3e3793013e379301
+DATA constants<>+448(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+456(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+464(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+472(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+480(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+488(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+496(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+504(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+512(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+520(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+528(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+536(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+544(SB)/8, $0x3ece85613ece8561
+DATA constants<>+552(SB)/8, $0x3ece85613ece8561
+DATA constants<>+560(SB)/8, $0x3ece85613ece8561
+DATA constants<>+568(SB)/8, $0x3ece85613ece8561
+DATA constants<>+576(SB)/8, $0x3ec800003ec80000
+DATA constants<>+584(SB)/8, $0x3ec800003ec80000
+DATA constants<>+592(SB)/8, $0x3ec800003ec80000
+DATA constants<>+600(SB)/8, $0x3ec800003ec80000
+DATA constants<>+608(SB)/8, $0x4010000040100000
+DATA constants<>+616(SB)/8, $0x4010000040100000
+DATA constants<>+624(SB)/8, $0x4010000040100000
+DATA constants<>+632(SB)/8, $0x4010000040100000
+GLOBL constants<>(SB), RODATA|NOPTR, $640
 
 // func avx2WinogradInput(args *winogradArgs)
-TEXT ·avx2WinogradInput(SB), $1184-8
+TEXT ·avx2WinogradInput(SB), $1344-8
 	MOVQ args+0(FP), DI
 	MOVQ winogradArgs_pixelBytes(DI), R8
 	LEAQ (R8)(R8*2), R9
@@ -92,6 +96,12 @@ TEXT ·avx2WinogradInput(SB), $1184-8
 	LEAQ (R11)(R11*4), R13
 	LEAQ 31(SP), R14
 	ANDQ $-32, R14
+	VXORPS X0, X0, X0
+	VMOVUPS Y0, 1152(R14)
+	VMOVUPS Y0, 1184(R14)
+	VMOVUPS Y0, 1216(R14)
+	VMOVUPS Y0, 1248(R14)
+	VMOVUPS Y0, 1280(R14)
 	XORL AX, AX
 vector1:
 	MOVQ winogradArgs_present(DI), R15
@@ -128,28 +138,40 @@ skip6:
 	JEQ skip7
 	VMOVUPS (SI)(R10*1), Y5
 skip7:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 0(R14)
-	VMOVUPS Y8, 192(R14)
-	VMOVUPS Y7, 384(R14)
-	VMOVUPS Y6, 576(R14)
+	VMOVUPS Y6, 192(R14)
+	VMOVUPS Y8, 384(R14)
+	VMOVUPS Y9, 576(R14)
 	VMOVUPS Y4, 768(R14)
 	VMOVUPS Y1, 960(R14)
 	SHRQ $6, R15
@@ -184,28 +206,41 @@ skip12:
 	JEQ skip13
 	VMOVUPS (SI)(R10*1), Y5
 skip13:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VPMAXUD Y15, Y9, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 32(R14)
-	VMOVUPS Y8, 224(R14)
-	VMOVUPS Y7, 416(R14)
-	VMOVUPS Y6, 608(R14)
+	VMOVUPS Y6, 224(R14)
+	VMOVUPS Y8, 416(R14)
+	VMOVUPS Y9, 608(R14)
 	VMOVUPS Y4, 800(R14)
 	VMOVUPS Y1, 992(R14)
 	SHRQ $6, R15
@@ -240,28 +275,41 @@ skip18:
 	JEQ skip19
 	VMOVUPS (SI)(R10*1), Y5
 skip19:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VPMAXUD Y15, Y9, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 64(R14)
-	VMOVUPS Y8, 256(R14)
-	VMOVUPS Y7, 448(R14)
-	VMOVUPS Y6, 640(R14)
+	VMOVUPS Y6, 256(R14)
+	VMOVUPS Y8, 448(R14)
+	VMOVUPS Y9, 640(R14)
 	VMOVUPS Y4, 832(R14)
 	VMOVUPS Y1, 1024(R14)
 	SHRQ $6, R15
@@ -296,28 +344,41 @@ skip24:
 	JEQ skip25
 	VMOVUPS (SI)(R10*1), Y5
 skip25:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VPMAXUD Y15, Y9, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 96(R14)
-	VMOVUPS Y8, 288(R14)
-	VMOVUPS Y7, 480(R14)
-	VMOVUPS Y6, 672(R14)
+	VMOVUPS Y6, 288(R14)
+	VMOVUPS Y8, 480(R14)
+	VMOVUPS Y9, 672(R14)
 	VMOVUPS Y4, 864(R14)
 	VMOVUPS Y1, 1056(R14)
 	SHRQ $6, R15
@@ -352,28 +413,41 @@ skip30:
 	JEQ skip31
 	VMOVUPS (SI)(R10*1), Y5
 skip31:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VPMAXUD Y15, Y9, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 128(R14)
-	VMOVUPS Y8, 320(R14)
-	VMOVUPS Y7, 512(R14)
-	VMOVUPS Y6, 704(R14)
+	VMOVUPS Y6, 320(R14)
+	VMOVUPS Y8, 512(R14)
+	VMOVUPS Y9, 704(R14)
 	VMOVUPS Y4, 896(R14)
 	VMOVUPS Y1, 1088(R14)
 	SHRQ $6, R15
@@ -408,32 +482,82 @@ skip36:
 	JEQ skip37
 	VMOVUPS (SI)(R10*1), Y5
 skip37:
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
-	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
-	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
-	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VPMAXUD Y8, Y7, Y8
+	VPMAXUD Y8, Y6, Y8
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y9
+	VPMAXUD Y9, Y7, Y9
+	VPMAXUD Y9, Y6, Y9
+	VPMAXUD Y9, Y8, Y9
+	VPMAXUD Y15, Y9, Y9
+	VMOVAPS Y9, Y15
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+32(SB), Y2, Y9
+	VFMADD132PS constants<>+64(SB), Y9, Y0
+	VMOVUPS Y4, Y9
+	VFMADD231PS constants<>+96(SB), Y2, Y9
+	VMOVUPS Y3, Y8
+	VFMADD231PS constants<>+96(SB), Y1, Y8
+	VMOVUPS Y9, Y6
+	VFMADD231PS constants<>+128(SB), Y8, Y6
+	VFMADD132PS constants<>+160(SB), Y9, Y8
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
-	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+192(SB), Y1, Y4
+	VMOVUPS Y2, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, 160(R14)
-	VMOVUPS Y8, 352(R14)
-	VMOVUPS Y7, 544(R14)
-	VMOVUPS Y6, 736(R14)
+	VMOVUPS Y6, 352(R14)
+	VMOVUPS Y8, 544(R14)
+	VMOVUPS Y9, 736(R14)
 	VMOVUPS Y4, 928(R14)
 	VMOVUPS Y1, 1120(R14)
 	SHRQ $6, R15
 	ADDQ winogradArgs_rowBytes(DI), SI
+	MOVQ AX, SI
+	ADDQ winogradArgs_image(DI), SI
+	MOVQ AX, DX
+	ADDQ winogradArgs_gains(DI), DX
+	VMOVUPS (DX), Y0
+	MOVQ (winogradArgs_witnesses+0)(DI), CX
+	VMOVUPS (SI)(CX*1), Y1
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS Y0, Y1, Y1
+	VMOVUPS 1152(R14), Y2
+	VPMAXUD Y2, Y1, Y2
+	VMOVUPS Y2, 1152(R14)
+	MOVQ (winogradArgs_witnesses+8)(DI), CX
+	VMOVUPS (SI)(CX*1), Y2
+	VANDPS constants<>+0(SB), Y2, Y2
+	VMULPS Y0, Y2, Y2
+	VMOVUPS 1184(R14), Y1
+	VPMAXUD Y1, Y2, Y1
+	VMOVUPS Y1, 1184(R14)
+	MOVQ (winogradArgs_witnesses+16)(DI), CX
+	VMOVUPS (SI)(CX*1), Y1
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS Y0, Y1, Y1
+	VMOVUPS 1216(R14), Y2
+	VPMAXUD Y2, Y1, Y2
+	VMOVUPS Y2, 1216(R14)
+	MOVQ (winogradArgs_witnesses+24)(DI), CX
+	VMOVUPS (SI)(CX*1), Y2
+	VANDPS constants<>+0(SB), Y2, Y2
+	VMULPS Y0, Y2, Y2
+	VMOVUPS 1248(R14), Y1
+	VPMAXUD Y1, Y2, Y1
+	VMOVUPS Y1, 1248(R14)
+	VMULPS Y0, Y15, Y0
+	VMOVUPS 1280(R14), Y1
+	VPMAXUD Y1, Y0, Y1
+	VMOVUPS Y1, 1280(R14)
 	MOVQ AX, DX
 	ADDQ winogradArgs_points(DI), DX
 	VMOVUPS 0(R14), Y0
@@ -443,23 +567,23 @@ skip37:
 	VMOVUPS 128(R14), Y4
 	VMOVUPS 160(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -474,23 +598,23 @@ skip37:
 	VMOVUPS 320(R14), Y4
 	VMOVUPS 352(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -505,23 +629,23 @@ skip37:
 	VMOVUPS 512(R14), Y4
 	VMOVUPS 544(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -536,23 +660,23 @@ skip37:
 	VMOVUPS 704(R14), Y4
 	VMOVUPS 736(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -567,23 +691,23 @@ skip37:
 	VMOVUPS 896(R14), Y4
 	VMOVUPS 928(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -598,23 +722,23 @@ skip37:
 	VMOVUPS 1088(R14), Y4
 	VMOVUPS 1120(R14), Y5
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+0(SB), Y2, Y6
-	VFMADD132PS constants<>+32(SB), Y6, Y0
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VFMADD132PS constants<>+64(SB), Y6, Y0
 	VMOVUPS Y4, Y6
-	VFMADD231PS constants<>+64(SB), Y2, Y6
+	VFMADD231PS constants<>+96(SB), Y2, Y6
 	VMOVUPS Y3, Y7
-	VFMADD231PS constants<>+64(SB), Y1, Y7
+	VFMADD231PS constants<>+96(SB), Y1, Y7
 	VMOVUPS Y6, Y8
-	VFMADD231PS constants<>+96(SB), Y7, Y8
-	VFMADD132PS constants<>+128(SB), Y6, Y7
-	VFMADD132PS constants<>+160(SB), Y4, Y2
+	VFMADD231PS constants<>+128(SB), Y7, Y8
+	VFMADD132PS constants<>+160(SB), Y6, Y7
+	VFMADD132PS constants<>+192(SB), Y4, Y2
 	VMOVUPS Y3, Y4
-	VFMADD231PS constants<>+160(SB), Y1, Y4
+	VFMADD231PS constants<>+192(SB), Y1, Y4
 	VMOVUPS Y2, Y6
-	VFMADD231PS constants<>+192(SB), Y4, Y6
-	VFMADD132PS constants<>+224(SB), Y2, Y4
-	VFMADD132PS constants<>+0(SB), Y5, Y3
-	VFMADD132PS constants<>+32(SB), Y3, Y1
+	VFMADD231PS constants<>+224(SB), Y4, Y6
+	VFMADD132PS constants<>+256(SB), Y2, Y4
+	VFMADD132PS constants<>+32(SB), Y5, Y3
+	VFMADD132PS constants<>+64(SB), Y3, Y1
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y8, (DX)(R11*1)
 	VMOVUPS Y7, (DX)(R11*2)
@@ -625,6 +749,46 @@ skip37:
 	ADDQ $32, AX
 	CMPQ AX, winogradArgs_channelBytes(DI)
 	JLT vector1
+	VMOVUPS 1152(R14), Y0
+	VPERMPD $0x4e, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VMOVSS X1, (winogradArgs_peaks+0)(DI)
+	VMOVUPS 1184(R14), Y1
+	VPERMPD $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VPERMILPS $0xb1, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VMOVSS X0, (winogradArgs_peaks+4)(DI)
+	VMOVUPS 1216(R14), Y0
+	VPERMPD $0x4e, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VMOVSS X1, (winogradArgs_peaks+8)(DI)
+	VMOVUPS 1248(R14), Y1
+	VPERMPD $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VPERMILPS $0xb1, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VMOVSS X0, (winogradArgs_peaks+12)(DI)
+	VMOVUPS 1280(R14), Y0
+	VPERMPD $0x4e, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VPMAXUD Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPMAXUD Y1, Y0, Y1
+	VMOVSS X1, (winogradArgs_peaks+16)(DI)
 	VZEROUPPER
 	RET
 
@@ -654,15 +818,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 0(R14)
 	VMOVUPS Y3, 192(R14)
 	VMOVUPS Y1, 384(R14)
@@ -678,15 +842,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 32(R14)
 	VMOVUPS Y3, 224(R14)
 	VMOVUPS Y1, 416(R14)
@@ -702,15 +866,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 64(R14)
 	VMOVUPS Y3, 256(R14)
 	VMOVUPS Y1, 448(R14)
@@ -726,15 +890,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 96(R14)
 	VMOVUPS Y3, 288(R14)
 	VMOVUPS Y1, 480(R14)
@@ -750,15 +914,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 128(R14)
 	VMOVUPS Y3, 320(R14)
 	VMOVUPS Y1, 512(R14)
@@ -774,15 +938,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VMOVUPS Y0, 160(R14)
 	VMOVUPS Y3, 352(R14)
 	VMOVUPS Y1, 544(R14)
@@ -810,15 +974,15 @@ vector1:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VADDPS Y13, Y0, Y0
 	TESTL $1, R15
 	JEQ skip2
@@ -876,15 +1040,15 @@ skip8:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VADDPS Y13, Y0, Y0
 	TESTL $1, R15
 	JEQ skip10
@@ -942,15 +1106,15 @@ skip16:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VADDPS Y13, Y0, Y0
 	TESTL $1, R15
 	JEQ skip18
@@ -1008,15 +1172,15 @@ skip24:
 	VSUBPS Y2, Y1, Y2
 	VADDPS Y4, Y3, Y1
 	VSUBPS Y4, Y3, Y4
-	VMULPS constants<>+256(SB), Y0, Y0
-	VFMADD231PS constants<>+288(SB), Y6, Y0
-	VFMADD231PS constants<>+320(SB), Y1, Y0
-	VMULPS constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+384(SB), Y4, Y3
-	VMULPS constants<>+416(SB), Y6, Y6
-	VFMADD132PS constants<>+448(SB), Y6, Y1
-	VFMADD132PS constants<>+480(SB), Y5, Y2
-	VFMADD132PS constants<>+512(SB), Y2, Y4
+	VMULPS constants<>+288(SB), Y0, Y0
+	VFMADD231PS constants<>+320(SB), Y6, Y0
+	VFMADD231PS constants<>+352(SB), Y1, Y0
+	VMULPS constants<>+384(SB), Y2, Y3
+	VFMADD231PS constants<>+416(SB), Y4, Y3
+	VMULPS constants<>+448(SB), Y6, Y6
+	VFMADD132PS constants<>+480(SB), Y6, Y1
+	VFMADD132PS constants<>+512(SB), Y5, Y2
+	VFMADD132PS constants<>+544(SB), Y2, Y4
 	VADDPS Y13, Y0, Y0
 	TESTL $1, R15
 	JEQ skip26
@@ -1082,12 +1246,12 @@ TEXT ·avx2WinogradFilterRow(SB), NOSPLIT, $0-44
 	LEAQ (R11)(R11*4), R13
 	MOVQ n+32(FP), CX
 	VBROADCASTSS point+40(FP), Y15
-	VMOVUPS constants<>+96(SB), Y9
-	VMOVUPS constants<>+128(SB), Y10
-	VMOVUPS constants<>+544(SB), Y11
-	VMOVUPS constants<>+192(SB), Y12
-	VMOVUPS constants<>+224(SB), Y13
-	VMOVUPS constants<>+576(SB), Y14
+	VMOVUPS constants<>+128(SB), Y9
+	VMOVUPS constants<>+160(SB), Y10
+	VMOVUPS constants<>+576(SB), Y11
+	VMOVUPS constants<>+224(SB), Y12
+	VMOVUPS constants<>+256(SB), Y13
+	VMOVUPS constants<>+608(SB), Y14
 	LEAQ (SI)(R9*2), DX
 vector1:
 	VMOVUPS (SI), Y0
@@ -1128,12 +1292,12 @@ TEXT ·avx2WinogradFilterMix(SB), NOSPLIT, $0-44
 	LEAQ (R11)(R11*4), R13
 	MOVQ n+32(FP), CX
 	VBROADCASTSS point+40(FP), Y15
-	VMOVUPS constants<>+96(SB), Y9
-	VMOVUPS constants<>+128(SB), Y10
-	VMOVUPS constants<>+544(SB), Y11
-	VMOVUPS constants<>+192(SB), Y12
-	VMOVUPS constants<>+224(SB), Y13
-	VMOVUPS constants<>+576(SB), Y14
+	VMOVUPS constants<>+128(SB), Y9
+	VMOVUPS constants<>+160(SB), Y10
+	VMOVUPS constants<>+576(SB), Y11
+	VMOVUPS constants<>+224(SB), Y12
+	VMOVUPS constants<>+256(SB), Y13
+	VMOVUPS constants<>+608(SB), Y14
 	LEAQ (SI)(R9*2), DX
 vector1:
 	VMOVUPS (SI), Y0

@@ -3,48 +3,55 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0xc0290000c0290000
-DATA constants<>+8(SB)/8, $0xc0290000c0290000
-DATA constants<>+16(SB)/8, $0x3f6100003f610000
-DATA constants<>+24(SB)/8, $0x3f6100003f610000
-DATA constants<>+32(SB)/8, $0xc0100000c0100000
-DATA constants<>+40(SB)/8, $0xc0100000c0100000
-DATA constants<>+48(SB)/8, $0x3f2000003f200000
-DATA constants<>+56(SB)/8, $0x3f2000003f200000
-DATA constants<>+64(SB)/8, $0xbf200000bf200000
-DATA constants<>+72(SB)/8, $0xbf200000bf200000
-DATA constants<>+80(SB)/8, $0xbec80000bec80000
-DATA constants<>+88(SB)/8, $0xbec80000bec80000
-DATA constants<>+96(SB)/8, $0x3fc000003fc00000
-DATA constants<>+104(SB)/8, $0x3fc000003fc00000
-DATA constants<>+112(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+120(SB)/8, $0xbfc00000bfc00000
-DATA constants<>+128(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+136(SB)/8, $0x3f91a2b43f91a2b4
-DATA constants<>+144(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+152(SB)/8, $0xbf303b34bf303b34
-DATA constants<>+160(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+168(SB)/8, $0x3df4c4013df4c401
-DATA constants<>+176(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+184(SB)/8, $0xbedc4a01bedc4a01
-DATA constants<>+192(SB)/8, $0x3e3793013e379301
-DATA constants<>+200(SB)/8, $0x3e3793013e379301
-DATA constants<>+208(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+216(SB)/8, $0xbe89ae41be89ae41
-DATA constants<>+224(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+232(SB)/8, $0x3e89ae413e89ae41
-DATA constants<>+240(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+248(SB)/8, $0xbe2c19d1be2c19d1
-DATA constants<>+256(SB)/8, $0x3ece85613ece8561
-DATA constants<>+264(SB)/8, $0x3ece85613ece8561
-DATA constants<>+272(SB)/8, $0x3ec800003ec80000
-DATA constants<>+280(SB)/8, $0x3ec800003ec80000
-DATA constants<>+288(SB)/8, $0x4010000040100000
-DATA constants<>+296(SB)/8, $0x4010000040100000
-GLOBL constants<>(SB), RODATA|NOPTR, $304
+DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+16(SB)/8, $0xc0290000c0290000
+DATA constants<>+24(SB)/8, $0xc0290000c0290000
+DATA constants<>+32(SB)/8, $0x3f6100003f610000
+DATA constants<>+40(SB)/8, $0x3f6100003f610000
+DATA constants<>+48(SB)/8, $0xc0100000c0100000
+DATA constants<>+56(SB)/8, $0xc0100000c0100000
+DATA constants<>+64(SB)/8, $0x3f2000003f200000
+DATA constants<>+72(SB)/8, $0x3f2000003f200000
+DATA constants<>+80(SB)/8, $0xbf200000bf200000
+DATA constants<>+88(SB)/8, $0xbf200000bf200000
+DATA constants<>+96(SB)/8, $0xbec80000bec80000
+DATA constants<>+104(SB)/8, $0xbec80000bec80000
+DATA constants<>+112(SB)/8, $0x3fc000003fc00000
+DATA constants<>+120(SB)/8, $0x3fc000003fc00000
+DATA constants<>+128(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+136(SB)/8, $0xbfc00000bfc00000
+DATA constants<>+144(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+152(SB)/8, $0x3f91a2b43f91a2b4
+DATA constants<>+160(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+168(SB)/8, $0xbf303b34bf303b34
+DATA constants<>+176(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+184(SB)/8, $0x3df4c4013df4c401
+DATA constants<>+192(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+200(SB)/8, $0xbedc4a01bedc4a01
+DATA constants<>+208(SB)/8, $0x3e3793013e379301
+DATA constants<>+216(SB)/8, $0x3e3793013e379301
+DATA constants<>+224(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+232(SB)/8, $0xbe89ae41be89ae41
+DATA constants<>+240(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+248(SB)/8, $0x3e89ae413e89ae41
+DATA constants<>+256(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+264(SB)/8, $0xbe2c19d1be2c19d1
+DATA constants<>+272(SB)/8, $0x3ece85613ece8561
+DATA constants<>+280(SB)/8, $0x3ece85613ece8561
+DATA constants<>+288(SB)/8, $0x3ec800003ec80000
+DATA constants<>+296(SB)/8, $0x3ec800003ec80000
+DATA constants<>+304(SB)/8, $0x4010000040100000
+DATA constants<>+312(SB)/8, $0x4010000040100000
+GLOBL constants<>(SB), RODATA|NOPTR, $320
 
 // func neonWinogradInput(args *winogradArgs)
 TEXT ·neonWinogradInput(SB), $1160-8
+	WORD $0x6f00e41f // movi v31.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
 	MOVD args+0(FP), R0
 	MOVD winogradArgs_pixelBytes(R0), R9
 	MOVD winogradArgs_rowBytes(R0), R10
@@ -59,6 +66,7 @@ TEXT ·neonWinogradInput(SB), $1160-8
 	FMOVQ 80(R25), F15
 	FMOVQ 96(R25), F16
 	FMOVQ 112(R25), F17
+	FMOVQ 128(R25), F18
 strip1:
 	MOVD winogradArgs_present(R0), R12
 	MOVD winogradArgs_points(R0), R16
@@ -67,6 +75,8 @@ strip1:
 	ADD R16, R7, R13
 	MOVD winogradArgs_offset(R0), R16
 	ADD R16, R13, R13
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
 	ADD $16, RSP, R15
 	MOVD $6, R8
 line2:
@@ -80,44 +90,62 @@ line2:
 	TBZ $0, R12, skip3
 	FMOVQ 0(R1), F0
 skip3:
+	WORD $0x4e2a1c01 // and v1.16b, v0.16b, v10.16b
+	WORD $0x6eba6421 // umax v1.4s, v1.4s, v26.4s
+	VMOV V1.B16, V26.B16
 	WORD $0x6f00e401 // movi v1.2d, #0
 	TBZ $1, R12, skip4
 	FMOVQ 0(R2), F1
 skip4:
+	WORD $0x4e2a1c22 // and v2.16b, v1.16b, v10.16b
+	WORD $0x6eba6442 // umax v2.4s, v2.4s, v26.4s
+	VMOV V2.B16, V26.B16
 	WORD $0x6f00e402 // movi v2.2d, #0
 	TBZ $2, R12, skip5
 	FMOVQ 0(R3), F2
 skip5:
+	WORD $0x4e2a1c43 // and v3.16b, v2.16b, v10.16b
+	WORD $0x6eba6463 // umax v3.4s, v3.4s, v26.4s
+	VMOV V3.B16, V26.B16
 	WORD $0x6f00e403 // movi v3.2d, #0
 	TBZ $3, R12, skip6
 	FMOVQ 0(R4), F3
 skip6:
+	WORD $0x4e2a1c64 // and v4.16b, v3.16b, v10.16b
+	WORD $0x6eba6484 // umax v4.4s, v4.4s, v26.4s
+	VMOV V4.B16, V26.B16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	TBZ $4, R12, skip7
 	FMOVQ 0(R5), F4
 skip7:
+	WORD $0x4e2a1c85 // and v5.16b, v4.16b, v10.16b
+	WORD $0x6eba64a5 // umax v5.4s, v5.4s, v26.4s
+	VMOV V5.B16, V26.B16
 	WORD $0x6f00e405 // movi v5.2d, #0
 	TBZ $5, R12, skip8
 	FMOVQ 0(R6), F5
 skip8:
+	WORD $0x4e2a1ca6 // and v6.16b, v5.16b, v10.16b
+	WORD $0x6eba64c6 // umax v6.4s, v6.4s, v26.4s
+	VMOV V6.B16, V26.B16
 	VMOV V4.B16, V6.B16
-	WORD $0x4e2acc46 // fmla v6.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc06 // fmla v6.4s, v0.4s, v11.4s
+	WORD $0x4e2bcc46 // fmla v6.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc06 // fmla v6.4s, v0.4s, v12.4s
 	VMOV V4.B16, V0.B16
-	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
+	WORD $0x4e2dcc40 // fmla v0.4s, v2.4s, v13.4s
 	VMOV V3.B16, V7.B16
-	WORD $0x4e2ccc27 // fmla v7.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc27 // fmla v7.4s, v1.4s, v13.4s
 	VMOV V0.B16, V8.B16
-	WORD $0x4e2dcce8 // fmla v8.4s, v7.4s, v13.4s
-	WORD $0x4e2ecce0 // fmla v0.4s, v7.4s, v14.4s
-	WORD $0x4e2fcc44 // fmla v4.4s, v2.4s, v15.4s
+	WORD $0x4e2ecce8 // fmla v8.4s, v7.4s, v14.4s
+	WORD $0x4e2fcce0 // fmla v0.4s, v7.4s, v15.4s
+	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
 	VMOV V3.B16, V2.B16
-	WORD $0x4e2fcc22 // fmla v2.4s, v1.4s, v15.4s
+	WORD $0x4e30cc22 // fmla v2.4s, v1.4s, v16.4s
 	VMOV V4.B16, V7.B16
-	WORD $0x4e30cc47 // fmla v7.4s, v2.4s, v16.4s
-	WORD $0x4e31cc44 // fmla v4.4s, v2.4s, v17.4s
-	WORD $0x4e2acc65 // fmla v5.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc25 // fmla v5.4s, v1.4s, v11.4s
+	WORD $0x4e31cc47 // fmla v7.4s, v2.4s, v17.4s
+	WORD $0x4e32cc44 // fmla v4.4s, v2.4s, v18.4s
+	WORD $0x4e2bcc65 // fmla v5.4s, v3.4s, v11.4s
+	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
 	FMOVQ F6, 0(R15)
 	FMOVQ F8, 192(R15)
 	FMOVQ F0, 384(R15)
@@ -128,44 +156,62 @@ skip8:
 	TBZ $0, R12, skip9
 	FMOVQ 16(R1), F5
 skip9:
+	WORD $0x4e2a1ca4 // and v4.16b, v5.16b, v10.16b
+	WORD $0x6eb96484 // umax v4.4s, v4.4s, v25.4s
+	VMOV V4.B16, V25.B16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	TBZ $1, R12, skip10
 	FMOVQ 16(R2), F4
 skip10:
+	WORD $0x4e2a1c87 // and v7.16b, v4.16b, v10.16b
+	WORD $0x6eb964e7 // umax v7.4s, v7.4s, v25.4s
+	VMOV V7.B16, V25.B16
 	WORD $0x6f00e407 // movi v7.2d, #0
 	TBZ $2, R12, skip11
 	FMOVQ 16(R3), F7
 skip11:
+	WORD $0x4e2a1ce0 // and v0.16b, v7.16b, v10.16b
+	WORD $0x6eb96400 // umax v0.4s, v0.4s, v25.4s
+	VMOV V0.B16, V25.B16
 	WORD $0x6f00e400 // movi v0.2d, #0
 	TBZ $3, R12, skip12
 	FMOVQ 16(R4), F0
 skip12:
+	WORD $0x4e2a1c08 // and v8.16b, v0.16b, v10.16b
+	WORD $0x6eb96508 // umax v8.4s, v8.4s, v25.4s
+	VMOV V8.B16, V25.B16
 	WORD $0x6f00e408 // movi v8.2d, #0
 	TBZ $4, R12, skip13
 	FMOVQ 16(R5), F8
 skip13:
+	WORD $0x4e2a1d06 // and v6.16b, v8.16b, v10.16b
+	WORD $0x6eb964c6 // umax v6.4s, v6.4s, v25.4s
+	VMOV V6.B16, V25.B16
 	WORD $0x6f00e406 // movi v6.2d, #0
 	TBZ $5, R12, skip14
 	FMOVQ 16(R6), F6
 skip14:
+	WORD $0x4e2a1cc1 // and v1.16b, v6.16b, v10.16b
+	WORD $0x6eb96421 // umax v1.4s, v1.4s, v25.4s
+	VMOV V1.B16, V25.B16
 	VMOV V8.B16, V1.B16
-	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	WORD $0x4e2bcca1 // fmla v1.4s, v5.4s, v11.4s
+	WORD $0x4e2bcce1 // fmla v1.4s, v7.4s, v11.4s
+	WORD $0x4e2ccca1 // fmla v1.4s, v5.4s, v12.4s
 	VMOV V8.B16, V5.B16
-	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
+	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	VMOV V0.B16, V3.B16
-	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
 	VMOV V5.B16, V2.B16
-	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
-	WORD $0x4e2ecc65 // fmla v5.4s, v3.4s, v14.4s
-	WORD $0x4e2fcce8 // fmla v8.4s, v7.4s, v15.4s
+	WORD $0x4e2ecc62 // fmla v2.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc65 // fmla v5.4s, v3.4s, v15.4s
+	WORD $0x4e30cce8 // fmla v8.4s, v7.4s, v16.4s
 	VMOV V0.B16, V7.B16
-	WORD $0x4e2fcc87 // fmla v7.4s, v4.4s, v15.4s
+	WORD $0x4e30cc87 // fmla v7.4s, v4.4s, v16.4s
 	VMOV V8.B16, V3.B16
-	WORD $0x4e30cce3 // fmla v3.4s, v7.4s, v16.4s
-	WORD $0x4e31cce8 // fmla v8.4s, v7.4s, v17.4s
-	WORD $0x4e2acc06 // fmla v6.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc86 // fmla v6.4s, v4.4s, v11.4s
+	WORD $0x4e31cce3 // fmla v3.4s, v7.4s, v17.4s
+	WORD $0x4e32cce8 // fmla v8.4s, v7.4s, v18.4s
+	WORD $0x4e2bcc06 // fmla v6.4s, v0.4s, v11.4s
+	WORD $0x4e2ccc86 // fmla v6.4s, v4.4s, v12.4s
 	FMOVQ F1, 16(R15)
 	FMOVQ F2, 208(R15)
 	FMOVQ F5, 400(R15)
@@ -177,6 +223,66 @@ skip14:
 	ADD $32, R15
 	SUBS $1, R8
 	BNE line2
+	MOVD winogradArgs_image(R0), R16
+	ADD R16, R7, R13
+	MOVD winogradArgs_gains(R0), R16
+	ADD R16, R7, R17
+	MOVD (winogradArgs_witnesses+0)(R0), R1
+	ADD R13, R1
+	MOVD (winogradArgs_witnesses+8)(R0), R2
+	ADD R13, R2
+	MOVD (winogradArgs_witnesses+16)(R0), R3
+	ADD R13, R3
+	MOVD (winogradArgs_witnesses+24)(R0), R4
+	ADD R13, R4
+	FMOVQ 0(R17), F0
+	FMOVQ 0(R1), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebf6421 // umax v1.4s, v1.4s, v31.4s
+	VMOV V1.B16, V31.B16
+	FMOVQ 0(R2), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebe6421 // umax v1.4s, v1.4s, v30.4s
+	VMOV V1.B16, V30.B16
+	FMOVQ 0(R3), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebd6421 // umax v1.4s, v1.4s, v29.4s
+	VMOV V1.B16, V29.B16
+	FMOVQ 0(R4), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebc6421 // umax v1.4s, v1.4s, v28.4s
+	VMOV V1.B16, V28.B16
+	WORD $0x6e20df40 // fmul v0.4s, v26.4s, v0.4s
+	WORD $0x6ebb6400 // umax v0.4s, v0.4s, v27.4s
+	VMOV V0.B16, V27.B16
+	FMOVQ 16(R17), F0
+	FMOVQ 16(R1), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebf6421 // umax v1.4s, v1.4s, v31.4s
+	VMOV V1.B16, V31.B16
+	FMOVQ 16(R2), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebe6421 // umax v1.4s, v1.4s, v30.4s
+	VMOV V1.B16, V30.B16
+	FMOVQ 16(R3), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebd6421 // umax v1.4s, v1.4s, v29.4s
+	VMOV V1.B16, V29.B16
+	FMOVQ 16(R4), F1
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6ebc6421 // umax v1.4s, v1.4s, v28.4s
+	VMOV V1.B16, V28.B16
+	WORD $0x6e20df20 // fmul v0.4s, v25.4s, v0.4s
+	WORD $0x6ebb6400 // umax v0.4s, v0.4s, v27.4s
+	VMOV V0.B16, V27.B16
 	ADD $16, RSP, R15
 	MOVD $6, R8
 line15:
@@ -194,23 +300,23 @@ line15:
 	FMOVQ 128(R15), F4
 	FMOVQ 160(R15), F5
 	VMOV V4.B16, V6.B16
-	WORD $0x4e2acc46 // fmla v6.4s, v2.4s, v10.4s
-	WORD $0x4e2bcc06 // fmla v6.4s, v0.4s, v11.4s
+	WORD $0x4e2bcc46 // fmla v6.4s, v2.4s, v11.4s
+	WORD $0x4e2ccc06 // fmla v6.4s, v0.4s, v12.4s
 	VMOV V4.B16, V0.B16
-	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
+	WORD $0x4e2dcc40 // fmla v0.4s, v2.4s, v13.4s
 	VMOV V3.B16, V7.B16
-	WORD $0x4e2ccc27 // fmla v7.4s, v1.4s, v12.4s
+	WORD $0x4e2dcc27 // fmla v7.4s, v1.4s, v13.4s
 	VMOV V0.B16, V8.B16
-	WORD $0x4e2dcce8 // fmla v8.4s, v7.4s, v13.4s
-	WORD $0x4e2ecce0 // fmla v0.4s, v7.4s, v14.4s
-	WORD $0x4e2fcc44 // fmla v4.4s, v2.4s, v15.4s
+	WORD $0x4e2ecce8 // fmla v8.4s, v7.4s, v14.4s
+	WORD $0x4e2fcce0 // fmla v0.4s, v7.4s, v15.4s
+	WORD $0x4e30cc44 // fmla v4.4s, v2.4s, v16.4s
 	VMOV V3.B16, V2.B16
-	WORD $0x4e2fcc22 // fmla v2.4s, v1.4s, v15.4s
+	WORD $0x4e30cc22 // fmla v2.4s, v1.4s, v16.4s
 	VMOV V4.B16, V7.B16
-	WORD $0x4e30cc47 // fmla v7.4s, v2.4s, v16.4s
-	WORD $0x4e31cc44 // fmla v4.4s, v2.4s, v17.4s
-	WORD $0x4e2acc65 // fmla v5.4s, v3.4s, v10.4s
-	WORD $0x4e2bcc25 // fmla v5.4s, v1.4s, v11.4s
+	WORD $0x4e31cc47 // fmla v7.4s, v2.4s, v17.4s
+	WORD $0x4e32cc44 // fmla v4.4s, v2.4s, v18.4s
+	WORD $0x4e2bcc65 // fmla v5.4s, v3.4s, v11.4s
+	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
 	FMOVQ F6, 0(R1)
 	FMOVQ F8, 0(R2)
 	FMOVQ F0, 0(R3)
@@ -224,23 +330,23 @@ line15:
 	FMOVQ 144(R15), F8
 	FMOVQ 176(R15), F6
 	VMOV V8.B16, V1.B16
-	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	WORD $0x4e2bcca1 // fmla v1.4s, v5.4s, v11.4s
+	WORD $0x4e2bcce1 // fmla v1.4s, v7.4s, v11.4s
+	WORD $0x4e2ccca1 // fmla v1.4s, v5.4s, v12.4s
 	VMOV V8.B16, V5.B16
-	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
+	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	VMOV V0.B16, V3.B16
-	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
 	VMOV V5.B16, V2.B16
-	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
-	WORD $0x4e2ecc65 // fmla v5.4s, v3.4s, v14.4s
-	WORD $0x4e2fcce8 // fmla v8.4s, v7.4s, v15.4s
+	WORD $0x4e2ecc62 // fmla v2.4s, v3.4s, v14.4s
+	WORD $0x4e2fcc65 // fmla v5.4s, v3.4s, v15.4s
+	WORD $0x4e30cce8 // fmla v8.4s, v7.4s, v16.4s
 	VMOV V0.B16, V7.B16
-	WORD $0x4e2fcc87 // fmla v7.4s, v4.4s, v15.4s
+	WORD $0x4e30cc87 // fmla v7.4s, v4.4s, v16.4s
 	VMOV V8.B16, V3.B16
-	WORD $0x4e30cce3 // fmla v3.4s, v7.4s, v16.4s
-	WORD $0x4e31cce8 // fmla v8.4s, v7.4s, v17.4s
-	WORD $0x4e2acc06 // fmla v6.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc86 // fmla v6.4s, v4.4s, v11.4s
+	WORD $0x4e31cce3 // fmla v3.4s, v7.4s, v17.4s
+	WORD $0x4e32cce8 // fmla v8.4s, v7.4s, v18.4s
+	WORD $0x4e2bcc06 // fmla v6.4s, v0.4s, v11.4s
+	WORD $0x4e2ccc86 // fmla v6.4s, v4.4s, v12.4s
 	FMOVQ F1, 16(R1)
 	FMOVQ F2, 16(R2)
 	FMOVQ F5, 16(R3)
@@ -254,6 +360,31 @@ line15:
 	MOVD winogradArgs_channelBytes(R0), R16
 	CMP R16, R7
 	BLT strip1
+	WORD $0x6e1f43e0 // ext v0.16b, v31.16b, v31.16b, #8
+	WORD $0x6ea067e0 // umax v0.4s, v31.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x6ea16401 // umax v1.4s, v0.4s, v1.4s
+	FMOVS F1, (winogradArgs_peaks+0)(R0)
+	WORD $0x6e1e43c1 // ext v1.16b, v30.16b, v30.16b, #8
+	WORD $0x6ea167c1 // umax v1.4s, v30.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6ea06420 // umax v0.4s, v1.4s, v0.4s
+	FMOVS F0, (winogradArgs_peaks+4)(R0)
+	WORD $0x6e1d43a0 // ext v0.16b, v29.16b, v29.16b, #8
+	WORD $0x6ea067a0 // umax v0.4s, v29.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x6ea16401 // umax v1.4s, v0.4s, v1.4s
+	FMOVS F1, (winogradArgs_peaks+8)(R0)
+	WORD $0x6e1c4381 // ext v1.16b, v28.16b, v28.16b, #8
+	WORD $0x6ea16781 // umax v1.4s, v28.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x6ea06420 // umax v0.4s, v1.4s, v0.4s
+	FMOVS F0, (winogradArgs_peaks+12)(R0)
+	WORD $0x6e1b4360 // ext v0.16b, v27.16b, v27.16b, #8
+	WORD $0x6ea06760 // umax v0.4s, v27.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x6ea16401 // umax v1.4s, v0.4s, v1.4s
+	FMOVS F1, (winogradArgs_peaks+16)(R0)
 	RET
 
 // func neonWinogradOutput(args *winogradArgs)
@@ -264,15 +395,15 @@ TEXT ·neonWinogradOutput(SB), $776-8
 	MOVD winogradArgs_pointBytes(R0), R11
 	MOVD ZR, R7
 	MOVD $constants<>(SB), R25
-	FMOVQ 128(R25), F8
-	FMOVQ 144(R25), F9
-	FMOVQ 160(R25), F10
-	FMOVQ 176(R25), F11
-	FMOVQ 192(R25), F12
-	FMOVQ 208(R25), F13
-	FMOVQ 224(R25), F14
-	FMOVQ 240(R25), F15
-	FMOVQ 256(R25), F16
+	FMOVQ 144(R25), F8
+	FMOVQ 160(R25), F9
+	FMOVQ 176(R25), F10
+	FMOVQ 192(R25), F11
+	FMOVQ 208(R25), F12
+	FMOVQ 224(R25), F13
+	FMOVQ 240(R25), F14
+	FMOVQ 256(R25), F15
+	FMOVQ 272(R25), F16
 strip1:
 	MOVD winogradArgs_present(R0), R12
 	MOVD winogradArgs_points(R0), R16
@@ -529,12 +660,12 @@ TEXT ·neonWinogradFilterRow(SB), NOSPLIT, $0-44
 	ADD R16, R5, R6
 	MOVD n+32(FP), R0
 	MOVD $constants<>(SB), R25
-	FMOVQ 272(R25), F6
-	FMOVQ 48(R25), F7
-	FMOVQ 64(R25), F8
-	FMOVQ 288(R25), F9
-	FMOVQ 96(R25), F10
-	FMOVQ 112(R25), F11
+	FMOVQ 288(R25), F6
+	FMOVQ 64(R25), F7
+	FMOVQ 80(R25), F8
+	FMOVQ 304(R25), F9
+	FMOVQ 112(R25), F10
+	FMOVQ 128(R25), F11
 vector1:
 	FMOVQ.P 16(R7), F0
 	FMOVQ.P 16(R10), F1
@@ -581,12 +712,12 @@ TEXT ·neonWinogradFilterMix(SB), NOSPLIT, $0-44
 	FMOVS point+40(FP), F31
 	VDUP V31.S[0], V31.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 272(R25), F6
-	FMOVQ 48(R25), F7
-	FMOVQ 64(R25), F8
-	FMOVQ 288(R25), F9
-	FMOVQ 96(R25), F10
-	FMOVQ 112(R25), F11
+	FMOVQ 288(R25), F6
+	FMOVQ 64(R25), F7
+	FMOVQ 80(R25), F8
+	FMOVQ 304(R25), F9
+	FMOVQ 112(R25), F10
+	FMOVQ 128(R25), F11
 vector1:
 	FMOVQ.P 16(R7), F0
 	FMOVQ.P 16(R9), F1

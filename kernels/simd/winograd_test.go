@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestWinograd(t *testing.T) {
 				}
 			}
 
-			s.WinogradInput(in)
+			s.WinogradInput(in, make([]float32, channels))
 			for column := range WinogradPatch {
 				s.WinogradFilter(points, filters, column, channels, channels)
 				for i, weight := range points {
@@ -55,6 +56,39 @@ func TestWinograd(t *testing.T) {
 			}
 			s.WinogradOutput(out, &finish)
 			expectClose(t, round, out.Image, want, 1e-5)
+		}
+	})
+}
+
+func TestWinogradPeaks(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		for round := range 500 {
+			f.reset(placements()[round%len(placements())])
+			channels := WinogradChannels * (1 + round%5)
+			in, gains := f.square(WinogradPatch, channels), f.floats(channels)
+			for c, gain := range gains {
+				gains[c] = gain * gain
+			}
+			in.Image[f.random.IntN(len(in.Image))] = hardValues[round%len(hardValues)]
+			// peak is -1 for a square in which nothing exists.
+			peak := func(top, left, side int) float32 {
+				largest := float32(-1)
+				for i := range side * side * channels {
+					if row, column, c := top+i/channels/side, left+i/channels%side, i%channels; in.has(row, column) {
+						largest = max(largest, float32(math.Abs(float64(in.Image[in.pixel(row, column)+c])))*gains[c])
+					}
+				}
+				return largest
+			}
+			got, twin := s.WinogradInput(in, gains), Portable.WinogradInput(in, gains)
+			reached, largest := got.Range()
+			wantReached, _ := twin.Range()
+			expectClose(t, round, []float32{reached, largest}, []float32{wantReached, peak(0, 0, WinogradPatch)}, 0)
+			for i := range WinogradOutput * WinogradOutput {
+				if own := peak(i/WinogradOutput, i%WinogradOutput, 3); own >= 0 && own < reached {
+					t.Fatalf("round %d: window %d has only %v, not %v", round, i, own, reached)
+				}
+			}
 		}
 	})
 }

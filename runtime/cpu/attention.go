@@ -135,8 +135,8 @@ func (a *attention) run(w *worker, head, row, rows int) {
 
 // start describes a product whose first operand is the given grid.
 func (a *attention) start(w *worker, left elem.Grid, rows, depth int) *simd.Gemm {
-	w.segment[0] = simd.Segment{Len: depth}
-	w.gemm = simd.Gemm{A: left.Data, Rows: w.rows[:rows], Segments: w.segment[:], PanelStride: depth * simd.PanelWidth}
+	w.segments[0] = simd.Segment{Len: depth}
+	w.gemm = simd.Gemm{A: left.Data, Rows: w.rows[:rows], Segments: w.segments[:1], PanelStride: depth * simd.PanelWidth}
 	for r := range rows {
 		w.rows[r] = left.Offset + r*left.Row
 	}

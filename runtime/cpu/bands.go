@@ -96,12 +96,8 @@ func (b *binder) pays(banding *banding) bool {
 		}
 	}
 	middle := b.plan.Steps[banding.middle]
-	if first, ok := b.plan.Steps[banding.first].Op.(ir.Conv); ok && banding.first < banding.middle {
-		s := b.plan.Steps[banding.first]
-		x := b.resolve(s.Args[0])
-		if b.suitsWinograd(first, first.Window.Axes(x.Dims[2:], b.Sizes), x, b.resolveHead(s)) {
-			return false
-		}
+	if banding.first < banding.middle && b.takesWinograd(b.plan.Steps[banding.first]) {
+		return false
 	}
 	in, out := b.Sizes.Dims(middle.Args[0].Type), b.Sizes.Dims(middle.Out.Type)
 	return 4*array.Count(in) >= minBandedBytes && out[0]*out[2] >= minLines*b.threads

@@ -22,14 +22,15 @@ func pixelAxes(rank int) []int { return kernels.ChannelsLast(rank)[:rank-1] }
 func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 	kernel := p.productKernel(s)
 	weights := p.prepareWeights(packedView(s), kernel.pairing(1), filterPacking{p.simd, op.Groups})
+	gains := p.prepareGains(s, kernel, weights)
 	epilogue := p.splitEpilogue(s, 1, biasStage|residualStage|clampStage)
 	rowAxes := pixelAxes(s.Out.Rank())
 	return func(b *binder) {
 		x, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(1)), b.resolveHead(s)
 		axes := op.Window.Axes(x.Dims[2:], b.Sizes)
 		packed, bound := weights(b), b.bindEpilogue(epilogue, out, rowAxes)
-		if b.suitsWinograd(op, axes, x, out) {
-			b.addWinograd(kernel, axes, x, packed, out, bound)
+		if b.takesWinograd(s) {
+			b.addWinograd(kernel, axes, x, packed, gains(b, packed), out, bound)
 			return
 		}
 		x = b.padded(x, axes)

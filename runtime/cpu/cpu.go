@@ -28,8 +28,8 @@ type settings struct {
 // Runs that overlap in time use fewer, down to one each.
 func WithThreads(n int) Option { return func(s *settings) { s.threads = n } }
 
-// WithoutWinograd computes every convolution directly. By default, most 3x3 ones take Winograd's short cut, which is
-// up to three times as fast but rounds more, and turns an infinite input into NaNs around it.
+// WithoutWinograd computes every convolution directly. By default, a 3x3 one takes Winograd's short cut, which is up
+// to three times as fast, wherever its filters and its data keep that within rounding of the direct sum.
 func WithoutWinograd() Option { return func(s *settings) { s.noWinograd = true } }
 
 // maxThreads is far above the cores of any machine.

@@ -30,6 +30,7 @@ type program struct {
 	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
 	constants [][]byte   // by buffer ID, for those that are read as they are
 	held      []weightKey
+	direct    []*kernels.Step // convolutions whose constant filters rule out Winograd
 }
 
 func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {

@@ -1,10 +1,14 @@
 package cpu
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
 
@@ -13,7 +17,7 @@ import (
 // first-level cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
 
 const (
-	maxBlockTiles = 64
+	maxBlockTiles = 64                  // each has a bit in a word
 	winogradCols  = 2 * simd.PanelWidth // transformed back together
 )
 
@@ -26,7 +30,7 @@ type winogradConv struct {
 	simd *simd.Set
 	productKernel
 	x, out         tensor
-	weights        memory
+	weights, gains memory
 	epilogue       *boundEpilogue
 	axes           []ir.WindowAxis
 	down, across   int // tiles in an image
@@ -40,14 +44,24 @@ func tilesOver(out tensor) (down, across int) {
 	return ceilDiv(out.Dims[2], simd.WinogradOutput), ceilDiv(out.Dims[3], simd.WinogradOutput)
 }
 
-// suitsWinograd compares estimates of the cycles that the two algorithms take.
-func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) bool {
-	if b.noWinograd || out.DType != dtype.F32 || op.Groups != 1 || len(axes) != 2 || x.Len() == 0 ||
-		x.Dims[1]%simd.WinogradChannels != 0 || out.Dims[1]%simd.WinogradChannels != 0 {
+// fitsWinograd reports whether a convolution is of the kind that Winograd's method can do.
+func (p *program) fitsWinograd(s *kernels.Step) bool {
+	op, ones := s.Op.(ir.Conv), []int{1, 1}
+	return !p.noWinograd && op.Result == dtype.F32 && op.Groups == 1 && slices.Equal(op.Window.Kernel, []int{3, 3}) &&
+		slices.Equal(op.Window.Strides, ones) && slices.Equal(op.Window.Dilations, ones)
+}
+
+// takesWinograd compares estimates of the cycles that the two algorithms take.
+func (b *binder) takesWinograd(s *kernels.Step) bool {
+	if !b.fitsWinograd(s) || slices.Contains(b.direct, s) {
 		return false
 	}
-	for _, axis := range axes {
-		if axis.Kernel != 3 || axis.Stride != 1 || axis.Dilation != 1 || max(axis.Before, axis.After) > 2 {
+	x, out := b.resolve(s.Args[0]), b.resolve(s.Out)
+	if x.Len() == 0 || x.Dims[1]%simd.WinogradChannels != 0 || out.Dims[1]%simd.WinogradChannels != 0 {
+		return false
+	}
+	for _, axis := range s.Op.(ir.Conv).Window.Axes(x.Dims[2:], b.Sizes) {
+		if max(axis.Before, axis.After) > 2 {
 			return false
 		}
 	}
@@ -59,13 +73,14 @@ func (b *binder) suitsWinograd(op ir.Conv, axes []ir.WindowAxis, x, out tensor) 
 	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*winogradTaps*pixels
 }
 
-func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tensor, weights memory, out tensor, epilogue *boundEpilogue) {
+func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tensor, weights, gains memory, out tensor, epilogue *boundEpilogue) {
 	unpadded := make([]ir.WindowAxis, len(axes))
 	for i, axis := range axes {
 		unpadded[i].Size = axis.Size
 	}
 	c := &winogradConv{
-		simd: b.simd, productKernel: kernel, x: b.padded(x, unpadded), out: out, weights: weights, epilogue: epilogue, axes: axes,
+		simd: b.simd, productKernel: kernel, x: b.padded(x, unpadded), out: out, weights: weights, gains: gains,
+		epilogue: epilogue, axes: axes,
 	}
 	b.requireBias(epilogue, out, out.Dims[1])
 	c.down, c.across = tilesOver(out)
@@ -87,13 +102,21 @@ func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tenso
 	b.add(tiles.parts*cols.parts, func(w *worker, chunk int) {
 		first, end := tiles.part(chunk / cols.parts)
 		firstCol, endCol := cols.part(chunk % cols.parts)
-		c.transformInputs(w, first, end)
-		for col := firstCol; col < endCol; col += winogradCols {
+		direct := c.transformInputs(w, first, end)
+		safe := end - first - bits.OnesCount64(direct)
+		for col := firstCol; col < endCol && safe > 0; col += winogradCols {
 			endCol := min(col+winogradCols, endCol)
 			for panel := col; panel < endCol; panel += simd.PanelWidth {
-				c.multiply(w, end-first, panel, panel-col)
+				c.multiply(w, safe, panel, panel-col)
 			}
-			c.transformOutputs(w, first, end, col, endCol)
+			c.transformOutputs(w, first, end, direct, col, endCol)
+		}
+		if direct != 0 {
+			c.eachTile(first, end, func(i, image, y, x int) {
+				if direct>>i&1 != 0 {
+					c.runDirectly(w, image, y, x, firstCol, endCol)
+				}
+			})
 		}
 		c.runRest(w, first, end, firstCol, endCol)
 	})
@@ -119,19 +142,25 @@ func aim(t *simd.WinogradTile, on *tensor, side, image, y, x int) {
 	t.Top, t.Bottom, t.Left, t.Right = max(0, -y), min(side, on.Dims[2]-y), max(0, -x), min(side, on.Dims[3]-x)
 }
 
-func (c *winogradConv) transformInputs(w *worker, first, end int) {
-	t, scratch, channels := &w.tile, elem.As[float32](w.scratch), c.x.Dims[1]
+// transformInputs keeps the points of the tiles that are safe, one after another. It returns a bit for each other tile.
+func (c *winogradConv) transformInputs(w *worker, first, end int) (direct uint64) {
+	t, scratch, gains, channels := &w.tile, elem.As[float32](w.scratch), w.floats(&c.gains), c.x.Dims[1]
 	t.Image, t.PointStride = w.floats(&c.x.memory), c.inStride
 	c.eachTile(first, end, func(i, image, y, x int) {
 		aim(t, &c.x, simd.WinogradPatch, image, y-c.axes[0].Before, x-c.axes[1].Before)
+		var peaks simd.WinogradPeaks
 		for block := 0; block*channelBlock < channels; block++ {
 			t.Channels = min(channelBlock, channels-block*channelBlock)
-			t.Points = scratch[block*simd.WinogradPoints*c.inStride+i*channelBlock:]
+			t.Points = scratch[block*simd.WinogradPoints*c.inStride+(i-bits.OnesCount64(direct))*channelBlock:]
 			w.spend(t.Channels)
-			c.simd.WinogradInput(t)
+			peaks.Include(c.simd.WinogradInput(t, gains[block*channelBlock:]))
 			t.Offset += channelBlock
 		}
+		if !isSafeTile(peaks.Range()) {
+			direct |= 1 << i
+		}
 	})
+	return direct
 }
 
 // multiply makes the points of all tiles for the panel of filters that starts at col.
@@ -141,7 +170,7 @@ func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
 	stored, points, results := w.bytes(&c.weights)[col*channels*winogradTaps*c.storedWidth:], scratch[c.inputs:][:c.points], scratch[c.inputs+c.points:]
 	g := &w.gemm
 	*g = simd.Gemm{
-		Rows: w.rows[:tiles], Segments: w.segment[:], B: elem.Bytes(points), Cols: min(simd.PanelWidth, c.out.Dims[1]-col),
+		Rows: w.rows[:tiles], Segments: w.segments[:1], B: elem.Bytes(points), Cols: min(simd.PanelWidth, c.out.Dims[1]-col),
 		CStride: winogradCols, Repeats: simd.WinogradPatch - 1, AStep: c.inStride, BStep: filterStride, CStep: c.outStride,
 	}
 	for i := range g.Rows {
@@ -151,7 +180,7 @@ func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
 		depth := min(channelBlock, channels-block*channelBlock)
 		n := depth * simd.PanelWidth
 		w.spend(simd.WinogradPoints * tiles * n / c.termsPerElement)
-		w.segment[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
+		w.segments[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
 		filters := elem.As[float32](c.widenInto(w.scratch[4*c.widened:], stored, winogradTaps*n))
 		stored = stored[winogradTaps*n*c.storedWidth:]
 		share := min(len(stored), winogradTaps*channelBlock*simd.PanelWidth*c.storedWidth) / simd.WinogradPatch
@@ -166,17 +195,61 @@ func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
 	}
 }
 
-func (c *winogradConv) transformOutputs(w *worker, first, end, col, endCol int) {
+func (c *winogradConv) transformOutputs(w *worker, first, end int, direct uint64, col, endCol int) {
 	t, results := &w.tile, elem.As[float32](w.scratch)[c.inputs+c.points:]
 	start := c.out.Offset + col
 	t.Image, t.PointStride, t.Channels = w.floats(&c.out.memory)[start:], c.outStride, endCol-col
 	c.epilogue.finish(w, &w.finish, col, start)
 	c.eachTile(first, end, func(i, image, y, x int) {
+		if direct>>i&1 != 0 {
+			return
+		}
 		aim(t, &c.out, simd.WinogradOutput, image, y, x)
 		t.Offset -= c.out.Offset
-		t.Points = results[i*winogradCols:]
+		t.Points, results = results, results[winogradCols:]
 		c.simd.WinogradOutput(t, &w.finish)
 	})
+}
+
+// runDirectly computes one tile by plain sums. A padded copy of its patch takes the place of the transformed inputs.
+func (c *winogradConv) runDirectly(w *worker, image, y, x, firstCol, endCol int) {
+	const side = simd.WinogradPatch
+	t, in, channels := &w.tile, w.floats(&c.x.memory), c.x.Dims[1]
+	patch := elem.As[float32](w.scratch)[:side*side*channels]
+	clear(patch)
+	aim(t, &c.x, side, image, y-c.axes[0].Before, x-c.axes[1].Before)
+	for row := t.Top; row < t.Bottom; row++ {
+		for column := t.Left; column < t.Right; column++ {
+			copy(patch[(row*side+column)*channels:][:channels], in[t.Offset+row*t.RowStride+column*t.PixelStride:])
+		}
+	}
+	aim(t, &c.out, simd.WinogradOutput, image, y, x)
+	g := &w.gemm
+	*g = simd.Gemm{Rows: w.rows[:t.Right], Segments: w.segments[:], CStride: t.PixelStride, ResidualStride: t.PixelStride}
+	for i := range g.Rows {
+		g.Rows[i] = i * channels
+	}
+	for col := firstCol; col < endCol; col += simd.PanelWidth {
+		for first := 0; first < channels; first += channelBlock {
+			depth := min(channelBlock, channels-first)
+			for tap := range g.Segments {
+				g.Segments[tap] = simd.Segment{Offset: (tap/3*side+tap%3)*channels + first, Len: depth}
+			}
+			n := winogradTaps * depth * simd.PanelWidth
+			w.spend(t.Bottom * t.Right * n / c.termsPerElement)
+			stored := w.bytes(&c.weights)[(col*channels+first*simd.PanelWidth)*winogradTaps*c.storedWidth:]
+			g.B, g.Cols = c.widenInto(w.scratch[4*c.widened:], stored, n), min(simd.PanelWidth, endCol-col)
+			g.Accumulate, g.Finish = first > 0, simd.Finish{}
+			for row := range t.Bottom {
+				offset := t.Offset + row*t.RowStride + col
+				if first+depth == channels {
+					c.epilogue.finish(w, &g.Finish, col, offset)
+				}
+				g.A, g.C = elem.Bytes(patch[row*side*channels:]), w.bytes(&c.out.memory)[4*offset:]
+				c.gemm(g)
+			}
+		}
+	}
 }
 
 // runRest covers the tiles with a block for each row of pixels in each row of tiles.

@@ -15,7 +15,7 @@ var avx2Instructions = map[operation]string{
 	opAdd: "VADDPS", opSubtract: "VSUBPS", opMultiply: "VMULPS", opDivide: "VDIVPS", opSqrt: "VSQRTPS",
 	opRound: "VROUNDPS $8,", opFloor: "VROUNDPS $9,", opCeil: "VROUNDPS $10,",
 	opAnd: "VANDPS", opOr: "VORPS", opXor: "VXORPS",
-	opAddIntegers: "VPADDD", opSubtractIntegers: "VPSUBD", opGreaterInteger: "VPCMPGTD",
+	opAddIntegers: "VPADDD", opSubtractIntegers: "VPSUBD", opGreaterInteger: "VPCMPGTD", opLargerUnsigned: "VPMAXUD",
 	opFromInteger: "VCVTDQ2PS", opRoundToInteger: "VCVTPS2DQ", opTruncateToInteger: "VCVTTPS2DQ",
 }
 
@@ -53,6 +53,13 @@ func (avx2Lowering) shift(b *block, x vec, count int) vec {
 		return b.unary(fmt.Sprintf("VPSRLD $%d,", -count), x)
 	}
 	return b.unary(fmt.Sprintf("VPSLLD $%d,", count), x)
+}
+
+func (avx2Lowering) across(b *block, x vec, combine func(b *block, x, y vec) vec) vec {
+	for _, swap := range []string{"VPERMPD $0x4e,", "VPERMILPS $0x4e,", "VPERMILPS $0xb1,"} {
+		x = combine(b, x, b.unary(swap, x))
+	}
+	return x
 }
 
 func (avx2Lowering) assign(f *file, register string, v vec) {

@@ -38,10 +38,7 @@ func (avx2Lowering) writeLoop(f *file, k vectorKernel) {
 		return
 	}
 	b := f.newBlock()
-	all := k.combineTotals(b, unroll)
-	for _, swap := range []string{"VPERMPD $0x4e,", "VPERMILPS $0x4e,", "VPERMILPS $0xb1,"} {
-		all = k.combine(b, all, b.unary(swap, all))
-	}
+	all := f.target.across(b, k.combineTotals(b, unroll), k.combine)
 	b.effect(all, func(f *file, register string) { f.op("VMOVSS %s, ret+48(FP)", low(register)) })
 	b.mustEmit(f, registers)
 }

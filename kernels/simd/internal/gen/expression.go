@@ -58,6 +58,11 @@ func (b *block) effect(x vec, write func(f *file, register string)) {
 	b.add(&step{args: []vec{x}, inMemory: -1, write: func(f *file, _ string, args []string) { write(f, args[0]) }})
 }
 
+// update records a step that puts x in a fixed register.
+func (b *block) update(fixed, x vec) {
+	b.effect(x, func(f *file, register string) { f.target.assign(f, f.place(fixed), pinned(register)) })
+}
+
 func (b *block) apply(op operation, args ...vec) vec { return b.target.apply(b, op, args...) }
 
 func (b *block) plus(x, y vec) vec  { return b.apply(opAdd, x, y) }

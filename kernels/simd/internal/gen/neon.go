@@ -55,6 +55,11 @@ func (neonLowering) compare(b *block, x vec, p predicate, y vec) vec {
 
 func (neonLowering) shift(b *block, x vec, count int) vec { return b.instruction(shiftBy(count), x) }
 
+func (neonLowering) across(b *block, x vec, combine func(b *block, x, y vec) vec) vec {
+	x = combine(b, x, b.instruction(joinHalves, x, x))
+	return combine(b, x, b.instruction(swapNeighbours, x))
+}
+
 func (neonLowering) assign(f *file, register string, v vec) {
 	if v.isConstant {
 		neonFile{f}.read(slot{register, constantTable, f.constantOffset(v.bits)})

@@ -75,6 +75,7 @@ var neonInstructions = map[operation]encoding{
 	opAddIntegers:       iadd,
 	opSubtractIntegers:  onWords(0x6ea08400, "sub"),
 	opGreaterInteger:    onWords(0x4ea03400, "cmgt"),
+	opLargerUnsigned:    onWords(0x6ea06400, "umax"),
 	opFromInteger:       onOneWord(0x4e21d800, "scvtf"),
 	opRoundToInteger:    onOneWord(0x4e21a800, "fcvtns"),
 	opTruncateToInteger: onOneWord(0x4ea1b800, "fcvtzs"),

@@ -41,9 +41,7 @@ func (neonLowering) writeLoop(plain *file, k vectorKernel) {
 			return
 		}
 		b := f.newBlock()
-		all := k.combineTotals(b, unroll)
-		all = k.combine(b, all, b.instruction(joinHalves, all, all))
-		all = k.combine(b, all, b.instruction(swapNeighbours, all))
+		all := f.target.across(b, k.combineTotals(b, unroll), k.combine)
 		b.effect(all, func(f *file, register string) { f.op("FMOVS %s, ret+48(FP)", scalar(register)) })
 		emit(b)
 	})

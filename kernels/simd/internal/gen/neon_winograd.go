@@ -26,7 +26,17 @@ func writeNeonWinogradKernels(plain *file) {
 	f := neonFile{plain}
 	frame := func(lines int) int { return firstLocal - 8 + lines*patch*stripBytes }
 	f.function("neonWinogradInput", "(args *winogradArgs)", frame(patch), 8, func() {
-		f.eachStrip(neon.registerCount, neonFile.writeInputStrip)
+		for i := range witnesses + 1 {
+			f.word(zero, f.place(neonPeak(i)))
+		}
+		f.eachStrip(belowPeaks, neonFile.writeInputStrip)
+		b := f.newBlock()
+		for i := range witnesses + 1 {
+			b.effect(neon.across(b, neonPeak(i), (*block).higher), func(f *file, register string) {
+				f.op("FMOVS %s, (winogradArgs_peaks+%d)(%s)", scalar(register), 4*i, neonArgs)
+			})
+		}
+		b.mustEmit(plain, belowPeaks)
 	})
 	f.function("neonWinogradOutput", "(args *winogradArgs)", frame(tile), 8, func() {
 		f.eachStrip(firstFinishRegister, neonFile.writeOutputStrip)
@@ -110,17 +120,50 @@ func (f neonFile) nextRow() {
 	f.op("ADD %s, %s", rowStride, imageLine)
 }
 
+// The last registers have the peaks so far, and below those is the patch's peak in each channel of the strip.
+const belowPeaks = 32 - (witnesses + 1) - stripVectors
+
+func neonPeak(i int) vec       { return reserved(1 + i) }
+func stripPeak(offset int) vec { return neonPeak(witnesses + 1 + offset/neonBytes) }
+
+func (f neonFile) raisePeaks(emit func(*block)) {
+	f.startAt(imageLine, "image")
+	f.startAt(scratch2, "gains")
+	for i, register := range lineRegisters[:witnesses] {
+		f.op("MOVD (winogradArgs_witnesses+%d)(%s), %s", 8*i, neonArgs, register)
+		f.op("ADD %s, %s", imageLine, register)
+	}
+	b := f.newBlock()
+	for offset := 0; offset < stripBytes; offset += neonBytes {
+		gain := b.read(scratch2, offset)
+		for i := range witnesses + 1 {
+			peak := stripPeak(offset)
+			if i < witnesses {
+				peak = b.abs(b.read(lineRegisters[i], offset))
+			}
+			b.update(neonPeak(i), b.higher(b.times(peak, gain), neonPeak(i)))
+		}
+	}
+	emit(b)
+}
+
 func (f neonFile) writeInputStrip(emit func(*block)) {
+	for offset := 0; offset < stripBytes; offset += neonBytes {
+		f.word(zero, f.place(stripPeak(offset)))
+	}
 	f.pass(patch, 1, func() {
 		f.spread(lineRegisters, imageLine, pixelStride)
 		emit(f.transformLine((*block).transformInput, func(b *block, column, offset int) vec {
-			return b.custom(func(_ *file, result string, _ []string) {
+			x := b.custom(func(_ *file, result string, _ []string) {
 				f.word(zero, result)
 				f.ifPresent(column, func() { f.read(slot{result, lineRegisters[column], offset}) })
 			})
+			b.update(stripPeak(offset), b.higher(b.abs(x), stripPeak(offset)))
+			return x
 		}, storeToStack))
 		f.nextRow()
 	})
+	f.raisePeaks(emit)
 	f.pass(patch, patch, func() {
 		f.nextPoints()
 		emit(f.transformLine((*block).transformInput, loadFromStack, func(b *block, x vec, row, offset int) {

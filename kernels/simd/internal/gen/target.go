@@ -21,6 +21,9 @@ type lowering interface {
 	// assign writes the instruction that puts a constant or a register's value in a register.
 	assign(f *file, register string, v vec)
 
+	// across combines all lanes of x, and leaves the result in the first.
+	across(b *block, x vec, combine func(b *block, x, y vec) vec) vec
+
 	writeLoop(f *file, k vectorKernel)
 	// loadOperand and storeResult reach the given vector from the loop's position, or with tail what is left of it.
 	loadOperand(b *block, operand int, s storage, vector int, tail bool) vec
@@ -59,6 +62,7 @@ const (
 	opAddIntegers
 	opSubtractIntegers
 	opGreaterInteger
+	opLargerUnsigned
 	opFromInteger
 	opRoundToInteger    // for a value in range
 	opTruncateToInteger // likewise

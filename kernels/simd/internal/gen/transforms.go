@@ -10,6 +10,20 @@ const (
 	tile           = 4 // the side of an output tile
 )
 
+// The input kernel also finds the peak of each witness, and then that of the whole patch.
+const witnesses = winograd.Witnesses
+
+// higher compares the bits of two magnitudes, by which a NaN is the highest.
+func (b *block) higher(x, y vec) vec { return b.apply(opLargerUnsigned, x, y) }
+
+// peakOf returns the largest magnitude.
+func (b *block) peakOf(x []vec) vec {
+	if len(x) == 1 {
+		return b.abs(x[0])
+	}
+	return b.higher(b.peakOf(x[:len(x)/2]), b.peakOf(x[len(x)/2:]))
+}
+
 // transformInput is winograd.Input, with the sums that each pair of points shares.
 func (b *block) transformInput(d []vec) []vec {
 	end := func(d []vec) vec {

@@ -148,9 +148,7 @@ func (k vectorKernel) body(f *file, vectors int, tail bool) *block {
 			if tail {
 				result = b.choose(tailMask, result, number(k.identity))
 			}
-			b.effect(k.combine(b, total(i), result), func(f *file, register string) {
-				f.target.assign(f, f.place(total(i)), pinned(register))
-			})
+			b.update(total(i), k.combine(b, total(i), result))
 		}
 		blocks[i] = b
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 func writeWinogradKernels(f *file) {
-	f.function("avx2WinogradInput", "(args *winogradArgs)", (patch*patch+1)*vectorBytes, 8, func() { writeWinogradInput(f) })
+	f.function("avx2WinogradInput", "(args *winogradArgs)", (patch*patch+witnesses+2)*vectorBytes, 8, func() { writeWinogradInput(f) })
 	f.function("avx2WinogradOutput", "(args *winogradArgs)", (patch*tile+1)*vectorBytes, 8, func() { writeWinogradOutput(f) })
 	f.function("avx2WinogradFilterRow", filterSignature, 0, 44, func() { writeWinogradFilter(f, false) })
 	f.function("avx2WinogradFilterMix", filterSignature, 0, 44, func() { writeWinogradFilter(f, true) })
@@ -29,14 +29,18 @@ func loadStrides(f *file, source string, strides [3]string) {
 
 var pixelStrides, pointStrides = [3]string{"R8", "R9", "R10"}, [3]string{"R11", "R12", "R13"}
 
-// eachVector runs body for each vector of channels, with its byte offset in AX, aligned stack space at R14, the
-// arguments at DI, and in R15 a bit for each pixel of the patch that exists.
-func eachVector(f *file, body func()) {
+// startTile puts the arguments at DI, and aligned stack space at R14.
+func startTile(f *file) {
 	f.op("MOVQ args+0(FP), DI")
 	loadStrides(f, "winogradArgs_pixelBytes(DI)", pixelStrides)
 	loadStrides(f, "winogradArgs_pointBytes(DI)", pointStrides)
 	f.op("LEAQ %d(SP), R14", vectorBytes-1)
 	f.op("ANDQ $%d, R14", -vectorBytes)
+}
+
+// eachVector runs body for each vector of channels, with its byte offset in AX, and in R15 a bit for each pixel of
+// the patch that exists.
+func eachVector(f *file, body func()) {
 	f.op("XORL AX, AX")
 	top := f.here("vector")
 	f.op("MOVQ winogradArgs_present(DI), R15")
@@ -55,7 +59,15 @@ func startAt(f *file, register string, fields ...string) {
 
 func stackSlot(row, column int) string { return fmt.Sprintf("%d(R14)", (row*patch+column)*vectorBytes) }
 
+func peakSlot(i int) string { return stackSlot(patch, i) }
+
 func writeWinogradInput(f *file) {
+	patchPeak := reserved(1)
+	startTile(f)
+	f.op("VXORPS X0, X0, X0")
+	for i := range witnesses + 1 {
+		f.store(y(0), peakSlot(i), "")
+	}
 	eachVector(f, func() {
 		startAt(f, "SI", "image", "offset")
 		for row := range patch {
@@ -67,13 +79,19 @@ func writeWinogradInput(f *file) {
 					f.unless("JEQ", func() { f.load(strided("SI", column, pixelStrides), result, "") })
 				})
 			}
+			peak := b.peakOf(d)
+			if row > 0 {
+				peak = b.higher(peak, patchPeak)
+			}
+			b.update(patchPeak, peak)
 			for column, v := range b.transformInput(d) {
 				b.store(v, stackSlot(column, row))
 			}
-			b.mustEmit(f, 16)
+			b.mustEmit(f, 15)
 			f.op("SHRQ $%d, R15", patch)
 			f.op("ADDQ winogradArgs_rowBytes(DI), SI")
 		}
+		raisePeaks(f, patchPeak)
 		// Points are numbered by column first, so that each pass here writes six in a row.
 		startAt(f, "DX", "points")
 		for column := range patch {
@@ -88,10 +106,37 @@ func writeWinogradInput(f *file) {
 			f.op("LEAQ (DX)(%s*2), DX", pointStrides[1])
 		}
 	})
+	b := f.newBlock()
+	for i := range witnesses + 1 {
+		b.effect(f.target.across(b, b.load(peakSlot(i)), (*block).higher), func(f *file, register string) {
+			f.op("VMOVSS %s, (winogradArgs_peaks+%d)(DI)", low(register), 4*i)
+		})
+	}
+	b.mustEmit(f, 16)
+}
+
+// raisePeaks takes in one vector of channels.
+func raisePeaks(f *file, patchPeak vec) {
+	startAt(f, "SI", "image")
+	startAt(f, "DX", "gains")
+	b := f.newBlock()
+	gain := b.load("(DX)")
+	for i := range witnesses + 1 {
+		peak := patchPeak
+		if i < witnesses {
+			peak = b.abs(b.custom(func(f *file, result string, _ []string) {
+				f.op("MOVQ (winogradArgs_witnesses+%d)(DI), CX", 8*i)
+				f.load("(SI)(CX*1)", result, "")
+			}))
+		}
+		b.store(b.higher(b.times(peak, gain), b.load(peakSlot(i))), peakSlot(i))
+	}
+	b.mustEmit(f, 15)
 }
 
 func writeWinogradOutput(f *file) {
 	const bias, lo, hi = "Y13", "Y14", "Y15"
+	startTile(f)
 	eachVector(f, func() {
 		startAt(f, "SI", "points")
 		for column := range patch {

@@ -10,6 +10,9 @@ const (
 	B = 1.5
 )
 
+// Witnesses is the pixels in the middle of a patch. Each of its 16 windows holds at least one of them.
+const Witnesses = 4
+
 // The interpolation's factor for each finite point. They are all in Output, which is applied least often.
 const (
 	ScaleZero = 1 / (A * A * B * B)
