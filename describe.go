@@ -27,6 +27,14 @@ func describe(ports []ir.Port) []Port {
 	return described
 }
 
+func describeStated(stated []ir.Input) []Port {
+	described := make([]Port, len(stated))
+	for i, s := range stated {
+		described[i] = Port{s.Name, s.Type.DType, s.Type.Shape}
+	}
+	return described
+}
+
 func clonePorts(ports []Port) []Port {
 	ports = slices.Clone(ports)
 	for i := range ports {
@@ -35,7 +43,7 @@ func clonePorts(ports []Port) []Port {
 	return ports
 }
 
-// Inputs describes the inputs, in the graph's order.
+// Inputs describes the inputs that every run needs, in the graph's order.
 func (m *Model) Inputs() []Port {
 	if m == nil {
 		return nil
@@ -43,8 +51,18 @@ func (m *Model) Inputs() []Port {
 	return clonePorts(m.inputs)
 }
 
+// OptionalInputs describes the inputs that have a default in an ONNX file, in the file's order. Old exporters list
+// every weight so. A default is a constant until a run feeds it by name: each set of such names is compiled once.
+func (m *Model) OptionalInputs() []Port {
+	if m == nil {
+		return nil
+	}
+	return clonePorts(m.optional)
+}
+
 // Outputs describes the outputs, in the graph's order. A size that depends on data is a symbol of its own.
 // If the graph depends on the inputs (see [Open]), the types are those that the file states, if it does.
+// Sizes may differ in a run that feeds an optional input, or that computes a 0 or -1 for a Reshape.
 func (m *Model) Outputs() []Port {
 	if m == nil {
 		return nil
@@ -60,7 +78,7 @@ func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 		return nil, err
 	}
 	defer m.end(args)
-	dims, _, err := m.executable.Measure(args.inputs)
+	dims, _, err := m.executable.Measure(args.overridden, args.inputs)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/runtime"
 )
 
@@ -29,10 +30,10 @@ type Backend = runtime.Backend
 
 // Compile optimises g and prepares it to run. It leaves g as it is, and later changes to g do not reach the model.
 func Compile(g *graph.Graph, options ...Option) (*Model, error) {
-	return compile(g, settingsFrom(options))
+	return compile(g, variant.Kin{}, settingsFrom(options))
 }
 
-func compile(g *graph.Graph, s settings) (*Model, error) {
+func compile(g *graph.Graph, kin variant.Kin, s settings) (*Model, error) {
 	resolved, err := s.forCompiling()
 	if err != nil {
 		return nil, err
@@ -49,11 +50,19 @@ func compile(g *graph.Graph, s settings) (*Model, error) {
 	if len(built.Outputs) == 0 {
 		return nil, errors.New("the graph has no outputs")
 	}
-	executable, err := exec.Compile(built, resolved)
+	m := &Model{inputs: describe(built.Inputs), outputs: describe(built.Outputs)}
+	if kin.Family == nil {
+		var only single
+		only.Executable, err = exec.Compile(built, resolved)
+		m.executable = only
+	} else {
+		m.executable, err = exec.CompileFamily(built, kin, resolved)
+		m.optional = describeStated(kin.Family.Optional)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &Model{executable: executable, inputs: describe(built.Inputs), outputs: describe(built.Outputs)}, nil
+	return m, nil
 }
 
 func choose(outputs []ir.Port, names []string) ([]ir.Port, error) {

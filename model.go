@@ -1,6 +1,7 @@
 package kn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/pool"
+	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/tensor"
 )
 
@@ -19,23 +22,37 @@ type Tensors = map[string]*tensor.Tensor
 
 // Model is a compiled graph. Any number of goroutines may use one at once: they share its weights.
 type Model struct {
-	inputs, outputs []Port
-	arguments       pool.Free[arguments]
+	inputs, optional, outputs []Port
+	arguments                 pool.Free[arguments]
 
 	inUse      sync.RWMutex // held for reading by runs, so that Close waits for them
 	executable executable   // nil once closed
 }
 
-// An executable is an [exec.Executable], or an [exec.Family] for a model whose graph depends on its inputs.
+// An executable is a [single], or an [exec.Family] for a model whose graph depends on its inputs.
 type executable interface {
-	Run(ctx context.Context, inputs, outputs []array.Array) error
-	Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error)
+	Run(ctx context.Context, overridden []int, inputs, outputs []array.Array) error
+	Measure(overridden []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error)
 	Kernels() []string
 	Close() error
 }
 
+// A single is the only graph of its model, and so has no defaults to override.
+type single struct{ *exec.Executable }
+
+func (s single) Run(ctx context.Context, _ []int, inputs, outputs []array.Array) error {
+	return s.Executable.Run(ctx, inputs, outputs)
+}
+
+func (s single) Measure(_ []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+	return s.Executable.Measure(inputs)
+}
+
 // arguments holds the tensors of one call in the graph's order.
-type arguments struct{ inputs, outputs []array.Array }
+type arguments struct {
+	inputs, outputs []array.Array
+	overridden      []int // the positions in Model.optional of the last inputs
+}
 
 // Run computes all outputs. It reads the inputs in place and never writes them. The results are new memory.
 // A run stops soon after ctx is done.
@@ -62,7 +79,7 @@ func (m *Model) RunInto(ctx context.Context, inputs, outputs Tensors) error {
 		return err
 	}
 	defer m.end(args)
-	if err := m.executable.Run(ctx, args.inputs, args.outputs); err != nil {
+	if err := m.executable.Run(ctx, args.overridden, args.inputs, args.outputs); err != nil {
 		return err
 	}
 	for i, port := range m.outputs {
@@ -108,11 +125,7 @@ func (m *Model) begin(inputs, outputs Tensors) (*arguments, error) {
 		return nil, err
 	}
 	args := m.arguments.Get()
-	var err error
-	if args.inputs, err = arrange(args.inputs[:0], inputs, m.inputs, "input", true); err == nil {
-		args.outputs, err = arrange(args.outputs[:0], outputs, m.outputs, "output", false)
-	}
-	if err != nil {
+	if err := m.arrange(args, inputs, outputs); err != nil {
 		m.end(args)
 		return nil, err
 	}
@@ -126,10 +139,34 @@ func (m *Model) end(args *arguments) {
 	m.inUse.RUnlock()
 }
 
-// arrange appends the tensor for each port to list, or a zero array for one that is absent and not required.
-func arrange(list []array.Array, given Tensors, ports []Port, role string, required bool) ([]array.Array, error) {
-	var fault error
-	known := 0
+// arrange fills args. A misspelt name explains a missing one, and so its error comes first.
+func (m *Model) arrange(args *arguments, inputs, outputs Tensors) error {
+	args.inputs, args.outputs, args.overridden = args.inputs[:0], args.outputs[:0], args.overridden[:0]
+	known, fault := gather(&args.inputs, inputs, m.inputs, "input", true)
+	for i := 0; i < len(m.optional) && known < len(inputs); i++ {
+		t, named := inputs[m.optional[i].Name]
+		if named {
+			known++
+		}
+		if t != nil {
+			_, err := gather(&args.inputs, inputs, m.optional[i:i+1], "input", true)
+			args.overridden, fault = append(args.overridden, i), cmp.Or(fault, err)
+		}
+	}
+	if known < len(inputs) {
+		return unknownName(inputs, m.inputs, m.optional, "input")
+	} else if fault != nil {
+		return fault
+	}
+	if known, fault = gather(&args.outputs, outputs, m.outputs, "output", false); known < len(outputs) {
+		return unknownName(outputs, m.outputs, nil, "output")
+	}
+	return fault
+}
+
+// gather appends the tensor for each port to list, or a zero array for one that is absent and not required.
+// It counts the names in given that it knows.
+func gather(list *[]array.Array, given Tensors, ports []Port, role string, required bool) (known int, fault error) {
 	for _, port := range ports {
 		var a array.Array
 		var err error
@@ -144,20 +181,19 @@ func arrange(list []array.Array, given Tensors, ports []Port, role string, requi
 		} else if required && fault == nil {
 			fault = backend.BadInputf("%s %q is missing: it must be %v%v", role, port.Name, port.DType, port.Shape)
 		}
-		list = append(list, a)
+		*list = append(*list, a)
 	}
-	if known < len(given) { // a misspelt name explains a missing one, and so comes first
-		return list, unknownName(given, ports, role)
-	}
-	return list, fault
+	return known, fault
 }
 
-func unknownName(given Tensors, ports []Port, role string) error {
-	known, others := make([]string, len(ports)), maps.Clone(given)
-	for i, port := range ports {
-		known[i] = port.Name
+func unknownName(given Tensors, ports, optional []Port, role string) error {
+	var known []string
+	others := maps.Clone(given)
+	for _, port := range slices.Concat(ports, optional) {
+		known = append(known, port.Name)
 		delete(others, port.Name)
 	}
 	unknown := slices.Sorted(maps.Keys(others))
-	return backend.BadInputf("unknown %s %q: the model's %ss are %q", role, unknown[0], role, known)
+	return backend.BadInputf("unknown %s %q: the model's %ss are %s",
+		role, unknown[0], role, variant.ListNames(known[:len(ports)], known[len(ports):]))
 }

@@ -1,7 +1,6 @@
 package kn
 
 import (
-	"errors"
 	"io/fs"
 
 	"github.com/kn/kn/graph"
@@ -15,6 +14,7 @@ import (
 //
 // Some files take axes or ranks from their inputs. Such a model is compiled by its first run, and again by a run
 // whose inputs need another graph. It keeps the last few graphs, and they share their weights.
+// A run that feeds one of [Model.OptionalInputs] gets another graph in the same way.
 func Open(path string, options ...Option) (*Model, error) {
 	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) { return onnx.Import(path, o...) })
 }
@@ -27,21 +27,20 @@ func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 }
 
 func open(s settings, load func(...onnx.Option) (*graph.Graph, error)) (*Model, error) {
-	g, importErr := load(onnx.WithLimits(s.limits), onnx.WithOutputs(s.outputs...))
+	var kin variant.Kin
+	g, importErr := load(onnx.WithLimits(s.limits), onnx.WithOutputs(s.outputs...), variant.WithKin[onnx.Option](&kin))
 	if importErr == nil {
-		return compile(g, s)
+		return compile(g, kin, s)
 	}
-	var lack *variant.LackError
-	if !errors.As(importErr, &lack) {
+	if kin.Family == nil {
 		return nil, importErr
 	}
 	resolved, err := s.forCompiling()
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{executable: exec.NewFamily(lack.Family, resolved), inputs: describe(lack.Family.Declared.Inputs)}
-	for _, out := range lack.Family.Outputs {
-		m.outputs = append(m.outputs, Port{out.Name, out.Type.DType, out.Type.Shape})
-	}
-	return m, nil
+	return &Model{
+		executable: exec.NewFamily(kin.Family, resolved), inputs: describe(kin.Family.Declared.Inputs),
+		optional: describeStated(kin.Family.Optional), outputs: describeStated(kin.Family.Outputs),
+	}, nil
 }

@@ -4,7 +4,8 @@
 // if they do, compiling fails. No file is left open. External data must lie in the model's folder or below it or,
 // where the model is a symbolic link, in the folder that it leads to.
 //
-// An input that has a default value in the file is a constant, not an input of the graph.
+// An input that has a default value in the file is a constant of the graph, unless [WithWeightsAsInputs] names it.
+// A model from kn.Open takes it as an optional input.
 package onnx
 
 import (
@@ -72,7 +73,10 @@ func importFile(name string, options []Option, find finder) (_ *graph.Graph, err
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	built, err := model.Build(s.Example)
+	built, kin, err := model.Build(s.Example)
+	if s.kin != nil {
+		*s.kin = kin
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -21,8 +21,12 @@ type settings struct {
 	outputs     []string
 	weights     map[string]*tensor.Tensor // if not nil, receives those that become inputs
 	weightNames []string
+	kin         *variant.Kin
 	err         error
 }
+
+// WantKin serves [variant.WithKin].
+func (s *settings) WantKin(kin *variant.Kin) { s.kin = kin }
 
 func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
 
@@ -58,6 +62,9 @@ func WithValue(input string, value *tensor.Tensor) Option {
 
 // WithSize is like [WithValue], for a symbol in the shapes of the inputs. An axis that has no name in the file has one
 // such as "x.0", for the first axis of input x.
+//
+// Without it, a size that a Reshape computes from the inputs' sizes is taken not to be 0 or -1 where that would have a
+// special meaning, and a run in which it is fails.
 func WithSize(symbol string, size int) Option {
 	return func(s *settings) { s.Sizes[symbol] = size }
 }

@@ -89,7 +89,7 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	defer model.Close()
 	opening := time.Since(start)
 
-	inputs, err := f.gatherInputs(command, model.Inputs(), args[1:])
+	inputs, err := f.gatherInputs(command, model, args[1:])
 	if err != nil {
 		return err
 	}
@@ -106,8 +106,9 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	return f.report(command, backend, &steady, opening+first.Min())
 }
 
-func (f *benchFlags) gatherInputs(command *cobra.Command, ports []kn.Port, arguments []string) (kn.Tensors, error) {
-	inputs, err := f.inputs.read(command, ports, arguments...)
+func (f *benchFlags) gatherInputs(command *cobra.Command, model *kn.Model, arguments []string) (kn.Tensors, error) {
+	ports := model.Inputs()
+	inputs, err := f.inputs.read(command, ports, model.OptionalInputs(), arguments...)
 	if err != nil {
 		return nil, err
 	}

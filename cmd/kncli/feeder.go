@@ -17,6 +17,7 @@ import (
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/internal/printable"
+	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
@@ -26,20 +27,29 @@ import (
 type feeder struct {
 	*inputFlags
 	command *cobra.Command
-	ports   []kn.Port
-	inputs  kn.Tensors
-	byFlag  kn.Tensors // those from -i, which override files of several tensors
+	// An optional input is fed only by its name.
+	required, optional []kn.Port
+	inputs             kn.Tensors
+	byFlag             kn.Tensors // those from -i, which override files of several tensors
+}
+
+func (f *feeder) ports() []kn.Port { return slices.Concat(f.required, f.optional) }
+
+func (f *feeder) choices() string {
+	return variant.ListNames(cases.Names(f.required), cases.Names(f.optional))
 }
 
 func (f *feeder) port(name string) (port kn.Port, found bool) {
-	if i := slices.IndexFunc(f.ports, func(port kn.Port) bool { return port.Name == name }); i >= 0 {
-		return f.ports[i], true
+	for _, port := range f.ports() {
+		if port.Name == name {
+			return port, true
+		}
 	}
 	return kn.Port{}, false
 }
 
-func (f *feeder) unfed() []kn.Port {
-	return slices.DeleteFunc(slices.Clone(f.ports), func(port kn.Port) bool { return f.inputs[port.Name] != nil })
+func (f *feeder) unfed(ports []kn.Port) []kn.Port {
+	return slices.DeleteFunc(slices.Clone(ports), func(port kn.Port) bool { return f.inputs[port.Name] != nil })
 }
 
 func (f *feeder) note(port kn.Port, format string, args ...any) {
@@ -59,7 +69,7 @@ func (f *feeder) load(argument string, types feed.Types) (*feed.Source, error) {
 func (f *feeder) addNamed(name, argument string) error {
 	port, found := f.port(name)
 	if !found {
-		return fmt.Errorf("unknown input %q: the inputs are %q", name, cases.Names(f.ports))
+		return fmt.Errorf("unknown input %q: the inputs are %s", name, f.choices())
 	}
 	source, err := f.load(inHome(argument), feed.Types{Named: map[string]dtype.Type{name: port.DType}, Only: port.DType})
 	if err != nil {
@@ -79,8 +89,8 @@ func inHome(path string) string {
 
 // addArgument serves a file or a value that comes with no name.
 func (f *feeder) addArgument(argument string) error {
-	unfed, types := f.unfed(), feed.Types{Named: map[string]dtype.Type{}}
-	for _, port := range f.ports {
+	unfed, types := f.unfed(f.required), feed.Types{Named: map[string]dtype.Type{}}
+	for _, port := range f.ports() {
 		types.Named[port.Name] = port.DType
 	}
 	if len(unfed) == 1 {
@@ -99,12 +109,12 @@ func (f *feeder) addArgument(argument string) error {
 	case len(spare) < len(names):
 		return f.addByName(source, spare)
 	case len(names) > 1:
-		return fmt.Errorf("%s holds %q, but the inputs are %q", source.Name, names, cases.Names(f.ports))
+		return fmt.Errorf("%s holds %q, but the inputs are %s", source.Name, names, f.choices())
 	case len(unfed) == 0 && source.Format.IsText() && len(f.image.mean)+len(f.image.std) > 0:
 		return fmt.Errorf("no input is left for %s: put commas between the numbers of --mean and --std", argument)
 	case len(unfed) == 0:
 		return fmt.Errorf("no input is left for %s: the model has %d, and a run takes one file or value for each",
-			argument, len(f.ports))
+			argument, len(f.required))
 	case len(unfed) > 1:
 		return fmt.Errorf("%s could be for any of the inputs %q: say which with -i NAME=%s",
 			source.Name, cases.Names(unfed), argument)
@@ -116,7 +126,7 @@ func (f *feeder) addByName(source *feed.Source, spare []string) error {
 	if len(spare) > 0 {
 		f.command.PrintErrf("%s: left out %q, which the model does not take\n", printable.Line(source.Name), spare)
 	}
-	for _, port := range f.ports {
+	for _, port := range f.ports() {
 		if source.Tensors[port.Name] == nil || f.byFlag[port.Name] != nil && len(source.Tensors) > 1 {
 			continue
 		}
@@ -128,11 +138,12 @@ func (f *feeder) addByName(source *feed.Source, spare []string) error {
 }
 
 func (f *feeder) addDataSet() error {
-	tensors, err := cases.ReadInputs(f.dataSet, cases.Names(f.ports), tensorio.WithLimits(limitsOf(f.command)))
+	tensors, err := cases.ReadAllInputs(f.dataSet, cases.Names(f.required), cases.Names(f.optional),
+		tensorio.WithLimits(limitsOf(f.command)))
 	if err != nil {
 		return err
 	}
-	for _, port := range f.unfed() {
+	for _, port := range f.unfed(f.ports()) {
 		if tensors[port.Name] == nil {
 			continue
 		}

@@ -60,13 +60,13 @@ func (f *inputFlags) check() error {
 }
 
 // read returns the tensors that the flags and the arguments give. The run is what refuses missing ones.
-func (f *inputFlags) read(command *cobra.Command, ports []kn.Port, arguments ...string) (kn.Tensors, error) {
+func (f *inputFlags) read(command *cobra.Command, ports, optional []kn.Port, arguments ...string) (kn.Tensors, error) {
 	if _, _, err := cases.SettleSymbols(nil, ports, f.sizes); err != nil {
 		return nil, fmt.Errorf("--dim: %w", err)
 	}
-	feeding := &feeder{inputFlags: f, command: command, ports: ports, inputs: kn.Tensors{}}
+	feeding := &feeder{inputFlags: f, command: command, required: ports, optional: optional, inputs: kn.Tensors{}}
 	for _, flag := range f.named {
-		if err := feeding.addNamed(splitInput(flag, cases.Names(ports))); err != nil {
+		if err := feeding.addNamed(splitInput(flag, cases.Names(feeding.ports()))); err != nil {
 			return nil, err
 		}
 	}

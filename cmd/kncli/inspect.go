@@ -105,7 +105,7 @@ func (f *inspectFlags) settle() error {
 func sampleModel(command *cobra.Command, path string, f *inputFlags, ample bool) (*sample.Model, error) {
 	defer working(command, "loading %s", path)()
 	return sample.Open(path, sample.Request{
-		Inputs: func(ports []kn.Port) (kn.Tensors, error) { return f.read(command, ports) },
+		Inputs: func(ports, optional []kn.Port) (kn.Tensors, error) { return f.read(command, ports, optional) },
 		Sizes:  f.sizes, Limits: limitsOf(command), Ample: ample,
 	})
 }

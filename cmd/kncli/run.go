@@ -71,7 +71,7 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 	if err := f.outputs.checkRoom(model.Outputs()); err != nil {
 		return err
 	}
-	inputs, err := f.inputs.read(command, model.Inputs(), args[1:]...)
+	inputs, err := f.inputs.read(command, model.Inputs(), model.OptionalInputs(), args[1:]...)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/cases/casetest"
 	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/internal/onnxpb/onnxtest"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
@@ -135,6 +136,31 @@ func TestRunFeeds(t *testing.T) {
 		if got, want := kncli(t.Context(), words("run "+c.line)...), (result{0, c.stdout, c.stderr}); got != want {
 			t.Errorf("%s:\n got %+v\nwant %+v", c.line, got, want)
 		}
+	}
+}
+
+func TestRunFeedsDefaultsOnlyByName(t *testing.T) {
+	t.Chdir(t.TempDir())
+	m := onnxtest.New(17)
+	gain := m.Input(m.Const(2.0), dtype.F32) // v1, which comes first in the file
+	putFile(t, "m.onnx", m.Output(m.Op("Mul", m.Input("x", dtype.F32), gain)).Encode())
+	putFile(t, "both.json", []byte(`{"x": 3, "v1": 5}`))
+	casetest.Put(t, ".", "gain.npz", tensor.Scalar(float32(7)), gain)
+	casetest.Put(t, ".", "input_0.pb", tensor.Scalar(float32(4)), "")
+	casetest.Put(t, ".", "input_1.pb", tensor.Scalar(float32(10)), gain)
+	for line, want := range map[string]int{
+		"3": 6, "3 -i v1=4": 12, "both.json": 15, "both.json -i v1=1": 3, "3 gain.npz": 21, "--data .": 40,
+	} {
+		got := kncli(t.Context(), words("run m.onnx "+line)...)
+		if got != (result{0, fmt.Sprintf("v2: f32[] [%d]\n", want), ""}) {
+			t.Errorf("%s: got %+v, want %d", line, got, want)
+		}
+	}
+	if got := kncli(t.Context(), words("run m.onnx 3 4")...); !strings.Contains(got.stderr, "no input is left for 4") {
+		t.Errorf("a second value gave %+v", got)
+	}
+	if got := kncli(t.Context(), words("inspect m.onnx -i v1=4")...); got.status != statusDone {
+		t.Errorf("inspect gave %+v", got)
 	}
 }
 

@@ -56,6 +56,7 @@ func TestReadInputs(t *testing.T) {
 		{[]string{"y", "x"}, "map[x:i64[] [1] y:i64[] [0]]"},
 		{[]string{"", "other"}, "map[x:i64[] [0] y:i64[] [1]]"},
 		{[]string{"y"}, "map[y:i64[] [0]]"},
+		{[]string{"", "gain", "y"}, "map[gain:i64[] [1] x:i64[] [0] y:i64[] [2]]"},
 		{[]string{"y", ""}, `are both for input "y"`},
 		{[]string{"", "", ""}, "input_2.pb fits no input"},
 		{nil, "no file named input_K.pb"},
@@ -64,7 +65,7 @@ func TestReadInputs(t *testing.T) {
 		for k, name := range c.stored {
 			casetest.Put(t, dir, fmt.Sprintf("input_%d.pb", k), tensor.Scalar(int64(k)), name)
 		}
-		if got := fmt.Sprint(cases.ReadInputs(dir, []string{"x", "y"})); !strings.Contains(got, c.want) {
+		if got := fmt.Sprint(cases.ReadAllInputs(dir, []string{"x", "y"}, []string{"gain"})); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.stored, got, c.want)
 		}
 	}

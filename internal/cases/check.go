@@ -45,7 +45,7 @@ func (c Case) CheckWithin(ctx context.Context, limit Limit, set limits.Set, opti
 }
 
 func checkDataSet(ctx context.Context, model *kn.Model, dataSet string, limit Limit, option tensorio.Option) error {
-	inputs, err := ReadInputs(dataSet, Names(model.Inputs()), option)
+	inputs, err := ReadAllInputs(dataSet, Names(model.Inputs()), Names(model.OptionalInputs()), option)
 	if err != nil {
 		return err
 	}

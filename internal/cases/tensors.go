@@ -23,12 +23,17 @@ func Names(ports []kn.Port) []string {
 // ReadInputs reads the files input_K.pb of a data set, for a model whose inputs have the given names. A tensor goes
 // by its own name if that is among them, and otherwise by K. An input without a file is left out.
 func ReadInputs(dataSet string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
-	return read(dataSet, "input", names, options...)
+	return ReadAllInputs(dataSet, names, nil, options...)
+}
+
+// ReadAllInputs is like [ReadInputs] for a model that also has optional inputs, which go only by name.
+func ReadAllInputs(dataSet string, names, optional []string, options ...tensorio.Option) (kn.Tensors, error) {
+	return read(dataSet, "input", names, optional, options...)
 }
 
 // ReadOutputs is like [ReadInputs] for the files output_K.pb, but every output must have one.
 func ReadOutputs(dataSet string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
-	tensors, err := read(dataSet, "output", names, options...)
+	tensors, err := read(dataSet, "output", names, nil, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +45,7 @@ func ReadOutputs(dataSet string, names []string, options ...tensorio.Option) (kn
 	return tensors, nil
 }
 
-func read(dataSet, role string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
+func read(dataSet, role string, names, optional []string, options ...tensorio.Option) (kn.Tensors, error) {
 	files, err := listNumbered(dataSet, role+"_", ".pb")
 	if err != nil {
 		return nil, err
@@ -54,7 +59,7 @@ func read(dataSet, role string, names []string, options ...tensorio.Option) (kn.
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(names, name) {
+		if !slices.Contains(names, name) && !slices.Contains(optional, name) {
 			if file.number >= len(names) {
 				return nil, fmt.Errorf("%s fits no %s by name or by position: the model's are %q", file.path, role, names)
 			}

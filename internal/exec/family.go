@@ -11,6 +11,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/shape"
 )
@@ -25,43 +26,51 @@ const (
 // A Family runs a model whose graph depends on its inputs. It compiles a variant when none of those that it keeps
 // fits. It is safe for concurrent use, except for Close.
 type Family struct {
-	source    *variant.Family
-	options   Options
-	owner     *backend.Owner
-	table     sizeTable
-	signature signature
-	building  chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
+	source   *variant.Family
+	options  Options
+	owner    *backend.Owner
+	building chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
 
 	mutex    sync.Mutex
 	members  []*member // the one used last comes first
 	closeErr error
-	sizes    []int // reused, like key, so that finding a variant allocates nothing
-	key      []byte
+	key      []byte // reused, like each member's symbols, so that finding a variant allocates nothing
 }
 
 // A member is a compiled variant.
 type member struct {
 	*Executable
-	guards []variant.Guard
-	// The guards depend on these inputs, and on the sizes at these places.
-	inputs, sizes []int
-	verdicts      map[string]bool
-	holders       int // the runs using it, and the family while it is kept
+	overridden []int
+	guards     []variant.Guard
+	// The guards depend on these inputs, and on the symbols at these places.
+	inputs, places []int
+	symbols        []int
+	verdicts       map[string]bool
+	holders        int // the runs using it, and the family while it is kept
 }
 
 // NewFamily returns a family that has compiled nothing yet.
 func NewFamily(source *variant.Family, options Options) *Family {
-	f := &Family{source: source, options: options, table: newSizeTable(), building: make(chan struct{}, 1)}
-	f.owner = &backend.Owner{Limits: options.Limits}
-	f.signature, _ = newSignature(source.Declared, &f.table) // each variant tests the checks
-	f.sizes = make([]int, len(f.table.sizes))
-	return f
+	owner := &backend.Owner{Limits: options.Limits}
+	return &Family{source: source, options: options, owner: owner, building: make(chan struct{}, 1)}
 }
 
-// Run is like [Executable.Run].
-func (f *Family) Run(ctx context.Context, inputs, outputs []array.Array) (err error) {
+// CompileFamily is like [Compile] for a graph of a family, which overrides no default.
+func CompileFamily(g *ir.Graph, kin variant.Kin, options Options) (*Family, error) {
+	f := NewFamily(kin.Family, options)
+	m, err := f.newMember(g, kin.Guards, nil)
+	if err != nil {
+		return nil, err
+	}
+	f.members = []*member{m}
+	return f, nil
+}
+
+// Run is like [Executable.Run]. The inputs end with those of [variant.Family.Optional] whose positions are in
+// overridden, which must be in order.
+func (f *Family) Run(ctx context.Context, overridden []int, inputs, outputs []array.Array) (err error) {
 	defer bug.Catch(&err)
-	m, err := f.acquire(ctx, inputs)
+	m, err := f.acquire(ctx, overridden, inputs)
 	if err != nil {
 		return err
 	}
@@ -70,9 +79,9 @@ func (f *Family) Run(ctx context.Context, inputs, outputs []array.Array) (err er
 }
 
 // Measure is like [Executable.Measure], but the contents of small inputs matter too.
-func (f *Family) Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
 	defer bug.Catch(&err)
-	m, err := f.acquire(context.Background(), inputs)
+	m, err := f.acquire(context.Background(), overridden, inputs)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -116,8 +125,8 @@ func (f *Family) letGo(m *member) {
 
 // acquire returns the variant for some inputs, which the caller must release. Runs of other variants go on while
 // one is compiled. So does the compiling when ctx is done, or runs with short deadlines would never get their variant.
-func (f *Family) acquire(ctx context.Context, inputs []array.Array) (*member, error) {
-	if m, err := f.find(inputs); m != nil || err != nil {
+func (f *Family) acquire(ctx context.Context, overridden []int, inputs []array.Array) (*member, error) {
+	if m, err := f.find(overridden, inputs); m != nil || err != nil {
 		return m, err
 	}
 	if err := ctx.Err(); err != nil {
@@ -127,6 +136,7 @@ func (f *Family) acquire(ctx context.Context, inputs []array.Array) (*member, er
 	if err != nil {
 		return nil, err
 	}
+	overridden = slices.Clone(overridden)
 	select {
 	case f.building <- struct{}{}:
 	case <-ctx.Done():
@@ -139,7 +149,7 @@ func (f *Family) acquire(ctx context.Context, inputs []array.Array) (*member, er
 	built, abandoned := make(chan outcome), ctx.Done()
 	go func() {
 		defer func() { <-f.building }()
-		m, err := f.findOrAdd(example)
+		m, err := f.findOrAdd(overridden, example)
 		select {
 		case built <- outcome{m, err}:
 		case <-abandoned:
@@ -170,18 +180,19 @@ func detach(inputs []array.Array) (detached []array.Array, err error) {
 	return detached, nil
 }
 
-func (f *Family) findOrAdd(inputs []array.Array) (_ *member, err error) {
+func (f *Family) findOrAdd(overridden []int, inputs []array.Array) (_ *member, err error) {
 	defer bug.Catch(&err)
-	if m, err := f.find(inputs); m != nil || err != nil {
+	if m, err := f.find(overridden, inputs); m != nil || err != nil {
 		return m, err
 	}
-	m, err := f.compile(inputs)
+	m, err := f.compile(overridden, inputs)
 	if err != nil {
 		return nil, err
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if err := f.signature.read(inputs, f.sizes); err == nil {
+	m.holders++
+	if err := m.signature.read(inputs, m.symbols); err == nil {
 		f.fits(m, inputs) // so that the next run like this one finds its verdict
 	}
 	if f.members = slices.Insert(f.members, 0, m); len(f.members) > maxVariants {
@@ -191,13 +202,16 @@ func (f *Family) findOrAdd(inputs []array.Array) (_ *member, err error) {
 	return m, nil
 }
 
-func (f *Family) find(inputs []array.Array) (*member, error) {
+func (f *Family) find(overridden []int, inputs []array.Array) (*member, error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if err := f.signature.read(inputs, f.sizes); err != nil {
-		return nil, err
-	}
 	for i, m := range f.members {
+		if !slices.Equal(m.overridden, overridden) {
+			continue
+		}
+		if err := m.signature.read(inputs, m.symbols); err != nil {
+			return nil, err
+		}
 		if f.fits(m, inputs) {
 			copy(f.members[1:], f.members[:i])
 			f.members[0] = m
@@ -211,8 +225,8 @@ func (f *Family) find(inputs []array.Array) (*member, error) {
 // fits reports whether the guards of m hold. They are evaluated once for each set of what they depend on.
 func (f *Family) fits(m *member, inputs []array.Array) bool {
 	f.key = f.key[:0]
-	for _, place := range m.sizes {
-		f.key = binary.AppendUvarint(f.key, uint64(f.sizes[place]))
+	for _, place := range m.places {
+		f.key = binary.AppendUvarint(f.key, uint64(m.symbols[place]))
 	}
 	for _, i := range m.inputs {
 		if inputs[i].Len() > variant.MaxElements {
@@ -226,7 +240,7 @@ func (f *Family) fits(m *member, inputs []array.Array) bool {
 	}
 	verdict, known := m.verdicts[string(f.key)]
 	if !known {
-		example := f.example(inputs)
+		example := exampleOf(m.signature.inputs, inputs)
 		verdict = !slices.ContainsFunc(m.guards, func(g variant.Guard) bool { return !g.Holds(example) })
 		if len(m.verdicts) == maxVerdicts {
 			clear(m.verdicts)
@@ -236,10 +250,10 @@ func (f *Family) fits(m *member, inputs []array.Array) bool {
 	return verdict
 }
 
-// example takes inputs that fit the signature.
-func (f *Family) example(inputs []array.Array) variant.Example {
+// exampleOf takes inputs that fit the ports.
+func exampleOf(ports []port, inputs []array.Array) variant.Example {
 	example := variant.Example{Values: map[string]array.Array{}, Sizes: map[string]int{}}
-	for i, in := range f.signature.inputs {
+	for i, in := range ports {
 		example.Values[in.name] = inputs[i]
 		for axis, size := range in.Shape {
 			if name, isSymbol := size.Name(); isSymbol {
@@ -250,26 +264,53 @@ func (f *Family) example(inputs []array.Array) variant.Example {
 	return example
 }
 
-func (f *Family) compile(inputs []array.Array) (*member, error) {
-	g, guards, err := f.source.Build(f.example(inputs))
+func (f *Family) compile(overridden []int, inputs []array.Array) (*member, error) {
+	var declared ir.Builder
+	for _, p := range f.source.Declared.Inputs {
+		declared.Input(p.Name, p.Value.Type)
+	}
+	names := map[string]bool{}
+	for _, i := range overridden {
+		in := f.source.Optional[i]
+		declared.Input(in.Name, in.Type)
+		names[in.Name] = true
+	}
+	table := newSizeTable()
+	s, _ := newSignature(declared.Graph(), &table) // each variant tests the checks
+	if err := s.read(inputs, make([]int, len(table.sizes))); err != nil {
+		return nil, err
+	}
+	example := exampleOf(s.inputs, inputs)
+	example.Overridden = names
+	g, guards, err := f.source.Build(example)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, bug.Err) {
 		return nil, err
 	} else if err != nil {
 		return nil, backend.BadInputf("with these inputs: %w", err)
 	}
-	m := &member{guards: guards, verdicts: map[string]bool{}, holders: 2}
+	return f.newMember(g, guards, overridden)
+}
+
+func (f *Family) newMember(g *ir.Graph, guards []variant.Guard, overridden []int) (*member, error) {
+	e, err := compileFor(f.owner, g, f.options)
+	if err != nil {
+		return nil, err
+	}
+	m := &member{
+		Executable: e, overridden: overridden, guards: guards,
+		symbols: make([]int, len(e.sizes.sizes)), verdicts: map[string]bool{}, holders: 1,
+	}
 	for _, guard := range guards {
 		for _, v := range guard.Inputs {
 			named := func(p port) bool { return p.name == variant.InputName(v) }
-			m.inputs = append(m.inputs, slices.IndexFunc(f.signature.inputs, named))
+			m.inputs = append(m.inputs, slices.IndexFunc(e.signature.inputs, named))
 		}
 		for _, name := range guard.Sizes {
-			m.sizes = append(m.sizes, f.table.places[shape.Symbol(name)])
+			m.places = append(m.places, e.sizes.places[shape.Symbol(name)])
 		}
 	}
 	slices.Sort(m.inputs)
-	slices.Sort(m.sizes)
-	m.inputs, m.sizes = slices.Compact(m.inputs), slices.Compact(m.sizes)
-	m.Executable, err = compileFor(f.owner, g, f.options)
-	return m, err
+	slices.Sort(m.places)
+	m.inputs, m.places = slices.Compact(m.inputs), slices.Compact(m.places)
+	return m, nil
 }

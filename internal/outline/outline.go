@@ -17,7 +17,9 @@ type File struct {
 	*onnxpb.Model
 	// Missing lists the operators that kn lacks, sorted.
 	Missing []string
-	// Import builds as much of the graph as it can. The example is empty, or gives every size and small input.
+	// Optional are the inputs that have defaults.
+	Optional []ir.Input
+	// Import builds as much of the graph as it can. The example gives no size and no value, or every size and small input.
 	Import func(variant.Example) *Import
 }
 
@@ -26,6 +28,8 @@ type Import struct {
 	// Graph is nil unless the whole model was imported.
 	Graph  *ir.Graph
 	Guards []variant.Guard
+	// Presumed are further guards, on sizes, that were taken to hold unless the example said otherwise.
+	Presumed []variant.Guard
 	// NeedsExample says that the graph depends on the inputs, and that the example lacked them.
 	NeedsExample bool
 	// Problems are the errors, apart from [File.Missing], of the inputs and of the nodes whose operands were imported.

@@ -25,8 +25,8 @@ import (
 
 // A Request is what the user has said.
 type Request struct {
-	// Inputs returns the tensors given for a model with these inputs. It may be nil.
-	Inputs func(ports []kn.Port) (kn.Tensors, error)
+	// Inputs returns the tensors given for a model with these required and optional inputs. It may be nil.
+	Inputs func(ports, optional []kn.Port) (kn.Tensors, error)
 	Sizes  map[string]int
 	Limits limits.Set
 	// Ample asks for sizes that make kernels loop, rather than for the smallest.
@@ -48,6 +48,8 @@ type Model struct {
 	Ones []string
 	// Refusal says why the model does not accept the sizes, or has no graph for them.
 	Refusal error
+
+	overridden map[string]bool
 }
 
 // Ports describes the inputs.
@@ -72,7 +74,7 @@ func Open(path string, request Request) (*Model, error) {
 	}
 	m := &Model{Import: file.Import(variant.Example{}), File: file, Limits: bounds, Given: kn.Tensors{}}
 	if request.Inputs != nil {
-		if m.Given, err = request.Inputs(m.Ports()); err != nil {
+		if err := m.feed(request.Inputs); err != nil {
 			return nil, err
 		}
 	}
@@ -82,9 +84,33 @@ func Open(path string, request Request) (*Model, error) {
 	if err := m.checkGiven(); err != nil {
 		return nil, err
 	}
-	m.Varies = m.NeedsExample
+	m.Varies = m.NeedsExample || slices.ContainsFunc(m.Presumed, func(g variant.Guard) bool {
+		given := variant.Example{Sizes: m.Sizes}
+		return g.Lacks(given, "") == nil && !g.Holds(given)
+	})
 	m.choose(request.Ample)
 	return m, nil
+}
+
+// feed takes the tensors that the user gives, and makes inputs of the defaults that they override.
+func (m *Model) feed(inputs func(ports, optional []kn.Port) (kn.Tensors, error)) (err error) {
+	var optional []kn.Port
+	for _, in := range m.File.Optional {
+		optional = append(optional, kn.Port{Name: in.Name, DType: in.Type.DType, Shape: in.Type.Shape})
+	}
+	if m.Given, err = inputs(m.Ports(), optional); err != nil {
+		return err
+	}
+	m.overridden = map[string]bool{}
+	for _, port := range optional {
+		if m.Given[port.Name] != nil {
+			m.overridden[port.Name] = true
+		}
+	}
+	if len(m.overridden) > 0 {
+		m.Import = m.File.Import(variant.Example{Overridden: m.overridden})
+	}
+	return nil
 }
 
 func (m *Model) checkGiven() error {
@@ -189,7 +215,7 @@ func (m *Model) mend() {
 }
 
 func (m *Model) importVariant() {
-	example := variant.Example{Values: map[string]array.Array{}, Sizes: m.Sizes}
+	example := variant.Example{Values: map[string]array.Array{}, Sizes: m.Sizes, Overridden: m.overridden}
 	for _, p := range m.Inputs {
 		if t := m.Given[p.Name]; t != nil {
 			example.Values[p.Name], _ = (*array.Handle)(t).Unwrap() // checkGiven has seen to it

@@ -23,6 +23,7 @@ type Question struct {
 	nodes  []*ir.Node // in order
 	value  *ir.Value
 	limits guard.Limits
+	margin shape.Size // without a value, the question is whether this is 0 or more
 }
 
 // Origins says where the values and symbols of a graph that is being built come from.
@@ -70,6 +71,17 @@ func Ask(v *ir.Value, origins Origins) *Question {
 	return q
 }
 
+// AskAtLeast returns the question whether a >= b, or nil if they depend on more than the sizes of the inputs.
+// The answer is false for a size that fails to evaluate.
+func AskAtLeast(a, b shape.Size, origins Origins) *Question {
+	q := &Question{margin: a.Sub(b)}
+	q.Sizes = q.margin.Symbols()
+	if slices.ContainsFunc(q.Sizes, func(name string) bool { return !origins.Symbols[name] }) {
+		return nil
+	}
+	return q
+}
+
 // InputName returns the name of a value that is an input.
 func InputName(v *ir.Value) string { return v.Node.Op.(ir.Input).Name }
 
@@ -99,6 +111,10 @@ var ErrTooLarge = errors.New("the input is not small")
 
 // Answer returns the value, in dense memory of its own, for an example that lacks nothing.
 func (q *Question) Answer(example Example) (answer array.Array, err error) {
+	if q.value == nil {
+		margin, undefined := q.margin.Eval(example.Sizes)
+		return array.Of([]bool{undefined == nil && margin >= 0}), nil
+	}
 	symbols, values := map[string]int{}, map[*ir.Value]array.Array{}
 	for _, name := range q.Sizes {
 		symbols[name] = example.Sizes[name]

@@ -33,5 +33,5 @@ func Open(t testing.TB, m *onnxtest.Model, request sample.Request) *sample.Model
 
 // Giving returns a request with these inputs.
 func Giving(inputs kn.Tensors) sample.Request {
-	return sample.Request{Inputs: func([]kn.Port) (kn.Tensors, error) { return inputs, nil }}
+	return sample.Request{Inputs: func(_, _ []kn.Port) (kn.Tensors, error) { return inputs, nil }}
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/shape"
 )
@@ -127,29 +126,6 @@ func (im *importer) bind(v *ir.Value) shape.Size {
 		}
 	}
 	return size
-}
-
-// targetShape returns the shape to which a Reshape takes x. A 0 or a -1 that only the run reveals is resolved then.
-func (im *importer) targetShape(x, to *ir.Value, allowZero bool) shape.Shape {
-	var resolved *ir.Value
-	return im.eachUnknown(to, "the shape", func(i int, _ shape.Size) shape.Size {
-		if resolved == nil {
-			resolved = im.resolveShape(x, im.Cast(im.flat(im.fixed(to, "the shape")), dtype.I64), allowZero)
-		}
-		return im.bind(im.elementAt(resolved, i))
-	})
-}
-
-func (im *importer) resolveShape(x, to *ir.Value, allowZero bool) *ir.Value {
-	if rank, _ := to.Shape[0].Int(); !allowZero {
-		own := make(shape.Shape, rank)
-		copy(own, x.Shape)
-		to = im.Select(im.is(to, elem.Equal, 0), im.sizeVector(own), to)
-	}
-	isRest := im.is(to, elem.Equal, -1)
-	others := im.Reduce(elem.ReduceProd, im.Select(isRest, im.Like(to, 1), to), 0)
-	rest := im.Div(im.Dim(x.Shape.Count()), im.Binary(elem.Max, others, im.Like(to, 1)))
-	return im.Select(isRest, rest, to)
 }
 
 // enclosed runs f, which builds a region, and then forgets the symbols that were bound within it.

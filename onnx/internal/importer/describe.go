@@ -40,7 +40,7 @@ func Describe(file *files.File, bounds guard.Limits) (*outline.File, error) {
 		}
 		return part
 	}
-	return &outline.File{Model: m.proto, Missing: missing, Import: build}, nil
+	return &outline.File{Model: m.proto, Missing: missing, Optional: m.optional(), Import: build}, nil
 }
 
 func try(f func()) (err error) {
@@ -58,7 +58,7 @@ func (m *Model) importWhole(example variant.Example) *outline.Import {
 	err := try(im.importGraph)
 	if err == nil {
 		whole := im.outlineSoFar()
-		whole.Graph, whole.Guards = im.Graph(), im.guards
+		whole.Graph, whole.Guards, whole.Presumed = im.Graph(), im.guards, im.assumptions
 		whole.Nodes = schedule(m.proto.Graph.Nodes, namesOf(m.proto.Graph.Outputs), &scope{})
 		return whole
 	}
@@ -88,6 +88,7 @@ func (m *Model) importPart(example variant.Example) *outline.Import {
 			attempt(func() { im.declareInputs(&onnxpb.Graph{Inputs: []onnxpb.ValueInfo{in}}) })
 		}
 		attempt(func() {
+			im.declareOverrides()
 			im.noteInputs()
 			nodes = schedule(g.Nodes, namesOf(g.Outputs), im.scope)
 		})

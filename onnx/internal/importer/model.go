@@ -10,14 +10,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/onnxpb"
 	"github.com/kn/kn/internal/variant"
 	"github.com/kn/kn/onnx/internal/files"
-	"github.com/kn/kn/shape"
 )
 
 // NewestOpset is the last version of the default domain whose meaning is known.
@@ -101,8 +99,8 @@ type importer struct {
 func (m *Model) newImporter(example variant.Example) *importer {
 	example.Sizes = maps.Collect(maps.All(example.Sizes))
 	return &importer{
-		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(), settler: settler{example: example},
-		model: m, opset: m.opset,
+		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(),
+		settler: settler{example: example, assumed: map[ir.Condition]bool{}}, model: m, opset: m.opset,
 	}
 }
 
@@ -113,6 +111,7 @@ func (im *importer) importGraph() {
 	}
 	im.scope = im.newScope(nil, g)
 	im.declareInputs(g)
+	im.declareOverrides()
 	im.noteInputs()
 	listed := map[string]bool{}
 	for i, v := range im.importNodes(g.Nodes, namesOf(g.Outputs)) {
@@ -132,61 +131,6 @@ func namesOf(infos []onnxpb.ValueInfo) []string {
 		names[i] = info.Name
 	}
 	return names
-}
-
-// declareInputs adds the inputs that are not also weights.
-func (im *importer) declareInputs(g *onnxpb.Graph) {
-	taken := map[string]bool{}
-	var inputs []onnxpb.ValueInfo
-	for _, in := range g.Inputs {
-		if !im.scope.has(in.Name) {
-			inputs = append(inputs, in)
-			for _, dim := range tensorType(in).Dims {
-				taken[dim.Name] = true
-			}
-		}
-	}
-	for _, in := range inputs {
-		im.Source = ir.NewSource(fmt.Sprintf("input %q", in.Name))
-		within(im.Source, func() {
-			ir.Must(0, im.model.limits.CheckRank(len(in.Type.Dims)))
-			im.scope.define(in.Name, im.Input(in.Name, inputType(in, taken)))
-		})
-	}
-}
-
-func tensorType(in onnxpb.ValueInfo) *onnxpb.Type {
-	switch {
-	case in.Type == nil:
-		ir.Failf("input %q has no type", in.Name)
-	case in.Type.Category != onnxpb.TensorValue:
-		unsupportedf("input %q is a %v, and only tensors can be fed", in.Name, in.Type.Category)
-	case !in.Type.HasRank:
-		unsupportedf("input %q does not state its rank", in.Name)
-	}
-	return in.Type
-}
-
-// placeholders are what exporters write for a size without a name. Two of them say nothing about each other.
-var placeholders = []string{"", "?", "*", "-1", "None"}
-
-// inputType gives each size without a name a symbol that is not yet taken.
-func inputType(in onnxpb.ValueInfo, taken map[string]bool) ir.Type {
-	t := ir.Type{DType: ir.Must(in.Type.DataType.DType())}
-	for axis, dim := range in.Type.Dims {
-		size := shape.Symbol(dim.Name)
-		if dim.Size >= 0 {
-			size = shape.Fixed(toInt(dim.Size))
-		} else if slices.Contains(placeholders, dim.Name) {
-			name := fmt.Sprintf("%s.%d", in.Name, axis)
-			for taken[name] {
-				name += "'"
-			}
-			size, taken[name] = shape.Symbol(name), true
-		}
-		t.Shape = append(t.Shape, size)
-	}
-	return t
 }
 
 // importNodes adds to the current scope the nodes that the named values depend on, and returns those values.

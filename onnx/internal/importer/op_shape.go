@@ -73,24 +73,6 @@ func (im *importer) isAll(v *ir.Value, c float64) bool {
 	return ok && !slices.ContainsFunc(ir.Must(array.Values[float64](a)), func(x float64) bool { return x != c })
 }
 
-// reshape gives 0 and -1 their special meanings only where they are literal. A symbolic size stands for itself.
-func reshape(n *node) *ir.Value {
-	x, allowZero := n.in(0), n.flag("allowzero")
-	to := n.targetShape(x, n.in(1), allowZero)
-	rest, copied := slices.Index(to, shape.Fixed(-1)), []int{}
-	for i, size := range to {
-		if size == zero && !allowZero {
-			to[i], copied = x.Size(i), append(copied, i)
-		}
-	}
-	if rest >= 0 && len(copied) > 0 { // leaving the copied sizes out of the division allows them to be 0
-		to[rest] = one
-		count := func(s shape.Shape) shape.Size { return array.Pick(s, array.OtherAxes(len(s), copied)).Count() }
-		to[rest] = count(x.Shape).Div(count(to))
-	}
-	return n.Reshape(x, to)
-}
-
 func flatten(n *node) *ir.Value {
 	x, axis := n.in(0), n.attrInt("axis", 1)
 	if axis != x.Rank() {

@@ -19,19 +19,22 @@ type settler struct {
 	example variant.Example
 	origins variant.Origins
 	guards  []variant.Guard
+	// assumptions are guards on sizes that need no example, since nearly every run meets them.
+	assumptions []variant.Guard
+	assumed     map[ir.Condition]bool
 	// enforces makes the graph itself fail for inputs that would give other answers, since nobody tests its guards.
 	enforces bool
 }
 
 // Build returns the model's graph. If that depends on more than the example has, the error is a [variant.LackError].
-func (m *Model) Build(example variant.Example) (*ir.Graph, error) {
+func (m *Model) Build(example variant.Example) (g *ir.Graph, kin variant.Kin, err error) {
 	im := m.newImporter(example)
 	im.enforces = true
-	err := ir.Try(im.importGraph)
-	if lack := (*variant.LackError)(nil); errors.As(err, &lack) {
-		lack.Family = m.family(im.Graph().Inputs)
+	err = ir.Try(im.importGraph)
+	if isLack(err) || err == nil && len(im.assumptions)+len(m.optional()) > 0 {
+		kin = variant.Kin{Family: m.family(im.Graph().Inputs), Guards: slices.Concat(im.guards, im.assumptions)}
 	}
-	return im.Graph(), err
+	return im.Graph(), kin, err
 }
 
 func (m *Model) family(inputs []ir.Port) *variant.Family {
@@ -39,7 +42,7 @@ func (m *Model) family(inputs []ir.Port) *variant.Family {
 	for _, p := range inputs {
 		declared.Input(p.Name, p.Value.Type)
 	}
-	f := &variant.Family{Declared: declared.Graph()}
+	f := &variant.Family{Declared: declared.Graph(), Optional: m.optional()}
 	for _, out := range m.proto.Graph.Outputs {
 		if !slices.ContainsFunc(f.Outputs, func(listed ir.Input) bool { return listed.Name == out.Name }) {
 			f.Outputs = append(f.Outputs, ir.Input{Name: out.Name, Type: statedType(out)})
@@ -48,7 +51,7 @@ func (m *Model) family(inputs []ir.Port) *variant.Family {
 	f.Build = func(example variant.Example) (*ir.Graph, []variant.Guard, error) {
 		im := m.newImporter(example)
 		err := ir.Try(im.importGraph)
-		return im.Graph(), im.guards, err
+		return im.Graph(), slices.Concat(im.guards, im.assumptions), err
 	}
 	return f
 }
@@ -117,6 +120,24 @@ func (im *importer) settle(v *ir.Value, q *variant.Question, what string) array.
 		im.Require(fmt.Sprintf("the number of changes in %s since the import", what), changes, ir.IsEqual, zero)
 	}
 	return answer
+}
+
+// assumeAtLeast reports whether the graph may be built as if a >= b, which is so in all but rare runs. Those get
+// another graph. It may not if the example says otherwise, or if the sizes depend on data.
+func (im *importer) assumeAtLeast(what string, a, b shape.Size) bool {
+	condition := ir.Condition{A: a, Relation: ir.IsAtLeast, B: b}
+	holds, asked := im.assumed[condition]
+	if !asked {
+		if q := variant.AskAtLeast(a, b, im.origins); q != nil && !b.AtLeast(a.Add(one)) {
+			holds = q.Lacks(im.example, what) != nil || ir.Must(q.Answer(im.example)).At(0).Int() != 0
+			im.assumptions = append(im.assumptions, variant.Guard{Question: q, Want: array.Of([]bool{holds})})
+		}
+		im.assumed[condition] = holds
+	}
+	if holds {
+		im.Require(what, a, ir.IsAtLeast, b)
+	}
+	return holds
 }
 
 // sumOf counts the true elements.
