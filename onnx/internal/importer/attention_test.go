@@ -30,6 +30,8 @@ func TestAttentionMasks(t *testing.T) {
 	check(t, "past", 24, build(attrs{"is_causal": 1}, f32{7, 6, 7, 6}, "", past, past))
 	check(t, "for each head", 24, build(attrs{}, f32{2, 2, 4, 4}, bools{true, false, false, true}.in(2, 1, 2)))
 	check(t, "too short", 24, build(attrs{}, f32{2, 2, 2, 2}, f32{0, 0}.in(2, 1)))
+	check(t, "one for all keys", 23, build(attrs{}, f32{3, 0, 3, 0}, bools{true, false}.in(2, 1)))
+	check(t, "one for all", 24, build(attrs{"is_causal": 1}, f32{2, 3, 2, 3}, 5.0))
 	check(t, "lengths", 24, build(attrs{}, f32{2, 2, 2, 2}, "", "", "", []int{1}))
 }
 

@@ -124,10 +124,13 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Valu
 		if mask.DType == dtype.Bool {
 			mask = n.Select(mask, unmasked, never)
 		}
-		after := make(shape.Shape, n.atLeastRanked(3, 1).Rank())
-		after[len(after)-1] = total.Sub(mask.Size(-1))
-		n.Require("the number of keys", total, ir.IsAtLeast, mask.Size(-1))
-		bias = n.Pad(n.Cast(mask, q.DType), make(shape.Shape, len(after)), after, never)
+		// From opset 24 on, a mask that is too short hides the last keys. Before, it broadcasts like any other axis.
+		if bias = n.Cast(mask, q.DType); n.opset >= 24 && mask.Rank() > 0 {
+			after := make(shape.Shape, mask.Rank())
+			after[len(after)-1] = total.Sub(mask.Size(-1))
+			n.Require("the number of keys", total, ir.IsAtLeast, mask.Size(-1))
+			bias = n.Pad(bias, make(shape.Shape, len(after)), after, never)
+		}
 	}
 	key, firstQuery := n.Iota(total), n.Dim(past)
 	keepKeys := func(op elem.BinaryOp, bound *ir.Value) { bias = n.Select(n.Binary(op, key, bound), bias, never) }
@@ -152,9 +155,9 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Valu
 	if bias == unmasked {
 		return nil, false
 	}
-	// The bias stays as small as it is, but takes on the sizes of the scores wherever it varies.
+	// The bias stays as small as it is, but takes on the keys, and the other sizes of the scores wherever it varies.
 	sizes := shape.Shape{q.Shape[0], q.Shape[1], q.Shape[2], total}
-	for fromEnd := 1; fromEnd <= len(sizes); fromEnd++ {
+	for fromEnd := 2; fromEnd <= len(sizes); fromEnd++ {
 		if fromEnd > bias.Rank() || bias.Size(-fromEnd) == one {
 			sizes[len(sizes)-fromEnd] = one
 		}

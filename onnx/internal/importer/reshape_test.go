@@ -73,6 +73,15 @@ func TestReshapeGivesComputedSizesTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestOnlyOneSizeCanTakeWhatIsLeft(t *testing.T) {
+	for _, count := range []int{0, 1, 6} {
+		refuse(t, "-1", 18, func(f *fixture) string {
+			computed := f.Op("Sub", f.Op("Shape", f.feed(f32{}.in())), 1)
+			return f.Op("Reshape", f.feed(counting(count).in()), f.Op("Concat", computed, []int{-1}, attrs{"axis": 0}))
+		})
+	}
+}
+
 // firstFromSecond reshapes [7,n,3] to [n,-1], so an n of 0 copies the 7.
 func firstFromSecond() (m *onnxtest.Model, y string) {
 	m = onnxtest.New(18)
