@@ -30,11 +30,7 @@ func Target(path string) (string, error) {
 		if notLink != nil {
 			return path, nil
 		}
-		if !filepath.IsAbs(link) {
-			dir, _ := filepath.Split(path)
-			link = dir + link // Join would resolve .. without regard to links
-		}
-		return Target(link) // Stat has refused loops
+		return Target(follow(path, link)) // Stat has refused loops
 	}
 	if err != nil {
 		return "", err
@@ -54,8 +50,20 @@ func Target(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// Write gives write a new file beside path, and renames that once it is whole. A file that it replaces passes on its
-// permissions, and a symbolic link stays one. A stream is written in place.
+// follow returns where a link at path leads.
+func follow(path, link string) string {
+	switch {
+	case filepath.VolumeName(link) != "":
+		return link
+	case link != "" && os.IsPathSeparator(link[0]): // on Windows, the root of the link's own drive
+		return filepath.VolumeName(path) + link
+	}
+	dir, _ := filepath.Split(path)
+	return dir + link // Join would resolve .. without regard to links
+}
+
+// Write gives write a new file beside path, and renames that once it is whole and on the disk. A file that it replaces
+// passes on its permissions, and a symbolic link stays one. A stream is written in place.
 func Write(path string, write func(io.Writer) error) error {
 	if IsStream(path) {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
@@ -79,8 +87,33 @@ func Write(path string, write func(io.Writer) error) error {
 	if old, err := os.Stat(path); err == nil {
 		_ = file.Chmod(old.Mode().Perm()) // some file systems have no permissions
 	}
-	if err := errors.Join(write(file), file.Close()); err != nil {
+	if err := fill(file, write); err != nil {
 		return err
 	}
-	return os.Rename(scratch, path)
+	if err := os.Rename(scratch, path); err != nil {
+		return err
+	}
+	SyncFolder(dir + ".")
+	return nil
+}
+
+// flush is replaced by tests, which cannot see the disk.
+var flush = (*os.File).Sync
+
+// fill writes a file that is to be renamed, and closes it. It waits for the disk, which may otherwise get the new name
+// before the contents: a crash would then leave an empty file in place of a good one.
+func fill(file *os.File, write func(io.Writer) error) error {
+	err := write(file)
+	if err == nil {
+		err = flush(file)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// SyncFolder makes the renames in a folder outlast a crash. Windows and some file systems refuse, and so does a folder
+// that may be written but not read. That is no error: a crash then leaves the old files or the new, each whole.
+func SyncFolder(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_, _ = flush(folder), folder.Close()
+	}
 }

@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -79,5 +81,35 @@ func TestAnOpenFileIsAddedTo(t *testing.T) {
 	err = errors.Join(writing("old ", nil)(log), Write(fmt.Sprint("/dev/fd/", log.Fd()), writing("new", nil)))
 	if got, _ := os.ReadFile(log.Name()); err != nil || string(got) != "old new" {
 		t.Errorf("the file holds %q after %v", got, err)
+	}
+}
+
+func TestTheDiskGetsTheContentsBeforeTheName(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a")
+	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var flushes []string
+	var outcome error
+	usual := flush
+	defer func() { flush = usual }()
+	flush = func(file *os.File) error {
+		flushed, err := os.ReadFile(file.Name())
+		if err != nil {
+			flushed = []byte(filepath.Clean(file.Name()))
+		}
+		named, _ := os.ReadFile(path)
+		flushes = append(flushes, fmt.Sprintf("%s while %s", flushed, named))
+		return outcome
+	}
+	err := Write(path, writing("new", nil))
+	if want := []string{"new while old", filepath.Dir(path) + " while new"}; err != nil || !slices.Equal(flushes, want) {
+		t.Errorf("got %v and the flushes %q, want %q", err, flushes, want)
+	}
+
+	outcome = syscall.EIO
+	err = Write(path, writing("lost", nil))
+	if kept, _ := os.ReadFile(path); !errors.Is(err, outcome) || string(kept) != "new" {
+		t.Errorf("the file holds %q after %v", kept, err)
 	}
 }

@@ -112,5 +112,6 @@ func swapIn(scratch, dir string, entries []Entry) error {
 			return about(path, err)
 		}
 	}
+	atomicfile.SyncFolder(dir)
 	return nil
 }
