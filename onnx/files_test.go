@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -226,4 +227,17 @@ func TestFilesWithoutRandomAccess(t *testing.T) {
 	archive, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
 	failOn(t, err)
 	wantWeights(t)(kn.OpenFS(archive, "m/model.onnx"))
+}
+
+func TestTheParentOfALinkedWorkingDirectory(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip(`Windows takes ".." out of a path before it follows links`)
+	}
+	root := t.TempDir()
+	store(t, nil, root, "real", "inner", "empty")
+	store(t, elem.Bytes(largeWeights), root, "real", "w.bin")
+	store(t, weightsModel("location", "w.bin").Encode(), root, "real", "model.onnx")
+	t.Chdir(link(t, "real/inner", root, "link"))
+	wantWeights(t)(kn.Open("../model.onnx"))
+	wantWeights(t)(kn.Open("../../link/../model.onnx"))
 }

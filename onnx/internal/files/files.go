@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 
 	"github.com/kn/kn/internal/guard"
 )
@@ -54,18 +55,27 @@ func OnDisk(name string, bounds guard.Limits) (*File, error) {
 
 // resolve returns a path that depends neither on links nor on the working directory.
 func resolve(name string) (string, error) {
-	target, err := filepath.EvalSymlinks(name)
+	target, err := absolute(name)
+	if err == nil {
+		target, err = filepath.EvalSymlinks(target)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
-	if err != nil || filepath.IsAbs(target) {
-		return target, err
+	return target, err
+}
+
+// absolute returns the path at which the system itself would look for name.
+func absolute(name string) (string, error) {
+	// Windows alone knows where \m.onnx and C:m.onnx lie, and it takes ".." out of a path before it follows links.
+	if runtime.GOOS == "windows" {
+		return filepath.Abs(name)
+	}
+	if name == "" || filepath.IsAbs(name) {
+		return name, nil
 	}
 	here, err := os.Getwd()
-	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
-	}
-	return filepath.Join(here, target), err
+	return here + string(filepath.Separator) + name, err // Abs would take out "link/.."
 }
 
 // besideOnDisk accepts a file in the model's folder, or in the one that the model links into: download caches keep
