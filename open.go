@@ -10,10 +10,11 @@ import (
 )
 
 // Open reads an ONNX file and compiles it. Package onnx says how weights and external data are found, and has the
-// error for unsupported operators.
+// error for unsupported operators. Once Open returns, the files may be deleted, or others renamed over them.
 //
 // Some files take axes or ranks from their inputs. Such a model is compiled by its first run, and again by a run
-// whose inputs need another graph. It keeps the last few graphs, and they share their weights.
+// whose inputs need another graph. It keeps the last few graphs, and they share their weights. To build more,
+// it also keeps in memory the weights as the file has them.
 // A run that feeds one of [Model.OptionalInputs] gets another graph in the same way.
 func Open(path string, options ...Option) (*Model, error) {
 	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) { return onnx.Import(path, o...) })
@@ -39,8 +40,12 @@ func open(s settings, load func(...onnx.Option) (*graph.Graph, error)) (*Model, 
 	if err != nil {
 		return nil, err
 	}
+	family, err := exec.OpenFamily(kin.Family, resolved)
+	if err != nil {
+		return nil, err
+	}
 	return &Model{
-		executable: exec.NewFamily(kin.Family, resolved), inputs: describe(kin.Family.Declared.Inputs),
+		executable: family, inputs: describe(kin.Family.Declared.Inputs),
 		optional: describeStated(kin.Family.Optional), outputs: describeStated(kin.Family.Outputs),
 	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 
@@ -26,10 +27,11 @@ const (
 // A Family runs a model whose graph depends on its inputs. It compiles a variant when none of those that it keeps
 // fits. It is safe for concurrent use, except for Close.
 type Family struct {
-	source   *variant.Family
-	options  Options
-	owner    *backend.Owner
-	building chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
+	source     *variant.Family
+	options    Options
+	owner      *backend.Owner
+	building   chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
+	closeFiles func()
 
 	mutex    sync.Mutex
 	members  []*member // the one used last comes first
@@ -52,14 +54,42 @@ type member struct {
 // NewFamily returns a family that has compiled nothing yet.
 func NewFamily(source *variant.Family, options Options) *Family {
 	owner := &backend.Owner{Limits: options.Limits}
-	return &Family{source: source, options: options, owner: owner, building: make(chan struct{}, 1)}
+	return &Family{source: source, options: options, owner: owner, building: make(chan struct{}, 1), closeFiles: func() {}}
 }
 
-// CompileFamily is like [Compile] for a graph of a family, which overrides no default.
+// OpenFamily is like [NewFamily] for a source with files. Its runs are sure to compile, so it reads the weights into
+// memory: an open file would not survive a new one being copied over it.
+func OpenFamily(source *variant.Family, options Options) (*Family, error) {
+	f := NewFamily(source, options)
+	if err := f.retain(math.MaxInt); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// retain frees the family from the paths of its files. It reads weights of up to so many bytes, and counts them.
+func (f *Family) retain(mostInMemory int) (err error) {
+	defer bug.Catch(&err)
+	f.closeFiles, err = f.source.Retain(func(bytes int) (bool, error) {
+		if bytes > mostInMemory {
+			return false, nil
+		}
+		return true, f.owner.Claim(f.source, bytes)
+	})
+	return err
+}
+
+// CompileFamily is like [Compile] for a graph of a family, which overrides no default. Most such models never need
+// another graph, so a second copy of their weights is made only if it is a trifle.
 func CompileFamily(g *ir.Graph, kin variant.Kin, options Options) (*Family, error) {
+	const trifle, partOfLimit = 4 << 20, 16
 	f := NewFamily(kin.Family, options)
+	if err := f.retain(int(min(trifle, options.Limits.Set().MemoryBytes/partOfLimit))); err != nil {
+		return nil, err
+	}
 	m, err := f.newMember(g, kin.Guards, nil)
 	if err != nil {
+		f.closeFiles()
 		return nil, err
 	}
 	f.members = []*member{m}
@@ -108,6 +138,7 @@ func (f *Family) Close() error {
 		f.letGo(m)
 	}
 	f.members = nil
+	f.closeFiles()
 	return f.closeErr
 }
 

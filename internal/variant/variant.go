@@ -30,6 +30,10 @@ type Family struct {
 	Optional []ir.Input
 	// Outputs have the types that the file states, which may be incomplete.
 	Outputs []ir.Input
+	// Retain frees Build from the paths of the files, and is called at most once, while no graph is being built or
+	// compiled. It tells inMemory the bytes of the weights. It then reads those, or else keeps their files open until
+	// release is called.
+	Retain func(inMemory func(bytes int) (bool, error)) (release func(), err error)
 	// Build returns the graph for an example of all inputs. It is safe for concurrent use.
 	Build func(Example) (*ir.Graph, []Guard, error)
 }

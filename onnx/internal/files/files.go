@@ -1,4 +1,4 @@
-// Package files gives a model's file and its external data, to be read again at any time without staying open.
+// Package files gives a model's file and its external data, to be read again at any time.
 package files
 
 import (
@@ -15,7 +15,8 @@ import (
 	"github.com/kn/kn/internal/guard"
 )
 
-// A File remembers what a file was like when it was found. It is safe for concurrent use.
+// A File remembers what a file was like when it was found. It is safe for concurrent use, except for KeepOpen
+// and Close.
 type File struct {
 	name string
 	info fs.FileInfo
@@ -24,6 +25,7 @@ type File struct {
 	beside func(location string) (*File, error)
 	// contents are kept only for a file that cannot be read at a position, as one in a zip archive cannot.
 	contents *bytes.Reader
+	kept     fs.File // see KeepOpen
 }
 
 // OnDisk finds a file of the operating system.
@@ -37,7 +39,7 @@ func OnDisk(name string, bounds guard.Limits) (*File, error) {
 		return nil, err
 	}
 	f, err := find(name, bounds, func() (fs.FileInfo, error) { return os.Stat(target) },
-		func() (fs.File, error) { return os.Open(target) })
+		func() (fs.File, error) { return openShared(target) })
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +53,14 @@ func OnDisk(name string, bounds guard.Limits) (*File, error) {
 		return OnDisk(found, bounds)
 	}
 	return f, err
+}
+
+// openShared opens a file that others may delete meanwhile. On Windows, os.Open would forbid that.
+func openShared(name string) (*os.File, error) {
+	if runtime.GOOS == "windows" {
+		return os.OpenInRoot(filepath.Split(name))
+	}
+	return os.Open(name)
 }
 
 // resolve returns a path that depends neither on links nor on the working directory.
@@ -173,16 +183,39 @@ func (f *File) Beside(location string) (*File, error) {
 // Size returns the number of bytes.
 func (f *File) Size() int64 { return f.info.Size() }
 
-// Read opens the file for the time that read takes. It fails if the file is not as it was, before or after.
-func (f *File) Read(read func(io.ReaderAt) error) error {
+// KeepOpen makes later reads go to the same file, whatever becomes of its path. The caller must call Close.
+func (f *File) KeepOpen() error {
+	if f.contents != nil || f.kept != nil {
+		return nil
+	}
+	handle, err := f.open()
+	if err == nil {
+		f.kept = handle
+	}
+	return err
+}
+
+// Close lets go of the open file, or of the contents. No read may follow.
+func (f *File) Close() {
+	if f.kept != nil {
+		_ = f.kept.Close() // nothing was written
+	}
+	f.kept, f.contents = nil, nil
+}
+
+// Read gives read the file, which it opens for that time unless it is kept open. It fails if the file is not as it
+// was, before or after.
+func (f *File) Read(read func(io.ReaderAt) error) (err error) {
 	if f.contents != nil {
 		return read(f.contents)
 	}
-	handle, err := f.open()
-	if err != nil {
-		return err
+	handle := f.kept
+	if handle == nil {
+		if handle, err = f.open(); err != nil {
+			return err
+		}
+		defer handle.Close()
 	}
-	defer handle.Close()
 	reader, ok := handle.(io.ReaderAt)
 	if ok && f.isUnchanged(handle) {
 		if err := read(reader); f.isUnchanged(handle) {

@@ -42,7 +42,7 @@ func (m *Model) family(inputs []ir.Port) *variant.Family {
 	for _, p := range inputs {
 		declared.Input(p.Name, p.Value.Type)
 	}
-	f := &variant.Family{Declared: declared.Graph(), Optional: m.optional()}
+	f := &variant.Family{Declared: declared.Graph(), Optional: m.optional(), Retain: m.retain}
 	for _, out := range m.proto.Graph.Outputs {
 		if !slices.ContainsFunc(f.Outputs, func(listed ir.Input) bool { return listed.Name == out.Name }) {
 			f.Outputs = append(f.Outputs, ir.Input{Name: out.Name, Type: statedType(out)})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path"
 	"strconv"
 	"sync"
 
@@ -61,20 +62,35 @@ func (w *weights) of(t *onnxpb.Tensor) *ir.Data {
 	return w.data[t]
 }
 
+// isSettled reports whether a tensor has no more need of any file.
+func isSettled(t *onnxpb.Tensor) bool { return t.Err != nil || t.Held.DType.Valid() }
+
 func (w *weights) reader(t *onnxpb.Tensor) (func() (array.Array, error), error) {
-	if t.Err != nil || t.Held.DType.Valid() {
-		return func() (array.Array, error) { return t.Held, nil }, t.Err
+	var read func() (array.Array, error)
+	err := t.Err
+	if !isSettled(t) {
+		_, read, err = w.find(t)
 	}
+	return func() (array.Array, error) {
+		if isSettled(t) { // it may have been retained since
+			return t.Held, t.Err
+		}
+		return read()
+	}, err
+}
+
+// find returns the file that has the elements of t, and a function that reads them from it.
+func (w *weights) find(t *onnxpb.Tensor) (*files.File, func() (array.Array, error), error) {
 	file, read := w.file, t.Read
 	if t.External != nil {
 		var offset int64
 		var err error
 		if file, offset, err = w.locate(t); err != nil {
-			return nil, fmt.Errorf("external data: %w", err)
+			return nil, nil, fmt.Errorf("external data: %w", err)
 		}
 		read = func(r io.ReaderAt) (array.Array, error) { return t.ReadRaw(r, offset) }
 	}
-	return func() (a array.Array, err error) {
+	return file, func() (a array.Array, err error) {
 		err = file.Read(func(r io.ReaderAt) (err error) {
 			a, err = read(r)
 			return err
@@ -86,11 +102,12 @@ func (w *weights) reader(t *onnxpb.Tensor) (func() (array.Array, error), error) 
 // locate returns the file and the offset of external data that is all there.
 func (w *weights) locate(t *onnxpb.Tensor) (file *files.File, offset int64, err error) {
 	location, size := t.External["location"], int64(t.Bytes())
-	if file = w.external[location]; file == nil {
+	key := path.Clean(location) // so that one file is not opened under many names
+	if file = w.external[key]; file == nil {
 		if file, err = w.file.Beside(location); err != nil {
 			return nil, 0, err
 		}
-		w.external[location] = file
+		w.external[key] = file
 	}
 	if text, given := t.External["offset"]; given {
 		if offset, err = strconv.ParseInt(text, 10, 64); err != nil || offset < 0 {
