@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -39,13 +38,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	// The request's context ends the run when the client hangs up.
-	answer, err := h.answer(r.Context(), http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	// The request's context ends the run, or its wait for memory, when the client hangs up.
+	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+	defer cancel()
+	outputs, err := h.run(ctx, http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	var longBody *http.MaxBytesError
 	switch {
 	case err == nil:
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(answer) // fails only if the client has gone
+		send(ctx, w, outputs)
 	case errors.Is(err, limits.ErrExceeded), errors.As(err, &longBody):
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 	case errors.Is(err, kn.ErrInput):
@@ -58,18 +58,32 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) answer(ctx context.Context, body io.Reader) ([]byte, error) {
+func (h *handler) run(ctx context.Context, body io.Reader) (kn.Tensors, error) {
 	inputs, err := tensorio.ReadAll(body, tensorio.JSON, tensorio.WithTypes(h.types))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", kn.ErrInput, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	outputs, err := h.model.Run(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	var answer bytes.Buffer
-	err = tensorio.WriteAll(&answer, tensorio.JSON, outputs)
-	return answer.Bytes(), err
+	// The model's limit no longer covers the results, and a slow client makes us hold them.
+	bytes := 0
+	for _, t := range outputs {
+		bytes += t.Len() * t.DType().Size()
+	}
+	if bytes > maxResultBytes {
+		return nil, fmt.Errorf("the answer is %w: %d bytes of results, over %d", limits.ErrExceeded, bytes, maxResultBytes)
+	}
+	return outputs, nil
+}
+
+// send writes the text as it is made, since the whole is several times the size of the results.
+func send(ctx context.Context, w http.ResponseWriter, outputs kn.Tensors) {
+	deadline, _ := ctx.Deadline()
+	_ = http.NewResponseController(w).SetWriteDeadline(deadline) // fails only if there is no connection
+	w.Header().Set("Content-Type", "application/json")
+	if tensorio.WriteAll(w, tensorio.JSON, outputs) != nil {
+		panic(http.ErrAbortHandler) // breaks the connection, so that the client cannot take a part for the whole
+	}
 }

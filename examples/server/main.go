@@ -18,13 +18,15 @@ import (
 	"github.com/kn/kn/limits"
 )
 
-// Together these bound the memory of the process, whatever it is sent.
+// Together these bound the live memory of the process, whatever it is sent.
 const (
-	maxBodyBytes = 1 << 20
-	maxRunBytes  = 256 << 20 // also bounds the model's weights
-	maxRequests  = 16
+	maxModelBytes  = 256 << 20 // the weights and all runs in flight
+	maxRequests    = 16
+	maxBodyBytes   = 1 << 20 // of each request
+	maxResultBytes = 8 << 20 // likewise
 )
 
+// timeout covers a whole request: its body, any wait for memory, the run and the answer.
 const timeout = 10 * time.Second
 
 func main() {
@@ -39,7 +41,7 @@ func main() {
 }
 
 func serve(address, path string) error {
-	model, err := kn.Open(path, kn.WithLimits(limits.Set{MemoryBytes: maxRunBytes}))
+	model, err := kn.Open(path, kn.WithLimits(limits.Set{MemoryBytes: maxModelBytes}))
 	if err != nil {
 		return err
 	}
