@@ -2,6 +2,7 @@ package ir
 
 import (
 	"errors"
+	"maps"
 	"strconv"
 
 	"github.com/kn/kn/internal/array"
@@ -21,6 +22,14 @@ func NewSizes(symbols map[string]int) *Sizes { return &Sizes{symbols: symbols} }
 
 // Fork returns an evaluator of the same symbols, for another goroutine.
 func (s *Sizes) Fork() *Sizes { return NewSizes(s.symbols) }
+
+// With returns an evaluator that knows one more symbol.
+func (s *Sizes) With(symbol shape.Size, value int) *Sizes {
+	name, _ := symbol.Name()
+	symbols := map[string]int{name: value}
+	maps.Copy(symbols, s.symbols)
+	return NewSizes(symbols)
+}
 
 // Int returns the value of a size.
 func (s *Sizes) Int(size shape.Size) int {

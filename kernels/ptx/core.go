@@ -1,123 +1,126 @@
 package ptx
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/kernels/ptx/calc"
 )
 
-// In a plain core, each thread has a square of this side in each band of rows and of columns.
-const (
-	square        = 4
-	threadsAcross = band / square
-)
+// A core holds a tile's sums in the registers of a block.
+type core struct {
+	// multiply adds the product of two staged tiles.
+	multiply func(a, b staged)
+	// The thread's sums, placed from its first row and column.
+	row, column asm.Value
+	patches     []patch
+	// rowLanes has the bits in which the numbers of the lanes that share a row differ.
+	rowLanes int
+}
 
-// plainCore multiplies with ordinary instructions. The threads that share a row are half a warp.
-// Its patches are in the order of their rows.
-func (k *kernel) plainCore(t tiling) core {
-	sumType := calc.Held(t.staged)
-	down, across := k.Thread().DivMod(threadsAcross)
-	c := core{row: down.Mul(square), column: across.Mul(square), warpRow: down.And(-2).Mul(square)}
-	for i := range t.rows / threadsAcross {
-		for column := 0; column < t.columns; column += band {
-			c.patches = append(c.patches, patch{i/square*band + i%square, column, k.vars(square, k.Const(sumType, 0))})
+// A coreRow is all that a thread has of one row: sums, and how far each is from its first column.
+type coreRow struct {
+	row     int
+	columns []int
+	sums    []asm.Value
+}
+
+func (c core) rows() (rows []coreRow) {
+	for _, p := range c.patches {
+		i := slices.IndexFunc(rows, func(r coreRow) bool { return r.row == p.row })
+		if i < 0 {
+			i, rows = len(rows), append(rows, coreRow{row: p.row})
+		}
+		for j, sum := range p.sums {
+			rows[i].columns, rows[i].sums = append(rows[i].columns, p.column+j), append(rows[i].sums, sum)
 		}
 	}
-	c.multiply = func(a, b staged) {
-		a, b = a.from(c.row, k.Int(0)), b.from(c.column, k.Int(0))
-		for depth := range t.depth {
-			read := func(tile staged, lines int) (squares [][]asm.Value) {
-				for line := 0; line < lines; line += band {
-					squares = append(squares, tile.at(line, depth).LoadVector(sumType, square))
-				}
-				return squares
-			}
-			left, right := read(a, t.rows), read(b, t.columns)
-			for _, p := range c.patches {
-				for i, sum := range p.sums {
-					sum.Accumulate(left[p.row/band][p.row%band], right[p.column/band][i])
-				}
-			}
-		}
+	return rows
+}
+
+// acrossRow combines a value over the lanes that share a row.
+func (c core) acrossRow(x asm.Value, combine combiner) asm.Value {
+	return acrossLanes(x, c.rowLanes, combine)
+}
+
+// A patch is the sums for some neighbouring columns of one row.
+type patch struct {
+	row, column int
+	sums        []asm.Value
+}
+
+// In a plain core, the lanes of a warp are 4 down and 8 across, and each reads 4 neighbours at a time.
+const lanesDown, lanesAcross, run = 4, 8, 4
+
+// A comb is the lines of a tile that a thread of a plain core has. Where neighbours in memory differ in line it has runs
+// of them; otherwise single ones, so that the lanes read neighbouring rows, which lie in different banks.
+type comb struct {
+	first             asm.Value
+	count, lanes, run int
+}
+
+func newComb(warp, lane asm.Value, warpLines, lanes int, alongDepth bool) comb {
+	c := comb{count: warpLines / lanes, lanes: lanes, run: min(run, warpLines/lanes)}
+	if alongDepth {
+		c.run = 1
 	}
+	c.first = warp.MulAdd(warpLines, lane.Mul(c.run))
 	return c
 }
 
-// tensorCore multiplies with mma.sync, whose sums are 16 rows by 8 columns. The eight warps are two down and four
-// across, and each has 32 rows of every band. A lane holds two columns in each of two rows, 8 apart.
-func (k *kernel) tensorCore(t tiling) core {
+// line returns how far one of the thread's lines is from its first.
+func (c comb) line(i int) int { return i/c.run*c.run*c.lanes + i%c.run }
+
+// reader returns a function that gives the thread's elements at each depth, in ascending order.
+func (c comb) reader(k *kernel, tile staged) func(depth int) []asm.Value {
+	tile, held := tile.from(c.first, k.Int(0)), calc.Held(tile.dtype)
+	runs := make([][]asm.Value, c.count)
+	return func(depth int) (elements []asm.Value) {
+		for i := 0; i < c.count; i += c.run {
+			if !tile.alongDepth {
+				elements = append(elements, tile.at(c.line(i), depth).LoadVector(held, c.run)...)
+				continue
+			}
+			if depth%run == 0 {
+				runs[i] = tile.at(c.line(i), depth).LoadVector(held, run)
+			}
+			elements = append(elements, runs[i][depth%run])
+		}
+		return elements
+	}
+}
+
+// plainCore multiplies with ordinary instructions.
+//
+// The lanes that share a row are every second one of half a warp. Shared memory then serves both operands at twice the
+// rate, since each two lanes of four want the same bytes.
+func (k *kernel) plainCore(t Tiling, sumType dtype.Type, leftAlongDepth, rightAlongDepth bool) core {
 	warp, lane := k.Thread().DivMod(asm.WarpSize)
-	warpDown, warpAcross := warp.DivMod(4)
-	group, inGroup := lane.DivMod(4)
-	warpColumns := t.columns / 4
-	firstRow, firstColumn := warpDown.Mul(32), warpAcross.Mul(warpColumns)
-	c := core{row: firstRow.Add(group), column: inGroup.MulAdd(2, firstColumn), warpRow: firstRow}
-
-	var rows []int
-	sums := map[[2]int]asm.Vector{}
-	for i := range t.rows / 32 {
-		row := i/2*band + i%2*16
-		rows = append(rows, row)
-		for column := 0; column < warpColumns; column += 8 {
-			four := k.vars(4, k.Const(asm.F32, 0))
-			sums[[2]int{row, column}] = four
-			c.patches = append(c.patches, patch{row, column, four[:2]}, patch{row + 8, column, four[2:]})
+	warpDown, warpAcross := warp.DivMod(t.Across)
+	rows := newComb(warpDown, lane.Shr(4).MulAdd(2, lane.And(1)), t.Rows/t.Down, lanesDown, leftAlongDepth)
+	columns := newComb(warpAcross, lane.Shr(1).And(lanesAcross-1), t.Columns/t.Across, lanesAcross, rightAlongDepth)
+	c := core{row: rows.first, column: columns.first, rowLanes: (lanesAcross - 1) << 1}
+	sums := make([][]asm.Value, rows.count)
+	for i := range sums {
+		sums[i] = k.vars(columns.count, k.Const(calc.Held(sumType), 0))
+		for j := 0; j < columns.count; j += columns.run {
+			c.patches = append(c.patches, patch{rows.line(i), columns.line(j), sums[i][j : j+columns.run]})
 		}
 	}
-
-	step, operands := 16, t.staged.String()
-	if t.staged == dtype.F32 {
-		step, operands = 8, "tf32"
-	}
-	opcode := fmt.Sprintf("mma.sync.aligned.m16n8k%d.row.col.f32.%s.%[2]s.f32", step, operands)
 	c.multiply = func(a, b staged) {
-		left, right := k.fragments(a, firstRow, lane, 1, 2), k.fragments(b, firstColumn, lane, 2, 1)
-		for depth := 0; depth < t.depth; depth += step {
-			var eights []asm.Vector
-			for column := 0; column < warpColumns; column += 16 {
-				f := right(column, depth)
-				eights = append(eights, f[:2], f[2:])
-			}
-			for _, row := range rows {
-				f := left(row, depth)
-				for i, eight := range eights {
-					sum := sums[[2]int{row, 8 * i}]
-					k.Emit(opcode, sum, f, eight, sum)
+		readLeft, readRight := rows.reader(k, a), columns.reader(k, b)
+		for depth := range t.Depth {
+			left, right := readLeft(depth), readRight(depth)
+			for i, x := range left {
+				for j := range right {
+					if i%2 == 1 { // to and fro, so that each instruction can reuse an operand of the last
+						j = len(right) - 1 - j
+					}
+					sums[i][j].Accumulate(x, right[j])
 				}
 			}
 		}
 	}
 	return c
-}
-
-// fragments returns a reader of 16 lines of a tile, as deep as one mma. Each of its four registers has 8 lines and half
-// the depth; lineBit and depthBit are the bits of a register's position that say which. With 1 and 2 they are the left
-// operand of one mma, and with 2 and 1 the right operands of two.
-func (k *kernel) fragments(tile staged, firstLine, lane asm.Value, lineBit, depthBit int) func(line, depth int) asm.Vector {
-	if tile.dtype == dtype.F32 {
-		group, inGroup := lane.DivMod(4)
-		tile = tile.from(firstLine.Add(group), inGroup)
-		return func(line, depth int) (f asm.Vector) {
-			for i := range 4 {
-				f = append(f, tile.at(line+i/lineBit%2*8, depth+i/depthBit%2*4).Load(asm.U32))
-			}
-			return f
-		}
-	}
-	// For ldmatrix, each group of 8 lanes gives the addresses of the rows, as they lie, of one 8 by 8 matrix.
-	matrix, matrixRow := lane.DivMod(8)
-	line, depth, transpose := matrix.And(lineBit).MulAdd(8/lineBit, firstLine), matrix.And(depthBit).Mul(8/depthBit), ""
-	if tile.depthStride == 1 {
-		line = line.Add(matrixRow)
-	} else {
-		depth, transpose = depth.Add(matrixRow), ".trans"
-	}
-	tile = tile.from(line, depth)
-	return func(line, depth int) asm.Vector {
-		f := asm.Vector{k.Reg(asm.U32), k.Reg(asm.U32), k.Reg(asm.U32), k.Reg(asm.U32)}
-		k.Emit("ldmatrix.sync.aligned.m8n8.x4"+transpose+".shared.b16", f, tile.at(line, depth))
-		return f
-	}
 }

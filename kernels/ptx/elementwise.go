@@ -11,10 +11,20 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// elementwise writes a map. It counts through the result as that lies in memory, 16 bytes at a time where it can.
+// elementwise writes a map, which counts through the result as that lies in memory.
 func (g *generator) elementwise() {
-	const mostInstructions = 256 // for a thread; a longer program is not bound by memory
+	const leastTurned = 16 // half a tile
 	g.order = g.step.Out.Order()
+	if c, found := g.findCrossing(); found {
+		g.ifAtLeast(c.down.Min(c.across), shape.Fixed(leastTurned), func() { g.transpose(c) }, g.straightMap)
+		return
+	}
+	g.straightMap()
+}
+
+// straightMap takes 16 bytes at a time where it can.
+func (g *generator) straightMap() {
+	const mostInstructions = 256 // for a thread; a longer program is not bound by memory
 	write := func(lanes int) {
 		g.eachResult("map", lanes, func(*kernel, asm.Value) []asm.Value { return nil })
 	}
@@ -50,13 +60,22 @@ func (g *generator) mapNeeds(lanes int) (all []shape.Size, possible bool) {
 // finish runs the step's program on the results from an index, which lanes must divide, and stores them.
 // head has the values of the step's operation, if there is one.
 func (k *kernel) finish(index asm.Value, lanes int, head []asm.Value) {
+	k.finishWith(index, lanes, head, nil)
+}
+
+// finishWith is finish, with some operands already loaded.
+func (k *kernel) finishWith(index asm.Value, lanes int, head []asm.Value, loaded map[int][]asm.Value) {
 	var registers [][]asm.Value
 	var types []dtype.Type
 	if head != nil {
 		registers, types = append(registers, head), append(types, k.step.Out.DType)
 	}
-	for _, v := range k.step.Operands {
-		registers, types = append(registers, k.load(v.Permute(k.order), index, lanes)), append(types, v.DType)
+	for i, v := range k.step.Operands {
+		values := loaded[i]
+		if values == nil {
+			values = k.load(v.Permute(k.order), index, lanes)
+		}
+		registers, types = append(registers, values), append(types, v.DType)
 	}
 	for _, in := range k.step.Program {
 		result := make([]asm.Value, lanes)

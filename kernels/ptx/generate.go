@@ -98,7 +98,7 @@ func (g *generator) kernel(name string, threads int, blocks shape.Size, write fu
 	}
 	entry := &Kernel{Name: name, Threads: threads, blocks: blocks, conditions: slices.Clone(g.conditions)}
 	g.Kernels = append(g.Kernels, entry)
-	g.module.Kernel(name, threads, func(b *asm.Builder) {
+	entry.SharedBytes = g.module.Kernel(name, threads, func(b *asm.Builder) {
 		write(&kernel{Builder: b, generator: g, entry: entry, known: map[any]asm.Value{}, pointers: map[any]asm.Address{}})
 	})
 	return entry

@@ -118,12 +118,23 @@ func (k *kernel) isWhole(s split) asm.Value {
 	return k.size(s.parts).Eq(1)
 }
 
+// A combiner is an operation such as asm.Value.Add.
+type combiner = func(x asm.Value, y any) asm.Value
+
+// acrossLanes combines a value over the lanes whose numbers differ only in the given bits, and gives each the result.
+func acrossLanes(x asm.Value, bits int, combine combiner) asm.Value {
+	for distance := asm.WarpSize / 2; distance > 0; distance /= 2 {
+		if bits&distance != 0 {
+			x = combine(x, x.Shuffle("bfly", distance))
+		}
+	}
+	return x
+}
+
 // acrossTeam combines a value over each aligned team of threads, and gives every member the result.
 // A team is at most a warp, or else the whole block, and then this uses the start of shared memory.
-func (k *kernel) acrossTeam(x asm.Value, team int, combine func(x asm.Value, y any) asm.Value) asm.Value {
-	for distance := min(team, asm.WarpSize) / 2; distance > 0; distance /= 2 {
-		x = combine(x, x.Shuffle("bfly", distance))
-	}
+func (k *kernel) acrossTeam(x asm.Value, team int, combine combiner) asm.Value {
+	x = acrossLanes(x, team-1, combine)
 	if team <= asm.WarpSize {
 		return x
 	}

@@ -18,9 +18,9 @@ func TestMapLayouts(t *testing.T) {
 	for _, t := range []dtype.Type{dtype.I8, dtype.U16, f16, f32, dtype.I64} {
 		for _, n := range []int{16, 18, 7} {
 			cases = append(cases, kernelCase{fmt.Sprint(t, " ", n), "map", func(r *rig) graph.Value {
-				row, column := r.in(t, free(n)), r.in(t, free(40), 1)
-				turned, shifted := r.Transpose(r.in(t, free(n), free(40))), r.Slice(r.in(t, free(40), n+1), 1, 1, n+1, 1)
-				y := r.Select(r.in(dtype.Bool, free(40), free(n)), r.Add(row, column), r.Mul(r.Flip(turned, 1), shifted))
+				row, column := r.in(t, free(n)), r.in(t, free(12), 1)
+				turned, shifted := r.Transpose(r.in(t, free(n), free(12))), r.Slice(r.in(t, free(12), n+1), 1, 1, n+1, 1)
+				y := r.Select(r.in(dtype.Bool, free(12), free(n)), r.Add(row, column), r.Mul(r.Flip(turned, 1), shifted))
 				return r.Concat(1, y, r.Cast(r.Less(y, row), t))
 			}})
 		}

@@ -21,6 +21,8 @@ type factor struct {
 	// alongDepth says that neighbours in memory differ in depth rather than in line. One instruction reads lanes of them.
 	alongDepth bool
 	lanes      int
+	// zerosBeyond says that the part of a tile beyond the last line is used, and must be zeros.
+	zerosBeyond bool
 
 	line   func(k *kernel, batch, line asm.Value) place
 	depth  func(k *kernel, depth asm.Value) place
@@ -47,12 +49,12 @@ func (g *generator) matrix(v kernels.View, batchAxes, lineAxes int) factor {
 	return f
 }
 
-// fetch reads neighbours as they lie in memory, or zeros for padding and where p does not hold.
-func (f factor) fetch(k *kernel, p asm.Value, line, depth place, lanes int) []asm.Value {
+// locate returns where an element is, and whether it is to be read: p holds, and it is not padding.
+func (f factor) locate(k *kernel, p asm.Value, line, depth place) (present asm.Value, at asm.Address) {
 	if f.inside != nil {
 		p = p.And(f.inside(k, line, depth))
 	}
-	return calc.LoadWords(p, k.start(f.View).Index(line.offset.Add(depth.offset), f.DType.Size()), f.DType, lanes)
+	return p, k.start(f.View).Index(line.offset.Add(depth.offset), f.DType.Size())
 }
 
 // A product is a batch of matrix products.
@@ -66,9 +68,8 @@ type product struct {
 	sumType   dtype.Type
 }
 
-// isAligned reports whether both factors are read 16 bytes at a time.
-func (p product) isAligned() bool {
-	return p.a.lanes == vectorLanes(p.a.DType) && p.b.lanes == vectorLanes(p.b.DType)
+func (p product) index(k *kernel, batch, row, column asm.Value) asm.Value {
+	return batch.MulAdd(k.size(p.batchStep), row.MulAdd(k.size(p.rowStep), column))
 }
 
 // summedIn returns the type of the sums for a result. Integers wrap, so that their sign does not matter.
@@ -139,32 +140,22 @@ func mayBeThin(rows shape.Shape) bool {
 	return shape.Fixed(mostThinRows).AtLeast(fixed.Count())
 }
 
-// multiply picks by shape: large tiles if they fill the device, else small ones, or no tiles for a few rows.
+// multiply uses tiles, unless there are only a few rows.
 func (g *generator) multiply(name string, p product) {
 	p.sumType = summedIn(g.step.Out.DType)
 	g.effort = g.effort.Add(p.depth)
-	small, large := g.tilings(p)
-	tiled := func() {
-		useSmall := func() { g.tiled(name, p, small, true) }
-		if large == nil {
-			useSmall()
-			return
-		}
-		g.ifAtLeast(large.count(p), shape.Fixed(g.Multiprocessors), func() { g.tiled(name, p, *large, false) }, useSmall)
-	}
 	if !p.mayBeThin {
-		tiled()
+		g.tiles(name, p)
 		return
 	}
-	g.ifAtLeast(shape.Fixed(mostThinRows), p.a.lines, func() { g.thin(name, p) }, tiled)
+	g.ifAtLeast(shape.Fixed(mostThinRows), p.a.lines, func() { g.thin(name, p) }, func() { g.tiles(name, p) })
 }
 
-// deliver takes sums for neighbouring columns. It finishes them, or if they are parts of a split leaves them for join.
-func (k *kernel) deliver(p product, s split, part, batch, row, column asm.Value, sums []asm.Value) {
-	index := batch.MulAdd(k.size(p.batchStep), row.MulAdd(k.size(p.rowStep), column))
+// deliver takes a loop over sums for neighbouring columns. It finishes them, or leaves the parts of a split for join.
+func (k *kernel) deliver(p product, s split, part asm.Value, each func(take func(index asm.Value, sums []asm.Value))) {
 	k.IfElse(k.isWhole(s),
-		func() { k.finishFrom(p.sumType, index, sums) },
-		func() { k.partial(p, s, part, index).Store(sums...) })
+		func() { each(func(index asm.Value, sums []asm.Value) { k.finishFrom(p.sumType, index, sums) }) },
+		func() { each(func(index asm.Value, sums []asm.Value) { k.partial(p, s, part, index).Store(sums...) }) })
 }
 
 func (k *kernel) partial(p product, s split, part, index asm.Value) asm.Address {
@@ -177,16 +168,18 @@ func (k *kernel) partial(p product, s split, part, index asm.Value) asm.Address 
 func (g *generator) join(name string, p product, s split) {
 	const atOnce = 8
 	g.ifAtLeast(s.parts, shape.Fixed(2), func() {
-		g.eachResult(name+"_join", 1, func(k *kernel, index asm.Value) []asm.Value {
-			sum := k.Var(k.Const(calc.Held(p.sumType), 0))
+		lanes := g.commonLanes(vectorLanes(p.sumType)/2, p.b.lines)
+		g.eachResult(name+"_join", lanes, func(k *kernel, index asm.Value) []asm.Value {
+			sums := k.vars(lanes, k.Const(calc.Held(p.sumType), 0))
 			k.For(0, k.size(s.parts), atOnce, func(first asm.Value) {
 				for i := range atOnce {
 					part := first.Add(i)
-					term := k.partial(p, s, part, index).LoadIf(part.Lt(k.size(s.parts)), sum.Type, sum.Type.Bytes())
-					sum.Set(sum.Add(term[0]))
+					for lane, term := range calc.Load(part.Lt(k.size(s.parts)), k.partial(p, s, part, index), p.sumType, lanes) {
+						sums[lane].Set(sums[lane].Add(term))
+					}
 				}
 			})
-			return []asm.Value{calc.Cast(k.step.Out.DType, p.sumType, sum)}
+			return castAll(k.step.Out.DType, p.sumType, sums)
 		})
 	}, nil)
 }
@@ -215,8 +208,8 @@ func (g *generator) thin(name string, p product) {
 		right := p.b.line(k, batch, group.MulAdd(lanes, firstColumn).Min(k.size(p.b.lines).Sub(lanes)))
 		start, end := k.span(s, part, p.depth)
 		read := func(f factor, line place, depth asm.Value, lanes int) []asm.Value {
-			words := f.fetch(k, depth.Lt(end), line, f.depth(k, depth), lanes)
-			return castAll(p.sumType, f.DType, calc.Unpack(words, f.DType, lanes))
+			present, at := f.locate(k, depth.Lt(end), line, f.depth(k, depth))
+			return castAll(p.sumType, f.DType, calc.Load(present, at, f.DType, lanes))
 		}
 		mine := k.vars(lanes, k.Const(calc.Held(p.sumType), 0))
 		k.For(start.Add(layer), end, layers*unrolled, func(first asm.Value) {
@@ -240,7 +233,7 @@ func (g *generator) thin(name string, p product) {
 			for layer := 1; layer < layers; layer++ {
 				sum = sum.Add(top.Plus(layer * strip * width).Load(sum.Type))
 			}
-			k.deliver(p, s, part, batch, row, column, []asm.Value{sum})
+			k.deliver(p, s, part, func(take func(asm.Value, []asm.Value)) { take(p.index(k, batch, row, column), []asm.Value{sum}) })
 		})
 	})
 	g.join(name, p, s)

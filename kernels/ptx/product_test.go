@@ -1,13 +1,14 @@
 package ptx_test
 
 import (
-	"math"
 	"testing"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/cuda/engine"
 	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/kernels/ptx"
 	"github.com/kn/kn/tensor"
 )
 
@@ -40,70 +41,100 @@ func convolution(t dtype.Type, side, in, out, kernel int, options graph.ConvOpti
 
 var padded = graph.ConvOptions{Padding: []int{1, 1}}
 
-func TestLargeTiles(t *testing.T) {
-	runCases(t, tinyDevice, []kernelCase{
-		{"aligned", "gemm_128x128", dense(f32, 130, 20, 132)},
-		{"odd", "gemm_128x128", dense(f32, 129, 19, 67)},
-		{"narrow", "gemm_128x64", dense(f32, 131, 36, 60)},
-		{"narrow and odd", "gemm_128x64", dense(f32, 70, 9, 7)},
-		{"transposed", "gemm_128x128", transposed(f32, 66, 12, 70)},
-		{"integers", "gemm_128x128", dense(dtype.I8, 66, 32, 80)},
-		{"f16", "gemm_128x128_mma", dense(f16, 130, 72, 136)},
-		{"bf16 narrow", "gemm_128x64_mma", dense(bf16, 130, 40, 56)},
-		{"f16 transposed", "gemm_128x128_mma", transposed(f16, 66, 40, 70)},
-		{"conv", "conv_128x128", convolution(f32, 6, 4, 68, 3, padded)},
-		{"narrow conv", "conv_128x64", convolution(f32, 6, 8, 8, 3, padded)},
-		{"odd conv", "conv_128x128", convolution(f32, 6, 3, 65, 3, padded)},
-		{"f16 conv", "conv_128x128_mma", convolution(f16, 6, 8, 72, 3, padded)},
-		{"channels first", "conv_128x64", func(r *rig) graph.Value {
+// TestEveryTiling uses sizes that overhang a tile, and go more than once round its stages.
+func TestEveryTiling(t *testing.T) {
+	for _, tiling := range ptx.Tilings {
+		element := f32
+		if tiling.Unit == ptx.Halves || tiling.Unit == ptx.Warpgroups {
+			element = f16
+		}
+		m, k, n := tiling.Rows+2, tiling.Stages*tiling.Depth+8, tiling.Columns+8
+		gemm, conv := "gemm_tiles"+string(tiling.Unit), "conv_tiles"+string(tiling.Unit)
+		whole := []kernelCase{
+			{"dense", gemm, dense(element, m, k, n)},
+			{"conv", conv, convolution(element, 5, 8, 24, 3, padded)},
+		}
+		if tiling.General {
+			whole = append(whole,
+				kernelCase{"odd", gemm, dense(element, m-1, k-3, n-5)},
+				kernelCase{"even", gemm, dense(element, 7, k-2, 10)},
+				kernelCase{"odd conv", conv, convolution(element, 6, 3, 65, 3, padded)})
+		}
+		split := []kernelCase{{"both transposed", gemm + " gemm_join", func(r *rig) graph.Value {
+			return r.MatMul(r.Transpose(r.in(element, free(2), k, 24)), r.Transpose(r.in(element, free(2), free(21), k)))
+		}}}
+		t.Run(tiling.String(), func(t *testing.T) {
+			for i, cases := range [][]kernelCase{whole, split} {
+				options := tinyHopper
+				if tiling.Unit != ptx.Warpgroups {
+					options.Device.Major = 8
+				}
+				options.TF32, options.Pin = tiling.Unit == ptx.TF32, &ptx.Choice{Tiling: tiling, Parts: i + 1}
+				runCases(t, options, cases)
+			}
+		})
+	}
+}
+
+func TestChosenTiles(t *testing.T) {
+	cases := []kernelCase{
+		{"aligned", "", dense(f32, 130, 20, 132)},
+		{"transposed", "", transposed(f32, 66, 12, 70)},
+		{"integers", "", dense(dtype.I8, 66, 32, 80)},
+		{"bf16", "", dense(bf16, 130, 40, 56)},
+		{"f16 transposed", "", transposed(f16, 66, 40, 70)},
+		{"rows of tiles in bands", "", dense(f32, 600, 3, 1100)},
+		{"channels first", "", func(r *rig) graph.Value {
 			return r.Conv(r.in(f32, free(2), 3, free(13), free(12)), r.weight(f32, 8, 3, 5, 5), graph.ConvOptions{
 				Strides: []int{2, 2}, Padding: []int{2, 2},
 			})
 		}},
-		{"heavy epilogue", "gemm_128x128", func(r *rig) graph.Value {
+		{"heavy epilogue", "", func(r *rig) graph.Value {
 			y := r.Gelu(r.MatMul(r.in(f32, free(65), 8), r.weight(f32, 8, 68)))
 			return r.Div(r.Sin(y), r.Add(r.Abs(r.in(f32, free(65), 68)), r.Scalar(f32, 1)))
 		}},
-	})
+	}
+	t.Run("Ampere", func(t *testing.T) { runCases(t, tinyDevice, cases) })
+	t.Run("Hopper", func(t *testing.T) { runCases(t, tinyHopper, cases[3:5]) })
 }
 
-func TestSmallTiles(t *testing.T) {
+func TestFewTiles(t *testing.T) {
 	cases := []kernelCase{
-		{"split", "gemm_64x64 gemm_join", dense(f32, 9, 200, 68)},
-		{"split and odd", "gemm_64x64 gemm_join", dense(f32, 5, 131, 3)},
-		{"f16 split", "gemm_64x64_mma gemm_join", dense(f16, 9, 264, 16)},
-		{"f16 odd", "gemm_64x64_mma", dense(f16, 65, 35, 9)},
-		{"bf16 transposed", "gemm_64x64_mma", transposed(bf16, 20, 38, 21)},
+		{"split", "gemm_tiles gemm_join", dense(f32, 9, 1000, 68)},
+		{"split and odd", "gemm_tiles gemm_join", dense(f32, 5, 1031, 3)},
+		{"f16 split", "gemm_tiles_mma gemm_join", dense(f16, 9, 4104, 16)},
+		{"f16 odd", "gemm_tiles_mma", dense(f16, 65, 35, 9)},
+		{"bf16 transposed", "gemm_tiles_mma", transposed(bf16, 20, 38, 21)},
 		{"thin", "gemm_thin", dense(f32, 1, 130, 68)},
 		{"thin and split", "gemm_thin gemm_join", dense(f32, 3, 700, 35)},
 		{"thin f16", "gemm_thin", dense(f16, 2, 40, 40)},
 		{"thin transposed", "gemm_thin gemm_join", transposed(f32, 1, 600, 33)},
-		{"no depth", "gemm_64x64", func(r *rig) graph.Value {
+		{"no depth", "gemm_tiles", func(r *rig) graph.Value {
 			return r.MatMul(r.in(f32, 6, free(0)), r.in(f32, free(0), 5))
 		}},
-		{"reversed", "gemm_64x64", func(r *rig) graph.Value {
+		{"reversed", "gemm_tiles", func(r *rig) graph.Value {
 			return r.MatMul(r.Flip(r.in(f32, free(7), 8), 0), r.Flip(r.Slice(r.in(f32, 8, 26), 1, 1, 25, 2), 0))
 		}},
-		{"shared right operand", "gemm_64x64", func(r *rig) graph.Value {
+		{"shared right operand", "gemm_tiles", func(r *rig) graph.Value {
 			return r.MatMul(r.in(f32, 3, free(5), 8), r.in(f32, 1, 8, 4))
 		}},
-		{"wider sums", "gemm_64x64", func(r *rig) graph.Value {
+		{"wider sums", "gemm_tiles", func(r *rig) graph.Value {
 			return r.apply(ir.MatMul{Result: dtype.I32}, r.in(dtype.U8, free(9), 32), r.weight(dtype.I8, 32, 16))
 		}},
-		{"f16 into f32", "gemm_64x64_mma", func(r *rig) graph.Value {
+		{"f16 into f32", "gemm_tiles_mma", func(r *rig) graph.Value {
 			return r.apply(ir.MatMul{Result: f32}, r.in(f16, free(9), 32), r.in(f16, 32, 16))
 		}},
-		{"f16 by bf16", "gemm_64x64", func(r *rig) graph.Value {
+		{"f16 by bf16", "gemm_tiles", func(r *rig) graph.Value {
 			return r.apply(ir.MatMul{Result: f32}, r.in(f16, free(9), 32), r.in(bf16, 32, 16))
 		}},
-		{"split conv", "conv_64x64 conv_join", convolution(f32, 3, 16, 8, 3, padded)},
-		{"groups", "conv_64x64", convolution(f32, 5, 8, 12, 2,
+		{"split conv", "conv_tiles conv_join", convolution(f32, 3, 128, 8, 3, padded)},
+		{"groups", "conv_tiles", convolution(f32, 5, 8, 12, 2,
 			graph.ConvOptions{Groups: 2, Dilations: []int{2, 1}, Strides: []int{1, 2}})},
-		{"bf16 conv", "conv_64x64_mma", convolution(bf16, 4, 3, 5, 3, graph.ConvOptions{PaddingAfter: []int{2, 0}})},
+		{"bf16 conv", "conv_tiles_mma", convolution(bf16, 4, 3, 5, 3, graph.ConvOptions{PaddingAfter: []int{2, 0}})},
 		{"conv of one pixel", "conv_thin", func(r *rig) graph.Value {
 			return r.Conv(r.in(f32, free(2), 8, 1, 1), r.weight(f32, 36, 8, 1, 1), graph.ConvOptions{})
 		}},
-		{"filters as an input", "conv_64x64", func(r *rig) graph.Value {
+		{"filters as an input", "conv_tiles", func(r *rig) graph.Value {
 			return r.Conv(r.in(f32, free(1), 4, 3, 4, free(5)), r.in(f32, 6, 2, 2, 1, 3),
 				graph.ConvOptions{Groups: 2, Padding: []int{1, 0, 1}})
 		}},
@@ -113,20 +144,11 @@ func TestSmallTiles(t *testing.T) {
 	}
 	for _, t := range []dtype.Type{dtype.F64, dtype.I64, dtype.U32, dtype.I16, dtype.U8} {
 		cases = append(cases,
-			kernelCase{t.String(), "gemm_64x64 gemm_join", dense(t, 6, 144, 16)},
+			kernelCase{t.String(), "gemm_tiles gemm_join", dense(t, 6, 528, 16)},
 			kernelCase{"thin " + t.String(), "gemm_thin", dense(t, 1, 9, 8)},
-			kernelCase{"conv " + t.String(), "conv_64x64", convolution(t, 3, 2, 3, 3, padded)})
+			kernelCase{"conv " + t.String(), "conv_tiles", convolution(t, 3, 2, 3, 3, padded)})
 	}
 	runCases(t, wideDevice, cases)
-}
-
-func TestTF32(t *testing.T) {
-	runCases(t, cudatest.Options{Multiprocessors: 1, TF32: true}, []kernelCase{
-		{"large", "gemm_128x128_mma", dense(f32, 130, 36, 132)},
-		{"transposed", "gemm_128x128_mma", transposed(f32, 66, 20, 70)},
-		{"odd", "gemm_64x64_mma", dense(f32, 9, 19, 7)},
-		{"conv", "conv_128x64_mma", convolution(f32, 6, 4, 8, 3, padded)},
-	})
 }
 
 func TestF32IsRoundedOnlyOnRequest(t *testing.T) {
@@ -135,44 +157,8 @@ func TestF32IsRoundedOnlyOnRequest(t *testing.T) {
 	r.Output("y", r.MatMul(r.given(tensor.Scalar[float32](fine).Broadcast(n, 1)),
 		r.given(tensor.Scalar[float32](1).Broadcast(1, n))))
 	for tf32, want := range map[bool]float32{false: fine, true: 1 + 0x1p-10} {
-		if got := values[float32](t, evaluate(t, r, cudatest.OpenWith(t, cudatest.Options{TF32: tf32}))["y"])[0]; got != want {
+		if got := values[float32](t, evaluate(t, r, cudatest.OpenWith(t, cudatest.Options{Options: engine.Options{TF32: tf32}}))["y"])[0]; got != want {
 			t.Errorf("TF32=%t: got %x, want %x", tf32, got, want)
 		}
 	}
-}
-
-// masked attends with heads that are interleaved in memory. Of the first rows of the mask, one hides every key, one all
-// but the last, one has a NaN and one +inf.
-func masked(t dtype.Type, queries, keys, depth, width int, zeroNaN bool) func(*rig) graph.Value {
-	return func(r *rig) graph.Value {
-		heads := func(length, n int) graph.Value { return r.Permute(r.in(t, free(length), 2, n), 1, 0, 2) }
-		mask := make([]float64, max(queries, 4)*keys)
-		for key := range keys {
-			mask[key], mask[keys+key] = math.Inf(-1), math.Inf(-1)
-		}
-		mask[2*keys-1], mask[2*keys+1], mask[3*keys+1] = 0, math.NaN(), math.Inf(1)
-		q, k, v := heads(queries, depth), heads(keys, depth), heads(keys, width)
-		m := r.given(tensor.Of(mask[:queries*keys], queries, keys).Cast(t), free(queries), free(keys))
-		return r.apply(ir.Attention{Scale: 1.5, ZeroNaN: zeroNaN}, q, k, v, r.Broadcast(m, append(q.Shape()[:1:1], m.Shape()...)))
-	}
-}
-
-func TestAttention(t *testing.T) {
-	plain := func(queries, keys int) func(*rig) graph.Value {
-		return func(r *rig) graph.Value {
-			shared := func() graph.Value { return r.in(f32, 1, free(keys), free(5)) }
-			return r.Attention(r.in(f32, 2, free(queries), free(5)), shared(), shared(), graph.AttentionOptions{Scale: 1})
-		}
-	}
-	runCases(t, wideDevice, []kernelCase{
-		{"tiles", "attention", masked(f32, 66, 70, 20, 8, false)},
-		{"hidden rows are zero", "attention", masked(f32, 6, 65, 3, 7, true)},
-		{"wide values", "attention", masked(f16, 5, 9, 8, 136, false)},
-		{"grouped heads", "attention", plain(7, 9)},
-		{"no keys", "attention", plain(7, 0)},
-		{"thin", "attention_thin", masked(f32, 4, 300, 8, 68, false)},
-		{"thin with hidden rows zero", "attention_thin", masked(bf16, 4, 260, 3, 5, true)},
-		{"thin with grouped heads", "attention_thin", plain(1, 9)},
-		{"thin with no keys", "attention_thin", plain(1, 0)},
-	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,8 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/compare"
 	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/cuda/emulator"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
@@ -94,15 +97,20 @@ func (r *rig) apply(op ir.Op, args ...graph.Value) graph.Value {
 type kernelCase struct {
 	name string
 	// uses lists kernels that must be launched, so that a change in the choice cannot leave one untested.
+	// The size of a tile is written as "tiles".
 	uses  string
 	build func(r *rig) graph.Value
 }
 
 // With one multiprocessor small shapes fill the device, and with many they do not.
 var (
-	tinyDevice = cudatest.Options{Multiprocessors: 1}
-	wideDevice = cudatest.Options{Multiprocessors: 8}
+	tinyDevice = cudatest.Options{Device: driver.Device{Multiprocessors: 1}}
+	wideDevice = cudatest.Options{Device: driver.Device{Multiprocessors: 8}}
+	// tinyHopper can run every kernel.
+	tinyHopper = cudatest.Options{Device: driver.Device{Major: 9, Multiprocessors: 1, SharedPerBlock: emulator.Hopper.Device.SharedPerBlock}}
 )
+
+var tileSize = regexp.MustCompile(`\d+x\d+x\d+`)
 
 func runCases(t *testing.T, options cudatest.Options, cases []kernelCase) {
 	for _, c := range cases {
@@ -128,7 +136,7 @@ func (c kernelCase) check(t *testing.T, r *rig, options cudatest.Options) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		name, _, _ := strings.Cut(kernel, "__")
-		launched[name] = true
+		launched[tileSize.ReplaceAllString(name, "tiles")] = true
 	}
 	got, want := evaluate(t, r, cudatest.OpenWith(t, options))["y"], expected(t, r)["y"]
 	if err := compare.Tensors(got, want, compare.Default(want.DType())); err != nil {

@@ -28,8 +28,14 @@ func Target() backend.Target {
 // Options describe the device, and what it may do.
 type Options struct {
 	Multiprocessors int
+	// SharedBytes is the most shared memory that a block may have.
+	SharedBytes int
+	// Hopper allows the instructions of sm_90a.
+	Hopper bool
 	// TF32 lets matmuls and convolutions round f32 operands to 11 significant bits, for the tensor cores.
 	TF32 bool
+	// Pin, if set, takes the place of the choice by cost, for tuning and for tests.
+	Pin *Choice
 }
 
 // A Routine is the device code of one step.
@@ -47,12 +53,14 @@ type Routine struct {
 	extents []shape.Size
 	// effort is the work for one element of the result, in multiply-adds or the like.
 	effort shape.Size
+	// chunk, if set, gives the value of chosenChunk.
+	chunk func(*ir.Sizes) int
 }
 
 // A Kernel is an entry point of a routine.
 type Kernel struct {
-	Name    string
-	Threads int // in a block
+	Name                 string
+	Threads, SharedBytes int // for a block
 
 	conditions []func(*ir.Sizes) bool
 	blocks     shape.Size
@@ -114,6 +122,9 @@ func (r *Routine) Bind(placed *kernels.Placement) Binding {
 	}
 	for _, extent := range r.extents {
 		checkExtent(sizes.Int(extent))
+	}
+	if r.chunk != nil {
+		sizes = sizes.With(chosenChunk, r.chunk(sizes))
 	}
 	bound := Binding{Work: float64(results) * float64(sizes.Int(r.effort))}
 	for i, k := range r.Kernels {

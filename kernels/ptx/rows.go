@@ -69,7 +69,7 @@ func (r *row) visit(unrolled int, f func(index asm.Value, values []asm.Value)) {
 }
 
 // total combines a term for each element of the row, and gives the whole team the result.
-func (r *row) total(identity asm.Value, combine func(asm.Value, any) asm.Value, term func(asm.Value) asm.Value) asm.Value {
+func (r *row) total(identity asm.Value, combine combiner, term func(asm.Value) asm.Value) asm.Value {
 	total := r.Var(identity)
 	r.visit(4, func(_ asm.Value, values []asm.Value) {
 		for _, x := range values {

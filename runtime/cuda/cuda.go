@@ -78,5 +78,5 @@ func Open(device int, options ...Option) (*runtime.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.Open(d, device, s.tf32)
+	return engine.Open(d, device, engine.Options{TF32: s.tf32})
 }

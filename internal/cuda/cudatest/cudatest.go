@@ -2,10 +2,7 @@
 package cudatest
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/kn/kn/internal/cuda/driver"
@@ -14,7 +11,8 @@ import (
 	"github.com/kn/kn/runtime"
 )
 
-// ModulesVariable names a directory in which every module that a test loads is kept, for ptxas to check afterwards.
+// ModulesVariable names a directory in which every module that a test loads is kept, for ptxas to check afterwards
+// and for gpucheck to pack.
 const ModulesVariable = "KN_PTX_DIR"
 
 // openHardware is set under the build tag.
@@ -25,9 +23,10 @@ func OnHardware() bool { return openHardware != nil }
 
 // Options change the backend that a test gets.
 type Options struct {
-	// Multiprocessors, if set, is how many the device claims to have. That decides which kernels a shape gets.
-	Multiprocessors int
-	TF32            bool
+	// Device is what the device claims to be, which decides the kernels that a shape gets. Zero fields are as for the
+	// emulator, on hardware too, so that both run the same kernels. A test is skipped on a GPU that cannot live up to it.
+	Device driver.Device
+	engine.Options
 	// OnLaunch, if set, sees the name of each kernel that is launched or captured. It may be called concurrently.
 	OnLaunch func(kernel string)
 }
@@ -38,15 +37,16 @@ func Open(t testing.TB) *runtime.Backend { return OpenWith(t, Options{}) }
 // OpenWith is like [Open]. On the emulator, the test fails if closing the backend leaves anything on the device.
 func OpenWith(t testing.TB, options Options) *runtime.Backend {
 	t.Helper()
-	emulated := emulator.New(emulator.Config{})
-	var d driver.Driver = emulated
-	if OnHardware() {
+	emulated := emulator.New(emulator.Config{Device: options.Device, Version: emulator.Hopper.Version})
+	watched := watchedDriver{emulated, emulated, options.OnLaunch}
+	if OnHardware() || os.Getenv(packsVariable) != "" {
 		var err error
-		if d, err = openHardware(); err != nil {
+		if watched.Driver, err = openShared(); err != nil {
 			t.Fatal(err)
 		}
+		skipUnlessAble(t, watched.Driver, emulated)
 	}
-	b, err := engine.Open(watchedDriver{d, options}, 0, options.TF32)
+	b, err := engine.Open(watched, 0, options.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,11 +61,17 @@ func OpenWith(t testing.TB, options Options) *runtime.Backend {
 	return b
 }
 
-// keep writes a module to the directory that ModulesVariable names, if it is set.
-func keep(ptx string) error {
-	dir := os.Getenv(ModulesVariable)
-	if dir == "" {
-		return nil
+func skipUnlessAble(t testing.TB, actual, claimed driver.Driver) {
+	t.Helper()
+	first := func(d driver.Driver) driver.Device {
+		devices, err := d.Devices()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return devices[0]
 	}
-	return os.WriteFile(filepath.Join(dir, fmt.Sprintf("%x.ptx", sha256.Sum256([]byte(ptx)))), []byte(ptx), 0o600)
+	is, wanted := first(actual), first(claimed)
+	if is.SharedPerBlock < wanted.SharedPerBlock || wanted.IsHopper() && !is.IsHopper() {
+		t.Skipf("the test needs %+v, and the GPU is %+v", wanted, is)
+	}
 }

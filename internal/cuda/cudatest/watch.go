@@ -2,47 +2,35 @@ package cudatest
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/cuda/packs"
 )
 
 // A watchedDriver applies Options to another driver.
 type watchedDriver struct {
 	driver.Driver
-	options Options
+	claimed  driver.Driver
+	onLaunch func(kernel string)
 }
 
-func (d watchedDriver) Devices() ([]driver.Device, error) {
-	devices, err := d.Driver.Devices()
-	for i := range devices {
-		devices[i].Multiprocessors = cmp.Or(d.options.Multiprocessors, devices[i].Multiprocessors)
-	}
-	return devices, err
-}
+func (d watchedDriver) Devices() ([]driver.Device, error) { return d.claimed.Devices() }
 
 func (d watchedDriver) Open(ordinal int) (driver.Context, error) {
 	inner, err := d.Driver.Open(ordinal)
 	if err != nil {
 		return nil, err
 	}
-	c := &watchedContext{Context: inner, options: d.options, texts: map[driver.Module]string{}}
-	pinned, hasPinned := inner.(driver.PinnedMemory)
-	if graphs, hasGraphs := inner.(driver.Graphs); hasPinned && hasGraphs {
-		return struct {
-			driver.Context
-			driver.PinnedMemory
-			driver.Graphs
-		}{c, pinned, graphs}, nil
-	}
-	return c, nil
+	return withOptionals(&watchedContext{Context: inner, onLaunch: d.onLaunch, texts: map[driver.Module]string{}}, inner), nil
 }
 
 type watchedContext struct {
 	driver.Context
-	options Options
-	names   sync.Map // by driver.Function
+	onLaunch func(kernel string)
+	names    sync.Map // by driver.Function
 
 	// Tests compile each graph several times, so the modules that were unloaded last are really kept.
 	mutex sync.Mutex
@@ -60,8 +48,10 @@ func (c *watchedContext) LoadModule(ptx string) (driver.Module, error) {
 		c.spare = slices.Delete(c.spare, i, i+1)
 		return m, nil
 	}
-	if err := keep(ptx); err != nil {
-		return 0, err
+	if dir := os.Getenv(ModulesVariable); dir != "" {
+		if err := packs.Keep(dir, ptx); err != nil {
+			return 0, err
+		}
 	}
 	m, err := c.Context.LoadModule(ptx)
 	c.texts[m] = ptx
@@ -87,7 +77,7 @@ func (c *watchedContext) Close() error { return cmp.Or(c.trim(0), c.Context.Clos
 
 func (c *watchedContext) Function(m driver.Module, name string) (driver.Function, error) {
 	f, err := c.Context.Function(m, name)
-	if c.options.OnLaunch != nil {
+	if c.onLaunch != nil {
 		c.names.Store(f, name)
 	}
 	return f, err
@@ -95,7 +85,7 @@ func (c *watchedContext) Function(m driver.Module, name string) (driver.Function
 
 func (c *watchedContext) Launch(s driver.Stream, f driver.Function, shape driver.Launch, args []uint64) error {
 	if name, watched := c.names.Load(f); watched {
-		c.options.OnLaunch(name.(string))
+		c.onLaunch(name.(string))
 	}
 	return c.Context.Launch(s, f, shape, args)
 }

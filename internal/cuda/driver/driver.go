@@ -51,6 +51,9 @@ type Device struct {
 	SharedPerMultiprocessor int
 }
 
+// IsHopper reports whether the device has the instructions of sm_90a, which no other generation has, earlier or later.
+func (d Device) IsHopper() bool { return d.Major == 9 && d.Minor == 0 }
+
 // Dim is the extent of a grid or a block. Each part is at least 1.
 type Dim struct{ X, Y, Z uint32 }
 

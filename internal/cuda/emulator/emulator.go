@@ -32,6 +32,9 @@ type Config struct {
 	OnLoad func(ptx string)
 }
 
+// Hopper is an H100 with the oldest driver that knows all of its instructions. It can run any kernel.
+var Hopper = Config{Device: driver.Device{Major: 9, Multiprocessors: 132, SharedPerBlock: 227 << 10}, Version: 12000}
+
 // Stats counts what all of an emulator's contexts have done, and what they hold.
 type Stats struct {
 	ModulesLoaded  int

@@ -37,6 +37,8 @@ func (c *context) compile(ptx string) (*machine.Module, error) {
 	}
 	if d := c.emulator.config.Device; source.Target > 10*d.Major+d.Minor {
 		return nil, fmt.Errorf("the target sm_%d is newer than the device", source.Target)
+	} else if source.Specific && source.Target != 10*d.Major+d.Minor {
+		return nil, fmt.Errorf("the target sm_%da is not the device's", source.Target)
 	}
 	code, err := machine.Load(source, &c.memory)
 	if err != nil {

@@ -98,6 +98,8 @@ func (s step) resolve(call ptx.Call, number int, offsets []int, scratch int) lau
 		shape: driver.Launch{
 			Grid:  driver.Dim{X: uint32(call.Blocks), Y: 1, Z: 1},
 			Block: driver.Dim{X: uint32(s.Kernels[call.Kernel].Threads), Y: 1, Z: 1},
+
+			DynamicShared: s.Kernels[call.Kernel].SharedBytes,
 		},
 	}
 	for i, arg := range call.Args {

@@ -1,7 +1,7 @@
 // Package engine runs plans on a CUDA device, through the driver interface alone.
 //
 // Package runtime/cuda opens it on the real driver. For a backend over the emulator, which needs no GPU and does not
-// import purego, a test calls cudatest.Open(t); other code calls Open(emulator.New(emulator.Config{}), 0, false).
+// import purego, a test calls cudatest.Open(t); other code calls Open(emulator.New(emulator.Config{}), 0, Options{}).
 package engine
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels/ptx"
+	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/runtime"
 )
 
@@ -32,8 +33,15 @@ func CheckDevice(d driver.Device) error {
 	return nil
 }
 
-// Open returns a backend on a device. For tf32, see ptx.Options.
-func Open(d driver.Driver, ordinal int, tf32 bool) (*runtime.Backend, error) {
+// Options are those of ptx.Options that do not come from the device.
+type Options struct {
+	TF32 bool
+	// Pin is read whenever a model is compiled.
+	Pin *ptx.Choice
+}
+
+// Open returns a backend on a device.
+func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, error) {
 	if err := driver.CheckVersion(d.Version()); err != nil {
 		return nil, err
 	}
@@ -51,9 +59,12 @@ func Open(d driver.Driver, ordinal int, tf32 bool) (*runtime.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{
-		device: context, programs: map[*program]bool{},
-		options: ptx.Options{Multiprocessors: devices[ordinal].Multiprocessors, TF32: tf32},
+	e := &engine{device: context, programs: map[*program]bool{}, options: ptx.Options{
+		Multiprocessors: devices[ordinal].Multiprocessors, SharedBytes: driver.DefaultSharedMemory,
+		Hopper: devices[ordinal].IsHopper() && d.Version() >= asm.HopperVersion, TF32: options.TF32, Pin: options.Pin,
+	}}
+	if e.largeShared, _ = context.(driver.LargeSharedMemory); e.largeShared != nil {
+		e.options.SharedBytes = devices[ordinal].SharedPerBlock
 	}
 	e.pinned, _ = context.(driver.PinnedMemory)
 	e.graphs, _ = context.(driver.Graphs)
@@ -62,10 +73,11 @@ func Open(d driver.Driver, ordinal int, tf32 bool) (*runtime.Backend, error) {
 }
 
 type engine struct {
-	device  driver.Context
-	pinned  driver.PinnedMemory // nil if the binding has none
-	graphs  driver.Graphs       // likewise
-	options ptx.Options
+	device      driver.Context
+	pinned      driver.PinnedMemory      // nil if the binding has none
+	graphs      driver.Graphs            // likewise
+	largeShared driver.LargeSharedMemory // likewise
+	options     ptx.Options
 
 	// Programs share the modules and weights that they have in common.
 	modules shared[string, driver.Module]

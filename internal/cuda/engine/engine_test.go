@@ -62,7 +62,7 @@ func compile(t *testing.T, g *graph.Graph, b *kn.Backend) *kn.Model {
 
 func open(t *testing.T, d driver.Driver) *kn.Backend {
 	t.Helper()
-	b, err := engine.Open(d, 0, false)
+	b, err := engine.Open(d, 0, engine.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -341,7 +341,7 @@ func TestOpenRefusals(t *testing.T) {
 		{emulator.Config{Version: 11030}, 0, driver.ErrOldDriver},
 		{emulator.Config{Device: driver.Device{Major: 7, Minor: 5}}, 0, engine.ErrOldDevice},
 	} {
-		if _, err := engine.Open(emulator.New(c.config), c.ordinal, false); !errors.Is(err, c.want) {
+		if _, err := engine.Open(emulator.New(c.config), c.ordinal, engine.Options{}); !errors.Is(err, c.want) {
 			t.Errorf("got %v, want %v", err, c.want)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/kn/kn/runtime"
 )
 
-// listedMultiprocessors is the size of the GPU that a listing is for: an A100. It decides among kernels for fixed sizes.
-const listedMultiprocessors = 108
+// listedDevice is the GPU that a listing is for: an A100. It decides among kernels.
+var listedDevice = ptx.Options{Multiprocessors: 108, SharedBytes: 163 << 10}
 
 // Listing returns a backend that needs no driver and cannot run anything. A model compiled for it describes each step
 // by the PTX that a GPU would be given, under a comment that names the step.
@@ -33,7 +33,7 @@ func (lister) Prepare(g *ir.Graph, _ *backend.Owner) (backend.Program, error) {
 	}
 	texts := make(listing, len(plan.Steps))
 	for i, step := range plan.Steps {
-		routine, err := ptx.Generate(step, ptx.Options{Multiprocessors: listedMultiprocessors})
+		routine, err := ptx.Generate(step, listedDevice)
 		if err != nil {
 			return nil, err
 		}

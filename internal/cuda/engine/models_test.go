@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/cuda/emulator"
 )
 
 // TestModels runs whole models, each on its smallest data set. On the emulator that takes minutes.
@@ -22,7 +23,7 @@ func TestModels(t *testing.T) {
 		for _, c := range must(cases.Find(dir))(t) {
 			t.Run(c.Name(), func(t *testing.T) {
 				// Shapes get the kernels that they would on a large GPU.
-				b := cudatest.OpenWith(t, cudatest.Options{Multiprocessors: 108})
+				b := cudatest.OpenWith(t, cudatest.Options{Device: emulator.Hopper.Device})
 				m := must(kn.Open(c.Model(), kn.WithBackend(b)))(t)
 				defer m.Close()
 				dataSet, inputs := smallest(t, c, m)

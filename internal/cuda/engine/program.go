@@ -90,6 +90,9 @@ func (e *engine) load(s *step, planned *kernels.Step, owner *backend.Owner) (err
 	for i := 0; err == nil && i < len(s.Kernels); i++ {
 		var f driver.Function
 		f, err = e.device.Function(module, s.Kernels[i].Name)
+		if bytes := s.Kernels[i].SharedBytes; err == nil && bytes > driver.DefaultSharedMemory {
+			err = e.largeShared.SetMaxDynamicShared(f, bytes)
+		}
 		s.functions = append(s.functions, f)
 	}
 	s.weights = make([]driver.Ptr, len(s.Weights))

@@ -1,124 +1,108 @@
 // Gpucheck is kn's side of check.py, the one command for a machine with a GPU. See docs/cuda.md.
 //
+//	gpucheck [-emulator] first            check the driver, one kernel of each family and one whole model
 //	gpucheck [-emulator] instructions     compare the device with the emulator
-//	gpucheck [-emulator] model CASE       check each data set of a case, and time whole runs
-//	gpucheck [-emulator] kernels N        time the device alone on N by N matrices
+//	gpucheck [-emulator] kernels          check large kernels, and time the device alone on them
+//	gpucheck [-emulator] model CASE       check each data set of a case, time whole runs, and print their profiles
+//	gpucheck [-emulator] tune             time every tiling of a product, and print the table of their costs
+//	gpucheck pack FROM TO                 join the modules in one folder into a few in another
 //
-// The last two print a JSON object of milliseconds.
+// Each result is printed as it comes, as one line of JSON. Other lines are for people.
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
 	"time"
 
-	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/cuda/emulator"
-	"github.com/kn/kn/internal/cuda/engine"
 	"github.com/kn/kn/internal/cuda/isacheck"
+	"github.com/kn/kn/internal/cuda/packs"
 	"github.com/kn/kn/internal/measure"
 	_ "github.com/kn/kn/runtime/cuda" // sets driver.System
 )
 
 var (
-	emulated = flag.Bool("emulator", false, "use the emulator in place of a GPU")
-	duration = flag.Duration("time", time.Second, "how long to time each data set")
+	emulated = flag.Bool("emulator", false, "use the emulator in place of a GPU, and sizes that it can afford")
+	duration = flag.Duration("time", 500*time.Millisecond, "how long to time each thing")
 )
 
 func main() {
 	flag.Parse()
-	if err := run(flag.Arg(0), flag.Arg(1)); err != nil {
+	if err := run(flag.Arg(0)); err != nil {
 		fmt.Fprintln(os.Stderr, "gpucheck:", err)
 		os.Exit(1)
 	}
 }
 
-func run(command, argument string) (err error) {
-	var device driver.Driver = emulator.New(emulator.Config{})
+func run(command string) (err error) {
+	if command == "pack" {
+		return pack(flag.Arg(1), flag.Arg(2))
+	}
+	var device driver.Driver = emulator.New(emulator.Hopper)
 	if !*emulated {
 		if device, err = driver.System(); err != nil {
 			return err
 		}
 	}
-	times := map[string]float64{}
-	switch command {
-	case "instructions":
-		return compareInstructions(device)
-	case "model":
-		err = timeModel(device, cases.Case(argument), times)
-	case "kernels":
-		var n int
-		if n, err = strconv.Atoi(argument); err == nil {
-			err = timeKernels(device, n, times)
-		}
-	default:
-		err = fmt.Errorf("%q is not one of instructions, model and kernels", command)
-	}
+	// While this is open, the backends that come and go find the context already made.
+	context, err := device.Open(0)
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(times)
+	defer context.Close()
+	switch command {
+	case "first":
+		return checkFirst(device)
+	case "instructions":
+		return compareInstructions(device)
+	case "kernels":
+		return timeKernels(device)
+	case "model":
+		return timeModel(device, cases.Case(flag.Arg(1)))
+	case "tune":
+		return tune(device)
+	}
+	return fmt.Errorf("%q is not one of first, instructions, kernels, model, tune and pack", command)
+}
+
+// report prints a result. A time of 0 stands for none.
+func report(name string, elapsed time.Duration, failure error) {
+	result := struct {
+		Name         string  `json:"name"`
+		Milliseconds float64 `json:"ms,omitempty"`
+		Error        string  `json:"error,omitempty"`
+	}{Name: name, Milliseconds: measure.Milliseconds(elapsed)}
+	if failure != nil {
+		result.Error = failure.Error()
+	}
+	_ = json.NewEncoder(os.Stdout).Encode(result) // a broken pipe ends the process
 }
 
 func compareInstructions(device driver.Driver) error {
-	report, err := isacheck.Compare(device, emulator.New(emulator.Config{}), 1)
-	if fmt.Println(report); err == nil && len(report.Differences) > 0 {
-		err = errors.New("the emulator differs from the device")
+	outcome, err := isacheck.Compare(device, emulator.New(emulator.Config{}), 1)
+	if fmt.Print(outcome); err == nil && len(outcome.Differences) > 0 {
+		err = errors.New(outcome.String())
 	}
-	return err
-}
-
-func timeModel(device driver.Driver, c cases.Case, times map[string]float64) error {
-	dataSets, err := c.DataSets()
-	if err != nil {
-		return err
-	}
-	b, err := engine.Open(device, 0, false)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	start := time.Now()
-	m, err := kn.Open(c.Model(), kn.WithBackend(b))
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	times["open"] = measure.Milliseconds(time.Since(start))
-	for _, dataSet := range dataSets {
-		median, err := timeDataSet(m, dataSet)
-		if err != nil {
-			return fmt.Errorf("%s: %w", dataSet, err)
-		}
-		times[filepath.Base(dataSet)] = measure.Milliseconds(median)
-	}
+	report(fmt.Sprint(outcome.Forms, " forms agree with the emulator"), 0, err)
 	return nil
 }
 
-// timeDataSet checks the results of the last timed run, which is the replay of a graph.
-func timeDataSet(m *kn.Model, dataSet string) (time.Duration, error) {
-	names := cases.Names(m.Outputs())
-	inputs, err := cases.ReadInputs(dataSet, cases.Names(m.Inputs()))
+func pack(from, to string) error {
+	const count = 40 // enough to keep every core compiling
+	modules, err := packs.Read(from)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	want, err := cases.ReadOutputs(dataSet, names)
-	if err != nil {
-		return 0, err
+	for _, joined := range packs.Join(modules, count) {
+		if err := packs.Keep(to, joined); err != nil {
+			return err
+		}
 	}
-	var timer measure.Timer
-	got := kn.Tensors{}
-	once := func() error { return m.RunInto(context.Background(), inputs, got) }
-	if err := errors.Join(once(), timer.Repeat(*duration, once)); err != nil {
-		return 0, err
-	}
-	return timer.Median(), cases.Agree(names, got, want, cases.NearPeak(1e-4))
+	return nil
 }

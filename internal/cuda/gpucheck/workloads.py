@@ -1,9 +1,10 @@
 """PyTorch's side of the GPU check: makes the models, writes them as cases for kn, and times PyTorch on the same work.
 
-It prints a JSON object of milliseconds. The models are written out here so that only PyTorch and onnx are needed.
+It prints a line of JSON for each time. The models are written out here so that only PyTorch and onnx are needed.
 """
 
 import argparse
+import copy
 import json
 import statistics
 import time
@@ -17,7 +18,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Times = dict[str, float]
+
+def report(name: str, ms: float) -> None:
+    print(json.dumps({"name": name, "ms": ms}))
 
 
 def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
@@ -115,7 +118,12 @@ class Clock:
 
         return replay
 
-    def whole_runs(self, model: nn.Module, x: Tensor) -> tuple[Tensor, Times]:
+    def compare(self, name: str, work: Callable[[], Tensor]) -> None:
+        """Times the device alone, on calls that follow each other at once."""
+        report(f"eager {name}", self.median(work, 20))
+        report(f"graphs {name}", self.median(self.captured(work), 20))
+
+    def whole_runs(self, name: str, model: nn.Module, x: Tensor) -> None:
         """Times from host memory to host memory, as a run of kn goes."""
         on_device = x.to(self.device)
         y: Tensor = model(on_device).cpu()
@@ -125,17 +133,24 @@ class Clock:
             y.copy_(compute())
 
         eager = partial(model, on_device)
-        times = {"eager": self.median(partial(through, eager))}
-        return y, times | {"graphs": self.median(partial(through, self.captured(eager)))}
+        report(f"eager {name}", self.median(partial(through, eager)))
+        report(f"graphs {name}", self.median(partial(through, self.captured(eager))))
 
 
-def model_case(clock: Clock, folder: Path, model: nn.Module, inputs: list[Tensor]) -> dict[str, Times]:
-    folder.mkdir()
+def model_case(clock: Clock, name: str, model: nn.Module, inputs: list[Tensor], dtype: torch.dtype) -> None:
+    """The expected results are computed in f32, from the same rounded weights and inputs."""
+
+    def cast(x: Tensor, to: torch.dtype) -> Tensor:
+        return x.to(to) if x.is_floating_point() else x
+
+    folder = Path("models", name)
+    folder.mkdir(parents=True)
+    model, inputs = copy.deepcopy(model).eval().to(clock.device, dtype), [cast(x, dtype) for x in inputs]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            model.eval(),
-            (inputs[-1][:2],),
+            model,
+            (inputs[-1][:2].to(clock.device),),
             str(folder / "model.onnx"),
             input_names=["x"],
             output_names=["y"],
@@ -143,56 +158,72 @@ def model_case(clock: Clock, folder: Path, model: nn.Module, inputs: list[Tensor
             opset_version=17,
             dynamo=False,
         )
-    times = {}
+    exact = copy.deepcopy(model).float()
+    if dtype == torch.float16:  # the layout that cuDNN's tensor cores want
+        for weight in model.parameters():
+            weight.data = weight.contiguous(memory_format=torch.channels_last) if weight.dim() == 4 else weight.data
     for n, x in enumerate(inputs):
-        y, times[f"{folder.name} batch {len(x)}"] = clock.whole_runs(model.to(clock.device), x)
+        clock.whole_runs(f"{name} batch {len(x)}", model, x)
+        y = exact(cast(x, torch.float32).to(clock.device)).to("cpu", dtype)
         data_set = folder / f"test_data_set_{n}"
         data_set.mkdir()
-        for role, name, tensor in ("input", "x", x), ("output", "y", y):
-            onnx.save_tensor(onnx.numpy_helper.from_array(tensor.numpy(), name), str(data_set / f"{role}_0.pb"))
-    return times
+        for role, port, tensor in ("input", "x", x), ("output", "y", y):
+            onnx.save_tensor(onnx.numpy_helper.from_array(tensor.numpy(), port), str(data_set / f"{role}_0.pb"))
 
 
-def kernels(clock: Clock, n: int) -> dict[str, Times]:
-    def uniform(side: int) -> Tensor:
-        return torch.rand(side, side, device=clock.device) * 2 - 1
+def models(clock: Clock) -> None:
+    if clock.device == "cpu":
+        batches, side, length, vocabulary = (1, 3), 32, 16, 100
+        vision, text = resnet(8, [1, 2]), Bert(vocabulary, length, 64, 1)
+    else:
+        batches, side, length, vocabulary = (1, 64), 224, 128, 30522
+        vision, text = resnet(64, [3, 4, 6, 3]), Bert(vocabulary, length, 384, 6)
+    images = [torch.randn(n, 3, side, side) for n in batches]
+    sentences = [torch.randint(vocabulary, (n, length)) for n in batches]
+    for suffix, dtype in ("", torch.float32), ("_f16", torch.float16):
+        model_case(clock, "resnet50" + suffix, vision, images, dtype)
+        model_case(clock, "minilm" + suffix, text, sentences, dtype)
 
-    a, b, x, y = uniform(n), uniform(n), uniform(2 * n), uniform(2 * n)
+
+def kernels(clock: Clock) -> None:
+    """Has a counterpart in kernels.go, with the same names and sizes."""
+    n, heads = (72, 1) if clock.device == "cpu" else (4096, 32)
+
+    def uniform(*sizes: int) -> Tensor:
+        return torch.rand(*sizes, device=clock.device) * 2 - 1
+
+    def attention(depth: int) -> Callable[[], Tensor]:
+        q, k, v = (uniform(1, heads, n, depth).half() for _ in range(3))
+        return partial(functional.scaled_dot_product_attention, q, k, v)
+
+    a, b, x, y = uniform(n, n), uniform(n, n), uniform(2 * n, 2 * n), uniform(2 * n, 2 * n)
     works: dict[str, Callable[[], Tensor]] = {
         "gemm f32": partial(torch.matmul, a, b),
         "gemm tf32": partial(torch.matmul, a, b),
         "gemm f16": partial(torch.matmul, a.half(), b.half()),
-        "chain": lambda: (x * 1.5 + 0.25).sigmoid() * x.relu() + x,
+        "attention f16 64": attention(64),
+        "attention f16 128": attention(128),
+        "transpose": partial(y.copy_, x.T),
         "copy": partial(y.copy_, x),
     }
-    times = {}
     for name, work in works.items():
         torch.backends.cuda.matmul.allow_tf32 = name == "gemm tf32"
-        times[name] = {"eager": clock.median(work, 20), "graphs": clock.median(clock.captured(work), 20)}
-    return times
+        clock.compare(name, work)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dest", type=Path, help="the folder for the cases")
-    parser.add_argument("side", type=int, help="the size of the matrices")
-    parser.add_argument("--rehearse", action="store_true", help="use the CPU, and models that the emulator can afford")
+    parser.add_argument("part", choices=["kernels", "models"], help="models also writes cases to a folder of that name")
+    parser.add_argument("--rehearse", action="store_true", help="use the CPU, and sizes that the emulator can afford")
     arguments = parser.parse_args()
+    print("PyTorch", torch.__version__)
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-    if arguments.rehearse:
-        clock, batches, side, length, vocabulary = Clock("cpu", 0), (1, 3), 32, 16, 100
-        vision, text = resnet(8, [1, 2]), Bert(vocabulary, length, 64, 1)
-    else:
-        clock, batches, side, length, vocabulary = Clock("cuda", 0.5), (1, 64), 224, 128, 30522
-        vision, text = resnet(64, [3, 4, 6, 3]), Bert(vocabulary, length, 384, 6)
-    times = model_case(clock, arguments.dest / "resnet50", vision, [torch.randn(n, 3, side, side) for n in batches])
-    sentences = [torch.randint(vocabulary, (n, length)) for n in batches]
-    times |= model_case(clock, arguments.dest / "minilm", text, sentences)
-    print(json.dumps(times | kernels(clock, arguments.side)))
+    clock = Clock("cpu", 0) if arguments.rehearse else Clock("cuda", 0.5)
+    {"kernels": kernels, "models": models}[arguments.part](clock)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,14 @@ package toolkit
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/kn/kn/internal/needs"
@@ -83,7 +85,8 @@ type Usage struct {
 var usageReport = regexp.MustCompile(
 	`(?s)Compiling entry function '([^']+)'.*?(\d+) bytes spill stores, (\d+) bytes spill loads.*?Used (\d+) registers`)
 
-// Assemble runs ptxas on a module for each of Architectures. A warning is an error, and the error has the log.
+// Assemble runs ptxas on a module for each of Architectures, or for sm_90a alone if that is its target.
+// A warning is an error, and so is a note that wgmma has been slowed down. The error has the log.
 func Assemble(t testing.TB, ptx string) ([]Usage, error) {
 	t.Helper()
 	tool, dir := find(t, ptxas), t.TempDir()
@@ -92,13 +95,23 @@ func Assemble(t testing.TB, ptx string) ([]Usage, error) {
 		t.Fatal(err)
 	}
 	var usages []Usage
-	for _, architecture := range Architectures {
+	architectures := Architectures
+	if strings.Contains(ptx, ".target sm_90a") {
+		architectures = []string{"sm_90a"}
+	}
+	for _, architecture := range architectures {
 		command := exec.Command(tool, "-v", "-Werror", "-arch", architecture, "-o", source+".cubin", source)
 		log, err := command.CombinedOutput()
+		reports := usageReport.FindAllStringSubmatch(string(log), -1)
+		if err == nil && strings.Contains(string(log), "Performance Loss") {
+			err = errors.New("a kernel was slowed down")
+		} else if kernels := strings.Count(ptx, ".entry "); err == nil && len(reports) != kernels {
+			err = fmt.Errorf("%d of %d kernels were reported", len(reports), kernels)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("ptxas for %s: %w\n%s", architecture, err, log)
 		}
-		for _, found := range usageReport.FindAllStringSubmatch(string(log), -1) {
+		for _, found := range reports {
 			number := func(i int) int {
 				n, _ := strconv.Atoi(found[i]) // the pattern admits only digits
 				return n

@@ -13,17 +13,31 @@ import (
 	"github.com/kn/kn/internal/ir"
 )
 
-// header asks for no more than the oldest driver and GPU that kn accepts have.
-const header = ".version 7.1\n.target sm_80\n.address_size 64\n"
+// A module asks for no more than the oldest driver and GPU that kn accepts have, unless it uses wgmma.
+const (
+	portableTarget = ".version 7.1\n.target sm_80\n"
+	hopperTarget   = ".version 8.0\n.target sm_90a\n"
+)
+
+// HopperVersion is the oldest driver that compiles a module with wgmma.
+const HopperVersion = 12000
 
 // WarpSize is the number of threads that shuffle with each other.
 const WarpSize = 32
 
 // A Module is a file of kernels. The zero Module is empty.
-type Module struct{ tables, kernels []string }
+type Module struct {
+	tables, kernels []string
+	needsHopper     bool
+}
 
 // String returns the text for the driver.
 func (m *Module) String() string {
+	target := portableTarget
+	if m.needsHopper {
+		target = hopperTarget
+	}
+	header := fmt.Sprintf("%s.address_size 64\n.extern .shared .align %d .b8 memory[];\n", target, SharedAlignment)
 	return header + strings.Join(slices.Concat(m.tables, m.kernels), "")
 }
 
@@ -42,7 +56,8 @@ type Builder struct {
 }
 
 // Kernel adds an entry point for blocks of the given number of threads.
-func (m *Module) Kernel(name string, threads int, write func(b *Builder)) {
+// It returns how much shared memory a launch must ask for.
+func (m *Module) Kernel(name string, threads int, write func(b *Builder)) (sharedBytes int) {
 	if threads < WarpSize || threads%WarpSize != 0 {
 		internalErrorf("a block of %d threads is not whole warps", threads)
 	}
@@ -59,11 +74,9 @@ func (m *Module) Kernel(name string, threads int, write func(b *Builder)) {
 			fmt.Fprintf(&text, "\t.reg .%s %s<%d>;\n", class.declared, class.prefix, b.registers[i]+1)
 		}
 	}
-	if b.sharedBytes > 0 {
-		fmt.Fprintf(&text, "\t.shared .align %d .b8 memory[%d];\n", VectorBytes, b.sharedBytes)
-	}
 	fmt.Fprintf(&text, "%s%s\tret;\n}\n", b.prologue, b.body)
 	m.kernels = append(m.kernels, text.String())
+	return b.sharedBytes
 }
 
 // Threads returns the size of a block.

@@ -10,6 +10,9 @@ import (
 // VectorBytes is the widest access that one instruction makes.
 const VectorBytes = 16
 
+// SharedAlignment is that of the start of shared memory, as swizzled tiles need it.
+const SharedAlignment = 1024
+
 // An Address is a place in global, shared or constant memory.
 type Address struct {
 	space  string
@@ -138,6 +141,24 @@ func (a Address) StoreBytes(bytes int, values ...Value) {
 	suffix, operand := vectorSuffix(registers, bytes)
 	a.base.b.Emit("st."+a.space+suffix, a, operand)
 }
+
+// LeastCopied is the narrowest run that [Address.StartCopy] takes.
+const LeastCopied = 4
+
+// StartCopy starts to fill an aligned run of shared memory, from global memory where p holds and with zeros elsewhere.
+func (a Address) StartCopy(p Value, from Address, bytes int) {
+	b, opcode := a.base.b, "cp.async.ca.shared.global"
+	if bytes == VectorBytes {
+		opcode = "cp.async.cg.shared.global" // which passes the first-level cache by
+	}
+	b.Emit(opcode, a, from, bytes, p.Select(b.Int(bytes), 0))
+}
+
+// GroupCopies makes a group of the copies that the thread has started since the last one.
+func (b *Builder) GroupCopies() { b.Emit("cp.async.commit_group") }
+
+// AwaitCopies waits for all but the thread's latest groups.
+func (b *Builder) AwaitCopies(pending int) { b.Emit("cp.async.wait_group", pending) }
 
 // CompareAndSwap atomically replaces the value at a if it is old, and returns what was there.
 func (a Address) CompareAndSwap(old, replacement Value) Value {

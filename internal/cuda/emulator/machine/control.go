@@ -25,8 +25,13 @@ func (d *decoder) trap() action {
 
 // fence does nothing, since the emulator's memory is sequentially consistent.
 func (d *decoder) fence() action {
-	d.modifiers.Take("sc", "acq_rel")
-	d.require(d.modifiers.Take("cta", "gl", "gpu", "sys") != "")
+	if d.modifiers.Has("proxy") {
+		d.require(d.modifiers.Has("async"))
+		d.space()
+	} else {
+		d.modifiers.Take("sc", "acq_rel")
+		d.require(d.modifiers.Take("cta", "gl", "gpu", "sys") != "")
+	}
 	return func(*warp, uint32) {}
 }
 

@@ -35,6 +35,7 @@ var decoders = map[string]func(*decoder) action{
 	"bar": (*decoder).barrier, "barrier": (*decoder).barrier, "membar": (*decoder).fence, "fence": (*decoder).fence,
 	"shfl": (*decoder).shuffle, "vote": (*decoder).vote, "redux": (*decoder).reduce,
 	"activemask": (*decoder).activeMask, "ldmatrix": (*decoder).loadMatrix, "mma": (*decoder).multiplyMatrices,
+	"wgmma": (*decoder).warpgroup,
 }
 
 var (

@@ -17,9 +17,10 @@ const maxParamBytes = 4096
 
 // Module is a set of kernels that are ready to run.
 type Module struct {
-	Kernels map[string]*Kernel
-	memory  *Memory
-	globals map[*syntax.Variable]uint64
+	Kernels  map[string]*Kernel
+	memory   *Memory
+	globals  map[*syntax.Variable]uint64
+	isHopper bool
 }
 
 // Kernel is an entry point that is ready to run.
@@ -70,7 +71,7 @@ type step struct {
 
 // Load decodes a module, and puts its variables in memory.
 func Load(source *syntax.Module, memory *Memory) (*Module, error) {
-	m := &Module{map[string]*Kernel{}, memory, map[*syntax.Variable]uint64{}}
+	m := &Module{map[string]*Kernel{}, memory, map[*syntax.Variable]uint64{}, source.Specific && source.Target == 90}
 	for _, v := range source.Variables {
 		if v.Space != "shared" {
 			m.globals[v] = memory.Alloc(v.Size)

@@ -123,10 +123,7 @@ func multipliable(sum, left, right syntax.Type) bool {
 
 // unpackFragment spreads one register over eight lines along K: each four lanes hold a stretch of one line.
 func unpackFragment(lines [][maxDepth]float64, half int, register *alu.Row, t syntax.Type) {
-	perRegister, values := 32/t.Width, halfValues()
-	if t.Class == syntax.BFloat {
-		values = brainValues()
-	}
+	perRegister, values := 32/t.Width, valuesOf(t)
 	for lane, x := range register {
 		stretch := lines[lane/4][(4*half+lane%4)*perRegister:][:perRegister]
 		if t.Width == 16 {
@@ -141,6 +138,13 @@ func unpackFragment(lines [][maxDepth]float64, half int, register *alu.Row, t sy
 
 // halfValues and brainValues list every number of their types, which is much faster than decoding each.
 var halfValues, brainValues = tabulate("f16"), tabulate("bf16")
+
+func valuesOf(t syntax.Type) *[1 << 16]float32 {
+	if t.Class == syntax.BFloat {
+		return brainValues()
+	}
+	return halfValues()
+}
 
 func tabulate(name string) func() *[1 << 16]float32 {
 	return sync.OnceValue(func() *[1 << 16]float32 {

@@ -46,6 +46,9 @@ type warp struct {
 	locals      [alu.Lanes]*region
 	copies      []asyncCopy
 	groups      [alu.Lanes]int // how many groups of copies each lane has committed
+
+	products      []asyncProduct
+	productGroups int // likewise, of wgmma
 }
 
 func broadcast(row *alu.Row, x uint64) {
@@ -77,6 +80,7 @@ func newWarp(b *block) *warp {
 func (w *warp) start(firstThread, lanes int) {
 	w.firstThread, w.live = firstThread, uint32(uint64(1)<<lanes-1)
 	w.paths, w.copies = append(w.paths[:0], path{lanes: w.live}), w.copies[:0]
+	w.products = w.products[:0]
 	for _, s := range w.block.kernel.specials {
 		for lane := range alu.Lanes {
 			w.rows[s.row][lane] = uint64(s.value(w, lane))

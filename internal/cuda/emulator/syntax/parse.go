@@ -66,14 +66,15 @@ func (p *parser) header() {
 	}
 	p.next()
 	p.expect(".target")
-	target, err := strconv.Atoi(strings.TrimPrefix(p.token, "sm_"))
+	number, specific := strings.CutSuffix(strings.TrimPrefix(p.token, "sm_"), "a")
+	target, err := strconv.Atoi(number)
 	if err != nil {
 		p.fail("bad target %q", p.token)
 	}
 	p.next()
 	p.expect(".address_size")
 	p.expect("64")
-	p.module.Version, p.module.Target = version, target
+	p.module.Version, p.module.Target, p.module.Specific = version, target, specific
 }
 
 func (p *parser) openScope() {

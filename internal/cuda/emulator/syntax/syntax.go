@@ -46,8 +46,9 @@ var Types = map[string]Type{
 
 // Module is a PTX file.
 type Module struct {
-	Version   int // 10*major + minor
-	Target    int // 80 for sm_80
+	Version   int  // 10*major + minor
+	Target    int  // 80 for sm_80
+	Specific  bool // as sm_90a is: no later device runs it
 	Variables []*Variable
 	Kernels   []*Kernel
 }
