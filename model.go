@@ -55,7 +55,7 @@ type arguments struct {
 }
 
 // Run computes all outputs. It reads the inputs in place and never writes them. The results are new memory.
-// A run stops soon after ctx is done.
+// A run waits to start while others hold the memory that it needs (see [WithLimits]), and stops soon after ctx is done.
 func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 	outputs := Tensors{}
 	if err := m.RunInto(ctx, inputs, outputs); err != nil {
@@ -65,8 +65,8 @@ func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 }
 
 // RunInto is like [Model.Run], but writes to the tensors in outputs, which must have exactly the right types and sizes.
-// A missing one is allocated and stored in the map. With contiguous tensors and sizes that it has met before, a run
-// allocates nothing.
+// A missing one is allocated and stored in the map. With contiguous tensors and sizes that it has met in the last
+// seconds, a run allocates nothing.
 //
 // Outputs may overlap inputs in any way: the result is as if all inputs were read first. They may not overlap each
 // other or themselves. After an error their contents are unspecified.

@@ -78,7 +78,7 @@ func (m *plantedModel) Bind(sizes *ir.Sizes) (_ backend.Bound, err error) {
 	return m, err
 }
 
-func (m *plantedModel) Run(_ context.Context, inputs, outputs [][]byte) error {
+func (m *plantedModel) Run(_ context.Context, _ *backend.Workspace, inputs, outputs [][]byte) error {
 	if isProbe := len(outputs) == 1; m.run == nil || isProbe {
 		return m.honestRun(inputs, outputs)
 	}
@@ -86,7 +86,7 @@ func (m *plantedModel) Run(_ context.Context, inputs, outputs [][]byte) error {
 }
 
 func (m *plantedModel) honestRun(inputs, outputs [][]byte) error {
-	return m.Bound.Run(context.Background(), inputs, outputs)
+	return m.Bound.Run(context.Background(), backend.NewWorkspace(), inputs, outputs)
 }
 
 func chain() (*graph.Graph, kn.Tensors) {

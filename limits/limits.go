@@ -17,9 +17,12 @@ var ErrExceeded = errors.New("too large")
 type Set struct {
 	// FileBytes is the size of one file: a model, its external data, tensors or an image. The default is 256 GiB.
 	FileBytes int64
-	// MemoryBytes bounds, each by itself: the contents of a file once decoded, the weights of a model, and the working
-	// memory and results of one run. The default is the machine's memory or, on Linux, its control group's if less.
-	// A higher limit than the default has no effect.
+	// MemoryBytes is the total for a model: its weights, the working memory and results of all its runs in flight, and
+	// what it keeps for later runs. A run waits to start, under its context, while other runs hold what it needs. It
+	// fails if it can never fit, or if its data makes it outgrow the limit midway.
+	//
+	// It also bounds the contents of a file once decoded. The default is the machine's memory or, on Linux, its
+	// control group's if less. A higher limit than the default has no effect.
 	MemoryBytes int64
 	// Rank is the number of axes of a tensor. The default is 32, and it cannot be over 64.
 	Rank int

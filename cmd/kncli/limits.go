@@ -24,7 +24,7 @@ type limitFlag struct {
 var limitFlags = []limitFlag{
 	{"max-file-size", "FileBytes", "refuse a file of over `SIZE`, such as 500MB or 2GiB (default 256GiB)", true,
 		func(set *limits.Set, n int64) { set.FileBytes = n }},
-	{"max-memory", "MemoryBytes", "refuse a file, weights or a run that need over `SIZE` (default: all memory)", true,
+	{"max-memory", "MemoryBytes", "refuse a file, or a model with its run, that needs over `SIZE` (default: all memory)", true,
 		func(set *limits.Set, n int64) { set.MemoryBytes = n }},
 	{"max-rank", "Rank", fmt.Sprintf("refuse a tensor of over `N` axes (default %d)", limits.Defaults().Rank), false,
 		func(set *limits.Set, n int64) { set.Rank = int(n) }},

@@ -63,7 +63,8 @@ type Overwriter interface {
 type Bound interface {
 	// Run reads the inputs and fills the outputs. All are dense, row-major and of the bound sizes, and no output
 	// overlaps anything else, except as an [Overwriter] allows. It returns soon after ctx is done.
-	Run(ctx context.Context, inputs, outputs [][]byte) error
+	// Before it allocates host memory, and before it writes any output, it counts that memory in the workspace.
+	Run(ctx context.Context, w *Workspace, inputs, outputs [][]byte) error
 	// ArenaBytes returns the working memory that one run needs.
 	ArenaBytes() int
 	// Release is called once, after the last run.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/pace"
 	"github.com/kn/kn/shape"
 )
@@ -59,8 +60,8 @@ func findMeeting(sorted []extent, start, end uintptr, test func(output int) bool
 	return -1
 }
 
-// takeArguments copies the inputs that a backend cannot use in place: strided ones, and those that an output would
-// overwrite.
+// takeArguments lists, to be copied, the inputs that a backend cannot use in place: strided ones, and those that an
+// output would overwrite.
 func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 	f.results, f.copied = outputs, f.copied[:0]
 	if err := f.checkDistinct(); err != nil {
@@ -69,14 +70,24 @@ func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 	for i, in := range inputs {
 		if in.IsDense() && !f.isOverwritten(i, in) {
 			f.values[f.main.inputs[i]] = value{in.Bytes(), in.Dims}
-		} else if f.copied = append(f.copied, i); f.take(in.Len()*in.DType.Size()) != nil {
-			return f.owner.CheckRun(f.taken)
+		} else {
+			f.copied = append(f.copied, i)
 		}
 	}
-	if len(f.copied) > 0 { // no copy is made for a run that will be refused
-		if _, err := f.main.stages[0].admit(f); err != nil {
-			return err
-		}
+	return nil
+}
+
+func (f *frame) bytesToCopy(inputs []array.Array) (bytes int) {
+	for _, i := range f.copied {
+		bytes = min(bytes+inputs[i].Len()*inputs[i].DType.Size(), guard.MaxElements)
+	}
+	return bytes
+}
+
+// copyInputs makes the copies that are still to be made.
+func (f *frame) copyInputs(inputs []array.Array) error {
+	if err := f.use(&f.copies, f.bytesToCopy(inputs)); err != nil {
+		return err
 	}
 	for _, i := range f.copied {
 		in, err := pace.Clone(f.ctx, inputs[i])
@@ -85,6 +96,7 @@ func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 		}
 		f.values[f.main.inputs[i]] = value{in.Bytes(), in.Dims}
 	}
+	f.copied = f.copied[:0]
 	return nil
 }
 
@@ -129,14 +141,20 @@ func (f *frame) prepareOutput(i int, dims []int) (err error) {
 	return err
 }
 
-// deliverResults copies each output that was not computed in place.
-func (f *frame) deliverResults() error {
+// bytesToDeliver sums the sizes of the outputs that are not computed in place.
+func (f *frame) bytesToDeliver(size func(slot int) int) (bytes int) {
 	for i, slot := range f.main.outputs {
 		if f.uses[slot].output != i {
-			if err := f.take(len(f.values[slot].data)); err != nil {
-				return err
-			}
+			bytes = min(bytes+size(slot), guard.MaxElements)
 		}
+	}
+	return bytes
+}
+
+// deliverResults copies each output that was not computed in place.
+func (f *frame) deliverResults() error {
+	if err := f.use(&f.delivered, f.bytesToDeliver(func(slot int) int { return len(f.values[slot].data) })); err != nil {
+		return err
 	}
 	for i, slot := range f.main.outputs {
 		v := f.values[slot]

@@ -3,6 +3,7 @@ package exec
 import (
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kn/kn/internal/backend"
 )
@@ -18,6 +19,7 @@ type plan struct {
 	hostBytes   int           // of working memory
 	outputDims  [][]int
 	outputBytes []int
+	forecast    atomic.Pointer[forecast] // only of a model's first stage
 
 	holders  int // the runs using it, and the cache while it is in there
 	lastUsed uint64

@@ -31,7 +31,7 @@ type compiler struct {
 func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
 	return &compiler{
-		target:     backend.New(steer(options, e.memoryLimit)),
+		target:     backend.New(steer(options, int(e.owner.Limits.Set().MemoryBytes))),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 	}
@@ -55,8 +55,8 @@ func (c *compiler) define(known map[string]moment, symbol shape.Size, when momen
 
 func (c *compiler) compileMain(g *ir.Graph) {
 	signature, checks := newSignature(g, &c.sizes)
-	known := map[string]moment{}
-	for name := range c.sizes.origins {
+	known, inputSymbols := map[string]moment{}, slices.Sorted(maps.Keys(c.sizes.origins))
+	for _, name := range inputSymbols {
 		known[name] = moment{}
 	}
 	s := &schedule{compiler: c, known: known}
@@ -67,6 +67,13 @@ func (c *compiler) compileMain(g *ir.Graph) {
 		signature.outputSizes = append(signature.outputSizes, places)
 	}
 	c.signature, c.main = signature, s.compile(g, outputSizes)
+	if first := c.main.stages[0]; len(c.stages) > 1 { // its plan holds the forecast for them all
+		for _, name := range inputSymbols {
+			if place := c.sizes.place(shape.Symbol(name)); !slices.Contains(first.needs, place) {
+				first.needs = append(first.needs, place)
+			}
+		}
+	}
 	c.findUses()
 }
 

@@ -80,6 +80,9 @@ type stack struct {
 	emptyDims []int
 }
 
+// counterBytes is the size of the i64 that tells a body its trip.
+const counterBytes = 8
+
 type loopControl struct {
 	body           *routine
 	trips          int // a place in the size table
@@ -96,7 +99,7 @@ type loopControl struct {
 func (c *loopControl) kernels() []string { return labelled("loop", c.body) }
 
 func (c *loopControl) run(f *frame) error {
-	counter, err := f.place(c.index, 8, nil)
+	counter, err := f.place(c.index, counterBytes, nil)
 	if err != nil {
 		return err
 	}
@@ -154,7 +157,7 @@ func (c *loopControl) trip(f *frame, index, done int) error {
 func (c *loopControl) advance(f *frame, done int) (err error) {
 	for _, v := range c.carries {
 		spare := [2]int{v.param, v.result}[done%2]
-		if f.values[v.result], err = f.hold(&f.buffers[spare], f.values[v.next]); err != nil {
+		if f.values[v.result], err = f.hold(spare, f.values[v.next]); err != nil {
 			return err
 		}
 	}
@@ -177,10 +180,11 @@ func (s stack) put(f *frame, index, done, room int) error {
 	if size > 0 && room > guard.MaxElements/size {
 		return f.owner.CheckRun(math.MaxInt)
 	}
-	if err := f.reserve(b, room*size, done*size); err != nil {
+	memory, err := f.reserve(s.result, room*size, done*size)
+	if err != nil {
 		return err
 	}
-	return pace.CopyBytes(f.ctx, b.memory[index*size:], part.data)
+	return pace.CopyBytes(f.ctx, memory[index*size:], part.data)
 }
 
 func (s stack) finish(f *frame, done int) {
@@ -195,5 +199,5 @@ func (s stack) finish(f *frame, done int) {
 	}
 	b.dims[0] = done
 	size := array.Count(b.dims) * s.width
-	f.values[s.result] = value{b.memory[:size:size], b.dims}
+	f.values[s.result] = value{f.workspace.Buffers[s.result][:size:size], b.dims}
 }

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
@@ -68,13 +67,10 @@ func (d describer) routine(r *routine) (described Routine, firstErr error) {
 	described = Routine{Inputs: r.inputs, Outputs: r.outputs}
 	for _, s := range r.stages {
 		stage := Stage{Program: s.program, Inputs: s.inputs, Outputs: s.outputs}
-		if d.binds && firstErr == nil && !slices.ContainsFunc(s.needs, func(place int) bool { return !d.known[place] }) {
+		if d.binds && firstErr == nil {
 			var p *plan
-			if p, firstErr = s.bind(d.frame); firstErr == nil {
+			if p, firstErr = s.bindIfKnown(d.frame, d.known); p != nil {
 				stage.Bound = p.bound
-				for _, place := range s.publishes {
-					d.known[place] = true
-				}
 			}
 		}
 		for _, c := range s.controls {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
@@ -35,8 +36,8 @@ type Executable struct {
 	sizes     sizeTable
 	frames    pool.Free[frame]
 
-	owner       *backend.Owner
-	memoryLimit int
+	owner      *backend.Owner
+	unforeseen atomic.Int64 // the bytes that data has lately added to the forecast of a run
 }
 
 // Compile prepares g for a backend. It keeps no reference to g's nodes, so that weights which were packed can be freed.
@@ -45,9 +46,9 @@ func Compile(g *ir.Graph, options Options) (*Executable, error) {
 }
 
 func compileFor(owner *backend.Owner, g *ir.Graph, options Options) (*Executable, error) {
-	e := &Executable{owner: owner, memoryLimit: int(owner.Limits.Set().MemoryBytes)}
+	e := &Executable{owner: owner}
 	if err := e.compile(g, options); err != nil {
-		return nil, errors.Join(err, e.Close())
+		return nil, errors.Join(err, e.closeStages())
 	}
 	return e, nil
 }
@@ -68,6 +69,12 @@ func (e *Executable) Kernels() []string { return e.main.kernels() }
 
 // Close frees everything. No run may be in progress or follow.
 func (e *Executable) Close() error {
+	e.owner.Close()
+	return e.closeStages()
+}
+
+// closeStages leaves the owner to other variants.
+func (e *Executable) closeStages() error {
 	var err error
 	for _, s := range e.stages {
 		err = errors.Join(err, s.close())
@@ -117,7 +124,25 @@ func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) (er
 	if err := f.takeArguments(inputs, outputs); err != nil {
 		return err
 	}
-	if err := e.main.run(f); err != nil {
+	if err := f.admit(inputs); err != nil {
+		return err
+	}
+	if err = f.compute(inputs); err != nil && f.workspace.Shed() {
+		err = f.compute(inputs)
+	}
+	return err
+}
+
+// compute may be repeated after a refusal. Only a run of one stage writes over its inputs, and by then it has counted
+// all its memory.
+func (f *frame) compute(inputs []array.Array) error {
+	if err := f.use(&f.delivered, f.expected.delivered); err != nil {
+		return err
+	}
+	if err := f.copyInputs(inputs); err != nil {
+		return err
+	}
+	if err := f.main.run(f); err != nil {
 		return err
 	}
 	return f.deliverResults()

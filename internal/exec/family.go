@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxVariants bounds the graphs that a Family keeps compiled. They share their weights, but not their arenas.
+	// maxVariants bounds the graphs that a Family keeps compiled. They share their weights and their workspaces.
 	maxVariants = 8
 	// maxVerdicts bounds what each remembers of the inputs that it was offered.
 	maxVerdicts = 256
@@ -105,7 +105,28 @@ func (f *Family) Run(ctx context.Context, overridden []int, inputs, outputs []ar
 		return err
 	}
 	defer f.release(m)
-	return m.Run(ctx, inputs, outputs)
+	if err = m.Run(ctx, inputs, outputs); err != nil && f.makeRoom(err, m) {
+		err = m.Run(ctx, inputs, outputs)
+	}
+	return err
+}
+
+// makeRoom lets go of every variant but one, which may be nil, if their weights may be the cause of a refusal.
+// It reports whether there were any. One that a run is using keeps its weights until that run ends.
+func (f *Family) makeRoom(refusal error, kept *member) bool {
+	if !f.owner.IsCrowdedByWeights(refusal) {
+		return false
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	before := len(f.members)
+	f.members = slices.DeleteFunc(f.members, func(m *member) bool {
+		if m != kept {
+			f.letGo(m)
+		}
+		return m != kept
+	})
+	return len(f.members) < before
 }
 
 // Measure is like [Executable.Measure], but the contents of small inputs matter too.
@@ -134,6 +155,7 @@ func (f *Family) Kernels() []string {
 func (f *Family) Close() error {
 	f.building <- struct{}{}
 	defer func() { <-f.building }()
+	f.owner.Close()
 	for _, m := range f.members {
 		f.letGo(m)
 	}
@@ -150,7 +172,7 @@ func (f *Family) release(m *member) {
 
 func (f *Family) letGo(m *member) {
 	if m.holders--; m.holders == 0 {
-		f.closeErr = errors.Join(f.closeErr, m.Close())
+		f.closeErr = errors.Join(f.closeErr, m.closeStages())
 	}
 }
 
@@ -217,6 +239,9 @@ func (f *Family) findOrAdd(overridden []int, inputs []array.Array) (_ *member, e
 		return m, err
 	}
 	m, err := f.compile(overridden, inputs)
+	if err != nil && f.makeRoom(err, nil) {
+		m, err = f.compile(overridden, inputs)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -60,18 +60,3 @@ func checkNesting(g *ir.Graph, depth int, owner *backend.Owner) error {
 	}
 	return nil
 }
-
-// take counts memory that the run is about to use, or refuses it.
-func (f *frame) take(bytes int) error {
-	if f.taken += bytes; f.taken > f.memoryLimit {
-		return f.owner.CheckRun(f.taken)
-	}
-	return nil
-}
-
-// raise counts memory that the run uses again and again, of which it has taken so much already.
-func (f *frame) raise(taken *int, bytes int) error {
-	more := max(0, bytes-*taken)
-	*taken += more
-	return f.take(more)
-}

@@ -64,7 +64,7 @@ type formula struct {
 }
 
 func (s *stage) run(f *frame) error {
-	p, err := s.admit(f)
+	p, err := s.bind(f)
 	if err == nil && p.bound != nil {
 		err = s.launch(f, p)
 	}
@@ -74,19 +74,19 @@ func (s *stage) run(f *frame) error {
 	return err
 }
 
-// admit is like bind, and counts all the memory that launching the plan takes before any of it is allocated.
-func (s *stage) admit(f *frame) (*plan, error) {
-	p, err := s.bind(f)
-	if err == nil {
-		err = f.raise(&f.arena, p.hostBytes)
-	}
+// count counts all the memory that launching a plan takes, before any of it is allocated.
+func (s *stage) count(f *frame, p *plan) error {
+	err := f.need(&f.arena, p.hostBytes)
 	for i := 0; err == nil && i < len(s.outputs); i++ {
-		err = f.raise(&f.buffers[s.outputs[i]].taken, p.outputBytes[i])
+		err = f.need(&f.buffers[s.outputs[i]].needed, p.outputBytes[i])
 	}
-	return p, err
+	return err
 }
 
 func (s *stage) launch(f *frame, p *plan) error {
+	if err := s.count(f, p); err != nil {
+		return err
+	}
 	f.inputs, f.outputs = f.inputs[:0], f.outputs[:0]
 	for _, slot := range s.inputs {
 		f.inputs = append(f.inputs, f.values[slot].data)
@@ -98,7 +98,7 @@ func (s *stage) launch(f *frame, p *plan) error {
 		}
 		f.outputs = append(f.outputs, data)
 	}
-	return p.bound.Run(f.ctx, f.inputs, f.outputs)
+	return p.bound.Run(f.ctx, f.workspace, f.inputs, f.outputs)
 }
 
 // bind returns the plan for the current sizes, which the frame holds, and publishes its sizes.
@@ -120,6 +120,22 @@ func (s *stage) bind(f *frame) (*plan, error) {
 	}
 	for i, size := range s.publishes {
 		f.sizes[size] = p.published[i]
+	}
+	return p, nil
+}
+
+// bindIfKnown is like bind, and marks the places of the sizes that it publishes as known. It returns no plan if the
+// stage needs one that is not.
+func (s *stage) bindIfKnown(f *frame, known map[int]bool) (*plan, error) {
+	if slices.ContainsFunc(s.needs, func(place int) bool { return !known[place] }) {
+		return nil, nil
+	}
+	p, err := s.bind(f)
+	if err != nil {
+		return nil, err
+	}
+	for _, place := range s.publishes {
+		known[place] = true
 	}
 	return p, nil
 }
@@ -184,7 +200,7 @@ func (f formula) evaluate(ctx context.Context, sizes *ir.Sizes) (int, error) {
 	err := ir.Try(func() {
 		bound := ir.Must(f.program.Bind(sizes))
 		defer bound.Release()
-		ir.Must(0, bound.Run(ctx, nil, [][]byte{result}))
+		ir.Must(0, bound.Run(ctx, backend.NewWorkspace(), nil, [][]byte{result}))
 	})
 	if err != nil {
 		return 0, err

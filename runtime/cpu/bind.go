@@ -51,10 +51,13 @@ type memoryNeeds struct{ workspace, scratch, tileSlots, registers, taps, tables 
 
 const tapBytes = int(unsafe.Sizeof(simd.Tap{}))
 
-// arenaBytes returns all the memory of a run, given that of the plan's buffers.
-func (e *engine) arenaBytes(n memoryNeeds, buffers int) int {
-	return buffers + n.workspace + n.tables + e.threads*(n.scratch+n.taps*tapBytes)
+// runBytes returns the memory that a run has to itself, given that of the plan's buffers.
+func (e *engine) runBytes(n memoryNeeds, buffers int) int {
+	return buffers + n.workspace + e.threads*(kernels.AlignUp(n.scratch)+kernels.AlignUp(n.taps*tapBytes))
 }
+
+// arenaBytes returns all the memory of a run: that too which it shares with others of its sizes.
+func (e *engine) arenaBytes(n memoryNeeds, buffers int) int { return e.runBytes(n, buffers) + n.tables }
 
 func (n memoryNeeds) and(m memoryNeeds) memoryNeeds {
 	return memoryNeeds{

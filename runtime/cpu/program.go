@@ -11,7 +11,6 @@ import (
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/bug"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/pool"
 	"github.com/kn/kn/kernels"
 )
 
@@ -25,7 +24,6 @@ type program struct {
 	units   []*unit
 	ports   portUse
 	owner   *backend.Owner
-	runs    *pool.Free[run] // the model's, since its programs take turns
 
 	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
 	constants [][]byte   // by buffer ID, for those that are read as they are
@@ -41,8 +39,10 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	if err != nil {
 		return nil, err
 	}
-	p := &program{engine: e, plan: plan, kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers))}
-	p.owner, p.runs = owner, backend.Shared[pool.Free[run]](owner)
+	p := &program{
+		engine: e, owner: owner, plan: plan,
+		kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers)),
+	}
 	p.units = findUnits(plan)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {

@@ -5,7 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/pace"
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
@@ -13,6 +14,7 @@ import (
 
 // A run is the memory of one call. It is reused by later calls, at any sizes.
 type run struct {
+	memory          []byte // each thread's scratch and taps, and then the arena
 	arena           []byte
 	placement       *kernels.Placement
 	workers         []worker
@@ -42,14 +44,24 @@ type worker struct {
 	_        [array.CacheLine]byte
 }
 
-func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
-	r := b.runs.Get()
-	defer b.runs.Put(r)
-	if err := r.reserve(ctx, b); err != nil {
+// Run keeps its state in the workspace, where the programs of a model take turns with it.
+func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
+	r, ok := w.State.(*run)
+	if !ok {
+		r = new(run)
+		w.State = r
+	}
+	if size, had := b.runBytes(b.needs, b.placement.Bytes), len(r.memory); size > had {
+		// There is some to spare for sizes that grow at every call, as a decoder's do.
+		if err := w.Grow(ctx, &r.memory, size, had+had/4, 0); err != nil {
+			return err
+		}
+	}
+	defer r.forget()
+	if err := r.divide(b); err != nil {
 		return err
 	}
 	r.placement, r.inputs, r.outputs, r.ctx = b.placement, inputs, outputs, ctx
-	defer r.forget()
 	b.team.running.Add(1)
 	defer b.team.running.Add(-1)
 	if log := trace.From(ctx); log != nil {
@@ -82,50 +94,39 @@ func (b *bound) runTask(t *task, r *run) error {
 	return nil
 }
 
-func (r *run) reserve(ctx context.Context, b *bound) (err error) {
-	if r.arena, err = b.atLeast(ctx, r.arena, b.placement.Bytes+b.needs.workspace); err != nil {
-		return err
-	}
+// divide gives out the run's memory as [engine.runBytes] has counted it.
+func (r *run) divide(b *bound) error {
 	if r.workers == nil {
 		r.workers = make([]worker, b.threads)
+	}
+	rest := r.memory
+	take := func(bytes int) []byte {
+		part := rest[:bytes:bytes]
+		rest = rest[kernels.AlignUp(bytes):]
+		return part
 	}
 	for i := range r.workers {
 		w := &r.workers[i]
 		if w.run == nil {
 			w.run, w.index, w.spender = r, i, w.spend
 		}
-		if w.scratch, err = b.atLeast(ctx, w.scratch, b.needs.scratch); err != nil {
-			return err
-		}
-		if len(w.taps) < b.needs.taps {
-			w.taps = make([]simd.Tap, b.needs.taps)
-		}
+		w.scratch, w.taps = take(b.needs.scratch), elem.As[simd.Tap](take(b.needs.taps*tapBytes))
 		if err := w.tiles.reserve(b.needs); err != nil {
 			return err
 		}
 	}
+	r.arena = rest
 	return nil
 }
 
-// atLeast grows memory with some to spare, for sizes that grow at every call, as a decoder's do.
-func (b *bound) atLeast(ctx context.Context, memory []byte, size int) ([]byte, error) {
-	if len(memory) >= size {
-		return memory, nil
-	}
-	if roomy := len(memory) + len(memory)/4; roomy > size && b.owner.CheckRun(b.ArenaBytes()+b.threads*(roomy-size)) == nil {
-		size = roomy
-	}
-	return pace.Allocate(ctx, size)
-}
-
-// forget lets go of the caller's memory.
+// forget lets go of the caller's memory, and of the parts of its own, which the next run may outgrow.
 func (r *run) forget() {
-	r.inputs, r.outputs, r.ctx = nil, nil, nil
+	r.inputs, r.outputs, r.ctx, r.arena = nil, nil, nil, nil
 	r.failure.Store(nil)
 	for i := range r.workers {
 		w := &r.workers[i]
 		w.gemm, w.window, w.tile, w.finish = simd.Gemm{}, simd.Window{}, simd.WinogradTile{}, simd.Finish{}
-		w.sparse = simd.SparseProduct{}
+		w.sparse, w.scratch, w.taps, w.bands = simd.SparseProduct{}, nil, nil, [2][]byte{}
 		clear(w.tiles.registers)
 	}
 }

@@ -110,7 +110,11 @@ func (b bound) ArenaBytes() int { return b.peak }
 
 func (bound) Release() {}
 
-func (b bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
+func (b bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
+	if err := w.Use(b.peak); err != nil {
+		return err
+	}
+	defer w.Discard(b.peak)
 	e := newEvaluator(ctx, b.sizes.Fork())
 	var source *ir.Source
 	err := ir.Try(func() {

@@ -129,7 +129,10 @@ func (b *bound) HostBytes() int { return b.staged }
 func (b *bound) Release() {
 	if e := b.program.engine; e.hold() == nil {
 		defer e.inUse.RUnlock()
-		// Destroying a graph fails only if the device has, and then the next run says so.
-		_ = b.program.dropReplays(func(key replayKey) bool { return key.bound == b })
+		e.mutex.Lock()
+		defer e.mutex.Unlock()
+		for l := range e.lanes {
+			_ = l.dropReplay(b) // fails only if the device has, and then the next run says so
+		}
 	}
 }

@@ -59,7 +59,7 @@ func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, erro
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{device: context, programs: map[*program]bool{}, options: ptx.Options{
+	e := &engine{device: context, programs: map[*program]bool{}, lanes: map[*lane]bool{}, options: ptx.Options{
 		Multiprocessors: devices[ordinal].Multiprocessors, SharedBytes: driver.DefaultSharedMemory,
 		Hopper: devices[ordinal].IsHopper() && d.Version() >= asm.HopperVersion, TF32: options.TF32, Pin: options.Pin,
 	}}
@@ -88,6 +88,7 @@ type engine struct {
 
 	mutex    sync.Mutex
 	programs map[*program]bool
+	lanes    map[*lane]bool
 }
 
 func (*engine) Name() string { return "cuda" }
@@ -113,6 +114,9 @@ func (e *engine) Close() error {
 	}
 	e.closed = true
 	var errs []error
+	for l := range e.lanes {
+		errs = append(errs, l.free())
+	}
 	for p := range e.programs {
 		errs = append(errs, p.free())
 	}

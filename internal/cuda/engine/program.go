@@ -21,12 +21,6 @@ type program struct {
 	engine *engine
 	plan   *kernels.Plan
 	steps  []step
-	// permits holds a token for each run in progress, and so bounds the lanes.
-	permits chan struct{}
-
-	mutex   sync.Mutex
-	idle    []*lane
-	replays map[replayKey]driver.Graph
 }
 
 type step struct {
@@ -45,10 +39,8 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	if err != nil {
 		return nil, err
 	}
-	p := &program{
-		engine: e, plan: plan, steps: make([]step, len(plan.Steps)),
-		permits: make(chan struct{}, maxLanes), replays: map[replayKey]driver.Graph{},
-	}
+	owner.BoundWorkspaces(maxLanes)
+	p := &program{engine: e, plan: plan, steps: make([]step, len(plan.Steps))}
 	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i], owner) }); err != nil {
 		return nil, errors.Join(err, p.free())
 	}
@@ -122,10 +114,7 @@ func (p *program) Close() error {
 
 // free is called once, when no run is in progress.
 func (p *program) free() error {
-	errs := []error{p.dropReplays(func(replayKey) bool { return true })}
-	for _, l := range p.idle {
-		errs = append(errs, l.free())
-	}
+	var errs []error
 	for _, s := range p.steps {
 		for _, release := range s.releases {
 			errs = append(errs, release())

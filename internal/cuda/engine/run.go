@@ -15,18 +15,17 @@ import (
 // device. Queued work cannot be taken back, and neither can any part of a graph.
 var mostUninterrupted = float64(1 << 38)
 
-func (b *bound) Run(ctx context.Context, inputs, outputs [][]byte) error {
+func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
 	p := b.program
 	if err := p.engine.hold(); err != nil {
 		return err
 	}
 	defer p.engine.inUse.RUnlock()
-	l, err := p.borrow(ctx)
+	l, err := p.engine.laneOf(w)
 	if err != nil {
 		return err
 	}
-	defer p.giveBack(l)
-	if err := p.reserve(l, b.bytes, b.staged); err != nil {
+	if err := l.reserve(w, b.bytes, b.staged); err != nil {
 		return err
 	}
 	r := run{b, l, inputs, outputs}
@@ -110,10 +109,10 @@ func (r run) capture() (driver.Graph, error) {
 // graph returns the graph for this lane, capturing it if there is none. It is zero if the driver has refused.
 // A graph only saves time, and whatever else made the capture fail will make the launches fail too.
 func (r run) graph() driver.Graph {
-	p, key := r.bound.program, replayKey{r.bound, r.lane}
-	p.mutex.Lock()
-	graph, captured := p.replays[key]
-	p.mutex.Unlock()
+	e := r.lane.engine
+	e.mutex.Lock()
+	graph, captured := r.lane.replays[r.bound]
+	e.mutex.Unlock()
 	if captured || r.bound.uncapturable.Load() {
 		return graph
 	}
@@ -122,9 +121,9 @@ func (r run) graph() driver.Graph {
 		r.bound.uncapturable.Store(true)
 		return 0
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	p.replays[key] = graph
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	r.lane.replays[r.bound] = graph
 	return graph
 }
 

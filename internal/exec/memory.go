@@ -1,0 +1,127 @@
+package exec
+
+import (
+	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/pace"
+)
+
+// A buffer describes the memory that the workspace has for a slot. That is kept from one run, or one trip of a loop,
+// to the next.
+type buffer struct {
+	dims   []int
+	needed int // the most that this run has asked of it
+}
+
+// A tally is the most that a run has counted for one purpose, as needed and as used.
+type tally struct{ needed, used int }
+
+// admit waits until the model has the memory that the run is expected to need, and takes a workspace.
+func (f *frame) admit(inputs []array.Array) (err error) {
+	if f.expected, err = f.forecast(inputs); err != nil {
+		return err
+	}
+	copies := f.bytesToCopy(inputs)
+	least, most := f.expected.least+copies, f.expected.most+copies+int(f.unforeseen.Load())
+	if f.workspace, err = f.owner.Admit(f.ctx, least, most); err != nil {
+		return err
+	}
+	if lacking := len(f.buffers) - len(f.workspace.Buffers); lacking > 0 { // it is new, or was another variant's
+		f.workspace.Buffers = append(f.workspace.Buffers, make([][]byte, lacking)...)
+	}
+	return nil
+}
+
+// release gives back the workspace, if the run has one.
+func (f *frame) release() {
+	if f.workspace == nil {
+		return
+	}
+	f.learn(f.workspace.Needed() - f.copies.needed - f.expected.most)
+	f.workspace.Release()
+	f.workspace, f.arena, f.copies, f.delivered = nil, 0, tally{}, tally{}
+	for i := range f.buffers {
+		f.buffers[i].needed = 0
+	}
+}
+
+// learn notes what a run has needed beyond its forecast, and later runs ask for as much at their start. Otherwise they
+// would fill the limit between them, and fail when their data asks for a little more. One large run is soon forgotten.
+func (e *Executable) learn(unforeseen int) {
+	const kept, of = 7, 8
+	before := e.unforeseen.Load()
+	if now := max(int64(unforeseen), before*kept/of); now != before {
+		e.unforeseen.Store(now)
+	}
+}
+
+// need counts memory that the run uses again and again, of which it has counted so much already.
+func (f *frame) need(counted *int, bytes int) error {
+	if bytes <= *counted {
+		return nil
+	}
+	err := f.workspace.Need(bytes - *counted)
+	if err == nil {
+		*counted = bytes
+	}
+	return err
+}
+
+// use is like need, for memory that is not kept in the workspace.
+func (f *frame) use(t *tally, bytes int) error {
+	if bytes <= t.used {
+		return nil
+	}
+	err := f.need(&t.needed, bytes)
+	if err == nil {
+		err = f.workspace.Use(bytes - t.used)
+	}
+	if err == nil {
+		t.used = bytes
+	}
+	return err
+}
+
+// reserve returns size bytes of a slot's memory, and keeps what the first of them hold.
+func (f *frame) reserve(slot, size, carried int) ([]byte, error) {
+	memory := &f.workspace.Buffers[slot]
+	err := f.need(&f.buffers[slot].needed, size)
+	if err == nil && size > len(*memory) { // a run that begins again knows how large it gets
+		err = f.workspace.Grow(f.ctx, memory, f.buffers[slot].needed, 2*len(*memory), carried)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return (*memory)[:size:size], nil
+}
+
+// hold returns a copy of v in the memory of a slot.
+func (f *frame) hold(slot int, v value) (value, error) {
+	memory, err := f.reserve(slot, len(v.data), 0)
+	if err != nil {
+		return value{}, err
+	}
+	b := &f.buffers[slot]
+	b.dims = append(b.dims[:0], v.dims...)
+	return value{memory, b.dims}, pace.CopyBytes(f.ctx, memory, v.data)
+}
+
+// place finds memory for a value that is about to be computed: the caller's, if it is a dense output.
+func (f *frame) place(slot, size int, dims []int) ([]byte, error) {
+	if i := f.uses[slot].output; i >= 0 {
+		if !f.results[i].DType.Valid() {
+			if err := f.workspace.Use(size); err != nil {
+				return nil, err
+			}
+		}
+		if err := f.prepareOutput(i, dims); err != nil {
+			return nil, err
+		}
+		if f.results[i].IsDense() {
+			f.values[slot] = value{f.results[i].Bytes(), dims}
+			return f.values[slot].data, nil
+		}
+	}
+	memory, err := f.reserve(slot, size, 0)
+	f.values[slot] = value{memory, dims}
+	return memory, err
+}
