@@ -101,7 +101,7 @@ func gather(system, arch, version string) ([]file, error) {
 		}
 		return nil
 	}
-	if err := add(".", "", "LICENSE", "README.md", "docs/*.md", "docs/*.svg", "docs/*.png"); err != nil {
+	if err := add(".", "", "LICENSE", "README.md", "CHANGELOG.md", "docs/*.md", "docs/*.svg", "docs/*.png"); err != nil {
 		return nil, err
 	}
 	// The licences of the code that is linked in ask for their text to go with a binary.
