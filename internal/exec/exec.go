@@ -111,7 +111,13 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 }
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.
-func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) (err error) {
+func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) error {
+	return e.run(ctx, inputs, outputs, func(error) bool { return false })
+}
+
+// run tries again after a refusal if makeRoom reports that it has let go of weights. The caller could not do that:
+// by then the outputs may have been written over the inputs, of which only the frame has copies.
+func (e *Executable) run(ctx context.Context, inputs, outputs []array.Array, makeRoom func(refusal error) bool) (err error) {
 	defer bug.Catch(&err)
 	if err := ctx.Err(); err != nil {
 		return err
@@ -124,10 +130,20 @@ func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) (er
 	if err := f.takeArguments(inputs, outputs); err != nil {
 		return err
 	}
-	if err := f.admit(inputs); err != nil {
-		return err
+	if err = f.attempt(inputs); err != nil && makeRoom(err) {
+		err = f.attempt(inputs)
 	}
-	if err = f.compute(inputs); err != nil && f.workspace.Shed() {
+	return err
+}
+
+func (f *frame) attempt(inputs []array.Array) error {
+	if f.workspace == nil {
+		if err := f.admit(inputs); err != nil {
+			return err
+		}
+	}
+	err := f.compute(inputs)
+	if err != nil && f.workspace.Shed() {
 		err = f.compute(inputs)
 	}
 	return err

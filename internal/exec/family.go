@@ -105,10 +105,7 @@ func (f *Family) Run(ctx context.Context, overridden []int, inputs, outputs []ar
 		return err
 	}
 	defer f.release(m)
-	if err = m.Run(ctx, inputs, outputs); err != nil && f.makeRoom(err, m) {
-		err = m.Run(ctx, inputs, outputs)
-	}
-	return err
+	return m.run(ctx, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
 }
 
 // makeRoom lets go of every variant but one, which may be nil, if their weights may be the cause of a refusal.

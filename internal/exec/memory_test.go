@@ -259,6 +259,31 @@ func TestOtherVariantsMakeWay(t *testing.T) {
 	}
 }
 
+func TestARunThatBeginsAgainSeesItsInputsAsTheyWere(t *testing.T) {
+	const n = memoryLimit / 4 / 5
+	file := onnxtest.New(17)
+	next := file.Op("Add", file.Input("state", dtype.I64, 1), []int{1})
+	rows, choice := file.Op("ConstantOfShape", next, onnxtest.Attrs{"value": tensor.Of([]int64{0})}), file.Input("c", dtype.Bool)
+	branch := func(value float32, axes ...int) *onnxtest.Model {
+		b := file.Subgraph()
+		return b.Output(b.Op("Unsqueeze", b.Op("Gather", b.Const(tensor.Of(slices.Repeat([]float32{value}, n))), rows), axes))
+	}
+	file.Output(next).Output(file.Op("If", choice, onnxtest.Attrs{"then_branch": branch(1, 0), "else_branch": branch(2, 0, 1)}))
+	m, err := kn.OpenFS(file.FS(), onnxtest.File, kn.WithLimits(limits.Set{MemoryBytes: 4 * n * 9 / 2}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Close()
+	// The last run has written its state when it finds that it needs the room of the other variant.
+	for i, first := range []int64{0, n * 4 / 10} {
+		state := []int64{first}
+		in := kn.Tensors{"state": tensor.Of(state), "c": tensor.Scalar(i == 0)}
+		if err := m.RunInto(t.Context(), in, kn.Tensors{next: in["state"]}); err != nil || state[0] != first+1 {
+			t.Errorf("the state went from %d to %d, with the error %v", first, state[0], err)
+		}
+	}
+}
+
 // BenchmarkLeastRun is what a run costs beside its kernels.
 func BenchmarkLeastRun(b *testing.B) {
 	m, err := kn.Compile(sized(inOneStage))
