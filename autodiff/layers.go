@@ -25,7 +25,7 @@ func (s step) conv(op ir.Conv) rule {
 		x, filters, w := s.node.Args[0], s.node.Args[1], op.Window
 		if operand == 0 {
 			w.After = overhang(w, x.Shape[2:], g.Shape[2:])
-			return s.Apply(ir.ConvTranspose{Window: w, Groups: op.Groups}, g, s.Cast(filters, g.DType))
+			return s.Apply(ir.ConvTranspose{Window: w, Groups: op.Groups, FiniteFilters: true}, g, s.Cast(filters, g.DType))
 		}
 		// A convolution of x by g would need g's sizes to be fixed, so this is a product with the windows written out.
 		groups, batch, positions := shape.Fixed(op.Groups), g.Shape[0], g.Shape[2:].Count()
@@ -69,6 +69,9 @@ func (s step) pool(op ir.Pool, x *ir.Value) *ir.Value {
 		return s.Reduce(elem.ReduceMax, s.windows(w, x, math.Inf(-1)), 2)
 	}
 	sums := s.Reduce(elem.ReduceSum, s.windows(w, x, 0), 2)
+	if op.Kind == ir.SumPool {
+		return sums
+	}
 	counted := ir.WithRank(x.Shape[2:], x.Rank())
 	if op.Kind == ir.PaddedAveragePool {
 		for i := range w.Kernel {

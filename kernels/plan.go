@@ -68,6 +68,26 @@ type Step struct {
 	Source   *ir.Source
 }
 
+// HeadType returns the type of what Op computes, before the epilogue.
+func (s *Step) HeadType() dtype.Type {
+	switch op := s.Op.(type) {
+	case ir.MatMul:
+		return op.Result
+	case ir.Conv:
+		return op.Result
+	case ir.Normalize:
+		return op.ResultType(s.Args[0].DType)
+	case ir.Softmax, ir.Pool:
+		return s.Args[0].DType
+	case ir.Reduce:
+		if op.Op.IsIndex() {
+			return dtype.I64
+		}
+		return s.Args[0].DType
+	}
+	return s.Out.DType
+}
+
 // Views returns all that the step reads, and then Out.
 func (s *Step) Views() []View {
 	views := make([]View, 0, len(s.Args)+len(s.Operands)+1)

@@ -28,6 +28,7 @@ func Target() backend.Target {
 			}
 			return false
 		},
-		Widens: true,
+		Widens:       true,
+		SkipsPadding: true,
 	}
 }

@@ -1,7 +1,6 @@
 package optimizer
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kn/kn/internal/backend"
@@ -22,7 +21,7 @@ func matchAttention(m *matcher, r *ir.Rewriter, result *ir.Value) (ir.Op, []*ir.
 	const maxVisits = 24
 	weights, v := m.activationProduct(result)
 	s := (&scoreMatcher{m, r, maxVisits}).weights(weights)
-	if s == nil || math.IsNaN(s.Scale) || math.IsInf(s.Scale, 0) {
+	if s == nil || !isModerate(s.Scale) {
 		return nil, nil
 	}
 	args := []*ir.Value{s.q, s.k, r.New(v)}
@@ -85,7 +84,8 @@ func (m *scoreMatcher) logits(v *ir.Value) *scores {
 			return nil
 		}
 		if s.Scale *= scale; s.mask != nil {
-			s.mask = m.r.Mul(s.mask, m.r.Like(s.mask, scale))
+			mask := m.r.Cast(s.mask, elem.Computed(v.DType))
+			s.mask = m.r.Cast(m.r.Mul(mask, m.r.Like(mask, scale)), v.DType)
 		}
 		return s
 	}

@@ -21,6 +21,14 @@ var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
 
 // fold returns the constant that a new node computes, or nil if it has none or that would cost memory.
 func (s simplifier) fold(n *ir.Node) *ir.Value {
+	if mayRound(n) {
+		return nil
+	}
+	return s.foldRounded(n)
+}
+
+// foldRounded is fold for a node whose readers all take its result rounded.
+func (s simplifier) foldRounded(n *ir.Node) *ir.Value {
 	b := s.b
 	if _, ok := n.Op.(ir.Reduce); ok && n.Args[0].Data() == nil && elements(n.Results[0]) <= smallConstant {
 		// The operand may be too large to fold, while its sums are not.
@@ -93,12 +101,12 @@ func foldable(n *ir.Node) bool {
 }
 
 // derivable returns data that computes v whenever it is loaded, if a few nodes make it from constants, and none of
-// them is far larger than those. Otherwise it returns nil.
+// them is far larger than those. Otherwise it returns nil. Only the last arithmetic may round to f16 or bf16.
 func derivable(v *ir.Value) *ir.Data {
 	const maxGrowth = 4 // in elements; it allows for packed nibbles and for padding
 	budget, stored, largest := 2*maxLoads, 0, 0
-	var visit func(v *ir.Value) *ir.Data
-	visit = func(v *ir.Value) *ir.Data {
+	var visit func(v *ir.Value, isLast bool) *ir.Data
+	visit = func(v *ir.Value, isLast bool) *ir.Data {
 		n := v.Node
 		if v.Data() != nil {
 			stored = max(stored, elements(v))
@@ -110,16 +118,19 @@ func derivable(v *ir.Value) *ir.Data {
 		if budget--; budget < 0 || isMatMul || isConv || n.MayFault() || !isBroadcast && !foldable(n) || elements(v) < 0 {
 			return nil
 		}
+		if mayRound(n) && !isLast {
+			return nil
+		}
 		largest = max(largest, elements(v))
 		operands := make([]*ir.Data, len(n.Args))
 		for i, arg := range n.Args {
-			if operands[i] = visit(arg); operands[i] == nil {
+			if operands[i] = visit(arg, isLast && onlyMoves(n)); operands[i] == nil {
 				return nil
 			}
 		}
 		return shared(n.Op, n.Args, derive(n.Op, v.Type, ir.TypesOf(n.Args), operands))
 	}
-	if data := visit(v); largest <= max(smallConstant, maxGrowth*stored) {
+	if data := visit(v, true); largest <= max(smallConstant, maxGrowth*stored) {
 		return data
 	}
 	return nil

@@ -52,7 +52,7 @@ func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
 			gr.members, groups[n] = append(gr.members, n), gr
 		} else if gr != nil && heads[n] == n {
 			from, to := n.Results[0].DType, gr.members[0].Results[0].DType
-			if from == to || target.EpiloguesCast && from.Size() == to.Size() {
+			if from == to || target.EpiloguesCast != nil && target.EpiloguesCast(from, to) {
 				gr.head = n
 			}
 		}

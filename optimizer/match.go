@@ -2,6 +2,7 @@ package optimizer
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/backend"
@@ -25,6 +26,11 @@ func opOf[T ir.Op](v *ir.Value) (op T, ok bool) {
 		op, ok = v.Node.Op.(T)
 	}
 	return op, ok
+}
+
+// has reports whether a node of g applies a T.
+func has[T ir.Op](g *ir.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { _, ok := n.Op.(T); return ok })
 }
 
 func isOp(n *ir.Node, op elem.BinaryOp) bool {
@@ -64,11 +70,15 @@ func number(v *ir.Value) (float64, bool) {
 	if v == nil || !v.DType.IsFloat() {
 		return 0, false
 	}
-	s, ok := v.Uniform()
-	if !ok {
-		return 0, false
+	if s, ok := v.Uniform(); ok {
+		return s.Float(), true
 	}
-	return s.Float(), true
+	if v = unbroadcast(v); elem.IsHalf(v.DType) && elements(v) == 1 { // folding waits until it is known whether v rounds
+		if data := derivable(v); data != nil {
+			return ir.Must(data.Load()).At(0).Float(), true
+		}
+	}
+	return 0, false
 }
 
 // near reports whether got is want, give or take a few roundings to type t.
@@ -112,7 +122,12 @@ func (m *matcher) operands(v *ir.Value, op elem.BinaryOp) (x, y *ir.Value) {
 	return args[0], args[1]
 }
 
-// factors writes v as a number times other values. It looks into products that nothing else reads.
+// isModerate reports whether a factor can be applied at another point without making ordinary data overflow or vanish.
+func isModerate(factor float64) bool {
+	return math.Abs(factor) <= maxScale && math.Abs(factor) >= 1.0/maxScale
+}
+
+// factors writes v as a moderate number times other values. It looks into products that nothing else reads.
 func (m *matcher) factors(v *ir.Value) (coefficient float64, values []*ir.Value) {
 	const maxOpened = 6
 	coefficient = 1
@@ -122,11 +137,11 @@ func (m *matcher) factors(v *ir.Value) (coefficient float64, values []*ir.Value)
 		work = work[1:]
 		op, _ := opOf[ir.Binary](f)
 		mayOpen := opened < maxOpened && (f == v || m.private(f))
-		if c, ok := number(f); ok {
+		if c, ok := number(f); ok && isModerate(coefficient*c) {
 			coefficient *= c
 		} else if mayOpen && op.Op == elem.Mul {
 			work, opened = append(work, m.open(f)...), opened+1
-		} else if divisor, ok := divisorOf(f); mayOpen && ok {
+		} else if divisor, ok := divisorOf(f); mayOpen && ok && isModerate(coefficient/divisor) {
 			coefficient /= divisor
 			work, opened = append(work, m.open(f)[0]), opened+1
 		} else {

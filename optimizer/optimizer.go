@@ -1,7 +1,8 @@
 // Package optimizer rewrites a graph into an equivalent one that a backend runs faster.
 //
 // kn.Compile calls it; call it yourself only to look at the result. The rewrites keep integer results exactly.
-// Float results may change in their last bits, as sums are regrouped and roundings skipped.
+// Elementwise float arithmetic keeps its steps. Sums, and functions such as softmax and GELU, may change in their
+// last bits.
 package optimizer
 
 import (
@@ -24,6 +25,7 @@ type pass struct {
 // A rewrite never changes a value that something else reads: it builds a replacement, and the old nodes go if they
 // are left unused. So counting readers decides whether a rewrite pays, and never whether it is right.
 var passes = []pass{
+	{name: "mark finite filters", run: markFiniteFilters},
 	{name: "inline", run: inline, required: true},
 	{name: "simplify", run: simplify},
 	{name: "deduplicate", run: deduplicate},
@@ -31,14 +33,16 @@ var passes = []pass{
 	{name: "recognise row operations", run: recogniseRows},
 	{name: "recognise attention", run: recogniseAttention},
 	{name: "hoist over reshapes", run: hoistOverReshapes},
-	{name: "merge affine chains", run: mergeAffine},
+	{name: "merge integer chains", run: mergeIntegerChains},
 	{name: "merge clamps", run: mergeClamps},
-	{name: "scale weights", run: scaleWeights},
+	{name: "fold batch norms", run: foldBatchNorms},
 	{name: "derive weights", run: deriveWeights},
 	{name: "merge projections", run: mergeProjections},
+	{name: "postpone rounding", run: postponeRounding, required: true},
 	{name: "widen", run: widen, required: true},
 	{name: "simplify", run: simplify},
 	{name: "deduplicate", run: deduplicate},
+	{name: "spell out padding", run: spellOutPadding, required: true},
 	{name: "hoist broadcasts", run: hoistBroadcasts},
 	{name: "fuse", run: fuse},
 	{name: "prune", run: prune, required: true},

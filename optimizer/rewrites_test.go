@@ -89,17 +89,18 @@ func TestLargeConstantsAreDerivedWhenLoaded(t *testing.T) {
 }
 
 func TestAffineChains(t *testing.T) {
+	integers := func(s *sketch, dims ...int) graph.Value { return s.Cast(s.times(s.weight(dims...), 50), dtype.I32) }
 	check(t,
-		rewrite{"numbers", func(s *sketch) graph.Value { return s.plus(s.times(s.Sub(s.times(s.in(9), 3), s.number(1)), 0.7), 2) }, "mul+add"},
+		rewrite{"floats keep their steps", func(s *sketch) graph.Value {
+			return s.plus(s.Div(s.Sub(s.times(s.in(9), 3), s.number(1)), s.number(0.7)), 2)
+		}, "mul+sub+div+add"},
+		rewrite{"a division that is an exact product", func(s *sketch) graph.Value { return s.Div(s.in(9), s.number(4)) }, "mul"},
 		rewrite{"integers", func(s *sketch) graph.Value {
 			return s.times(s.plus(s.times(s.given(tensor.Of([]int8{-128, 3, 127})), 77), 100), 5)
 		}, "mul+add"},
-		rewrite{"a row and a column", func(s *sketch) graph.Value { return s.Add(s.Add(s.in(4, 4), s.weight(4)), s.weight(4, 1)) }, "add+add"},
-		rewrite{"rounding by a large shift", func(s *sketch) graph.Value { return s.plus(s.plus(s.in(9), 0x1.8p23), -0x1.8p23) }, "add+add"},
-		rewrite{"scales whose product underflows", func(s *sketch) graph.Value {
-			return s.times(s.times(s.given(tensor.Of([]float32{float32(math.Inf(1))})), 1e-30), 1e-30)
-		}, "mul+mul"},
-		rewrite{"before a floor", func(s *sketch) graph.Value { return s.Floor(s.times(s.times(s.in(9), 3), 1.0/3)) }, "mul+mul+floor"},
+		rewrite{"a row and a column", func(s *sketch) graph.Value {
+			return s.Add(s.Add(s.given(s.draw(4, 4).Cast(dtype.I32)), integers(s, 4)), integers(s, 4, 1))
+		}, "add+add"},
 	)
 }
 
@@ -123,7 +124,8 @@ func TestClampChains(t *testing.T) {
 	)
 }
 
-func TestScaleWeights(t *testing.T) {
+func TestFoldBatchNorms(t *testing.T) {
+	product := func(s *sketch) graph.Value { return s.MatMul(s.in(4, 4), s.weight(4, 4)) }
 	scaledConv := func(dims ...int) func(*sketch) graph.Value {
 		return func(s *sketch) graph.Value {
 			y := s.Conv(s.in(2, 4, 4, 4), s.weight(4, 2, 1, 1), graph.ConvOptions{Groups: 2, Bias: s.weight(4)})
@@ -135,6 +137,24 @@ func TestScaleWeights(t *testing.T) {
 		rewrite{"along the width", scaledConv(4), "conv+add+mul+add"},
 		rewrite{"columns", func(s *sketch) graph.Value { return s.Mul(s.MatMul(s.in(4, 4), s.weight(4, 4)), s.weight(4)) }, "matmul"},
 		rewrite{"rows", func(s *sketch) graph.Value { return s.Mul(s.MatMul(s.in(4, 4), s.weight(4, 4)), s.weight(4, 1)) }, "matmul+mul"},
+		rewrite{"a mean and a deviation", func(s *sketch) graph.Value {
+			return s.Add(s.Div(s.Sub(product(s), s.weight(4)), s.plus(s.weight(4), 3)), s.weight(4))
+		}, "matmul+add"},
+		rewrite{"an epsilon after a shift", func(s *sketch) graph.Value {
+			y := s.MatMul(s.given(tensor.Zeros(dtype.F32, 4, 4)), s.weight(4, 4))
+			return s.Log(s.plus(s.times(s.plus(s.plus(y, -1), 1), 0.5), 1e-8))
+		}, "matmul+add+log"},
+		rewrite{"one column counts", func(s *sketch) graph.Value {
+			w := s.Concat(1, s.weight(41, 3), s.Broadcast(s.number(1), shape.Of(41, 1)))
+			return s.Div(s.MatMul(s.in(4, 41), w), s.number(41))
+		}, "matmul+div"},
+		rewrite{"rounding by a large shift", func(s *sketch) graph.Value {
+			return s.plus(s.plus(product(s), 0x1.8p23), -0x1.8p23)
+		}, "matmul+add+add"},
+		rewrite{"scales whose product underflows", func(s *sketch) graph.Value {
+			y := s.MatMul(s.given(tensor.Of([]float32{float32(math.Inf(1)), 0, 0, 0}, 1, 4)), s.weight(4, 4))
+			return s.times(s.times(y, 1e-30), 1e-30)
+		}, "matmul+mul"},
 		rewrite{"weights that are used twice", func(s *sketch) graph.Value {
 			w := s.weight(4, 4)
 			return s.MatMul(s.times(s.MatMul(s.in(4, 4), w), 0.3), w)

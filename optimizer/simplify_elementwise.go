@@ -23,10 +23,11 @@ func (s simplifier) identity(n *ir.Node) *ir.Value {
 			return n.Args[2-condition.Int()]
 		}
 	case ir.Cast:
-		if op.To == x.DType {
+		if op.To == x.DType && (op.Loose || isRounded(x)) {
 			return x
 		}
-		if _, ok := opOf[ir.Cast](x); ok && castsMerge(x.Node.Args[0].DType, x.DType, op.To) {
+		if inner, ok := opOf[ir.Cast](x); ok && (inner.Loose || !isHalf(x) || isRounded(x.Node.Args[0])) &&
+			castsMerge(x.Node.Args[0].DType, x.DType, op.To) {
 			return s.apply(op, x.Node.Args[0])
 		}
 	case ir.BitCast:
@@ -35,6 +36,15 @@ func (s simplifier) identity(n *ir.Node) *ir.Value {
 		}
 	}
 	return nil
+}
+
+// isRounded reports whether v is sure to hold no more bits than its type has.
+func isRounded(v *ir.Value) bool {
+	switch v.Node.Op.(type) {
+	case ir.Input, ir.Constant, ir.Cast:
+		return !mayRound(v.Node)
+	}
+	return !isHalf(v)
 }
 
 // castsMerge reports whether casting from a to b to c is always the same as casting from a to c.
@@ -62,7 +72,7 @@ func (s simplifier) withUniform(op elem.BinaryOp, x, y *ir.Value) *ir.Value {
 		return x
 	case op == elem.Pow && is(2):
 		return s.apply(ir.Binary{Op: elem.Mul}, x, x)
-	case op == elem.Pow && is(3) && !elem.IsHalf(x.DType):
+	case op == elem.Pow && is(3):
 		return s.apply(ir.Binary{Op: elem.Mul}, s.apply(ir.Binary{Op: elem.Mul}, x, x), x)
 	case op == elem.Div && x.DType.IsFloat() && hasExactReciprocal(c):
 		return s.apply(ir.Binary{Op: elem.Mul}, x, s.b.Broadcast(s.b.Like(x, 1/c.Float()), x.Shape))

@@ -9,31 +9,22 @@ import (
 )
 
 // widen gives a target that asks for it operands of the type that it computes in. See backend.Target.Widens.
-// What then follows a widened node stays in f32 too, and so skips the roundings on the way to the next one.
 func widen(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.Widens {
 		return g
 	}
-	w := widener{target: target, exact: needsExactness(g), unrounded: map[*ir.Value]*ir.Value{}}
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
-		w.Rewriter = r
-		wide := w.node(old, args)
-		if wide == nil {
-			return nil
+		wide := (&widener{r, target}).node(old, args)
+		if wide == nil || wide.DType == old.Results[0].DType {
+			return just(wide)
 		}
-		v := r.Cast(wide, old.Results[0].DType)
-		if v != wide && !w.exact[old.Results[0].ID] {
-			w.unrounded[v] = wide
-		}
-		return just(v)
+		return just(r.StrictCast(wide, old.Results[0].DType))
 	})
 }
 
 type widener struct {
 	*ir.Rewriter
-	target    backend.Target
-	exact     []bool
-	unrounded map[*ir.Value]*ir.Value // from a new f16 or bf16 value to the f32 that it was rounded from
+	target backend.Target
 }
 
 // node returns the result of a node in its computed type, or nil to leave the node as it is.
@@ -46,32 +37,20 @@ func (w *widener) node(old *ir.Node, args []*ir.Value) *ir.Value {
 		op.Result = elem.Computed(op.Result)
 		return w.Apply(op, w.factors(old, args, op.Result, 1, 1)...)
 	case ir.Pool, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Softmax, ir.Normalize, ir.Attention:
-	case ir.Unary, ir.Binary, ir.Activation, ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice:
-		follows := false
-		for _, arg := range args {
-			follows = follows || w.unrounded[arg] != nil
+		for i, arg := range args {
+			args[i] = castBeforeBroadcast(&w.Builder, arg, elem.Computed(arg.DType))
 		}
-		if !follows {
-			return nil
-		}
-	default:
-		return nil
+		return w.Apply(op, args...)
 	}
-	for i, arg := range args {
-		args[i] = w.cast(arg, elem.Computed(arg.DType))
-	}
-	return w.Apply(old.Op, args...)
+	return nil
 }
 
-// cast comes before any broadcast, so that a mask is not written out for every head.
-func (w *widener) cast(v *ir.Value, to dtype.Type) *ir.Value {
-	if wide := w.unrounded[v]; wide != nil {
-		v = wide
-	}
+// castBeforeBroadcast converts v before it is repeated, so that a mask is not written out for every head.
+func castBeforeBroadcast(b *ir.Builder, v *ir.Value, to dtype.Type) *ir.Value {
 	if v.DType == to {
 		return v
 	}
-	return loosely(&w.Builder, w.Cast(unbroadcast(v), to), v.Shape)
+	return loosely(b, b.Cast(unbroadcast(v), to), v.Shape)
 }
 
 // factors returns the operands of a matmul or a convolution, which are summed along the given axes.
@@ -92,12 +71,12 @@ func (w *widener) factors(old *ir.Node, args []*ir.Value, result dtype.Type, xAx
 	staysNarrow := to == dtype.F32 && elem.IsHalf(weights.DType) || to == dtype.I16 && weights.DType.IsInt()
 	switch {
 	case weights.Data() == nil:
-		weights = w.cast(weights, to)
+		weights = castBeforeBroadcast(&w.Builder, weights, to)
 	case weights.DType != to && (!narrow || !staysNarrow):
 		// Folding would not make the wide form a constant, but the backend keeps only what it packs.
 		weights = w.Apply(ir.Constant{Data: derivable(w.Cast(weights, to))})
 	}
-	return []*ir.Value{w.cast(x, to), weights}
+	return []*ir.Value{castBeforeBroadcast(&w.Builder, x, to), weights}
 }
 
 func (w *widener) padEnd(v *ir.Value, axis int, amount shape.Size) *ir.Value {

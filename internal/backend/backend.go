@@ -5,6 +5,7 @@ package backend
 import (
 	"context"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/opaque"
@@ -17,7 +18,7 @@ type Target struct {
 	Keeps func(n *ir.Node) bool
 	// Fuses says that the backend runs ir.Fused nodes, with ir.Activation instructions on the types that it keeps.
 	Fuses bool
-	// TakesEpilogue reports whether a node can be the head of an ir.Fused node whose result is of the head's type.
+	// TakesEpilogue reports whether a node can be the head of an ir.Fused node.
 	TakesEpilogue func(head *ir.Node) bool
 	// Widens asks for the operands of every node that does more than move or map elements to be cast first: f16 and
 	// bf16 to f32, and those of a matmul or a convolution to its result type.
@@ -26,8 +27,13 @@ type Target struct {
 	// weights then stay f16 or bf16. If it sums integers of up to 16 bits in i32, its operands are i16 (or constant
 	// bytes), and are padded so that the axis that is summed has an even size.
 	TakesNarrow func(n *ir.Node) bool
-	// EpiloguesCast lets the result of an epilogue be of another type than its head's, if that is as wide.
-	EpiloguesCast bool
+	// RoundsFactors asks for the factors of an f16 or bf16 matmul, convolution or attention in that type, as tensor
+	// cores need them, even where they were computed in f32. The sums, and attention's mask, may still be f32.
+	RoundsFactors bool
+	// SkipsPadding says that a depthwise convolution may leave out the products with its padding.
+	SkipsPadding bool
+	// EpiloguesCast, unless nil, reports whether the result of an epilogue can be of another type than its head's.
+	EpiloguesCast func(head, result dtype.Type) bool
 	// OnlyLower asks for just the rewrites without which the backend cannot run a graph.
 	OnlyLower bool
 	// MayFold, unless nil, is asked before a constant of so many bytes is computed and held.

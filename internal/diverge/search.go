@@ -9,6 +9,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/runtime/ref"
 )
@@ -32,9 +33,27 @@ func (on Target) Label(name string) string {
 
 func (on Target) String() string { return on.Label(on.Backend.Name()) }
 
+// An optimizing engine is the reference, made to accept every rewrite. That tests the optimizer by itself.
+type optimizing struct{ backend.Engine }
+
+func (optimizing) Target() backend.Target {
+	keeps := func(n *ir.Node) bool {
+		switch n.Op.(type) {
+		case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+			return true
+		}
+		return false
+	}
+	return backend.Target{Keeps: keeps, Fuses: true, TakesEpilogue: func(*ir.Node) bool { return true }}
+}
+
 // With compiles g, uses the model and closes it.
 func (on Target) With(g *graph.Graph, use func(*kn.Model) error, options ...kn.Option) error {
-	options = append(slices.Clip(options), kn.WithBackend(on.Backend))
+	b := on.Backend
+	if engine := backend.EngineOf(b); on.Optimized && engine != nil && engine.Target().OnlyLower {
+		b = backend.New(optimizing{engine})
+	}
+	options = append(slices.Clip(options), kn.WithBackend(b))
 	if !on.Optimized {
 		options = append(options, kn.WithoutOptimization())
 	}

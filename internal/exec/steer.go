@@ -17,7 +17,7 @@ func steer(options Options, memoryLimit int) steered {
 
 func (s steered) Target() backend.Target {
 	target := s.Engine.Target()
-	target.OnlyLower = s.onlyLower
+	target.OnlyLower = target.OnlyLower || s.onlyLower
 	target.MayFold = func(bytes int) bool {
 		if bytes > *s.room {
 			return false

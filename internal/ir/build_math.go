@@ -48,12 +48,20 @@ func (b *Builder) Clamp(x, lo, hi *Value) *Value {
 // Relu returns max(x, 0).
 func (b *Builder) Relu(x *Value) *Value { return b.Clamp(x, b.Like(x, 0), nil) }
 
-// Cast converts values.
+// Cast converts values. To f16 or bf16 it is loose: see [Cast].
 func (b *Builder) Cast(x *Value, to dtype.Type) *Value {
 	if x.DType == to {
 		return x
 	}
-	return b.Apply(Cast{to}, x)
+	return b.Apply(Cast{To: to, Loose: elem.IsHalf(to)}, x)
+}
+
+// StrictCast is the cast that a model asks for. To f16 or bf16 it always rounds, even if x has that type already.
+func (b *Builder) StrictCast(x *Value, to dtype.Type) *Value {
+	if !elem.IsHalf(to) {
+		return b.Cast(x, to)
+	}
+	return b.Apply(Cast{To: to}, x)
 }
 
 // Reduce combines along the given axes, which leave the shape. No axes means none.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/elem"
 )
 
@@ -92,6 +93,8 @@ func (op Softmax) Body(b *Builder, args []*Value) []*Value {
 type Normalize struct {
 	Center  bool
 	Epsilon float64
+	// Wide leaves the result of an f16 or bf16 operand in f32.
+	Wide bool
 }
 
 func (op Normalize) String() string {
@@ -102,10 +105,22 @@ func (op Normalize) String() string {
 }
 
 // Infer implements [Op].
-func (Normalize) Infer(c *Checks, args []Type) []Type { return Softmax{}.Infer(c, args) }
+func (op Normalize) Infer(c *Checks, args []Type) []Type {
+	x := Softmax{}.Infer(c, args)[0]
+	return []Type{{DType: op.ResultType(x.DType), Shape: x.Shape}}
+}
+
+// ResultType returns the type of the result, given that of the operand.
+func (op Normalize) ResultType(operand dtype.Type) dtype.Type {
+	if op.Wide {
+		return elem.Computed(operand)
+	}
+	return operand
+}
 
 // Body implements [Composite].
 func (op Normalize) Body(b *Builder, args []*Value) []*Value {
+	args = []*Value{b.Cast(args[0], op.ResultType(args[0].DType))}
 	return inComputedType(b, args, func(args []*Value) *Value {
 		x := args[0]
 		if op.Center {
@@ -133,7 +148,11 @@ func (Attention) Infer(c *Checks, args []Type) []Type {
 	if len(args) != 4 {
 		arity(args, 3)
 	}
-	sameDType(args...)
+	if len(args) == 4 && args[3].DType == elem.Computed(args[0].DType) { // a mask need not be rounded
+		sameDType(args[:3]...)
+	} else {
+		sameDType(args...)
+	}
 	q, k, t := args[0], args[1], oneFloat(args[:1])[0].DType
 	minRank(q, 2)
 	if k.Rank() != q.Rank() || args[2].Rank() != q.Rank() {

@@ -81,6 +81,7 @@ const (
 	MaxPool           PoolKind = iota
 	AveragePool                // divides by the number of real elements
 	PaddedAveragePool          // counts the padding too, but not what a last window reaches beyond it
+	SumPool
 )
 
 // Pool combines the windows of [batch, channels, spatial...], each channel by itself.
@@ -90,7 +91,7 @@ type Pool struct {
 }
 
 func (op Pool) String() string {
-	return fmt.Sprintf("pool %s %v", [...]string{"max", "average", "padded_average"}[op.Kind], op.Window)
+	return fmt.Sprintf("pool %s %v", [...]string{"max", "average", "padded_average", "sum"}[op.Kind], op.Window)
 }
 
 // Infer implements [Op].

@@ -68,7 +68,12 @@ func (Select) Infer(_ *Checks, args []Type) []Type {
 }
 
 // Cast converts values, by the rules of [elem.Cast].
-type Cast struct{ To dtype.Type }
+type Cast struct {
+	To dtype.Type
+	// Loose marks a cast to f16 or bf16 that no model asked for, and that only gives a result its stated type.
+	// Arithmetic that follows may read the value as it was before.
+	Loose bool
+}
 
 func (op Cast) String() string { return fmt.Sprint("cast ", op.To) }
 
@@ -102,21 +107,6 @@ func (n *Node) MayFault() bool {
 	case Binary:
 		return elem.Divides(op.Op, n.Args[0].DType)
 	case Gather, Scatter, SparseMatMul:
-		return true
-	}
-	return false
-}
-
-// IsDiscontinuous reports whether a change in the last bit of a float operand can make the result of op jump.
-func IsDiscontinuous(op Elementwise) bool {
-	switch op := op.(type) {
-	case Unary:
-		return op.Op == elem.Floor || op.Op == elem.Ceil || op.Op == elem.Round
-	case Binary:
-		return op.Op.IsComparison() || op.Op == elem.Rem || op.Op == elem.Mod
-	case Cast:
-		return !op.To.IsFloat()
-	case BitCast:
 		return true
 	}
 	return false

@@ -19,7 +19,8 @@ func (Quantize) Infer(c *Checks, args []Type) []Type {
 
 // Body implements [Composite].
 func (Quantize) Body(b *Builder, args []*Value) []*Value {
-	steps := b.Unary(elem.Round, b.Div(args[0], b.Broadcast(args[1], args[0].Shape)))
+	x := b.StrictCast(args[0], args[0].DType) // ONNX prescribes the precision of this division
+	steps := b.Unary(elem.Round, b.StrictCast(b.Div(x, b.Broadcast(args[1], x.Shape)), x.DType))
 	t := elem.Computed(steps.DType)
 	return []*Value{b.Cast(b.Add(b.Cast(steps, t), b.Broadcast(b.Cast(args[2], t), steps.Shape)), args[2].DType)}
 }

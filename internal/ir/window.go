@@ -121,8 +121,11 @@ func (a WindowAxis) Inside(window int) (first, end int) {
 	return first, max(first, a.tapsBelow(window, a.Size))
 }
 
-// Divisor returns the number of taps of a window that an average of the given kind counts.
+// Divisor returns the number of taps of a window that an average of the given kind counts, or 1 for a sum.
 func (a WindowAxis) Divisor(window int, kind PoolKind) int {
+	if kind == SumPool {
+		return 1
+	}
 	if kind == PaddedAveragePool {
 		return a.tapsBelow(window, a.Size+a.After)
 	}

@@ -68,7 +68,7 @@ func (k *kernel) finishWith(index asm.Value, lanes int, head []asm.Value, loaded
 	var registers [][]asm.Value
 	var types []dtype.Type
 	if head != nil {
-		registers, types = append(registers, head), append(types, k.step.Out.DType)
+		registers, types = append(registers, head), append(types, k.step.HeadType())
 	}
 	for i, v := range k.step.Operands {
 		values := loaded[i]
@@ -91,9 +91,9 @@ func (k *kernel) finishWith(index asm.Value, lanes int, head []asm.Value, loaded
 	k.store(k.step.Out.Permute(k.order), index, registers[len(registers)-1])
 }
 
-// finishFrom is finish for values of another type than the result's, such as sums.
+// finishFrom is finish for values of another type than the operation's, such as sums.
 func (k *kernel) finishFrom(t dtype.Type, index asm.Value, values []asm.Value) {
-	k.finish(index, len(values), castAll(k.step.Out.DType, t, values))
+	k.finish(index, len(values), castAll(k.step.HeadType(), t, values))
 }
 
 func (k *kernel) instruction(in ir.Instruction, types []dtype.Type, args []asm.Value) asm.Value {

@@ -142,7 +142,7 @@ func mayBeThin(rows shape.Shape) bool {
 
 // multiply uses tiles, unless there are only a few rows.
 func (g *generator) multiply(name string, p product) {
-	p.sumType = summedIn(g.step.Out.DType)
+	p.sumType = summedIn(g.step.HeadType())
 	g.effort = g.effort.Add(p.depth)
 	if !p.mayBeThin {
 		g.tiles(name, p)
@@ -179,7 +179,7 @@ func (g *generator) join(name string, p product, s split) {
 					}
 				}
 			})
-			return castAll(k.step.Out.DType, p.sumType, sums)
+			return castAll(k.step.HeadType(), p.sumType, sums)
 		})
 	}, nil)
 }

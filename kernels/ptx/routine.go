@@ -7,6 +7,7 @@ package ptx
 import (
 	"fmt"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
@@ -21,7 +22,12 @@ const MaxElements = 1<<31 - 1<<24
 // Target returns what the optimizer must do for these kernels. They convert elements as they load them.
 func Target() backend.Target {
 	target := kernels.Target()
-	target.Widens = false
+	target.Widens, target.RoundsFactors = false, true
+	target.EpiloguesCast = func(_, _ dtype.Type) bool { return true } // they run in registers
+	target.TakesEpilogue = func(head *ir.Node) bool {
+		_, isAttention := head.Op.(ir.Attention)
+		return !isAttention
+	}
 	return target
 }
 

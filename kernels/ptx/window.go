@@ -96,7 +96,7 @@ func (g *generator) eachWindow(
 	g.eachResult(name, lanes, func(k *kernel, index asm.Value) []asm.Value {
 		pixel, channel := k.divMod(index, x.Shape[1])
 		corner := s.corner(k, pixel, channel)
-		return castAll(k.step.Out.DType, t, write(k, lanes, func(visit func(windowTap)) {
+		return castAll(k.step.HeadType(), t, write(k, lanes, func(visit func(windowTap)) {
 			read := func(number asm.Value) {
 				tap := s.tap(k, number, k.Int(0))
 				inside, from := s.inside(k, corner, tap), k.start(x).Index(corner.offset.Add(tap.offset), x.DType.Size())
@@ -137,7 +137,7 @@ func (g *generator) pool(op ir.Pool, x kernels.View) {
 			}
 			count.Set(counted.Select(count.Add(1), count))
 		})
-		if op.Kind == ir.MaxPool {
+		if op.Kind == ir.MaxPool || op.Kind == ir.SumPool {
 			return results
 		}
 		return each(results, func(sum asm.Value) asm.Value { return sum.Div(count.To(sum.Type)) })
@@ -145,7 +145,7 @@ func (g *generator) pool(op ir.Pool, x kernels.View) {
 }
 
 func (g *generator) depthwise(s sliding, filters kernels.View) {
-	sumType := summedIn(g.step.Out.DType)
+	sumType := summedIn(g.step.HeadType())
 	filters = g.packed(filters.Permute(append(array.Axes(filters.Rank())[1:], 0)))
 	g.eachWindow("depthwise", s, sumType, func(k *kernel, lanes int, eachTap func(func(windowTap))) []asm.Value {
 		sums := k.vars(lanes, k.Const(calc.Held(sumType), 0))

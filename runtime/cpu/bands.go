@@ -37,7 +37,7 @@ func findBandings(plan *kernels.Plan) map[int]*banding {
 	passes := func(from, to *kernels.Step) bool {
 		out, in := from.Out, to.Args[0]
 		return in.Buffer == out.Buffer && out.Buffer.Home == kernels.Arena && touches[out.Buffer.ID] == 2 && out.DType == dtype.F32 &&
-			headType(to) == dtype.F32 && out.Rank() == 4 && in.Shape.Equal(out.Shape) && in.Offset == out.Offset && in.SameStrides(out)
+			to.HeadType() == dtype.F32 && out.Rank() == 4 && in.Shape.Equal(out.Shape) && in.Offset == out.Offset && in.SameStrides(out)
 	}
 	bandings, taken := map[int]*banding{}, -1
 	for i, s := range plan.Steps {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	goruntime "runtime"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
@@ -68,7 +69,7 @@ func (*engine) Name() string { return "cpu" }
 
 func (*engine) Target() backend.Target {
 	target := kernels.Target()
-	target.EpiloguesCast = true
+	target.EpiloguesCast = func(head, result dtype.Type) bool { return head.Size() == result.Size() } // in place
 	target.TakesNarrow = func(n *ir.Node) bool {
 		conv, isConv := n.Op.(ir.Conv)
 		return !isConv || !kernels.IsDepthwise(conv, n.Args[1].Type)

@@ -31,28 +31,17 @@ type epilogue struct {
 	restViews             []kernels.View // its operands, then the result
 }
 
-// headType returns the type of what a step computes before its epilogue.
-func headType(s *kernels.Step) dtype.Type {
-	switch op := s.Op.(type) {
-	case ir.MatMul:
-		return op.Result
-	case ir.Conv:
-		return op.Result
-	}
-	return s.Args[0].DType
-}
-
 // resolveHead returns the memory of a step's result, with the type that it has before the epilogue.
 func (b *binder) resolveHead(s *kernels.Step) tensor {
 	out := b.resolve(s.Out)
-	out.DType = headType(s)
+	out.DType = s.HeadType()
 	return out
 }
 
 func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epilogue {
 	e := &epilogue{column: column, lo: -infinity, hi: infinity}
 	views := append([]kernels.View{s.Out}, s.Operands...)
-	views[0].DType = headType(s)
+	views[0].DType = s.HeadType()
 	c := newChain(operandTypes(views), s.Program)
 	current := 0
 	next := func() int {

@@ -26,7 +26,7 @@ type productKernel struct {
 
 func (p *program) productKernel(s *kernels.Step) productKernel {
 	read, stored := s.Args[0].DType, s.Args[1].DType
-	k := productKernel{gemm: p.simd.Gemm(read), inPairs: read != headType(s), storedWidth: stored.Size()}
+	k := productKernel{gemm: p.simd.Gemm(read), inPairs: read != s.HeadType(), storedWidth: stored.Size()}
 	if k.inPairs {
 		k.gemm, k.storedWidth = p.simd.PairGemm(), 2*stored.Size()
 	}

@@ -23,8 +23,6 @@ const (
 	maxSpread = 64
 	// With weights and terms up to maxTerm, and gains from minGain, no transform overflows.
 	maxTerm, minGain = 0x1p90, 0x1p-24
-	// A filter counts if its weights are whole numbers of up to so many bits, times one power of two.
-	countingBits = 12
 	// A filter this much weaker than the strongest has died in training, and its pattern is an accident of rounding.
 	deadFilter = 0x1p-16
 )
@@ -89,13 +87,13 @@ type filterTraits struct {
 	peak     float32
 	channels int    // that it reads
 	taps     uint16 // a bit for each that it uses
-	fine     bool   // some weight is no whole multiple of the unit that the peak gives
+	grain    elem.Grain
 }
 
 // isPlain is false for a filter whose direct sums may well be exact, where Winograd's would not: one that counts, or
 // that selects some of the taps or of the channels, which may hold zeros while the others do not.
 func (f *filterTraits) isPlain(channels int) bool {
-	return f.fine && f.taps == 1<<winogradTaps-1 && 2*f.channels > channels
+	return f.grain.IsFine() && f.taps == 1<<winogradTaps-1 && 2*f.channels > channels
 }
 
 // run finds the gains, and reports whether the filters are safe.
@@ -141,13 +139,11 @@ func (s *filterSurvey) block(w *worker, panel []filterTraits, stored []byte, gai
 			f.channels += int(min(peak, 1))
 		}
 		f.peak = math.Float32frombits(highest)
-		// The unit only grows with later blocks, so a weight that is too fine for it now stays so.
-		_, exponent := math.Frexp(float64(f.peak))
-		perUnit := math.Ldexp(1, countingBits-exponent)
 		for tap := range winogradTaps {
-			for at := tap*n + i; at < (tap+1)*n && (!f.fine || f.taps>>tap&1 == 0); at += len(panel) {
-				if units := float64(sizes[at]) * perUnit; units != 0 {
-					f.taps, f.fine = f.taps|1<<tap, f.fine || units != math.Trunc(units)
+			for at := tap*n + i; at < (tap+1)*n && (!f.grain.IsFine() || f.taps>>tap&1 == 0); at += len(panel) {
+				if sizes[at] != 0 {
+					f.taps |= 1 << tap
+					f.grain.Add(float64(sizes[at]))
 				}
 			}
 		}

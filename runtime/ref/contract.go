@@ -151,7 +151,7 @@ func (c calculator[T]) divisors(op ir.Pool, in, out []int) []T {
 			divisor *= counted
 			c.spend(axis.Kernel)
 		}
-		if op.Kind == ir.MaxPool {
+		if op.Kind == ir.MaxPool || op.Kind == ir.SumPool {
 			divisor = 1
 		}
 		divisors = append(divisors, T(divisor))

@@ -1,7 +1,7 @@
 // Package ref is the reference backend: a plain evaluator that defines what each operation means.
 //
-// It is kept simple so that it can judge the other backends. It uses one thread, sums floats in float64, and is
-// tens of times slower than package cpu.
+// It is kept simple so that it can judge the other backends. It runs a model's own steps, with no optimisation. It uses
+// one thread, sums floats in float64, and is tens of times slower than package cpu.
 package ref
 
 import (
@@ -23,11 +23,8 @@ func (engine) Name() string { return "ref" }
 
 func (engine) Close() error { return nil }
 
-// Target accepts every fusion, so that running an optimised graph here tests the optimizer by itself.
-func (engine) Target() backend.Target {
-	always := func(*ir.Node) bool { return true }
-	return backend.Target{Keeps: always, Fuses: true, TakesEpilogue: always}
-}
+// Target asks for the graph's own steps, so that the reference shares no rewrite with the backends that it judges.
+func (engine) Target() backend.Target { return backend.Target{Keeps: ir.KeepNone, OnlyLower: true} }
 
 func (engine) Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (a array.Array, err error) {
 	err = ir.Try(func() { a = newEvaluator(context.Background(), sizes).evaluate(op, result, args) })

@@ -121,7 +121,7 @@ func clip(n *node) *ir.Value {
 
 func (n *node) castTo(t dtype.Type) *ir.Value {
 	n.irrelevant("saturate", "round_mode") // they are for 8-bit floats
-	return n.Cast(n.in(0), t)
+	return n.StrictCast(n.in(0), t)
 }
 
 func cast(n *node) *ir.Value { return n.castTo(n.attrType("to", 0)) }

@@ -39,7 +39,7 @@ func (im *importer) moments(x *ir.Value, axes []int) (mean, variance *ir.Value) 
 	return mean, im.ReduceKeeping(elem.ReduceMean, im.Mul(centred, centred), axes...)
 }
 
-// batchNorm is x*k + b, where k and b depend only on the parameters, so that they fold into a convolution.
+// batchNorm is (x - mean)*k + bias, where k depends only on the parameters, so that all folds into a convolution.
 func batchNorm(n *node) []*ir.Value {
 	x := n.atLeastRanked(0, 1)
 	if x.Rank() == 1 {
@@ -64,8 +64,8 @@ func batchNorm(n *node) []*ir.Value {
 		unsupportedf("the statistics of training need opset 14 and training_mode")
 	}
 	k := n.Div(scale, n.Unary(elem.Sqrt, n.plus(variance, n.epsilon())))
-	b := n.Sub(bias, n.Mul(mean, k))
-	y := n.Add(n.Mul(n.wide(x), n.alignAt(k, 1, x.Rank())), n.alignAt(b, 1, x.Rank()))
+	aligned := func(v *ir.Value) *ir.Value { return n.alignAt(v, 1, x.Rank()) }
+	y := n.Add(n.Mul(n.Sub(n.wide(x), aligned(mean)), aligned(k)), aligned(bias))
 	results[0] = n.Reshape(n.Cast(y, x.DType), n.in(0).Shape)
 	return results
 }

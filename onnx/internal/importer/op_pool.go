@@ -104,24 +104,10 @@ func (im *importer) norm(x *ir.Value, p int, sum func(*ir.Value) *ir.Value) *ir.
 	return im.Cast(w, x.DType)
 }
 
-// sumPool adds up each window. The padding is made to cover a last window that reaches beyond it, so that every
-// average has the same divisor.
-func (im *importer) sumPool(x *ir.Value, w ir.Window) *ir.Value {
-	windows := im.windowCounts(w, x.Shape[2:])
-	w.After, w.Ceil = slices.Clone(w.After), false
-	for i, reach := range w.Reach(windows) {
-		w.After[i] = reach.Sub(w.Before[i]).Sub(x.Shape[2+i]).Max(zero)
-	}
-	means := im.Apply(ir.Pool{Kind: ir.PaddedAveragePool, Window: w}, x)
-	for i, count := range windows {
-		means = im.Narrow(means, 2+i, zero, count)
-	}
-	return im.times(means, float64(w.Taps()))
-}
-
 func lpPool(n *node) *ir.Value {
 	x := n.atLeastRanked(0, 3)
-	return n.norm(x, n.attrInt("p", 2), func(v *ir.Value) *ir.Value { return n.sumPool(v, n.poolWindow(x)) })
+	sum := ir.Pool{Kind: ir.SumPool, Window: n.poolWindow(x)}
+	return n.norm(x, n.attrInt("p", 2), func(v *ir.Value) *ir.Value { return n.Apply(sum, v) })
 }
 
 func spatialAxes(x *ir.Value) []int { return array.Axes(x.Rank())[2:] }

@@ -36,6 +36,10 @@ func TestPools(t *testing.T) {
 		f.want(dropped[1], i64{0, 1, 3}.in(1, 1, 3))
 		f.want(f.Op("LpPool", f.feed(x), window(0, 0), attrs{"p": 1}), f32{5, 5, 6}.in(1, 1, 3))
 	})
+	check(t, "a sum of whole numbers is whole", 22, func(f *fixture) {
+		sum := f.Op("LpPool", f.feed(f32{4, 4, 4, 4, 5, 5, 5}.in(1, 1, 7)), attrs{"kernel_shape": []int{7}, "p": 1})
+		f.want(f.Op("Floor", sum), f32{31}.in(1, 1, 1))
+	})
 	check(t, "what an average counts", 22, func(f *fixture) {
 		counted := attrs{"count_include_pad": 1}
 		f.want(f.Op("AveragePool", f.feed(x), window(0, 0), counted), f32{-2.5, -2.5, -6}.in(1, 1, 3))

@@ -1,0 +1,60 @@
+package optimizer
+
+import (
+	"math"
+
+	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/shape"
+)
+
+// Zero times an infinite weight is NaN. So zeros can be added to a convolution's data, or left out of it, only if its
+// filters are known to be finite.
+
+// markFiniteFilters lets each transposed convolution with such filters take its faster form, which pads the data.
+func markFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
+	if !has[ir.ConvTranspose](g) {
+		return g
+	}
+	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
+		op, ok := old.Op.(ir.ConvTranspose)
+		if !ok || op.FiniteFilters || op.TapsNeverMeet() || !isFinite(args[1]) {
+			return nil
+		}
+		op.FiniteFilters = true
+		return just(r.Apply(op, args...))
+	})
+}
+
+// spellOutPadding gives a depthwise convolution its padding as data, unless its filters are finite: the kernels skip
+// the taps that lie outside the image.
+func spellOutPadding(g *ir.Graph, target backend.Target) *ir.Graph {
+	if !target.SkipsPadding || !has[ir.Conv](g) {
+		return g
+	}
+	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
+		op, ok := old.Op.(ir.Conv)
+		if !ok || op.Groups == 1 || args[1].Shape[1] != one || args[1].Shape[0] != shape.Fixed(op.Groups) {
+			return nil
+		}
+		w, none := op.Window, make(shape.Shape, len(op.Window.Kernel))
+		if w.Before.Equal(none) && w.After.Equal(none) || isFinite(args[1]) {
+			return nil
+		}
+		x := r.Pad(args[0], append(shape.Shape{zero, zero}, w.Before...), append(shape.Shape{zero, zero}, w.After...), r.Like(args[0], 0))
+		op.Window.Before, op.Window.After = none, none
+		return just(r.Apply(op, x, args[1]))
+	})
+}
+
+// isFinite reports whether v is sure to hold neither NaN nor an infinity.
+func isFinite(v *ir.Value) bool {
+	if !v.DType.IsFloat() {
+		return true
+	}
+	if _, ok := opOf[ir.Dequantize](v); ok { // 8 or 32 bits times a moderate scale
+		return !elem.IsHalf(v.DType) && within(derivable(v.Node.Args[1]), 0, maxScale)
+	}
+	return within(derivable(v), 0, math.MaxFloat64)
+}
