@@ -34,7 +34,7 @@ func wantEqual[T comparable](t *testing.T, got, want []T) {
 
 func TestCompiledKernels(t *testing.T) {
 	t.Parallel()
-	ptx := toolkit.Compile(t, "testdata/kernels.cu")
+	ptx := toolkit.Compile(t, "testdata/kernels.cu", "sm_80")
 	for name, test := range map[string]func(*testing.T, string){
 		"gemm": testGEMM, "summarise": testSummarise, "collatz": testCollatz, "integers": testIntegers,
 		"library": testLibrary, "halves": testHalves, "planted faults": testPlantedFaults,
@@ -170,7 +170,7 @@ func encoder[T any](convert func(float64) T) func([]float32) []byte {
 
 func TestCuTeProducts(t *testing.T) {
 	t.Parallel()
-	ptx := toolkit.Compile(t, "testdata/cute.cu")
+	ptx := toolkit.Compile(t, "testdata/cute.cu", "sm_80")
 	f16, f32 := encoder(dtype.ToFloat16), oneshot.Bytes[float32]
 	both := generate(2*32*64, smallInteger)
 	a, b := both[:32*64], both[32*64:]
@@ -197,10 +197,35 @@ func TestCuTeProducts(t *testing.T) {
 	}
 }
 
+func TestCuTeWarpgroupProducts(t *testing.T) {
+	t.Parallel()
+	const rows, columns, depth = 64, 128, 64
+	_, c := open(emulator.Hopper)
+	m := must(c.LoadModule(toolkit.Compile(t, "testdata/cute_hopper.cu", "sm_90a")))
+	f16, both := encoder(dtype.ToFloat16), generate((rows+columns)*depth, smallInteger)
+	a, b, want := both[:rows*depth], both[rows*depth:], make([]float32, rows*columns)
+	for i := range want {
+		for k := range depth {
+			want[i] += a[i/columns*depth+k] * b[i%columns*depth+k]
+		}
+	}
+	product := func(name string) ([]float32, error) {
+		got := make([]float32, len(want))
+		return got, oneshot.Run(c, m, name, oneshot.Call{Shape: oneshot.Linear(1, 128), In: buffers(f16(a), f16(b)), Out: buffers(got)})
+	}
+	for _, name := range []string{"along_depth", "transposed", "registers"} {
+		got, err := product(name)
+		check(t, err)
+		wantEqual(t, got, want)
+	}
+	_, err := product("hasty")
+	wantError(t, err, "race")
+}
+
 func BenchmarkGEMM(b *testing.B) {
 	const n = 256
 	_, c := open(emulator.Config{})
-	m := must(c.LoadModule(toolkit.Compile(b, "testdata/kernels.cu")))
+	m := must(c.LoadModule(toolkit.Compile(b, "testdata/kernels.cu", "sm_80")))
 	call, _, _, _ := gemmCall(n)
 	for b.Loop() {
 		check(b, oneshot.Run(c, m, "gemm", call))
@@ -209,7 +234,7 @@ func BenchmarkGEMM(b *testing.B) {
 }
 
 func BenchmarkLoadModule(b *testing.B) {
-	ptx := toolkit.Compile(b, "testdata/kernels.cu")
+	ptx := toolkit.Compile(b, "testdata/kernels.cu", "sm_80")
 	_, c := open(emulator.Config{})
 	b.SetBytes(int64(len(ptx)))
 	for b.Loop() {
@@ -219,7 +244,7 @@ func BenchmarkLoadModule(b *testing.B) {
 
 func BenchmarkTensorCores(b *testing.B) {
 	_, c := open(emulator.Config{})
-	m := must(c.LoadModule(toolkit.Compile(b, "testdata/cute.cu")))
+	m := must(c.LoadModule(toolkit.Compile(b, "testdata/cute.cu", "sm_80")))
 	operand := encoder(dtype.ToFloat16)(generate(32*64, smallInteger))
 	call := oneshot.Call{Shape: oneshot.Linear(1, 128), In: buffers(operand, operand), Out: buffers(make([]float32, 32*32))}
 	for b.Loop() {

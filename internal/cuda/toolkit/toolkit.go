@@ -44,12 +44,12 @@ func RealDriver(t testing.TB) string {
 	return find(t, "compat/cuda-compat/libcuda.so.1")
 }
 
-// Compile turns a file of CUDA C++, which may use CuTe, into PTX for sm_80. The result is kept with the compiler,
-// because CuTe takes many seconds.
-func Compile(t testing.TB, source string) string {
+// Compile turns a file of CUDA C++, which may use CuTe, into PTX for an architecture. The result is kept with the
+// compiler, because CuTe takes many seconds.
+func Compile(t testing.TB, source, architecture string) string {
 	t.Helper()
 	nvcc, cute := find(t, "nvcc/bin/nvcc"), find(t, "cutlass/include")
-	args := []string{"-ptx", "-arch=sm_80", "-std=c++17", "--expt-relaxed-constexpr", "-I", cute, source}
+	args := []string{"-ptx", "-arch", architecture, "-std=c++17", "--expt-relaxed-constexpr", "-I", cute, source}
 	key := sha256.Sum256(fmt.Append(nil, args, read(t, source), read(t, filepath.Join(cute, "cutlass/version.h"))))
 	out := path(fmt.Sprintf("nvcc/%x.ptx", key))
 	if _, err := os.Stat(out); err != nil {
