@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
@@ -114,8 +116,10 @@ func (r *reduction) suitsColumns() bool {
 
 // addColumnReduction pools a batch of rows at a time, which also keeps the rounding of a long sum small.
 func (b *binder) addColumnReduction(r *reduction) {
-	const batch = 64
+	const leastBatch, mostBatch = 16, 64
 	kind, n := simd.SumPool, r.reduced.count()
+	// As many batches as each has rows make the chains of additions shortest.
+	batch := min(max(int(math.Ceil(math.Sqrt(float64(n)))), leastBatch), mostBatch)
 	if r.combine == elem.Max {
 		kind = simd.MaxPool
 	}
