@@ -15,21 +15,23 @@ import (
 
 	"github.com/bep/imagemeta"
 
+	"github.com/kn/kn/internal/filekind"
 	"github.com/kn/kn/internal/guard"
 )
 
 type format struct {
-	name, signature string
-	metadata        imagemeta.ImageFormat
-	header          func(io.Reader) (image.Config, error)
-	decode          func(io.Reader) (image.Image, error)
+	name     string
+	metadata imagemeta.ImageFormat
+	header   func(io.Reader) (image.Config, error)
+	decode   func(io.Reader) (image.Image, error)
 	// memory is the most that decode can allocate for an image with this header.
 	memory func(image.Config) float64
 }
 
-var formats = []format{
-	{"PNG", "\x89PNG\r\n\x1a\n", imagemeta.PNG, png.DecodeConfig, png.Decode, pngMemory},
-	{"JPEG", "\xff\xd8\xff", imagemeta.JPEG, jpeg.DecodeConfig, jpeg.Decode, jpegMemory},
+// formats are keyed by [filekind.Kind.Format].
+var formats = map[string]format{
+	"png": {"PNG", imagemeta.PNG, png.DecodeConfig, png.Decode, pngMemory},
+	"jpg": {"JPEG", imagemeta.JPEG, jpeg.DecodeConfig, jpeg.Decode, jpegMemory},
 }
 
 // pngMemory allows for what the header does not tell: a transparent colour gives even grey pixels four channels, and
@@ -56,18 +58,6 @@ func jpegMemory(header image.Config) float64 {
 	}
 	return pixel * float64(header.Width+widestBlock) * float64(header.Height+widestBlock)
 }
-
-// foreign lists the signatures of images that are refused by name.
-var foreign = []struct {
-	name, signature string
-	offset          int
-}{
-	{"GIF", "GIF8", 0}, {"WebP", "WEBP", 8}, {"BMP", "BM", 0}, {"TIFF", "II*\x00", 0}, {"TIFF", "MM\x00*", 0},
-	{"HEIC", "ftyphei", 4}, {"HEIF", "ftypmif1", 4}, {"AVIF", "ftypavi", 4}, {"SVG", "<svg", 0},
-	{"JPEG XL", "\xff\x0a", 0}, {"JPEG XL", "JXL ", 4}, {"JPEG 2000", "jP  ", 4},
-}
-
-const longestSignature = 12
 
 // Decode reads a PNG or a JPEG, whichever r holds: grey, colour, palette or CMYK, with or without transparency, and
 // for PNG of up to 16 bits. An EXIF orientation is applied. The error for another kind of image names that kind.
@@ -122,12 +112,8 @@ func read(r io.Reader, bounds guard.Limits) (format, []byte, error) {
 		}
 	}
 	buffered := bufio.NewReader(io.LimitReader(r, max(min(bounds.Set().FileBytes, bounds.Set().MemoryBytes)+1,
-		longestSignature)))
-	start, err := buffered.Peek(longestSignature)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return format{}, nil, err
-	}
-	kind, err := identify(start)
+		filekind.HeadBytes)))
+	kind, err := identify(buffered)
 	if err != nil {
 		return format{}, nil, err
 	}
@@ -138,20 +124,15 @@ func read(r io.Reader, bounds guard.Limits) (format, []byte, error) {
 	return kind, data, check(int64(len(data)))
 }
 
-func identify(start []byte) (format, error) {
-	if len(start) == 0 {
-		return format{}, errors.New("the image file is empty")
+func identify(r *bufio.Reader) (format, error) {
+	seen, err := filekind.Peek(r)
+	if kind, isKnown := formats[seen.Format]; isKnown || err != nil {
+		return kind, err
 	}
-	for _, kind := range formats {
-		if bytes.HasPrefix(start, []byte(kind.signature)) {
-			return kind, nil
-		}
+	if seen.What != "" {
+		return format{}, seen.Refusal(map[filekind.Content]string{filekind.Image: "convert it to PNG or JPEG"})
 	}
-	for _, kind := range foreign {
-		if bytes.HasPrefix(start[min(kind.offset, len(start)):], []byte(kind.signature)) {
-			return format{}, fmt.Errorf("the image is in the %s format: convert it to PNG or JPEG", kind.name)
-		}
-	}
+	start, _ := r.Peek(min(r.Buffered(), 12))
 	return format{}, fmt.Errorf("this is neither a PNG nor a JPEG image: it starts with %q", start)
 }
 

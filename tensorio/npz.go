@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/kn/kn/internal/filekind"
 )
 
 // A .npz file is a zip archive with a member NAME.npy for each array.
@@ -25,11 +27,11 @@ const (
 )
 
 // otherArchives maps a telling member to the kind of archive that has it.
-var otherArchives = map[string]kind{
-	"workbook.xml":     {what: "an Excel workbook", advice: saveAsCSV},
-	"content.xml":      {what: "an OpenDocument file", advice: saveAsCSV},
-	"data.pkl":         {what: "a PyTorch checkpoint, whose pickles could run code", advice: saveIt},
-	"model.weights.h5": {what: "a Keras model", advice: saveIt},
+var otherArchives = map[string]filekind.Kind{
+	"workbook.xml":     {What: "an Excel workbook", Holds: filekind.Table},
+	"content.xml":      {What: "an OpenDocument file", Holds: filekind.Table},
+	"data.pkl":         {What: "a PyTorch checkpoint, whose pickles could run code", Holds: filekind.Checkpoint},
+	"model.weights.h5": {What: "a Keras model", Holds: filekind.Checkpoint},
 }
 
 // readNPZ admits every member before it allocates any, so that a bomb costs nothing.
@@ -74,7 +76,7 @@ func npzMembers(s *source) ([]*zip.File, error) {
 	}
 	for _, member := range archive.File {
 		if other, ok := otherArchives[path.Base(member.Name)]; ok {
-			return nil, other.refusal(NPZ)
+			return nil, other.Refusal(advice)
 		}
 	}
 	var members []*zip.File

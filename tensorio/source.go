@@ -4,12 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/filekind"
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
@@ -30,15 +30,18 @@ func read(stream io.Reader, whole *io.SectionReader, format Format, options []Op
 		return nil, err
 	}
 	buffered := bufio.NewReader(stream)
-	head, err := buffered.Peek(headBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	seen, err := filekind.Peek(buffered)
+	if err != nil {
 		return nil, err
 	}
-	seen := recognize(head)
-	if len(head) == 0 || format == "" && seen.format == "" {
-		return nil, seen.refusal(format)
+	_, isKnown := codecs[Format(seen.Format)]
+	switch {
+	case format == "" && seen.What == "":
+		return nil, fmt.Errorf("neither the name nor the contents tell the format: tensor files end in one of %v", Formats())
+	case format == "" && !isKnown, seen == filekind.Empty:
+		return nil, seen.Refusal(advice)
 	}
-	format = cmp.Or(format, seen.format)
+	format = cmp.Or(format, Format(seen.Format))
 	c, err := format.codec()
 	if err != nil {
 		return nil, err
@@ -53,13 +56,22 @@ func read(stream io.Reader, whole *io.SectionReader, format Format, options []Op
 	}
 	entries, err := c.read(s)
 	// A valid .pb or .csv file can start like anything, so a signature only ever explains a failure.
-	if err != nil && seen.what != "" && seen.format != format {
-		err = seen.refusal(format)
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return byName(entries)
+	case seen.What == "" || Format(seen.Format) == format:
 		return nil, err
+	case isKnown:
+		return nil, fmt.Errorf("this is not a .%s file, but %s: name it .%s", format, seen.What, seen.Format)
 	}
-	return byName(entries)
+	return nil, seen.Refusal(advice)
+}
+
+// advice is for files that hold no tensors which can be read.
+var advice = map[filekind.Content]string{
+	filekind.Image:      "read it as an image",
+	filekind.Table:      "save the table as CSV",
+	filekind.Checkpoint: "save its tensors as .npz or .safetensors",
 }
 
 func newSource(whole *io.SectionReader, options []Option) (*source, error) {

@@ -3,15 +3,10 @@ package tensorio
 import (
 	"bufio"
 	"errors"
-	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kn/kn/internal/filekind"
 )
-
-// asUTF8 follows a byte order mark, and drops it.
-func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
@@ -20,7 +15,7 @@ func (s *source) readText() (string, error) {
 	if err := s.guard.CheckMemory("the text", s.Size()); err != nil {
 		return "", err
 	}
-	data, err := s.readAll(asUTF8(s))
+	data, err := s.readAll(filekind.AsUTF8(s))
 	if err != nil {
 		return "", err
 	}

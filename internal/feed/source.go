@@ -2,10 +2,8 @@ package feed
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
-	"image"
 	"io"
 	"io/fs"
 	"maps"
@@ -15,12 +13,10 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/imageio"
 	"github.com/kn/kn/internal/atomicfile"
+	"github.com/kn/kn/internal/filekind"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
@@ -32,8 +28,7 @@ type Source struct {
 	Name    string
 	Image   *imageio.Image
 	Tensors map[string]*tensor.Tensor
-	// Format is "" if the contents decided it, and it is not text.
-	Format tensorio.Format
+	Format  tensorio.Format
 }
 
 // ImageExtensions are those of the images that can be read.
@@ -117,32 +112,18 @@ func asJSON(argument string) (text string, isValue bool) {
 }
 
 // readAny goes by the contents, as a pipe has no extension and can be read only once.
-func (s *Source) readAny(r io.Reader, bounds limits.Set, options []tensorio.Option) (err error) {
+func (s *Source) readAny(r io.Reader, bounds limits.Set, options []tensorio.Option) error {
 	buffered := bufio.NewReader(r)
-	const enough = 256
-	start, err := buffered.Peek(enough)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if _, _, err := image.DecodeConfig(bytes.NewReader(start)); !errors.Is(err, image.ErrFormat) {
+	kind, err := filekind.Peek(buffered)
+	switch {
+	case err != nil:
+	case kind.Holds == filekind.Image:
 		s.Image, err = imageio.Decode(buffered, imageio.WithLimits(bounds))
-		return err
+	default:
+		s.Format = tensorio.Format(kind.Format)
+		s.Tensors, err = tensorio.ReadAll(buffered, s.Format, options...)
 	}
-	s.Format = textFormat(start)
-	s.Tensors, err = tensorio.ReadAll(buffered, s.Format, options...)
 	return err
-}
-
-// textFormat returns the format of text that starts so, or "" if it is not text, and tensorio can tell what it is.
-func textFormat(start []byte) tensorio.Format {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start) // the last character may be cut
-	switch text = bytes.TrimSpace(text); {
-	case len(text) == 0 || bytes.ContainsFunc(text, func(r rune) bool { return r < '\t' }):
-		return ""
-	case text[0] == '[' || text[0] == '{':
-		return tensorio.JSON
-	}
-	return tensorio.CSV
 }
 
 // Pick returns the tensor of that name, or else the only one.

@@ -1,6 +1,7 @@
 package onnxpb
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/kn/kn/internal/filekind"
 	"github.com/kn/kn/internal/guard"
 )
 
@@ -23,12 +25,11 @@ func ReadModel(file io.ReaderAt, size int64, bounds guard.Limits) (*Model, error
 	if d.err != nil && !errors.Is(d.err, errTruncated) && !errors.Is(d.err, errMalformed) {
 		return nil, d.err
 	}
-	head := make([]byte, min(size, headBytes))
-	if err := ReadFull(file, head, 0); err != nil {
+	if seen, err := filekind.Peek(bufio.NewReader(io.NewSectionReader(file, 0, size))); err != nil {
 		return nil, err
-	}
-	if what := recognize(head); what != "" {
-		return nil, fmt.Errorf("not an ONNX model: %s", what)
+	} else if seen.What != "" {
+		advice := map[filekind.Content]string{filekind.Checkpoint: "export the model to ONNX first"}
+		return nil, fmt.Errorf("not an ONNX model: %w", seen.Refusal(advice))
 	}
 	if d.err == nil {
 		return nil, errors.New("not an ONNX model: it has no graph")

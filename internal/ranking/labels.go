@@ -1,6 +1,7 @@
 package ranking
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,9 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/kn/kn/internal/filekind"
 	"github.com/kn/kn/internal/guard"
 )
 
@@ -46,16 +45,16 @@ func parseLabels(data []byte, isJSON bool) (labels []string, err error) {
 	if len(data) > maxLabelBytes {
 		return nil, fmt.Errorf("a list of labels cannot be over %d MiB", maxLabelBytes>>20)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+	text, err := io.ReadAll(filekind.AsUTF8(bytes.NewReader(data)))
+	if err != nil || !utf8.Valid(text) || slices.Contains(text, 0) {
 		return nil, errors.New("it is not text in UTF-8, or in UTF-16 with a byte order mark: save it as UTF-8")
 	}
 	if isJSON {
-		if labels, err = parseJSONLabels([]byte(text)); err != nil {
+		if labels, err = parseJSONLabels(text); err != nil {
 			return nil, err
 		}
 	} else {
-		for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
 			if line = strings.TrimSpace(line); line != "" {
 				labels = append(labels, line)
 			}
