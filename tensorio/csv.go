@@ -2,7 +2,8 @@ package tensorio
 
 import (
 	"bufio"
-	"fmt"
+	"errors"
+	"slices"
 
 	"github.com/kn/kn/internal/array"
 )
@@ -13,28 +14,14 @@ func readCSV(s *source) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{sheet: newSheet(text, s.has(DecimalComma)), settings: s.settings}
-	if err := s.guard.CheckMemory("the longest row", t.rowBytes()); err != nil {
-		return nil, err
-	}
-	if err := t.findValues(); err != nil {
+	t, err := s.findTable(text)
+	if err != nil {
 		return nil, err
 	}
 	wanted := s.typeFor("")
-	found, err := t.survey(wanted == 0 || wanted.IsFloat())
-	if err != nil {
-		return nil, err
-	}
-	if err := t.checkDoubts(found); err != nil {
-		return nil, err
-	}
-	written, err := t.notation(found.evidence)
-	if err != nil {
-		return nil, err
-	}
 	if wanted == 0 {
 		var seen census
-		err := t.eachNumber(written, func(_ int, n number) error {
+		err := t.eachNumber(func(_ int, n number) error {
 			seen.add(n)
 			return nil
 		})
@@ -43,45 +30,61 @@ func readCSV(s *source) ([]entry, error) {
 		}
 		wanted = seen.dtype()
 	}
-	a, err := s.allocate(wanted, []int{found.rows, len(t.values(t.first))})
+	a, err := s.allocate(wanted, []int{t.rows, t.columns()})
 	if err != nil {
 		return nil, err
 	}
-	err = t.eachNumber(written, func(position int, n number) error { return n.store(a, position) })
-	return []entry{{"", a}}, err
+	return []entry{{"", a}}, t.eachNumber(func(position int, n number) error { return n.store(a, position) })
 }
 
-func (t *table) notation(evidence notationEvidence) (notation, error) {
-	switch {
-	case t.has(DecimalComma):
-		return commaNotation, nil
-	case t.has(DecimalPoint):
-		return pointNotation, nil
+// findTable reads the text as the hints say. If that leaves a doubt, it tries the readings with fewer columns: without
+// an index, and with commas that are within numbers. It takes one if that alone has as many columns as are wanted.
+func (s *source) findTable(text string) (*table, error) {
+	plain, doubt := s.newTable(newSheet(text, s.has(DecimalComma)), s.has(Index))
+	if s.wantedColumns == 0 || !errors.Is(doubt, ErrNeedsHint) {
+		return plain, doubt
 	}
-	return evidence.verdict(t.separator)
+	var fitting []*table
+	if t, err := s.newTable(plain.sheet, true); err == nil && t.columns() == s.wantedColumns && !s.has(NoIndex) {
+		// With no header above it, a row that starts with a name may be the header itself.
+		if likely, _ := t.index(); likely || t.named && t.header.line > 0 {
+			fitting = append(fitting, t)
+		}
+	}
+	const countsByChance = 4 // lines, as in 1,5 2,5 3,5 4,5
+	isNumbered := plain.fromOne && plain.rows > countsByChance
+	if s.wantedColumns == 1 && !isNumbered && len(plain.header.cells) < 2 && allNumbers(slices.Values(plain.first.cells)) {
+		t, err := s.newTable(newSheet(text, true), s.has(Index))
+		if mayBeList := t.rows == 1 && t.header.line == 0; err == nil && t.columns() == 1 && !mayBeList {
+			fitting = append(fitting, t)
+		}
+	}
+	if len(fitting) != 1 {
+		return nil, doubt
+	}
+	return fitting[0], nil
 }
 
-func (t *table) eachNumber(written notation, visit func(position int, n number) error) error {
+func (t *table) eachNumber(visit func(position int, n number) error) error {
 	position := 0
-	return t.eachValueRow(func(r row) error {
-		for i := t.left; i < len(r.cells); i++ {
-			n, ok := written.parse(r.cells[i])
+	for r := range t.eachRow {
+		for i := t.left; t.holdsValues(r) && i < len(r.cells); i++ {
+			n, ok := t.notation.parse(r.cells[i])
 			if !ok {
-				return r.at(i).errorf("%.40q is not a number with the decimal mark %q", r.cells[i], written.mark)
+				return r.at(i).errorf("%.40q is not a number with the decimal mark %q", r.cells[i], t.notation.mark)
 			}
 			if err := visit(position, n); err != nil {
 				return r.at(i).errorf("%w", err)
 			}
 			position++
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func checkCSV(e entry) error {
 	if len(e.Dims) > 2 || e.Len() == 0 {
-		return fmt.Errorf("a .csv file cannot hold %s, only rows and columns with values: use .json or .npy",
-			e.Describe())
+		return errors.New("a .csv file holds only rows and columns, and at least one value: use .json or .npy")
 	}
 	return nil
 }

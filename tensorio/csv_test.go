@@ -2,6 +2,7 @@ package tensorio_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -69,6 +70,12 @@ func TestCSVThatLeavesNoDoubt(t *testing.T) {
 		"7":                      ints(1, 7),
 		"101,202,103\n":          ints(3, 101, 202, 103),
 		"0,1,2\n":                ints(3, 0, 1, 2),
+		"0,1,2\n3,4,5\n":         ints(3, 0, 1, 2, 3, 4, 5),
+		"Title\n0,1,2\n4,5,6\n":  ints(3, 0, 1, 2, 4, 5, 6),
+		"0,1\n4,5.0\n6,1e-07\n":  floats(2, 4, 5, 6, 1e-7),
+		"0;1\n4,5;6\n":           floats(2, 4.5, 6),
+		"0, 1\n4.5, 6\n":         floats(2, 0, 1, 4.5, 6),
+		"0\n0.5\n1\n":            floats(1, 0, 0.5, 1),
 		"0\n1\n2\n":              ints(1, 0, 1, 2),
 		"0, 1\n1, 234\n":         ints(2, 0, 1, 1, 234),
 		"a,b\n1,234\n":           ints(2, 1, 234),
@@ -109,10 +116,9 @@ var doubtfulTables = []struct {
 		tensorio.DecimalComma: floats(2, 7, 1.234), tensorio.DecimalPoint: ints(2, 7, 1234)}},
 	{"7;1.234\n", `line 1, column 2: "1.234"`, readings{
 		tensorio.DecimalComma: ints(2, 7, 1234), tensorio.DecimalPoint: floats(2, 7, 1.234)}},
-	{"0,1,2\n4,5,6\n", `line 1: "0,1,2"`, readings{
-		tensorio.Header: ints(3, 4, 5, 6), tensorio.NoHeader: ints(3, 0, 1, 2, 4, 5, 6)}},
-	{"Title\n0,1,2\n4,5,6\n", `line 2: "0,1,2"`, readings{
-		tensorio.Header: ints(3, 4, 5, 6), tensorio.NoHeader: ints(3, 0, 1, 2, 4, 5, 6)}},
+	{"0,1\n4,0.5\n5,6\n", `line 1: "0,1"`, readings{
+		tensorio.Header: floats(2, 4, 0.5, 5, 6), tensorio.NoHeader: floats(2, 0, 1, 4, 0.5, 5, 6)}},
+	{"Title\n0,1\n1,0.5\n", `line 2: "0,1"`, readings{tensorio.Header: floats(2, 1, 0.5)}},
 	{"0\n1.5\n", `line 1: "0"`, readings{tensorio.Header: floats(1, 1.5), tensorio.NoHeader: floats(1, 0, 1.5)}},
 	{",a\n0,1.5\n1,2.5\n", `line 2, column 1: "0"`, readings{
 		tensorio.Index: floats(1, 1.5, 2.5), tensorio.NoIndex: floats(2, 0, 1.5, 1, 2.5)}},
@@ -132,12 +138,62 @@ var doubtfulTables = []struct {
 func TestCSVInDoubt(t *testing.T) {
 	for _, c := range doubtfulTables {
 		_, refusal := readCSV(c.text, 0)
+		if !errors.Is(refusal, tensorio.ErrNeedsHint) {
+			t.Errorf("%q: got the error %v", c.text, refusal)
+		}
 		for hint, want := range c.readings {
 			wantError(t, c.text, refusal, c.report, `"`+string(hint)+`"`)
 			if got, err := readCSV(c.text, 0, hint); !same(got, want) {
 				t.Errorf("%q with %s: got %v, %v; want %v", c.text, hint, got, err, want)
 			}
 		}
+	}
+}
+
+func TestColumnsSettleDoubts(t *testing.T) {
+	for _, c := range []struct {
+		text    string
+		columns int
+		want    *tensor.Tensor // nil if a doubt remains
+	}{
+		{"1,2\n3,4\n", 2, ints(2, 1, 2, 3, 4)},
+		{"1,2\n3,4\n", 1, floats(1, 1.2, 3.4)},
+		{"1,2\n3,4\n", 3, nil},
+		{"0,1\n1,0\n", 2, ints(2, 0, 1, 1, 0)},
+		{"1,234\n5,678\n", 2, ints(2, 1, 234, 5, 678)},
+		{"2\n1.234,5\n", 1, floats(1, 2, 1234.5)},
+		{"value\n1,5\n", 1, floats(1, 1.5)},
+		{"Title\n101,202,103\n", 3, ints(3, 101, 202, 103)},
+		{"0,1.5\n1,2.5\n", 2, floats(2, 0, 1.5, 1, 2.5)},
+		{"0,1.5\n1,2.5\n", 1, floats(1, 1.5, 2.5)},
+		{"id,a\n1,5\n2,6\n", 2, ints(2, 1, 5, 2, 6)},
+		{"id,a\n1,5\n2,6\n", 1, ints(1, 5, 6)},
+		{",0\n0,5\n1,6\n", 1, ints(1, 5, 6)},
+		{",0,1\n7,1.5,2.5\n3,3.5,4.5\n", 2, floats(2, 1.5, 2.5, 3.5, 4.5)},
+		{"day,a\n2024-01-05,1.5\n", 1, floats(1, 1.5)},
+		{"a,b\n0,1.5\n1,2.5\n", 1, floats(2, 0, 1.5, 1, 2.5)}, // there was no doubt
+
+		{"1,5\n", 1, nil},                     // a number, or a list
+		{"1,234\n5,678\n", 1, nil},            // decimals, or thousands
+		{"0,5\n1,5\n", 1, nil},                // decimals, or an index
+		{"7;1,234\n", 2, nil},                 // both readings are as wide
+		{",a\n0,1.5\n1,2.5\n", 2, nil},        // the index is no feature
+		{"a,b\n7,1.5\nN/A,2.5\n", 1, nil},     // a value is missing
+		{"a,b\n1,5\n2\n", 1, nil},             // a row is short
+		{"x,7\n4,5\n6,7\n", 1, nil},           // a value is mistyped
+		{"name,0\ncat,5\n", 1, nil},           // the first row may be a header
+		{"1,7\n2,7\n3,1\n4,0\n5,9\n", 1, nil}, // the rows may be numbered
+		{"7,x,9\n4,5,6\n", 3, nil},
+	} {
+		got, _, err := tensorio.Read(strings.NewReader(c.text), tensorio.CSV, tensorio.WithColumns(c.columns))
+		if c.want == nil && !errors.Is(err, tensorio.ErrNeedsHint) || c.want != nil && !same(got, c.want) {
+			t.Errorf("%q in %d columns: got %v, %v; want %v", c.text, c.columns, got, err, c.want)
+		}
+	}
+	got, _, err := tensorio.Read(strings.NewReader("name,a\ncat,1\n"), tensorio.CSV,
+		tensorio.WithColumns(1), tensorio.WithCSV(tensorio.NoIndex))
+	if err == nil {
+		t.Errorf("the number of columns overruled a hint, and gave %v", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package tensorio
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -73,54 +74,45 @@ func (p place) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d, column %d: %w", p.line, p.column, fmt.Errorf(format, args...))
 }
 
-// notationEvidence keeps the first cell of each sort that bears on the notation of a file.
-type notationEvidence struct {
-	point, comma                 place // numbers in only that notation
-	doubtfulPoint, doubtfulComma place // like 1.234, and like 1,234
+// marks keeps the first cell of each sort that bears on the notation of a file.
+type marks struct {
+	point, comma place // numbers in only that notation
+	doubtful     place // a number in both, with two values
 }
 
-func (e *notationEvidence) add(p place) {
-	hasComma := strings.Contains(p.cell, ",")
-	if !hasComma && (e.point.line > 0 || !strings.Contains(p.cell, ".")) {
-		return
-	}
+// add reports whether the cell is a number. It takes 1.234 at face value unless semicolons separate the cells, as they
+// do where a point groups thousands.
+func (m *marks) add(p place, separator rune) bool {
 	_, asPoint := pointNotation.parse(p.cell)
-	_, asComma := commaNotation.parse(p.cell)
-	var first *place
-	switch {
-	case asPoint && !asComma:
-		first = &e.point
-	case asComma && !asPoint:
-		first = &e.comma
-	case asPoint && hasComma:
-		first = &e.doubtfulComma
-	case asPoint:
-		first = &e.doubtfulPoint
-	default:
-		return
+	hasComma := strings.Contains(p.cell, ",")
+	if asPoint && !hasComma && (m.point.line > 0 || !strings.Contains(p.cell, ".")) {
+		return true
 	}
-	if first.line == 0 {
-		*first = p
+	switch _, asComma := commaNotation.parse(p.cell); {
+	case !asPoint && !asComma:
+		return false
+	case !asComma:
+		m.point = cmp.Or(m.point, p)
+	case !asPoint:
+		m.comma = cmp.Or(m.comma, p)
+	case hasComma || separator == ';':
+		m.doubtful = cmp.Or(m.doubtful, p)
 	}
+	return true
 }
 
-// verdict takes 1.234 at face value unless semicolons separate the cells, as they do where a point groups thousands.
-func (e *notationEvidence) verdict(separator rune) (notation, error) {
-	doubt := e.doubtfulComma
-	if doubt.line == 0 && separator == ';' {
-		doubt = e.doubtfulPoint
-	}
+func (t *table) settleNotation(m marks) error {
+	t.notation = pointNotation
 	switch {
-	case e.point.line > 0 && e.comma.line > 0:
-		return notation{}, e.comma.errorf("%.40q and %.40q on line %d differ in their decimal mark: keep to one",
-			e.comma.cell, e.point.cell, e.point.line)
-	case e.comma.line > 0:
-		return commaNotation, nil
-	case e.point.line == 0 && doubt.line > 0:
-		return notation{}, doubt.errorf("%q may have decimals or thousands: %s",
-			doubt.cell, giveHint(DecimalComma, DecimalPoint))
+	case t.has(DecimalPoint):
+	case t.has(DecimalComma) || m.comma.line > 0 && m.point.line == 0:
+		t.notation = commaNotation
+	case m.comma.line > 0:
+		return m.comma.errorf("%.40q and %.40q on line %d differ in their decimal mark: keep to one",
+			m.comma.cell, m.point.cell, m.point.line)
+	case m.doubtful.line > 0 && m.point.line == 0:
+		return m.doubtful.errorf("%q may have decimals or thousands: %w %q or %q",
+			m.doubtful.cell, ErrNeedsHint, DecimalComma, DecimalPoint)
 	}
-	return pointNotation, nil
+	return nil
 }
-
-func giveHint(one, other Hint) string { return fmt.Sprintf("give the CSV hint %q or %q", one, other) }

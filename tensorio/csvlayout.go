@@ -1,6 +1,7 @@
 package tensorio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,51 +12,63 @@ import (
 // A table is the part of a sheet that holds values.
 type table struct {
 	sheet
-	*settings
-	header row // the row that names the columns, if its line is not 0
-	above  row // the last row of text before the values, which may be the header
-	first  row // the first row of values
-	left   int // the first column of values
+	*source
+	signs
+	notation notation
+	header   row // the row that names the columns, if its line is not 0
+	above    row // the last row of text before the values, which may be the header
+	first    row // the first row of values, or a header of numbers
+	left     int // the first column of values
+}
+
+// newTable finds the values in a sheet and checks them. With an error, the table holds what was found before it.
+func (s *source) newTable(cells sheet, indexed bool) (*table, error) {
+	t := &table{sheet: cells, source: s}
+	t.signs = signs{fromZero: true, fromOne: true, named: true, oneNumber: true, grouped: true}
+	if indexed {
+		t.left = 1
+	}
+	if err := s.guard.CheckMemory("the longest row", t.rowBytes()); err != nil {
+		return t, err
+	}
+	switch t.findValues(); {
+	case t.first.line > 0:
+		return t, t.survey()
+	case t.malformed != nil:
+		return t, t.malformed
+	case t.above.line > 0:
+		return t, fmt.Errorf("the file holds no row of numbers: line %d has %.40q", t.above.line, t.above.cells[0])
+	}
+	return t, errors.New("the file holds no row of numbers")
 }
 
 func (t *table) values(r row) []string { return r.cells[min(t.left, len(r.cells)):] }
 
+func (t *table) columns() int { return len(t.values(t.first)) }
+
+func (t *table) holdsValues(r row) bool {
+	return r.line >= t.first.line && r.line != t.header.line && len(r.cells) > 0 && !isComment(r.text)
+}
+
 // findValues passes titles and the header. It skips a row that has anything like a value only on the word of a hint.
-func (t *table) findValues() error {
-	if t.has(Index) {
-		t.left = 1
-	}
-	var above row
+func (t *table) findValues() {
 	maySkip := t.has(Header)
-	err := t.eachRow(func(r row) error {
-		values := t.values(r)
-		numeric := len(values) > 0 && allNumbers(slices.Values(values))
+	for r := range t.eachRow {
+		numeric := len(t.values(r)) > 0 && allNumbers(slices.Values(t.values(r)))
 		switch {
 		case len(r.cells) == 0:
-		case isComment(r.text) || t.isText(r, above):
-			above = r
-		case t.has(Index) && !t.has(NoHeader) && t.header.line == 0 && !names(above, r) && isPandasHeader(r),
-			maySkip && (!numeric || !mayBeHeader(above, r)):
-			above, t.header, maySkip = r, r, false
+		case isComment(r.text) || t.isText(r):
+			t.above = r
+		case t.left > 0 && !t.has(NoHeader) && t.header.line == 0 && !names(t.above, r) && isPandasHeader(r),
+			maySkip && (!numeric || !mayBeHeader(t.above, r)):
+			t.above, t.header, maySkip = r, r, false
 		default:
-			if t.first, t.above = r, above; names(above, r) {
-				t.header = above
+			if t.first = r; names(t.above, r) {
+				t.header = t.above
 			}
-			return errStop
+			return
 		}
-		return nil
-	})
-	switch {
-	case err != nil:
-		return err
-	case t.first.line == 0 && above.line > 0:
-		return fmt.Errorf("the file holds no row of numbers: line %d has %.40q", above.line, above.cells[0])
-	case t.first.line == 0:
-		return errors.New("the file holds no row of numbers")
-	case t.has(Header) || t.has(NoHeader):
-		return nil
 	}
-	return t.checkFirstRow()
 }
 
 var (
@@ -64,10 +77,10 @@ var (
 )
 
 // isText reports whether a row is a title or holds only names.
-func (t *table) isText(r, above row) bool {
+func (t *table) isText(r row) bool {
 	// In a single column no other cell shows that "about 0.5", or "about 5" right below a header, is a value.
 	if m := endsInNumber.FindStringSubmatch(r.cells[0]); m != nil && t.separator == noSeparator &&
-		(m[1] != "" || above.line > 0 && above.line == r.line-1) {
+		(m[1] != "" || t.above.line > 0 && t.above.line == r.line-1) {
 		return false
 	}
 	if len(r.cells) == 1 && t.separator != noSeparator && sentence.MatchString(r.cells[0]) {
@@ -100,53 +113,45 @@ func counts(cells []string) bool {
 
 func isPandasHeader(r row) bool { return r.cells[0] == "" && counts(r.cells[1:]) }
 
-// checkFirstRow refuses a first row that may as well be a header as values with a mistake in them.
-func (t *table) checkFirstRow() error {
-	values := t.values(t.first)
-	bad := slices.IndexFunc(values, func(cell string) bool { return !isNumber(cell) })
-	if bad < 0 || t.header.line > 0 && slices.ContainsFunc(values, isNumber) {
-		return nil
+// survey checks each row of values, and then refuses a table that can be read in two ways.
+func (t *table) survey() error {
+	var seen marks
+	gap := 0 // spreadsheets pad their end with rows of empty cells, but elsewhere one may be of missing values
+	for r := range t.eachRow {
+		if len(r.cells) == 0 && r.line > cmp.Or(t.header.line, t.first.line) {
+			gap = r.line
+		}
+		if !t.holdsValues(r) {
+			continue
+		} else if gap > 0 {
+			return fmt.Errorf("line %d: every cell is empty, as in a gap or a row of missing values: "+
+				"delete the line, or write NaN in its cells", gap)
+		} else if err := t.checkWidth(r); err != nil {
+			return err
+		}
+		for i := t.left; i < len(r.cells); i++ {
+			if !seen.add(r.at(i), t.separator) {
+				return t.notNumber(r.at(i))
+			}
+		}
+		t.noteSigns(r)
 	}
-	p := t.first.at(t.left + bad)
-	if isPandasHeader(t.first) {
-		return p.errorf("an empty cell before 0, 1... is how pandas heads its index column: give the CSV hint %q", Index)
-	}
-	return fmt.Errorf("%w; if the row is a header or a title, give the CSV hint %q", t.notNumber(p), Header)
+	return cmp.Or(t.malformed, t.checkSplitNumbers(), t.settleCountingRow(), t.checkIndex(), t.settleNotation(seen))
 }
 
 func (t *table) notNumber(p place) error {
-	problem := fmt.Sprintf("%.40q is not a number: write a plain one, or NaN", p.cell)
+	err := p.errorf("%.40q is not a number: write a plain one, or NaN", p.cell)
 	if p.cell == "" {
-		problem = "the cell is empty: write a number, or NaN"
+		err = p.errorf("the cell is empty: write a number, or NaN")
 	}
 	if p.column == 1 && len(t.first.cells) > 1 {
-		return p.errorf("%s; if the column names the rows, give the CSV hint %q", problem, Index)
+		err = fmt.Errorf("%w; if the column names the rows, %w %q", err, ErrNeedsHint, Index)
 	}
-	return p.errorf("%s", problem)
-}
-
-// eachValueRow visits the rows of values, and refuses any that is not as wide as the first.
-func (t *table) eachValueRow(visit func(row) error) error {
-	// Spreadsheets pad their end with rows of empty cells. Elsewhere such a row may be one of missing values.
-	emptyLine := 0
-	return t.eachRow(func(r row) error {
-		switch {
-		case isComment(r.text) || r.line < t.first.line && (t.header.line == 0 || r.line <= t.header.line):
-			return nil
-		case len(r.cells) == 0:
-			emptyLine = r.line
-			return nil
-		case r.line < t.first.line:
-			return nil
-		case emptyLine > 0:
-			return fmt.Errorf("line %d: every cell is empty, as in a gap or a row of missing values: "+
-				"delete the line, or write NaN in its cells", emptyLine)
-		}
-		if err := t.checkWidth(r); err != nil {
-			return err
-		}
-		return visit(r)
-	})
+	if p.line == t.first.line && !t.has(Header) && !t.has(NoHeader) &&
+		(t.header.line == 0 || !slices.ContainsFunc(t.values(t.first), isNumber)) {
+		err = fmt.Errorf("%w; if the row is a header or a title, %w %q", err, ErrNeedsHint, Header)
+	}
+	return err
 }
 
 func (t *table) checkWidth(r row) error {
@@ -159,9 +164,9 @@ func (t *table) checkWidth(r row) error {
 	case want < have && want < t.first.written:
 		return t.notNumber(t.first.at(want))
 	}
-	fix := "give every row the same number"
+	err := r.errorf("has %d cells, but line %d has %d: give every row the same number", have, t.first.line, want)
 	if t.separator == ',' && max(have, want) == 2 {
-		fix += fmt.Sprintf(", or the CSV hint %q if this is one column", DecimalComma)
+		return fmt.Errorf("%w; if this is one column, %w %q", err, ErrNeedsHint, DecimalComma)
 	}
-	return r.errorf("has %d cells, but line %d has %d: %s", have, t.first.line, want, fix)
+	return err
 }

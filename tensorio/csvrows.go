@@ -16,7 +16,8 @@ import (
 type sheet struct {
 	text      string
 	separator rune
-	declared  bool // by the file, so that it is not in doubt
+	declared  bool  // by the file, so that it is not in doubt
+	malformed error // why [sheet.eachRow] ended early, if it did
 }
 
 // noSeparator, a control character that text does not use, stands for the separator of a sheet with one column.
@@ -114,7 +115,7 @@ func allNumbers(cells iter.Seq[string]) bool {
 }
 
 // rowBytes returns the most memory that the cells of one row take, which can be many times that of its text.
-func (s sheet) rowBytes() int64 {
+func (s *sheet) rowBytes() int64 {
 	const cellBytes = 40 // a string, and package csv's notes on where it lies
 	var most, separators int64
 	quoted := false
@@ -149,7 +150,7 @@ func (r row) isSpaced() bool { return strings.HasPrefix(r.text, r.cells[0]+", ")
 
 // errorf puts the line's number and text before the message.
 func (r row) errorf(format string, args ...any) error {
-	return fmt.Errorf("line %d: %.40q %s", r.line, strings.TrimSuffix(r.text, "\n"), fmt.Sprintf(format, args...))
+	return fmt.Errorf("line %d: %.40q %w", r.line, strings.TrimSuffix(r.text, "\n"), fmt.Errorf(format, args...))
 }
 
 func (r row) at(i int) place {
@@ -159,23 +160,21 @@ func (r row) at(i int) place {
 	return place{r.line, i + 1, r.cells[i]}
 }
 
-// errStop ends [sheet.eachRow] early, without an error.
-var errStop = errors.New("stop")
-
-func (s sheet) eachRow(visit func(row) error) error {
+func (s *sheet) eachRow(yield func(row) bool) {
 	reader := csv.NewReader(strings.NewReader(s.text))
 	reader.Comma, reader.FieldsPerRecord = s.separator, -1
 	reader.TrimLeadingSpace = s.separator != '\t' // it would take an empty cell's tab for a space
 	for {
 		start := reader.InputOffset()
 		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w: put quotes around a whole cell, and double those within it",
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			s.malformed = fmt.Errorf("line %d: %w: put quotes around a whole cell, and double those within it",
 				bad.StartLine, bad.Err)
-		} else if err != nil {
-			return fmt.Errorf("%q cannot separate cells", s.separator)
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			s.malformed = fmt.Errorf("%q cannot separate cells", s.separator)
+		}
+		if err != nil {
+			return
 		}
 		r := row{written: len(cells), text: strings.TrimLeft(s.text[start:reader.InputOffset()], "\n")}
 		r.line, _ = reader.FieldPos(0)
@@ -184,10 +183,8 @@ func (s sheet) eachRow(visit func(row) error) error {
 				r.cells = cells[:i+1]
 			}
 		}
-		if err := visit(r); errors.Is(err, errStop) {
-			return nil
-		} else if err != nil {
-			return err
+		if !yield(r) {
+			return
 		}
 	}
 }

@@ -124,10 +124,19 @@ func FuzzCSV(f *testing.F) {
 		if got != nil && len(hints) == 0 && got[""].Dims()[0] < linesOfNumbers(file) {
 			t.Errorf("%v has lost some of %d lines of numbers", got[""], linesOfNumbers(file))
 		}
+		// The number of columns only ever settles a doubt.
+		settled := readAndRewrite(t, file, tensorio.CSV, tensorio.WithType(anyType(choice)), tensorio.WithCSV(hints...),
+			tensorio.WithColumns(int(choice%4)))
+		if got != nil {
+			wantSame(t, settled, got)
+		}
 	})
 }
 
-var commonSeparators = regexp.MustCompile(`[,; \t]+`)
+var (
+	commonSeparators = regexp.MustCompile(`[,; \t]+`)
+	pandasHeader     = regexp.MustCompile(`^0[,; \t]+1([,; \t]+\d+)*$`)
+)
 
 // linesOfNumbers counts lines that are plainly data. Quotes and UTF-16 change what a line is, so they count for none.
 func linesOfNumbers(file string) (count int) {
@@ -140,7 +149,7 @@ func linesOfNumbers(file string) (count int) {
 			_, err := strconv.ParseFloat(cell, 64)
 			plain = plain && err == nil && strings.ContainsAny(cell, "0123456789")
 		}
-		if plain {
+		if plain && (count > 0 || !pandasHeader.MatchString(line)) {
 			count++
 		}
 	}

@@ -1,6 +1,7 @@
 package tensorio
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,10 +14,11 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	limits      limits.Set
-	defaultType dtype.Type
-	types       map[string]dtype.Type
-	hints       []Hint
+	limits        limits.Set
+	defaultType   dtype.Type
+	types         map[string]dtype.Type
+	hints         []Hint
+	wantedColumns int
 }
 
 // WithLimits bounds the size of the file, the memory that its tensors take together, and their rank.
@@ -33,8 +35,11 @@ func WithTypes(types map[string]dtype.Type) Option {
 	return func(s *settings) { s.types = types }
 }
 
-// A Hint settles something that a CSV file can leave in doubt. The error for such a file names the hints that help.
+// A Hint settles something that a CSV file can leave in doubt.
 type Hint string
+
+// ErrNeedsHint is in the error for a CSV file that a [Hint] may make readable. The message names the hints that help.
+var ErrNeedsHint = errors.New("give the CSV hint")
 
 // The hints, in pairs of opposites.
 const (
@@ -54,6 +59,11 @@ func WithCSV(hints ...Hint) Option {
 	return func(s *settings) { s.hints = append(s.hints, hints...) }
 }
 
+// WithColumns says how many columns of values a CSV file is expected to have, or 0 if that is not known. This settles
+// whether 1,5 is one number or two, and whether the first column is an index. It changes nothing for a file that
+// leaves no doubt, even if that has another number of columns.
+func WithColumns(n int) Option { return func(s *settings) { s.wantedColumns = n } }
+
 func newSettings(options []Option) (*settings, error) {
 	s := &settings{}
 	for _, option := range options {
@@ -65,6 +75,9 @@ func newSettings(options []Option) (*settings, error) {
 		if t != 0 && !t.Valid() {
 			return nil, fmt.Errorf("%v is not an element type", t)
 		}
+	}
+	if s.wantedColumns < 0 {
+		return nil, fmt.Errorf("the number of columns is %d, but cannot be negative", s.wantedColumns)
 	}
 	for _, hint := range s.hints {
 		if known := slices.Concat(hintPairs...); !slices.Contains(known, hint) {

@@ -154,6 +154,7 @@ func TestMisuse(t *testing.T) {
 		"not one of [header":    read(tensorio.CSV, tensorio.WithCSV("title")),
 		"contradict":            read(tensorio.CSV, tensorio.WithCSV(tensorio.Index), tensorio.WithCSV(tensorio.NoIndex)),
 		"cannot be negative":    read(tensorio.CSV, tensorio.WithLimits(limits.Set{Rank: -1})),
+		"columns is -1":         read(tensorio.CSV, tensorio.WithColumns(-1)),
 		"the reader is nil":     noReader,
 		"the writer is nil":     tensorio.Write(nil, tensorio.CSV, one, ""),
 		"reserves that name":    tensorio.Write(io.Discard, tensorio.Safetensors, one, "__metadata__"),
@@ -205,8 +206,8 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	}{
 		{"a.npy", "cannot hold bf16", tensor.Zeros(dtype.BF16, 2)},
 		{"a.npz", "cannot hold bf16", tensor.Zeros(dtype.BF16, 2)},
-		{"a.csv", "cannot hold f32[1,2,3]", tensor.Zeros(dtype.F32, 1, 2, 3)},
-		{"a.csv", "cannot hold f32[0,3]", tensor.Zeros(dtype.F32, 0, 3)},
+		{"a.csv", "only rows and columns", tensor.Zeros(dtype.F32, 1, 2, 3)},
+		{"a.csv", "at least one value", tensor.Zeros(dtype.F32, 0, 3)},
 		{"a.json", "nil", nil},
 	} {
 		path := save(t, c.name, "old")

@@ -56,10 +56,10 @@ func (f *feeder) note(port kn.Port, format string, args ...any) {
 	f.command.PrintErrf("%s: %s\n", printable.Text(port.Name), printable.Line(fmt.Sprintf(format, args...)))
 }
 
-func (f *feeder) load(argument string, types feed.Types) (*feed.Source, error) {
+func (f *feeder) load(argument string, wanted feed.Wanted) (*feed.Source, error) {
 	defer working(f.command, "reading %s", argument)()
-	source, err := feed.Load(argument, f.command.InOrStdin(), limitsOf(f.command), types, converted[tensorio.Hint](f.csv))
-	if err != nil && strings.Contains(err.Error(), "CSV hint") {
+	source, err := feed.Load(argument, f.command.InOrStdin(), limitsOf(f.command), wanted, converted[tensorio.Hint](f.csv))
+	if errors.Is(err, tensorio.ErrNeedsHint) {
 		err = fmt.Errorf("%w (with --csv)", err)
 	}
 	return source, err
@@ -71,7 +71,9 @@ func (f *feeder) addNamed(name, argument string) error {
 	if !found {
 		return fmt.Errorf("unknown input %q: the inputs are %s", name, f.choices())
 	}
-	source, err := f.load(inHome(argument), feed.Types{Named: map[string]dtype.Type{name: port.DType}, Only: port.DType})
+	source, err := f.load(inHome(argument), feed.Wanted{
+		Types: map[string]dtype.Type{name: port.DType}, Type: port.DType, Columns: feed.Columns(port.Shape),
+	})
 	if err != nil {
 		return fmt.Errorf("input %q: %w", name, err)
 	}
@@ -89,14 +91,14 @@ func inHome(path string) string {
 
 // addArgument serves a file or a value that comes with no name.
 func (f *feeder) addArgument(argument string) error {
-	unfed, types := f.unfed(f.required), feed.Types{Named: map[string]dtype.Type{}}
+	unfed, wanted := f.unfed(f.required), feed.Wanted{Types: map[string]dtype.Type{}}
 	for _, port := range f.ports() {
-		types.Named[port.Name] = port.DType
+		wanted.Types[port.Name] = port.DType
 	}
 	if len(unfed) == 1 {
-		types.Only = unfed[0].DType
+		wanted.Type, wanted.Columns = unfed[0].DType, feed.Columns(unfed[0].Shape)
 	}
-	source, err := f.load(argument, types)
+	source, err := f.load(argument, wanted)
 	if strings.Contains(argument, "=") && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no file %s: if that is NAME=FILE or NAME=VALUE, put -i before it", argument)
 	} else if err != nil {
@@ -104,7 +106,7 @@ func (f *feeder) addArgument(argument string) error {
 	}
 
 	names := slices.Sorted(maps.Keys(source.Tensors))
-	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return types.Named[name].Valid() })
+	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return wanted.Types[name].Valid() })
 	switch {
 	case len(spare) < len(names):
 		return f.addByName(source, spare)

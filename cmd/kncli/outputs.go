@@ -97,8 +97,7 @@ func (f *outputFlags) checkRoom(ports []kn.Port) error {
 		}
 		miniature := tensor.Zeros(port.DType, slices.Repeat([]int{1}, len(port.Shape))...)
 		if err := tensorio.Write(io.Discard, f.format, miniature, port.Name); err != nil {
-			text := strings.Replace(err.Error(), describe(miniature), fmt.Sprintf("%v%v", port.DType, port.Shape), 1)
-			return fmt.Errorf("cannot write %s: %s", f.path, text)
+			return fmt.Errorf("cannot write %v%v to %s: %w", port.DType, port.Shape, f.path, err)
 		}
 	}
 	if f.folder {

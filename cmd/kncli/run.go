@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -96,7 +95,7 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 // explainValues helps whoever takes --output for the long form of -o.
 func (f *runFlags) explainValues(err error) error {
 	for _, name := range f.values {
-		if _, isFile := tensorio.FormatOf(name); isFile && strings.Contains(err.Error(), name) {
+		if _, isFile := tensorio.FormatOf(name); isFile {
 			return fmt.Errorf("%w\n--output names a value in the model. To write a file, give -o %s", err, name)
 		}
 	}

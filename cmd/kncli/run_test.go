@@ -52,6 +52,8 @@ func putEcho(t *testing.T, path string, element dtype.Type, sizes ...any) {
 func enterDesk(t *testing.T) {
 	enterCase(t)
 	putEcho(t, "rows.onnx", dtype.F32, "batch", 3)
+	putEcho(t, "two.onnx", dtype.F32, "batch", 2)
+	putEcho(t, "sound.onnx", dtype.F32, "samples")
 	putEcho(t, "ids.onnx", dtype.I64, "batch", "length")
 	putEcho(t, "rate.onnx", dtype.I32)
 	putEcho(t, "brain.onnx", dtype.BF16, 1)
@@ -69,6 +71,7 @@ func enterDesk(t *testing.T) {
 		"named.json": `{"a": [5, 7], "a=b": [[1, 10]], "notes": 1}`, "other.json": `{"p": 1, "q": 2}`,
 		"mixed.json": `{"x": [[9007199254740993]], "score": 0.5}`, "half.json": `{"ids": [[0.5]]}`,
 		"three.txt": "\ufeffcat\r\ndog\r\nfox\r\n", "two.txt": "cat\ndog\n", "doubt.csv": "1,234;2;3\n",
+		"frame.csv": ",a,b,c\n0,1,2,3\n1,4,5,6\n", "pairs.csv": "1,5\n3,25\n",
 	} {
 		putFile(t, path, []byte(contents))
 	}
@@ -88,6 +91,9 @@ func TestRunFeeds(t *testing.T) {
 		{"ids.onnx -i x=[[101,9007199254740993]]", "y: i64[1,2] [101 9007199254740993]\n", ""},
 		{"ids.onnx [1,2]", "y: i64[1,2] [1 2]\n", "x: the value is [2], and was taken as [1,2]\n"},
 		{"rows.onnx row.csv", "y: f32[1,3] [1 3 2]\n", "x: read row.csv as f32[1,3]\n"},
+		{"rows.onnx frame.csv", "y: f32[2,3] [1 2 3 4 5 6]\n", "x: read frame.csv as f32[2,3]\n"},
+		{"two.onnx -i x=pairs.csv", "y: f32[2,2] [1 5 3 25]\n", "x: read pairs.csv as f32[2,2]\n"},
+		{"sound.onnx pairs.csv", "y: f32[2] [1.5 3.25]\n", "x: pairs.csv is [2,1], and was taken as [2]\n"},
 		{"ids.onnx column.csv --csv header", "y: i64[2,1] [2 3]\n", "x: read column.csv as i64[2,1]\n"},
 		{"ids.onnx -i x=mixed.json", "y: i64[1,1] [9007199254740993]\n", ""},
 		{
@@ -221,6 +227,7 @@ func TestRunNamesTheMistake(t *testing.T) {
 			"rows.onnx row.csv row.csv":                 "no input is left",
 			"rows.onnx flat.npy":                        "but is f32[3]",
 			"rows.onnx doubt.csv":                       "(with --csv)",
+			"ids.onnx frame.csv":                        "(with --csv)",
 			"rows.onnx column.csv":                      "write it as a row",
 			"rows.onnx doubles.npy -o out":              "is f64, but the model takes f32: add --cast",
 			"ids.onnx doubles.npy --cast -o out":        "0.1, which i64 cannot hold",

@@ -20,6 +20,18 @@ func TextDims(dims []int, want shape.Shape) ([]int, error) {
 	return fitted, nil
 }
 
+// Columns returns how many columns a table for an input has, or 0 if its shape does not say.
+func Columns(want shape.Shape) int {
+	if len(want) == 0 {
+		return 0
+	}
+	n, isFixed := want[len(want)-1].Int()
+	if !isFixed && len(want) == 1 {
+		return 1 // several rows fit only as a column, and one row is never joined into a number
+	}
+	return n
+}
+
 func addAxes(dims []int, want shape.Shape) []int {
 	if fits(dims, want) {
 		return dims

@@ -37,20 +37,24 @@ var ImageExtensions = []string{"png", "jpg", "jpeg"}
 // otherImageExtensions go to the image decoder too: it says what such a file is, or finds that it is a JPEG after all.
 var otherImageExtensions = []string{"gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "avif", "jxl", "jp2", "svg"}
 
-// Types are those that text is read as.
-type Types struct {
-	Named map[string]dtype.Type
-	// Only is for a file of one tensor, unless Named has its name. It may be 0.
-	Only dtype.Type
+// Wanted is what the model's inputs say of how text is to be read.
+type Wanted struct {
+	Types map[string]dtype.Type
+	// Type and Columns are for a file of one tensor, unless Types has its name. They may be 0.
+	Type    dtype.Type
+	Columns int
 }
 
 // Load reads a value as it is typed, "-" for stdin, or else the file of that name.
-func Load(argument string, stdin io.Reader, bounds limits.Set, types Types, hints []tensorio.Hint) (*Source, error) {
-	options := []tensorio.Option{tensorio.WithLimits(bounds), tensorio.WithTypes(types.Named), tensorio.WithCSV(hints...)}
-	source, err := load(argument, stdin, bounds, append(options, tensorio.WithType(types.Only)))
+func Load(argument string, stdin io.Reader, bounds limits.Set, wanted Wanted, hints []tensorio.Hint) (*Source, error) {
+	options := []tensorio.Option{
+		tensorio.WithLimits(bounds), tensorio.WithTypes(wanted.Types),
+		tensorio.WithColumns(wanted.Columns), tensorio.WithCSV(hints...),
+	}
+	source, err := load(argument, stdin, bounds, append(options, tensorio.WithType(wanted.Type)))
 	// How many tensors there are is known only afterwards, and among several, those that are not wanted need not fit.
 	isSpent := argument == "-" || atomicfile.IsStream(argument)
-	if err != nil && source != nil && source.Format == tensorio.JSON && types.Only != 0 && !isSpent {
+	if err != nil && source != nil && source.Format == tensorio.JSON && wanted.Type != 0 && !isSpent {
 		if several, err := load(argument, stdin, bounds, options); err == nil && len(several.Tensors) > 1 {
 			return several, nil
 		}
