@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -124,6 +125,8 @@ func tensorName(member *zip.File) string {
 	return name
 }
 
+var escapedInNames = regexp.MustCompile(`[\x00-\x1f/\\:%]`)
+
 // memberName keeps names such as "output:0" and "dense/kernel", which NumPy then shows as they are. It escapes one that
 // zip forbids, or that would lead out of the folder when the archive is unpacked.
 func memberName(name string) string {
@@ -131,15 +134,7 @@ func memberName(name string) string {
 	if hasDrive := strings.Index(name, ":") == 1; !hasDrive && fs.ValidPath(name) && !strings.ContainsFunc(name, isOdd) {
 		return name + npzSuffix
 	}
-	var escaped strings.Builder
-	for _, c := range []byte(name) {
-		if c < ' ' || strings.IndexByte(`/\:%`, c) >= 0 {
-			fmt.Fprintf(&escaped, "%%%02X", c)
-		} else {
-			escaped.WriteByte(c)
-		}
-	}
-	return escaped.String() + npzSuffix
+	return escapedInNames.ReplaceAllStringFunc(name, url.QueryEscape) + npzSuffix
 }
 
 func checkNPZ(e entry) error {

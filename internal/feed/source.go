@@ -34,9 +34,6 @@ type Source struct {
 // ImageExtensions are those of the images that can be read.
 var ImageExtensions = []string{"png", "jpg", "jpeg"}
 
-// otherImageExtensions go to the image decoder too: it says what such a file is, or finds that it is a JPEG after all.
-var otherImageExtensions = []string{"gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "avif", "jxl", "jp2", "svg"}
-
 // Wanted is what the model's inputs say of how text is to be read.
 type Wanted struct {
 	Types map[string]dtype.Type
@@ -71,7 +68,7 @@ func load(argument string, stdin io.Reader, bounds limits.Set, options []tensori
 	}
 
 	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(argument), "."))
-	isImage := slices.Contains(ImageExtensions, extension) || slices.Contains(otherImageExtensions, extension)
+	isImage := slices.Contains(ImageExtensions, extension)
 	switch text, isValue := asJSON(argument); {
 	case argument == "-":
 		source.Name = "stdin"
