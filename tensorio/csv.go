@@ -68,7 +68,10 @@ func (s *source) findTable(text string) (*table, error) {
 func (t *table) eachNumber(visit func(position int, n number) error) error {
 	position := 0
 	for r := range t.eachRow {
-		for i := t.left; t.holdsValues(r) && i < len(r.cells); i++ {
+		if !t.holdsValues(r) {
+			continue
+		}
+		for i := t.left; i < len(r.cells); i++ {
 			n, ok := t.notation.parse(r.cells[i])
 			if !ok {
 				return r.at(i).errorf("%.40q is not a number with the decimal mark %q", r.cells[i], t.notation.mark)
