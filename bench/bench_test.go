@@ -12,7 +12,6 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cases/casetest"
 	"github.com/kn/kn/internal/needs"
-	"github.com/kn/kn/kernels/simd"
 )
 
 func TestMain(m *testing.M) {
@@ -103,7 +102,7 @@ func TestTableFigures(t *testing.T) {
 		var text strings.Builder
 		table := newTable(&text, settings{threads: 2}, "")
 		for name, times := range map[string][]time.Duration{"ahead": {ofKN: 10, ofORT: 80}, "behind": {ofKN: 40, ofORT: 20}} {
-			r := &result{allocations: 3, operations: 2 * peakRows * peakDepth * simd.PanelWidth}
+			r := &result{allocations: 3, operations: 2 * peakRows * peakFloats}
 			if err := r.peak.Repeat(0, func() error { time.Sleep(8 * time.Nanosecond); return nil }); err != nil {
 				t.Fatal(err)
 			}

@@ -9,19 +9,20 @@ import (
 
 // BenchmarkPeak runs a product that stays in the first-level cache, which is as fast as the core can multiply.
 func BenchmarkPeak(b *testing.B) {
-	const rows, depth = 96, 256
-	g := &Gemm{
-		A: make([]byte, 4*depth), Rows: make([]int, rows), Segments: []Segment{{0, depth}},
-		B: make([]byte, 4*depth*PanelWidth), Cols: PanelWidth, C: make([]byte, 4*rows*PanelWidth), CStride: PanelWidth,
-	}
+	const rows, depth = 96, 96
 	for _, s := range Available() {
-		b.Run(s.Name, func(b *testing.B) {
-			gemm := s.Gemm(dtype.F32)
-			for b.Loop() {
-				gemm(g)
+		for name, p := range map[string]Product{"f32": s.Product(dtype.F32), "pairs": s.PairProduct()} {
+			g := &Gemm{
+				A: make([]byte, 4*depth), Rows: make([]int, rows), Segments: []Segment{{0, depth}},
+				B: make([]byte, 4*depth*p.Cols), PanelStride: depth * p.Panel, Cols: p.Cols, C: make([]byte, 4*p.Cols),
 			}
-			b.ReportMetric(2*rows*depth*PanelWidth*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
-		})
+			b.Run(s.Name+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					p.Multiply(g)
+				}
+				b.ReportMetric(float64(2*rows*depth*p.Cols*p.DepthGroup*b.N)/float64(b.Elapsed().Nanoseconds()), "Gop/s")
+			})
+		}
 	}
 }
 

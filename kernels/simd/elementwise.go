@@ -22,7 +22,7 @@ import (
 //
 // All others are exact or correctly rounded.
 
-// A vectorFunc is an assembly loop over n elements. If an operand is narrower than 4 bytes, n is a multiple of 8.
+// A vectorFunc is an assembly loop over n elements. If an operand is narrower than 4 bytes, see Set.anyCount.
 type vectorFunc func(dst, a, b, c *byte, n int, p, q float32) float32
 
 // A signature is the bytes in an element of the result and of each operand, with 0 for one that is absent.
@@ -35,7 +35,7 @@ func (s *Set) accelerate(name string, widths signature, p, q float32, twin elem.
 		return twin
 	}
 	whole := -1 // masks the count down to what the kernel can do
-	if widths.dst < 4 || widths.a < 4 {
+	if (widths.dst < 4 || widths.a < 4) && !s.anyCount {
 		whole = -8
 	}
 	shift := widths.dst / 2 // the width is 1, 2 or 4

@@ -96,7 +96,7 @@ func TestLoopsEqualTheirTwins(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
 		for _, c := range loopCases() {
 			loop, twin, limit := c.make(s), c.make(Portable), accuracies[c.name]
-			for n := range 72 {
+			for n := range 100 {
 				for _, gap := range placements() {
 					f.reset(gap)
 					var args [3][]byte
@@ -122,7 +122,7 @@ func TestLoopsEqualTheirTwins(t *testing.T) {
 
 func TestMulAddAndHardGate(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
-		for n := range 72 {
+		for n := range 100 {
 			for _, gap := range placements() {
 				f.reset(gap)
 				a, b, c, got, want := f.floats(n), f.floats(n), f.floats(n), f.floats(n), make([]float32, n)
@@ -167,11 +167,14 @@ func TestStatedAccuracy(t *testing.T) {
 			return x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) / 2
 		},
 	}
+	eachSet(t, func(t *testing.T, s *Set, _ *fence) { checkAccuracy(t, s, truth) })
+}
+
+func checkAccuracy(t *testing.T, s *Set, truth map[ir.Elementwise]func(float64) float64) {
 	stride := uint64(20011)
 	if *exhaustive {
 		stride = 1
 	}
-	s := Available()[0]
 	for op, f := range truth {
 		t.Run(fmt.Sprint(op), func(t *testing.T) {
 			limit, loop := accuracies[op.String()], s.Loop(op, dtype.F32)

@@ -16,7 +16,7 @@ func TestExtentsThatOverflowAreRefused(t *testing.T) {
 	gemm := func(spoil func(*Gemm)) func(*Set) {
 		g := &Gemm{A: memory(), B: memory(), C: memory(), Rows: make([]int, 5), Segments: []Segment{{0, 1}}, Cols: 1}
 		spoil(g)
-		return func(s *Set) { s.Gemm(dtype.F32)(g) }
+		return func(s *Set) { s.Product(dtype.F32).Multiply(g) }
 	}
 	window := func(spoil func(*Window)) func(*Set) {
 		w := &Window{Kind: SumPool, In: memory(), Out: memory(), Pixels: 5, Channels: 1, Taps: []Tap{{}}}
@@ -36,14 +36,16 @@ func TestExtentsThatOverflowAreRefused(t *testing.T) {
 			"a row":            gemm(func(g *Gemm) { g.Rows[0] = math.MaxInt }),
 			"a segment":        gemm(func(g *Gemm) { g.Segments[0].Offset = math.MaxInt }),
 			"the result":       gemm(func(g *Gemm) { g.CStride = quarter }),
-			"the panels":       gemm(func(g *Gemm) { g.Cols, g.PanelStride = 5*PanelWidth, quarter }),
+			"the panels":       gemm(func(g *Gemm) { g.Cols, g.PanelStride = 5*portablePanel, quarter }),
 			"the repeats":      gemm(func(g *Gemm) { g.Repeats, g.AStep = 4, quarter }),
 			"the residual":     gemm(func(g *Gemm) { g.Finish.Residual, g.ResidualStride = memory(), quarter }),
 			"a window's input": window(func(w *Window) { w.InStep = -quarter }),
 			"a window's out":   window(func(w *Window) { w.OutStep = quarter }),
 			"a tap":            window(func(w *Window) { w.Taps[0].In = math.MaxInt }),
 			"a tile":           tile(func(t *WinogradTile) { t.RowStride = quarter }),
-			"a filter":         func(s *Set) { s.WinogradFilter(floats(memory()), floats(memory()), 1, WinogradChannels, fifth) },
+			"a filter": func(s *Set) {
+				s.WinogradFilter(floats(memory()), floats(memory()), 1, WinogradChannels, fifth)
+			},
 			"a transpose": func(s *Set) {
 				s.CopyGrid(4, elem.Grid{Data: memory(), Row: 1, Col: quarter}, elem.Grid{Data: memory(), Row: 8, Col: 1}, 8, 5)
 			},

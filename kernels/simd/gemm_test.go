@@ -21,7 +21,7 @@ func (f *fence) finish(cols, residual int) Finish {
 }
 
 // product returns a random block whose operands are no larger than it needs.
-func (f *fence) product(rows, cols int) *Gemm {
+func (f *fence) product(rows, cols, panel int) *Gemm {
 	g := &Gemm{Cols: cols, CStride: cols + f.random.IntN(3), ResidualStride: cols + f.random.IntN(3), Accumulate: f.random.IntN(2) == 0}
 	depth, reach := 0, 0
 	for range 1 + f.random.IntN(3) {
@@ -31,9 +31,9 @@ func (f *fence) product(rows, cols int) *Gemm {
 	for range rows {
 		g.Rows = append(g.Rows, f.random.IntN(40))
 	}
-	g.PanelStride = (depth + f.random.IntN(2)) * PanelWidth
-	aLen, bLen, cLen := slices.Max(g.Rows)+reach, (cols-1)/PanelWidth*g.PanelStride+depth*PanelWidth, (rows-1)*g.CStride+cols
-	g.Repeats, g.AStep, g.BStep, g.CStep = f.random.IntN(2), 3, PanelWidth, cLen
+	g.PanelStride = (depth + f.random.IntN(2)) * panel
+	aLen, bLen, cLen := slices.Max(g.Rows)+reach, (cols-1)/panel*g.PanelStride+depth*panel, (rows-1)*g.CStride+cols
+	g.Repeats, g.AStep, g.BStep, g.CStep = f.random.IntN(2), 3, panel, cLen
 	g.A, g.B = elem.Bytes(f.floats(aLen+g.Repeats*g.AStep)), elem.Bytes(f.floats(bLen+g.Repeats*g.BStep))
 	g.C, g.Next = elem.Bytes(f.floats(cLen+g.Repeats*g.CStep)), make([]byte, 64*f.random.IntN(3))
 	g.Finish = f.finish(cols, (rows-1)*g.ResidualStride+cols)
@@ -43,7 +43,7 @@ func (f *fence) product(rows, cols int) *Gemm {
 	return g
 }
 
-func naiveProduct(g *Gemm) []float32 {
+func naiveProduct(g *Gemm, panel int) []float32 {
 	c := slices.Clone(floats(g.C))
 	for repeat := range g.Repeats + 1 {
 		for row, start := range g.Rows {
@@ -52,7 +52,7 @@ func naiveProduct(g *Gemm) []float32 {
 				at, k := repeat*g.CStep+row*g.CStride+col, 0
 				for _, s := range g.Segments {
 					for i := range s.Len {
-						b := floats(g.B)[repeat*g.BStep+col/PanelWidth*g.PanelStride+k*PanelWidth+col%PanelWidth]
+						b := floats(g.B)[repeat*g.BStep+col/panel*g.PanelStride+k*panel+col%panel]
 						sum, k = sum+floats(g.A)[repeat*g.AStep+start+s.Offset+i]*b, k+1
 					}
 				}
@@ -68,13 +68,14 @@ func naiveProduct(g *Gemm) []float32 {
 
 func TestGemm(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		p := s.Product(dtype.F32)
 		for rows := 1; rows <= 17; rows++ {
-			for cols := 1; cols <= 33 || rows == 1 && cols <= 150; cols++ {
-				for _, gap := range placements() {
+			for cols := 1; cols <= 2*p.Cols+1 || rows == 1 && cols <= 2*p.OneRowCols+p.Panel+6; cols++ {
+				for _, gap := range []int{-1, 0, 1 + (rows+cols)%15} {
 					f.reset(gap)
-					g := f.product(rows, cols)
-					want := naiveProduct(g)
-					s.Gemm(dtype.F32)(g)
+					g := f.product(rows, cols, p.Panel)
+					want := naiveProduct(g, p.Panel)
+					s.Product(dtype.F32).Multiply(g)
 					expectClose(t, []int{rows, cols, gap}, floats(g.C), want, 3e-6)
 				}
 			}
@@ -84,10 +85,11 @@ func TestGemm(t *testing.T) {
 
 func TestPairGemm(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
+		p := s.PairProduct()
 		for rows := 1; rows <= 13; rows++ {
-			for cols := 1; cols <= 33 || rows == 1 && cols <= 150; cols++ {
+			for cols := 1; cols <= 2*p.Cols+1 || rows == 1 && cols <= 2*p.OneRowCols+p.Panel+6; cols++ {
 				f.reset(placements()[(rows+cols)%3])
-				g := f.product(rows, cols)
+				g := f.product(rows, cols, p.Panel)
 				g.Finish = Finish{}
 				if cols%5 == 0 { // the one pair of products whose sum does not fit
 					elem.Fill(g.A, []byte{0, 0x80})
@@ -95,7 +97,7 @@ func TestPairGemm(t *testing.T) {
 				}
 				twin := *g
 				twin.C = slices.Clone(g.C)
-				s.PairGemm()(g)
+				s.PairProduct().Multiply(g)
 				portablePairGemm(&twin)
 				if !slices.Equal(g.C, twin.C) {
 					t.Fatalf("%d rows by %d columns: got %v, want %v", rows, cols, elem.As[int32](g.C), elem.As[int32](twin.C))
@@ -118,16 +120,16 @@ func TestGemmRefusesShortOperands(t *testing.T) {
 				A: make([]byte, 4*6), Rows: []int{0, 3}, Segments: []Segment{{0, 3}}, B: make([]byte, 4*3*16), Cols: 16,
 				C: make([]byte, 4*32), CStride: 16, ResidualStride: 16,
 			}
-			s.Gemm(dtype.F32)(g)
+			s.Product(dtype.F32).Multiply(g)
 			shorten(g)
-			expectPanic(t, "a short "+name, func() { s.Gemm(dtype.F32)(g) })
+			expectPanic(t, "a short "+name, func() { s.Product(dtype.F32).Multiply(g) })
 		}
 	})
 }
 
 func TestTranspose(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
-		for rows := 1; rows <= 18; rows++ {
+		for rows := 1; rows <= 34; rows++ {
 			for _, cols := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 127, 128, 129, 131, 132, 261} {
 				f.reset(placements()[(rows+cols)%3])
 				src, got := f.floats((rows-1)*(cols+1)+cols), f.floats((cols-1)*(rows+2)+rows)

@@ -22,23 +22,24 @@ type Set struct {
 	Name string
 
 	// These are for float32. Only the portable set has them all in Go; elementwise lists just what is faster than Go.
-	elementwise    map[string]vectorFunc
-	rows           rowFuncs
-	gemm           func(*Gemm)
-	pairGemm       func(*Gemm) // nil if the portable one serves
-	window         func(*Window)
-	sparseProduct  func(*SparseProduct) bool
-	transpose      func(dst, src elem.Grid, rows, cols int)
-	winogradInput  func(t *WinogradTile, gains []float32) WinogradPeaks
-	winogradOutput func(*WinogradTile, *Finish)
-	winogradFilter func(dst, src []float32, column, n, pointStride int)
+	elementwise          map[string]vectorFunc
+	anyCount             bool // elementwise kernels on narrow types take any number of elements, and not only multiples of 8
+	rows                 rowFuncs
+	product, pairProduct Product
+	window               func(*Window)
+	sparseProduct        func(*SparseProduct) bool
+	transpose            func(dst, src elem.Grid, rows, cols int)
+	winogradInput        func(t *WinogradTile, gains []float32) WinogradPeaks
+	winogradOutput       func(*WinogradTile, *Finish)
+	winogradFilter       func(dst, src []float32, column, n, pointStride int)
 }
 
 // Portable is the set that is written in Go.
 var Portable = &Set{
 	Name:           "portable",
 	rows:           portableRows,
-	gemm:           portableGemm[float32],
+	product:        portableProduct(portableGemm[float32], 1),
+	pairProduct:    portableProduct(portablePairGemm, 2),
 	window:         portableWindow[float32],
 	sparseProduct:  portableSparseProduct[float32],
 	transpose:      func(dst, src elem.Grid, rows, cols int) { elem.CopyGrid(4, dst, src, rows, cols) },

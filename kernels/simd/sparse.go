@@ -14,6 +14,8 @@ type SparseProduct struct {
 	Height, Width int    // of X; Width is at least 1
 	// Spend, unless nil, is told of the work before it is done. It may panic to abandon the product.
 	Spend func(elements int)
+
+	args sparseArgs
 }
 
 // SparseProduct returns the kernel for f32 or f64. The pattern is data, so the kernel does not panic over it:
@@ -27,8 +29,9 @@ func (s *Set) SparseProduct(t dtype.Type) func(*SparseProduct) bool {
 
 // spend counts each nonzero as one element, for its cache miss, and more if the rows of X are long.
 func (p *SparseProduct) spend(nonzeros int) {
+	const lineFloats = 16
 	if p.Spend != nil {
-		p.Spend(nonzeros * (1 + p.Width/PanelWidth))
+		p.Spend(nonzeros * (1 + p.Width/lineFloats))
 	}
 }
 

@@ -28,14 +28,14 @@ TEXT ·avx2SumScaledRows(SB), NOSPLIT, $0-8
 strip3:
 	CMPQ BX, $64
 	JLT skip4
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
 	CMPB sparseArgs_accumulate(DI), $0
 	JEQ skip5
 	VMOVUPS 0(DX), Y0
@@ -90,10 +90,10 @@ skip4:
 strip7:
 	CMPQ BX, $32
 	JLT skip8
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
 	CMPB sparseArgs_accumulate(DI), $0
 	JEQ skip9
 	VMOVUPS 0(DX), Y0
@@ -134,8 +134,8 @@ skip8:
 strip11:
 	CMPQ BX, $16
 	JLT skip12
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
 	CMPB sparseArgs_accumulate(DI), $0
 	JEQ skip13
 	VMOVUPS 0(DX), Y0
@@ -169,7 +169,7 @@ skip12:
 strip15:
 	CMPQ BX, $8
 	JLT skip16
-	VXORPS Y0, Y0, Y0
+	VXORPS X0, X0, X0
 	CMPB sparseArgs_accumulate(DI), $0
 	JEQ skip17
 	VMOVUPS 0(DX), Y0
@@ -199,7 +199,7 @@ skip16:
 	LEAQ masks<>+32(SB), AX
 	NEGQ BX
 	VMOVUPS (AX)(BX*4), Y15
-	VXORPS Y0, Y0, Y0
+	VXORPS X0, X0, X0
 	CMPB sparseArgs_accumulate(DI), $0
 	JEQ skip19
 	VMASKMOVPS 0(DX), Y15, Y0

@@ -30,6 +30,8 @@ type Window struct {
 	Weights          []byte
 	Finish           Finish // only for float32
 	Divisor          float64
+
+	args windowArgs
 }
 
 // Window returns the kernel for a type that Go can do arithmetic on.

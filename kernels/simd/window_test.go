@@ -52,7 +52,7 @@ func TestWindow(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
 		for _, kind := range []WindowKind{Depthwise, MaxPool, SumPool} {
 			for pixels := 1; pixels <= 9; pixels++ {
-				for channels := 1; channels <= 106; channels++ {
+				for channels := 1; channels <= 210; channels++ {
 					for _, gap := range []int{-1, channels % 8} {
 						f.reset(gap)
 						w := f.window(kind, pixels, channels)
@@ -71,7 +71,7 @@ func TestWindowWithRowsOfTaps(t *testing.T) {
 		for round := range 3000 {
 			f.reset(placements()[round%len(placements())])
 			rows, length, stride := 1+f.random.IntN(3), 2+f.random.IntN(7), 1+f.random.IntN(3)
-			pixels, channels := 1+f.random.IntN(20), 8*(1+f.random.IntN(3))
+			pixels, channels := 1+f.random.IntN(20), 8*(1+f.random.IntN(5))
 			w := &Window{Pixels: pixels, Channels: channels, InStep: stride * channels, OutStep: channels + 1}
 			for i := range rows * length {
 				w.Taps = append(w.Taps, Tap{In: i/length*301 + i%length*channels, Weight: i * channels})

@@ -27,6 +27,8 @@ type WinogradTile struct {
 
 	Points      []float32 // [point][channel]
 	PointStride int
+
+	args winogradArgs
 }
 
 // WinogradPeaks has the largest magnitudes in some channels: of four pixels, one of which is in every window of a

@@ -22,13 +22,13 @@ func expectSame(t *testing.T, what any, got, want []float32) {
 
 func TestClampsKeepZerosAndNaN(t *testing.T) {
 	minusZero, one := -1/inf, elem.Bytes([]float32{1})
-	x := slices.Repeat(hardValues, 3)[:4*PanelWidth+3]
+	x := slices.Repeat(hardValues, 3)[:4*portablePanel+3]
 	panels, ones := slices.Repeat(hardValues, 3), slices.Repeat(one, len(x))
 	kernels := map[string]func(*Set, []byte, Finish){
 		"loop": func(s *Set, dst []byte, f Finish) { s.Clamp(f.Lo, f.Hi)(dst, elem.Bytes(x), nil, nil) },
 		"product": func(s *Set, dst []byte, f Finish) {
-			s.Gemm(dtype.F32)(&Gemm{
-				A: one, Rows: []int{0}, Segments: []Segment{{0, 1}}, B: elem.Bytes(panels), PanelStride: PanelWidth,
+			s.Product(dtype.F32).Multiply(&Gemm{
+				A: one, Rows: []int{0}, Segments: []Segment{{0, 1}}, B: elem.Bytes(panels), PanelStride: portablePanel,
 				Cols: len(x), C: dst, Finish: f,
 			})
 		},

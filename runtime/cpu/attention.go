@@ -13,10 +13,10 @@ import (
 // result. So its memory grows only linearly with the sequence.
 type attention struct {
 	ir.Attention
-	simd  *simd.Set
-	gemm  func(*simd.Gemm)
-	parts []tensor // indexed by the constants below
-	heads nest
+	matrixPacking
+	multiply func(*simd.Gemm)
+	parts    []tensor // indexed by the constants below
+	heads    nest
 
 	queries, keys, depth, outCols int
 	blockRows, scoreStride        int
@@ -37,22 +37,24 @@ const keyBlock = 1 << 12
 func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 	views := append([]kernels.View{s.Out}, s.Args...)
 	last := s.Out.Rank() - 1
+	product := p.simd.Product(dtype.F32)
+	packing := matrixPacking{p.simd, product.Geometry}
 	return func(b *binder) {
-		a := &attention{Attention: op, simd: p.simd, gemm: p.simd.Gemm(dtype.F32), parts: b.resolveAll(views)}
+		a := &attention{Attention: op, matrixPacking: packing, multiply: product.Multiply, parts: b.resolveAll(views)}
 		a.heads = newNest(array.Axes(last-1), a.parts...)
 		a.queries, a.outCols = a.parts[outPart].Dims[last-1], a.parts[outPart].Dims[last]
 		a.keys, a.depth = a.parts[keyPart].Dims[last-1], a.parts[keyPart].Dims[last]
 
 		// Keys and values may be broadcasts of any size, which must not make the sums below overflow.
 		b.admit(a.keys, 4*max(1, a.depth, a.outCols))
-		const scoreBytes, minRows = 24 << 10, 4 * tileRows
-		a.scoreStride = roundUp(a.keys, simd.PanelWidth) | simd.PanelWidth // an odd number of cache lines
-		a.blockRows = min(max(minRows, scoreBytes/4/a.scoreStride/tileRows*tileRows), maxBlockRows)
-		a.keyFloats, a.valueFloats = roundUp(a.keys, simd.PanelWidth)*a.depth, roundUp(a.outCols, simd.PanelWidth)*a.keys
+		const scoreBytes, minTiles = 24 << 10, 4
+		a.scoreStride = roundUp(a.keys, lineFloats) | lineFloats // an odd number of cache lines
+		a.blockRows = min(max(minTiles*a.Rows, scoreBytes/4/a.scoreStride/a.Rows*a.Rows), maxBlockRows)
+		a.keyFloats, a.valueFloats = roundUp(a.keys, a.Panel)*a.depth, roundUp(a.outCols, a.Panel)*a.keys
 		b.needScratch(4 * (a.keyFloats + a.valueFloats + a.blockRows*(a.scoreStride+1)))
 
 		heads := a.heads.count()
-		cost := float64(heads) * float64(a.queries+16) * float64(a.keys) * (float64(a.depth+a.outCols)/simd.PanelWidth + 2)
+		cost := float64(heads) * float64(a.queries+16) * float64(a.keys) * (float64(a.depth+a.outCols)/float64(a.TermsPerCycle) + 2)
 		// Each part of a head packs its keys again, so heads are split only when there are too few of them.
 		wanted := max(ceilDiv(min(b.chunksFor(cost), 2*b.threads), heads), int(cost/maxChunkCost)/heads)
 		queries := splitBy(a.queries, a.blockRows, a.queries+a.blockRows, wanted)
@@ -65,7 +67,7 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 					packed = at
 				}
 				row, endRow := queries.part(i % queries.parts)
-				for blocks, block := splitBy(endRow-row, tileRows, a.blockRows, 1), 0; block < blocks.parts; block++ {
+				for blocks, block := splitBy(endRow-row, a.Rows, a.blockRows, 1), 0; block < blocks.parts; block++ {
 					from, to := blocks.part(block)
 					a.run(w, head, row+from, to-from)
 				}
@@ -84,18 +86,18 @@ func (a *attention) grid(w *worker, part, head, row int) elem.Grid {
 func (a *attention) pack(w *worker, head int) {
 	keys, values := a.grid(w, keyPart, head, 0), a.grid(w, valuePart, head, 0)
 	keys.Row, keys.Col = keys.Col, keys.Row
-	for col := 0; col < a.keys; col += simd.PanelWidth {
-		w.spend(a.depth * simd.PanelWidth)
-		packPanel(a.simd, w.scratch[4*col*a.depth:], 4, keys, a.depth, col, a.keys)
+	for col := 0; col < a.keys; col += a.Panel {
+		w.spend(a.depth * a.Panel)
+		a.packPanel(w.scratch[4*col*a.depth:], 4, keys, a.depth, col, a.keys)
 	}
 	if packed := elem.As[float32](w.scratch)[:a.keyFloats]; a.Scale != 1 && len(packed) > 0 {
 		w.forRow(a.simd, len(packed)).Scale(packed, packed, float32(a.Scale))
 	}
-	for col := 0; col < a.outCols; col += simd.PanelWidth {
-		w.inPieces(0, a.keys, simd.PanelWidth, func(first, end int) {
+	for col := 0; col < a.outCols; col += a.Panel {
+		w.inPieces(0, a.keys, a.Panel, func(first, end int) {
 			from := values
 			from.Offset += first * from.Row
-			packPanel(a.simd, w.scratch[4*(a.keyFloats+col*a.keys+first*simd.PanelWidth):], 4, from, end-first, col, a.outCols)
+			a.packPanel(w.scratch[4*(a.keyFloats+col*a.keys+first*a.Panel):], 4, from, end-first, col, a.outCols)
 		})
 	}
 }
@@ -123,9 +125,9 @@ func (a *attention) run(w *worker, head, row, rows int) {
 		keys := min(keyBlock, a.keys-key)
 		w.spend(rows * keys * a.outCols / termsPerElement)
 		g := a.start(w, elem.Grid{Data: elem.Bytes(scores), Offset: key, Row: a.scoreStride}, rows, keys)
-		g.B, g.PanelStride = w.scratch[4*(a.keyFloats+key*simd.PanelWidth):], a.keys*simd.PanelWidth
+		g.B, g.PanelStride = w.scratch[4*(a.keyFloats+key*a.Panel):], a.keys*a.Panel
 		g.Cols, g.C, g.CStride, g.Accumulate = a.outCols, results, out.Row, key > 0
-		a.gemm(g)
+		a.multiply(g)
 	}
 	for r, factor := range factors {
 		result := elem.As[float32](results)[r*out.Row:][:a.outCols]
@@ -136,7 +138,7 @@ func (a *attention) run(w *worker, head, row, rows int) {
 // start describes a product whose first operand is the given grid.
 func (a *attention) start(w *worker, left elem.Grid, rows, depth int) *simd.Gemm {
 	w.segments[0] = simd.Segment{Len: depth}
-	w.gemm = simd.Gemm{A: left.Data, Rows: w.rows[:rows], Segments: w.segments[:1], PanelStride: depth * simd.PanelWidth}
+	w.gemm = simd.Gemm{A: left.Data, Rows: w.rows[:rows], Segments: w.segments[:1], PanelStride: depth * a.Panel}
 	for r := range rows {
 		w.rows[r] = left.Offset + r*left.Row
 	}
@@ -157,5 +159,5 @@ func (a *attention) score(w *worker, scores []byte, head, row, rows, key int) {
 			g.Accumulate = true
 		}
 	}
-	a.gemm(g)
+	a.multiply(g)
 }

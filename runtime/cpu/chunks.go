@@ -1,5 +1,10 @@
 package cpu
 
+import "github.com/kn/kn/internal/array"
+
+// lineFloats is the float32s in a cache line.
+const lineFloats = array.CacheLine / 4
+
 // Costs are rough numbers of processor cycles.
 const (
 	minChunkCost    = 15e3 // less is not worth handing to another thread

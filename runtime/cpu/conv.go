@@ -21,7 +21,7 @@ func pixelAxes(rank int) []int { return kernels.ChannelsLast(rank)[:rank-1] }
 
 func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 	kernel := p.productKernel(s)
-	weights := p.prepareWeights(packedView(s), kernel.pairing(1), filterPacking{p.simd, op.Groups})
+	weights := p.prepareWeights(packedView(s), kernel.pairing(1), filterPacking{p.simd, kernel.Geometry, op.Groups})
 	gains := p.prepareGains(s, kernel, weights)
 	epilogue := p.splitEpilogue(s, 1, biasStage|residualStage|clampStage)
 	rowAxes := pixelAxes(s.Out.Rank())
@@ -93,37 +93,40 @@ func tapSegments(w ir.Window, x tensor, channels int) []simd.Segment {
 
 // filterPacking packs filters [out, in, kernel...] as the panels of each group. A piece is one panel.
 type filterPacking struct {
-	simd   *simd.Set
+	simd *simd.Set
+	simd.Geometry
 	groups int
 }
 
-func (f filterPacking) String() string { return fmt.Sprint("filters in groups of ", f.groups) }
+func (f filterPacking) String() string {
+	return fmt.Sprint("filters in groups of ", f.groups, " and panels of ", f.Panel)
+}
 
 func (f filterPacking) measure(src array.Array) (bytes, pieces int) {
-	pieces = f.groups * ceilDiv(src.Dims[0]/f.groups, simd.PanelWidth)
-	return ir.Must(array.ByteSize(src.DType, []int{pieces, array.Count(src.Dims[1:]), simd.PanelWidth})), pieces
+	pieces = f.groups * f.Panels(src.Dims[0]/f.groups)
+	return ir.Must(array.ByteSize(src.DType, []int{pieces, array.Count(src.Dims[1:]), f.Panel})), pieces
 }
 
 func (f filterPacking) pack(dst []byte, src array.Array, piece int) {
 	filters, channels, taps, width := src.Dims[0]/f.groups, src.Dims[1], array.Count(src.Dims[2:]), src.DType.Size()
-	panels := ceilDiv(filters, simd.PanelWidth)
-	first := piece % panels * simd.PanelWidth
-	cols := min(simd.PanelWidth, filters-first)
-	dst = dst[piece*channels*taps*simd.PanelWidth*width:][:channels*taps*simd.PanelWidth*width]
-	if cols < simd.PanelWidth {
+	panels := f.Panels(filters)
+	first := piece % panels * f.Panel
+	cols := min(f.Panel, filters-first)
+	dst = dst[piece*channels*taps*f.Panel*width:][:channels*taps*f.Panel*width]
+	if cols < f.Panel {
 		clear(dst)
 	}
 	start := src.Offset + (piece/panels*filters+first)*src.Strides[0]
 	denseTaps := src.Index(0).Index(0).IsDense()
 	for block := 0; block < channels; block += channelBlock {
 		size := min(channelBlock, channels-block)
-		to := elem.Grid{Data: dst, Offset: block * taps * simd.PanelWidth, Row: simd.PanelWidth, Col: 1}
+		to := elem.Grid{Data: dst, Offset: block * taps * f.Panel, Row: f.Panel, Col: 1}
 		from := elem.Grid{Data: src.Data, Offset: start + block*src.Strides[1], Row: src.Strides[1], Col: src.Strides[0]}
 		if denseTaps && taps >= 4 { // the taps of a channel are neighbours, which transposes faster
-			to.Row, from.Row = size*simd.PanelWidth, 1
+			to.Row, from.Row = size*f.Panel, 1
 			for range size {
 				f.simd.CopyGrid(width, to, from, taps, cols)
-				to.Offset, from.Offset = to.Offset+simd.PanelWidth, from.Offset+src.Strides[1]
+				to.Offset, from.Offset = to.Offset+f.Panel, from.Offset+src.Strides[1]
 			}
 			continue
 		}
@@ -131,7 +134,7 @@ func (f filterPacking) pack(dst []byte, src array.Array, piece int) {
 			at := from
 			at.Offset += tapOffset(src, tap)
 			f.simd.CopyGrid(width, to, at, size, cols)
-			to.Offset += size * simd.PanelWidth
+			to.Offset += size * f.Panel
 		}
 	}
 }

@@ -1,8 +1,8 @@
 // Package cpu is the backend that runs models on the processor, with SIMD kernels and several threads.
 // It is kn's default; make one yourself to set its options, or to share its threads between models.
 //
-// The environment variable KN_CPU forces an instruction set: "avx2" on x86-64, "neon" on arm64, or "portable" for
-// plain Go.
+// The environment variable KN_CPU forces an instruction set: "avx512vnni", "avx512" or "avx2" on x86-64, "neon" on
+// arm64, or "portable" for plain Go.
 package cpu
 
 import (

@@ -96,7 +96,7 @@ func TestDepthBlocksKeepEveryStep(t *testing.T) {
 	segments := []simd.Segment{{Offset: 5, Len: 21}, {Offset: 40, Len: 3}, {Offset: 100, Len: 70}}
 	for limit := 1; limit < 100; limit++ {
 		var got []int
-		for _, block := range splitDepth(segments, limit) {
+		for _, block := range splitDepth(segments, limit, 4) {
 			if got = append(got, steps(block.segments)...); len(got) != block.end || len(steps(block.segments)) != block.end-block.start {
 				t.Fatalf("limit %d: the block %+v has the wrong depths", limit, block)
 			}

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"fmt"
+
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
@@ -13,7 +15,7 @@ func (p *program) prepareMatMul(s *kernels.Step) kernel {
 	rowAxes := array.Axes(last)
 	packed := packedView(s)
 	kernel := p.productKernel(s)
-	weights := p.prepareWeights(packed, kernel.pairing(packed.Rank()-2), matrixPacking{p.simd})
+	weights := p.prepareWeights(packed, kernel.pairing(packed.Rank()-2), matrixPacking{p.simd, kernel.Geometry})
 	epilogue := p.splitEpilogue(s, last, biasStage|residualStage|clampStage)
 	return func(b *binder) {
 		a, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(last)), b.resolveHead(s)
@@ -35,42 +37,45 @@ func (p *program) prepareMatMul(s *kernels.Step) kernel {
 }
 
 // matrixPacking packs each matrix of [batch..., depth, cols] as panels. A piece is a stretch of one panel.
-type matrixPacking struct{ simd *simd.Set }
+type matrixPacking struct {
+	simd *simd.Set
+	simd.Geometry
+}
 
 // pieceDepth keeps a piece short enough not to delay a cancellation.
 const pieceDepth = 1 << 14
 
-func (matrixPacking) String() string { return "matrix" }
+func (m matrixPacking) String() string { return fmt.Sprint("matrix in panels of ", m.Panel) }
 
-func (matrixPacking) measure(src array.Array) (bytes, pieces int) {
+func (m matrixPacking) measure(src array.Array) (bytes, pieces int) {
 	last := len(src.Dims) - 1
-	panels := array.Count(src.Dims[:last-1]) * ceilDiv(src.Dims[last], simd.PanelWidth)
-	bytes = ir.Must(array.ByteSize(src.DType, []int{panels, src.Dims[last-1], simd.PanelWidth}))
+	panels := array.Count(src.Dims[:last-1]) * m.Panels(src.Dims[last])
+	bytes = ir.Must(array.ByteSize(src.DType, []int{panels, src.Dims[last-1], m.Panel}))
 	return bytes, panels * ceilDiv(src.Dims[last-1], pieceDepth)
 }
 
 func (m matrixPacking) pack(dst []byte, src array.Array, piece int) {
 	last, width := len(src.Dims)-1, src.DType.Size()
 	depth, cols := src.Dims[last-1], src.Dims[last]
-	panels := ceilDiv(cols, simd.PanelWidth)
+	panels := m.Panels(cols)
 	panel, first := piece/ceilDiv(depth, pieceDepth), piece%ceilDiv(depth, pieceDepth)*pieceDepth
 	g := elem.Grid{Data: src.Data, Offset: src.Offset + first*src.Strides[last-1], Row: src.Strides[last-1], Col: src.Strides[last]}
 	for axis, matrix := last-2, panel/panels; axis >= 0; axis-- {
 		g.Offset += matrix % src.Dims[axis] * src.Strides[axis]
 		matrix /= src.Dims[axis]
 	}
-	dst = dst[(panel*depth+first)*simd.PanelWidth*width:]
-	packPanel(m.simd, dst, width, g, min(pieceDepth, depth-first), panel%panels*simd.PanelWidth, cols)
+	dst = dst[(panel*depth+first)*m.Panel*width:]
+	m.packPanel(dst, width, g, min(pieceDepth, depth-first), panel%panels*m.Panel, cols)
 }
 
 // packPanel copies the panel that starts at a column of a matrix [depth, cols].
-func packPanel(set *simd.Set, dst []byte, width int, src elem.Grid, depth, col, cols int) {
+func (m matrixPacking) packPanel(dst []byte, width int, src elem.Grid, depth, col, cols int) {
 	if depth == 0 {
 		return
 	}
-	if cols-col < simd.PanelWidth {
-		clear(dst[:depth*simd.PanelWidth*width])
+	if cols-col < m.Panel {
+		clear(dst[:depth*m.Panel*width])
 	}
 	src.Offset += col * src.Col
-	set.CopyGrid(width, elem.Grid{Data: dst, Row: simd.PanelWidth, Col: 1}, src, depth, min(simd.PanelWidth, cols-col))
+	m.simd.CopyGrid(width, elem.Grid{Data: dst, Row: m.Panel, Col: 1}, src, depth, min(m.Panel, cols-col))
 }

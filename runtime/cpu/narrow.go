@@ -12,13 +12,12 @@ import (
 )
 
 // Products of narrow types reuse all that serves float32. Weights stay as narrow as they came, and are widened a
-// panel at a time into the first-level cache. Small integers are multiplied as pairs of i16 that are neighbours on
+// tile at a time into the cache. Small integers are multiplied as pairs of i16 that are neighbours on
 // the summed axis, which never saturates; and a pair is as wide as a float32, so only the kernel knows the difference.
 
 // A productKernel is how a matmul or a convolution multiplies.
 type productKernel struct {
-	gemm            func(*simd.Gemm)
-	inPairs         bool
+	simd.Product
 	storedWidth     int       // of a packed weight, or a pair of them
 	widen           elem.Loop // or nil if they are stored as the kernel reads them
 	termsPerElement int       // for worker.spend: more if the kernel is assembly
@@ -26,13 +25,11 @@ type productKernel struct {
 
 func (p *program) productKernel(s *kernels.Step) productKernel {
 	read, stored := s.Args[0].DType, s.Args[1].DType
-	k := productKernel{gemm: p.simd.Gemm(read), inPairs: read != s.HeadType(), storedWidth: stored.Size()}
-	if k.inPairs {
-		k.gemm, k.storedWidth = p.simd.PairGemm(), 2*stored.Size()
+	k := productKernel{Product: p.simd.Product(read)}
+	if read != s.HeadType() {
+		k.Product = p.simd.PairProduct()
 	}
-	if k.termsPerElement = termsPerElement; p.simd != simd.Portable && (k.inPairs || read == dtype.F32) {
-		k.termsPerElement *= simd.PanelWidth
-	}
+	k.storedWidth, k.termsPerElement = k.DepthGroup*stored.Size(), termsPerElement*k.TermsPerCycle
 	if stored != read {
 		k.widen = p.simd.Loop(ir.Cast{To: read}, stored)
 	}
@@ -48,7 +45,7 @@ func (k *productKernel) widenInto(scratch, stored []byte, n int) []byte {
 	return scratch[:4*n]
 }
 
-// runWidening does w.gemm a panel at a time. Each panel has n weights.
+// runWidening does w.gemm the width of a tile at a time. Each panel has n weights.
 func (k *productKernel) runWidening(w *worker, n int) {
 	g := &w.gemm
 	whole := *g
@@ -58,14 +55,18 @@ func (k *productKernel) runWidening(w *worker, n int) {
 		}
 		return memory[4*col:]
 	}
-	for col := 0; col < whole.Cols; col += simd.PanelWidth {
-		stored := whole.B[col/simd.PanelWidth*whole.PanelStride*k.storedWidth:]
-		g.B, g.Cols, g.C = k.widenInto(w.scratch, stored, n), min(simd.PanelWidth, whole.Cols-col), from(whole.C, col)
+	g.B, g.PanelStride = w.scratch, n
+	for col, stored := 0, 0; col < whole.Cols; col += k.Cols {
+		g.Cols, g.C = min(k.Cols, whole.Cols-col), from(whole.C, col)
+		for panel := range k.Panels(g.Cols) {
+			k.widenInto(w.scratch[4*panel*n:], whole.B[stored:], n)
+			stored += whole.PanelStride * k.storedWidth
+		}
 		g.Finish.Bias, g.Finish.Residual = from(whole.Finish.Bias, col), from(whole.Finish.Residual, col)
 		if g.Next = whole.Next; col+g.Cols < whole.Cols {
-			g.Next = stored[whole.PanelStride*k.storedWidth:][:n*k.storedWidth]
+			g.Next = whole.B[stored:][:n*k.storedWidth]
 		}
-		k.gemm(g)
+		k.Multiply(g)
 	}
 	*g = whole
 }
@@ -76,7 +77,7 @@ type pairing int
 const noPairs pairing = -1
 
 func (k *productKernel) pairing(axis int) pairing {
-	if k.inPairs {
+	if k.DepthGroup == 2 {
 		return pairing(axis)
 	}
 	return noPairs

@@ -4,14 +4,13 @@ import (
 	"github.com/kn/kn/kernels/simd"
 )
 
-// Blocking. A panel of weights stays near the core while a block of rows passes it, and that block and its results
+// Blocking. The weights of a tile stay near the core while a block of rows passes them, and that block and its results
 // stay in the second-level cache.
 const (
 	maxBlockDepth = 512
 	rowBlockBytes = 256 << 10
 	outBlockBytes = 160 << 10
 	maxBlockRows  = 240
-	tileRows      = 6
 )
 
 // A product is the matrix multiplication inside a matmul or a convolution. The result has batches*rows evenly spaced
@@ -42,8 +41,7 @@ type depthBlock struct {
 }
 
 // splitDepth cuts segments into blocks of about equal depth, none much over the limit.
-func splitDepth(segments []simd.Segment, limit int) []depthBlock {
-	const unroll = 4
+func splitDepth(segments []simd.Segment, limit, unroll int) []depthBlock {
 	depth := 0
 	for _, s := range segments {
 		depth += s.Len
@@ -68,25 +66,31 @@ func splitDepth(segments []simd.Segment, limit int) []depthBlock {
 }
 
 func (b *binder) addProduct(p *product) {
-	depthLimit, colUnit := maxBlockDepth, simd.PanelWidth
+	depthLimit, colUnit := maxBlockDepth, p.Cols
 	if p.widen != nil {
-		b.needScratch(4 * 2 * depthLimit * simd.PanelWidth)
-	} else if p.rows <= tileRows { // a panel is used once, so there is nothing to keep in the cache
-		depthLimit, colUnit = 1<<14, 4*simd.PanelWidth
+		if p.rows <= p.Rows { // what is widened is hardly reused, so it must not leave the first-level cache
+			depthLimit = maxBlockDepth * p.Panel / p.Cols
+		}
+		b.needScratch(4 * 2 * depthLimit * p.Cols)
+	} else if p.rows <= p.Rows { // a panel is used once, so there is nothing to keep in the cache
+		depthLimit, colUnit = 1<<14, p.OneRowCols
 	}
-	p.blocks = splitDepth(p.segments, depthLimit)
+	p.blocks = splitDepth(p.segments, depthLimit, p.Unroll)
 	width := p.out.DType.Size()
-	p.rowLimit = min(maxBlockRows, max(tileRows, rowBlockBytes/(width*max(1, p.blocks[0].end))))
+	p.rowLimit = min(maxBlockRows, max(p.Rows, rowBlockBytes/(width*max(1, p.blocks[0].end))))
 	if b.bands != nil {
 		b.bands.take(p)
 		return
 	}
 	parts := p.batches * p.groups
 	wanted := ceilDiv(b.chunksFor(p.cost()), parts)
-	rows := splitBy(p.rows, tileRows, p.rowLimit, 1)
+	rows := splitBy(p.rows, p.Rows, p.rowLimit, 1)
 	// Threads that split the rows each read all the weights, and ones that split the columns all the input.
 	if p.rows > p.cols {
-		rows = splitBy(p.rows, tileRows, p.rowLimit, min(wanted, ceilDiv(p.rows, 4*tileRows)))
+		rows = splitBy(p.rows, p.Rows, p.rowLimit, min(wanted, ceilDiv(p.rows, 4*p.Rows)))
+	}
+	if ceilDiv(p.cols, colUnit) < 2*ceilDiv(wanted, rows.parts) && p.rows > p.Rows { // too few whole tiles to share out evenly
+		colUnit = max(p.Panel, colUnit/2)
 	}
 	cols := splitBy(p.cols, colUnit, outBlockBytes/(width*rows.largest()), ceilDiv(wanted, rows.parts))
 	b.add(parts*rows.parts*cols.parts, func(w *worker, chunk int) {
@@ -102,12 +106,12 @@ func (b *binder) addProduct(p *product) {
 
 func (p *product) cost() float64 {
 	depth := p.blocks[len(p.blocks)-1].end
-	return float64(p.batches*p.groups) * float64(max(p.rows, tileRows)) * float64(p.cols) * float64(depth+8) * termsPerElement / float64(p.termsPerElement)
+	return float64(p.batches*p.groups) * float64(max(p.rows, p.Rows)) * float64(p.cols) * float64(depth+8) / float64(p.TermsPerCycle)
 }
 
 // runRows computes whole rows of a product that has one batch and one group.
 func (p *product) runRows(w *worker, first, end int) {
-	rows := splitBy(max(0, end-first), tileRows, p.rowLimit, 1)
+	rows := splitBy(max(0, end-first), p.Rows, p.rowLimit, 1)
 	for i := range rows.parts {
 		row, endRow := rows.part(i)
 		p.run(w, productBlock{row: first + row, endRow: first + endRow, endCol: p.cols})
@@ -118,37 +122,37 @@ type productBlock struct{ batch, group, row, endRow, col, endCol int }
 
 func (p *product) run(w *worker, at productBlock) {
 	blocks := p.blocks
-	width, panelStride := p.out.DType.Size(), blocks[len(blocks)-1].end*simd.PanelWidth
+	width, panelStride := p.out.DType.Size(), blocks[len(blocks)-1].end*p.Panel
 	row, col := at.batch*p.rows+at.row, at.group*p.cols+at.col
 	matrix := at.group
 	if p.matrixOf != nil {
 		matrix += p.matrixOf(at.batch)
 	}
-	panels := w.bytes(&p.weights)[(matrix*ceilDiv(p.cols, simd.PanelWidth)+at.col/simd.PanelWidth)*panelStride*p.storedWidth:]
+	panels := w.bytes(&p.weights)[(matrix*p.Panels(p.cols)+at.col/p.Panel)*panelStride*p.storedWidth:]
 	offset := p.out.Offset + row*p.outStride + col
 
 	g := &w.gemm
 	*g = simd.Gemm{
 		A: w.bytes(&p.in)[at.group*p.groupStep*width:], Rows: w.rows[:at.endRow-at.row],
-		PanelStride: panelStride, Cols: at.endCol - at.col,
+		PanelStride: panelStride, Cols: at.endCol - at.col, NextStride: panelStride * p.storedWidth,
 		C: w.bytes(&p.out.memory)[offset*width:], CStride: p.outStride, ResidualStride: p.outStride,
 	}
 	p.rowStarts.fill(g.Rows, 0, row)
-	stepBytes := simd.PanelWidth * p.storedWidth
+	stepBytes := p.Panel * p.storedWidth
 	for i, block := range blocks {
 		w.spend(len(g.Rows) * g.Cols * (block.end - block.start) / p.termsPerElement)
 		g.Segments, g.B, g.Accumulate = block.segments, panels[block.start*stepBytes:], i > 0
 		if i < len(blocks)-1 {
 			g.Next = panels[block.end*stepBytes : blocks[i+1].end*stepBytes]
 		} else {
-			following := panels[ceilDiv(g.Cols, simd.PanelWidth)*panelStride*p.storedWidth:]
+			following := panels[p.Panels(g.Cols)*panelStride*p.storedWidth:]
 			g.Next = following[:min(len(following), blocks[0].end*stepBytes)]
 			p.epilogue.finish(w, &g.Finish, col, offset)
 		}
 		if p.widen == nil {
-			p.gemm(g)
+			p.Multiply(g)
 		} else {
-			p.runWidening(w, (block.end-block.start)*simd.PanelWidth)
+			p.runWidening(w, (block.end-block.start)*p.Panel)
 		}
 	}
 	p.epilogue.runRest(w, row, row+len(g.Rows), col, col+g.Cols)

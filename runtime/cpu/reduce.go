@@ -128,7 +128,7 @@ func (b *binder) addColumnReduction(r *reduction) {
 	b.needScratch(2 * 4 * tileElements)
 	cols, _ := r.kept.removeInner()
 	cost := float64(r.x.Len()) / 4
-	parts := splitBy(cols, simd.PanelWidth, tileElements, ceilDiv(b.chunksFor(cost), r.kept.count()))
+	parts := splitBy(cols, lineFloats, tileElements, ceilDiv(b.chunksFor(cost), r.kept.count()))
 	b.addRanges(r.kept.count()*parts.parts, cost, func(w *worker, first, end int) {
 		for i := first; i < end; i++ {
 			col, endCol := parts.part(i % parts.parts)

@@ -100,7 +100,7 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	b.needTaps(window.Taps())
 
 	l.taps = window.Taps()
-	l.pixelWork = ceilDiv(channels, simd.PanelWidth) * l.taps
+	l.pixelWork = ceilDiv(channels, lineFloats) * l.taps
 	l.mostPixels = roundUp(ceilDiv(lookEvery, l.pixelWork), 4)
 	if b.bands != nil {
 		b.bands.sliding = l

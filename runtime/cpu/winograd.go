@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
@@ -14,17 +13,14 @@ import (
 
 // Winograd's filters are four times the size of the plain ones, so that on small images reading them from memory
 // would cost more than the arithmetic saves. They are transformed afresh instead, a few at a time into the
-// first-level cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
+// cache. That also leaves one packed form to serve either algorithm, which binding can then choose.
 
-const (
-	maxBlockTiles = 64                  // each has a bit in a word
-	winogradCols  = 2 * simd.PanelWidth // transformed back together
-)
+const maxBlockTiles = 64 // each has a bit in a word
 
 const winogradTaps = 9
 
 // pointGap keeps the matrices of the points off each other's cache sets.
-const pointGap = array.CacheLine / 4
+const pointGap = lineFloats
 
 type winogradConv struct {
 	simd *simd.Set
@@ -33,6 +29,7 @@ type winogradConv struct {
 	weights, gains memory
 	epilogue       *boundEpilogue
 	axes           []ir.WindowAxis
+	outCols        int // that are transformed back together
 	down, across   int // tiles in an image
 	inStride       int // from one point's matrix of inputs to the next
 	outStride      int
@@ -68,7 +65,7 @@ func (b *binder) takesWinograd(s *kernels.Step) bool {
 	const filterCycles, transformCycles, minTiles = 110, 18, 4 // for a step of a panel; for a channel of a tile
 	down, across := tilesOver(out)
 	tiles, pixels := float64(out.Dims[0]*down*across), float64(out.Len()/out.Dims[1])
-	steps := float64(x.Dims[1] * ceilDiv(out.Dims[1], simd.PanelWidth))
+	steps := float64(x.Dims[1] * b.simd.Product(dtype.F32).Panels(out.Dims[1]))
 	products := steps * (simd.WinogradPoints*max(tiles, minTiles) + filterCycles*max(1, tiles/maxBlockTiles))
 	return products+tiles*transformCycles*float64(x.Dims[1]+out.Dims[1]) < 0.9*steps*winogradTaps*pixels
 }
@@ -84,30 +81,31 @@ func (b *binder) addWinograd(kernel productKernel, axes []ir.WindowAxis, x tenso
 	}
 	b.requireBias(epilogue, out, out.Dims[1])
 	c.down, c.across = tilesOver(out)
+	c.outCols = max(c.Cols, 2*c.Panel)
 	count, threads := out.Dims[0]*c.down*c.across, b.threads
 	// Each block of tiles transforms all filters, and each block of columns all inputs, so there are few of both.
 	tiles := splitBy(count, 1, maxBlockTiles, 1)
 	if tiles.parts > 1 {
 		tiles.parts = min(roundUp(tiles.parts, threads), ceilDiv(count, maxBlockTiles/2))
 	}
-	cost := float64(tiles.largest()+3) * simd.WinogradPoints * float64(x.Dims[1]*out.Dims[1]) / simd.PanelWidth
+	cost := float64(tiles.largest()+3) * simd.WinogradPoints * float64(x.Dims[1]*out.Dims[1]) / float64(c.TermsPerCycle)
 	wanted := max(min(ceilDiv(threads, tiles.parts), b.chunksFor(cost)), int(cost/maxChunkCost))
-	cols := splitBy(out.Dims[1], simd.PanelWidth, out.Dims[1]+simd.PanelWidth, wanted)
+	cols := splitBy(out.Dims[1], c.Cols, out.Dims[1]+c.Cols, wanted)
 
-	c.inStride, c.outStride = tiles.largest()*channelBlock+pointGap, tiles.largest()*winogradCols+pointGap
+	c.inStride, c.outStride = tiles.largest()*channelBlock+pointGap, tiles.largest()*c.outCols+pointGap
 	c.inputs = ceilDiv(x.Dims[1], channelBlock) * simd.WinogradPoints * c.inStride
-	c.points = simd.WinogradPatch * (channelBlock*simd.PanelWidth + pointGap)
+	c.points = simd.WinogradPatch * (channelBlock*c.Cols + pointGap)
 	c.widened = c.inputs + c.points + simd.WinogradPoints*c.outStride
-	b.needScratch(4 * (c.widened + winogradTaps*channelBlock*simd.PanelWidth))
+	b.needScratch(4 * (c.widened + winogradTaps*channelBlock*c.Cols))
 	b.add(tiles.parts*cols.parts, func(w *worker, chunk int) {
 		first, end := tiles.part(chunk / cols.parts)
 		firstCol, endCol := cols.part(chunk % cols.parts)
 		direct := c.transformInputs(w, first, end)
 		safe := end - first - bits.OnesCount64(direct)
-		for col := firstCol; col < endCol && safe > 0; col += winogradCols {
-			endCol := min(col+winogradCols, endCol)
-			for panel := col; panel < endCol; panel += simd.PanelWidth {
-				c.multiply(w, safe, panel, panel-col)
+		for col := firstCol; col < endCol && safe > 0; col += c.outCols {
+			endCol := min(col+c.outCols, endCol)
+			for part := col; part < endCol; part += c.Cols {
+				c.multiply(w, safe, part, min(c.Cols, endCol-part), part-col)
 			}
 			c.transformOutputs(w, first, end, direct, col, endCol)
 		}
@@ -163,34 +161,46 @@ func (c *winogradConv) transformInputs(w *worker, first, end int) (direct uint64
 	return direct
 }
 
-// multiply makes the points of all tiles for the panel of filters that starts at col.
-func (c *winogradConv) multiply(w *worker, tiles, col, colInScratch int) {
-	const filterStride = channelBlock*simd.PanelWidth + pointGap
-	scratch, channels := elem.As[float32](w.scratch), c.x.Dims[1]
-	stored, points, results := w.bytes(&c.weights)[col*channels*winogradTaps*c.storedWidth:], scratch[c.inputs:][:c.points], scratch[c.inputs+c.points:]
+// multiply makes the points of all tiles for so many filters, from col on.
+func (c *winogradConv) multiply(w *worker, tiles, col, cols, colInScratch int) {
+	scratch, channels, panels := elem.As[float32](w.scratch), c.x.Dims[1], c.Panels(cols)
+	points, results := scratch[c.inputs:][:c.points], scratch[c.inputs+c.points+colInScratch:]
+	channelBytes := winogradTaps * c.Panel * c.storedWidth
+	stored, panelBytes := w.bytes(&c.weights)[col/c.Panel*channels*channelBytes:], channels*channelBytes
 	g := &w.gemm
 	*g = simd.Gemm{
-		Rows: w.rows[:tiles], Segments: w.segments[:1], B: elem.Bytes(points), Cols: min(simd.PanelWidth, c.out.Dims[1]-col),
-		CStride: winogradCols, Repeats: simd.WinogradPatch - 1, AStep: c.inStride, BStep: filterStride, CStep: c.outStride,
+		Rows: w.rows[:tiles], Segments: w.segments[:1], B: elem.Bytes(points), PanelStride: channelBlock * c.Panel, Cols: cols,
+		CStride: c.outCols, NextStride: panelBytes,
+		Repeats: simd.WinogradPatch - 1, AStep: c.inStride, BStep: c.points / simd.WinogradPatch, CStep: c.outStride,
 	}
 	for i := range g.Rows {
 		g.Rows[i] = i * channelBlock
 	}
-	for block := 0; block*channelBlock < channels; block++ {
-		depth := min(channelBlock, channels-block*channelBlock)
-		n := depth * simd.PanelWidth
-		w.spend(simd.WinogradPoints * tiles * n / c.termsPerElement)
-		w.segments[0], g.Accumulate = simd.Segment{Len: depth}, block > 0
-		filters := elem.As[float32](c.widenInto(w.scratch[4*c.widened:], stored, winogradTaps*n))
-		stored = stored[winogradTaps*n*c.storedWidth:]
-		share := min(len(stored), winogradTaps*channelBlock*simd.PanelWidth*c.storedWidth) / simd.WinogradPatch
+	for first := 0; first < channels; first += channelBlock {
+		depth := min(channelBlock, channels-first)
+		n := depth * c.Panel
+		w.spend(simd.WinogradPoints * tiles * depth * cols / c.termsPerElement)
+		filters, filterStride := stored[first*channelBytes:], panelBytes
+		if c.widen != nil {
+			for panel := range panels {
+				c.widenInto(w.scratch[4*(c.widened+panel*winogradTaps*n):], filters[panel*panelBytes:], winogradTaps*n)
+			}
+			filters, filterStride = w.scratch[4*c.widened:], 4*winogradTaps*n
+		}
+		next := stored[(first+depth)*channelBytes:]
+		if first+depth == channels {
+			next = stored[panels*panelBytes:]
+		}
+		share := min(len(next), channelBlock*channelBytes) / simd.WinogradPatch
+		w.segments[0], g.Accumulate = simd.Segment{Len: depth}, first > 0
 		for column := range simd.WinogradPatch {
-			c.simd.WinogradFilter(points, filters, column, n, filterStride)
+			for panel := range panels {
+				c.simd.WinogradFilter(points[panel*g.PanelStride:], elem.As[float32](filters[panel*filterStride:]), column, n, g.BStep)
+			}
 			point := column * simd.WinogradPatch
-			g.A = elem.Bytes(scratch[(block*simd.WinogradPoints+point)*c.inStride:])
-			g.C = elem.Bytes(results[point*c.outStride+colInScratch:])
-			g.Next = stored[column*share:][:share]
-			c.gemm(g)
+			g.A = elem.Bytes(scratch[(first/channelBlock*simd.WinogradPoints+point)*c.inStride:])
+			g.C, g.Next = elem.Bytes(results[point*c.outStride:]), next[column*share:][:share]
+			c.Multiply(g)
 		}
 	}
 }
@@ -206,7 +216,7 @@ func (c *winogradConv) transformOutputs(w *worker, first, end int, direct uint64
 		}
 		aim(t, &c.out, simd.WinogradOutput, image, y, x)
 		t.Offset -= c.out.Offset
-		t.Points, results = results, results[winogradCols:]
+		t.Points, results = results, results[c.outCols:]
 		c.simd.WinogradOutput(t, &w.finish)
 	})
 }
@@ -229,16 +239,16 @@ func (c *winogradConv) runDirectly(w *worker, image, y, x, firstCol, endCol int)
 	for i := range g.Rows {
 		g.Rows[i] = i * channels
 	}
-	for col := firstCol; col < endCol; col += simd.PanelWidth {
+	for col := firstCol; col < endCol; col += c.Panel {
 		for first := 0; first < channels; first += channelBlock {
 			depth := min(channelBlock, channels-first)
 			for tap := range g.Segments {
 				g.Segments[tap] = simd.Segment{Offset: (tap/3*side+tap%3)*channels + first, Len: depth}
 			}
-			n := winogradTaps * depth * simd.PanelWidth
+			n := winogradTaps * depth * c.Panel
 			w.spend(t.Bottom * t.Right * n / c.termsPerElement)
-			stored := w.bytes(&c.weights)[(col*channels+first*simd.PanelWidth)*winogradTaps*c.storedWidth:]
-			g.B, g.Cols = c.widenInto(w.scratch[4*c.widened:], stored, n), min(simd.PanelWidth, endCol-col)
+			stored := w.bytes(&c.weights)[(col*channels+first*c.Panel)*winogradTaps*c.storedWidth:]
+			g.B, g.Cols = c.widenInto(w.scratch[4*c.widened:], stored, n), min(c.Panel, endCol-col)
 			g.Accumulate, g.Finish = first > 0, simd.Finish{}
 			for row := range t.Bottom {
 				offset := t.Offset + row*t.RowStride + col
@@ -246,7 +256,7 @@ func (c *winogradConv) runDirectly(w *worker, image, y, x, firstCol, endCol int)
 					c.epilogue.finish(w, &g.Finish, col, offset)
 				}
 				g.A, g.C = elem.Bytes(patch[row*side*channels:]), w.bytes(&c.out.memory)[4*offset:]
-				c.gemm(g)
+				c.Multiply(g)
 			}
 		}
 	}

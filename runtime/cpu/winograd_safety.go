@@ -3,6 +3,7 @@ package cpu
 import (
 	"context"
 	"math"
+	"unsafe"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/elem"
@@ -73,8 +74,11 @@ func newFilterSurvey(set *simd.Set, kernel productKernel, dims []int) *filterSur
 	return &filterSurvey{kernel, dims[0], dims[1], set.Loop(ir.Unary{Op: elem.Abs}, dtype.F32), set.Window(dtype.F32)}
 }
 
+// The scratch has the magnitudes of a block, their peaks over the taps, and then the traits of a panel's filters.
+func (s *filterSurvey) blockBytes() int { return 4 * (winogradTaps + 1) * channelBlock * s.Panel }
+
 func (s *filterSurvey) scratchBytes() int {
-	return 4 * (winogradTaps + 1) * channelBlock * simd.PanelWidth
+	return s.blockBytes() + s.Panel*int(unsafe.Sizeof(filterTraits{}))
 }
 
 // newWorker returns a worker for a survey outside any run.
@@ -102,11 +106,12 @@ func (s *filterSurvey) run(w *worker, packed []byte, gains []float32) bool {
 		gains[c] = minGain
 	}
 	var strongest, strongestOdd float32
-	for col := 0; col < s.filters; col += simd.PanelWidth {
-		var panel [simd.PanelWidth]filterTraits
+	panel := elem.As[filterTraits](w.scratch[s.blockBytes():])[:s.Panel]
+	for col := 0; col < s.filters; col += s.Panel {
+		clear(panel)
 		for first := 0; first < s.channels; first += channelBlock {
-			stored := packed[(col*s.channels+first*simd.PanelWidth)*winogradTaps*s.storedWidth:]
-			s.block(w, panel[:], stored, gains[first:min(first+channelBlock, s.channels)])
+			stored := packed[(col*s.channels+first*s.Panel)*winogradTaps*s.storedWidth:]
+			s.block(w, panel, stored, gains[first:min(first+channelBlock, s.channels)])
 		}
 		for _, f := range panel {
 			if strongest = max(strongest, f.peak); !f.isPlain(s.channels) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A file is assembly text under construction, with its table of constants.
@@ -57,7 +58,17 @@ func (f *file) function(name, signature string, localBytes, argBytes int, body f
 	f.op("RET")
 }
 
-// constant returns the address of a vector with the same bits in every lane.
+// constantBytes is a vector, unless instructions can broadcast a word. The tables are written two words at a time.
+func (f *file) constantBytes() int {
+	if f.target.isEVEX() {
+		return 8
+	}
+	return f.vectorBytes()
+}
+
+func isConstantAddress(operand string) bool { return strings.HasPrefix(operand, "constants<>") }
+
+// constant returns the address of an operand with the same bits in every lane.
 func (f *file) constant(bits uint32) string {
 	return fmt.Sprintf("constants<>+%d(SB)", f.constantOffset(bits))
 }
@@ -67,7 +78,7 @@ func (f *file) constantOffset(bits uint32) int {
 	if i < 0 {
 		i, f.constants = len(f.constants), append(f.constants, bits)
 	}
-	return i * f.vectorBytes()
+	return i * f.constantBytes()
 }
 
 // unless skips body if the preceding comparison makes the given jump.
@@ -84,11 +95,11 @@ func (f *file) contents() []byte {
 	table := func(name string, vectors []uint32) {
 		fmt.Fprintln(&out)
 		for i, bits := range vectors {
-			for at := 0; at < f.vectorBytes(); at += 8 {
-				fmt.Fprintf(&out, "DATA %s<>+%d(SB)/8, $0x%08x%08x\n", name, i*f.vectorBytes()+at, bits, bits)
+			for at := 0; at < f.constantBytes(); at += 8 {
+				fmt.Fprintf(&out, "DATA %s<>+%d(SB)/8, $0x%08x%08x\n", name, i*f.constantBytes()+at, bits, bits)
 			}
 		}
-		fmt.Fprintf(&out, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, len(vectors)*f.vectorBytes())
+		fmt.Fprintf(&out, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, len(vectors)*f.constantBytes())
 	}
 	if len(f.constants) > 0 {
 		table("constants", f.constants)

@@ -4,49 +4,65 @@ import "fmt"
 
 // The matrix kernels keep a tile of the result in registers while they walk the whole depth.
 //
-//	DI  the gemmArgs       R8-R13  the tile's rows of A      AX  the position in those rows
-//	BX  the panel of B     DX, R15 the segment and their end CX  the steps left in the segment
-//	SI  what to prefetch   R14     half of SI's step
+//	DI  the gemmArgs          R8-R13  the tile's rows of A      AX  the position in those rows
+//	BX  the first panel of B  DX      the segment               CX  the steps left in the segment
+//	SI  what to prefetch
 //
-// What changes from tile to tile is on the stack.
+// In a tile of one panel, R15 has the segments left and R14 half of SI's step. In a wider one, they have the panels'
+// stride and three times that. What changes from tile to tile is on the stack.
 const (
-	rowTable    = "0(SP)"
-	rowsLeft    = "8(SP)"
-	resultRow   = "16(SP)"
-	residualRow = "24(SP)"
+	rowTable     = "0(SP)"
+	rowsLeft     = "8(SP)"
+	resultRow    = "16(SP)"
+	residualRow  = "24(SP)"
+	segmentCount = "32(SP)"
 
-	maxTileRows = 6
-	panelBytes  = 2 * vectorBytes // of one step in depth
+	maxTileRows = 6 // there are no more registers to point at them
 	depthUnroll = 4
-	// A vector kernel streams this many panels at once, to have enough sums in flight.
-	vectorPanels = 4
 )
 
 var rowRegisters = []string{"R8", "R9", "R10", "R11", "R12", "R13"}
 
-func writeGemmKernels(f *file) {
-	function := func(name string, body func()) {
-		f.function(name, "(args *gemmArgs)", 32, 8, func() {
-			f.op("MOVQ args+0(FP), DI")
-			for _, field := range [][2]string{{"rows", rowTable}, {"rowCount", rowsLeft}, {"c", resultRow}, {"residual", residualRow}} {
-				f.op("MOVQ gemmArgs_%s(DI), AX", field[0])
-				f.op("MOVQ AX, %s", field[1])
-			}
-			f.op("MOVQ gemmArgs_prefetch(DI), SI")
+// An arithmetic is how a kernel adds a product to a sum.
+type arithmetic int
+
+const (
+	multipliesFloats arithmetic = iota
+	multipliesPairs             // of i16, and then adds
+	accumulatesPairs            // in one instruction of VNNI, which wraps and does not saturate
+)
+
+func writeGemmKernels(f *file, how arithmetic) {
+	// Each vector of a tile's width takes a register for B and one for each row, and two more are for A.
+	p := product{
+		pairs: how != multipliesFloats, rows: maxTileRows, vectors: (f.target.registerCount - 2) / (maxTileRows + 1),
+		unroll: depthUnroll, oneRowPanels: 4, termsPerCycle: 2 * f.target.lanes, frameBytes: 40,
+	}
+	start := func(t gemmTile) gemmTile {
+		f.op("MOVQ args+0(FP), DI")
+		for _, field := range [][2]string{{"rows", rowTable}, {"rowCount", rowsLeft}, {"c", resultRow}, {"residual", residualRow}} {
+			f.op("MOVQ gemmArgs_%s(DI), AX", field[0])
+			f.op("MOVQ AX, %s", field[1])
+		}
+		f.op("MOVQ gemmArgs_prefetch(DI), SI")
+		if t.panels() == 1 {
 			f.op("MOVQ gemmArgs_prefetchStep(DI), R14")
-			body()
+		} else {
+			f.op("MOVQ gemmArgs_panelStride(DI), R15")
+			f.op("LEAQ (R15)(R15*2), R14")
+		}
+		return t
+	}
+	f.writeProduct(p,
+		func(vectors int) { start(gemmTile{file: f, vectors: vectors, how: how}).writeLoop() },
+		func(vectors int) {
+			start(gemmTile{file: f, rows: 1, vectors: vectors, how: how, isVector: true}).write()
 		})
-	}
-	for _, pairs := range []bool{false, true} {
-		prefix := map[bool]string{false: "avx2", true: "avx2Pair"}[pairs]
-		function(prefix+"Gemm16", func() { writeTileLoop(f, 2, pairs) })
-		function(prefix+"Gemm8", func() { writeTileLoop(f, 1, pairs) })
-		function(prefix+"Gemv64", func() { gemmTile{f, 1, 2 * vectorPanels, pairs}.write() })
-	}
 }
 
-// writeTileLoop covers all rows. It splits the last 7 to 9 evenly, since under 4 rows cannot hide the FMA's latency.
-func writeTileLoop(f *file, vectors int, pairs bool) {
+// writeLoop covers all rows. It splits the last 7 to 9 evenly, since under 4 rows cannot hide the FMA's latency.
+func (t gemmTile) writeLoop() {
+	f := t.file
 	tiles := make([]string, maxTileRows+1)
 	for rows := range tiles {
 		tiles[rows] = f.newLabel(fmt.Sprintf("rows%d_", rows))
@@ -61,7 +77,8 @@ func writeTileLoop(f *file, vectors int, pairs bool) {
 	}
 	for _, rows := range []int{5, 6, 4, 3, 2, 1} {
 		f.label(tiles[rows])
-		gemmTile{f, rows, vectors, pairs}.write()
+		t.rows = rows
+		t.write()
 		f.op("ADDQ $%d, %s", 8*rows, rowTable)
 		f.op("SUBQ $%d, %s", rows, rowsLeft)
 		f.op("JMP %s", next)
@@ -72,12 +89,16 @@ func writeTileLoop(f *file, vectors int, pairs bool) {
 type gemmTile struct {
 	*file
 	rows, vectors int
-	pairs         bool // each lane holds two i16, and the sums are i32
+	how           arithmetic
+	isVector      bool // it is the only row, and has whole panels
 }
 
-func (t gemmTile) sum(row, vector int) string { return y(row*t.vectors + vector) }
+func (t gemmTile) sum(row, vector int) string { return t.v(row*t.vectors + vector) }
 
-func (t gemmTile) isVector() bool { return t.vectors > 2 }
+// spare returns a register after the sums.
+func (t gemmTile) spare(i int) string { return t.v(t.rows*t.vectors + i) }
+
+func (t gemmTile) panels() int { return (t.vectors*t.target.lanes-1)/panelWidth + 1 }
 
 func (t gemmTile) write() {
 	t.op("MOVQ %s, AX", rowTable)
@@ -87,31 +108,27 @@ func (t gemmTile) write() {
 		t.op("LEAQ (BX)(%s*4), %s", register, register)
 	}
 	t.op("MOVQ gemmArgs_b(DI), BX")
-	if t.isVector() {
-		t.op("MOVQ gemmArgs_panelStride(DI), R9")
-		t.op("LEAQ (R9)(R9*2), R10")
-	} else {
+	if !t.isVector {
 		t.prefetchRows(resultRow, "cStride")
 		t.op("CMPQ %s, $0", residualRow)
 		t.unless("JEQ", func() { t.prefetchRows(residualRow, "residualStride") })
 	}
 	for i := range t.rows * t.vectors {
-		t.op("VXORPS X%d, X%d, X%d", i, i, i)
+		t.clear(t.v(i))
 	}
 	t.writeDepth()
-	if t.isVector() {
+	if t.isVector {
 		t.writeEpilogue("")
 		return
 	}
 	partial, done := t.newLabel("partial"), t.newLabel("stored")
 	t.op("MOVQ gemmArgs_lastLanes(DI), CX")
-	t.op("CMPQ CX, $%d", lanes)
+	t.op("CMPQ CX, $%d", t.target.lanes)
 	t.op("JNE %s", partial)
 	t.writeEpilogue("")
 	t.op("JMP %s", done)
 	t.label(partial)
-	t.mask("Y15", "CX", "AX")
-	t.writeEpilogue("Y15")
+	t.writeEpilogue(t.firstLanes(t.top(1), "CX", "AX"))
 	t.label(done)
 }
 
@@ -119,27 +136,34 @@ func (t gemmTile) prefetchRows(first, stride string) {
 	t.op("MOVQ %s, AX", first)
 	t.op("MOVQ gemmArgs_%s(DI), CX", stride)
 	for range t.rows {
-		t.op("PREFETCHT0 %d(AX)", t.vectors*vectorBytes-4)
+		for panel := range t.panels() {
+			t.op("PREFETCHT0 %d(AX)", min((panel+1)*panelBytes, t.vectors*t.vectorBytes())-4)
+		}
 		t.op("ADDQ CX, AX")
 	}
 }
 
 func (t gemmTile) writeDepth() {
 	t.op("MOVQ gemmArgs_segments(DI), DX")
-	t.op("MOVQ gemmArgs_segmentCount(DI), R15")
+	left := "R15"
+	if t.panels() == 1 {
+		t.op("MOVQ gemmArgs_segmentCount(DI), R15")
+	} else {
+		left = segmentCount
+		t.op("MOVQ gemmArgs_segmentCount(DI), AX")
+		t.op("MOVQ AX, %s", left)
+	}
 	segment := t.here("segment")
 	t.op("MOVQ Segment_Offset(DX), AX")
 	t.op("MOVQ Segment_Len(DX), CX")
 	t.op("SUBQ $%d, CX", depthUnroll)
 	t.unless("JLT", func() {
-		if t.rows >= maxTileRows-2 || t.isVector() {
+		if t.rows >= maxTileRows-2 || t.isVector {
 			t.op("PCALIGN $32")
 		}
 		top := t.here("unrolled")
-		if !t.isVector() {
-			t.op("PREFETCHT1 (SI)")
-			t.op("PREFETCHT1 (SI)(R14*1)")
-			t.op("LEAQ (SI)(R14*2), SI")
+		if !t.isVector {
+			t.prefetchNext()
 		}
 		t.writeSteps(depthUnroll)
 		t.op("JGE %s", top)
@@ -151,31 +175,43 @@ func (t gemmTile) writeDepth() {
 		t.op("JGT %s", top)
 	})
 	t.op("ADDQ $Segment__size, DX")
-	t.op("DECQ R15")
+	t.op("DECQ %s", left)
 	t.op("JNE %s", segment)
 }
 
+// prefetchNext asks for two lines of the next panel, or for one line of each of several.
+func (t gemmTile) prefetchNext() {
+	if t.panels() == 1 {
+		t.op("PREFETCHT1 (SI)")
+		t.op("PREFETCHT1 (SI)(R14*1)")
+		t.op("LEAQ (SI)(R14*2), SI")
+		return
+	}
+	for panel := range t.panels() {
+		t.op("PREFETCHT1 (SI)")
+		t.op("ADDQ gemmArgs_%s(DI), SI", map[bool]string{false: "prefetchStride", true: "prefetchStep"}[panel == t.panels()-1])
+	}
+}
+
 func (t gemmTile) writeSteps(steps int) {
-	panels := []string{"(BX)", "(BX)(R9*1)", "(BX)(R9*2)", "(BX)(R10*1)"}
 	for step := range steps {
-		b := func(vector int) string { return fmt.Sprint(step*panelBytes+vector%2*vectorBytes, panels[vector/2]) }
-		for vector := range t.vectors {
+		b := make([]string, t.vectors)
+		for vector := range b {
+			at := vector * t.vectorBytes()
+			b[vector] = fmt.Sprint(step*panelBytes+at%panelBytes, strided("BX", at/panelBytes, [3]string{"R15", "R14"}))
 			if t.rows > 1 {
-				t.op("VMOVUPS %s, %s", b(vector), y(12+vector))
+				t.load(b[vector], t.spare(vector), "")
+				b[vector] = t.spare(vector)
 			}
 		}
 		for row := range t.rows {
-			a := y(14 + row%2)
-			if t.pairs {
-				a = "Y14"
+			a := t.top(2 - row%2)
+			if t.how == multipliesPairs {
+				a = t.top(2)
 			}
 			t.op("VBROADCASTSS %d(%s)(AX*4), %s", 4*step, rowRegisters[row], a)
-			for vector := range t.vectors {
-				operand := b(vector)
-				if t.rows > 1 {
-					operand = y(12 + vector)
-				}
-				t.multiplyAdd(operand, a, t.sum(row, vector))
+			for vector := range b {
+				t.multiplyAdd(b[vector], a, t.sum(row, vector))
 			}
 		}
 	}
@@ -185,11 +221,14 @@ func (t gemmTile) writeSteps(steps int) {
 }
 
 func (t gemmTile) multiplyAdd(b, a, sum string) {
-	if t.pairs {
-		t.op("VPMADDWD %s, %s, Y15", b, a)
-		t.op("VPADDD Y15, %s, %s", sum, sum)
-	} else {
-		t.op("VFMADD231PS %s, %s, %s", b, a, sum)
+	switch t.how {
+	case multipliesFloats:
+		t.compute("VFMADD231PS", b, a, sum)
+	case multipliesPairs:
+		t.compute("VPMADDWD", b, a, t.top(1))
+		t.compute("VPADDD", t.top(1), sum, sum)
+	case accumulatesPairs:
+		t.compute("VPDPWSSD", b, a, sum)
 	}
 }
 
@@ -199,9 +238,9 @@ func (t gemmTile) writeEpilogue(mask string) {
 		t.op("MOVQ %s, AX", first)
 		for row := range t.rows {
 			for vector := range t.vectors - 1 {
-				visit(t.sum(row, vector), fmt.Sprintf("%d(AX)", vector*vectorBytes), "")
+				visit(t.sum(row, vector), fmt.Sprintf("%d(AX)", vector*t.vectorBytes()), "")
 			}
-			visit(t.sum(row, t.vectors-1), fmt.Sprintf("%d(AX)", (t.vectors-1)*vectorBytes), mask)
+			visit(t.sum(row, t.vectors-1), fmt.Sprintf("%d(AX)", (t.vectors-1)*t.vectorBytes()), mask)
 			if stride != "" {
 				t.op("ADDQ gemmArgs_%s(DI), AX", stride)
 			}
@@ -209,29 +248,29 @@ func (t gemmTile) writeEpilogue(mask string) {
 	}
 	add := func(sum, address, mask string) {
 		if mask != "" {
-			t.load(address, "Y12", mask)
-			address = "Y12"
+			t.load(address, t.spare(0), mask)
+			address = t.spare(0)
 		}
-		t.op("%s %s, %s, %s", map[bool]string{false: "VADDPS", true: "VPADDD"}[t.pairs], address, sum, sum)
+		t.op("%s %s, %s, %s", map[bool]string{false: "VADDPS", true: "VPADDD"}[t.how != multipliesFloats], address, sum, sum)
 	}
 	t.op("CMPB gemmArgs_accumulate(DI), $0")
 	t.unless("JEQ", func() { each(resultRow, "cStride", add) })
-	if t.pairs {
+	if t.how != multipliesFloats {
 		each(resultRow, "cStride", t.store)
 		t.op("MOVQ AX, %s", resultRow)
 		return
 	}
 	t.op("CMPQ gemmArgs_bias(DI), $0")
 	t.unless("JEQ", func() {
-		if t.isVector() {
+		if t.isVector {
 			each("gemmArgs_bias(DI)", "", add)
 			return
 		}
 		t.op("MOVQ gemmArgs_bias(DI), AX")
 		for vector := range t.vectors {
-			t.load(fmt.Sprintf("%d(AX)", vector*vectorBytes), "Y12", map[bool]string{true: mask}[vector == t.vectors-1])
+			t.load(fmt.Sprintf("%d(AX)", vector*t.vectorBytes()), t.spare(0), map[bool]string{true: mask}[vector == t.vectors-1])
 			for row := range t.rows {
-				add(t.sum(row, vector), "Y12", "")
+				add(t.sum(row, vector), t.spare(0), "")
 			}
 		}
 	})
@@ -242,10 +281,10 @@ func (t gemmTile) writeEpilogue(mask string) {
 	})
 	t.op("CMPB gemmArgs_clamp(DI), $0")
 	t.unless("JEQ", func() {
-		t.op("VBROADCASTSS gemmArgs_lo(DI), Y12")
-		t.op("VBROADCASTSS gemmArgs_hi(DI), Y13")
+		t.op("VBROADCASTSS gemmArgs_lo(DI), %s", t.spare(0))
+		t.op("VBROADCASTSS gemmArgs_hi(DI), %s", t.spare(1))
 		for i := range t.rows * t.vectors {
-			t.clamp(y(i), "Y12", "Y13")
+			t.clamp(t.v(i), t.spare(0), t.spare(1))
 		}
 	})
 	each(resultRow, "cStride", t.store)

@@ -6,8 +6,7 @@ import "fmt"
 // which B passes, that is all 32. lineRegisters walk the rows of A, and afterwards point at those of the result.
 const (
 	neonTileRows     = 6
-	neonPanelVectors = 4
-	neonPanelBytes   = neonPanelVectors * neonBytes // of one step in depth
+	neonPanelVectors = panelWidth / neonLanes
 
 	segmentAt, segmentsLeft  = "R8", "R9"
 	stepsLeft, rowPosition   = "R10", "R11" // in the segment; in the rows of A, where the segment ends
@@ -23,24 +22,23 @@ func gemmField(name string) string { return field("gemmArgs", name) }
 
 func writeNeonGemmKernels(plain *file) {
 	f := neonFile{plain}
-	function := func(name string, body func()) {
-		f.function(name, "(args *gemmArgs)", 0, 8, func() {
-			f.op("MOVD args+0(FP), %s", neonArgs)
-			for _, pair := range [][2]string{
-				{"rows", nextRows}, {"rowCount", rowsToGo}, {"c", nextResult}, {"residual", nextResidual},
-				{"prefetch", prefetchAt}, {"prefetchStep", prefetchStep}, {"lastLanes", lastLanes},
-			} {
-				f.op("MOVD %s, %s", gemmField(pair[0]), pair[1])
-			}
-			body()
-		})
+	start := func() {
+		f.op("MOVD args+0(FP), %s", neonArgs)
+		for _, pair := range [][2]string{
+			{"rows", nextRows}, {"rowCount", rowsToGo}, {"c", nextResult}, {"residual", nextResidual},
+			{"prefetch", prefetchAt}, {"prefetchStep", prefetchStep}, {"lastLanes", lastLanes},
+		} {
+			f.op("MOVD %s, %s", gemmField(pair[0]), pair[1])
+		}
 	}
 	for _, pairs := range []bool{false, true} {
-		prefix := map[bool]string{false: "neon", true: "neonPair"}[pairs]
-		for vectors := 1; vectors <= neonPanelVectors; vectors++ {
-			function(fmt.Sprint(prefix, "Gemm", vectors*neonLanes), func() { f.writeTileLoop(vectors, pairs) })
+		p := product{
+			pairs: pairs, rows: neonTileRows, vectors: neonPanelVectors, unroll: neonLanes, oneRowPanels: len(panelRegisters),
+			termsPerCycle: 4 * neonLanes,
 		}
-		function(prefix+"Gemv64", neonTile{f, 1, len(panelRegisters) * neonPanelVectors, pairs}.writeTile)
+		f.writeProduct(p,
+			func(vectors int) { start(); f.writeTileLoop(vectors, pairs) },
+			func(vectors int) { start(); neonTile{f, 1, vectors, pairs}.writeTile() })
 	}
 }
 
@@ -168,7 +166,7 @@ func (t neonTile) multiplyFloats(steps, ring int) {
 	b := make([]slot, steps*t.vectors)
 	for i := range b {
 		step, vector := i/t.vectors, i%t.vectors
-		offset := step*neonPanelBytes + vector%neonPanelVectors*neonBytes
+		offset := step*panelBytes + vector%neonPanelVectors*neonBytes
 		b[i] = slot{v(t.rows + i%ring), panelRegisters[vector/neonPanelVectors], offset}
 	}
 	t.read(b[:min(ring, len(b))]...)
@@ -181,7 +179,7 @@ func (t neonTile) multiplyFloats(steps, ring int) {
 		}
 	}
 	for _, panel := range t.panels() {
-		t.op("ADD $%d, %s", steps*neonPanelBytes, panel)
+		t.op("ADD $%d, %s", steps*panelBytes, panel)
 	}
 }
 
@@ -202,7 +200,7 @@ func (t neonTile) multiplyPairs(steps, ring int) {
 			}
 		}
 		if t.vectors <= 2 {
-			t.op("ADD $%d, %s", neonPanelBytes-2*neonBytes, panelRegisters[0])
+			t.op("ADD $%d, %s", panelBytes-2*neonBytes, panelRegisters[0])
 		}
 	}
 }

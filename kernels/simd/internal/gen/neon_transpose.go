@@ -3,7 +3,7 @@ package main
 // writeNeonTranspose writes a kernel that turns 8 rows of n words, a multiple of 4, into n rows of 8.
 func writeNeonTranspose(plain *file) {
 	f := neonFile{plain}
-	f.function("neonTranspose", "(dst, src *byte, dstRowBytes, srcRowBytes, n int)", 0, 40, func() {
+	f.function("neonTranspose", transposeSignature, 0, 40, func() {
 		sources, results := []string{"R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14"}, lineRegisters[:neonLanes]
 		f.op("MOVD srcRowBytes+24(FP), %s", scratch)
 		f.spread(sources, "src+8(FP)", scratch)

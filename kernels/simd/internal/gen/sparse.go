@@ -23,7 +23,7 @@ func linesOf(bytes int) (offsets []int) {
 //	AX  the nonzero         R8, R9, R10   the columns, those ahead, and the nonzeros
 //	BX  the floats left     R11, R12, R13 the count, the height, and the bytes in a row
 func writeSparseKernel(f *file) {
-	f.function("avx2SumScaledRows", "(args *sparseArgs)", 0, 8, func() {
+	f.function(f.functionName("sum_scaled_rows"), "(args *sparseArgs)", 0, 8, func() {
 		f.op("MOVQ args+0(FP), DI")
 		for _, field := range [][2]string{
 			{"x", "SI"}, {"out", "DX"}, {"width", "BX"}, {"columns", "R8"}, {"ahead", "R9"}, {"nonzeros", "R10"},
@@ -35,18 +35,17 @@ func writeSparseKernel(f *file) {
 		refuse, done := f.newLabel("refuse"), f.newLabel("done")
 		for _, vectors := range []int{8, 4, 2, 1} {
 			top := f.here("strip")
-			f.op("CMPQ BX, $%d", vectors*lanes)
+			f.op("CMPQ BX, $%d", vectors*f.target.lanes)
 			f.unless("JLT", func() {
 				writeSparseStrip(f, vectors, "", refuse)
-				f.op("ADDQ $%d, SI", vectors*vectorBytes)
-				f.op("ADDQ $%d, DX", vectors*vectorBytes)
-				f.op("SUBQ $%d, BX", vectors*lanes)
+				f.op("ADDQ $%d, SI", vectors*f.vectorBytes())
+				f.op("ADDQ $%d, DX", vectors*f.vectorBytes())
+				f.op("SUBQ $%d, BX", vectors*f.target.lanes)
 				f.op("JEQ %s", done)
 				f.op("JMP %s", top)
 			})
 		}
-		f.mask("Y15", "BX", "AX")
-		writeSparseStrip(f, 1, "Y15", refuse)
+		writeSparseStrip(f, 1, f.firstLanes(f.v(15), "BX", "AX"), refuse)
 		f.op("JMP %s", done)
 		f.label(refuse)
 		f.op("MOVB $1, sparseArgs_refused(DI)")
@@ -57,17 +56,17 @@ func writeSparseKernel(f *file) {
 func writeSparseStrip(f *file, vectors int, mask, refuse string) {
 	each := func(base string, visit func(sum, address string)) {
 		for i := range vectors {
-			visit(y(i), fmt.Sprint(i*vectorBytes, base))
+			visit(f.v(i), fmt.Sprint(i*f.vectorBytes(), base))
 		}
 	}
-	each("", func(sum, _ string) { f.op("VXORPS %s, %s, %s", sum, sum, sum) })
+	each("", func(sum, _ string) { f.clear(sum) })
 	f.op("CMPB sparseArgs_accumulate(DI), $0")
 	f.unless("JEQ", func() { each("(DX)", func(sum, address string) { f.load(address, sum, mask) }) })
 	f.op("XORL AX, AX")
 	next := f.here("nonzero")
 	f.op("MOVLQSX (R9)(AX*4), CX")
 	f.op("IMULQ R13, CX")
-	for _, offset := range linesOf(vectors * vectorBytes) {
+	for _, offset := range linesOf(vectors * f.vectorBytes()) {
 		f.op("PREFETCHT0 %d(SI)(CX*1)", offset)
 	}
 	f.op("MOVLQSX (R8)(AX*4), CX")
@@ -75,13 +74,13 @@ func writeSparseStrip(f *file, vectors int, mask, refuse string) {
 	f.op("JCC %s", refuse) // unsigned, so a negative column goes there too
 	f.op("IMULQ R13, CX")
 	f.op("ADDQ SI, CX")
-	f.op("VBROADCASTSS (R10)(AX*4), Y14")
+	f.op("VBROADCASTSS (R10)(AX*4), %s", f.v(14))
 	each("(CX)", func(sum, x string) {
 		if mask != "" {
-			f.load(x, "Y13", mask)
-			x = "Y13"
+			f.load(x, f.v(13), mask)
+			x = f.v(13)
 		}
-		f.op("VFMADD231PS %s, Y14, %s", x, sum)
+		f.op("VFMADD231PS %s, %s, %s", x, f.v(14), sum)
 	})
 	f.op("INCQ AX")
 	f.op("CMPQ AX, R11")

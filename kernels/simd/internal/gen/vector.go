@@ -27,7 +27,7 @@ func (s storage) bytes() int {
 
 // A vectorKernel is a loop over n elements of up to three operands, with two numbers p and q as further parameters.
 // It stores what compute returns, unless out is nowhere, and returns the combination of all that if it has a combine.
-// One that has an operand narrower than a word needs n to be a multiple of 8.
+// One that has an operand narrower than a word needs n to be a multiple of 8, unless the target has mask registers.
 type vectorKernel struct {
 	in       []storage
 	out      storage

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // The window kernels combine the taps of a line of pixels, each channel by itself.
 //
@@ -24,7 +21,7 @@ const (
 
 func writeWindowKernels(f *file) {
 	for _, kind := range []windowKind{weighted, largest, summed} {
-		f.function("avx2"+string(kind), "(args *windowArgs)", 0, 8, func() { writeWindow(f, kind) })
+		f.function(f.functionName(string(kind)), "(args *windowArgs)", 0, 8, func() { writeWindow(f, kind) })
 	}
 	writeSlidingKernels(f)
 }
@@ -49,17 +46,17 @@ func advancePixels(f *file) {
 func writeWindow(f *file, kind windowKind) {
 	loadWindowArgs(f)
 	f.op("LEAQ (R8)(R8*2), R9")
-	f.op("VBROADCASTSS windowArgs_lo(DI), Y13")
-	f.op("VBROADCASTSS windowArgs_hi(DI), Y14")
+	f.op("VBROADCASTSS windowArgs_lo(DI), %s", f.v(13))
+	f.op("VBROADCASTSS windowArgs_hi(DI), %s", f.v(14))
 	f.op("MOVQ windowArgs_channels(DI), CX")
-	f.op("ANDQ $%d, CX", lanes-1)
-	f.mask("Y15", "CX", "AX")
+	f.op("ANDQ $%d, CX", f.target.lanes-1)
+	mask := f.firstLanes(f.v(15), "CX", "AX")
 	done := f.newLabel("done")
 	f.op("CMPQ R11, $%d", groupPixels)
 	f.unless("JLT", func() {
 		// The last group steps back to be a full one, and writes some pixels again.
 		group := f.here("group")
-		writeChannels(f, kind, groupPixels, 2, 1)
+		writeChannels(f, kind, mask, groupPixels, 2, 1)
 		f.op("SUBQ $%d, R11", groupPixels)
 		f.op("JEQ %s", done)
 		f.op("MOVQ $%d, AX", groupPixels)
@@ -69,7 +66,7 @@ func writeWindow(f *file, kind windowKind) {
 		f.op("JMP %s", group)
 	})
 	pixel := f.here("pixel")
-	writeChannels(f, kind, 1, 8, 4, 1)
+	writeChannels(f, kind, mask, 1, 8, 4, 1)
 	f.op("ADDQ R8, SI")
 	f.op("ADDQ windowArgs_outStep(DI), DX")
 	f.op("DECQ R11")
@@ -78,33 +75,33 @@ func writeWindow(f *file, kind windowKind) {
 }
 
 // writeChannels covers all channels of some pixels, with as many vectors at a time as it can of those given.
-func writeChannels(f *file, kind windowKind, pixels int, widths ...int) {
+func writeChannels(f *file, kind windowKind, mask string, pixels int, widths ...int) {
 	f.op("XORL AX, AX")
 	for _, vectors := range widths {
 		top := f.here("channels")
-		f.op("LEAQ %d(AX), CX", vectors*lanes)
+		f.op("LEAQ %d(AX), CX", vectors*f.target.lanes)
 		f.op("CMPQ CX, windowArgs_channels(DI)")
 		f.unless("JGT", func() {
 			windowTile{f, kind, pixels, vectors, ""}.write()
-			f.op("ADDQ $%d, AX", vectors*lanes)
+			f.op("ADDQ $%d, AX", vectors*f.target.lanes)
 			f.op("JMP %s", top)
 		})
 	}
 	f.op("CMPQ AX, windowArgs_channels(DI)")
-	f.unless("JEQ", windowTile{f, kind, pixels, 1, "Y15"}.write)
+	f.unless("JEQ", windowTile{f, kind, pixels, 1, mask}.write)
 }
 
 type windowTile struct {
 	*file
 	kind            windowKind
 	pixels, vectors int
-	lanes           string // a mask, or nothing for all
+	mask            string // or nothing, for all lanes
 }
 
 func (t windowTile) each(visit func(sum string, pixel, offset int)) {
 	for pixel := range t.pixels {
 		for vector := range t.vectors {
-			visit(y(pixel*t.vectors+vector), pixel, vector*vectorBytes)
+			visit(t.v(pixel*t.vectors+vector), pixel, vector*t.vectorBytes())
 		}
 	}
 }
@@ -119,13 +116,13 @@ func (t windowTile) write() {
 	t.each(func(sum string, pixel, offset int) {
 		switch {
 		case pixel > 0:
-			t.op("VMOVAPS %s, %s", y(offset/vectorBytes), sum)
+			t.op("VMOVAPS %s, %s", t.v(offset/t.vectorBytes()), sum)
 		case t.kind == weighted:
-			t.load(fmt.Sprintf("%d(CX)(AX*4)", offset), sum, t.lanes)
+			t.load(fmt.Sprintf("%d(CX)(AX*4)", offset), sum, t.mask)
 		case t.kind == largest:
-			t.load(t.constant(math.Float32bits(-infinity)), sum, "")
+			t.target.assign(t.file, sum, number(-infinity))
 		default:
-			t.op("VXORPS %s, %s, %s", sum, sum, sum)
+			t.clear(sum)
 		}
 	})
 	t.op("MOVQ windowArgs_taps(DI), BX")
@@ -145,21 +142,19 @@ func (t windowTile) writeTap() {
 	}
 	t.each(func(sum string, pixel, offset int) {
 		x := fmt.Sprint(offset, []string{"(CX)", "(CX)(R8*1)", "(CX)(R8*2)", "(CX)(R9*1)"}[pixel])
-		if t.lanes != "" || t.kind == largest {
-			t.load(x, "Y10", t.lanes)
-			x = "Y10"
+		if t.mask != "" || t.kind == largest {
+			t.load(x, t.v(10), t.mask)
+			x = t.v(10)
 		}
 		switch t.kind {
 		case weighted:
-			weight := y(8 + offset/vectorBytes%2)
+			weight := t.v(8 + offset/t.vectorBytes()%2)
 			if pixel == 0 {
-				t.load(fmt.Sprintf("%d(R14)(R12*4)", offset), weight, t.lanes)
+				t.load(fmt.Sprintf("%d(R14)(R12*4)", offset), weight, t.mask)
 			}
 			t.op("VFMADD231PS %s, %s, %s", x, weight, sum)
 		case largest:
-			t.op("VMAXPS %s, %s, %s", sum, x, sum)
-			t.op("VCMPPS $%d, %s, %s, %s", unordered, x, x, x)
-			t.op("VORPS %s, %s, %s", x, sum, sum)
+			t.raise(sum, x)
 		default:
 			t.op("VADDPS %s, %s, %s", x, sum, sum)
 		}
@@ -168,7 +163,7 @@ func (t windowTile) writeTap() {
 
 func (t windowTile) writeStores() {
 	if t.kind == summed {
-		t.op("VBROADCASTSS windowArgs_divisor(DI), Y8")
+		t.op("VBROADCASTSS windowArgs_divisor(DI), %s", t.v(8))
 	}
 	t.op("LEAQ (DX)(AX*4), CX")
 	t.each(func(sum string, pixel, offset int) {
@@ -177,10 +172,10 @@ func (t windowTile) writeStores() {
 		}
 		switch t.kind {
 		case weighted:
-			t.clamp(sum, "Y13", "Y14")
+			t.clamp(sum, t.v(13), t.v(14))
 		case summed:
-			t.op("VDIVPS Y8, %s, %s", sum, sum)
+			t.op("VDIVPS %s, %s, %s", t.v(8), sum, sum)
 		}
-		t.store(sum, fmt.Sprintf("%d(CX)", offset), t.lanes)
+		t.store(sum, fmt.Sprintf("%d(CX)", offset), t.mask)
 	})
 }

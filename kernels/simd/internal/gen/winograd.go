@@ -6,48 +6,28 @@ import (
 )
 
 func writeWinogradKernels(f *file) {
-	f.function("avx2WinogradInput", "(args *winogradArgs)", (patch*patch+witnesses+2)*vectorBytes, 8, func() { writeWinogradInput(f) })
-	f.function("avx2WinogradOutput", "(args *winogradArgs)", (patch*tile+1)*vectorBytes, 8, func() { writeWinogradOutput(f) })
-	f.function("avx2WinogradFilterRow", filterSignature, 0, 44, func() { writeWinogradFilter(f, false) })
-	f.function("avx2WinogradFilterMix", filterSignature, 0, 44, func() { writeWinogradFilter(f, true) })
+	f.function(f.functionName("winograd_input"), "(args *winogradArgs)", (patch*patch+witnesses+2)*f.vectorBytes(), 8, func() { writeWinogradInput(f) })
+	f.function(f.functionName("winograd_output"), "(args *winogradArgs)", (patch*tile+1)*f.vectorBytes(), 8, func() { writeWinogradOutput(f) })
+	f.function(f.functionName("winograd_filter_row"), filterSignature, 0, 44, func() { writeWinogradFilter(f, false) })
+	f.function(f.functionName("winograd_filter_mix"), filterSignature, 0, 44, func() { writeWinogradFilter(f, true) })
 }
-
-// strided returns the address of item i, given registers with 1, 3 and 5 times the stride.
-func strided(base string, i int, strides [3]string) string {
-	index := []string{"", strides[0] + "*1", strides[0] + "*2", strides[1] + "*1", strides[0] + "*4", strides[2] + "*1"}[i]
-	if i == 0 {
-		return "(" + base + ")"
-	}
-	return fmt.Sprintf("(%s)(%s)", base, index)
-}
-
-func loadStrides(f *file, source string, strides [3]string) {
-	f.op("MOVQ %s, %s", source, strides[0])
-	f.op("LEAQ (%s)(%s*2), %s", strides[0], strides[0], strides[1])
-	f.op("LEAQ (%s)(%s*4), %s", strides[0], strides[0], strides[2])
-}
-
-var pixelStrides, pointStrides = [3]string{"R8", "R9", "R10"}, [3]string{"R11", "R12", "R13"}
 
 // startTile puts the arguments at DI, and aligned stack space at R14.
 func startTile(f *file) {
 	f.op("MOVQ args+0(FP), DI")
 	loadStrides(f, "winogradArgs_pixelBytes(DI)", pixelStrides)
 	loadStrides(f, "winogradArgs_pointBytes(DI)", pointStrides)
-	f.op("LEAQ %d(SP), R14", vectorBytes-1)
-	f.op("ANDQ $%d, R14", -vectorBytes)
+	f.op("LEAQ %d(SP), R14", f.vectorBytes()-1)
+	f.op("ANDQ $%d, R14", -f.vectorBytes())
 }
 
-// eachVector runs body for each vector of channels, with its byte offset in AX, and in R15 a bit for each pixel of
+// eachChannels runs body for each vector of channels, with its byte offset in AX, and in R15 a bit for each pixel of
 // the patch that exists.
-func eachVector(f *file, body func()) {
-	f.op("XORL AX, AX")
-	top := f.here("vector")
-	f.op("MOVQ winogradArgs_present(DI), R15")
-	body()
-	f.op("ADDQ $%d, AX", vectorBytes)
-	f.op("CMPQ AX, winogradArgs_channelBytes(DI)")
-	f.op("JLT %s", top)
+func eachChannels(f *file, body func()) {
+	f.eachVector("winogradArgs_channelBytes(DI)", f.vectorBytes(), func() {
+		f.op("MOVQ winogradArgs_present(DI), R15")
+		body()
+	})
 }
 
 func startAt(f *file, register string, fields ...string) {
@@ -57,24 +37,26 @@ func startAt(f *file, register string, fields ...string) {
 	}
 }
 
-func stackSlot(row, column int) string { return fmt.Sprintf("%d(R14)", (row*patch+column)*vectorBytes) }
+func (f *file) stackSlot(row, column int) string {
+	return fmt.Sprintf("%d(R14)", (row*patch+column)*f.vectorBytes())
+}
 
-func peakSlot(i int) string { return stackSlot(patch, i) }
+func (f *file) peakSlot(i int) string { return f.stackSlot(patch, i) }
 
 func writeWinogradInput(f *file) {
 	patchPeak := reserved(1)
 	startTile(f)
-	f.op("VXORPS X0, X0, X0")
+	f.clear(f.v(0))
 	for i := range witnesses + 1 {
-		f.store(y(0), peakSlot(i), "")
+		f.store(f.v(0), f.peakSlot(i), "")
 	}
-	eachVector(f, func() {
+	eachChannels(f, func() {
 		startAt(f, "SI", "image", "offset")
 		for row := range patch {
 			b, d := f.newBlock(), make([]vec, patch)
 			for column := range d {
 				d[column] = b.custom(func(f *file, result string, _ []string) {
-					f.op("VXORPS %s, %s, %s", low(result), low(result), low(result))
+					f.clear(result)
 					f.op("TESTL $%d, R15", 1<<column)
 					f.unless("JEQ", func() { f.load(strided("SI", column, pixelStrides), result, "") })
 				})
@@ -85,9 +67,9 @@ func writeWinogradInput(f *file) {
 			}
 			b.update(patchPeak, peak)
 			for column, v := range b.transformInput(d) {
-				b.store(v, stackSlot(column, row))
+				b.store(v, f.stackSlot(column, row))
 			}
-			b.mustEmit(f, 15)
+			b.mustEmit(f, f.target.registerCount-1)
 			f.op("SHRQ $%d, R15", patch)
 			f.op("ADDQ winogradArgs_rowBytes(DI), SI")
 		}
@@ -97,22 +79,22 @@ func writeWinogradInput(f *file) {
 		for column := range patch {
 			b, d := f.newBlock(), make([]vec, patch)
 			for row := range d {
-				d[row] = b.load(stackSlot(column, row))
+				d[row] = b.load(f.stackSlot(column, row))
 			}
 			for row, v := range b.transformInput(d) {
 				b.store(v, strided("DX", row, pointStrides))
 			}
-			b.mustEmit(f, 16)
+			b.mustEmit(f, f.target.registerCount)
 			f.op("LEAQ (DX)(%s*2), DX", pointStrides[1])
 		}
 	})
 	b := f.newBlock()
 	for i := range witnesses + 1 {
-		b.effect(f.target.across(b, b.load(peakSlot(i)), (*block).higher), func(f *file, register string) {
+		b.effect(f.target.across(b, b.load(f.peakSlot(i)), (*block).higher), func(f *file, register string) {
 			f.op("VMOVSS %s, (winogradArgs_peaks+%d)(DI)", low(register), 4*i)
 		})
 	}
-	b.mustEmit(f, 16)
+	b.mustEmit(f, f.target.registerCount)
 }
 
 // raisePeaks takes in one vector of channels.
@@ -129,15 +111,15 @@ func raisePeaks(f *file, patchPeak vec) {
 				f.load("(SI)(CX*1)", result, "")
 			}))
 		}
-		b.store(b.higher(b.times(peak, gain), b.load(peakSlot(i))), peakSlot(i))
+		b.store(b.higher(b.times(peak, gain), b.load(f.peakSlot(i))), f.peakSlot(i))
 	}
-	b.mustEmit(f, 15)
+	b.mustEmit(f, f.target.registerCount-1)
 }
 
 func writeWinogradOutput(f *file) {
-	const bias, lo, hi = "Y13", "Y14", "Y15"
+	bias, lo, hi := f.top(3), f.top(2), f.top(1)
 	startTile(f)
-	eachVector(f, func() {
+	eachChannels(f, func() {
 		startAt(f, "SI", "points")
 		for column := range patch {
 			b, m := f.newBlock(), make([]vec, patch)
@@ -145,9 +127,9 @@ func writeWinogradOutput(f *file) {
 				m[row] = b.load(strided("SI", row, pointStrides))
 			}
 			for row, v := range b.transformOutput(m) {
-				b.store(v, stackSlot(row, column))
+				b.store(v, f.stackSlot(row, column))
 			}
-			b.mustEmit(f, 13)
+			b.mustEmit(f, f.target.registerCount-3)
 			f.op("LEAQ (SI)(%s*2), SI", pointStrides[1])
 		}
 		startAt(f, "SI", "bias")
@@ -160,7 +142,7 @@ func writeWinogradOutput(f *file) {
 		for row := range tile {
 			b, m := f.newBlock(), make([]vec, patch)
 			for column := range m {
-				m[column] = b.load(stackSlot(row, column))
+				m[column] = b.load(f.stackSlot(row, column))
 			}
 			for column, v := range b.transformOutput(m) {
 				b.effect(b.plus(v, pinned(bias)), func(f *file, v string) {
@@ -173,7 +155,7 @@ func writeWinogradOutput(f *file) {
 					})
 				})
 			}
-			b.mustEmit(f, 13)
+			b.mustEmit(f, f.target.registerCount-3)
 			f.op("SHRQ $%d, R15", patch)
 			f.op("ADDQ winogradArgs_rowBytes(DI), SI")
 			f.op("ADDQ winogradArgs_rowBytes(DI), DX")
@@ -187,26 +169,26 @@ func writeWinogradFilter(f *file, mix bool) {
 	loadStrides(f, "tapBytes+16(FP)", pixelStrides)
 	loadStrides(f, "pointBytes+24(FP)", pointStrides)
 	f.op("MOVQ n+32(FP), CX")
-	f.op("VBROADCASTSS point+40(FP), Y15")
+	f.op("VBROADCASTSS point+40(FP), %s", f.v(15))
 	factors := []float32{pointA, -pointA, pointA * pointA, pointB, -pointB, pointB * pointB}
 	for i, x := range factors {
-		f.load(f.constant(number(x).bits), y(9+i), "")
+		f.target.assign(f, f.v(9+i), number(x))
 	}
 	f.op("LEAQ (SI)(R9*2), DX")
 	top := f.here("vector")
 	var across vec
 	if mix {
-		across = pinned("Y15")
+		across = pinned(f.v(15))
 	}
 	b := f.newBlock()
 	b.transformFilter(across,
-		func(x float32) vec { return pinned(y(9 + slices.Index(factors, x))) },
+		func(x float32) vec { return pinned(f.v(9 + slices.Index(factors, x))) },
 		func(i int) vec { return b.load(strided([]string{"SI", "DX"}[i/patch], i%patch, pixelStrides)) },
 		func(x vec, row int) { b.store(x, strided("DI", row, pointStrides)) })
 	b.mustEmit(f, 9)
 	for _, register := range []string{"SI", "DX", "DI"} {
-		f.op("ADDQ $%d, %s", vectorBytes, register)
+		f.op("ADDQ $%d, %s", f.vectorBytes(), register)
 	}
-	f.op("SUBQ $%d, CX", lanes)
+	f.op("SUBQ $%d, CX", f.target.lanes)
 	f.op("JGT %s", top)
 }

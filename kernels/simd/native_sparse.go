@@ -4,16 +4,7 @@ package simd
 
 import "unsafe"
 
-// sparseArgs is a run of one row's nonzeros. The assembly itself checks each column against height.
-type sparseArgs struct {
-	x, out               unsafe.Pointer
-	columns, ahead       *int32 // ahead has as many columns, whose rows of x are prefetched
-	nonzeros             *float32
-	count, height, width int // count is at least 1
-	accumulate, refused  bool
-}
-
-func nativeSparseProduct(p *SparseProduct) bool {
+func (a *assembly) sparseProduct(p *SparseProduct) bool {
 	const (
 		lookAhead = 16      // nonzeros; the rows of x are far apart, and the wait for them is most of the time
 		mostTerms = 1 << 18 // in one call, since assembly cannot be pre-empted
@@ -21,7 +12,8 @@ func nativeSparseProduct(p *SparseProduct) bool {
 	if p.Width < 1 || p.Height < 0 {
 		panic("simd: a bad size in a sparse product")
 	}
-	args := sparseArgs{x: within(p.X, 0, times(p.Height, p.Width)), height: p.Height, width: p.Width}
+	args := &p.args
+	*args = sparseArgs{x: within(p.X, 0, times(p.Height, p.Width)), height: p.Height, width: p.Width}
 	within(p.Out, 0, times(len(p.Pointers)-1, p.Width))
 	nonzeros, outs, longest := floats(p.Nonzeros)[:len(p.Columns)], floats(p.Out), max(1, mostTerms/p.Width)
 	for i := range len(p.Pointers) - 1 {
@@ -39,7 +31,7 @@ func nativeSparseProduct(p *SparseProduct) bool {
 			p.spend(args.count)
 			args.columns, args.nonzeros = &p.Columns[start], &nonzeros[start]
 			args.ahead = &p.Columns[min(start+lookAhead, len(p.Columns)-args.count)]
-			if sumScaledRows(&args); args.refused {
+			if a.sumScaledRows(args); args.refused {
 				return false
 			}
 			args.accumulate = true

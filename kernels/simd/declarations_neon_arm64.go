@@ -2,6 +2,20 @@
 
 package simd
 
+var neon = assembly{
+	name: "neon", unit: 8,
+	elementwise: neonElementwise,
+	rows:        rowKernels{neonRowMin, neonRowMax, neonRowPeak, neonRowSum, neonRowSquares, neonRowExp, neonRowShift, neonRowScale, neonRowAffine},
+	gemm:        &neonGemm, pairGemm: &neonPairGemm,
+	windows: [...]func(*windowArgs){Depthwise: neonDepthwise, MaxPool: neonMaxPool, SumPool: neonSumPool},
+	sliding: [...][2]func(*windowArgs){
+		3: {neonSliding3By1, neonSliding3By2}, 5: {neonSliding5By1, neonSliding5By2}, 7: {neonSliding7By1, neonSliding7By2},
+	},
+	winogradInput: neonWinogradInput, winogradOutput: neonWinogradOutput,
+	filterRow: neonWinogradFilterRow, filterMix: neonWinogradFilterMix,
+	transpose: neonTranspose, sumScaledRows: neonSumScaledRows,
+}
+
 //go:noescape
 func neonAbs(dst, a, b, c *byte, n int, p, q float32) float32
 
@@ -235,6 +249,11 @@ func neonGemm16(args *gemmArgs)
 //go:noescape
 func neonGemv64(args *gemmArgs)
 
+var neonGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
+	lanes:    4, tiles: []func(*gemmArgs){neonGemm4, neonGemm8, neonGemm12, neonGemm16}, oneRow: neonGemv64,
+}
+
 //go:noescape
 func neonPairGemm4(args *gemmArgs)
 
@@ -249,6 +268,11 @@ func neonPairGemm16(args *gemmArgs)
 
 //go:noescape
 func neonPairGemv64(args *gemmArgs)
+
+var neonPairGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 16},
+	lanes:    4, tiles: []func(*gemmArgs){neonPairGemm4, neonPairGemm8, neonPairGemm12, neonPairGemm16}, oneRow: neonPairGemv64,
+}
 
 //go:noescape
 func neonDepthwise(args *windowArgs)

@@ -2,6 +2,20 @@
 
 package simd
 
+var avx2 = assembly{
+	name: "avx2", unit: 8,
+	elementwise: avx2Elementwise,
+	rows:        rowKernels{avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine},
+	gemm:        &avx2Gemm, pairGemm: &avx2PairGemm,
+	windows: [...]func(*windowArgs){Depthwise: avx2Depthwise, MaxPool: avx2MaxPool, SumPool: avx2SumPool},
+	sliding: [...][2]func(*windowArgs){
+		3: {avx2Sliding3By1, avx2Sliding3By2}, 5: {avx2Sliding5By1, avx2Sliding5By2}, 7: {avx2Sliding7By1, avx2Sliding7By2},
+	},
+	winogradInput: avx2WinogradInput, winogradOutput: avx2WinogradOutput,
+	filterRow: avx2WinogradFilterRow, filterMix: avx2WinogradFilterMix,
+	transpose: avx2Transpose, sumScaledRows: avx2SumScaledRows,
+}
+
 //go:noescape
 func avx2Abs(dst, a, b, c *byte, n int, p, q float32) float32
 
@@ -221,22 +235,32 @@ var avx2Elementwise = map[string]vectorFunc{
 }
 
 //go:noescape
-func avx2Gemm16(args *gemmArgs)
+func avx2Gemm8(args *gemmArgs)
 
 //go:noescape
-func avx2Gemm8(args *gemmArgs)
+func avx2Gemm16(args *gemmArgs)
 
 //go:noescape
 func avx2Gemv64(args *gemmArgs)
 
-//go:noescape
-func avx2PairGemm16(args *gemmArgs)
+var avx2Gemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
+	lanes:    8, tiles: []func(*gemmArgs){avx2Gemm8, avx2Gemm16}, oneRow: avx2Gemv64,
+}
 
 //go:noescape
 func avx2PairGemm8(args *gemmArgs)
 
 //go:noescape
+func avx2PairGemm16(args *gemmArgs)
+
+//go:noescape
 func avx2PairGemv64(args *gemmArgs)
+
+var avx2PairGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 16},
+	lanes:    8, tiles: []func(*gemmArgs){avx2PairGemm8, avx2PairGemm16}, oneRow: avx2PairGemv64,
+}
 
 //go:noescape
 func avx2Depthwise(args *windowArgs)

@@ -1,0 +1,56 @@
+package simd
+
+import (
+	"unsafe"
+
+	"github.com/kn/kn/kernels/simd/internal/winograd"
+)
+
+// These are what the assembly reads. Each lives in its description of work, because an address that goes through a
+// function value would move it from the stack to the heap.
+
+// gemmArgs is all rows of one tile's width. Strides are in bytes.
+type gemmArgs struct {
+	a, b, c, bias, residual              unsafe.Pointer
+	rows                                 *int
+	segments                             *Segment
+	rowCount, segmentCount, lastLanes    int
+	panelStride, cStride, residualStride int
+	// In each turn of its loop, a tile of one panel prefetches two lines, each a step on. A wider one prefetches a line
+	// for each panel, a stride apart, and then takes a step from the last.
+	prefetch                     uintptr
+	prefetchStep, prefetchStride int
+	lo, hi                       float32
+	accumulate, clamp            bool
+}
+
+// windowArgs has its steps, and the end of the taps from their start, in bytes.
+type windowArgs struct {
+	in, out, weights, bias    unsafe.Pointer
+	taps                      *Tap
+	tapsEnd, pixels, channels int
+	inStep, outStep           int
+	lo, hi, divisor           float32
+}
+
+type winogradArgs struct {
+	image, points, bias, residual unsafe.Pointer
+	offset                        int // in bytes from image and from residual
+	rowBytes, pixelBytes          int
+	pointBytes, channelBytes      int
+	present                       uint64 // bit 6*row + column is set for each pixel that exists
+	lo, hi                        float32
+
+	gains     unsafe.Pointer
+	witnesses [winograd.Witnesses]int // in bytes from image
+	peaks     WinogradPeaks
+}
+
+// sparseArgs is a run of one row's nonzeros. The assembly itself checks each column against height.
+type sparseArgs struct {
+	x, out               unsafe.Pointer
+	columns, ahead       *int32 // ahead has as many columns, whose rows of x are prefetched
+	nonzeros             *float32
+	count, height, width int // count is at least 1
+	accumulate, refused  bool
+}

@@ -1,0 +1,22 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+// Package cpu reports an extension only if the operating system saves its registers too.
+func nativeSets() (sets []*Set) {
+	// Every processor with AVX2 and FMA also has F16C, which package cpu does not report.
+	x := &cpu.X86
+	if !x.HasAVX2 || !x.HasFMA {
+		return nil
+	}
+	if x.HasAVX512F && x.HasAVX512VL && x.HasAVX512BW && x.HasAVX512DQ {
+		wide := avx512
+		wide.narrower, wide.anyCount = &avx2, true
+		if vnni := wide; x.HasAVX512VNNI {
+			vnni.name, vnni.pairGemm = "avx512vnni", &avx512vnniPairGemm
+			sets = append(sets, vnni.set())
+		}
+		sets = append(sets, wide.set())
+	}
+	return append(sets, avx2.set())
+}
