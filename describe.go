@@ -73,6 +73,10 @@ func (m *Model) Outputs() []Port {
 // OutputShapes returns the sizes that each output would have for these inputs, without running the model.
 // A size that depends on the contents of the inputs is -1.
 func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
+	if err := m.hold(); err != nil {
+		return nil, err
+	}
+	defer m.inUse.RUnlock()
 	args, err := m.begin(inputs, nil)
 	if err != nil {
 		return nil, err

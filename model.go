@@ -27,11 +27,12 @@ type Model struct {
 
 	inUse      sync.RWMutex // held for reading by runs, so that Close waits for them
 	executable executable   // nil once closed
+	states     sync.Map     // the set of *exec.State of the instances that are open
 }
 
 // An executable is a [single], or an [exec.Family] for a model whose graph depends on its inputs.
 type executable interface {
-	Run(ctx context.Context, overridden []int, inputs, outputs []array.Array) error
+	Run(ctx context.Context, state *exec.State, overridden []int, inputs, outputs []array.Array) error
 	Measure(overridden []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error)
 	Kernels() []string
 	Close() error
@@ -40,8 +41,8 @@ type executable interface {
 // A single is the only graph of its model, and so has no defaults to override.
 type single struct{ *exec.Executable }
 
-func (s single) Run(ctx context.Context, _ []int, inputs, outputs []array.Array) error {
-	return s.Executable.Run(ctx, inputs, outputs)
+func (s single) Run(ctx context.Context, state *exec.State, _ []int, inputs, outputs []array.Array) error {
+	return s.Continue(ctx, state, inputs, outputs)
 }
 
 func (s single) Measure(_ []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
@@ -71,6 +72,15 @@ func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 // Outputs may overlap inputs in any way: the result is as if all inputs were read first. They may not overlap each
 // other or themselves. After an error their contents are unspecified.
 func (m *Model) RunInto(ctx context.Context, inputs, outputs Tensors) error {
+	if err := m.hold(); err != nil {
+		return err
+	}
+	defer m.inUse.RUnlock()
+	return m.run(ctx, nil, inputs, outputs)
+}
+
+// run is called with the model held. It takes the state of an instance, or nil.
+func (m *Model) run(ctx context.Context, state *exec.State, inputs, outputs Tensors) error {
 	if ctx == nil || outputs == nil {
 		return errors.New("the context and the map of outputs must not be nil")
 	}
@@ -79,18 +89,18 @@ func (m *Model) RunInto(ctx context.Context, inputs, outputs Tensors) error {
 		return err
 	}
 	defer m.end(args)
-	if err := m.executable.Run(ctx, args.overridden, args.inputs, args.outputs); err != nil {
+	if err := m.executable.Run(ctx, state, args.overridden, args.inputs, args.outputs); err != nil {
 		return err
 	}
 	for i, port := range m.outputs {
-		if outputs[port.Name] == nil {
+		if outputs[port.Name] == nil && args.outputs[i].DType.Valid() {
 			outputs[port.Name] = (*tensor.Tensor)(array.Wrap(args.outputs[i], nil))
 		}
 	}
 	return nil
 }
 
-// Close waits for runs in progress and frees the model. It may be repeated. Later runs fail with [ErrClosed].
+// Close waits for runs in progress and frees the model and its instances. It may be repeated. Later runs fail with [ErrClosed].
 func (m *Model) Close() error {
 	if m == nil {
 		return nil
@@ -101,6 +111,11 @@ func (m *Model) Close() error {
 	if m.executable = nil; executable == nil {
 		return nil
 	}
+	m.states.Range(func(state, _ any) bool {
+		state.(*exec.State).Reset()
+		return true
+	})
+	m.states.Clear()
 	return executable.Close()
 }
 
@@ -119,11 +134,8 @@ func (m *Model) hold() error {
 	return nil
 }
 
-// begin holds the model and puts the tensors in order. Unless it fails, the caller must call end.
+// begin puts the tensors in order. Unless it fails, the caller must call end.
 func (m *Model) begin(inputs, outputs Tensors) (*arguments, error) {
-	if err := m.hold(); err != nil {
-		return nil, err
-	}
 	args := m.arguments.Get()
 	if err := m.arrange(args, inputs, outputs); err != nil {
 		m.end(args)
@@ -136,7 +148,6 @@ func (m *Model) end(args *arguments) {
 	clear(args.inputs)
 	clear(args.outputs)
 	m.arguments.Put(args)
-	m.inUse.RUnlock()
 }
 
 // arrange fills args. A misspelt name explains a missing one, and so its error comes first.

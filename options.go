@@ -70,5 +70,5 @@ func (s settings) forCompiling() (exec.Options, error) {
 	case s.threads != 0:
 		err = errors.New("WithThreads cannot be combined with WithBackend: give cpu.WithThreads to cpu.New")
 	}
-	return exec.Options{Backend: s.backend, Unoptimized: s.unoptimized, Limits: bounds}, err
+	return exec.Options{Backend: s.backend, Unoptimized: s.unoptimized, Limits: bounds, HasInstances: true}, err
 }

@@ -8,11 +8,12 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// New plans a graph without control flow, whose only composites are those that [Step] lists, ir.Activation and ir.Fused.
+// New plans a graph without control flow, whose only composites are those that [Step] lists, ir.Activation, ir.Fused
+// and ir.Spaced.
 func New(g *ir.Graph) (*Plan, error) {
 	p := planner{
 		plan: &Plan{}, uses: g.Uses(), views: make([]View, g.ValueCount),
-		producers: make([]*Step, g.ValueCount), constants: map[*ir.Data]View{},
+		producers: make([]*Step, g.ValueCount), constants: map[*ir.Data]View{}, roomy: map[*ir.Node]View{},
 	}
 	err := ir.Try(func() {
 		for i, port := range g.Inputs {
@@ -41,6 +42,7 @@ type planner struct {
 	views     []View  // by value ID
 	producers []*Step // by value ID: the step whose Out is exactly that value, if there is one
 	constants map[*ir.Data]View
+	roomy     map[*ir.Node]View // for an ir.Spaced whose operand has been computed in its place
 	source    *ir.Source
 }
 
@@ -111,6 +113,8 @@ func (p *planner) node(n *ir.Node) View {
 		return args[0].slice(op)
 	case ir.Concat:
 		return p.concat(op, n, args)
+	case ir.Spaced:
+		return p.spaced(op, n, args[0])
 	case ir.Pad:
 		return p.pad(op, result, args[0], args[1])
 	case ir.Gather:
@@ -212,18 +216,50 @@ func (p *planner) gather(op ir.Gather, result ir.Type, x, indices View) View {
 }
 
 func (p *planner) concat(op ir.Concat, n *ir.Node, parts []View) View {
-	out := p.allocate(n.Results[0].Type, p.freeOrder(n.Results[0], parts))
+	out, kept := p.placeConcat(op, n.Results[0], parts)
 	start := zero
 	for i, part := range parts {
-		place := out.slice(ir.Slice{Axis: op.Axis, Start: start, Count: part.Shape[op.Axis], Step: 1})
-		if producer := p.producers[n.Args[i].ID]; len(p.uses[n.Args[i].ID]) == 1 && canWrite(producer, place) {
+		place := out.rows(op.Axis, start, part.Shape[op.Axis])
+		switch producer := p.producers[n.Args[i].ID]; {
+		case i == 0 && kept != zero:
+			p.copyFrom(op.Axis, kept.Min(part.Shape[op.Axis]), place, part)
+		case len(p.uses[n.Args[i].ID]) == 1 && canWrite(producer, place):
 			producer.Out = place
-		} else {
+		default:
 			p.copyTo(place, part)
 		}
 		start = start.Add(part.Shape[op.Axis])
 	}
 	return out
+}
+
+// placeConcat returns the memory for a concat, and how many of its rows are there already.
+func (p *planner) placeConcat(op ir.Concat, result *ir.Value, parts []View) (out View, kept shape.Size) {
+	for _, reader := range p.uses[result.ID] {
+		if reader == nil {
+			continue
+		}
+		if spaced, ok := reader.Op.(ir.Spaced); ok && spaced.Axis == op.Axis {
+			p.roomy[reader] = p.allocate(reader.Results[0].Type, nil)
+			return p.roomy[reader].rows(op.Axis, zero, result.Shape[op.Axis]), spaced.Kept
+		}
+	}
+	return p.allocate(result.Type, p.freeOrder(result, parts)), zero
+}
+
+func (p *planner) spaced(op ir.Spaced, n *ir.Node, x View) View {
+	out, isComputed := p.roomy[n]
+	if !isComputed {
+		out = p.allocate(n.Results[0].Type, nil)
+		p.copyFrom(op.Axis, op.Kept, out, x)
+	}
+	return out
+}
+
+// copyFrom copies the rows of src from one on.
+func (p *planner) copyFrom(axis int, first shape.Size, dst, src View) {
+	count := src.Shape[axis].Sub(first)
+	p.copyTo(dst.rows(axis, first, count), src.rows(axis, first, count))
 }
 
 // canWrite reports whether a step could have the given view as its Out, within what [Step] promises.
@@ -253,11 +289,11 @@ func (p *planner) pad(op ir.Pad, result *ir.Value, x, value View) View {
 	for axis, size := range x.Shape {
 		for _, slab := range [][2]shape.Size{{zero, op.Before[axis]}, {op.Before[axis].Add(size), op.After[axis]}} {
 			if slab[1] != zero {
-				border := inner.slice(ir.Slice{Axis: axis, Start: slab[0], Count: slab[1], Step: 1})
+				border := inner.rows(axis, slab[0], slab[1])
 				p.copyTo(border, value.broadcast(ir.Broadcast{Shape: border.Shape}))
 			}
 		}
-		inner = inner.slice(ir.Slice{Axis: axis, Start: op.Before[axis], Count: size, Step: 1})
+		inner = inner.rows(axis, op.Before[axis], size)
 	}
 	p.copyTo(inner, x)
 	return out

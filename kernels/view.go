@@ -79,6 +79,10 @@ func (v View) slice(op ir.Slice) View {
 	return v
 }
 
+func (v View) rows(axis int, first, count shape.Size) View {
+	return v.slice(ir.Slice{Axis: axis, Start: first, Count: count, Step: 1})
+}
+
 func (v View) broadcast(op ir.Broadcast) View {
 	strides := make([]shape.Size, len(op.Shape))
 	for i, size := range v.Shape {

@@ -78,15 +78,23 @@ func (m *plantedModel) Bind(sizes *ir.Sizes) (_ backend.Bound, err error) {
 	return m, err
 }
 
-func (m *plantedModel) Run(_ context.Context, _ *backend.Workspace, inputs, outputs [][]byte) error {
+func (m *plantedModel) Run(_ context.Context, _ *backend.Workspace, in, out []backend.Buffer) error {
+	inputs, outputs := convert(in, backend.Buffer.Bytes), convert(out, backend.Buffer.Bytes)
 	if isProbe := len(outputs) == 1; m.run == nil || isProbe {
 		return m.honestRun(inputs, outputs)
 	}
 	return m.run(m, inputs, outputs)
 }
 
+func convert[T, U any](items []T, f func(T) U) (converted []U) {
+	for _, item := range items {
+		converted = append(converted, f(item))
+	}
+	return converted
+}
+
 func (m *plantedModel) honestRun(inputs, outputs [][]byte) error {
-	return m.Bound.Run(context.Background(), backend.NewWorkspace(), inputs, outputs)
+	return m.Bound.Run(context.Background(), backend.NewWorkspace(), convert(inputs, backend.OnHost), convert(outputs, backend.OnHost))
 }
 
 func chain() (*graph.Graph, kn.Tensors) {

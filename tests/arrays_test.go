@@ -44,31 +44,32 @@ func (u update[T]) of(build func(g *graph.Graph, x values) values, shapes ...sha
 	return u
 }
 
-// gives runs the model on views of memory, and returns a function that runs it again.
-func (u update[T]) gives(memory, want []T, views ...*tensor.Tensor) (again func()) {
+// gives runs the model on views of memory. With contiguous ones, later runs must allocate nothing.
+func (u update[T]) gives(memory, want []T, views ...*tensor.Tensor) {
 	u.Helper()
+	want = slices.Clone(want)
 	inputs, outputs := kn.Tensors{}, kn.Tensors{}
 	for i, view := range views {
 		if inputs["ab"[i:i+1]] = view; i < len(u.model.Outputs()) {
 			outputs["ab"[i:i+1]] = view
 		}
 	}
-	again = func() {
+	run := func() {
 		if err := u.model.RunInto(u.Context(), inputs, outputs); err != nil {
 			u.Fatal(err)
 		}
 	}
-	if again(); !slices.Equal(memory, want) {
+	if run(); !slices.Equal(memory, want) {
 		u.Errorf("the memory is %v, want %v", memory, want)
 	}
-	return again
-}
-
-func (u update[T]) withoutCopying(run func()) {
-	u.Helper()
-	if u.backend.Name() == "cpu" && testing.AllocsPerRun(10, run) > 0 {
-		u.Error("a run in place allocates")
+	isStrided := func(t *tensor.Tensor) bool { return !t.IsContiguous() }
+	if u.backend.Name() != "cpu" || slices.ContainsFunc(views, isStrided) {
+		return
 	}
+	if n := testing.AllocsPerRun(10, run); n > 0 {
+		u.Errorf("a run makes %v allocations", n)
+	}
+	copy(memory, want)
 }
 
 func callersArrays[T float32 | float64 | int32 | int64](t *testing.T, b *kn.Backend) {
@@ -77,7 +78,7 @@ func callersArrays[T float32 | float64 | int32 | int64](t *testing.T, b *kn.Back
 
 	square := u.of(func(g *graph.Graph, x values) values { return values{g.Mul(x[0], x[0])} }, matrix)
 	x := fresh()
-	u.withoutCopying(square.gives(x, []T{1, 4, 9, 16, 25, 36}, tensor.Of(x, 2, 3)))
+	square.gives(x, []T{1, 4, 9, 16, 25, 36}, tensor.Of(x, 2, 3))
 	x = fresh()
 	square.gives(x, []T{1, 4, 3, 4, 25, 6}, tensor.Of(x, 2, 3).Slice(1, 1, 2, 1))
 	square.gives(x, x, tensor.Of(x[:0], 0, 5))
@@ -88,7 +89,7 @@ func callersArrays[T float32 | float64 | int32 | int64](t *testing.T, b *kn.Back
 		return values{a, g.Add(a, x[1])}
 	}, vector, vector)
 	x = fresh()
-	u.withoutCopying(both.gives(x, []T{4, 10, 18, 8, 15, 24}, tensor.Of(x[:3]), tensor.Of(x[3:])))
+	both.gives(x, []T{4, 10, 18, 8, 15, 24}, tensor.Of(x[:3]), tensor.Of(x[3:]))
 	both.gives(x, x, tensor.Of(x[:0]), tensor.Of(x[:0]))
 
 	// These need an input after, or away from, where an output replaces it.
@@ -104,6 +105,20 @@ func callersArrays[T float32 | float64 | int32 | int64](t *testing.T, b *kn.Back
 	long[len(long)-1], ends[0], ends[len(ends)-1] = 3, -2, 2
 	u.of(func(g *graph.Graph, x values) values { return values{g.Sub(x[0], g.Flip(x[0], 0))} }, vector).gives(long, ends, tensor.Of(long))
 
+	first := func(g *graph.Graph) graph.Value { return g.Iota(dtype.I64, shape.Fixed(1)) }
+	x = fresh()
+	u.of(func(g *graph.Graph, x values) values {
+		return values{g.Scatter(x[0], first(g), x[1], graph.ScatterOptions{})}
+	}, vector, nil).gives(x, []T{6, 2, 3, 4, 5, 6}, tensor.Of(x[:5]), tensor.Of(x).Index(0, 5))
+	x = fresh()
+	u.of(func(g *graph.Graph, x values) values {
+		early := g.Add(x[0], x[1])
+		return values{early, g.Loop(shape.Fixed(3), values{early}, func(_ graph.Value, sum values) values {
+			return g.If(g.Greater(g.ReduceMax(sum[0], 0), g.Scalar(x[0].DType(), 10)),
+				func() values { return sum }, func() values { return values{g.Add(sum[0], x[0])} })
+		})[0]}
+	}, shape.Of(3), shape.Of(3)).gives(x, []T{5, 7, 9, 6, 9, 12}, tensor.Of(x[:3]), tensor.Of(x[3:]))
+
 	addIndex := func(g *graph.Graph, x values) values {
 		sum, sizes := x[0], x[0].Shape()
 		for axis, size := range sizes {
@@ -114,7 +129,7 @@ func callersArrays[T float32 | float64 | int32 | int64](t *testing.T, b *kn.Back
 		return values{sum}
 	}
 	x = fresh()
-	u.withoutCopying(u.of(addIndex, matrix).gives(x, []T{1, 3, 5, 5, 7, 9}, tensor.Of(x, 2, 3)))
+	u.of(addIndex, matrix).gives(x, []T{1, 3, 5, 5, 7, 9}, tensor.Of(x, 2, 3))
 	x = fresh()
 	u.of(addIndex, matrix).gives(x, []T{1, 3, 3, 5, 7, 6}, tensor.Of(x, 2, 3).Slice(1, 0, 2, 1).Permute(1, 0))
 	x = make([]T, 8)

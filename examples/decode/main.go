@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/tensor"
 )
 
@@ -33,34 +32,33 @@ func run(ctx context.Context) error {
 	return nil
 }
 
-// A sequence is the cache of one text. It is not in the model, so one model can serve many sequences at once.
-type sequence struct{ keys, values *tensor.Tensor }
-
-func newSequence() *sequence {
-	empty := tensor.Zeros(dtype.F32, 0, width)
-	return &sequence{empty, empty}
+// newSequence returns the cache of one text. It is not in the model, so one model can serve many sequences at once.
+func newSequence(model *kn.Model) (*kn.Instance, error) {
+	return model.NewInstance(kn.Carry("keys", "past_keys"), kn.Carry("values", "past_values"))
 }
 
-// feed appends tokens to the sequence, and returns the logits of the token after them.
-func (s *sequence) feed(ctx context.Context, model *kn.Model, tokens []int64) ([]float32, error) {
-	out, err := model.Run(ctx, kn.Tensors{"tokens": tensor.Of(tokens), "past_keys": s.keys, "past_values": s.values})
+// feed appends tokens to a sequence, and returns the logits of the token after them.
+func feed(ctx context.Context, sequence *kn.Instance, tokens []int64) ([]float32, error) {
+	out, err := sequence.Run(ctx, kn.Tensors{"tokens": tensor.Of(tokens)})
 	if err != nil {
 		return nil, err
 	}
-	s.keys, s.values = out["keys"], out["values"]
 	return tensor.Data[float32](out["logits"].Index(0, len(tokens)-1))
 }
 
 // generate feeds the whole prompt first, and from then on only the likeliest next token.
 func generate(ctx context.Context, model *kn.Model, prompt []int64, count int) (tokens []int64, err error) {
-	s, fresh := newSequence(), prompt
-	for range count {
-		logits, err := s.feed(ctx, model, fresh)
+	sequence, err := newSequence(model)
+	if err != nil {
+		return nil, err
+	}
+	defer sequence.Close()
+	for fresh := prompt; len(tokens) < count; tokens = append(tokens, fresh...) {
+		logits, err := feed(ctx, sequence, fresh)
 		if err != nil {
 			return nil, err
 		}
 		fresh = []int64{likeliest(logits)}
-		tokens = append(tokens, fresh...)
 	}
 	return tokens, nil
 }

@@ -20,6 +20,14 @@ func compile(t *testing.T, options ...kn.Option) *kn.Model {
 	return model
 }
 
+func begin(t *testing.T, model *kn.Model) *kn.Instance {
+	sequence, err := newSequence(model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sequence
+}
+
 func TestTheCacheChangesNothing(t *testing.T) {
 	model, reference := compile(t), compile(t, kn.WithBackend(ref.New()))
 	text := []int64{3, 14, 15}
@@ -31,13 +39,13 @@ func TestTheCacheChangesNothing(t *testing.T) {
 		t.Fatalf("%v is too short or too dull to show anything", generated)
 	}
 
-	cached, fresh := newSequence(), text
+	cached, fresh := begin(t, model), text
 	for step, token := range generated {
-		got, err := cached.feed(t.Context(), model, fresh)
+		got, err := feed(t.Context(), cached, fresh)
 		if err != nil {
 			t.Fatal(err)
 		}
-		want, err := newSequence().feed(t.Context(), reference, text)
+		want, err := feed(t.Context(), begin(t, reference), text)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -44,6 +44,8 @@ type Target struct {
 type Engine interface {
 	Name() string
 	Target() Target
+	// Device returns nil if the kernels work in the host's memory.
+	Device() Device
 	// Prepare takes a graph without control flow, lowered for the target. It claims the weights that it holds from
 	// the owner, and its Bind refuses sizes whose working memory alone is over the owner's limit.
 	Prepare(g *ir.Graph, owner *Owner) (Program, error)
@@ -68,19 +70,14 @@ type Overwriter interface {
 // Bound is a program for one set of sizes.
 type Bound interface {
 	// Run reads the inputs and fills the outputs. All are dense, row-major and of the bound sizes, and no output
-	// overlaps anything else, except as an [Overwriter] allows. It returns soon after ctx is done.
+	// overlaps anything else, except as an [Overwriter] or an ir.Spaced allows. It returns soon after ctx is done, and
+	// on a [Device] as soon as the work is queued.
 	// Before it allocates host memory, and before it writes any output, it counts that memory in the workspace.
-	Run(ctx context.Context, w *Workspace, inputs, outputs [][]byte) error
+	Run(ctx context.Context, w *Workspace, inputs, outputs []Buffer) error
 	// ArenaBytes returns the working memory that one run needs.
 	ArenaBytes() int
 	// Release is called once, after the last run.
 	Release()
-}
-
-// A Remote bound has its arena on a device.
-type Remote interface {
-	// HostBytes returns what one run needs of the host's memory.
-	HostBytes() int
 }
 
 // An Evaluator is an engine that can also compute a single primitive, as folding constants needs.

@@ -9,17 +9,21 @@ import (
 	"github.com/kn/kn/internal/guard"
 )
 
-// An Owner is the model that some programs belong to. It keeps the total of their weights, of the runs in flight and
-// of the idle workspaces within its limit. It is safe for concurrent use, and the zero Owner has the default limits.
+// An Owner is the model that some programs belong to. It keeps the total of their weights, of its instances, of the
+// runs in flight and of the idle workspaces within its limit. It is safe for concurrent use, and the zero Owner has the
+// default limits.
 type Owner struct {
 	Limits guard.Limits
+	// Device has the memory of the buffers, or is nil if the host has.
+	Device Device
 
 	claiming sync.Mutex // held through a claim's wait, so that one weight is not asked for twice
 
 	mutex  sync.Mutex
 	claims map[any]claim
-	// The limit is on the sum of these. Only idle memory can be taken from its holder.
-	weightBytes, runningBytes, idleBytes int
+	// The limit is on the sum of these. Only idle memory can be taken from its holder, and nothing waits for what is
+	// held, which is the weights and the state of instances.
+	heldBytes, runningBytes, idleBytes int
 
 	running       []*Workspace
 	maxWorkspaces int    // or 0 for no bound
@@ -39,8 +43,8 @@ type claim struct{ bytes, holders int }
 const (
 	theWeights     = "the total of the weights"
 	aRun           = "the memory for the run"
-	aRunAndWeights = aRun + " and the weights"
-	everything     = aRun + ", the weights and the other runs in flight"
+	aRunAndWeights = aRun + ", the weights and any instances"
+	everything     = aRun + ", the weights, any instances and the other runs in flight"
 )
 
 // CheckWeights refuses weights of the given total size.
@@ -52,9 +56,9 @@ func (o *Owner) CheckRun(bytes int) error { return o.Limits.CheckMemory(aRun, in
 // checkAlone refuses a run, or a weight, that would not fit beside the weights even with no run in flight.
 func (o *Owner) checkAlone(isRun bool, bytes int) error {
 	if isRun {
-		return o.Limits.CheckMemory(aRunAndWeights, int64(o.weightBytes+bytes))
+		return o.Limits.CheckMemory(aRunAndWeights, int64(o.heldBytes+bytes))
 	}
-	return o.CheckWeights(o.weightBytes + bytes)
+	return o.CheckWeights(o.heldBytes + bytes)
 }
 
 // IsCrowdedByWeights reports whether err refuses something that would fit if the model had fewer weights.
@@ -65,7 +69,7 @@ func (o *Owner) IsCrowdedByWeights(err error) bool {
 	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	return excess.Amount-int64(o.weightBytes) <= excess.Limit
+	return excess.Amount-int64(o.heldBytes) <= excess.Limit
 }
 
 // BoundWorkspaces is for a backend whose workspaces hold memory that the limit does not cover. While that many runs are
@@ -83,7 +87,7 @@ func (o *Owner) isFull(workspaces int) bool {
 func (o *Owner) limit() int { return int(o.Limits.Set().MemoryBytes) }
 
 // room returns the bytes that can be had at once, if idle memory makes way.
-func (o *Owner) room() int { return o.limit() - o.weightBytes - o.runningBytes }
+func (o *Owner) room() int { return o.limit() - o.heldBytes - o.runningBytes }
 
 // Claim counts a weight that is about to be allocated. Claims with equal keys are for the same memory. It waits for
 // memory that runs hold, so a run must not call it. Unless it fails, the caller must call Drop when it lets go of the
@@ -96,7 +100,7 @@ func (o *Owner) Claim(key any, bytes int) error {
 	c, known := o.claims[key]
 	if !known {
 		grant := func(int) {
-			c.bytes, o.weightBytes = bytes, o.weightBytes+bytes
+			c.bytes, o.heldBytes = bytes, o.heldBytes+bytes
 			o.evict()
 		}
 		if err := o.await(context.Background(), &waiter{least: bytes, most: bytes, grant: grant}); err != nil {
@@ -121,6 +125,6 @@ func (o *Owner) Drop(key any) {
 		return
 	}
 	delete(o.claims, key)
-	o.weightBytes -= c.bytes
+	o.heldBytes -= c.bytes
 	o.dispatch()
 }

@@ -284,7 +284,7 @@ func randomRun(t *testing.T, o *Owner, r *rand.Rand, most int, total *atomic.Int
 	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	if sum := o.weightBytes + o.runningBytes + o.idleBytes; sum > o.limit() || w.used+w.kept > w.share {
+	if sum := o.heldBytes + o.runningBytes + o.idleBytes; sum > o.limit() || w.used+w.kept > w.share {
 		t.Errorf("the model holds %d bytes, and a run %d with a share of %d", sum, w.used+w.kept, w.share)
 	}
 }

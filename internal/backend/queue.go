@@ -74,7 +74,7 @@ func (o *Owner) dispatch() {
 }
 
 func (o *Owner) share(w *waiter) int {
-	if o.weightBytes+w.most > o.limit() {
+	if o.heldBytes+w.most > o.limit() {
 		return w.least
 	}
 	return w.most
@@ -83,7 +83,7 @@ func (o *Owner) share(w *waiter) int {
 // mayOvertake reports whether the first waiter is still held up by the runs that it found in flight. Until then small
 // runs may pass it, so that none waits for nothing. From then on they may not, so that it cannot starve.
 func (o *Owner) mayOvertake(first *waiter) bool {
-	room := o.limit() - o.weightBytes
+	room := o.limit() - o.heldBytes
 	for _, w := range o.running {
 		if w.number <= first.since {
 			room -= w.share

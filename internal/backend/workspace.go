@@ -1,10 +1,6 @@
 package backend
 
-import (
-	"context"
-
-	"github.com/kn/kn/internal/pace"
-)
+import "slices"
 
 // A Workspace is the memory of one run, which a later run of the same model reuses. Only its run may use it.
 //
@@ -12,7 +8,7 @@ import (
 // where earlier runs left it large. A run that is over its share gets more if there is room, and never waits for it.
 type Workspace struct {
 	// Buffers are the executor's, and State is the backend's. Both are empty at first, and after a Shed.
-	Buffers [][]byte
+	Buffers []Buffer
 	State   any
 
 	owner      *Owner
@@ -86,7 +82,7 @@ func (o *Owner) raiseShare(w *Workspace, bytes int) error {
 	if err := o.checkAlone(true, bytes); err != nil {
 		return err
 	}
-	if err := o.Limits.CheckMemory(everything, int64(o.weightBytes+o.runningBytes-w.share+bytes)); err != nil {
+	if err := o.Limits.CheckMemory(everything, int64(o.heldBytes+o.runningBytes-w.share+bytes)); err != nil {
 		return err
 	}
 	o.setShare(w, bytes)
@@ -133,25 +129,6 @@ func (w *Workspace) replace(had, size, roomy int, copies bool, allocate func(siz
 	return err
 }
 
-// Grow is [Workspace.Replace] for Go's own memory, of which the first bytes are carried over.
-func (w *Workspace) Grow(ctx context.Context, memory *[]byte, size, roomy, carried int) error {
-	return w.replace(len(*memory), size, roomy, carried > 0, func(size int) error {
-		var old []byte
-		if carried > 0 { // otherwise the collector may have it while the new is made
-			old = (*memory)[:carried]
-		}
-		*memory = nil
-		grown, err := pace.Allocate(ctx, size)
-		if err == nil {
-			err = pace.CopyBytes(ctx, grown, old)
-		}
-		if err == nil {
-			*memory = grown
-		}
-		return err
-	})
-}
-
 // Shed empties the workspace if memory that the run does not need may be why it was refused, and reports whether it
 // did. The run must then begin again, and what it has counted stays counted.
 func (w *Workspace) Shed() bool {
@@ -169,8 +146,18 @@ func (w *Workspace) Shed() bool {
 }
 
 func (w *Workspace) free() {
+	// A driver may be slow, and has locks of its own.
+	o := w.owner
 	if state, ok := w.State.(Freer); ok {
-		w.owner.freeing.Go(state.Free) // a driver may be slow, and has locks of its own
+		o.freeing.Go(state.Free)
+	}
+	if o.Device != nil {
+		buffers := slices.Clone(w.Buffers)
+		o.freeing.Go(func() {
+			for i := range buffers {
+				o.free(nil, &buffers[i])
+			}
+		})
 	}
 	clear(w.Buffers)
 	w.State, w.kept, w.remoteKept = nil, 0, 0

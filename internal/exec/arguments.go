@@ -60,17 +60,24 @@ func findMeeting(sorted []extent, start, end uintptr, test func(output int) bool
 	return -1
 }
 
-// takeArguments lists, to be copied, the inputs that a backend cannot use in place: strided ones, and those that an
-// output would overwrite.
+// takeArguments lists, to be copied, the inputs that the backend cannot use in place: all on a device, and else strided
+// ones and those that an output would overwrite.
 func (f *frame) takeArguments(inputs, outputs []array.Array) error {
-	f.results, f.copied = outputs, f.copied[:0]
+	f.results, f.copied, f.defers = outputs, f.copied[:0], false
 	if err := f.checkDistinct(); err != nil {
 		return err
 	}
 	for i, in := range inputs {
-		if in.IsDense() && !f.isOverwritten(i, in) {
-			f.values[f.main.inputs[i]] = value{in.Bytes(), in.Dims}
-		} else {
+		switch slot, carry := f.main.inputs[i], f.carriedTo[i]; {
+		case carry != nil && carry.isReadInPlace():
+			f.values[slot] = value{carry.stored(in.DType.Size()), in.Dims}
+		case carry != nil || f.owner.Device != nil:
+			f.copied = append(f.copied, i)
+		case f.isOverwritten(i, in):
+			f.copied, f.defers = append(f.copied, i), !f.isSureOnceBegun()
+		case in.IsDense():
+			f.values[slot] = value{backend.OnHost(in.Bytes()), in.Dims}
+		default:
 			f.copied = append(f.copied, i)
 		}
 	}
@@ -84,20 +91,43 @@ func (f *frame) bytesToCopy(inputs []array.Array) (bytes int) {
 	return bytes
 }
 
-// copyInputs makes the copies that are still to be made.
 func (f *frame) copyInputs(inputs []array.Array) error {
-	if err := f.use(&f.copies, f.bytesToCopy(inputs)); err != nil {
-		return err
-	}
 	for _, i := range f.copied {
-		in, err := pace.Clone(f.ctx, inputs[i])
+		in, slot := inputs[i], f.main.inputs[i]
+		memory, err := f.reserve(slot, in.Len()*in.DType.Size(), 0)
+		switch carry := f.carriedTo[i]; {
+		case err != nil:
+		case carry != nil:
+			err = f.copyRows(memory, carry.buffer, carry.layout, in.DType.Size())
+		case in.IsDense():
+			err = f.workspace.Copy(f.ctx, memory, backend.OnHost(in.Bytes()))
+		case f.owner.Device == nil:
+			err = pace.Copy(f.ctx, array.Over(in.DType, memory.Bytes(), in.Dims...), in)
+		default:
+			err = f.throughDense(in, func(dense array.Array) error {
+				return cmp.Or(pace.Copy(f.ctx, dense, in), f.workspace.Copy(f.ctx, memory, backend.OnHost(dense.Bytes())))
+			})
+		}
 		if err != nil {
 			return err
 		}
-		f.values[f.main.inputs[i]] = value{in.Bytes(), in.Dims}
+		f.values[slot] = value{memory, in.Dims}
 	}
-	f.copied = f.copied[:0]
 	return nil
+}
+
+// throughDense lends dense memory of the host, with the type and sizes of an array.
+func (f *frame) throughDense(like array.Array, use func(dense array.Array) error) error {
+	size := like.Len() * like.DType.Size()
+	if err := f.workspace.Use(size); err != nil {
+		return err
+	}
+	defer f.workspace.Discard(size)
+	dense, err := pace.New(f.ctx, like.DType, like.Dims...)
+	if err != nil {
+		return err
+	}
+	return use(dense)
 }
 
 // isOverwritten reports whether writing the outputs could change an input before it has been read.
@@ -117,13 +147,19 @@ type slotUse struct {
 	output                  int
 	stageInput, stageOutput int
 	isReturned              bool
+	kept                    int // for the output of a growing, that place in the size table
+}
+
+// isSureOnceBegun reports whether the run has counted all its memory when its first kernel starts.
+func (f *frame) isSureOnceBegun() bool {
+	return len(f.main.stages) == 1 && len(f.main.stages[0].controls) == 0 && f.state == nil
 }
 
 // canOverwrite reports whether an output may be computed straight into the memory of an input.
 func (f *frame) canOverwrite(input, output int) bool {
 	s, from, to := f.main.stages[0], f.uses[f.main.inputs[input]], f.uses[f.main.outputs[output]]
 	program, ok := s.program.(backend.Overwriter)
-	if !ok || len(f.main.stages) > 1 || len(s.controls) > 0 || from.isReturned || to.output != output {
+	if !ok || !f.isSureOnceBegun() || from.isReturned || to.output != output {
 		return false
 	}
 	return from.stageInput < 0 || program.CanOverwrite(from.stageInput, to.stageOutput)
@@ -142,33 +178,67 @@ func (f *frame) prepareOutput(i int, dims []int) (err error) {
 }
 
 // bytesToDeliver sums the sizes of the outputs that are not computed in place.
-func (f *frame) bytesToDeliver(size func(slot int) int) (bytes int) {
+func (f *frame) bytesToDeliver(size func(output int) int) (bytes int) {
 	for i, slot := range f.main.outputs {
-		if f.uses[slot].output != i {
-			bytes = min(bytes+size(slot), guard.MaxElements)
+		if f.uses[slot].output != i || f.owner.Device != nil {
+			bytes = min(bytes+size(i), guard.MaxElements)
 		}
 	}
 	return bytes
 }
 
-// deliverResults copies each output that was not computed in place.
+func (f *frame) isDelivered(output int) bool {
+	return f.carriedFrom[output] == nil || f.carriedFrom[output].IsWanted
+}
+
+// deliverResults copies each output that was not computed in place. It writes none before it has the memory for all.
 func (f *frame) deliverResults() error {
-	if err := f.use(&f.delivered, f.bytesToDeliver(func(slot int) int { return len(f.values[slot].data) })); err != nil {
+	bytes, strided := 0, 0
+	for i, slot := range f.main.outputs {
+		switch size, out := array.Count(f.values[slot].dims)*f.signature.outputs[i].DType.Size(), f.results[i]; {
+		case !f.isDelivered(i):
+		case !out.DType.Valid():
+			bytes = min(bytes+size, guard.MaxElements)
+		case !out.IsDense() && (f.owner.Device != nil || f.carriedFrom[i] != nil):
+			strided = max(strided, size)
+		}
+	}
+	err := f.use(&f.delivered, bytes)
+	if err == nil {
+		if err = f.workspace.Use(strided); err == nil {
+			f.workspace.Discard(strided)
+		}
+	}
+	for i := 0; err == nil && i < len(f.results); i++ {
+		if f.isDelivered(i) {
+			err = f.deliver(i)
+		}
+	}
+	return err
+}
+
+func (f *frame) deliver(output int) error {
+	v, carry := f.values[f.main.outputs[output]], f.carriedFrom[output]
+	if err := f.prepareOutput(output, v.dims); err != nil {
 		return err
 	}
-	for i, slot := range f.main.outputs {
-		v := f.values[slot]
-		err := f.prepareOutput(i, v.dims)
-		switch out := f.results[i]; {
-		case err != nil:
-		case !out.IsDense():
-			err = pace.Copy(f.ctx, out, array.Over(out.DType, v.data, v.dims...))
-		case f.uses[slot].output != i:
-			err = pace.CopyBytes(f.ctx, out.Bytes(), v.data)
-		}
-		if err != nil {
+	out, from := f.results[output], layout{dims: v.dims}
+	if carry != nil {
+		from = f.layoutOf(carry)
+	}
+	switch {
+	case out.IsDense() && v.data.StartsWith(backend.OnHost(out.Bytes())):
+		return nil
+	case out.IsDense():
+		return f.copyRows(backend.OnHost(out.Bytes()), v.data, from, out.DType.Size())
+	case f.owner.Device == nil && carry == nil:
+		return pace.Copy(f.ctx, out, array.Over(out.DType, v.data.Bytes(), v.dims...))
+	}
+	return f.throughDense(out, func(dense array.Array) error {
+		err := f.copyRows(backend.OnHost(dense.Bytes()), v.data, from, out.DType.Size())
+		if err = cmp.Or(f.workspace.Wait(), err); err != nil {
 			return err
 		}
-	}
-	return nil
+		return pace.Copy(f.ctx, out, dense)
+	})
 }

@@ -19,6 +19,7 @@ type plan struct {
 	hostBytes   int           // of working memory
 	outputDims  [][]int
 	outputBytes []int
+	newBytes    []int                    // the same, but 0 for an output that grows where an instance has it
 	forecast    atomic.Pointer[forecast] // only of a model's first stage
 
 	holders  int // the runs using it, and the cache while it is in there

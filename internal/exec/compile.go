@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/optimizer"
@@ -26,6 +27,7 @@ type compiler struct {
 	order    map[*ir.Node]int
 	captured map[*ir.Value]*ir.Value // from the input of a subgraph to the value that it stands for
 	slots    map[*ir.Value]int
+	spacings map[*ir.Value]ir.Spaced
 }
 
 func newCompiler(e *Executable, options Options) *compiler {
@@ -34,6 +36,7 @@ func newCompiler(e *Executable, options Options) *compiler {
 		target:     backend.New(steer(options, int(e.owner.Limits.Set().MemoryBytes))),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
+		spacings: map[*ir.Value]ir.Spaced{},
 	}
 }
 
@@ -44,7 +47,7 @@ func undefined(symbol string) error {
 func (c *compiler) resolve(v *ir.Value) *ir.Value { return cmp.Or(c.captured[v], v) }
 
 func (c *compiler) newSlot(v *ir.Value) int {
-	c.slots[v], c.uses = len(c.uses), append(c.uses, slotUse{output: -1, stageInput: -1, stageOutput: -1})
+	c.slots[v], c.uses = len(c.uses), append(c.uses, slotUse{output: -1, stageInput: -1, stageOutput: -1, kept: unknown})
 	return c.slots[v]
 }
 
@@ -59,6 +62,10 @@ func (c *compiler) compileMain(g *ir.Graph) {
 	for _, name := range inputSymbols {
 		known[name] = moment{}
 	}
+	if c.options.HasInstances {
+		c.findGrowing(g, inputSymbols)
+	}
+	givenSizes := len(c.sizes.sizes) // the table has no others yet
 	s := &schedule{compiler: c, known: known}
 	s.divide(g, slices.Concat(checks, g.Checks))
 	var outputSizes []shape.Size
@@ -67,12 +74,8 @@ func (c *compiler) compileMain(g *ir.Graph) {
 		signature.outputSizes = append(signature.outputSizes, places)
 	}
 	c.signature, c.main = signature, s.compile(g, outputSizes)
-	if first := c.main.stages[0]; len(c.stages) > 1 { // its plan holds the forecast for them all
-		for _, name := range inputSymbols {
-			if place := c.sizes.place(shape.Symbol(name)); !slices.Contains(first.needs, place) {
-				first.needs = append(first.needs, place)
-			}
-		}
+	if len(c.stages) > 1 { // the first one's plan holds the forecast for them all
+		c.main.stages[0].needs = array.Axes(givenSizes)
 	}
 	c.findUses()
 }
@@ -89,6 +92,9 @@ func (c *compiler) findUses() {
 		if c.uses[slot].isReturned = true; computed[slot] {
 			c.uses[slot].output = i
 		}
+	}
+	for _, g := range c.growing {
+		c.uses[c.main.outputs[g.output]].kept = g.kept
 	}
 	for i, slot := range c.main.stages[0].inputs {
 		c.uses[slot].stageInput = i
@@ -202,14 +208,15 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 		return s.natures[n] <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
 	})
 	lowered := ir.Must(optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), s.target))
-	g = ir.Must((*ir.Draft)(lowered).Graph())
+	g = s.withSpacing(ir.Must((*ir.Draft)(lowered).Graph()), imports, exports)
 	ir.Must(0, checkWeights(g, s.owner)) // which may have grown, as dequantized ones do
 	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g, s.owner))
 	for _, v := range imports {
 		st.inputs = append(st.inputs, s.slot(v))
 	}
-	for _, v := range exports {
+	for i, v := range exports {
 		st.outputs, st.outputTypes = append(st.outputs, s.slots[v]), append(st.outputTypes, v.Type)
+		st.storedTypes = append(st.storedTypes, g.Outputs[i].Value.Type)
 	}
 	return g
 }

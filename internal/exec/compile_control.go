@@ -29,7 +29,7 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 	body := s.compileSubgraph(n, op.Body, stage, op.Varying)
 	loop := &loopControl{
 		body: body, trips: s.sizes.place(op.Trips), index: body.inputs[0], while: op.While, reverse: op.Reverse,
-		defines: defines, source: n.Source,
+		readsIndex: len(op.Body.Uses()[op.Body.Inputs[0].Value.ID]) > 0, defines: defines, source: n.Source,
 	}
 	*publish = append(*publish, op.Trips)
 	var carried []*ir.Value

@@ -9,7 +9,6 @@ import (
 	"github.com/kn/kn/internal/elem"
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/pace"
 )
 
 // A control runs an [ir.Control] node.
@@ -23,8 +22,11 @@ type bindControl struct {
 	source       *ir.Source
 }
 
-func (c bindControl) run(f *frame) (err error) {
-	f.sizes[c.symbol], err = asSize(f.values[c.slot].data, c.source)
+func (c bindControl) run(f *frame) error {
+	data, err := f.read(c.slot)
+	if err == nil {
+		f.sizes[c.symbol], err = asSize(data, c.source)
+	}
 	return err
 }
 
@@ -37,11 +39,18 @@ type ifControl struct {
 	defines         []definition
 }
 
-func (f *frame) isTrue(slot int) bool { return f.values[slot].data[0] != 0 }
+func (f *frame) isTrue(slot int) (bool, error) {
+	data, err := f.read(slot)
+	return err == nil && data[0] != 0, err
+}
 
 func (c *ifControl) run(f *frame) error {
+	isTrue, err := f.isTrue(c.condition)
+	if err != nil {
+		return err
+	}
 	branch := c.otherwise
-	if f.isTrue(c.condition) {
+	if isTrue {
 		branch = c.then
 	}
 	if err := branch.run(f); err != nil {
@@ -87,6 +96,7 @@ type loopControl struct {
 	body           *routine
 	trips          int // a place in the size table
 	index          int
+	readsIndex     bool
 	while, reverse bool
 	carries        []carry
 	scans          []scan
@@ -99,20 +109,22 @@ type loopControl struct {
 func (c *loopControl) kernels() []string { return labelled("loop", c.body) }
 
 func (c *loopControl) run(f *frame) error {
-	counter, err := f.place(c.index, counterBytes, nil)
-	if err != nil {
-		return err
-	}
 	for _, v := range c.carries {
 		f.values[v.param] = f.values[v.initial]
 	}
 	trips, done := f.sizes[c.trips], 0
-	for ; done < trips && (!c.while || f.isTrue(c.carries[0].param)); done++ {
+	for ; done < trips; done++ {
+		if c.while {
+			if goesOn, err := f.isTrue(c.carries[0].param); err != nil {
+				return err
+			} else if !goesOn {
+				break
+			}
+		}
 		index := done
 		if c.reverse {
 			index = trips - 1 - done
 		}
-		elem.As[int64](counter)[0] = int64(index)
 		if err := c.trip(f, index, done); err != nil {
 			return err
 		}
@@ -131,10 +143,8 @@ func (c *loopControl) trip(f *frame, index, done int) error {
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}
-	for _, s := range c.scans {
-		whole := f.values[s.whole]
-		size := len(whole.data) / whole.dims[0]
-		f.values[s.param] = value{whole.data[index*size:][:size:size], whole.dims[1:]}
+	if err := c.feed(f, index); err != nil {
+		return err
 	}
 	f.define(c.varying)
 	if err := c.body.run(f); err != nil {
@@ -150,6 +160,23 @@ func (c *loopControl) trip(f *frame, index, done int) error {
 		}
 	}
 	return c.advance(f, done)
+}
+
+// feed gives the body its index and its slices.
+func (c *loopControl) feed(f *frame, index int) (err error) {
+	if c.readsIndex {
+		f.scalar[0] = int64(index)
+		f.values[c.index], err = f.hold(c.index, value{data: backend.OnHost(elem.Bytes(f.scalar[:]))})
+	}
+	for i := 0; err == nil && i < len(c.scans); i++ {
+		s, whole := c.scans[i], f.values[c.scans[i].whole]
+		size := whole.data.Len() / whole.dims[0]
+		f.values[s.param] = value{whole.data.Slice(index*size, size), whole.dims[1:]}
+		if f.owner.Device != nil { // its kernels count on aligned buffers, and its graphs on fixed addresses
+			f.values[s.param], err = f.hold(s.param, f.values[s.param])
+		}
+	}
+	return err
 }
 
 // advance copies the carried values out of the body, whose next trip would overwrite them. They alternate between
@@ -176,7 +203,7 @@ func (s stack) put(f *frame, index, done, room int) error {
 		return backend.BadInputf("values to be stacked must have one shape, but trip 0 gives %v and trip %d gives %v",
 			b.dims[1:], done, part.dims)
 	}
-	size := len(part.data)
+	size := part.data.Len()
 	if size > 0 && room > guard.MaxElements/size {
 		return f.owner.CheckRun(math.MaxInt)
 	}
@@ -184,7 +211,7 @@ func (s stack) put(f *frame, index, done, room int) error {
 	if err != nil {
 		return err
 	}
-	return pace.CopyBytes(f.ctx, memory[index*size:], part.data)
+	return f.workspace.Copy(f.ctx, memory.Slice(index*size, size), part.data)
 }
 
 func (s stack) finish(f *frame, done int) {
@@ -199,5 +226,5 @@ func (s stack) finish(f *frame, done int) {
 	}
 	b.dims[0] = done
 	size := array.Count(b.dims) * s.width
-	f.values[s.result] = value{f.workspace.Buffers[s.result][:size:size], b.dims}
+	f.values[s.result] = value{f.workspace.Buffers[s.result].Slice(0, size), b.dims}
 }

@@ -4,6 +4,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/internal/pool"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
 )
@@ -25,6 +27,16 @@ type Options struct {
 	// Unoptimized makes only the rewrites that the backend needs.
 	Unoptimized bool
 	Limits      guard.Limits
+	// HasInstances prepares for outputs that grow where a [State] has them.
+	HasInstances bool
+}
+
+func (o Options) newOwner() *backend.Owner {
+	owner := &backend.Owner{Limits: o.Limits}
+	if engine := backend.EngineOf(o.Backend); engine != nil {
+		owner.Device = engine.Device()
+	}
+	return owner
 }
 
 // An Executable is a compiled graph. It is safe for concurrent use, except for Close.
@@ -33,6 +45,7 @@ type Executable struct {
 	main      *routine
 	stages    []*stage  // of the main routine and of all within it
 	uses      []slotUse // by slot
+	growing   []growing
 	sizes     sizeTable
 	frames    pool.Free[frame]
 
@@ -42,7 +55,7 @@ type Executable struct {
 
 // Compile prepares g for a backend. It keeps no reference to g's nodes, so that weights which were packed can be freed.
 func Compile(g *ir.Graph, options Options) (*Executable, error) {
-	return compileFor(&backend.Owner{Limits: options.Limits}, g, options)
+	return compileFor(options.newOwner(), g, options)
 }
 
 func compileFor(owner *backend.Owner, g *ir.Graph, options Options) (*Executable, error) {
@@ -91,6 +104,7 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 	if err := e.signature.read(inputs, f.sizes); err != nil {
 		return nil, 0, err
 	}
+	f.layOut(1)
 	p, err := e.main.stages[0].bind(f)
 	if err != nil {
 		return nil, 0, err
@@ -112,12 +126,19 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.
 func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) error {
-	return e.run(ctx, inputs, outputs, func(error) bool { return false })
+	return e.Continue(ctx, nil, inputs, outputs)
 }
 
-// run tries again after a refusal if makeRoom reports that it has let go of weights. The caller could not do that:
-// by then the outputs may have been written over the inputs, of which only the frame has copies.
-func (e *Executable) run(ctx context.Context, inputs, outputs []array.Array, makeRoom func(refusal error) bool) (err error) {
+// Continue is like Run, and updates a state unless that is nil. Of an input that is carried and not fed, only the type
+// and the sizes count.
+func (e *Executable) Continue(ctx context.Context, state *State, inputs, outputs []array.Array) error {
+	return e.run(ctx, state, inputs, outputs, func(error) bool { return false })
+}
+
+// run tries again after a refusal: if makeRoom reports that it has let go of weights, and without room to spare.
+func (e *Executable) run(
+	ctx context.Context, state *State, inputs, outputs []array.Array, makeRoom func(refusal error) bool,
+) (err error) {
 	defer bug.Catch(&err)
 	if err := ctx.Err(); err != nil {
 		return err
@@ -127,11 +148,21 @@ func (e *Executable) run(ctx context.Context, inputs, outputs []array.Array, mak
 	if err := e.signature.read(inputs, f.sizes); err != nil {
 		return err
 	}
+	f.linkState(state)
 	if err := f.takeArguments(inputs, outputs); err != nil {
 		return err
 	}
+	hasSpare := f.layOut(2)
 	if err = f.attempt(inputs); err != nil && makeRoom(err) {
 		err = f.attempt(inputs)
+	}
+	if hasSpare && errors.Is(err, limits.ErrExceeded) {
+		f.release()
+		f.layOut(1)
+		err = f.attempt(inputs)
+	}
+	if err == nil {
+		f.commit()
 	}
 	return err
 }
@@ -149,9 +180,9 @@ func (f *frame) attempt(inputs []array.Array) error {
 	return err
 }
 
-// compute may be repeated after a refusal. Only a run of one stage writes over its inputs, and by then it has counted
-// all its memory.
-func (f *frame) compute(inputs []array.Array) error {
+// compute may be repeated after a refusal, since it counts all its memory before it writes over any input.
+func (f *frame) compute(inputs []array.Array) (err error) {
+	defer func() { err = cmp.Or(f.workspace.Wait(), err) }() // a fault in what is queued came first
 	if err := f.use(&f.delivered, f.expected.delivered); err != nil {
 		return err
 	}
@@ -159,6 +190,9 @@ func (f *frame) compute(inputs []array.Array) error {
 		return err
 	}
 	if err := f.main.run(f); err != nil {
+		return err
+	}
+	if err := f.prepareHandover(); err != nil {
 		return err
 	}
 	return f.deliverResults()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -53,8 +54,9 @@ type member struct {
 
 // NewFamily returns a family that has compiled nothing yet.
 func NewFamily(source *variant.Family, options Options) *Family {
-	owner := &backend.Owner{Limits: options.Limits}
-	return &Family{source: source, options: options, owner: owner, building: make(chan struct{}, 1), closeFiles: func() {}}
+	return &Family{
+		source: source, options: options, owner: options.newOwner(), building: make(chan struct{}, 1), closeFiles: func() {},
+	}
 }
 
 // OpenFamily is like [NewFamily] for a source with files. Its runs are sure to compile, so it reads the weights into
@@ -96,16 +98,21 @@ func CompileFamily(g *ir.Graph, kin variant.Kin, options Options) (*Family, erro
 	return f, nil
 }
 
-// Run is like [Executable.Run]. The inputs end with those of [variant.Family.Optional] whose positions are in
+// Run is like [Executable.Continue]. The inputs end with those of [variant.Family.Optional] whose positions are in
 // overridden, which must be in order.
-func (f *Family) Run(ctx context.Context, overridden []int, inputs, outputs []array.Array) (err error) {
+func (f *Family) Run(ctx context.Context, state *State, overridden []int, inputs, outputs []array.Array) (err error) {
 	defer bug.Catch(&err)
 	m, err := f.acquire(ctx, overridden, inputs)
 	if err != nil {
 		return err
 	}
 	defer f.release(m)
-	return m.run(ctx, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
+	for i := 0; state != nil && i < len(state.Carries); i++ {
+		if c := state.Carries[i]; slices.Contains(m.inputs, c.Input) {
+			return fmt.Errorf("the graph depends on the value of %q, so carrying it is %w", c.Name, errors.ErrUnsupported)
+		}
+	}
+	return m.run(ctx, state, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
 }
 
 // makeRoom lets go of every variant but one, which may be nil, if their weights may be the cause of a refusal.

@@ -91,7 +91,7 @@ func family(t *testing.T, build func(variant.Example)) *Family {
 
 func negate(ctx context.Context, f *Family, x []float32) error {
 	outputs := make([]array.Array, 1)
-	if err := f.Run(ctx, nil, []array.Array{array.Of(x, 1)}, outputs); err != nil {
+	if err := f.Run(ctx, nil, nil, []array.Array{array.Of(x, 1)}, outputs); err != nil {
 		return err
 	}
 	if got := outputs[0].At(0).Float(); got != -float64(x[0]) {

@@ -40,7 +40,7 @@ func (f *frame) forecast(inputs []array.Array) (*forecast, error) {
 	if err := f.ctx.Err(); err != nil { // a size may be missing for that reason alone
 		return nil, err
 	}
-	delivered := f.bytesToDeliver(func(slot int) int { return c.bytes[slot] })
+	delivered := f.bytesToDeliver(func(output int) int { return c.bytes[f.main.outputs[output]] })
 	made := &forecast{e.least.total() + delivered, e.most.total() + delivered, delivered}
 	first.forecast.Store(made)
 	return made, nil
@@ -87,7 +87,7 @@ func (c forecaster) routine(r *routine) (e estimate, err error) {
 		if p != nil {
 			e = e.then(exactly(demand{arena: p.hostBytes}))
 			for i, slot := range s.outputs {
-				c.bytes[slot], e = p.outputBytes[i], e.then(exactly(demand{buffers: p.outputBytes[i]}))
+				c.bytes[slot], e = p.newBytes[i], e.then(exactly(demand{buffers: p.newBytes[i]}))
 			}
 		}
 		for _, control := range s.controls {
@@ -118,7 +118,10 @@ func (c forecaster) loop(control *loopControl) estimate {
 	if isCounted {
 		trips = c.sizes[control.trips]
 	}
-	counter := exactly(demand{buffers: counterBytes})
+	var counter estimate
+	if control.readsIndex {
+		counter = exactly(demand{buffers: counterBytes})
+	}
 	if trips == 0 {
 		return counter
 	}

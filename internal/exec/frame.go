@@ -5,11 +5,12 @@ import (
 
 	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/elem"
 )
 
-// A value is a dense tensor in a run. Its element type is known from the graph.
+// A value is a tensor in a run, which is dense unless it is a [growing]. Its element type is known from the graph.
 type value struct {
-	data []byte
+	data backend.Buffer
 	dims []int
 }
 
@@ -22,22 +23,31 @@ type frame struct {
 	sizes   []int    // by place in the size table
 	plans   []*plan  // by stage: the last one used, which a loop is likely to want again
 	results []array.Array
+	// defers says that no output is written before the run is sure to succeed, since some lie over inputs.
+	defers bool
 
-	workspace         *backend.Workspace // nil until the run is admitted
-	expected          *forecast
-	arena             int // the largest so far, since stages take turns with one
-	copies, delivered tally
+	state *State // or nil
+	// What is carried, by input and by output. An input that is fed is not.
+	carriedTo, carriedFrom []*Carry
+
+	workspace *backend.Workspace // nil until the run is admitted
+	expected  *forecast
+	arena     int // the largest so far, since stages take turns with one
+	copies    int
+	delivered tally
 
 	extents         []extent
 	copied, key     []int
-	inputs, outputs [][]byte
+	inputs, outputs []backend.Buffer
+	scalar          [1]int64
 }
 
 func (e *Executable) borrow(ctx context.Context) *frame {
 	f := e.frames.Get()
 	if f.Executable == nil {
 		slots := len(e.uses)
-		f.Executable, f.values, f.buffers = e, make([]value, slots), make([]buffer, slots)
+		f.Executable, f.values, f.buffers = e, make([]value, slots), make([]buffer, slots+len(e.main.outputs))
+		f.carriedTo, f.carriedFrom = make([]*Carry, len(e.main.inputs)), make([]*Carry, len(e.main.outputs))
 		f.sizes, f.plans = make([]int, len(e.sizes.sizes)), make([]*plan, len(e.stages))
 	}
 	f.ctx = ctx
@@ -53,11 +63,23 @@ func (e *Executable) giveBack(f *frame) {
 	}
 	clear(f.plans)
 	clear(f.values)
+	clear(f.carriedTo)
+	clear(f.carriedFrom)
 	clear(f.inputs[:cap(f.inputs)])
 	clear(f.outputs[:cap(f.outputs)])
 	f.release()
-	f.ctx, f.results = nil, nil
+	f.ctx, f.results, f.state = nil, nil, nil
 	e.frames.Put(f)
+}
+
+// read returns the bytes of a scalar. Apart from its end, this is all that makes a run wait for a device.
+func (f *frame) read(slot int) ([]byte, error) {
+	data := f.values[slot].data
+	host := elem.Bytes(f.scalar[:])[:data.Len()]
+	if err := f.workspace.Copy(f.ctx, backend.OnHost(host), data); err != nil {
+		return nil, err
+	}
+	return host, f.workspace.Wait()
 }
 
 // A definition gives a symbol the size of an axis of a value.

@@ -2,7 +2,7 @@ package exec
 
 import (
 	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/pace"
+	"github.com/kn/kn/internal/backend"
 )
 
 // A buffer describes the memory that the workspace has for a slot. That is kept from one run, or one trip of a loop,
@@ -20,13 +20,13 @@ func (f *frame) admit(inputs []array.Array) (err error) {
 	if f.expected, err = f.forecast(inputs); err != nil {
 		return err
 	}
-	copies := f.bytesToCopy(inputs)
-	least, most := f.expected.least+copies, f.expected.most+copies+int(f.unforeseen.Load())
+	f.copies = f.bytesToCopy(inputs)
+	least, most := f.expected.least+f.copies, f.expected.most+f.copies+int(f.unforeseen.Load())
 	if f.workspace, err = f.owner.Admit(f.ctx, least, most); err != nil {
 		return err
 	}
 	if lacking := len(f.buffers) - len(f.workspace.Buffers); lacking > 0 { // it is new, or was another variant's
-		f.workspace.Buffers = append(f.workspace.Buffers, make([][]byte, lacking)...)
+		f.workspace.Buffers = append(f.workspace.Buffers, make([]backend.Buffer, lacking)...)
 	}
 	return nil
 }
@@ -36,9 +36,10 @@ func (f *frame) release() {
 	if f.workspace == nil {
 		return
 	}
-	f.learn(f.workspace.Needed() - f.copies.needed - f.expected.most)
+	_ = f.workspace.Wait() // only a panic leaves work queued, and that is the error to report
+	f.learn(f.workspace.Needed() - f.copies - f.expected.most)
 	f.workspace.Release()
-	f.workspace, f.arena, f.copies, f.delivered = nil, 0, tally{}, tally{}
+	f.workspace, f.arena, f.delivered = nil, 0, tally{}
 	for i := range f.buffers {
 		f.buffers[i].needed = 0
 	}
@@ -82,46 +83,62 @@ func (f *frame) use(t *tally, bytes int) error {
 }
 
 // reserve returns size bytes of a slot's memory, and keeps what the first of them hold.
-func (f *frame) reserve(slot, size, carried int) ([]byte, error) {
+func (f *frame) reserve(slot, size, carried int) (backend.Buffer, error) {
 	memory := &f.workspace.Buffers[slot]
 	err := f.need(&f.buffers[slot].needed, size)
-	if err == nil && size > len(*memory) { // a run that begins again knows how large it gets
-		err = f.workspace.Grow(f.ctx, memory, f.buffers[slot].needed, 2*len(*memory), carried)
+	if err == nil && size > memory.Len() { // a run that begins again knows how large it gets
+		err = f.workspace.Grow(f.ctx, memory, f.buffers[slot].needed, 2*memory.Len(), carried)
 	}
 	if err != nil {
-		return nil, err
+		return backend.Buffer{}, err
 	}
-	return (*memory)[:size:size], nil
+	return memory.Slice(0, size), nil
 }
 
 // hold returns a copy of v in the memory of a slot.
 func (f *frame) hold(slot int, v value) (value, error) {
-	memory, err := f.reserve(slot, len(v.data), 0)
+	memory, err := f.reserve(slot, v.data.Len(), 0)
 	if err != nil {
 		return value{}, err
 	}
 	b := &f.buffers[slot]
 	b.dims = append(b.dims[:0], v.dims...)
-	return value{memory, b.dims}, pace.CopyBytes(f.ctx, memory, v.data)
+	return value{memory, b.dims}, f.workspace.Copy(f.ctx, memory, v.data)
 }
 
-// place finds memory for a value that is about to be computed: the caller's, if it is a dense output.
-func (f *frame) place(slot, size int, dims []int) ([]byte, error) {
-	if i := f.uses[slot].output; i >= 0 {
-		if !f.results[i].DType.Valid() {
-			if err := f.workspace.Use(size); err != nil {
-				return nil, err
-			}
-		}
-		if err := f.prepareOutput(i, dims); err != nil {
-			return nil, err
-		}
-		if f.results[i].IsDense() {
-			f.values[slot] = value{f.results[i].Bytes(), dims}
-			return f.values[slot].data, nil
-		}
+// place finds memory for a value that is about to be computed.
+func (f *frame) place(slot, size int, dims []int) (memory backend.Buffer, err error) {
+	isPlaced := false
+	switch output := f.uses[slot].output; {
+	case output < 0:
+	case f.carriedFrom[output] == nil:
+		memory, isPlaced, err = f.placeInResult(output, size, dims)
+	case f.carriedFrom[output].inPlace:
+		memory, isPlaced = f.carriedFrom[output].buffer.Slice(0, size), true
+	default:
+		f.dropIfOversized(slot, size)
 	}
-	memory, err := f.reserve(slot, size, 0)
+	if !isPlaced && err == nil {
+		memory, err = f.reserve(slot, size, 0)
+	}
 	f.values[slot] = value{memory, dims}
 	return memory, err
+}
+
+// placeInResult returns the caller's memory for an output, if the kernels can write there.
+func (f *frame) placeInResult(output, size int, dims []int) (_ backend.Buffer, ok bool, err error) {
+	isNew := !f.results[output].DType.Valid()
+	if isNew && f.owner.Device != nil {
+		return backend.Buffer{}, false, nil
+	}
+	if isNew {
+		err = f.workspace.Use(size)
+	}
+	if err == nil {
+		err = f.prepareOutput(output, dims)
+	}
+	if err != nil || f.owner.Device != nil || !f.results[output].IsDense() || f.defers && !isNew {
+		return backend.Buffer{}, false, err
+	}
+	return backend.OnHost(f.results[output].Bytes()), true, nil
 }

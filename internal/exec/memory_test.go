@@ -55,7 +55,7 @@ func (p slowProgram) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	return slowBound{b, p.engine}, err
 }
 
-func (b slowBound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
+func (b slowBound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []backend.Buffer) error {
 	now := b.engine.inFlight.Add(1)
 	defer b.engine.inFlight.Add(-1)
 	for peak := b.engine.peak.Load(); peak < now && !b.engine.peak.CompareAndSwap(peak, now); {

@@ -89,6 +89,18 @@ func (s *signature) read(inputs []array.Array, sizes []int) error {
 	return nil
 }
 
+// symbols returns, by name, the values that read has given.
+func (s *signature) symbols(sizes []int) map[string]int {
+	symbols := map[string]int{}
+	for _, rule := range s.rules {
+		if rule.defines {
+			name, _ := s.table.sizes[rule.symbol].Name()
+			symbols[name] = sizes[rule.symbol]
+		}
+	}
+	return symbols
+}
+
 func (s *signature) mismatch(input int, got array.Array, reason string) error {
 	want := s.inputs[input]
 	return backend.BadInputf("input %q must be %v, but is %s: %s", want.name, want.Type, got.Describe(), reason)

@@ -53,6 +53,7 @@ type stage struct {
 	program         backend.Program // nil if there are no kernels
 	inputs, outputs []int           // slots
 	outputTypes     []ir.Type
+	storedTypes     []ir.Type // the same, with any room for more rows
 	controls        []control
 }
 
@@ -78,7 +79,7 @@ func (s *stage) run(f *frame) error {
 func (s *stage) count(f *frame, p *plan) error {
 	err := f.need(&f.arena, p.hostBytes)
 	for i := 0; err == nil && i < len(s.outputs); i++ {
-		err = f.need(&f.buffers[s.outputs[i]].needed, p.outputBytes[i])
+		err = f.need(&f.buffers[s.outputs[i]].needed, p.newBytes[i])
 	}
 	return err
 }
@@ -163,9 +164,13 @@ func (s *stage) makePlan(f *frame) (*plan, error) {
 	}
 	err := backend.Fault(ir.Try(func() {
 		p.published = sizes.Ints(array.Pick(table.sizes, s.publishes))
-		for _, t := range s.outputTypes {
-			dims := sizes.Dims(t)
-			p.outputDims, p.outputBytes = append(p.outputDims, dims), append(p.outputBytes, array.Count(dims)*t.DType.Size())
+		for i, t := range s.outputTypes {
+			bytes := array.Count(sizes.Dims(s.storedTypes[i])) * t.DType.Size()
+			p.outputDims, p.outputBytes = append(p.outputDims, sizes.Dims(t)), append(p.outputBytes, bytes)
+			if kept := f.uses[s.outputs[i]].kept; kept != unknown && f.sizes[kept] > 0 {
+				bytes = 0
+			}
+			p.newBytes = append(p.newBytes, bytes)
 		}
 	}))
 	if err != nil || s.program == nil {
@@ -178,9 +183,8 @@ func (s *stage) makePlan(f *frame) (*plan, error) {
 			ir.Must(0, f.owner.CheckRun(results))
 		}
 		p.bound = ir.Must(s.program.Bind(sizes))
-		p.hostBytes = p.bound.ArenaBytes()
-		if remote, ok := p.bound.(backend.Remote); ok {
-			p.hostBytes = remote.HostBytes()
+		if f.owner.Device == nil {
+			p.hostBytes = p.bound.ArenaBytes()
 		}
 	})
 }
@@ -200,7 +204,7 @@ func (f formula) evaluate(ctx context.Context, sizes *ir.Sizes) (int, error) {
 	err := ir.Try(func() {
 		bound := ir.Must(f.program.Bind(sizes))
 		defer bound.Release()
-		ir.Must(0, bound.Run(ctx, backend.NewWorkspace(), nil, [][]byte{result}))
+		ir.Must(0, bound.Run(ctx, backend.NewWorkspace(), nil, []backend.Buffer{backend.OnHost(result)}))
 	})
 	if err != nil {
 		return 0, err

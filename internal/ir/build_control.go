@@ -66,7 +66,7 @@ func (b *Builder) If(condition *Value, then, otherwise *Region) []*Value {
 			if _, ok := fresh[pair]; !ok {
 				fresh[pair] = outcome.define()
 			}
-			t = t.withSize(axis, fresh[pair])
+			t = t.WithSize(axis, fresh[pair])
 		}
 		outcome.Results = append(outcome.Results, t)
 	}
@@ -141,7 +141,7 @@ func (op *Loop) widen(carried []Type, results []*Value) bool {
 		for axis, size := range t.Shape {
 			if size != results[i].Shape[axis] && !slices.Contains(op.Varying, size) {
 				op.Varying = append(op.Varying, NewSymbol("n"))
-				carried[i] = carried[i].withSize(axis, op.Varying[len(op.Varying)-1])
+				carried[i] = carried[i].WithSize(axis, op.Varying[len(op.Varying)-1])
 			}
 		}
 	}

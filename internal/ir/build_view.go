@@ -171,5 +171,5 @@ func (b *Builder) Repeat(x *Value, axis int, times shape.Size, each bool) *Value
 		added++
 	}
 	wide := b.Unsqueeze(x, added)
-	return b.Flatten(b.Broadcast(wide, wide.withSize(added, times).Shape), axis, axis+2)
+	return b.Flatten(b.Broadcast(wide, wide.WithSize(added, times).Shape), axis, axis+2)
 }

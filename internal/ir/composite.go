@@ -159,7 +159,7 @@ func (Attention) Infer(c *Checks, args []Type) []Type {
 		Failf("the queries, keys and values must have one rank")
 	}
 	last := k.Rank() - 1
-	scores := MatMul{t}.Infer(c, []Type{q, k.withSize(last, k.Shape[last-1]).withSize(last-1, k.Shape[last])})[0]
+	scores := MatMul{t}.Infer(c, []Type{q, k.WithSize(last, k.Shape[last-1]).WithSize(last-1, k.Shape[last])})[0]
 	sameShape(append([]Type{scores}, args[3:]...)...)
 	return MatMul{t}.Infer(c, []Type{scores, args[2]})
 }

@@ -25,7 +25,7 @@ func (op MatMul) Infer(c *Checks, args []Type) []Type {
 		Failf("the batch sizes of %v and %v differ", a, b)
 	}
 	c.Require("the inner size of the first operand", a.Shape[a.Rank()-1], IsEqual, b.Shape[b.Rank()-2])
-	return []Type{Type{op.Result, a.Shape}.withSize(a.Rank()-1, b.Shape[b.Rank()-1])}
+	return []Type{Type{op.Result, a.Shape}.WithSize(a.Rank()-1, b.Shape[b.Rank()-1])}
 }
 
 func accumulates(result dtype.Type, args []Type) {

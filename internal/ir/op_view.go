@@ -108,7 +108,7 @@ func (op Slice) Infer(c *Checks, args []Type) []Type {
 	used := op.Count.Min(one)
 	c.Require("the first position of a slice", first.Mul(used), IsAtLeast, zero)
 	c.Require("the size of a sliced axis", args[0].Shape[op.Axis], IsAtLeast, last.Add(one).Mul(used))
-	return []Type{args[0].withSize(op.Axis, op.Count)}
+	return []Type{args[0].WithSize(op.Axis, op.Count)}
 }
 
 // MapSizes implements [SizedOp].

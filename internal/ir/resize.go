@@ -96,7 +96,7 @@ func (op Resize) Infer(c *Checks, args []Type) []Type {
 			Failf("axis %d is repeated", a.Axis)
 		}
 		c.Require("the size of an axis that is resized", result.Shape[a.Axis], IsAtLeast, a.Size.Min(one))
-		result = result.withSize(a.Axis, a.Size)
+		result = result.WithSize(a.Axis, a.Size)
 	}
 	return []Type{result}
 }

@@ -52,8 +52,8 @@ func hasAxis(t Type, axis int) {
 	}
 }
 
-// withSize returns t with one size replaced.
-func (t Type) withSize(axis int, size shape.Size) Type {
+// WithSize returns t with one size replaced.
+func (t Type) WithSize(axis int, size shape.Size) Type {
 	t.Shape = slices.Clone(t.Shape)
 	t.Shape[axis] = size
 	return t

@@ -29,7 +29,7 @@ func (SparseMatMul) Infer(c *Checks, args []Type) []Type {
 	definedOn(isNumber(x.DType), x.DType)
 	sameShape(nonzeros, Type{Shape: shape.Shape{x.Shape[0], columns.Shape[0]}})
 	c.Require("the number of pointers", pointers.Shape[0], IsAtLeast, one)
-	return []Type{x.withSize(1, pointers.Shape[0].Sub(one))}
+	return []Type{x.WithSize(1, pointers.Shape[0].Sub(one))}
 }
 
 // Body implements [Composite].
@@ -44,7 +44,7 @@ func (SparseMatMul) Body(b *Builder, args []*Value) []*Value {
 
 // SumInto returns zeros with the given size on an axis, to which the terms are added at a vector of positions.
 func (b *Builder) SumInto(size shape.Size, positions, terms *Value, axis int) *Value {
-	zeros := b.Broadcast(b.Like(terms, 0), terms.withSize(axis, size).Shape)
+	zeros := b.Broadcast(b.Like(terms, 0), terms.WithSize(axis, size).Shape)
 	return b.Scatter(zeros, positions, terms, axis, elem.Add)
 }
 

@@ -77,4 +77,6 @@ func (*engine) Target() backend.Target {
 	return target
 }
 
+func (*engine) Device() backend.Device { return nil }
+
 func (*engine) Close() error { return nil }

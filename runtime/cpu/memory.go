@@ -105,9 +105,9 @@ func (w *worker) bytes(m *memory) []byte {
 	case inWorkspace:
 		return w.arena[w.placement.Bytes:][m.start:m.end:m.end]
 	case kernels.Input:
-		return w.inputs[m.index]
+		return w.inputs[m.index].Bytes()
 	case kernels.Output:
-		return w.outputs[m.index]
+		return w.outputs[m.index].Bytes()
 	case inBand:
 		return w.bands[m.index]
 	default:

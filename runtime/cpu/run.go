@@ -14,11 +14,11 @@ import (
 
 // A run is the memory of one call. It is reused by later calls, at any sizes.
 type run struct {
-	memory          []byte // each thread's scratch and taps, and then the arena
+	memory          backend.Buffer // each thread's scratch and taps, and then the arena
 	arena           []byte
 	placement       *kernels.Placement
 	workers         []worker
-	inputs, outputs [][]byte
+	inputs, outputs []backend.Buffer
 	ctx             context.Context
 	failure         atomic.Pointer[error]
 }
@@ -45,13 +45,13 @@ type worker struct {
 }
 
 // Run keeps its state in the workspace, where the programs of a model take turns with it.
-func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
+func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []backend.Buffer) error {
 	r, ok := w.State.(*run)
 	if !ok {
 		r = new(run)
 		w.State = r
 	}
-	if size, had := b.runBytes(b.needs, b.placement.Bytes), len(r.memory); size > had {
+	if size, had := b.runBytes(b.needs, b.placement.Bytes), r.memory.Len(); size > had {
 		// There is some to spare for sizes that grow at every call, as a decoder's do.
 		if err := w.Grow(ctx, &r.memory, size, had+had/4, 0); err != nil {
 			return err
@@ -99,7 +99,7 @@ func (r *run) divide(b *bound) error {
 	if r.workers == nil {
 		r.workers = make([]worker, b.threads)
 	}
-	rest := r.memory
+	rest := r.memory.Bytes()
 	take := func(bytes int) []byte {
 		part := rest[:bytes:bytes]
 		rest = rest[kernels.AlignUp(bytes):]

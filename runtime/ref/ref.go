@@ -21,6 +21,8 @@ type engine struct{}
 
 func (engine) Name() string { return "ref" }
 
+func (engine) Device() backend.Device { return nil }
+
 func (engine) Close() error { return nil }
 
 // Target asks for the graph's own steps, so that the reference shares no rewrite with the backends that it judges.
@@ -107,7 +109,7 @@ func (b bound) ArenaBytes() int { return b.peak }
 
 func (bound) Release() {}
 
-func (b bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [][]byte) error {
+func (b bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []backend.Buffer) error {
 	if err := w.Use(b.peak); err != nil {
 		return err
 	}
@@ -117,7 +119,7 @@ func (b bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []
 	err := ir.Try(func() {
 		values := append([]array.Array(nil), b.constants...)
 		for i, p := range b.graph.Inputs {
-			values[p.Value.ID] = array.Over(p.Value.DType, inputs[i], e.sizes.Dims(p.Value.Type)...)
+			values[p.Value.ID] = array.Over(p.Value.DType, inputs[i].Bytes(), e.sizes.Dims(p.Value.Type)...)
 		}
 		for _, n := range b.nodes {
 			source = n.Source
@@ -135,7 +137,7 @@ func (b bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []
 		}
 		for i, p := range b.graph.Outputs {
 			result := values[p.Value.ID]
-			e.copy(array.Over(result.DType, outputs[i], result.Dims...), result)
+			e.copy(array.Over(result.DType, outputs[i].Bytes(), result.Dims...), result)
 		}
 	})
 	return source.Wrap(err)

@@ -3,7 +3,6 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/ir"
@@ -11,25 +10,16 @@ import (
 	"github.com/kn/kn/kernels/ptx"
 )
 
-// mostStaged bounds a lane's pinned memory, which the system cannot page out. Larger ports are copied directly.
-const mostStaged = 256 << 20
-
-// A bound is a list of launches. A lane's memory holds the fault record, the ports, the arena and the scratch memory.
+// A bound is a list of launches. A lane's arena holds the plan's arena, and then the scratch memory.
 type bound struct {
-	program         *program
-	inputs, outputs []port
-	launches        []launch
-	bytes           int
-	staged          int // the bytes of staging, or 0
-	mayFault        bool
-	work            float64
-	sizes           *ir.Sizes
-	hasRun          atomic.Bool
-	uncapturable    atomic.Bool
+	program      *program
+	launches     []launch
+	bytes        int
+	mayFault     bool
+	work         float64
+	sizes        *ir.Sizes
+	uncapturable atomic.Bool
 }
-
-// A port is the place of an input or an output in a lane's memory.
-type port struct{ position, offset, bytes int }
 
 type launch struct {
 	step     int
@@ -37,61 +27,42 @@ type launch struct {
 	function driver.Function
 	shape    driver.Launch
 	args     []uint64
-	inLane   []int   // the positions of the arguments that count from the start of the lane's memory
+	pointers []pointer
 	work     float64 // of the whole step, on its last launch
 }
 
+// A pointer is an argument that counts from one of a lane's bases.
+type pointer struct{ arg, base int }
+
+// The bases are these, then the inputs, and then the outputs.
+const (
+	arenaBase = iota
+	recordBase
+	firstPortBase
+)
+
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	placed := p.plan.Place(sizes)
-	b := &bound{program: p, sizes: sizes}
-	offsets, arena := b.placePorts(sizes)
-	if p.engine.pinned != nil && arena <= mostStaged {
-		b.staged = arena
-	}
-	for id, buffer := range p.plan.Buffers {
-		if buffer.Home == kernels.Arena {
-			offsets[id] = arena + placed.Offsets[id]
-		}
-	}
-	scratch := arena + placed.Bytes
-	b.bytes = scratch
+	b := &bound{program: p, sizes: sizes, bytes: placed.Bytes}
 	for i, s := range p.steps {
 		var binding ptx.Binding
 		if err := ir.Try(func() { binding = s.Bind(placed) }); err != nil {
 			return nil, p.plan.Steps[i].Source.Wrap(err)
 		}
 		for _, call := range binding.Calls {
-			b.launches = append(b.launches, s.resolve(call, i, offsets, scratch))
+			b.launches = append(b.launches, p.resolve(call, i, placed))
 			b.mayFault = b.mayFault || s.MayFault
 		}
 		if len(binding.Calls) > 0 {
 			b.launches[len(b.launches)-1].work = binding.Work
 		}
-		b.bytes, b.work = max(b.bytes, scratch+binding.ScratchBytes), b.work+binding.Work
+		b.bytes, b.work = max(b.bytes, placed.Bytes+binding.ScratchBytes), b.work+binding.Work
 	}
 	return b, nil
 }
 
-// placePorts returns the offset of each input and output by buffer ID, and where they end.
-func (b *bound) placePorts(sizes *ir.Sizes) (offsets []int, end int) {
-	buffers := b.program.plan.Buffers
-	offsets, end = make([]int, len(buffers)), kernels.AlignUp(ptx.FaultBytes)
-	for id, buffer := range buffers {
-		ports := &b.inputs
-		if buffer.Home == kernels.Output {
-			ports = &b.outputs
-		} else if buffer.Home != kernels.Input {
-			continue
-		}
-		bytes := ir.Must(array.ByteSize(buffer.DType, []int{sizes.Int(buffer.Len)}))
-		*ports = append(*ports, port{buffer.Port, end, bytes})
-		offsets[id], end = end, end+kernels.AlignUp(bytes)
-		ir.Must(array.ByteSize(buffer.DType, []int{end})) // keeps the sum from overflowing
-	}
-	return offsets, end
-}
-
-func (s step) resolve(call ptx.Call, number int, offsets []int, scratch int) launch {
+func (p *program) resolve(call ptx.Call, number int, placed *kernels.Placement) launch {
+	s := p.steps[number]
 	l := launch{
 		step: number, kernel: s.Kernels[call.Kernel].Name,
 		function: s.functions[call.Kernel], args: make([]uint64, len(call.Args)),
@@ -103,28 +74,37 @@ func (s step) resolve(call ptx.Call, number int, offsets []int, scratch int) lau
 		},
 	}
 	for i, arg := range call.Args {
-		var base uint64
+		start, base := 0, -1
 		switch arg.Base {
 		case ptx.InWeight:
-			base = uint64(s.weights[arg.Index])
+			l.args[i] = uint64(s.weights[arg.Index])
 		case ptx.StepNumber:
-			base = uint64(number)
+			start = p.firstStep + number
 		case ptx.InBuffer:
-			base, l.inLane = uint64(offsets[arg.Index]), append(l.inLane, i)
+			start, base = placed.Offsets[arg.Index], p.baseOf(p.plan.Buffers[arg.Index])
 		case ptx.InScratch:
-			base, l.inLane = uint64(scratch), append(l.inLane, i)
+			start, base = placed.Bytes, arenaBase
 		case ptx.FaultRecord:
-			l.inLane = append(l.inLane, i)
+			base = recordBase
 		}
-		l.args[i] = base + uint64(arg.Value)
+		if l.args[i] += uint64(start) + uint64(arg.Value); base >= 0 {
+			l.pointers = append(l.pointers, pointer{i, base})
+		}
 	}
 	return l
 }
 
-func (b *bound) ArenaBytes() int { return b.bytes }
+func (p *program) baseOf(b *kernels.Buffer) int {
+	switch b.Home {
+	case kernels.Input:
+		return firstPortBase + b.Port
+	case kernels.Output:
+		return firstPortBase + p.inputs + b.Port
+	}
+	return arenaBase
+}
 
-// HostBytes implements backend.Remote.
-func (b *bound) HostBytes() int { return b.staged }
+func (b *bound) ArenaBytes() int { return b.bytes }
 
 func (b *bound) Release() {
 	if e := b.program.engine; e.hold() == nil {
@@ -132,7 +112,8 @@ func (b *bound) Release() {
 		e.mutex.Lock()
 		defer e.mutex.Unlock()
 		for l := range e.lanes {
-			_ = l.dropReplay(b) // fails only if the device has, and then the next run says so
+			l.forget(b)
+			_ = l.dropStale() // fails only if the device has, and then the next run says so
 		}
 	}
 }

@@ -59,10 +59,11 @@ func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, erro
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{device: context, programs: map[*program]bool{}, lanes: map[*lane]bool{}, options: ptx.Options{
+	e := &engine{device: context, programs: map[*program]bool{}, lanes: map[*lane]bool{}, buffers: map[driver.Ptr]bool{}}
+	e.options = ptx.Options{
 		Multiprocessors: devices[ordinal].Multiprocessors, SharedBytes: driver.DefaultSharedMemory,
 		Hopper: devices[ordinal].IsHopper() && d.Version() >= asm.HopperVersion, TF32: options.TF32, Pin: options.Pin,
-	}}
+	}
 	if e.largeShared, _ = context.(driver.LargeSharedMemory); e.largeShared != nil {
 		e.options.SharedBytes = devices[ordinal].SharedPerBlock
 	}
@@ -89,11 +90,15 @@ type engine struct {
 	mutex    sync.Mutex
 	programs map[*program]bool
 	lanes    map[*lane]bool
+	buffers  map[driver.Ptr]bool
+	steps    int // how many have been numbered
 }
 
 func (*engine) Name() string { return "cuda" }
 
 func (*engine) Target() backend.Target { return ptx.Target() }
+
+func (e *engine) Device() backend.Device { return e }
 
 // hold keeps the engine open until e.inUse is released.
 func (e *engine) hold() error {
@@ -105,7 +110,7 @@ func (e *engine) hold() error {
 	return nil
 }
 
-// Close waits for runs, and frees even the programs that are still open, whose runs then fail.
+// Close waits for the work that is queued, and frees even the programs that are still open, whose runs then fail.
 func (e *engine) Close() error {
 	e.inUse.Lock()
 	defer e.inUse.Unlock()
@@ -116,6 +121,9 @@ func (e *engine) Close() error {
 	var errs []error
 	for l := range e.lanes {
 		errs = append(errs, l.free())
+	}
+	for p := range e.buffers {
+		errs = append(errs, e.freeBuffer(p))
 	}
 	for p := range e.programs {
 		errs = append(errs, p.free())

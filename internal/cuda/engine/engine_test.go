@@ -70,15 +70,15 @@ func open(t *testing.T, d driver.Driver) *kn.Backend {
 	return b
 }
 
-func TestTheMemoryLimitIsOnTheHostAlone(t *testing.T) {
-	const batch = 1000 // the host holds 16 bytes for each, and the device 36
+func TestTheMemoryLimitLeavesOutTheArena(t *testing.T) {
+	const batch = 1000 // for each, the input and the two copies of the result take 16 bytes, and the arena 24
 	b := open(t, emulator.New(emulator.Config{}))
 	m, err := kn.Compile(network(), kn.WithBackend(b), kn.WithLimits(limits.Set{MemoryBytes: 20 * batch}))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer m.Close()
-	in, _ := ids(2*batch, 0) // its results would fit, but not with their staging
+	in, _ := ids(2*batch, 0) // its results would fit, but not with the copies on the device
 	if _, err := m.Run(t.Context(), in); !errors.Is(err, limits.ErrExceeded) {
 		t.Errorf("the large run gave %v", err)
 	}
@@ -113,21 +113,34 @@ func TestARepeatedRunIsOneGraphLaunch(t *testing.T) {
 	}
 }
 
-// idleDevice is a driver on which a graph does nothing, since the emulator itself allocates.
-type idleDevice struct{ driver.Driver }
-
-type idleContext struct {
+type wholeContext interface {
 	driver.Context
 	driver.PinnedMemory
 	driver.Graphs
 }
 
+// idleDevice is a driver on which nothing runs, since the emulator itself allocates.
+type idleDevice struct{ driver.Driver }
+
+type idleContext struct{ wholeContext }
+
 func (d idleDevice) Open(ordinal int) (driver.Context, error) {
 	c, err := d.Driver.Open(ordinal)
-	return idleContext{c, c.(driver.PinnedMemory), c.(driver.Graphs)}, err
+	return idleContext{c.(wholeContext)}, err
 }
 
 func (idleContext) LaunchGraph(driver.Stream, driver.Graph) error { return nil }
+
+func (idleContext) Launch(driver.Stream, driver.Function, driver.Launch, []uint64) error { return nil }
+
+func (idleContext) CopyToDevice(driver.Stream, driver.Ptr, []byte) error { return nil }
+
+func (idleContext) CopyToHost(_ driver.Stream, dst []byte, _ driver.Ptr) error {
+	clear(dst)
+	return nil
+}
+
+func (idleContext) Memset(driver.Stream, driver.Ptr, byte, int) error { return nil }
 
 func TestARepeatedRunAllocatesNothing(t *testing.T) {
 	m := compile(t, network(), open(t, idleDevice{emulator.New(emulator.Config{})}))
@@ -144,7 +157,7 @@ func TestARepeatedRunAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestGrowingMemoryDropsItsGraphs(t *testing.T) {
+func TestGraphsFollowGrowingMemory(t *testing.T) {
 	m := compile(t, network(), cudatest.Open(t))
 	for i, batch := range []int{2, 2, 2, 500, 2, 500, 2} {
 		check(t, m, batch, i)
@@ -152,7 +165,7 @@ func TestGrowingMemoryDropsItsGraphs(t *testing.T) {
 }
 
 func TestGraphsAndAllocationsAreBounded(t *testing.T) {
-	const sizes = 100
+	const sizes, growing = 100, 3 // the arena, the input and the output grow
 	e := emulator.New(emulator.Config{})
 	m := compile(t, network(), open(t, e))
 	for batch := range sizes {
@@ -161,7 +174,7 @@ func TestGraphsAndAllocationsAreBounded(t *testing.T) {
 	for batch := range 2 * sizes {
 		check(t, m, batch/2, 0)
 	}
-	if s := e.Stats(); s.Live.Graphs == 0 || s.Live.Graphs > 64 || s.Allocations > 12 {
+	if s := e.Stats(); s.Live.Graphs == 0 || s.Live.Graphs > 64 || s.Allocations > 12*growing {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -188,7 +201,7 @@ func (d graphsOnly) Open(ordinal int) (driver.Context, error) {
 	}{c, graphs}, err
 }
 
-func TestUnstagedCopiesStayOutsideTheGraph(t *testing.T) {
+func TestCopiesWithoutPinnedMemory(t *testing.T) {
 	e := emulator.New(emulator.Config{})
 	m := compile(t, network(), open(t, graphsOnly{e}))
 	for first := range 3 {
@@ -206,18 +219,18 @@ type refusing struct {
 }
 
 type refusingContext struct {
-	idleContext
+	wholeContext
 	attempts *int
 }
 
 func (d refusing) Open(ordinal int) (driver.Context, error) {
-	c, err := idleDevice{d.Driver}.Open(ordinal)
-	return refusingContext{c.(idleContext), d.attempts}, err
+	c, err := d.Driver.Open(ordinal)
+	return refusingContext{c.(wholeContext), d.attempts}, err
 }
 
 func (c refusingContext) Capture(s driver.Stream, record func() error) (driver.Graph, error) {
 	*c.attempts++
-	return c.Graphs.Capture(s, func() error {
+	return c.wholeContext.Capture(s, func() error {
 		return errors.Join(record(), &driver.Error{Call: "Capture", Code: driver.CaptureInvalidated})
 	})
 }

@@ -15,20 +15,16 @@ import (
 // slow is a driver on which each wait takes a second of a test's made-up time, so that runs overlap.
 type slow struct{ driver.Driver }
 
-type slowContext struct {
-	driver.Context
-	driver.PinnedMemory
-	driver.Graphs
-}
+type slowContext struct{ wholeContext }
 
 func (d slow) Open(ordinal int) (driver.Context, error) {
 	c, err := d.Driver.Open(ordinal)
-	return slowContext{c, c.(driver.PinnedMemory), c.(driver.Graphs)}, err
+	return slowContext{c.(wholeContext)}, err
 }
 
 func (c slowContext) Synchronize(s driver.Stream) error {
 	time.Sleep(time.Second)
-	return c.Context.Synchronize(s)
+	return c.wholeContext.Synchronize(s)
 }
 
 func TestLanesAreBoundedAndGivenBack(t *testing.T) {

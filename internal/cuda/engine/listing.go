@@ -24,6 +24,8 @@ func (lister) Name() string { return "ptx" }
 
 func (lister) Target() backend.Target { return ptx.Target() }
 
+func (lister) Device() backend.Device { return nil }
+
 func (lister) Close() error { return nil }
 
 func (lister) Prepare(g *ir.Graph, _ *backend.Owner) (backend.Program, error) {

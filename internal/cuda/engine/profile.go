@@ -15,8 +15,8 @@ import (
 
 // launchTimed launches the steps with an event between each two, and logs the device's time for each.
 // It describes them afterwards, so that the device does not wait for the host meanwhile.
-func (r run) launchTimed(ctx context.Context, log *trace.Log) (err error) {
-	device, stream, steps := r.lane.engine.device, r.lane.stream, r.bound.launchesByStep()
+func (l *lane) launchTimed(ctx context.Context, b *bound, log *trace.Log) (err error) {
+	device, stream, steps := l.engine.device, l.stream, b.launchesByStep()
 	marks := make([]driver.Event, len(steps)+1)
 	for i := range marks {
 		if marks[i], err = device.NewEvent(); err != nil {
@@ -27,16 +27,16 @@ func (r run) launchTimed(ctx context.Context, log *trace.Log) (err error) {
 	start := time.Now()
 	for i, mark := range marks {
 		if err = device.RecordEvent(stream, mark); err == nil && i < len(steps) {
-			err = r.launch(ctx, steps[i])
+			err = l.launch(ctx, b, steps[i])
 		}
 		if err != nil {
 			return err
 		}
 	}
-	placement := kernels.Placement{Sizes: r.bound.sizes.Fork()}
+	placement := kernels.Placement{Sizes: b.sizes.Fork()}
 	for i, launches := range steps {
 		var e trace.Event
-		if err := ir.Try(func() { e = placement.Event(r.bound.program.plan.Steps[launches[0].step]) }); err != nil {
+		if err := ir.Try(func() { e = placement.Event(b.program.plan.Steps[launches[0].step]) }); err != nil {
 			return err
 		}
 		elapsed, err := device.Elapsed(marks[i], marks[i+1])

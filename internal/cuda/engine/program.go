@@ -21,6 +21,9 @@ type program struct {
 	engine *engine
 	plan   *kernels.Plan
 	steps  []step
+	// firstStep is the number by which the first step reports a fault. Several programs may be queued at once.
+	firstStep int
+	inputs    int
 }
 
 type step struct {
@@ -40,7 +43,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 		return nil, err
 	}
 	owner.BoundWorkspaces(maxLanes)
-	p := &program{engine: e, plan: plan, steps: make([]step, len(plan.Steps))}
+	p := &program{engine: e, plan: plan, steps: make([]step, len(plan.Steps)), inputs: len(g.Inputs)}
 	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i], owner) }); err != nil {
 		return nil, errors.Join(err, p.free())
 	}
@@ -49,7 +52,8 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	e.programs[p] = true
+	const mostNumbers = 1 << 30
+	e.programs[p], p.firstStep, e.steps = true, e.steps, (e.steps+len(p.steps))%mostNumbers
 	return p, nil
 }
 
