@@ -36,13 +36,11 @@ type Tiling struct {
 	Resident int
 	// General says that it leaves registers to spare for operands that are unaligned, converted or 64 bits wide.
 	General bool
-	Turned  bool
 	Cost    Terms
 }
 
-func (t Tiling) String() string {
-	return fmt.Sprintf("%dx%dx%d%s__w%dx%d_s%d%dr%d%t", t.Rows, t.Columns, t.Depth, t.Unit, t.Down, t.Across, t.Stages, t.Ahead, t.Resident, t.Turned)
-}
+// String is part of a kernel's name, and so differs for each of [Tilings].
+func (t Tiling) String() string { return fmt.Sprintf("%dx%dx%d%s", t.Rows, t.Columns, t.Depth, t.Unit) }
 
 // GoString returns the tiling as a line of [Tilings].
 func (t Tiling) GoString() string {

@@ -12,7 +12,7 @@ func (t Tiling) layouts(p product) (a, b staging) {
 	if t.Unit == Halves || t.Unit == Warpgroups {
 		staged = p.a.DType
 	}
-	return stage(t.Unit, staged, t.Rows, t.Depth, p.a.alongDepth && !t.Turned), stage(t.Unit, staged, t.Columns, t.Depth, p.b.alongDepth && !t.Turned)
+	return stage(t.Unit, staged, t.Rows, t.Depth, p.a.alongDepth), stage(t.Unit, staged, t.Columns, t.Depth, p.b.alongDepth)
 }
 
 // sharedBytes is what a block needs: for its pipeline, and then to unload.

@@ -142,7 +142,7 @@ func (c *candidate) time(trials []*trial, multiprocessors int) error {
 			if err == nil && c.pin.Parts <= c.pin.MostParts(t.Problem, multiprocessors) {
 				err = t.run(m)
 				c.timings = append(c.timings, timing{t.Problem, c.pin.Parts, float64(c.watch.last)})
-				fmt.Println("timed", c.pin.Tiling, t.Rows, t.Columns, t.Depth, c.pin.Parts, c.watch.last.Nanoseconds())
+				fmt.Printf("%v in %d parts, on %+v: %v\n", c.pin.Tiling, c.pin.Parts, t.Problem, c.watch.last)
 			}
 		}
 		if err := cmp.Or(err, m.Close()); err != nil {
