@@ -37,7 +37,7 @@ func (k *kernel) tensorCore(t Tiling) *tensorCore {
 			c.patches = append(c.patches, patch{row + i%4*4, i / 4 * 8, slab[i : i+2]})
 		}
 	}
-	c.core.multiply = func(a, b staged) { c.start(operand{staged: a}, b, t.Depth, true) }
+	c.multiply = func(a, b staged) { c.start(operand{staged: a}, b, t.Depth, true) }
 	return c
 }
 

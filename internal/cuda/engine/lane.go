@@ -85,7 +85,7 @@ func (l *lane) wait() error {
 	if err = cmp.Or(e.device.Synchronize(l.stream), err); err == nil && record != nil {
 		err = l.faultIn(record)
 	}
-	l.staging.finish(err == nil)
+	l.finish(err == nil)
 	for _, p := range l.garbage {
 		err = cmp.Or(err, e.freeBuffer(p))
 	}
