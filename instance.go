@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/tensor"
 )

@@ -9,10 +9,10 @@ import (
 	"fmt"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/runtime"
 )
 

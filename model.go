@@ -9,11 +9,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/pool"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/pool"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/tensor"
 )
 

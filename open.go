@@ -5,7 +5,7 @@ import (
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/onnx"
 )
 

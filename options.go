@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime/cpu"
 )

@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/internal/core/trace"
 )
 
 // Profile says where the time of a run goes.

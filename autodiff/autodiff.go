@@ -14,7 +14,7 @@ import (
 	"runtime"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/kn/kn/autodiff"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/kntest"
 	"github.com/kn/kn/onnx"
 	"github.com/kn/kn/tensor"

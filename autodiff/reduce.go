@@ -3,8 +3,8 @@ package autodiff
 import (
 	"math"
 
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 func (s step) reduce(op ir.Reduce) rule {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases/casetest"
-	"github.com/kn/kn/internal/needs"
+	"github.com/kn/kn/internal/testing/casetest"
+	"github.com/kn/kn/internal/testing/needs"
 )
 
 func TestMain(m *testing.M) {

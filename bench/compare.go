@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/internal/verify/cases"
+	"github.com/kn/kn/internal/verify/measure"
 )
 
 // A result holds the figures for one case.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/verify/cases"
 )
 
 // A job is a model, a data set and a number of threads. It can be sent to another process as JSON.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/internal/verify/measure"
 )
 
 // jobVariable holds a footprintJob, which the process carries out in place of its usual work.

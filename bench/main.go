@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/verify/cases"
 )
 
 type settings struct {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/internal/verify/measure"
 	"github.com/kn/kn/kernels/simd"
 )
 

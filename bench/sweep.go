@@ -11,8 +11,8 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/internal/verify/cases"
+	"github.com/kn/kn/internal/verify/measure"
 	"github.com/kn/kn/tensor"
 )
 

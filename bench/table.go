@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/internal/verify/measure"
 )
 
 // A table prints Markdown, a row as soon as it is known.

@@ -2,8 +2,8 @@ package graph
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // BinaryOp is an operation on the elements of two values of one type, which are broadcast together.

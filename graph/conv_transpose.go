@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

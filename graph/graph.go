@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // MatMul multiplies matrices as NumPy does. Leading axes are batches and are broadcast together.

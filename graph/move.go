@@ -1,8 +1,8 @@
 package graph
 
 import (
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

@@ -1,6 +1,6 @@
 package graph
 
-import "github.com/kn/kn/internal/ir"
+import "github.com/kn/kn/internal/core/ir"
 
 // Inputs returns the inputs by name, so that a graph which was imported, or built elsewhere, can be built upon.
 // The map is empty after an error.

@@ -1,7 +1,7 @@
 package graph
 
 import (
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

@@ -2,8 +2,8 @@ package graph
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // UnaryOp is an operation on each element of one value, with a result of the same type.

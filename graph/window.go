@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // ConvOptions are the attributes of [Graph.Conv]. Each list has an entry for each spatial axis, or is nil.

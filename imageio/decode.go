@@ -15,8 +15,8 @@ import (
 
 	"github.com/bep/imagemeta"
 
-	"github.com/kn/kn/internal/filekind"
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/filekind"
+	"github.com/kn/kn/internal/core/guard"
 )
 
 type format struct {

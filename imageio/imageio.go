@@ -11,7 +11,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/limits"
 )
 

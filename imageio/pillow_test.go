@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/imageio"
-	"github.com/kn/kn/internal/needs"
+	"github.com/kn/kn/internal/testing/needs"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // A Spec describes the tensor that a model takes. The zero Spec is f32[1,3,height,width] at the image's own size,

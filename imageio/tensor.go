@@ -8,8 +8,8 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/tensor"
 )
 

@@ -3,9 +3,9 @@ package kernels
 import (
 	"strings"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/shape"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/kn/kn/autodiff"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/verify/compare"
+	"github.com/kn/kn/internal/verify/diverge"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )

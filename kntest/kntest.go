@@ -13,9 +13,9 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/verify/compare"
+	"github.com/kn/kn/internal/verify/diverge"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/runtime/ref"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/verify/compare"
+	"github.com/kn/kn/internal/verify/diverge"
 )
 
 // locate describes a node that leads to an output, and that diverges although its operands do not.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/tensor"
 )
 

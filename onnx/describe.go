@@ -3,10 +3,10 @@ package onnx
 import (
 	"fmt"
 
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/outline"
-	"github.com/kn/kn/onnx/internal/files"
-	"github.com/kn/kn/onnx/internal/importer"
+	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/onnx/files"
+	"github.com/kn/kn/internal/onnx/importer"
+	"github.com/kn/kn/internal/onnx/outline"
 )
 
 func init() { outline.Read = readOutline }

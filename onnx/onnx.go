@@ -14,12 +14,12 @@ import (
 	"io/fs"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/bug"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/onnx/internal/files"
-	"github.com/kn/kn/onnx/internal/importer"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/bug"
+	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/onnx/files"
+	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/tensor"
 )
 

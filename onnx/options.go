@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 )

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 func TestPathsThatAreNeitherAbsoluteNorRelative(t *testing.T) {

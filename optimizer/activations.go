@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // recogniseActivations finds GELU and SiLU that are spelt out, with their products in any order.

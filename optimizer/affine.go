@@ -1,9 +1,9 @@
 package optimizer
 
 import (
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // An affine is x*scale + shift, for constants before their broadcast. A nil scale is 1 and a nil shift is 0.

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // No constant that is folded may dwarf the data: (x + 2^23) - 2^23 is meant to round x.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // deduplicate merges nodes that apply the same operation to the same operands, and equal small constants.

@@ -10,8 +10,8 @@ import (
 	"fmt"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/runtime"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // f16 and bf16 are types for storage. What is computed in them stays f32 on its way to the next computation, so that

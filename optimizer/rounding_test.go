@@ -7,9 +7,9 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/cuda/cudatest"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/kntest"
 	"github.com/kn/kn/optimizer"
 	"github.com/kn/kn/tensor"

@@ -3,8 +3,8 @@ package optimizer
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // view removes a view that changes nothing, and merges two of a kind.

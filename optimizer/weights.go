@@ -1,8 +1,8 @@
 package optimizer
 
 import (
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // deriveWeights makes a constant of weights that are computed from constants, as dequantized ones are, even though

@@ -2,7 +2,7 @@
 // There is no need to import it, as kn.Backend is the same type.
 package runtime
 
-import "github.com/kn/kn/internal/opaque"
+import "github.com/kn/kn/internal/core/opaque"
 
 // Backend is a place where models run. One may serve any number of models and goroutines.
 type Backend opaque.Backend

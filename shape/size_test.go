@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/kn/kn/internal/property"
+	"github.com/kn/kn/internal/testing/property"
 	"github.com/kn/kn/shape"
 )
 

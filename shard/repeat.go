@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )

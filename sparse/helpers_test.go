@@ -10,7 +10,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/kntest"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/shape"

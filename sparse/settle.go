@@ -1,9 +1,9 @@
 package sparse
 
 import (
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 )

@@ -14,7 +14,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

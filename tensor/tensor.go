@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // Tensor is an n-dimensional view of memory. Its type and sizes never change; its elements may.

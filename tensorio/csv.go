@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // readCSV goes over the text several times rather than keep its cells, which would take many times the memory.

@@ -16,7 +16,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )

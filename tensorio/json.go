@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // A jsonParser reads tensors. Package json cannot: it refuses the bare NaN and Infinity that Python writes.

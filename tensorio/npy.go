@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/limits"
 )
 

@@ -15,7 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kn/kn/internal/filekind"
+	"github.com/kn/kn/internal/core/filekind"
 )
 
 // A .npz file is a zip archive with a member NAME.npy for each array.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // A number is one value of a text file. It keeps its digits, so that no integer passes through a float.

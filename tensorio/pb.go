@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"errors"
 
-	"github.com/kn/kn/internal/onnxpb"
+	"github.com/kn/kn/internal/onnx/onnxpb"
 )
 
 func readPB(s *source) ([]entry, error) {

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/needs"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/testing/needs"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )

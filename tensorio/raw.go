@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // The byte orders, as NumPy writes them.

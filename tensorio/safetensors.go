@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // A safetensors file is the length of the header in 8 bytes, the header, and a buffer of little-endian elements.

@@ -8,9 +8,9 @@ import (
 	"io"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/filekind"
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/filekind"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 )

@@ -17,8 +17,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kn/kn/internal/array"
 	"github.com/kn/kn/internal/atomicfile"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/kn/kn/internal/filekind"
+	"github.com/kn/kn/internal/core/filekind"
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/runtime/cpu"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kn/kn/internal/needs"
+	"github.com/kn/kn/internal/testing/needs"
 )
 
 const module = "github.com/kn/kn"
@@ -20,8 +20,8 @@ const module = "github.com/kn/kn"
 // layers is the way of the data. A package may import those of earlier layers, and its own layer's.
 // A folder that is not listed belongs to the nearest one above it that is.
 var layers = [][]string{
-	{"limits"}, {"dtype"}, {"shape"}, {"tensor"}, {"shard"}, {"internal/onnxpb"}, {"tensorio", "imageio"},
-	{"internal/ir"}, {"graph"}, {"runtime"}, {"internal/backend"}, {"runtime/ref"}, {"optimizer"}, {"autodiff", "sparse"},
+	{"limits"}, {"dtype"}, {"shape"}, {"tensor"}, {"shard"}, {"internal/onnx/onnxpb"}, {"tensorio", "imageio"},
+	{"internal/core/ir"}, {"graph"}, {"runtime"}, {"internal/core/backend"}, {"runtime/ref"}, {"optimizer"}, {"autodiff", "sparse"},
 	{"onnx"}, {"kernels"}, {"kernels/simd"}, {"kernels/ptx"}, {"runtime/cpu"}, {"runtime/cuda"}, {"internal/exec"},
 	{"."}, {"kntest"}, {"cmd"}, {"tests", "examples", "docs"}, {"bench"},
 }
@@ -89,7 +89,7 @@ func reach(imports map[string][]string, pkg string) []string {
 
 func TestImportsFlowOneWay(t *testing.T) {
 	imports := readImports(t)
-	if !slices.Contains(reach(imports, "."), "./internal/elem") {
+	if !slices.Contains(reach(imports, "."), "./internal/core/elem") {
 		t.Fatal("the imports were not read")
 	}
 	for pkg := range imports {

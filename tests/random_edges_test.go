@@ -9,7 +9,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/property"
+	"github.com/kn/kn/internal/testing/property"
 	"github.com/kn/kn/kntest"
 	"github.com/kn/kn/tensor"
 )

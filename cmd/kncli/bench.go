@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/measure"
-	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/verify/cases"
+	"github.com/kn/kn/internal/verify/measure"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 )

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kn/kn/cmd/kncli/internal/sample/sampletest"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/cases/casetest"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
-	"github.com/kn/kn/internal/sample/sampletest"
+	"github.com/kn/kn/internal/testing/casetest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/tensorio"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/internal/atomicfile"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/feed"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/internal/outline"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/internal/onnx/outline"
 	"github.com/kn/kn/tensorio"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/demo"
-	"github.com/kn/kn/internal/measure"
+	"github.com/kn/kn/cmd/kncli/internal/demo"
+	"github.com/kn/kn/internal/verify/measure"
 )
 
 const demoDuration = 100 * time.Millisecond

@@ -14,10 +14,10 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/feed"
-	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"

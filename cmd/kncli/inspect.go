@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/cmd/kncli/internal/inspect"
+	"github.com/kn/kn/cmd/kncli/internal/sample"
+	"github.com/kn/kn/internal/atomicfile/save"
 	"github.com/kn/kn/internal/cuda/engine"
-	"github.com/kn/kn/internal/inspect"
-	"github.com/kn/kn/internal/sample"
-	"github.com/kn/kn/internal/save"
 )
 
 type inspectFlags struct {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kn/kn/cmd/kncli/internal/sample/sampletest"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
-	"github.com/kn/kn/internal/sample/sampletest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 )
 
 func TestInspect(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/limits"
 )
 

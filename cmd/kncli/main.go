@@ -19,9 +19,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/internal/progress"
-	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/cmd/kncli/internal/progress"
+	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/core/printable"
 )
 
 // The exit statuses. Scripts depend on them.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kn/kn/internal/cases/casetest"
+	"github.com/kn/kn/internal/testing/casetest"
 )
 
 type result struct {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/atomicfile"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/save"
+	"github.com/kn/kn/internal/atomicfile/save"
 )
 
 type profileFlags struct {

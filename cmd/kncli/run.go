@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
+	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/tensorio"
 )
 

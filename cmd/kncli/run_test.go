@@ -12,9 +12,9 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/cases/casetest"
-	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/internal/testing/casetest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"

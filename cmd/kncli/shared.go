@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/progress"
+	"github.com/kn/kn/cmd/kncli/internal/progress"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/limits"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/crosscheck"
-	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/printable"
+	"github.com/kn/kn/cmd/kncli/internal/crosscheck"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/verify/cases"
+	"github.com/kn/kn/internal/verify/compare"
+	"github.com/kn/kn/internal/verify/diverge"
 	"github.com/kn/kn/tensor"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/crosscheck"
-	"github.com/kn/kn/internal/diverge"
-	"github.com/kn/kn/internal/printable"
+	"github.com/kn/kn/cmd/kncli/internal/crosscheck"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/verify/cases"
+	"github.com/kn/kn/internal/verify/diverge"
 )
 
 // targets returns every way to run a model but the reference: on the backend that --backend names, or on all.

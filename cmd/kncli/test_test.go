@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases/casetest"
-	"github.com/kn/kn/internal/diverge/divergetest"
+	"github.com/kn/kn/internal/testing/casetest"
+	"github.com/kn/kn/internal/testing/divergetest"
 )
 
 func TestTest(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/printable"
-	"github.com/kn/kn/internal/ranking"
+	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/feed/ranking"
 	"github.com/kn/kn/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/runtime/ref"
 )

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/pace"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/pace"
 	"github.com/kn/kn/shape"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
 )
 
 // maxPlans bounds the cache. Binding is cheap, so a miss matters little.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/optimizer"
 	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/runtime/ref"

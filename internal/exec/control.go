@@ -4,11 +4,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/guard"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // A control runs an [ir.Control] node.

@@ -3,9 +3,9 @@ package exec
 import (
 	"context"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // CheckInputs returns the error that a run of g would give for the types and sizes of these inputs.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/bug"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/variant"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/bug"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/shape"
 )
 

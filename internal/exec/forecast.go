@@ -3,8 +3,8 @@ package exec
 import (
 	"errors"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/limits"
 )
 

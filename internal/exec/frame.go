@@ -3,9 +3,9 @@ package exec
 import (
 	"context"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // A value is a tensor in a run, which is dense unless it is a [growing]. Its element type is known from the graph.

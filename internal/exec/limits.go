@@ -3,8 +3,8 @@ package exec
 import (
 	"cmp"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // checkGraph refuses a graph that is over a limit, before any work is spent on it or any weight is read.

@@ -8,7 +8,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/compare"
+	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/runtime/ref"

@@ -1,8 +1,8 @@
 package exec
 
 import (
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
 )
 
 // A buffer describes the memory that the workspace has for a slot. That is kept from one run, or one trip of a loop,

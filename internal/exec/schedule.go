@@ -3,7 +3,7 @@ package exec
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

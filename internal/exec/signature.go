@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 

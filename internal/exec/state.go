@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
 )
 
 // A State is what an instance carries from one run to the next, in the backend's memory. It is for one run at a time.

@@ -1,6 +1,6 @@
 package exec
 
-import "github.com/kn/kn/internal/backend"
+import "github.com/kn/kn/internal/core/backend"
 
 // A steered engine adds a model's options to what it tells the optimizer.
 type steered struct {

@@ -7,9 +7,9 @@ import (
 	"math"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/guard"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/tensor"
 )
 

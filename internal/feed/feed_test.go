@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/feed"
-	"github.com/kn/kn/internal/guard"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"

@@ -16,7 +16,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/imageio"
 	"github.com/kn/kn/internal/atomicfile"
-	"github.com/kn/kn/internal/filekind"
+	"github.com/kn/kn/internal/core/filekind"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"

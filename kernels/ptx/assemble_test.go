@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/kn/kn/internal/cuda/packs"
-	"github.com/kn/kn/internal/cuda/toolkit"
+	"github.com/kn/kn/internal/testing/packs"
+	"github.com/kn/kn/internal/testing/toolkit"
 )
 
 // tuned matches the kernels whose speed depends on staying in registers.

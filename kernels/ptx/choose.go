@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/shape"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/cuda/cudatest"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/testing/cudatest"
+	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/tensor"
 )
 

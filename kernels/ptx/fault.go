@@ -3,8 +3,8 @@ package ptx
 import (
 	"encoding/binary"
 
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/shape"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )

@@ -5,9 +5,9 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/cuda/cudatest"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/cuda/engine"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/kernels/ptx"
 	"github.com/kn/kn/tensor"
 )

@@ -8,9 +8,9 @@ import (
 	"fmt"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/kernels/ptx/calc"

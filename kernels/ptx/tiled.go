@@ -1,7 +1,7 @@
 package ptx
 
 import (
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/shape"
 )

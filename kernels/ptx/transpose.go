@@ -3,7 +3,7 @@ package ptx
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx/asm"
 	"github.com/kn/kn/kernels/ptx/calc"

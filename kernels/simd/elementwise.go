@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // The portable loops compute transcendental functions in float64 and round once. The assembly's worst errors, in

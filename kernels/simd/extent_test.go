@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // Each extent here wraps round to a small number if it is worked out carelessly.

@@ -2,7 +2,7 @@ package simd
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // A Geometry is how a product kernel wants its work laid out and cut up.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // The native files stand between the descriptions of work and the assembly: they check extents, and turn them into

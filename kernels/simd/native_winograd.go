@@ -5,7 +5,7 @@ package simd
 import (
 	"unsafe"
 
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/kernels/simd/internal/winograd"
 )
 

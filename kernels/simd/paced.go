@@ -1,6 +1,6 @@
 package simd
 
-import "github.com/kn/kn/internal/elem"
+import "github.com/kn/kn/internal/core/elem"
 
 // LongRow is the most elements that a paced set takes at a time.
 const LongRow = 1 << 16

@@ -3,7 +3,7 @@ package simd
 import (
 	"math"
 
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // rowFuncs are single passes over a row x that is not empty. Other slices are at least as long.

@@ -12,7 +12,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 //go:generate go run ./internal/gen

@@ -2,7 +2,7 @@ package simd
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // SparseProduct is some rows of a matrix in CSR form, times a dense matrix.

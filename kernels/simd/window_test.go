@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 func (f *fence) window(kind WindowKind, pixels, channels int) *Window {

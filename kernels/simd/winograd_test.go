@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // square returns a tile of which a random rectangle exists, and that alone is in memory.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // Processors differ in how their minimum and maximum treat NaN and the two zeros, and no kernel may show it.

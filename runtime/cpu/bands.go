@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/shape"
 )

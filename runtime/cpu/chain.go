@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // A chain is an ir program with what is needed to look for patterns in it.

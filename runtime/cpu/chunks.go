@@ -1,6 +1,6 @@
 package cpu
 
-import "github.com/kn/kn/internal/array"
+import "github.com/kn/kn/internal/core/array"
 
 // lineFloats is the float32s in a cache line.
 const lineFloats = array.CacheLine / 4

@@ -10,8 +10,8 @@ import (
 	goruntime "runtime"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 	"github.com/kn/kn/runtime"

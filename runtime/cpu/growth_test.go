@@ -8,9 +8,9 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/shape"
 )

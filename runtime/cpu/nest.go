@@ -3,7 +3,7 @@ package cpu
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // A nest is loops, outermost first, that step through several tensors together. It has at least one loop.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"weak"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/shape"
 )

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"weak"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/bug"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/bug"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 )
 

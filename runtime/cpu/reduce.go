@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )

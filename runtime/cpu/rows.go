@@ -1,8 +1,8 @@
 package cpu
 
 import (
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 )
 

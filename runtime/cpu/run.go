@@ -4,10 +4,10 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )

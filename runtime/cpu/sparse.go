@@ -4,8 +4,8 @@ import (
 	"errors"
 	"sort"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )

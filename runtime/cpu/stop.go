@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"github.com/kn/kn/internal/bug"
+	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/kernels/simd"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kn/kn/internal/array"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // spinTime is how long a helper waits for another task before it ends. Starting one takes tens of microseconds.

@@ -3,8 +3,8 @@ package cpu
 import (
 	"time"
 
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/kernels"
 )
 

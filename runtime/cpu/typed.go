@@ -2,7 +2,7 @@ package cpu
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 )
 
 // typedLoops are the kernels in plain Go that depend on the element type.

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // A weightKey names a constant in one format. It does not keep the constant alive: the packed form replaces it.

@@ -7,8 +7,8 @@ package cuda
 import (
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/internal/cuda/libcuda"
 	"github.com/kn/kn/runtime"
-	"github.com/kn/kn/runtime/cuda/internal/libcuda"
 )
 
 // The kinds of error to test for with [errors.Is]. After none of them does a model run on the CPU instead.

@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/pace"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/pace"
 )
 
 // An evaluator computes single primitives. It fails with ir.Failf.

@@ -1,8 +1,8 @@
 package ref
 
 import (
-	"github.com/kn/kn/internal/array"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // A block is the memory of a result, which lives while that or any view of it does.

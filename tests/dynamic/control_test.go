@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 )

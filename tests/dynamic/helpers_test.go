@@ -8,9 +8,9 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/compare"
-	"github.com/kn/kn/internal/cuda/cudatest"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/testing/cudatest"
+	"github.com/kn/kn/internal/testing/onnxtest"
+	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/tensor"
 )

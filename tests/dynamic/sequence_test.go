@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/tensor"
 )
 

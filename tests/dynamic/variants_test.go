@@ -10,7 +10,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/onnx"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/tensor"

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/onnxpb"
-	"github.com/kn/kn/internal/onnxpb/onnxtest"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/tensor"
 )
 

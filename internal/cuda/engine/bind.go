@@ -3,9 +3,9 @@ package engine
 import (
 	"sync/atomic"
 
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/cuda/driver"
-	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx"
 )

@@ -3,7 +3,7 @@ package engine
 import (
 	"errors"
 
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 )
 

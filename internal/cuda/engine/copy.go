@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"runtime"
 
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx"

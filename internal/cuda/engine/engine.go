@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kn/kn/internal/backend"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels/ptx"
 	"github.com/kn/kn/kernels/ptx/asm"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/cuda/driver"
-	"github.com/kn/kn/internal/cuda/emulator"
+	"github.com/kn/kn/internal/testing/emulator"
 	"github.com/kn/kn/limits"
 )
 

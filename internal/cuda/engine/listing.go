@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/ptx"
 	"github.com/kn/kn/runtime"

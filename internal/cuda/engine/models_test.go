@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/cases"
-	"github.com/kn/kn/internal/cuda/cudatest"
-	"github.com/kn/kn/internal/cuda/emulator"
+	"github.com/kn/kn/internal/testing/cudatest"
+	"github.com/kn/kn/internal/testing/emulator"
+	"github.com/kn/kn/internal/verify/cases"
 )
 
 // TestModels runs whole models, each on its smallest data set. On the emulator that takes minutes.

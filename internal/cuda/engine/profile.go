@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/internal/cuda/driver"
-	"github.com/kn/kn/internal/ir"
-	"github.com/kn/kn/internal/trace"
 	"github.com/kn/kn/kernels"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"context"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/trace"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/trace"
 )
 
 // mostUninterrupted is the work, in multiply-adds, that a run which can be cancelled queues before it waits for the

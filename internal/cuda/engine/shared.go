@@ -7,10 +7,10 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/kn/kn/internal/backend"
-	"github.com/kn/kn/internal/bug"
+	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/bug"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/cuda/driver"
-	"github.com/kn/kn/internal/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/limits"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/cuda/driver"
-	"github.com/kn/kn/internal/cuda/emulator"
+	"github.com/kn/kn/internal/testing/emulator"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )

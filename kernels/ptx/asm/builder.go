@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/ir"
 )
 
 // A module asks for no more than the oldest driver and GPU that kn accepts have, unless it uses wgmma.

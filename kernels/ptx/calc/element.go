@@ -9,7 +9,7 @@ import (
 	"encoding/binary"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/kernels/ptx/asm"
 )
 

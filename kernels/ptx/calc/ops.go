@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/elem"
-	"github.com/kn/kn/internal/ir"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels/ptx/asm"
 )
 

@@ -1,0 +1,194 @@
+package inspect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kn/kn/cmd/kncli/internal/sample"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/exec"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+)
+
+// A Summary is a model in figures. Scripts depend on its JSON keys, which docs/debugging.md explains.
+type Summary struct {
+	IRVersion      int64            `json:"ir_version"`
+	Opsets         map[string]int64 `json:"opsets"`
+	Inputs         []Port           `json:"inputs"`
+	Outputs        []Port           `json:"outputs"`
+	Nodes          int              `json:"nodes"`
+	Operators      map[string]int   `json:"operators"`
+	Parameters     int              `json:"parameters"`
+	ParameterBytes int              `json:"parameter_bytes"`
+
+	Sizes           map[string]int `json:"sizes"`
+	AssumedSizes    []string       `json:"assumed_sizes"`
+	AssumedInputs   []string       `json:"assumed_inputs"`
+	DependsOnInputs bool           `json:"depends_on_inputs"`
+	Kernels         *int           `json:"kernels"`
+	Operations      *float64       `json:"operations"`
+	ArenaBytes      *int           `json:"arena_bytes"`
+	DependsOnData   bool           `json:"depends_on_data"`
+
+	Supported            bool     `json:"supported"`
+	UnsupportedOperators []string `json:"unsupported_operators"`
+	Unsupported          []string `json:"unsupported"`
+	Errors               []string `json:"errors"`
+
+	// Err is the first error in the file, or in sizes of which the user has chosen some.
+	Err                error `json:"-"`
+	given, assumptions string
+}
+
+// A Port is an input or an output. Each size is a number or a formula, and the shape is nil if the rank is unknown.
+type Port struct {
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	Shape []any  `json:"shape"`
+}
+
+func (p Port) typeText() string {
+	if p.Shape == nil {
+		return p.Type
+	}
+	sizes := make([]string, len(p.Shape))
+	for i, size := range p.Shape {
+		sizes[i] = fmt.Sprint(size)
+	}
+	return p.Type + "[" + strings.Join(sizes, ",") + "]"
+}
+
+// portOf takes the type of the imported value if there is one, and otherwise what the file states.
+func portOf(info onnxpb.ValueInfo, imported ir.Type) Port {
+	p := Port{Name: info.Name}
+	switch stated := info.Type; {
+	case imported.DType.Valid():
+		p.Type, p.Shape = imported.DType.String(), []any{}
+		for _, size := range imported.Shape {
+			if n, fixed := size.Int(); fixed {
+				p.Shape = append(p.Shape, n)
+			} else if name, isSymbol := size.Name(); isSymbol {
+				p.Shape = append(p.Shape, name)
+			} else {
+				p.Shape = append(p.Shape, size.String())
+			}
+		}
+	case stated == nil:
+	case stated.Category != onnxpb.TensorValue:
+		p.Type = stated.Category.String()
+	default:
+		p.Type = stated.DataType.String()
+		if t, err := stated.DataType.DType(); err == nil {
+			p.Type = t.String()
+		}
+		if stated.HasRank {
+			p.Shape = []any{}
+		}
+		for _, dim := range stated.Dims {
+			if dim.Size >= 0 {
+				p.Shape = append(p.Shape, dim.Size)
+			} else {
+				p.Shape = append(p.Shape, cmp.Or(dim.Name, "?"))
+			}
+		}
+	}
+	return p
+}
+
+// importedTypes gives the type of a value of the outermost graph, or the zero Type if it was not imported.
+func importedTypes(m *sample.Model, l *lister) func(name string) ir.Type {
+	return func(name string) (t ir.Type) {
+		if v := m.Values[name]; v != nil {
+			t = l.typeOf(v)
+		}
+		return t
+	}
+}
+
+// Summarize compiles the model, if it can be, and so reads all its weights.
+func Summarize(m *sample.Model) *Summary {
+	s := &Summary{
+		IRVersion: m.File.IRVersion, Opsets: map[string]int64{}, Operators: map[string]int{},
+		Inputs: []Port{}, Outputs: []Port{}, Unsupported: []string{}, Errors: []string{},
+		Sizes: m.Sizes, AssumedSizes: append([]string{}, m.Assumed...), AssumedInputs: append([]string{}, m.Ones...),
+		DependsOnInputs: m.Varies, UnsupportedOperators: append([]string{}, m.File.Missing...),
+		given: givenText(m), assumptions: m.Assumptions(),
+	}
+	s.describeFile(m)
+	problems := m.Problems
+	if m.Graph != nil && m.Refusal == nil {
+		err := compile(m, true, func(r exec.Routine) {
+			c := costOf(r)
+			s.Kernels, s.Operations, s.ArenaBytes, s.DependsOnData = &c.kernels, &c.operations, &c.arenaBytes, c.open
+		})
+		if err != nil && m.Refusal == nil {
+			problems = []error{err}
+		}
+	}
+	s.Supported = len(problems) == 0 && len(m.File.Missing) == 0
+	for _, err := range problems {
+		if errors.Is(err, errors.ErrUnsupported) {
+			s.Unsupported = append(s.Unsupported, strings.Replace(err.Error(), errors.ErrUnsupported.Error()+": ", "", 1))
+		} else {
+			s.Errors, s.Err = append(s.Errors, err.Error()), cmp.Or(s.Err, err)
+		}
+	}
+	if refusal := m.Blame(m.Refusal); refusal != nil {
+		s.Errors = append(s.Errors, refusal.Error())
+		if isGuess := len(m.Assumed) == len(m.Sizes) && len(m.Given) == 0 && (m.Varies || len(m.Sizes) > 0); !isGuess {
+			s.Err = cmp.Or(s.Err, refusal)
+		}
+	}
+	return s
+}
+
+func (s *Summary) describeFile(m *sample.Model) {
+	for _, o := range m.File.Opsets {
+		domain := cmp.Or(o.Domain, "ai.onnx")
+		s.Opsets[domain] = max(s.Opsets[domain], o.Version)
+	}
+	typeOf := importedTypes(m, &lister{})
+	g := m.File.Graph
+	for _, in := range g.FedInputs() {
+		s.Inputs = append(s.Inputs, portOf(in, typeOf(in.Name)))
+	}
+	for _, out := range g.Outputs {
+		s.Outputs = append(s.Outputs, portOf(out, typeOf(out.Name)))
+	}
+	s.count(g)
+	for _, f := range m.File.Functions {
+		s.count(&onnxpb.Graph{Nodes: f.Nodes})
+	}
+}
+
+func (s *Summary) count(g *onnxpb.Graph) {
+	for _, t := range g.Initializers {
+		s.countTensor(t)
+	}
+	for _, t := range g.SparseInitializers {
+		s.countTensor(t.Values)
+	}
+	for _, n := range g.Nodes {
+		s.Nodes++
+		s.Operators[operatorOf(n)]++
+		for _, a := range n.Attributes {
+			switch {
+			case a.Graph != nil:
+				s.count(a.Graph)
+			case a.Tensor != nil:
+				s.countTensor(a.Tensor)
+			case a.Sparse != nil:
+				s.countTensor(a.Sparse.Values)
+			}
+		}
+	}
+}
+
+func (s *Summary) countTensor(t *onnxpb.Tensor) {
+	if t.Err == nil {
+		s.Parameters, s.ParameterBytes = s.Parameters+array.Count(t.Dims), s.ParameterBytes+t.Bytes()
+	}
+}

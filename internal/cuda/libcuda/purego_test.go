@@ -1,0 +1,120 @@
+//go:build !cu && linux && (amd64 || arm64)
+
+package libcuda
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/testing/needs"
+	"github.com/kn/kn/internal/testing/toolkit"
+)
+
+func buildFake(t *testing.T, flags ...string) string {
+	t.Helper()
+	if _, err := exec.LookPath("cc"); err != nil {
+		needs.Missing(t, "a C compiler", "install gcc")
+	}
+	library := filepath.Join(t.TempDir(), "libfake.so")
+	flags = append(flags, "-shared", "-fPIC", "-Wall", "-Werror",
+		"-I", toolkit.Include(t), "-o", library, "testdata/fake.c")
+	if log, err := exec.Command("cc", flags...).CombinedOutput(); err != nil {
+		t.Fatalf("cc: %v\n%s", err, log)
+	}
+	return library
+}
+
+func openFake(t *testing.T) driver.Driver {
+	t.Helper()
+	d, err := openLibrary(buildFake(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func TestNoDriver(t *testing.T) {
+	_, err := openLibrary(filepath.Join(t.TempDir(), libraryName))
+	if !errors.Is(err, driver.ErrNoDriver) || !strings.Contains(err.Error(), libraryName) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnusableDrivers(t *testing.T) {
+	for _, c := range []struct {
+		flag string
+		want error
+		text string
+	}{
+		{"-DVERSION=11020", driver.ErrOldDriver, "CUDA 11.2"},
+		{"-DcuGraphInstantiateWithFlags=absent", driver.ErrOldDriver, "cuGraphInstantiateWithFlags"},
+		{"-DINIT_RESULT=CUDA_ERROR_NO_DEVICE", driver.ErrNoDevice, "cuInit: refused"},
+		{"-DINIT_RESULT=CUDA_ERROR_STUB_LIBRARY", driver.ErrNoDriver, "cuInit"},
+	} {
+		_, err := openLibrary(buildFake(t, c.flag))
+		if !errors.Is(err, c.want) || !strings.Contains(err.Error(), c.text) {
+			t.Errorf("%s: got %v, want %v with %q", c.flag, err, c.want, c.text)
+		}
+	}
+}
+
+// Every symbol is resolved before cuInit is called, so an error from cuInit shows that they all exist.
+func TestRealLibraryHasEverySymbol(t *testing.T) {
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	_, err := openLibrary(toolkit.RealDriver(t))
+	failure, ok := errors.AsType[*driver.Error](err)
+	if !ok || failure.Call != "cuInit" {
+		t.Fatalf("got %v, want a failure of cuInit", err)
+	}
+	if devices, _ := filepath.Glob("/dev/nvidia*"); len(devices) == 0 && !errors.Is(err, driver.ErrNoDevice) {
+		t.Errorf("got %v, want %v", err, driver.ErrNoDevice)
+	}
+}
+
+func TestOptionalInterfaces(t *testing.T) {
+	f := newFixture(t, openFake(t), 1)
+	c, s := f.Context.(*context), f.stream
+	pinned, err := c.AllocPinned(0x21)
+	f.saw(err, "pin 21;")
+	copy(pinned, "pinned")
+	f.saw(c.CopyToDevice(s, memory, pinned[:3]), "upload fedcba9876543200 pin;")
+	f.saw(c.FreePinned(pinned), "unpin pinned;")
+	f.saw(c.SetMaxDynamicShared(function, 200000), "shared 0x7a0480001231 200000;")
+
+	const graph driver.Graph = 0x7a0780001231
+	f.saw(returns(t, graph)(c.Capture(s, func() error { return c.Memset(s, 1, 2, 3) })),
+		"begin;fill 1 2 3;end;instantiate 0x7a0680001231 0;destroy graph 0x7a0680001231;")
+	f.saw(c.LaunchGraph(s, graph), "replay 0x7a0780001231;")
+	f.saw(c.DestroyGraph(graph), "destroy instance 0x7a0780001231;")
+	stop := errors.New("stop")
+	if _, err := c.Capture(s, func() error { return stop }); !errors.Is(err, stop) {
+		t.Errorf("got %v, want the recorder's error", err)
+	}
+	f.saw(nil, "begin;end;destroy graph 0x7a0680001231;")
+}
+
+func TestRunningAllocatesNothing(t *testing.T) {
+	race := debug.BuildSetting{Key: "-race", Value: "true"}
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, race) {
+		t.Skip("the race detector makes sync.Pool drop what it holds")
+	}
+	f := newFixture(t, openFake(t), 1)
+	c, s, host := f.Context.(*context), f.stream, make([]byte, 64)
+	shape, args := launchOf(5, 20)
+	allocations := testing.AllocsPerRun(100, func() {
+		if err := errors.Join(c.CopyToDevice(s, memory, host), c.Memset(s, memory, 0, 8),
+			c.Launch(s, function, shape, args), c.LaunchGraph(s, 1),
+			c.CopyToHost(s, host, memory), c.Synchronize(s)); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("a run allocates %v times", allocations)
+	}
+}

@@ -1,0 +1,143 @@
+package importer
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/shape"
+)
+
+// perAxis makes a scalar, or a vector with a value for each position on an axis of x, broadcast against x.
+func (im *importer) perAxis(v, x *ir.Value, axis int) *ir.Value {
+	if v.Shape.Count() == one {
+		return im.Reshape(v, nil)
+	}
+	return im.alignAt(im.Conform(v, shape.Shape{x.Size(axis)}), x.Axis(axis), x.Rank())
+}
+
+// spread makes a scale or a zero point broadcast against x: one for all, for each position on an axis, or for each
+// block of positions.
+func (n *node) spread(v, x *ir.Value) *ir.Value {
+	axis, block := n.attrInt("axis", 1), n.attrInt("block_size", 0)
+	if block <= 0 || v.Shape.Count() == one {
+		return n.perAxis(v, x, axis)
+	}
+	n.Require("the number of blocks", v.Size(axis), ir.IsEqual, ir.CeilDiv(x.Size(axis), block))
+	return n.Conform(n.Narrow(n.Repeat(v, axis, shape.Fixed(block), true), axis, zero, x.Size(axis)), x.Shape)
+}
+
+// zeroPoint returns an optional input, or 0 of the given type.
+func (n *node) zeroPoint(input int, t dtype.Type) *ir.Value {
+	if n.has(input) {
+		return n.in(input)
+	}
+	return n.Number(t, 0)
+}
+
+func quantizeLinear(n *node) *ir.Value {
+	n.irrelevant("saturate") // it is for 8-bit floats
+	x, scale, zeroPoint := n.in(0), n.in(1), n.zeroPoint(2, n.attrType("output_dtype", dtype.U8))
+	if stated := n.attrType("output_dtype", zeroPoint.DType); stated != zeroPoint.DType {
+		ir.Failf("the output_dtype is %v, but the zero point is %v", stated, zeroPoint.DType)
+	}
+	t := n.attrType("precision", scale.DType)
+	if !t.IsFloat() {
+		t = dtype.F64
+	}
+	return n.Apply(ir.Quantize{}, n.Cast(x, t), n.spread(n.Cast(scale, t), x), n.spread(zeroPoint, x))
+}
+
+func dequantizeLinear(n *node) *ir.Value {
+	x, scale := n.in(0), n.in(1)
+	scale = n.Cast(scale, n.attrType("output_dtype", scale.DType))
+	return n.Apply(ir.Dequantize{}, x, n.spread(scale, x), n.spread(n.zeroPoint(2, x.DType), x))
+}
+
+func dynamicQuantizeLinear(n *node) []*ir.Value {
+	const steps = 255
+	x := n.in(0)
+	lowest := n.Clamp(n.Reduce(elem.ReduceMin, n.flat(x), 0), nil, n.Like(x, 0))
+	width := n.Sub(n.Relu(n.Reduce(elem.ReduceMax, n.flat(x), 0)), lowest)
+	scale := n.Select(n.is(width, elem.Equal, 0), n.Like(x, 1), n.over(width, steps))
+	zeroPoint := n.Apply(ir.Quantize{}, n.Unary(elem.Neg, lowest), scale, n.Number(dtype.U8, 0))
+	return []*ir.Value{n.Apply(ir.Quantize{}, x, scale, zeroPoint), scale, zeroPoint}
+}
+
+// perRow makes a parameter of the left operand of a product broadcast: a vector has a value for each row.
+func (im *importer) perRow(v *ir.Value) *ir.Value {
+	if v.Rank() == 1 {
+		return im.Unsqueeze(v, 1)
+	}
+	return v
+}
+
+// asMatrices calls product with vectors made into matrices, and takes the added axes out of its result.
+func (im *importer) asMatrices(a, b *ir.Value, product func(a, b *ir.Value) *ir.Value) *ir.Value {
+	switch {
+	case b.Rank() == 1:
+		return im.Squeeze(im.asMatrices(a, im.Unsqueeze(b, 1), product), -1)
+	case a.Rank() == 1:
+		return im.Squeeze(product(im.Unsqueeze(a, 0), b), -2)
+	}
+	return product(a, b)
+}
+
+// integerProduct returns (a - aZero)·(b - bZero) in i32. It multiplies the bytes as they are, and corrects the sums.
+func (im *importer) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
+	y := im.MatMulAs(dtype.I32, a, b)
+	sums := func(x *ir.Value, axis int) *ir.Value {
+		return im.ReduceKeeping(elem.ReduceSum, im.Cast(x, dtype.I32), axis)
+	}
+	less := func(y, u, v *ir.Value) *ir.Value { return im.Sub(y, im.Broadcast(im.Mul(u, v), y.Shape)) }
+	rowZero := im.Cast(im.perRow(aZero), dtype.I32)
+	if !im.isAll(aZero, 0) {
+		y = less(y, rowZero, sums(b, -2))
+	}
+	if !im.isAll(bZero, 0) {
+		y = less(y, im.Sub(sums(a, -1), im.Mul(rowZero, im.dimAs(dtype.I32, a.Size(-1)))), im.Cast(bZero, dtype.I32))
+	}
+	return y
+}
+
+func matMulInteger(n *node) *ir.Value {
+	return n.asMatrices(n.in(0), n.in(1), func(a, b *ir.Value) *ir.Value {
+		return n.integerProduct(a, n.zeroPoint(2, a.DType), b, n.zeroPoint(3, b.DType))
+	})
+}
+
+// requantize brings i32 sums with the scale aScale*bScale to the scale and zero point in inputs 6 and 7.
+func (n *node) requantize(sums, aScale, bScale *ir.Value) *ir.Value {
+	factor := n.Div(n.Mul(n.wide(aScale), n.wide(bScale)), n.wide(n.scalar(6)))
+	y := n.Mul(n.Cast(sums, factor.DType), n.Broadcast(factor, sums.Shape))
+	return n.Apply(ir.Quantize{}, y, n.Like(y, 1), n.scalar(7))
+}
+
+func qLinearMatMul(n *node) *ir.Value {
+	return n.asMatrices(n.in(0), n.in(3), func(a, b *ir.Value) *ir.Value {
+		return n.requantize(n.integerProduct(a, n.in(2), b, n.in(5)), n.perRow(n.in(1)), n.in(4))
+	})
+}
+
+// integerConv takes the zero points out first, because the padding must count as a real 0.
+func (n *node) integerConv(x, xZero, filters, filterZero *ir.Value) *ir.Value {
+	centred := func(v, zeroPoint *ir.Value) *ir.Value {
+		if v.DType.Size() != 1 || zeroPoint.DType != v.DType {
+			ir.Failf("%v must hold bytes, of the type of its zero point %v", v.Type, zeroPoint.Type)
+		}
+		if n.isAll(zeroPoint, 0) {
+			return v
+		}
+		return n.Sub(n.Cast(v, dtype.I16), n.Cast(zeroPoint, dtype.I16))
+	}
+	return n.convolve(centred(x, n.Reshape(xZero, nil)), centred(filters, n.perAxis(filterZero, filters, 0)), dtype.I32)
+}
+
+func convInteger(n *node) *ir.Value {
+	x, filters := n.atLeastRanked(0, 3), n.in(1)
+	return n.integerConv(x, n.zeroPoint(2, x.DType), filters, n.zeroPoint(3, filters.DType))
+}
+
+func qLinearConv(n *node) *ir.Value {
+	sums := n.withBias(n.integerConv(n.atLeastRanked(0, 3), n.in(2), n.in(3), n.in(5)), 8)
+	return n.requantize(sums, n.scalar(1), n.perAxis(n.in(4), sums, 1))
+}

@@ -1,0 +1,189 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/exec/variant"
+	"github.com/kn/kn/internal/onnx/onnxpb"
+	"github.com/kn/kn/shape"
+)
+
+// A settler decides, from an example of the inputs, what a graph cannot leave open: axes, ranks, ill-typed branches.
+type settler struct {
+	example variant.Example
+	origins variant.Origins
+	guards  []variant.Guard
+	// assumptions are guards on sizes that need no example, since nearly every run meets them.
+	assumptions []variant.Guard
+	assumed     map[ir.Condition]bool
+	// enforces makes the graph itself fail for inputs that would give other answers, since nobody tests its guards.
+	enforces bool
+}
+
+// Build returns the model's graph. If that depends on more than the example has, the error is a [variant.LackError].
+func (m *Model) Build(example variant.Example) (g *ir.Graph, kin variant.Kin, err error) {
+	im := m.newImporter(example)
+	im.enforces = true
+	err = ir.Try(im.importGraph)
+	if isLack(err) || err == nil && len(im.assumptions)+len(m.optional()) > 0 {
+		kin = variant.Kin{Family: m.family(im.Graph().Inputs), Guards: slices.Concat(im.guards, im.assumptions)}
+	}
+	return im.Graph(), kin, err
+}
+
+func (m *Model) family(inputs []ir.Port) *variant.Family {
+	var declared ir.Builder
+	for _, p := range inputs {
+		declared.Input(p.Name, p.Value.Type)
+	}
+	f := &variant.Family{Declared: declared.Graph(), Optional: m.optional(), Retain: m.retain}
+	for _, out := range m.proto.Graph.Outputs {
+		if !slices.ContainsFunc(f.Outputs, func(listed ir.Input) bool { return listed.Name == out.Name }) {
+			f.Outputs = append(f.Outputs, ir.Input{Name: out.Name, Type: statedType(out)})
+		}
+	}
+	f.Build = func(example variant.Example) (*ir.Graph, []variant.Guard, error) {
+		im := m.newImporter(example)
+		err := ir.Try(im.importGraph)
+		return im.Graph(), slices.Concat(im.guards, im.assumptions), err
+	}
+	return f
+}
+
+// statedType returns the zero Type for an annotation that is missing or makes no sense.
+func statedType(info onnxpb.ValueInfo) (t ir.Type) {
+	if info.Type == nil || ir.Try(func() { t = inputType(info, map[string]bool{}) }) != nil {
+		return ir.Type{}
+	}
+	return t
+}
+
+// noteInputs records the inputs of the graph, and makes sure that the example fits them.
+func (im *importer) noteInputs() {
+	im.origins = variant.Origins{
+		Inputs: map[*ir.Value]bool{}, Symbols: map[string]bool{}, Binds: map[string]*ir.Node{}, Limits: im.model.limits,
+	}
+	inputs := im.Graph().Inputs
+	for _, p := range inputs {
+		im.origins.Inputs[p.Value] = true
+		given, isGiven := im.example.Values[p.Name]
+		fits := given.DType == p.Value.DType && len(given.Dims) == p.Value.Rank()
+		for axis, size := range p.Value.Shape {
+			want, known := size.Int()
+			name, isSymbol := size.Name()
+			if isSymbol {
+				im.origins.Symbols[name] = true
+				want, known = im.example.Sizes[name]
+			}
+			if fits && !known {
+				im.example.Sizes[name] = given.Dims[axis]
+			}
+			fits = fits && (!known || given.Dims[axis] == want)
+		}
+		if isGiven && !fits {
+			ir.Failf("the value for input %q is %s, which does not fit %v or the other sizes",
+				p.Name, given.Describe(), p.Value.Type)
+		}
+	}
+	for name := range im.example.Values {
+		if !slices.ContainsFunc(inputs, func(p ir.Port) bool { return p.Name == name }) {
+			ir.Failf("a value is given for %q, which is not an input", name)
+		}
+	}
+	for name, n := range im.example.Sizes {
+		if !im.origins.Symbols[name] || n < 0 {
+			ir.Failf("the size %q is given as %d, but it is negative or no input has it", name, n)
+		}
+	}
+}
+
+// settle answers a question from the example, and guards the graph against other answers.
+func (im *importer) settle(v *ir.Value, q *variant.Question, what string) array.Array {
+	if lack := q.Lacks(im.example, what); lack != nil {
+		ir.Failf("%w", lack)
+	}
+	answer, err := q.Answer(im.example)
+	if errors.Is(err, variant.ErrTooLarge) {
+		unsupportedf("%s must follow from constants, sizes and small inputs, not from %v", what, err)
+	} else if err != nil {
+		ir.Failf("%s: %w", what, err)
+	}
+	if im.guards = append(im.guards, variant.Guard{Question: q, Want: answer}); im.enforces {
+		differs := im.Binary(elem.NotEqual, im.Conform(v, shape.FromInts(answer.Dims)), im.Const(answer))
+		changes := im.sizeOf(im.sumOf(differs), what)
+		im.Require(fmt.Sprintf("the number of changes in %s since the import", what), changes, ir.IsEqual, zero)
+	}
+	return answer
+}
+
+// assumeAtLeast reports whether the graph may be built as if a >= b, which is so in all but rare runs. Those get
+// another graph. It may not if the example says otherwise, or if the sizes depend on data.
+func (im *importer) assumeAtLeast(what string, a, b shape.Size) bool {
+	condition := ir.Condition{A: a, Relation: ir.IsAtLeast, B: b}
+	holds, asked := im.assumed[condition]
+	if !asked {
+		if q := variant.AskAtLeast(a, b, im.origins); q != nil && !b.AtLeast(a.Add(one)) {
+			holds = q.Lacks(im.example, what) != nil || ir.Must(q.Answer(im.example)).At(0).Int() != 0
+			im.assumptions = append(im.assumptions, variant.Guard{Question: q, Want: array.Of([]bool{holds})})
+		}
+		im.assumed[condition] = holds
+	}
+	if holds {
+		im.Require(what, a, ir.IsAtLeast, b)
+	}
+	return holds
+}
+
+// sumOf counts the true elements.
+func (im *importer) sumOf(mask *ir.Value) *ir.Value {
+	return im.Reduce(elem.ReduceSum, im.Cast(mask, dtype.I64), array.Axes(mask.Rank())...)
+}
+
+func (im *importer) contentsOf(v *ir.Value, what string) array.Array {
+	a, ok := im.constant(v)
+	if !ok {
+		q := variant.Ask(v, im.origins)
+		if q == nil {
+			unsupportedf("%s must follow from constants, sizes and small inputs, not from data", what)
+		}
+		a = im.settle(v, q, what)
+	}
+	im.allowList(what, a.Len())
+	return a
+}
+
+// askAboutSettings is [variant.Ask] for a value that could also be left to the run. It returns nil unless the inputs
+// that it depends on are a few integers, which are likely to be settings that seldom change.
+func (im *importer) askAboutSettings(v *ir.Value) *variant.Question {
+	const few = 8
+	q := variant.Ask(v, im.origins)
+	isData := func(input *ir.Value) bool {
+		count, fixed := input.Shape.Count().Int()
+		return input.DType.IsFloat() || !fixed || count > few
+	}
+	if q == nil || slices.ContainsFunc(q.Inputs, isData) {
+		return nil
+	}
+	return q
+}
+
+// isOne settles whether a size is 1, for an operator whose rank depends on that. One that depends on data is taken
+// not to be, and a run in which it is fails.
+func (im *importer) isOne(size shape.Size) bool {
+	test := im.is(im.Dim(size), elem.Equal, 1)
+	if a, ok := im.constant(test); ok {
+		return a.At(0).Int() != 0
+	}
+	if q := im.askAboutSettings(test); q != nil {
+		return im.settle(test, q, "whether the size "+size.String()+" is 1").At(0).Int() != 0
+	}
+	what := "kn cannot let data decide a rank, so the distance from 1 of the size " + size.String()
+	im.Require(what, size.Sub(one).Max(one.Sub(size)), ir.IsAtLeast, one)
+	return false
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/runtime/ref"
+)
+
+const f32, f16 = dtype.F32, dtype.F16
+
+func convolution(t dtype.Type, groups int) func(sketch) graph.Value {
+	return func(g sketch) graph.Value {
+		image := g.Permute(g.in(t, 2, 9, 10, 16), 0, 3, 1, 2)
+		return g.Relu(g.Conv(image, g.in(t, 16, 16/groups, 3, 3), graph.ConvOptions{Groups: groups, Padding: []int{1, 1}}))
+	}
+}
+
+// families has a small use of each kind of kernel, the plainest first.
+var families = []workload{
+	{name: "map", build: func(g sketch) graph.Value { return g.Add(g.Gelu(g.in(f32, 9, 100)), g.in(f32, 100)) }},
+	{name: "transpose", build: func(g sketch) graph.Value { return g.Transpose(g.in(f32, 70, 90)) }},
+	{name: "gather", build: func(g sketch) graph.Value { return g.Gather(g.in(f32, 9, 8), g.in(dtype.I64, 5), 0) }},
+	{name: "reduction", build: func(g sketch) graph.Value { return g.ReduceSum(g.in(f32, 3, 5000), 1) }},
+	{name: "cumulative sum", build: func(g sketch) graph.Value { return g.CumSum(g.in(f32, 3, 70), 1) }},
+	{name: "softmax", build: func(g sketch) graph.Value { return g.Softmax(g.in(f32, 3, 1000), 1) }},
+	{name: "layer norm", build: func(g sketch) graph.Value { return g.LayerNorm(g.in(f32, 9, 384), graph.LayerNormOptions{}) }},
+	{name: "sort", build: func(g sketch) graph.Value { sorted, _ := g.Sort(g.in(f32, 3, 70), 1); return sorted }},
+	{name: "scatter", build: func(g sketch) graph.Value {
+		return g.Scatter(g.in(f32, 9, 4), g.in(dtype.I64, 20), g.in(f32, 20, 4), graph.ScatterOptions{})
+	}},
+	{name: "pool", build: func(g sketch) graph.Value {
+		return g.MaxPool(g.in(f32, 1, 8, 9, 9), graph.PoolOptions{Kernel: []int{3, 3}})
+	}},
+	{name: "depthwise convolution", build: convolution(f32, 16)},
+	{name: "matrix by vector", build: matMul(f32, 1, 600, 100)},
+	{name: "matmul i32", build: matMul(dtype.I32, 70, 40, 72)},
+	{name: "matmul f32", build: matMul(f32, 130, 200, 136)},
+	{name: "matmul tf32", build: matMul(f32, 130, 200, 136), tf32: true},
+	{name: "matmul f16", build: matMul(f16, 130, 200, 136)},
+	{name: "convolution f32", build: convolution(f32, 1)},
+	{name: "convolution f16", build: convolution(f16, 1)},
+	{name: "attention of one query", build: attention(f32, 2, 1, 300, 64)},
+	{name: "attention f32", build: attention(f32, 2, 70, 150, 32)},
+	{name: "attention f16", build: attention(f16, 2, 70, 150, 64)},
+}
+
+// classifier has enough runs to launch its kernels, to capture a graph, and to replay it.
+var classifier = workload{name: "a whole model", reruns: 2, build: func(g sketch) graph.Value {
+	image := g.MaxPool(convolution(f32, 1)(g), graph.PoolOptions{Kernel: []int{3, 3}})
+	features := g.LayerNorm(g.ReduceMean(image, 2, 3), graph.LayerNormOptions{})
+	return g.Softmax(g.MatMul(features, g.in(f32, 16, 10)), 1)
+}}
+
+func checkFirst(device driver.Driver) error {
+	devices, err := device.Devices()
+	if err != nil {
+		return err
+	}
+	report(fmt.Sprintf("the driver (CUDA %d) opens %+v", device.Version(), devices[0]), 0, engine.CheckDevice(devices[0]))
+	for _, w := range families {
+		report(w.name, 0, w.check(device, ref.New()))
+	}
+	report(classifier.name, 0, classifier.check(device, ref.New()))
+	return nil
+}
