@@ -11,7 +11,6 @@ import (
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/pool"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/tensor"
@@ -23,7 +22,7 @@ type Tensors = map[string]*tensor.Tensor
 // Model is a compiled graph. Any number of goroutines may use one at once: they share its weights.
 type Model struct {
 	inputs, optional, outputs []Port
-	arguments                 pool.Free[arguments]
+	arguments                 backend.Pool[arguments]
 
 	inUse      sync.RWMutex // held for reading by runs, so that Close waits for them
 	executable executable   // nil once closed

@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/kn/kn/internal/core/trace"
+	"github.com/kn/kn/internal/core/backend"
 )
 
 // Profile says where the time of a run goes.
@@ -19,7 +19,7 @@ type Profile struct {
 	// Kernels are in the order in which they first ran.
 	Kernels []KernelProfile
 
-	lastRun []trace.Event
+	lastRun []backend.TraceEvent
 }
 
 // KernelProfile is what one kernel does in a run.
@@ -48,12 +48,12 @@ func (m *Model) Profile(ctx context.Context, inputs Tensors, runs int) (*Profile
 	if err := m.RunInto(ctx, inputs, outputs); err != nil {
 		return nil, err
 	}
-	var log trace.Log
+	var log backend.Trace
 	var p Profile
 	places, times := map[any]int{}, [][]time.Duration{}
 	for run := range runs {
 		log.Events = log.Events[:0]
-		if err := m.RunInto(trace.With(ctx, &log), inputs, outputs); err != nil {
+		if err := m.RunInto(backend.WithTrace(ctx, &log), inputs, outputs); err != nil {
 			return nil, err
 		}
 		for _, e := range log.Events {

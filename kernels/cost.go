@@ -4,16 +4,16 @@ import (
 	"strings"
 
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/shape"
 )
 
 // Event describes a launch of a step, apart from its times. It fails with ir.Failf.
-func (p *Placement) Event(s *Step) trace.Event {
+func (p *Placement) Event(s *Step) backend.TraceEvent {
 	out := p.Resolve(s.Out)
 	name, _, _ := strings.Cut(s.String(), " ")
-	e := trace.Event{Kernel: s, Name: name + " " + out.Describe(), Source: s.Source}
+	e := backend.TraceEvent{Kernel: s, Name: name + " " + out.Describe(), Source: s.Source}
 	for _, v := range s.Views() {
 		e.Bytes += distinctBytes(p.Resolve(v))
 	}

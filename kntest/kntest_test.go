@@ -56,7 +56,7 @@ type planted struct {
 
 func (p planted) option() kntest.Option {
 	p.Engine = backend.EngineOf(ref.New())
-	return kntest.WithBackends(backend.New(p))
+	return kntest.WithBackends(backend.New[kn.Backend](p))
 }
 
 func (planted) Name() string { return "planted" }

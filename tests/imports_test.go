@@ -17,26 +17,51 @@ import (
 
 const module = "github.com/kn/kn"
 
-// layers is the way of the data. A package may import those of earlier layers, and its own layer's.
-// A folder that is not listed belongs to the nearest one above it that is.
-var layers = [][]string{
-	{"limits"}, {"dtype"}, {"shape"}, {"tensor"}, {"shard"}, {"internal/onnx/onnxpb"}, {"tensorio", "imageio"},
-	{"internal/core/ir"}, {"graph"}, {"runtime"}, {"internal/core/backend"}, {"runtime/ref"}, {"optimizer"}, {"autodiff", "sparse"},
-	{"onnx"}, {"kernels"}, {"kernels/simd"}, {"kernels/ptx"}, {"runtime/cpu"}, {"runtime/cuda"}, {"internal/exec"},
-	{"."}, {"kntest"}, {"cmd"}, {"tests", "examples", "docs"}, {"bench"},
-}
+// layers has every package, in the way of the data. Each may import only those on earlier lines.
+var layers = []string{
+	// The vocabulary, and the core.
+	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile",
+	"internal/core/guard internal/core/elem",
+	"internal/core/array",
+	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files",
+	"graph internal/core/backend shard tensorio imageio",
+	"runtime internal/feed",
 
-// layerOf returns -1 for a helper under internal, which sits wherever its imports allow.
-func layerOf(t *testing.T, pkg string) int {
-	for dir := pkg; dir != "internal"; dir = path.Dir(dir) {
-		if dir == "." && pkg != "." {
-			t.Fatalf("package %s has no layer: add it to the list", pkg)
-		}
-		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) }); i >= 0 {
-			return i
-		}
-	}
-	return -1
+	// The compiler.
+	"runtime/ref",
+	"internal/exec/variant autodiff sparse",
+	"internal/onnx/outline",
+	"internal/onnx/importer",
+	"onnx",
+	"optimizer",
+
+	// The backends.
+	"kernels kernels/simd/internal/winograd kernels/ptx/asm internal/cuda/driver",
+	"kernels/simd kernels/simd/internal/gen kernels/ptx/calc internal/cuda/libcuda",
+	"runtime/cpu kernels/ptx",
+	"internal/cuda/engine",
+	"runtime/cuda",
+
+	// The front door, and what is built on it.
+	"internal/exec",
+	".",
+	"internal/verify/compare internal/verify/diverge internal/verify/measure",
+	"internal/verify/cases kntest",
+	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
+	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
+	"cmd/kncli",
+	"examples/arrays examples/decode examples/embed examples/gcn examples/graph examples/server examples/shard examples/train",
+
+	// What only tests and tools use.
+	"internal/testing/needs internal/testing/property internal/testing/onnxtest internal/testing/divergetest",
+	"internal/testing/casetest internal/testing/toolkit internal/testing/oneshot internal/testing/packs",
+	"internal/testing/isacheck internal/testing/emulator/syntax cmd/kncli/internal/sample/sampletest",
+	"internal/testing/emulator/alu",
+	"internal/testing/emulator/machine",
+	"internal/testing/emulator",
+	"internal/testing/cudatest",
+	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak",
+	"tests bench bench/sparse examples/embed/generate",
 }
 
 // readImports returns what each package imports under any build tags, leaving out its tests.
@@ -60,12 +85,14 @@ func readImports(t *testing.T) map[string][]string {
 		if err != nil {
 			return err
 		}
+		pkg := path.Dir(name)
+		imports[pkg] = slices.Clip(imports[pkg]) // a package may import nothing
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
 			if rest, ours := strings.CutPrefix(imported, module); ours {
 				imported = "./" + path.Clean("."+rest)
 			}
-			imports[path.Dir(name)] = append(imports[path.Dir(name)], imported)
+			imports[pkg] = append(imports[pkg], imported)
 		}
 		return nil
 	})
@@ -88,18 +115,27 @@ func reach(imports map[string][]string, pkg string) []string {
 }
 
 func TestImportsFlowOneWay(t *testing.T) {
-	imports := readImports(t)
+	imports, layerOf := readImports(t), map[string]int{}
+	for i, layer := range layers {
+		for _, pkg := range strings.Fields(layer) {
+			if _, exists := imports[pkg]; !exists {
+				t.Errorf("there is no package %s", pkg)
+			}
+			layerOf[pkg] = i
+		}
+	}
 	if !slices.Contains(reach(imports, "."), "./internal/core/elem") {
 		t.Fatal("the imports were not read")
 	}
-	for pkg := range imports {
-		own := layerOf(t, pkg)
-		if own < 0 || strings.HasSuffix(pkg, "test") && strings.HasPrefix(pkg, "internal/") {
+	for pkg, imported := range imports {
+		own, isKnown := layerOf[pkg]
+		if !isKnown {
+			t.Errorf("package %s has no layer: add it to the table", pkg)
 			continue
 		}
-		for _, imported := range reach(imports, pkg) {
-			if other, ours := strings.CutPrefix(imported, "./"); ours && layerOf(t, other) > own {
-				t.Errorf("%s depends on %s, which comes after it", pkg, other)
+		for _, name := range imported {
+			if other, ours := strings.CutPrefix(name, "./"); ours && layerOf[other] >= own {
+				t.Errorf("%s imports %s, which does not come before it", pkg, other)
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/core/trace"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/limits"
@@ -216,8 +216,8 @@ func TestATokenWritesOnlyItsOwnRows(t *testing.T) {
 		t.Errorf("a token allocates %d bytes: %v", each, err)
 	}
 
-	var log trace.Log
-	err = s.RunInto(trace.With(t.Context(), &log), token, out)
+	var log backend.Trace
+	err = s.RunInto(backend.WithTrace(t.Context(), &log), token, out)
 	copied := 0.0
 	for _, e := range log.Events {
 		if strings.HasPrefix(e.Name, "copy") {

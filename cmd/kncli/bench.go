@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/internal/verify/measure"
@@ -185,7 +185,7 @@ func profiled(ctx context.Context, path string, body func() error) error {
 	if pprof.StopCPUProfile(); err != nil {
 		return err
 	}
-	return save.File(ctx, path, func(w io.Writer) error {
+	return atomicfile.SaveFile(ctx, path, func(w io.Writer) error {
 		_, err := profile.WriteTo(w)
 		return err
 	})
@@ -199,5 +199,5 @@ func checkOptionalFile(path string) error {
 	case toStdout:
 		return errors.New("- is not a file, and stdout has the report: give a path")
 	}
-	return save.CheckFile(path)
+	return atomicfile.CheckFile(path)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/cmd/kncli/internal/inspect"
 	"github.com/kn/kn/cmd/kncli/internal/sample"
-	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/cuda/engine"
 )
 
@@ -125,7 +125,7 @@ func (f *inspectFlags) run(command *cobra.Command, args []string) error {
 		} else if f.path == "" {
 			return write(command.OutOrStdout())
 		}
-		return save.File(command.Context(), f.path, write)
+		return atomicfile.SaveFile(command.Context(), f.path, write)
 	}
 	if f.ptx {
 		modules, err := inspect.Kernels(model, engine.Listing())

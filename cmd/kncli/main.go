@@ -20,7 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/cmd/kncli/internal/progress"
-	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/printable"
 )
 
@@ -48,7 +48,7 @@ func main() {
 	p := newProgram(os.Stdin, os.Stdout, os.Stderr)
 	context.AfterFunc(ctx, func() {
 		time.Sleep(interruptGrace)
-		save.Finish()
+		atomicfile.Finish()
 		os.Exit(p.interrupted())
 	})
 	os.Exit(p.execute(ctx, os.Args[1:]))

@@ -15,7 +15,6 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/atomicfile"
-	"github.com/kn/kn/internal/atomicfile/save"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/tensor"
@@ -76,9 +75,9 @@ func (f *outputFlags) checkPath() error {
 	case f.path == "" || f.path == toStdout:
 		return nil
 	case f.folder:
-		return save.CheckFolder(f.path, nil)
+		return atomicfile.CheckFolder(f.path, nil)
 	}
-	return save.CheckFile(f.path)
+	return atomicfile.CheckFile(f.path)
 }
 
 // checkRoom finds the rest before the run.
@@ -101,16 +100,16 @@ func (f *outputFlags) checkRoom(ports []kn.Port) error {
 		}
 	}
 	if f.folder {
-		return save.CheckFolder(f.path, f.entries(names, nil))
+		return atomicfile.CheckFolder(f.path, f.entries(names, nil))
 	}
 	return nil
 }
 
 // entries are numbered, so that a name from the model has no say in a path.
-func (f *outputFlags) entries(names []string, outputs kn.Tensors) []save.Entry {
-	entries := make([]save.Entry, len(names))
+func (f *outputFlags) entries(names []string, outputs kn.Tensors) []atomicfile.Entry {
+	entries := make([]atomicfile.Entry, len(names))
 	for k, name := range names {
-		entries[k] = save.Entry{
+		entries[k] = atomicfile.Entry{
 			Name:  fmt.Sprintf("output_%d.%s", k, f.format),
 			Write: func(w io.Writer) error { return tensorio.Write(w, f.format, outputs[name], name) },
 		}
@@ -126,9 +125,9 @@ func (f *outputFlags) write(command *cobra.Command, names []string, outputs kn.T
 	defer working(command, "writing %s", f.path)()
 	entries := f.entries(names, outputs)
 	if f.folder {
-		err = save.Folder(command.Context(), f.path, entries)
+		err = atomicfile.SaveFolder(command.Context(), f.path, entries)
 	} else {
-		err = save.File(command.Context(), f.path, writeAll)
+		err = atomicfile.SaveFile(command.Context(), f.path, writeAll)
 	}
 	if err != nil {
 		return err

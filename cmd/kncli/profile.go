@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/atomicfile"
 )
 
 type profileFlags struct {
@@ -62,5 +62,5 @@ func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Ba
 	if fmt.Fprint(command.OutOrStdout(), profile); f.trace == "" {
 		return nil
 	}
-	return save.File(command.Context(), f.trace, profile.WriteTrace)
+	return atomicfile.SaveFile(command.Context(), f.trace, profile.WriteTrace)
 }

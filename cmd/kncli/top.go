@@ -10,7 +10,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/core/printable"
-	"github.com/kn/kn/internal/feed/ranking"
+	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/tensor"
 )
 
@@ -44,7 +44,7 @@ func (f *topFlags) check(command *cobra.Command) error {
 
 func (f *topFlags) readLabels(command *cobra.Command) (err error) {
 	if f.labelsFile != "" {
-		if f.labels, err = ranking.ReadLabels(f.labelsFile, boundsOf(command)); err != nil {
+		if f.labels, err = feed.ReadLabels(f.labelsFile, boundsOf(command)); err != nil {
 			return fmt.Errorf("--labels: %w", err)
 		}
 	}
@@ -54,9 +54,9 @@ func (f *topFlags) readLabels(command *cobra.Command) (err error) {
 // ranks reports whether an output holds the scores that were asked for.
 func (f *topFlags) ranks(output *tensor.Tensor) bool {
 	if f.labels != nil {
-		return ranking.Classes(output) == len(f.labels)
+		return feed.Classes(output) == len(f.labels)
 	}
-	return f.count > 0 && ranking.Classes(output) > 1
+	return f.count > 0 && feed.Classes(output) > 1
 }
 
 // checkFit returns an error if scores were asked for, but no output holds them.
@@ -67,7 +67,7 @@ func (f *topFlags) checkFit(names []string, outputs kn.Tensors) error {
 			return nil
 		}
 		counts = append(counts, fmt.Sprintf("output %q (%s) scores %d",
-			name, describe(outputs[name]), ranking.Classes(outputs[name])))
+			name, describe(outputs[name]), feed.Classes(outputs[name])))
 	}
 	if f.labels != nil {
 		return fmt.Errorf("%s names %d classes, not counting empty lines, but %s",
@@ -85,7 +85,7 @@ func (f *topFlags) print(stdout io.Writer, names []string, outputs kn.Tensors) e
 			continue
 		}
 		fmt.Fprintf(stdout, "%s: %s\n", printable.Text(name), describe(output))
-		if err := ranking.Print(stdout, output, f.count, f.labels); err != nil {
+		if err := feed.PrintRanking(stdout, output, f.count, f.labels); err != nil {
 			return err
 		}
 	}

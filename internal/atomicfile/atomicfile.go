@@ -1,4 +1,5 @@
-// Package atomicfile writes files whole or not at all.
+// Package atomicfile writes files whole or not at all. [SaveFile] and [SaveFolder] are for a command: neither an error
+// nor Ctrl-C leaves a part of its files, or a temporary one.
 package atomicfile
 
 import (

@@ -8,7 +8,6 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/guard"
-	"github.com/kn/kn/internal/core/pace"
 	"github.com/kn/kn/shape"
 )
 
@@ -102,10 +101,10 @@ func (f *frame) copyInputs(inputs []array.Array) error {
 		case in.IsDense():
 			err = f.workspace.Copy(f.ctx, memory, backend.OnHost(in.Bytes()))
 		case f.owner.Device == nil:
-			err = pace.Copy(f.ctx, array.Over(in.DType, memory.Bytes(), in.Dims...), in)
+			err = array.CopyContext(f.ctx, array.Over(in.DType, memory.Bytes(), in.Dims...), in)
 		default:
 			err = f.throughDense(in, func(dense array.Array) error {
-				return cmp.Or(pace.Copy(f.ctx, dense, in), f.workspace.Copy(f.ctx, memory, backend.OnHost(dense.Bytes())))
+				return cmp.Or(array.CopyContext(f.ctx, dense, in), f.workspace.Copy(f.ctx, memory, backend.OnHost(dense.Bytes())))
 			})
 		}
 		if err != nil {
@@ -123,7 +122,7 @@ func (f *frame) throughDense(like array.Array, use func(dense array.Array) error
 		return err
 	}
 	defer f.workspace.Discard(size)
-	dense, err := pace.New(f.ctx, like.DType, like.Dims...)
+	dense, err := array.NewContext(f.ctx, like.DType, like.Dims...)
 	if err != nil {
 		return err
 	}
@@ -169,7 +168,7 @@ func (f *frame) canOverwrite(input, output int) bool {
 func (f *frame) prepareOutput(i int, dims []int) (err error) {
 	switch out, want := f.results[i], f.signature.outputs[i]; {
 	case !out.DType.Valid():
-		f.results[i], err = pace.New(f.ctx, want.DType, dims...)
+		f.results[i], err = array.NewContext(f.ctx, want.DType, dims...)
 	case out.DType != want.DType || !slices.Equal(out.Dims, dims):
 		return backend.BadInputf("output %q must be %v%v, but is %s",
 			want.name, want.DType, shape.FromInts(dims), out.Describe())
@@ -232,13 +231,13 @@ func (f *frame) deliver(output int) error {
 	case out.IsDense():
 		return f.copyRows(backend.OnHost(out.Bytes()), v.data, from, out.DType.Size())
 	case f.owner.Device == nil && carry == nil:
-		return pace.Copy(f.ctx, out, array.Over(out.DType, v.data.Bytes(), v.dims...))
+		return array.CopyContext(f.ctx, out, array.Over(out.DType, v.data.Bytes(), v.dims...))
 	}
 	return f.throughDense(out, func(dense array.Array) error {
 		err := f.copyRows(backend.OnHost(dense.Bytes()), v.data, from, out.DType.Size())
 		if err = cmp.Or(f.workspace.Wait(), err); err != nil {
 			return err
 		}
-		return pace.Copy(f.ctx, out, dense)
+		return array.CopyContext(f.ctx, out, dense)
 	})
 }

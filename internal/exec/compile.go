@@ -33,7 +33,7 @@ type compiler struct {
 func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
 	return &compiler{
-		target:     backend.New(steer(options, int(e.owner.Limits.Set().MemoryBytes))),
+		target:     backend.New[runtime.Backend](steer(options, int(e.owner.Limits.Set().MemoryBytes))),
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 		spacings: map[*ir.Value]ir.Spaced{},

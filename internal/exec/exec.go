@@ -15,7 +15,6 @@ import (
 	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/pool"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
@@ -47,7 +46,7 @@ type Executable struct {
 	uses      []slotUse // by slot
 	growing   []growing
 	sizes     sizeTable
-	frames    pool.Free[frame]
+	frames    backend.Pool[frame]
 
 	owner      *backend.Owner
 	unforeseen atomic.Int64 // the bytes that data has lately added to the forecast of a run

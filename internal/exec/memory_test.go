@@ -42,7 +42,7 @@ type slowBound struct {
 
 func newSlow() (*slow, kn.Option) {
 	s := &slow{Engine: backend.EngineOf(cpu.New(cpu.WithThreads(1)))}
-	return s, kn.WithBackend(backend.New(s))
+	return s, kn.WithBackend(backend.New[kn.Backend](s))
 }
 
 func (s *slow) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {

@@ -54,7 +54,7 @@ func New(options ...Option) *runtime.Backend {
 		e.team = newTeam(e.threads)
 		e.simd, e.err = simd.Select()
 	}
-	return backend.New(e)
+	return backend.New[runtime.Backend](e)
 }
 
 type engine struct {

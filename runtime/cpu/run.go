@@ -7,7 +7,6 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
@@ -64,7 +63,7 @@ func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [
 	r.placement, r.inputs, r.outputs, r.ctx = b.placement, inputs, outputs, ctx
 	b.team.running.Add(1)
 	defer b.team.running.Add(-1)
-	if log := trace.From(ctx); log != nil {
+	if log := backend.TraceOf(ctx); log != nil {
 		return b.runTraced(r, log)
 	}
 	for t := range b.tasks {

@@ -3,19 +3,19 @@ package cpu
 import (
 	"time"
 
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/kernels"
 )
 
 // runTraced runs the tasks and logs each step. It describes them afterwards, so as not to disturb the caches between.
-func (b *bound) runTraced(r *run, log *trace.Log) error {
+func (b *bound) runTraced(r *run, log *backend.Trace) error {
 	first := len(log.Events)
 	var step *kernels.Step
 	for t := range b.tasks {
 		if t.step != step {
 			step = t.step
-			log.Events = append(log.Events, trace.Event{Start: time.Now()})
+			log.Events = append(log.Events, backend.TraceEvent{Start: time.Now()})
 		}
 		if err := b.runTask(t, r); err != nil {
 			return err

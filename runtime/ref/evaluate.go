@@ -8,7 +8,6 @@ import (
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/pace"
 )
 
 // An evaluator computes single primitives. It fails with ir.Failf.
@@ -36,12 +35,12 @@ func (e *evaluator) spend(elements int) {
 }
 
 func (e *evaluator) allocate(t dtype.Type, dims []int) array.Array {
-	return ir.Must(pace.New(e.ctx, t, dims...))
+	return ir.Must(array.NewContext(e.ctx, t, dims...))
 }
 
 func (e *evaluator) copy(dst, src array.Array) {
 	e.spend(dst.Len())
-	ir.Must(0, pace.Copy(e.ctx, dst, src))
+	ir.Must(0, array.CopyContext(e.ctx, dst, src))
 }
 
 // convert returns the elements of a, densely and as type t. They may share its memory.
@@ -120,7 +119,7 @@ func (e *evaluator) evaluate(op ir.Op, result ir.Type, args []array.Array) array
 // elementwise goes slab by slab, so that a broadcast operand is never written out whole.
 func (e *evaluator) elementwise(op ir.Elementwise, out array.Array, args []array.Array) {
 	arrays := append([]array.Array{out}, args...)
-	ir.Must(0, pace.Slabs(e.ctx, slab, arrays, func(parts []array.Array) { mapSlab(op, parts[0], parts[1:]) }))
+	ir.Must(0, array.Slabs(e.ctx, slab, arrays, func(parts []array.Array) { mapSlab(op, parts[0], parts[1:]) }))
 }
 
 func mapSlab(op ir.Elementwise, out array.Array, args []array.Array) {

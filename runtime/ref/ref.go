@@ -15,7 +15,7 @@ import (
 )
 
 // New returns the reference backend, for kn.WithBackend. It holds nothing that needs closing.
-func New() *runtime.Backend { return backend.New(engine{}) }
+func New() *runtime.Backend { return backend.New[runtime.Backend](engine{}) }
 
 type engine struct{}
 

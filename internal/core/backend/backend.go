@@ -8,8 +8,6 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/opaque"
-	"github.com/kn/kn/runtime"
 )
 
 // Target tells the optimizer what a backend has kernels for.
@@ -40,7 +38,7 @@ type Target struct {
 	MayFold func(bytes int) bool
 }
 
-// An Engine is the working part of a [runtime.Backend]. It is safe for concurrent use, as is all that it returns.
+// An Engine is the working part of a runtime.Backend. It is safe for concurrent use, as is all that it returns.
 type Engine interface {
 	Name() string
 	Target() Target
@@ -86,11 +84,18 @@ type Evaluator interface {
 	Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (array.Array, error)
 }
 
-// New wraps an engine for users.
-func New(e Engine) *runtime.Backend { return (*runtime.Backend)(opaque.Wrap(e)) }
+// A Handle is what runtime.Backend is defined from, so that the engine can reach inside while users cannot.
+type Handle handle
+
+type handle = struct{ engine Engine }
+
+// New wraps an engine for users. B is runtime.Backend.
+func New[B ~handle](e Engine) *B { return &B{e} }
 
 // EngineOf returns the engine of b, or nil if b is nil or zero.
-func EngineOf(b *runtime.Backend) Engine {
-	engine, _ := (*opaque.Backend)(b).Engine().(Engine)
-	return engine
+func EngineOf[B ~handle](b *B) Engine {
+	if b == nil {
+		return nil
+	}
+	return handle(*b).engine
 }

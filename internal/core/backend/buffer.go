@@ -4,7 +4,7 @@ import (
 	"context"
 	"unsafe"
 
-	"github.com/kn/kn/internal/core/pace"
+	"github.com/kn/kn/internal/core/array"
 )
 
 // A Buffer is a run of bytes, in the host's memory or on a device. The zero Buffer is empty.
@@ -59,7 +59,7 @@ type Device interface {
 // Copy copies all of src to the start of dst, as [Device.Copy] does.
 func (w *Workspace) Copy(ctx context.Context, dst, src Buffer) error {
 	if dst.address == 0 && src.address == 0 || src.Len() == 0 {
-		return pace.CopyBytes(ctx, dst.host, src.host)
+		return array.CopyBytesContext(ctx, dst.host, src.host)
 	}
 	return w.owner.Device.Copy(w, dst.Slice(0, src.Len()), src)
 }
@@ -76,7 +76,7 @@ func (w *Workspace) allocate(ctx context.Context, size int) (Buffer, error) {
 	if w.owner.Device != nil {
 		return w.owner.Device.Allocate(w, size)
 	}
-	bytes, err := pace.Allocate(ctx, size)
+	bytes, err := array.AllocateContext(ctx, size)
 	return OnHost(bytes), err
 }
 

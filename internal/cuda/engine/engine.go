@@ -70,7 +70,7 @@ func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, erro
 	e.pinned, _ = context.(driver.PinnedMemory)
 	e.graphs, _ = context.(driver.Graphs)
 	e.modules.free, e.weights.free = context.UnloadModule, context.Free
-	return backend.New(e), nil
+	return backend.New[runtime.Backend](e), nil
 }
 
 type engine struct {

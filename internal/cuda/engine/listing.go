@@ -16,7 +16,7 @@ var listedDevice = ptx.Options{Multiprocessors: 108, SharedBytes: 163 << 10}
 
 // Listing returns a backend that needs no driver and cannot run anything. A model compiled for it describes each step
 // by the PTX that a GPU would be given, under a comment that names the step.
-func Listing() *runtime.Backend { return backend.New(lister{}) }
+func Listing() *runtime.Backend { return backend.New[runtime.Backend](lister{}) }
 
 type lister struct{}
 

@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/trace"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels"
 )
 
 // launchTimed launches the steps with an event between each two, and logs the device's time for each.
 // It describes them afterwards, so that the device does not wait for the host meanwhile.
-func (l *lane) launchTimed(ctx context.Context, b *bound, log *trace.Log) (err error) {
+func (l *lane) launchTimed(ctx context.Context, b *bound, log *backend.Trace) (err error) {
 	device, stream, steps := l.engine.device, l.stream, b.launchesByStep()
 	marks := make([]driver.Event, len(steps)+1)
 	for i := range marks {
@@ -35,7 +35,7 @@ func (l *lane) launchTimed(ctx context.Context, b *bound, log *trace.Log) (err e
 	}
 	placement := kernels.Placement{Sizes: b.sizes.Fork()}
 	for i, launches := range steps {
-		var e trace.Event
+		var e backend.TraceEvent
 		if err := ir.Try(func() { e = placement.Event(b.program.plan.Steps[launches[0].step]) }); err != nil {
 			return err
 		}

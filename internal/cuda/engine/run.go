@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/trace"
 )
 
 // mostUninterrupted is the work, in multiply-adds, that a run which can be cancelled queues before it waits for the
@@ -33,7 +32,7 @@ func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [
 			l.bases = append(l.bases, port.Address())
 		}
 	}
-	if log := trace.From(ctx); log != nil {
+	if log := backend.TraceOf(ctx); log != nil {
 		return l.launchTimed(ctx, b, log)
 	}
 	if mayStop := ctx.Done() != nil && b.work > mostUninterrupted; !mayStop {

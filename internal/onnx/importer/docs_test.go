@@ -48,6 +48,6 @@ func TestManualIsCurrent(t *testing.T) {
 		}
 	}
 	if string(must(os.ReadFile(path))(t)) != text.String() {
-		t.Error("docs/operators.md is out of date: run go generate ./onnx/...")
+		t.Error("docs/operators.md is out of date: run go generate ./internal/onnx/...")
 	}
 }

@@ -21,7 +21,7 @@ type planted struct {
 
 // Over returns a backend that gives an engine each graph with a fault in it.
 func Over(engine backend.Engine, fault Fault) *runtime.Backend {
-	return backend.New(planted{engine, fault})
+	return backend.New[runtime.Backend](planted{engine, fault})
 }
 
 // Planted returns the reference with a fault.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/atomicfile/save"
+	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/tensorio"
 )
 
@@ -76,10 +76,10 @@ func read(dataSet, role string, names, optional []string, options ...tensorio.Op
 // WriteInputs writes the named tensors, in order, to the files input_K.pb. It makes dir if need be.
 // No file is put in place until all have been written.
 func WriteInputs(ctx context.Context, dir string, names []string, tensors kn.Tensors) error {
-	entries := make([]save.Entry, len(names))
+	entries := make([]atomicfile.Entry, len(names))
 	for k, name := range names {
 		write := func(w io.Writer) error { return tensorio.Write(w, tensorio.PB, tensors[name], name) }
-		entries[k] = save.Entry{Name: fmt.Sprintf("input_%d.pb", k), Write: write}
+		entries[k] = atomicfile.Entry{Name: fmt.Sprintf("input_%d.pb", k), Write: write}
 	}
-	return save.Folder(ctx, dir, entries)
+	return atomicfile.SaveFolder(ctx, dir, entries)
 }

@@ -51,7 +51,7 @@ func (optimizing) Target() backend.Target {
 func (on Target) With(g *graph.Graph, use func(*kn.Model) error, options ...kn.Option) error {
 	b := on.Backend
 	if engine := backend.EngineOf(b); on.Optimized && engine != nil && engine.Target().OnlyLower {
-		b = backend.New(optimizing{engine})
+		b = backend.New[kn.Backend](optimizing{engine})
 	}
 	options = append(slices.Clip(options), kn.WithBackend(b))
 	if !on.Optimized {

@@ -11,6 +11,7 @@ import (
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/verify/diverge"
+	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
 )
 
@@ -30,7 +31,7 @@ type jittery struct {
 // lies next to a step crosses it in one of the two.
 func jitteryTarget(round int) diverge.Target {
 	engine := jittery{backend.EngineOf(diverge.Reference.Backend), uint64(round / 2), float64(1 - 2*(round%2))}
-	return diverge.Target{Backend: backend.New(engine)}
+	return diverge.Target{Backend: backend.New[runtime.Backend](engine)}
 }
 
 func (e jittery) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {

@@ -86,7 +86,7 @@ func givenText(m *sample.Model) string {
 // If binding fails, that becomes the model's refusal.
 func compile(m *sample.Model, binds bool, use func(exec.Routine)) error {
 	engine := recorder{backend.EngineOf(cpu.New(cpu.WithThreads(1)))}
-	executable, err := exec.Compile(m.Graph, exec.Options{Backend: backend.New(engine), Limits: m.Limits})
+	executable, err := exec.Compile(m.Graph, exec.Options{Backend: backend.New[kn.Backend](engine), Limits: m.Limits})
 	if err != nil {
 		return err
 	}

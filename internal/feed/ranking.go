@@ -1,5 +1,4 @@
-// Package ranking shows the classes that a model scores highest.
-package ranking
+package feed
 
 import (
 	"bufio"
@@ -36,9 +35,9 @@ func Classes(scores *tensor.Tensor) int {
 	return dims[classAxis(dims)]
 }
 
-// Print writes the position and score of the best k classes in each row, with their labels if there is one for each.
+// PrintRanking writes the position and score of the best k classes in each row, with their labels if there is one for each.
 // Of equal scores the first wins. NaN comes last.
-func Print(w io.Writer, scores *tensor.Tensor, k int, labels []string) error {
+func PrintRanking(w io.Writer, scores *tensor.Tensor, k int, labels []string) error {
 	all, err := (*array.Handle)(scores).Unwrap()
 	if err != nil {
 		return err

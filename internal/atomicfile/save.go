@@ -1,5 +1,4 @@
-// Package save writes a command's files so that neither an error nor Ctrl-C leaves a part of them, or a temporary file.
-package save
+package atomicfile
 
 import (
 	"cmp"
@@ -11,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-
-	"github.com/kn/kn/internal/atomicfile"
 )
 
 // untidy is read-locked while there are temporary files.
@@ -22,9 +19,9 @@ var untidy sync.RWMutex
 // It is prompt once the writers' contexts are done.
 func Finish() { untidy.Lock() }
 
-// File replaces one file with what write writes, unless ctx is done first.
-func File(ctx context.Context, path string, write func(io.Writer) error) error {
-	if !atomicfile.IsStream(path) { // a pipe has no temporary file, and may block for ever
+// SaveFile replaces one file with what write writes, unless ctx is done first.
+func SaveFile(ctx context.Context, path string, write func(io.Writer) error) error {
+	if !IsStream(path) { // a pipe has no temporary file, and may block for ever
 		untidy.RLock()
 		defer untidy.RUnlock()
 	}
@@ -32,10 +29,10 @@ func File(ctx context.Context, path string, write func(io.Writer) error) error {
 }
 
 func writeFile(ctx context.Context, path string, write func(io.Writer) error) error {
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return Write(path, func(w io.Writer) error {
 		// A write to a pipe may block for ever, and an encoder may work long between writes, so neither is waited for.
 		done := make(chan error, 1)
-		go func() { done <- write(heedful{ctx, w}) }()
+		go func() { done <- write(cancellableWriter{ctx, w}) }()
 		select {
 		case err := <-done:
 			return cmp.Or(err, ctx.Err())
@@ -45,13 +42,13 @@ func writeFile(ctx context.Context, path string, write func(io.Writer) error) er
 	})
 }
 
-// A heedful writer stops soon after its context is done.
-type heedful struct {
+// A cancellableWriter writer stops soon after its context is done.
+type cancellableWriter struct {
 	ctx context.Context
 	to  io.Writer
 }
 
-func (w heedful) Write(data []byte) (written int, err error) {
+func (w cancellableWriter) Write(data []byte) (written int, err error) {
 	const piece = 1 << 20
 	for written < len(data) && err == nil {
 		if err = w.ctx.Err(); err == nil {
@@ -63,12 +60,12 @@ func (w heedful) Write(data []byte) (written int, err error) {
 	return written, err
 }
 
-// CheckFile returns the error that File would meet at path, so that no long work is done in vain.
+// CheckFile returns the error that SaveFile would meet at path, so that no long work is done in vain.
 func CheckFile(path string) error {
-	if atomicfile.IsStream(path) {
+	if IsStream(path) {
 		return nil
 	}
-	target, err := atomicfile.Target(path)
+	target, err := Target(path)
 	if err != nil {
 		return about(path, err)
 	}

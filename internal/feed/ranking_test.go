@@ -1,4 +1,4 @@
-package ranking
+package feed
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestPrint(t *testing.T) {
 		{tensor.Of([]float32{}, 0, 2), nil, ""},
 	} {
 		var got strings.Builder
-		if err := Print(&got, c.scores, 3, c.labels); err != nil || got.String() != c.want {
+		if err := PrintRanking(&got, c.scores, 3, c.labels); err != nil || got.String() != c.want {
 			t.Errorf("%v: got %q, %v, want %q", c.scores, got.String(), err, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package save
+package atomicfile
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/kn/kn/internal/atomicfile"
 )
 
 const scratchPrefix = ".kn-"
@@ -21,7 +19,7 @@ type Entry struct {
 	Write func(io.Writer) error
 }
 
-// CheckFolder returns the error that Folder would meet with these entries, without writing them.
+// CheckFolder returns the error that SaveFolder would meet with these entries, without writing them.
 func CheckFolder(dir string, entries []Entry) error {
 	existing, err := locate(dir, entries)
 	if err != nil {
@@ -36,7 +34,7 @@ func locate(dir string, entries []Entry) (string, error) {
 		path := filepath.Join(dir, entry.Name)
 		// A link is replaced and not followed, so that nothing outside dir changes.
 		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
-			if _, err := atomicfile.Target(path); err != nil {
+			if _, err := Target(path); err != nil {
 				return "", about(path, err)
 			}
 		}
@@ -57,9 +55,9 @@ func locate(dir string, entries []Entry) (string, error) {
 	}
 }
 
-// Folder writes all the entries into dir, which it makes if need be, or else changes nothing.
+// SaveFolder writes all the entries into dir, which it makes if need be, or else changes nothing.
 // Other files in dir are left alone.
-func Folder(ctx context.Context, dir string, entries []Entry) error {
+func SaveFolder(ctx context.Context, dir string, entries []Entry) error {
 	existing, err := locate(dir, entries)
 	if err != nil {
 		return err
@@ -112,6 +110,6 @@ func swapIn(scratch, dir string, entries []Entry) error {
 			return about(path, err)
 		}
 	}
-	atomicfile.SyncFolder(dir)
+	SyncFolder(dir)
 	return nil
 }

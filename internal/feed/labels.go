@@ -1,4 +1,4 @@
-package ranking
+package feed
 
 import (
 	"bytes"

@@ -1,20 +1,19 @@
-// Package pool reuses the state that each run borrows.
-package pool
+package backend
 
 import "sync"
 
 // maxIdle bounds a pool after a burst of concurrent runs.
 const maxIdle = 64
 
-// Free is a bounded list of idle objects. Unlike a sync.Pool it keeps them across garbage collections, so that
-// a steady state allocates nothing. The zero Free is empty.
-type Free[T any] struct {
+// Pool is a bounded list of idle objects. Unlike a sync.Pool it keeps them across garbage collections, so that
+// a steady state allocates nothing. The zero Pool is empty.
+type Pool[T any] struct {
 	mutex sync.Mutex
 	idle  []*T
 }
 
 // Get returns the object that was put back last, or a new zero one.
-func (f *Free[T]) Get() *T {
+func (f *Pool[T]) Get() *T {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if len(f.idle) == 0 {
@@ -27,7 +26,7 @@ func (f *Free[T]) Get() *T {
 }
 
 // Put offers x for reuse.
-func (f *Free[T]) Put(x *T) {
+func (f *Pool[T]) Put(x *T) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if len(f.idle) < maxIdle {

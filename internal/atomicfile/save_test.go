@@ -1,4 +1,4 @@
-package save
+package atomicfile
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func wantTree(t *testing.T, want ...string) {
 
 func enterOld(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := Folder(t.Context(), "out", []Entry{text("a", "old"), text("b", "old")}); err != nil {
+	if err := SaveFolder(t.Context(), "out", []Entry{text("a", "old"), text("b", "old")}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -45,7 +45,7 @@ func TestFolderReplacesOnlyItsEntries(t *testing.T) {
 	enterOld(t)
 	for _, dir := range []string{"out", "x/y"} {
 		entries := []Entry{text("b", "new"), text("c", "new")}
-		if err := errors.Join(CheckFolder(dir, entries), Folder(t.Context(), dir, entries)); err != nil {
+		if err := errors.Join(CheckFolder(dir, entries), SaveFolder(t.Context(), dir, entries)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -56,7 +56,7 @@ func TestAFailureOrCancellationChangesNothing(t *testing.T) {
 	enterOld(t)
 	full := errors.New("no space left")
 	for _, dir := range []string{"out", "x/y"} {
-		err := Folder(t.Context(), dir, []Entry{text("a", "new"), {"b", func(io.Writer) error { return full }}})
+		err := SaveFolder(t.Context(), dir, []Entry{text("a", "new"), {"b", func(io.Writer) error { return full }}})
 		if !errors.Is(err, full) {
 			t.Errorf("got %v", err)
 		}
@@ -67,7 +67,7 @@ func TestAFailureOrCancellationChangesNothing(t *testing.T) {
 			<-t.Context().Done() // an encoder that never looks at its errors
 			return err
 		}}
-		for _, err := range []error{Folder(ctx, dir, []Entry{text("a", "new"), last}), File(ctx, "out/a", last.Write)} {
+		for _, err := range []error{SaveFolder(ctx, dir, []Entry{text("a", "new"), last}), SaveFile(ctx, "out/a", last.Write)} {
 			if !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
@@ -79,7 +79,7 @@ func TestAFailureOrCancellationChangesNothing(t *testing.T) {
 func TestAFailedMoveIsUndone(t *testing.T) {
 	enterOld(t)
 	scratch := t.TempDir()
-	if err := Folder(t.Context(), scratch, []Entry{text("a", "new"), text("c", "new")}); err != nil {
+	if err := SaveFolder(t.Context(), scratch, []Entry{text("a", "new"), text("c", "new")}); err != nil {
 		t.Fatal(err)
 	}
 	if err := swapIn(scratch, "out", []Entry{{Name: "a"}, {Name: "c"}, {Name: "b"}}); err == nil {

@@ -1,27 +1,27 @@
-// Package pace does large work on memory in slabs, and stops between two of them when its context is done.
-package pace
+package array
 
 import (
 	"context"
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/array"
 )
+
+// What is here does large work on memory in slabs, and stops between two of them when its context is done.
 
 // Slab is the elements that are copied between two looks at the context: a few milliseconds at worst.
 const Slab = 1 << 17
 
 // Slabs visits matching parts of arrays that have the same sizes, in row-major order. No part has more than limit
 // elements, and each part of a dense array is dense.
-func Slabs(ctx context.Context, limit int, arrays []array.Array, visit func(parts []array.Array)) error {
+func Slabs(ctx context.Context, limit int, arrays []Array, visit func(parts []Array)) error {
 	whole := arrays[0]
 	if whole.Len() <= limit {
 		visit(arrays)
 		return nil
 	}
 	axis := slices.IndexFunc(whole.Dims, func(n int) bool { return n > 1 })
-	step, parts := max(1, limit/(whole.Len()/whole.Dims[axis])), make([]array.Array, len(arrays))
+	step, parts := max(1, limit/(whole.Len()/whole.Dims[axis])), make([]Array, len(arrays))
 	for start := 0; start < whole.Dims[axis]; start += step {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -36,17 +36,17 @@ func Slabs(ctx context.Context, limit int, arrays []array.Array, visit func(part
 	return nil
 }
 
-// Copy is [array.Copy].
-func Copy(ctx context.Context, dst, src array.Array) error {
+// CopyContext is [Copy].
+func CopyContext(ctx context.Context, dst, src Array) error {
 	if dst.Len() <= Slab {
-		array.Copy(dst, src)
+		Copy(dst, src)
 		return nil
 	}
-	return Slabs(ctx, Slab, []array.Array{dst, src}, func(parts []array.Array) { array.Copy(parts[0], parts[1]) })
+	return Slabs(ctx, Slab, []Array{dst, src}, func(parts []Array) { Copy(parts[0], parts[1]) })
 }
 
-// CopyBytes copies all of src to the start of dst. It allocates nothing.
-func CopyBytes(ctx context.Context, dst, src []byte) error {
+// CopyBytesContext copies all of src to the start of dst. It allocates nothing.
+func CopyBytesContext(ctx context.Context, dst, src []byte) error {
 	const slabBytes = 8 * Slab
 	for ; len(src) > slabBytes; dst, src = dst[slabBytes:], src[slabBytes:] {
 		copy(dst, src[:slabBytes])
@@ -58,18 +58,18 @@ func CopyBytes(ctx context.Context, dst, src []byte) error {
 	return nil
 }
 
-// Allocate is [array.Allocate]. Go may have to clear a large block, or collect garbage first, and nothing can stop
+// AllocateContext is [Allocate]. Go may have to clear a large block, or collect garbage first, and nothing can stop
 // that; so it is left to finish by itself.
-func Allocate(ctx context.Context, size int) ([]byte, error) {
+func AllocateContext(ctx context.Context, size int) ([]byte, error) {
 	const large = 8 << 20
 	if size < large || ctx.Done() == nil {
-		return array.Allocate(size)
+		return Allocate(size)
 	}
 	var memory []byte
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		memory, err = array.Allocate(size)
+		memory, err = Allocate(size)
 		done <- err
 	}()
 	select {
@@ -80,24 +80,24 @@ func Allocate(ctx context.Context, size int) ([]byte, error) {
 	}
 }
 
-// New is [array.New], by way of [Allocate].
-func New(ctx context.Context, t dtype.Type, dims ...int) (array.Array, error) {
-	size, err := array.ByteSize(t, dims)
+// NewContext is [New], by way of [AllocateContext].
+func NewContext(ctx context.Context, t dtype.Type, dims ...int) (Array, error) {
+	size, err := ByteSize(t, dims)
 	if err != nil {
-		return array.Array{}, err
+		return Array{}, err
 	}
-	data, err := Allocate(ctx, size)
+	data, err := AllocateContext(ctx, size)
 	if err != nil {
-		return array.Array{}, err
+		return Array{}, err
 	}
-	return array.Over(t, data, dims...), nil
+	return Over(t, data, dims...), nil
 }
 
-// Clone is [array.Array.Clone].
-func Clone(ctx context.Context, a array.Array) (array.Array, error) {
-	clone, err := New(ctx, a.DType, a.Dims...)
+// CloneContext is [Array.Clone].
+func CloneContext(ctx context.Context, a Array) (Array, error) {
+	clone, err := NewContext(ctx, a.DType, a.Dims...)
 	if err == nil {
-		err = Copy(ctx, clone, a)
+		err = CopyContext(ctx, clone, a)
 	}
 	return clone, err
 }
