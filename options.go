@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime/cpu"
@@ -61,7 +61,7 @@ func settingsFrom(options []Option) (s settings) {
 }
 
 func (s settings) forCompiling() (exec.Options, error) {
-	bounds, err := guard.New(s.limits)
+	bounds, err := quota.New(s.limits)
 	switch {
 	case s.threads < 0:
 		err = fmt.Errorf("the number of threads is %d, but cannot be negative", s.threads)

@@ -87,7 +87,7 @@ type checker struct {
 	imports  string
 }
 
-var notForUsers = regexp.MustCompile(`/(internal|kernels|cmd|examples|tests|docs)(/|$)`)
+var notForUsers = regexp.MustCompile(`/(internal|kernels|cmd|examples|tests|tools|docs)(/|$)`)
 
 func newChecker(t *testing.T) *checker {
 	packages := strings.Fields(run(t, "..", "go", "list", "./..."))

@@ -16,7 +16,7 @@ import (
 	"github.com/bep/imagemeta"
 
 	"github.com/kn/kn/internal/core/filekind"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 type format struct {
@@ -89,12 +89,12 @@ func Decode(r io.Reader, options ...Option) (*Image, error) {
 }
 
 // checkMemory takes a float, so that products of sizes from a file cannot wrap.
-func checkMemory(bounds guard.Limits, what string, bytes float64) error {
+func checkMemory(bounds quota.Limits, what string, bytes float64) error {
 	return bounds.CheckMemory(what, int64(min(bytes, math.MaxInt64/2)))
 }
 
 // read returns all that r holds, unless its first bytes or its length rule it out.
-func read(r io.Reader, bounds guard.Limits) (format, []byte, error) {
+func read(r io.Reader, bounds quota.Limits) (format, []byte, error) {
 	if r == nil {
 		return format{}, nil, errors.New("the reader is nil")
 	}

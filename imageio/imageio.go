@@ -11,7 +11,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
@@ -20,7 +20,7 @@ type Image struct {
 	pixels      image.Image // as stored, which need not be upright
 	format      string
 	orientation orientation
-	limits      guard.Limits
+	limits      quota.Limits
 }
 
 // An Option changes how an image is read.
@@ -34,14 +34,14 @@ func WithLimits(set limits.Set) Option {
 	return func(s *settings) { s.limits = set }
 }
 
-func limitsFrom(options []Option) (guard.Limits, error) {
+func limitsFrom(options []Option) (quota.Limits, error) {
 	var s settings
 	for _, option := range options {
 		if option != nil {
 			option(&s)
 		}
 	}
-	return guard.New(s.limits)
+	return quota.New(s.limits)
 }
 
 var errNoPixels = errors.New("the image has no pixels")

@@ -3,7 +3,7 @@ package onnx
 import (
 	"fmt"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/internal/onnx/outline"
@@ -11,7 +11,7 @@ import (
 
 func init() { outline.Read = readOutline }
 
-func readOutline(path string, bounds guard.Limits) (*outline.File, error) {
+func readOutline(path string, bounds quota.Limits) (*outline.File, error) {
 	file, err := files.OnDisk(path, bounds)
 	if err != nil {
 		return nil, err

@@ -16,8 +16,8 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/bug"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/tensor"
@@ -42,13 +42,13 @@ func Import(path string, options ...Option) (*graph.Graph, error) {
 
 // ImportFS reads a model, and any external data, from a file system such as an embed.FS.
 func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) {
-	return importFile(name, options, func(name string, bounds guard.Limits) (*files.File, error) {
+	return importFile(name, options, func(name string, bounds quota.Limits) (*files.File, error) {
 		return files.InFS(fsys, name, bounds)
 	})
 }
 
 // A finder is files.OnDisk or its like.
-type finder func(name string, bounds guard.Limits) (*files.File, error)
+type finder func(name string, bounds quota.Limits) (*files.File, error)
 
 func importFile(name string, options []Option, find finder) (_ *graph.Graph, err error) {
 	defer bug.Catch(&err)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
@@ -17,7 +17,7 @@ type Option func(*settings)
 
 type settings struct {
 	variant.Example
-	limits      guard.Limits
+	limits      quota.Limits
 	outputs     []string
 	weights     map[string]*tensor.Tensor // if not nil, receives those that become inputs
 	weightNames []string
@@ -34,7 +34,7 @@ func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
 func WithLimits(set limits.Set) Option {
 	return func(s *settings) {
 		var err error
-		s.limits, err = guard.New(set)
+		s.limits, err = quota.New(set)
 		s.fail(err)
 	}
 }

@@ -28,7 +28,7 @@ func (s *source) newTable(cells sheet, indexed bool) (*table, error) {
 	if indexed {
 		t.left = 1
 	}
-	if err := s.guard.CheckMemory("the longest row", t.rowBytes()); err != nil {
+	if err := s.quota.CheckMemory("the longest row", t.rowBytes()); err != nil {
 		return t, err
 	}
 	switch t.findValues(); {

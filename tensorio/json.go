@@ -99,7 +99,7 @@ func (p *jsonParser) emptyTensor(t dtype.Type) (array.Array, error) {
 	_, err := p.lists(func(n number) error {
 		size, err := strconv.Atoi(n.text)
 		dims = append(dims, size)
-		return cmp.Or(err, p.guard.CheckRank(len(dims)))
+		return cmp.Or(err, p.quota.CheckRank(len(dims)))
 	})
 	if err != nil || !slices.Contains(dims, 0) || !p.take('}') {
 		return array.Array{}, misplaced
@@ -125,7 +125,7 @@ func (p *jsonParser) lists(visit func(number) error) (dims []int, err error) {
 		case depth == rank:
 			return errors.New("a list stands where those before it have a number")
 		case depth == len(dims):
-			if err := p.guard.CheckRank(depth + 1); err != nil {
+			if err := p.quota.CheckRank(depth + 1); err != nil {
 				return err
 			}
 			dims = append(dims, unknown)

@@ -8,7 +8,7 @@ import (
 )
 
 func readPB(s *source) ([]entry, error) {
-	name, a, err := onnxpb.ReadTensor(s, s.Size(), s.guard)
+	name, a, err := onnxpb.ReadTensor(s, s.Size(), s.quota)
 	return []entry{{name, a}}, err
 }
 

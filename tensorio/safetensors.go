@@ -84,7 +84,7 @@ func readSafeHeader(s *source) ([]byte, error) {
 	if int64(length) > s.Size()-safeLengthBytes {
 		return nil, fmt.Errorf("the safetensors file is cut short in its header of %d bytes", length)
 	}
-	if err := s.guard.CheckMemory("the header", int64(length)); err != nil {
+	if err := s.quota.CheckMemory("the header", int64(length)); err != nil {
 		return nil, err
 	}
 	header := make([]byte, length)

@@ -10,7 +10,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/filekind"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/tensor"
 )
@@ -19,7 +19,7 @@ import (
 type source struct {
 	*io.SectionReader
 	*settings
-	guard    guard.Limits
+	quota    quota.Limits
 	reserved int64
 }
 
@@ -51,7 +51,7 @@ func read(stream io.Reader, whole *io.SectionReader, format Format, options []Op
 			return nil, err
 		}
 	}
-	if err := s.guard.CheckFile("the file", s.Size()); err != nil {
+	if err := s.quota.CheckFile("the file", s.Size()); err != nil {
 		return nil, err
 	}
 	entries, err := c.read(s)
@@ -79,8 +79,8 @@ func newSource(whole *io.SectionReader, options []Option) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	valid, err := guard.New(settings.limits)
-	return &source{SectionReader: whole, settings: settings, guard: valid}, err
+	valid, err := quota.New(settings.limits)
+	return &source{SectionReader: whole, settings: settings, quota: valid}, err
 }
 
 func byName(entries []entry) (map[string]*tensor.Tensor, error) {
@@ -98,7 +98,7 @@ func errNamedTwice(name string) error { return fmt.Errorf("the name %.100q comes
 
 // hold makes a file of a stream, so that the sizes in its headers can be checked against what really came.
 func (s *source) hold(stream io.Reader) error {
-	data, err := s.readAll(io.LimitReader(stream, min(s.guard.Set().FileBytes, guard.MaxElements)+1))
+	data, err := s.readAll(io.LimitReader(stream, min(s.quota.Set().FileBytes, quota.MaxElements)+1))
 	s.SectionReader = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 	return err
 }
@@ -107,17 +107,17 @@ func (s *source) hold(stream io.Reader) error {
 func (s *source) readAll(r io.Reader) ([]byte, error) {
 	// Collecting, joining and decoding each make a copy, and an endless stream must not fill the machine.
 	const copies = 4
-	room := min(s.guard.Set().MemoryBytes, limits.Defaults().MemoryBytes/copies)
+	room := min(s.quota.Set().MemoryBytes, limits.Defaults().MemoryBytes/copies)
 	data, err := io.ReadAll(io.LimitReader(r, room+1))
 	if err == nil && int64(len(data)) > room {
-		err = &guard.Excess{What: "the data", Field: "MemoryBytes", Amount: int64(len(data)), Limit: room}
+		err = &quota.Excess{What: "the data", Field: "MemoryBytes", Amount: int64(len(data)), Limit: room}
 	}
 	return data, err
 }
 
 // reserve counts an array against the limits, before it is allocated.
 func (s *source) reserve(t dtype.Type, dims []int) error {
-	if err := s.guard.CheckRank(len(dims)); err != nil {
+	if err := s.quota.CheckRank(len(dims)); err != nil {
 		return err
 	}
 	size, err := array.ByteSize(t, dims)
@@ -125,7 +125,7 @@ func (s *source) reserve(t dtype.Type, dims []int) error {
 		return err
 	}
 	s.reserved += int64(size)
-	return s.guard.CheckMemory("the decoded file", s.reserved)
+	return s.quota.CheckMemory("the decoded file", s.reserved)
 }
 
 // allocate returns a zeroed array, if the limits allow it.

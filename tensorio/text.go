@@ -12,7 +12,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readText returns the whole file, with every line ended by \n.
 func (s *source) readText() (string, error) {
-	if err := s.guard.CheckMemory("the text", s.Size()); err != nil {
+	if err := s.quota.CheckMemory("the text", s.Size()); err != nil {
 		return "", err
 	}
 	data, err := s.readAll(filekind.AsUTF8(s))

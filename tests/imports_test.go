@@ -21,7 +21,7 @@ const module = "github.com/kn/kn"
 var layers = []string{
 	// The vocabulary, and the core.
 	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile",
-	"internal/core/guard internal/core/elem",
+	"internal/core/quota internal/core/elem",
 	"internal/core/array",
 	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files",
 	"graph internal/core/backend shard tensorio imageio",

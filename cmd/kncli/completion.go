@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/internal/atomicfile"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/internal/onnx/outline"
@@ -66,7 +66,7 @@ func namesInModel(suffix string, list func(*onnxpb.Graph) []string) cobra.Comple
 		if len(args) == 0 || atomicfile.IsStream(args[0]) {
 			return nil, directive
 		}
-		file, err := outline.Read(args[0], guard.Limits{})
+		file, err := outline.Read(args[0], quota.Limits{})
 		if err != nil {
 			return nil, directive
 		}

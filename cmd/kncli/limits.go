@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
@@ -43,9 +43,9 @@ func addLimitFlags(root *cobra.Command, set *limits.Set) {
 }
 
 // with returns set with this limit changed, if that is valid.
-func (f limitFlag) with(set limits.Set, n int64) (guard.Limits, error) {
+func (f limitFlag) with(set limits.Set, n int64) (quota.Limits, error) {
 	f.store(&set, n)
-	return guard.New(set)
+	return quota.New(set)
 }
 
 type limitValue struct {
@@ -82,7 +82,7 @@ func (v *limitValue) Set(text string) error {
 
 // withLimitHint adds, to the refusal of an amount, the flag that would let it pass.
 func withLimitHint(err error) error {
-	excess, isExcess := errors.AsType[*guard.Excess](err)
+	excess, isExcess := errors.AsType[*quota.Excess](err)
 	if !isExcess {
 		return err
 	}

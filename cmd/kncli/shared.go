@@ -8,7 +8,7 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/cmd/kncli/internal/progress"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
@@ -30,8 +30,8 @@ func sharedBy(command *cobra.Command) *shared { return command.Context().Value(s
 func limitsOf(command *cobra.Command) limits.Set { return sharedBy(command).limits }
 
 // boundsOf is limitsOf for internal packages.
-func boundsOf(command *cobra.Command) guard.Limits {
-	bounds, _ := guard.New(limitsOf(command)) // each flag checked its value
+func boundsOf(command *cobra.Command) quota.Limits {
+	bounds, _ := quota.New(limitsOf(command)) // each flag checked its value
 	return bounds
 }
 

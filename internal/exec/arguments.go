@@ -7,7 +7,7 @@ import (
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/shape"
 )
 
@@ -85,7 +85,7 @@ func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 
 func (f *frame) bytesToCopy(inputs []array.Array) (bytes int) {
 	for _, i := range f.copied {
-		bytes = min(bytes+inputs[i].Len()*inputs[i].DType.Size(), guard.MaxElements)
+		bytes = min(bytes+inputs[i].Len()*inputs[i].DType.Size(), quota.MaxElements)
 	}
 	return bytes
 }
@@ -180,7 +180,7 @@ func (f *frame) prepareOutput(i int, dims []int) (err error) {
 func (f *frame) bytesToDeliver(size func(output int) int) (bytes int) {
 	for i, slot := range f.main.outputs {
 		if f.uses[slot].output != i || f.owner.Device != nil {
-			bytes = min(bytes+size(i), guard.MaxElements)
+			bytes = min(bytes+size(i), quota.MaxElements)
 		}
 	}
 	return bytes
@@ -197,7 +197,7 @@ func (f *frame) deliverResults() error {
 		switch size, out := array.Count(f.values[slot].dims)*f.signature.outputs[i].DType.Size(), f.results[i]; {
 		case !f.isDelivered(i):
 		case !out.DType.Valid():
-			bytes = min(bytes+size, guard.MaxElements)
+			bytes = min(bytes+size, quota.MaxElements)
 		case !out.IsDense() && (f.owner.Device != nil || f.carriedFrom[i] != nil):
 			strided = max(strided, size)
 		}

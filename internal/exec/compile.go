@@ -74,7 +74,7 @@ func (c *compiler) compileMain(g *ir.Graph) {
 		signature.outputSizes = append(signature.outputSizes, places)
 	}
 	c.signature, c.main = signature, s.compile(g, outputSizes)
-	if len(c.stages) > 1 { // the first one's plan holds the forecast for them all
+	if len(c.stages) > 1 { // the first one's binding holds the forecast for them all
 		c.main.stages[0].needs = array.Axes(givenSizes)
 	}
 	c.findUses()

@@ -7,8 +7,8 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // A control runs an [ir.Control] node.
@@ -204,7 +204,7 @@ func (s stack) put(f *frame, index, done, room int) error {
 			b.dims[1:], done, part.dims)
 	}
 	size := part.data.Len()
-	if size > 0 && room > guard.MaxElements/size {
+	if size > 0 && room > quota.MaxElements/size {
 		return f.owner.CheckRun(math.MaxInt)
 	}
 	memory, err := f.reserve(s.result, room*size, done*size)

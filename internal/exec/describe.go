@@ -68,7 +68,7 @@ func (d describer) routine(r *routine) (described Routine, firstErr error) {
 	for _, s := range r.stages {
 		stage := Stage{Program: s.program, Inputs: s.inputs, Outputs: s.outputs}
 		if d.binds && firstErr == nil {
-			var p *plan
+			var p *binding
 			if p, firstErr = s.bindIfKnown(d.frame, d.known); p != nil {
 				stage.Bound = p.bound
 			}

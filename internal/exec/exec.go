@@ -13,8 +13,8 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/bug"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
@@ -25,7 +25,7 @@ type Options struct {
 	Backend *runtime.Backend
 	// Unoptimized makes only the rewrites that the backend needs.
 	Unoptimized bool
-	Limits      guard.Limits
+	Limits      quota.Limits
 	// HasInstances prepares for outputs that grow where a [State] has them.
 	HasInstances bool
 }

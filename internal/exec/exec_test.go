@@ -143,14 +143,14 @@ func TestStridedAndOverlappingOutputOfALoop(t *testing.T) {
 func TestPlanCacheIsBounded(t *testing.T) {
 	e := compile(t, func(b *ir.Builder) {
 		x := input(b, "x", dtype.F32, 1)
-		grown := b.Loop(ir.LoopSpec{Trips: shape.Fixed(2 * maxPlans), Carried: []*ir.Value{x}},
+		grown := b.Loop(ir.LoopSpec{Trips: shape.Fixed(2 * maxBindings), Carried: []*ir.Value{x}},
 			func(_ *ir.Value, s, _ []*ir.Value) []*ir.Value { return []*ir.Value{b.Concat(0, s[0], x)} })
 		b.Output("y", b.Reduce(elem.ReduceSum, grown[0], 0))
 	})
-	expect(t, e, []float32{2*maxPlans + 1}, array.Of([]float32{1}, 1))
+	expect(t, e, []float32{2*maxBindings + 1}, array.Of([]float32{1}, 1))
 	for _, s := range e.stages {
-		if len(s.plans.plans) > maxPlans {
-			t.Errorf("a stage keeps %d plans", len(s.plans.plans))
+		if len(s.bindings.bindings) > maxBindings {
+			t.Errorf("a stage keeps %d bindings", len(s.bindings.bindings))
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
@@ -17,7 +17,7 @@ type forecast struct {
 	delivered int
 }
 
-// forecast is kept with the plan of the first stage, whose key has every size that it depends on.
+// forecast is kept with the binding of the first stage, whose key has every size that it depends on.
 func (f *frame) forecast(inputs []array.Array) (*forecast, error) {
 	first, err := f.main.stages[0].bind(f)
 	if err != nil {
@@ -52,7 +52,7 @@ type demand struct{ buffers, arena int }
 func (d demand) total() int { return d.buffers + d.arena }
 
 func (d demand) then(next demand) demand {
-	return demand{min(d.buffers+next.buffers, guard.MaxElements), max(d.arena, next.arena)}
+	return demand{min(d.buffers+next.buffers, quota.MaxElements), max(d.arena, next.arena)}
 }
 
 type estimate struct{ least, most demand }
@@ -136,7 +136,7 @@ func (c forecaster) loop(control *loopControl) estimate {
 		c.bytes[v.result] = c.bytes[v.next]
 	}
 	for _, s := range control.stacks {
-		c.bytes[s.result] = min(c.bytes[s.part], guard.MaxElements/trips) * trips
+		c.bytes[s.result] = min(c.bytes[s.part], quota.MaxElements/trips) * trips
 		e = e.then(exactly(demand{buffers: c.bytes[s.result]}))
 	}
 	return counter.then(e)

@@ -17,12 +17,12 @@ type value struct {
 // A frame is the state of one run. Each value that passes between stages has a slot in it.
 type frame struct {
 	*Executable
-	ctx     context.Context
-	values  []value  // by slot
-	buffers []buffer // by slot
-	sizes   []int    // by place in the size table
-	plans   []*plan  // by stage: the last one used, which a loop is likely to want again
-	results []array.Array
+	ctx      context.Context
+	values   []value    // by slot
+	buffers  []buffer   // by slot
+	sizes    []int      // by place in the size table
+	bindings []*binding // by stage: the last one used, which a loop is likely to want again
+	results  []array.Array
 	// defers says that no output is written before the run is sure to succeed, since some lie over inputs.
 	defers bool
 
@@ -48,20 +48,20 @@ func (e *Executable) borrow(ctx context.Context) *frame {
 		slots := len(e.uses)
 		f.Executable, f.values, f.buffers = e, make([]value, slots), make([]buffer, slots+len(e.main.outputs))
 		f.carriedTo, f.carriedFrom = make([]*Carry, len(e.main.inputs)), make([]*Carry, len(e.main.outputs))
-		f.sizes, f.plans = make([]int, len(e.sizes.sizes)), make([]*plan, len(e.stages))
+		f.sizes, f.bindings = make([]int, len(e.sizes.sizes)), make([]*binding, len(e.stages))
 	}
 	f.ctx = ctx
 	return f
 }
 
-// giveBack lets go of the plans, the workspace and the caller's memory.
+// giveBack lets go of the bindings, the workspace and the caller's memory.
 func (e *Executable) giveBack(f *frame) {
-	for i, p := range f.plans {
+	for i, p := range f.bindings {
 		if p != nil {
-			e.stages[i].plans.release(p)
+			e.stages[i].bindings.release(p)
 		}
 	}
-	clear(f.plans)
+	clear(f.bindings)
 	clear(f.values)
 	clear(f.carriedTo)
 	clear(f.carriedFrom)

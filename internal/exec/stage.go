@@ -43,12 +43,12 @@ func (r *routine) kernels() []string {
 // that were waiting for it.
 type stage struct {
 	index int
-	// needs are the symbols that decide the plan, and publishes the sizes that the plan works out for later use.
+	// needs are the symbols that decide the binding, and publishes the sizes that the binding works out for later use.
 	needs, publishes []int
 	// The checks in checks[i] are tested before formulas[i], and those in the last group after all formulas.
 	formulas []formula
 	checks   [][]ir.Check
-	plans    planCache
+	bindings bindingCache
 
 	program         backend.Program // nil if there are no kernels
 	inputs, outputs []int           // slots
@@ -75,8 +75,8 @@ func (s *stage) run(f *frame) error {
 	return err
 }
 
-// count counts all the memory that launching a plan takes, before any of it is allocated.
-func (s *stage) count(f *frame, p *plan) error {
+// count counts all the memory that launching a binding takes, before any of it is allocated.
+func (s *stage) count(f *frame, p *binding) error {
 	err := f.need(&f.arena, p.hostBytes)
 	for i := 0; err == nil && i < len(s.outputs); i++ {
 		err = f.need(&f.buffers[s.outputs[i]].needed, p.newBytes[i])
@@ -84,7 +84,7 @@ func (s *stage) count(f *frame, p *plan) error {
 	return err
 }
 
-func (s *stage) launch(f *frame, p *plan) error {
+func (s *stage) launch(f *frame, p *binding) error {
 	if err := s.count(f, p); err != nil {
 		return err
 	}
@@ -102,22 +102,22 @@ func (s *stage) launch(f *frame, p *plan) error {
 	return p.bound.Run(f.ctx, f.workspace, f.inputs, f.outputs)
 }
 
-// bind returns the plan for the current sizes, which the frame holds, and publishes its sizes.
-func (s *stage) bind(f *frame) (*plan, error) {
+// bind returns the binding for the current sizes, which the frame holds, and publishes its sizes.
+func (s *stage) bind(f *frame) (*binding, error) {
 	f.key = f.key[:0]
 	for _, symbol := range s.needs {
 		f.key = append(f.key, f.sizes[symbol])
 	}
-	p := f.plans[s.index]
+	p := f.bindings[s.index]
 	if p == nil || !slices.Equal(p.key, f.key) {
-		next, err := s.plans.acquire(f.key, func() (*plan, error) { return s.makePlan(f) })
+		next, err := s.bindings.acquire(f.key, func() (*binding, error) { return s.makeBinding(f) })
 		if err != nil {
 			return nil, err
 		}
 		if p != nil {
-			s.plans.release(p)
+			s.bindings.release(p)
 		}
-		p, f.plans[s.index] = next, next
+		p, f.bindings[s.index] = next, next
 	}
 	for i, size := range s.publishes {
 		f.sizes[size] = p.published[i]
@@ -125,9 +125,9 @@ func (s *stage) bind(f *frame) (*plan, error) {
 	return p, nil
 }
 
-// bindIfKnown is like bind, and marks the places of the sizes that it publishes as known. It returns no plan if the
+// bindIfKnown is like bind, and marks the places of the sizes that it publishes as known. It returns no binding if the
 // stage needs one that is not.
-func (s *stage) bindIfKnown(f *frame, known map[int]bool) (*plan, error) {
+func (s *stage) bindIfKnown(f *frame, known map[int]bool) (*binding, error) {
 	if slices.ContainsFunc(s.needs, func(place int) bool { return !known[place] }) {
 		return nil, nil
 	}
@@ -141,8 +141,8 @@ func (s *stage) bindIfKnown(f *frame, known map[int]bool) (*plan, error) {
 	return p, nil
 }
 
-func (s *stage) makePlan(f *frame) (*plan, error) {
-	table, p := &f.Executable.sizes, &plan{key: slices.Clone(f.key)}
+func (s *stage) makeBinding(f *frame) (*binding, error) {
+	table, p := &f.Executable.sizes, &binding{key: slices.Clone(f.key)}
 	symbols := make(map[string]int, len(s.needs)+len(s.formulas))
 	for i, symbol := range s.needs {
 		name, _ := table.sizes[symbol].Name()
@@ -222,7 +222,7 @@ func asSize(data []byte, source *ir.Source) (int, error) {
 }
 
 func (s *stage) close() error {
-	s.plans.clear()
+	s.bindings.clear()
 	if s.program == nil {
 		return nil
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/tensor"
 )
 
 // Cast converts t, and returns how many of its values were rounded to the nearest of a float type.
 // A value that would change in any other way is an error.
-func Cast(t *tensor.Tensor, to dtype.Type, bounds guard.Limits) (cast *tensor.Tensor, rounded int, err error) {
+func Cast(t *tensor.Tensor, to dtype.Type, bounds quota.Limits) (cast *tensor.Tensor, rounded int, err error) {
 	before, err := (*array.Handle)(t).Unwrap()
 	if err != nil {
 		return nil, 0, err

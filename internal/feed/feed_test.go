@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/shape"
@@ -47,12 +47,12 @@ func TestCast(t *testing.T) {
 		{list[int64](2), dtype.Bool, "2, which bool"},
 		{list(late...), dtype.U8, "element 4999 is 300"},
 	} {
-		cast, rounded, err := feed.Cast(c.from, c.to, guard.Limits{})
+		cast, rounded, err := feed.Cast(c.from, c.to, quota.Limits{})
 		if got := fmt.Sprintf("%v, %d rounded, %v", cast, rounded, err); !strings.Contains(got, c.want) {
 			t.Errorf("%v to %v: got %s, want %s", c.from, c.to, got, c.want)
 		}
 	}
-	bounds, _ := guard.New(limits.Set{MemoryBytes: 20_000})
+	bounds, _ := quota.New(limits.Set{MemoryBytes: 20_000})
 	if _, _, err := feed.Cast(list(late...), dtype.F64, bounds); !errors.Is(err, limits.ErrExceeded) {
 		t.Errorf("got %v", err)
 	}

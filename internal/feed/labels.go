@@ -14,14 +14,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/kn/kn/internal/core/filekind"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // maxLabelBytes is far above the largest vocabularies, and stops a model or a device that is given by mistake.
 const maxLabelBytes = 64 << 20
 
 // ReadLabels reads the name of each class: a line each, passing over empty ones, or from a .json file.
-func ReadLabels(path string, bounds guard.Limits) ([]string, error) {
+func ReadLabels(path string, bounds quota.Limits) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

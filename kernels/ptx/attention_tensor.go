@@ -68,11 +68,11 @@ func padded(u Unit, size int) int {
 	return max(least, 1<<bits.Len(uint(size-1)))
 }
 
-func (a tensorAttention) layouts(t Tiling) (queries, keys, values staging) {
+func (a tensorAttention) layouts(t Tiling) (queries, keys, values tileLayout) {
 	depth, width := padded(t.Unit, a.depthOfHead), padded(t.Unit, a.widthOfHead)
-	return stage(t.Unit, a.q.DType, t.Rows, depth, a.queryFactor.alongDepth),
-		stage(t.Unit, a.q.DType, depth, t.Columns, a.keyFactor.alongDepth),
-		stage(t.Unit, a.q.DType, width, t.Columns, a.valueFactor.alongDepth)
+	return layOutTile(t.Unit, a.q.DType, t.Rows, depth, a.queryFactor.alongDepth),
+		layOutTile(t.Unit, a.q.DType, depth, t.Columns, a.keyFactor.alongDepth),
+		layOutTile(t.Unit, a.q.DType, width, t.Columns, a.valueFactor.alongDepth)
 }
 
 // mixing returns the tiling of the results, for that of the scores.
@@ -83,7 +83,7 @@ func (a tensorAttention) mixing(scoring Tiling) Tiling {
 
 func (a tensorAttention) sharedBytes(t Tiling) int {
 	queries, keys, values := a.layouts(t)
-	return max(queries.bytes()+t.Stages*(keys.bytes()+values.bytes()), t.Rows*a.mixing(t).unloadPitch()*asm.F32.Bytes())
+	return max(queries.bytes()+t.Sets*(keys.bytes()+values.bytes()), t.Rows*a.mixing(t).unloadPitch()*asm.F32.Bytes())
 }
 
 // tensorAttentionKernel keeps the values a tile behind the keys. On Hopper, one tile's weights then mix the values while
@@ -95,8 +95,8 @@ func (g *generator) tensorAttentionKernel(a tensorAttention, t Tiling) {
 		batch, tile := k.divMod(k.Block(), down)
 		firstQuery, origin := tile.Mul(t.Rows), k.Int(0)
 		queryLayout, keyLayout, valueLayout := a.layouts(t)
-		queries := operand{staged: staged{queryLayout, k.Shared(queryLayout.bytes())}}
-		k.feed(a.queryFactor, queryLayout, batch, firstQuery).fill(k, queries.staged, origin, k.size(a.depth))()
+		queries := operand{sharedTile: sharedTile{queryLayout, k.Shared(queryLayout.bytes())}}
+		k.feed(a.queryFactor, queryLayout, batch, firstQuery).fill(k, queries.sharedTile, origin, k.size(a.depth))()
 		a.keyFactor.zerosBeyond = a.depthOfHead < padded(t.Unit, a.depthOfHead)
 		a.valueFactor.zerosBeyond = a.widthOfHead < padded(t.Unit, a.widthOfHead)
 		keys, values := k.feed(a.keyFactor, keyLayout, batch, origin), k.feed(a.valueFactor, valueLayout, batch, origin)
@@ -105,8 +105,8 @@ func (g *generator) tensorAttentionKernel(a tensorAttention, t Tiling) {
 
 		dots, mixed := k.tensorCore(t), k.tensorCore(a.mixing(t))
 		s := a.softmax(k, dots, batch, firstQuery)
-		score := func(tiles []staged) { dots.start(queries, tiles[0].transposed(), a.depthOfHead, false) }
-		mix := func(tiles []staged) { mixed.start(s.weights, tiles[1], t.Columns, true) }
+		score := func(tiles []sharedTile) { dots.start(queries, tiles[0].transposed(), a.depthOfHead, false) }
+		mix := func(tiles []sharedTile) { mixed.start(s.weights, tiles[1], t.Columns, true) }
 
 		// This opens a round of the loop. At the end of the last, the driver would move the wait before the weighing.
 		settle := func() {
@@ -122,7 +122,7 @@ func (g *generator) tensorAttentionKernel(a tensorAttention, t Tiling) {
 		s.weigh(origin)
 		k.For(t.Columns, k.size(a.keys), t.Columns, func(firstKey asm.Value) {
 			settle()
-			line.advance(func(tiles []staged) {
+			line.advance(func(tiles []sharedTile) {
 				first, second := score, mix
 				if t.Unit != Warpgroups { // nothing runs beside the warp, so the weights may as well free their registers
 					first, second = mix, score

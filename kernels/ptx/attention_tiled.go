@@ -19,8 +19,8 @@ func (g *generator) tiledAttention(a attention) {
 	for mixing.Columns < mostColumns && !shape.Fixed(mixing.Columns).AtLeast(a.width) {
 		mixing.Columns *= 2
 	}
-	layout := func(lines int, alongDepth bool) staging {
-		return stage(Plain, dtype.F32, lines, scoring.Depth, alongDepth)
+	layout := func(lines int, alongDepth bool) tileLayout {
+		return layOutTile(Plain, dtype.F32, lines, scoring.Depth, alongDepth)
 	}
 	down, across := ir.CeilDiv(a.queries, side), ir.CeilDiv(a.width, mixing.Columns)
 	g.kernel("attention", scoring.threads(), a.batches.Mul(down).Mul(across), func(k *kernel) {
@@ -34,13 +34,13 @@ func (g *generator) tiledAttention(a attention) {
 		for range mixed.rows() {
 			softmaxes = append(softmaxes, k.running(mixed.acrossRow))
 		}
-		weights := staged{staging: stage(Plain, dtype.F32, side, side, true)}
+		weights := sharedTile{tileLayout: layOutTile(Plain, dtype.F32, side, side, true)}
 		weights.Address = k.Shared(weights.bytes())
 		// steps calls use on each set of tiles, with its depth from the first.
-		steps := func(feeds []*feed, start, end asm.Value, use func(depth asm.Value, tiles []staged)) {
+		steps := func(feeds []*feed, start, end asm.Value, use func(depth asm.Value, tiles []sharedTile)) {
 			line := k.pipeline(scoring.Schedule, feeds, weights.bytes(), start, end)
 			k.For(0, end.Sub(start), scoring.Depth, func(depth asm.Value) {
-				line.advance(func(tiles []staged) { use(depth, tiles) })
+				line.advance(func(tiles []sharedTile) { use(depth, tiles) })
 			})
 			line.drain()
 		}
@@ -50,7 +50,7 @@ func (g *generator) tiledAttention(a attention) {
 			feeds := []*feed{
 				k.feed(queries, layout(side, true), batch, firstQuery), k.feed(keys, layout(side, keys.alongDepth), batch, firstKey),
 			}
-			steps(feeds, k.Int(0), k.size(a.depth), func(_ asm.Value, tiles []staged) { dots.multiply(tiles[0], tiles[1]) })
+			steps(feeds, k.Int(0), k.size(a.depth), func(_ asm.Value, tiles []sharedTile) { dots.multiply(tiles[0], tiles[1]) })
 
 			mine, sums := weights.from(dots.row, dots.column), mixed.rows()
 			for i, r := range dots.rows() {
@@ -66,7 +66,7 @@ func (g *generator) tiledAttention(a attention) {
 			}
 
 			feeds = []*feed{k.feed(values, layout(mixing.Columns, false), batch, firstColumn)}
-			steps(feeds, firstKey, firstKey.Add(side).Min(k.size(a.keys)), func(key asm.Value, tiles []staged) {
+			steps(feeds, firstKey, firstKey.Add(side).Min(k.size(a.keys)), func(key asm.Value, tiles []sharedTile) {
 				mixed.multiply(weights.from(k.Int(0), key), tiles[0])
 			})
 		})

@@ -29,7 +29,7 @@ const (
 // A Tiling is a way to share out a product.
 type Tiling struct {
 	Unit Unit
-	// A block computes Rows by Columns, and stages Depth at a time. Its warps are Down by Across.
+	// A block computes Rows by Columns, and copies Depth at a time. Its warps are Down by Across.
 	Rows, Columns, Depth, Down, Across int
 	Schedule
 	// Resident is how many blocks must fit on a multiprocessor, which limits a thread's registers.
@@ -47,7 +47,7 @@ func (t Tiling) GoString() string {
 	unit := map[Unit]string{Plain: "Plain", TF32: "TF32", Halves: "Halves", Warpgroups: "Warpgroups"}[t.Unit]
 	costs := strings.ReplaceAll(strings.Trim(fmt.Sprintf("%.0f", t.Cost), "[]"), " ", ", ")
 	return fmt.Sprintf("{%s, %d, %d, %d, %d, %d, Schedule{%d, %d}, %d, %t, Terms{%s}}",
-		unit, t.Rows, t.Columns, t.Depth, t.Down, t.Across, t.Stages, t.Ahead, t.Resident, t.General, costs)
+		unit, t.Rows, t.Columns, t.Depth, t.Down, t.Across, t.Sets, t.Ahead, t.Resident, t.General, costs)
 }
 
 func (t Tiling) threads() int { return t.Down * t.Across * asm.WarpSize }
@@ -128,7 +128,9 @@ func (g *generator) usable(p product) []Tiling {
 	case g.TF32:
 		units = []Unit{TF32}
 	}
-	isCopied := func(f factor, layout staging) bool { return f.DType == layout.dtype && f.lanes == vectorLanes(f.DType) }
+	isCopied := func(f factor, layout tileLayout) bool {
+		return f.DType == layout.dtype && f.lanes == vectorLanes(f.DType)
+	}
 	return slices.DeleteFunc(slices.Clone(Tilings), func(t Tiling) bool {
 		a, b := t.layouts(p)
 		isSimple := isCopied(p.a, a) && isCopied(p.b, b) && p.sumType.Size() == 4

@@ -10,8 +10,8 @@ import (
 
 // A core holds a tile's sums in the registers of a block.
 type core struct {
-	// multiply adds the product of two staged tiles.
-	multiply func(a, b staged)
+	// multiply adds the product of two shared tiles.
+	multiply func(a, b sharedTile)
 	// The thread's sums, placed from its first row and column.
 	row, column asm.Value
 	patches     []patch
@@ -73,7 +73,7 @@ func newComb(warp, lane asm.Value, warpLines, lanes int, alongDepth bool) comb {
 func (c comb) line(i int) int { return i/c.run*c.run*c.lanes + i%c.run }
 
 // reader returns a function that gives the thread's elements at each depth, in ascending order.
-func (c comb) reader(k *kernel, tile staged) func(depth int) []asm.Value {
+func (c comb) reader(k *kernel, tile sharedTile) func(depth int) []asm.Value {
 	tile, held := tile.from(c.first, k.Int(0)), calc.Held(tile.dtype)
 	runs := make([][]asm.Value, c.count)
 	return func(depth int) (elements []asm.Value) {
@@ -108,7 +108,7 @@ func (k *kernel) plainCore(t Tiling, sumType dtype.Type, leftAlongDepth, rightAl
 			c.patches = append(c.patches, patch{rows.line(i), columns.line(j), sums[i][j : j+columns.run]})
 		}
 	}
-	c.multiply = func(a, b staged) {
+	c.multiply = func(a, b sharedTile) {
 		readLeft, readRight := rows.reader(k, a), columns.reader(k, b)
 		for depth := range t.Depth {
 			left, right := readLeft(depth), readRight(depth)

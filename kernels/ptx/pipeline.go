@@ -8,7 +8,7 @@ import (
 // A feed is a thread's share in bringing the tiles of a factor from global memory to shared memory.
 type feed struct {
 	factor
-	layout      staging
+	layout      tileLayout
 	line, depth asm.Value // where in a tile the thread's first slot is
 	slots       []slot
 	lag         int // the depth by which its tiles are behind those of the pipeline
@@ -23,7 +23,7 @@ type slot struct {
 
 // feed shares out a tile so that neighbouring threads read neighbouring memory. Lines beyond the factor's last repeat
 // it, which saves testing them, unless the factor wants zeros there.
-func (k *kernel) feed(f factor, layout staging, batch, firstLine asm.Value) *feed {
+func (k *kernel) feed(f factor, layout tileLayout, batch, firstLine asm.Value) *feed {
 	lines, depth := orient(layout.alongDepth, layout.rows, layout.length)
 	rows, length := orient(f.alongDepth, lines, depth)
 	if f.lanes = min(f.lanes, rows*length/k.Threads()); f.alongDepth != layout.alongDepth {
@@ -46,9 +46,9 @@ func (k *kernel) feed(f factor, layout staging, batch, firstLine asm.Value) *fee
 	return m
 }
 
-// fill starts to stage the tile that begins at a depth. Outside of 0 to end it gets zeros.
+// fill starts to copy the tile that begins at a depth. Outside of 0 to end it gets zeros.
 // What cannot be copied as it is goes through registers, and the function that is returned stores that.
-func (m *feed) fill(k *kernel, tile staged, start, end asm.Value) (finish func()) {
+func (m *feed) fill(k *kernel, tile sharedTile, start, end asm.Value) (finish func()) {
 	bytes := m.lanes * m.DType.Size()
 	first := tile.from(m.line, m.depth)
 	var stores []func()
@@ -81,11 +81,11 @@ func (m *feed) fill(k *kernel, tile staged, start, end asm.Value) (finish func()
 	}
 }
 
-// A Schedule says how shared memory hides the wait for global memory. It holds Stages sets of tiles, and while one is
+// A Schedule says how shared memory hides the wait for global memory. It holds so many Sets of tiles, and while one is
 // used the next Ahead are on their way. Any others are still being read by wgmma.
-type Schedule struct{ Stages, Ahead int }
+type Schedule struct{ Sets, Ahead int }
 
-// A pipeline stages the tiles of some feeds, one step of depth after another, with one barrier for each.
+// A pipeline copies the tiles of some feeds, one step of depth after another, with one barrier for each.
 type pipeline struct {
 	*kernel
 	Schedule
@@ -96,26 +96,26 @@ type pipeline struct {
 	used, filled   asm.Value // the offsets of sets
 }
 
-// pipeline starts to stage the depths from start to end, in shared memory from the given byte on.
+// pipeline starts to copy the depths from start to end, in shared memory from the given byte on.
 func (k *kernel) pipeline(s Schedule, feeds []*feed, firstByte int, start, end asm.Value) *pipeline {
 	p := &pipeline{kernel: k, Schedule: s, feeds: feeds, next: k.Var(start), end: end}
 	for _, f := range feeds {
 		p.setBytes += f.layout.bytes()
 		_, p.step = orient(f.layout.alongDepth, f.layout.rows, f.layout.length)
 	}
-	p.memory = k.Shared(firstByte + s.Stages*p.setBytes).Plus(firstByte)
+	p.memory = k.Shared(firstByte + s.Sets*p.setBytes).Plus(firstByte)
 	p.used, p.filled = k.Var(k.Int(0)), k.Var(k.Int(0))
 	k.For(0, s.Ahead, 1, func(asm.Value) { p.fill()() })
 	return p
 }
 
 // take returns the tiles of the set at an offset, and moves the offset to the next set.
-func (p *pipeline) take(offset asm.Value) (tiles []staged) {
+func (p *pipeline) take(offset asm.Value) (tiles []sharedTile) {
 	at := p.memory.Index(offset, 1)
 	for _, f := range p.feeds {
-		tiles, at = append(tiles, staged{f.layout, at}), at.Plus(f.layout.bytes())
+		tiles, at = append(tiles, sharedTile{f.layout, at}), at.Plus(f.layout.bytes())
 	}
-	offset.Set(offset.Eq((p.Stages-1)*p.setBytes).Select(p.Int(0), offset.Add(p.setBytes)))
+	offset.Set(offset.Eq((p.Sets-1)*p.setBytes).Select(p.Int(0), offset.Add(p.setBytes)))
 	return tiles
 }
 
@@ -134,7 +134,7 @@ func (p *pipeline) fill() (finish func()) {
 }
 
 // await returns the next set of tiles, once every thread's share has come.
-func (p *pipeline) await() []staged {
+func (p *pipeline) await() []sharedTile {
 	p.AwaitCopies(p.Ahead - 1)
 	if p.feeds[0].layout.swizzled {
 		p.PublishShared()
@@ -144,7 +144,7 @@ func (p *pipeline) await() []staged {
 }
 
 // advance calls use on the next set of tiles, and starts to fill another.
-func (p *pipeline) advance(use func(tiles []staged)) {
+func (p *pipeline) advance(use func(tiles []sharedTile)) {
 	tiles := p.await()
 	if tiles[0].swizzled { // wgmma works on while the copies are started
 		use(tiles)

@@ -41,14 +41,14 @@ func convolution(t dtype.Type, side, in, out, kernel int, options graph.ConvOpti
 
 var padded = graph.ConvOptions{Padding: []int{1, 1}}
 
-// TestEveryTiling uses sizes that overhang a tile, and go more than once round its stages.
+// TestEveryTiling uses sizes that overhang a tile, and go more than once round its sets.
 func TestEveryTiling(t *testing.T) {
 	for _, tiling := range ptx.Tilings {
 		element := f32
 		if tiling.Unit == ptx.Halves || tiling.Unit == ptx.Warpgroups {
 			element = f16
 		}
-		m, k, n := tiling.Rows+2, tiling.Stages*tiling.Depth+8, tiling.Columns+8
+		m, k, n := tiling.Rows+2, tiling.Sets*tiling.Depth+8, tiling.Columns+8
 		gemm, conv := "gemm_tiles"+string(tiling.Unit), "conv_tiles"+string(tiling.Unit)
 		whole := []kernelCase{
 			{"dense", gemm, dense(element, m, k, n)},

@@ -37,18 +37,18 @@ func (k *kernel) tensorCore(t Tiling) *tensorCore {
 			c.patches = append(c.patches, patch{row + i%4*4, i / 4 * 8, slab[i : i+2]})
 		}
 	}
-	c.multiply = func(a, b staged) { c.start(operand{staged: a}, b, t.Depth, true) }
+	c.multiply = func(a, b sharedTile) { c.start(operand{sharedTile: a}, b, t.Depth, true) }
 	return c
 }
 
 // An operand is the left side of a product: a tile, or for one slab the registers of each 16 of depth.
 type operand struct {
-	staged
+	sharedTile
 	registers []asm.Vector
 }
 
 // start multiplies to some depth. The product is added to the sums, or replaces them. Only await makes it certain.
-func (c *tensorCore) start(a operand, b staged, depth int, add bool) {
+func (c *tensorCore) start(a operand, b sharedTile, depth int, add bool) {
 	if c.tiling.Unit == Warpgroups {
 		c.GroupProducts(func() { c.byWarpgroups(a, b, depth, add) })
 		return
@@ -63,12 +63,12 @@ func (c *tensorCore) await(pending int) {
 	}
 }
 
-func (c *tensorCore) byWarpgroups(a operand, b staged, depth int, add bool) {
-	matrix := func(tile staged, line, depth int) asm.Matrix {
+func (c *tensorCore) byWarpgroups(a operand, b sharedTile, depth int, add bool) {
+	matrix := func(tile sharedTile, line, depth int) asm.Matrix {
 		return asm.Matrix{Address: tile.at(line, depth), Transposed: !tile.alongDepth, PanelBytes: tile.rows * tile.pitch}
 	}
 	if b = b.from(c.leftmost, c.Int(0)); a.registers == nil {
-		a.staged = a.from(c.warpDown.And(-groupWarps).Mul(slabRows), c.Int(0))
+		a.sharedTile = a.from(c.warpDown.And(-groupWarps).Mul(slabRows), c.Int(0))
 	}
 	for at := 0; at < depth; at += 16 {
 		for i, slab := range c.slabs {
@@ -76,14 +76,14 @@ func (c *tensorCore) byWarpgroups(a operand, b staged, depth int, add bool) {
 			if a.registers != nil {
 				left.Registers = a.registers[at/16]
 			} else {
-				left = matrix(a.staged, i*slabRows*c.tiling.Down, at)
+				left = matrix(a.sharedTile, i*slabRows*c.tiling.Down, at)
 			}
 			c.StartProduct(b.dtype.String(), slab, left, matrix(b, 0, at), add || at > 0)
 		}
 	}
 }
 
-func (c *tensorCore) byWarps(a operand, b staged, depth int, add bool) {
+func (c *tensorCore) byWarps(a operand, b sharedTile, depth int, add bool) {
 	step, element := 32/b.dtype.Size(), b.dtype.String()
 	if b.dtype == dtype.F32 {
 		element = "tf32"
@@ -91,7 +91,7 @@ func (c *tensorCore) byWarps(a operand, b staged, depth int, add bool) {
 	opcode := fmt.Sprintf("mma.sync.aligned.m16n8k%d.row.col.f32.%s.%[2]s.f32", step, element)
 	left, right := func(_, at int) asm.Vector { return a.registers[at/step] }, c.fragments(b, c.leftmost, 2, 1)
 	if a.registers == nil {
-		left = c.fragments(a.staged, c.warpDown.Mul(slabRows), 1, 2)
+		left = c.fragments(a.sharedTile, c.warpDown.Mul(slabRows), 1, 2)
 	}
 	nought := c.Const(asm.F32, 0).InRegister()
 	for at := 0; at < depth; at += step {
@@ -118,7 +118,7 @@ func (c *tensorCore) byWarps(a operand, b staged, depth int, add bool) {
 // fragments returns a reader of 16 lines of a tile, as deep as one mma. Each of its four registers has 8 lines and half
 // the depth; lineBit and depthBit are the bits of a register's position that say which. With 1 and 2 they are the left
 // operand of one mma, and with 2 and 1 the right operands of two.
-func (c *tensorCore) fragments(tile staged, firstLine asm.Value, lineBit, depthBit int) func(line, depth int) asm.Vector {
+func (c *tensorCore) fragments(tile sharedTile, firstLine asm.Value, lineBit, depthBit int) func(line, depth int) asm.Vector {
 	half := vectorLanes(tile.dtype)
 	rounded := func(f asm.Vector) asm.Vector {
 		if tile.dtype != dtype.F32 {

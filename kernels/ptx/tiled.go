@@ -7,18 +7,18 @@ import (
 )
 
 // layouts returns how the tiles of a product's factors lie in shared memory.
-func (t Tiling) layouts(p product) (a, b staging) {
-	staged := p.sumType
+func (t Tiling) layouts(p product) (a, b tileLayout) {
+	held := p.sumType
 	if t.Unit == Halves || t.Unit == Warpgroups {
-		staged = p.a.DType
+		held = p.a.DType
 	}
-	return stage(t.Unit, staged, t.Rows, t.Depth, p.a.alongDepth), stage(t.Unit, staged, t.Columns, t.Depth, p.b.alongDepth)
+	return layOutTile(t.Unit, held, t.Rows, t.Depth, p.a.alongDepth), layOutTile(t.Unit, held, t.Columns, t.Depth, p.b.alongDepth)
 }
 
 // sharedBytes is what a block needs: for its pipeline, and then to unload.
 func (t Tiling) sharedBytes(p product) int {
 	a, b := t.layouts(p)
-	return max(t.Stages*(a.bytes()+b.bytes()), t.Rows*t.unloadPitch()*p.sumType.Size())
+	return max(t.Sets*(a.bytes()+b.bytes()), t.Rows*t.unloadPitch()*p.sumType.Size())
 }
 
 // tiled writes the kernel that gives each part of each tile to a block.
@@ -64,8 +64,8 @@ func (k *kernel) sumTile(p product, t Tiling, batch, firstRow, firstColumn, star
 		c, await = tensors.core, tensors.await
 	}
 	k.For(start, end, t.Depth, func(asm.Value) {
-		line.advance(func(tiles []staged) { c.multiply(tiles[0], tiles[1]) })
-		await(t.Stages - t.Ahead - 1)
+		line.advance(func(tiles []sharedTile) { c.multiply(tiles[0], tiles[1]) })
+		await(t.Sets - t.Ahead - 1)
 	})
 	await(0)
 	line.drain()

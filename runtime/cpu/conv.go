@@ -23,7 +23,7 @@ func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 	kernel := p.productKernel(s)
 	weights := p.prepareWeights(packedView(s), kernel.pairing(1), filterPacking{p.simd, kernel.Geometry, op.Groups})
 	gains := p.prepareGains(s, kernel, weights)
-	epilogue := p.splitEpilogue(s, 1, biasStage|residualStage|clampStage)
+	epilogue := p.splitEpilogue(s, 1, biasFinish|residualFinish|clampFinish)
 	rowAxes := pixelAxes(s.Out.Rank())
 	return func(b *binder) {
 		x, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(1)), b.resolveHead(s)

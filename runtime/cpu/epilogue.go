@@ -9,18 +9,18 @@ import (
 	"github.com/kn/kn/kernels/simd"
 )
 
-// A stage is something that a kernel can do to its results while they are in registers.
-type stage uint8
+// A finishing is something that a kernel can do to its results while they are in registers.
+type finishing uint8
 
-// The stages, in the order in which they are done.
+// The finishings, in the order in which they are done.
 const (
-	scaleStage    stage = 1 << iota // times an operand that varies only by column
-	biasStage                       // plus such an operand
-	residualStage                   // plus an operand laid out as the result is
-	clampStage
+	scaleFinish    finishing = 1 << iota // times an operand that varies only by column
+	biasFinish                           // plus such an operand
+	residualFinish                       // plus an operand laid out as the result is
+	clampFinish
 )
 
-// An epilogue is the program of a step, split into the stages with which it starts and the rest,
+// An epilogue is the program of a step, split into the finishings with which it starts and the rest,
 // which runs over each block of the result just after that is written.
 type epilogue struct {
 	column                int // the axis
@@ -38,7 +38,7 @@ func (b *binder) resolveHead(s *kernels.Step) tensor {
 	return out
 }
 
-func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epilogue {
+func (p *program) splitEpilogue(s *kernels.Step, column int, finishes finishing) *epilogue {
 	e := &epilogue{column: column, lo: -infinity, hi: infinity}
 	views := append([]kernels.View{s.Out}, s.Operands...)
 	views[0].DType = s.HeadType()
@@ -50,23 +50,23 @@ func (p *program) splitEpilogue(s *kernels.Step, column int, stages stage) *epil
 		}
 		return c.readers[current][0]
 	}
-	take := func(wanted stage, op elem.BinaryOp, fits func(kernels.View) bool) *kernels.View {
+	take := func(wanted finishing, op elem.BinaryOp, fits func(kernels.View) bool) *kernels.View {
 		x, y, ok := c.floatBinary(next(), op)
 		other := x + y - current
-		if !ok || stages&wanted == 0 || other >= c.first || !fits(views[other]) {
+		if !ok || finishes&wanted == 0 || other >= c.first || !fits(views[other]) {
 			return nil
 		}
 		current = next()
 		return &views[other]
 	}
 	byColumn := func(v kernels.View) bool { return v.VariesOnly(column) && v.IsUnit(column) }
-	e.scale = take(scaleStage, elem.Mul, byColumn)
-	e.bias = take(biasStage, elem.Add, byColumn)
-	e.residual = take(residualStage, elem.Add, s.Out.SameStrides)
-	if _, lo, ok := c.withNumber(next(), elem.Max); ok && stages&clampStage != 0 {
+	e.scale = take(scaleFinish, elem.Mul, byColumn)
+	e.bias = take(biasFinish, elem.Add, byColumn)
+	e.residual = take(residualFinish, elem.Add, s.Out.SameStrides)
+	if _, lo, ok := c.withNumber(next(), elem.Max); ok && finishes&clampFinish != 0 {
 		e.clamp, e.lo, current = true, lo, next()
 	}
-	if _, hi, ok := c.withNumber(next(), elem.Min); ok && stages&clampStage != 0 {
+	if _, hi, ok := c.withNumber(next(), elem.Min); ok && finishes&clampFinish != 0 {
 		e.clamp, e.hi, current = true, hi, next()
 	}
 	if len(s.Program) > 0 && current != c.result() {
@@ -109,7 +109,7 @@ func (b *binder) bindEpilogue(e *epilogue, out tensor, rowAxes []int) *boundEpil
 	return bound
 }
 
-// filled returns a float32 row for a stage that a kernel always does but the step does not have.
+// filled returns a float32 row for a finishing that a kernel always does but the step does not have.
 func (b *binder) filled(n int, value float32) *tensor {
 	if n > lookEvery { // binding cannot be cancelled, so the run fills a long one
 		row := b.temporary(dtype.F32, []int{n}, 0)
@@ -129,7 +129,7 @@ func (b *binder) requireBias(e *boundEpilogue, out tensor, n int) {
 	}
 }
 
-// finish describes the stages for a block that starts at the given column, and at the given offset of the result.
+// finish describes the finishings for a block that starts at the given column, and at the given offset of the result.
 func (e *boundEpilogue) finish(w *worker, f *simd.Finish, col, offset int) {
 	*f = simd.Finish{Clamp: e.clamp, Lo: e.lo, Hi: e.hi}
 	if e.bias != nil {
@@ -140,7 +140,7 @@ func (e *boundEpilogue) finish(w *worker, f *simd.Finish, col, offset int) {
 	}
 }
 
-// runRest completes a block of the result that has been through the stages.
+// runRest completes a block of the result that has been through the finishings.
 func (e *boundEpilogue) runRest(w *worker, row, endRow, col, endCol int) {
 	if e.rest != nil {
 		e.rest.run(w, row, endRow, col, endCol)

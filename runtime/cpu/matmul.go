@@ -16,7 +16,7 @@ func (p *program) prepareMatMul(s *kernels.Step) kernel {
 	packed := packedView(s)
 	kernel := p.productKernel(s)
 	weights := p.prepareWeights(packed, kernel.pairing(packed.Rank()-2), matrixPacking{p.simd, kernel.Geometry})
-	epilogue := p.splitEpilogue(s, last, biasStage|residualStage|clampStage)
+	epilogue := p.splitEpilogue(s, last, biasFinish|residualFinish|clampFinish)
 	return func(b *binder) {
 		a, out := b.paired(b.resolve(s.Args[0]), kernel.pairing(last)), b.resolveHead(s)
 		outRows := newNest(rowAxes, out)

@@ -11,11 +11,11 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 	last := s.Out.Rank() - 1
 	normalize, normalizes := s.Op.(ir.Normalize)
 	softmax, _ := s.Op.(ir.Softmax)
-	var stages stage
+	var finishes finishing
 	if normalizes {
-		stages = scaleStage | biasStage
+		finishes = scaleFinish | biasFinish
 	}
-	epilogue := p.splitEpilogue(s, last, stages)
+	epilogue := p.splitEpilogue(s, last, finishes)
 	return func(b *binder) {
 		x, out := b.resolve(s.Args[0]), b.resolveHead(s)
 		n, rowAxes := out.Dims[last], memoryOrder(out, array.Axes(last))

@@ -25,22 +25,22 @@ type run struct {
 // A worker is one thread's part of a run. Descriptions of work live here, because on the stack they would escape.
 type worker struct {
 	*run
-	index    int
-	spent    int       // since the last look at the context
-	spender  func(int) // spend, made once
-	paced    *simd.Set // made for the first long row
-	bands    [2][]byte
-	scratch  []byte
-	tiles    tileState
-	rows     [maxBlockRows]int
-	taps     []simd.Tap
-	segments [winogradTaps]simd.Segment
-	gemm     simd.Gemm
-	window   simd.Window
-	sparse   simd.SparseProduct
-	tile     simd.WinogradTile
-	finish   simd.Finish
-	_        [array.CacheLine]byte
+	index         int
+	spent         int       // since the last look at the context
+	spender       func(int) // spend, made once
+	interruptible *simd.Set // made for the first long row
+	bands         [2][]byte
+	scratch       []byte
+	tiles         tileState
+	rows          [maxBlockRows]int
+	taps          []simd.Tap
+	segments      [winogradTaps]simd.Segment
+	gemm          simd.Gemm
+	window        simd.Window
+	sparse        simd.SparseProduct
+	tile          simd.WinogradTile
+	finish        simd.Finish
+	_             [array.CacheLine]byte
 }
 
 // Run keeps its state in the workspace, where the programs of a model take turns with it.

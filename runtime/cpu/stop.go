@@ -64,10 +64,10 @@ func (w *worker) forRow(set *simd.Set, n int) *simd.Set {
 		w.spend(n)
 		return set
 	}
-	if w.paced == nil {
-		w.paced = set.Paced(w.spender)
+	if w.interruptible == nil {
+		w.interruptible = set.Interruptible(w.spender)
 	}
-	return w.paced
+	return w.interruptible
 }
 
 // do runs one chunk. A kernel that panics has a bug, which must not end a server's process from a helper thread.

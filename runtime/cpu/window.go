@@ -67,7 +67,7 @@ func (p *program) preparePool(op ir.Pool, s *kernels.Step) kernel {
 
 func (p *program) prepareDepthwise(op ir.Conv, s *kernels.Step) kernel {
 	weights := p.prepareWeights(packedView(s), noPairs, depthwisePacking{p.simd})
-	epilogue := p.splitEpilogue(s, 1, biasStage|clampStage)
+	epilogue := p.splitEpilogue(s, 1, biasFinish|clampFinish)
 	return func(b *binder) {
 		b.addSliding(&sliding{kind: simd.Depthwise, weights: weights(b)}, op.Window, s, epilogue)
 	}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
 // MaxRank is the most axes that a tensor can have, whatever the limits.
-const MaxRank = guard.MaxRank
+const MaxRank = quota.MaxRank
 
 // CacheLine is the alignment, in bytes, of large allocations.
 const CacheLine = 64
@@ -30,7 +30,7 @@ func ByteSize(t dtype.Type, dims []int) (int, error) {
 		switch {
 		case n < 0:
 			return 0, fmt.Errorf("shape %v has a negative size", dims)
-		case n > guard.MaxElements/span:
+		case n > quota.MaxElements/span:
 			return 0, fmt.Errorf("shape %v is %w: its size overflows", dims, limits.ErrExceeded)
 		}
 		span *= max(n, 1)
@@ -39,7 +39,7 @@ func ByteSize(t dtype.Type, dims []int) (int, error) {
 }
 
 // CheckMemory refuses a size that the machine cannot allocate, whatever the limits.
-func CheckMemory(size int) error { return guard.Limits{}.CheckMemory("the memory needed", int64(size)) }
+func CheckMemory(size int) error { return quota.Limits{}.CheckMemory("the memory needed", int64(size)) }
 
 // Allocate returns size zeroed bytes, aligned for any element, and to a cache line if they fill several.
 func Allocate(size int) ([]byte, error) {

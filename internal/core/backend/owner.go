@@ -6,14 +6,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // An Owner is the model that some programs belong to. It keeps the total of their weights, of its instances, of the
 // runs in flight and of the idle workspaces within its limit. It is safe for concurrent use, and the zero Owner has the
 // default limits.
 type Owner struct {
-	Limits guard.Limits
+	Limits quota.Limits
 	// Device has the memory of the buffers, or is nil if the host has.
 	Device Device
 
@@ -63,7 +63,7 @@ func (o *Owner) checkAlone(isRun bool, bytes int) error {
 
 // IsCrowdedByWeights reports whether err refuses something that would fit if the model had fewer weights.
 func (o *Owner) IsCrowdedByWeights(err error) bool {
-	excess, ok := errors.AsType[*guard.Excess](err)
+	excess, ok := errors.AsType[*quota.Excess](err)
 	if !ok || excess.What != theWeights && excess.What != aRunAndWeights {
 		return false
 	}

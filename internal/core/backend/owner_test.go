@@ -10,14 +10,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
 )
 
 // withOwner runs a test on a made-up clock, in which a deadlock is a failure.
 func withOwner(t *testing.T, limit int64, test func(t *testing.T, o *Owner)) {
 	synctest.Test(t, func(t *testing.T) {
-		bounds, err := guard.New(limits.Set{MemoryBytes: limit})
+		bounds, err := quota.New(limits.Set{MemoryBytes: limit})
 		failOn(t, err)
 		o := &Owner{Limits: bounds}
 		test(t, o)

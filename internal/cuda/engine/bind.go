@@ -10,7 +10,7 @@ import (
 	"github.com/kn/kn/kernels/ptx"
 )
 
-// A bound is a list of launches. A lane's arena holds the plan's arena, and then the scratch memory.
+// A bound is a list of launches. A queue's arena holds the plan's arena, and then the scratch memory.
 type bound struct {
 	program      *program
 	launches     []launch
@@ -31,7 +31,7 @@ type launch struct {
 	work     float64 // of the whole step, on its last launch
 }
 
-// A pointer is an argument that counts from one of a lane's bases.
+// A pointer is an argument that counts from one of a queue's bases.
 type pointer struct{ arg, base int }
 
 // The bases are these, then the inputs, and then the outputs.
@@ -63,7 +63,7 @@ func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 
 func (p *program) resolve(call ptx.Call, number int, placed *kernels.Placement) launch {
 	s := p.steps[number]
-	l := launch{
+	q := launch{
 		step: number, kernel: s.Kernels[call.Kernel].Name,
 		function: s.functions[call.Kernel], args: make([]uint64, len(call.Args)),
 		shape: driver.Launch{
@@ -77,7 +77,7 @@ func (p *program) resolve(call ptx.Call, number int, placed *kernels.Placement) 
 		start, base := 0, -1
 		switch arg.Base {
 		case ptx.InWeight:
-			l.args[i] = uint64(s.weights[arg.Index])
+			q.args[i] = uint64(s.weights[arg.Index])
 		case ptx.StepNumber:
 			start = p.firstStep + number
 		case ptx.InBuffer:
@@ -87,11 +87,11 @@ func (p *program) resolve(call ptx.Call, number int, placed *kernels.Placement) 
 		case ptx.FaultRecord:
 			base = recordBase
 		}
-		if l.args[i] += uint64(start) + uint64(arg.Value); base >= 0 {
-			l.pointers = append(l.pointers, pointer{i, base})
+		if q.args[i] += uint64(start) + uint64(arg.Value); base >= 0 {
+			q.pointers = append(q.pointers, pointer{i, base})
 		}
 	}
-	return l
+	return q
 }
 
 func (p *program) baseOf(b *kernels.Buffer) int {
@@ -111,9 +111,9 @@ func (b *bound) Release() {
 		defer e.inUse.RUnlock()
 		e.mutex.Lock()
 		defer e.mutex.Unlock()
-		for l := range e.lanes {
-			l.forget(b)
-			_ = l.dropStale() // fails only if the device has, and then the next run says so
+		for q := range e.queues {
+			q.forget(b)
+			_ = q.dropStale() // fails only if the device has, and then the next run says so
 		}
 	}
 }

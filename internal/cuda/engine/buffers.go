@@ -9,12 +9,12 @@ import (
 
 // Allocate implements backend.Device.
 func (e *engine) Allocate(w *backend.Workspace, size int) (backend.Buffer, error) {
-	l, err := e.enter(w)
+	q, err := e.enter(w)
 	if err != nil {
 		return backend.Buffer{}, err
 	}
 	defer e.inUse.RUnlock()
-	p, err := l.allocate(size)
+	p, err := q.allocate(size)
 	if err != nil {
 		return backend.Buffer{}, err
 	}
@@ -22,12 +22,12 @@ func (e *engine) Allocate(w *backend.Workspace, size int) (backend.Buffer, error
 }
 
 // allocate returns memory that closing the engine frees, unless freeBuffer has.
-func (l *lane) allocate(size int) (driver.Ptr, error) {
+func (q *queue) allocate(size int) (driver.Ptr, error) {
 	const purpose = "working memory"
-	e := l.engine
+	e := q.engine
 	p, err := e.allocate(size, purpose)
-	if errors.Is(err, driver.ErrOutOfMemory) && len(l.garbage) > 0 {
-		if err = l.wait(); err == nil {
+	if errors.Is(err, driver.ErrOutOfMemory) && len(q.garbage) > 0 {
+		if err = q.wait(); err == nil {
 			p, err = e.allocate(size, purpose)
 		}
 	}
@@ -45,20 +45,20 @@ func (e *engine) Free(w *backend.Workspace, b backend.Buffer) {
 		return // closing the engine freed it
 	}
 	defer e.inUse.RUnlock()
-	l := &lane{engine: e}
+	q := &queue{engine: e}
 	if w != nil && w.State != nil {
-		l = w.State.(*lane)
+		q = w.State.(*queue)
 	}
-	l.discard(driver.Ptr(b.Address()))
+	q.discard(driver.Ptr(b.Address()))
 }
 
 // discard frees memory, or nothing for 0, as soon as no queued work can use it.
-func (l *lane) discard(p driver.Ptr) {
-	if l.isBusy {
-		l.garbage = append(l.garbage, p)
+func (q *queue) discard(p driver.Ptr) {
+	if q.isBusy {
+		q.garbage = append(q.garbage, p)
 		return
 	}
-	_ = l.engine.freeBuffer(p) // fails only if the device has, and then the next call says so
+	_ = q.engine.freeBuffer(p) // fails only if the device has, and then the next call says so
 }
 
 func (e *engine) freeBuffer(p driver.Ptr) error {

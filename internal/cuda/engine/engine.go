@@ -59,7 +59,7 @@ func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, erro
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{device: context, programs: map[*program]bool{}, lanes: map[*lane]bool{}, buffers: map[driver.Ptr]bool{}}
+	e := &engine{device: context, programs: map[*program]bool{}, queues: map[*queue]bool{}, buffers: map[driver.Ptr]bool{}}
 	e.options = ptx.Options{
 		Multiprocessors: devices[ordinal].Multiprocessors, SharedBytes: driver.DefaultSharedMemory,
 		Hopper: devices[ordinal].IsHopper() && d.Version() >= asm.HopperVersion, TF32: options.TF32, Pin: options.Pin,
@@ -89,7 +89,7 @@ type engine struct {
 
 	mutex    sync.Mutex
 	programs map[*program]bool
-	lanes    map[*lane]bool
+	queues   map[*queue]bool
 	buffers  map[driver.Ptr]bool
 	steps    int // how many have been numbered
 }
@@ -119,8 +119,8 @@ func (e *engine) Close() error {
 	}
 	e.closed = true
 	var errs []error
-	for l := range e.lanes {
-		errs = append(errs, l.free())
+	for q := range e.queues {
+		errs = append(errs, q.free())
 	}
 	for p := range e.buffers {
 		errs = append(errs, e.freeBuffer(p))

@@ -46,7 +46,7 @@ func (lister) Prepare(g *ir.Graph, _ *backend.Owner) (backend.Program, error) {
 
 type listing []string
 
-func (l listing) Kernels() []string { return l }
+func (q listing) Kernels() []string { return q }
 
 func (listing) Close() error { return nil }
 

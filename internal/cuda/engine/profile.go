@@ -15,8 +15,8 @@ import (
 
 // launchTimed launches the steps with an event between each two, and logs the device's time for each.
 // It describes them afterwards, so that the device does not wait for the host meanwhile.
-func (l *lane) launchTimed(ctx context.Context, b *bound, log *backend.Trace) (err error) {
-	device, stream, steps := l.engine.device, l.stream, b.launchesByStep()
+func (q *queue) launchTimed(ctx context.Context, b *bound, log *backend.Trace) (err error) {
+	device, stream, steps := q.engine.device, q.stream, b.launchesByStep()
 	marks := make([]driver.Event, len(steps)+1)
 	for i := range marks {
 		if marks[i], err = device.NewEvent(); err != nil {
@@ -27,7 +27,7 @@ func (l *lane) launchTimed(ctx context.Context, b *bound, log *backend.Trace) (e
 	start := time.Now()
 	for i, mark := range marks {
 		if err = device.RecordEvent(stream, mark); err == nil && i < len(steps) {
-			err = l.launch(ctx, b, steps[i])
+			err = q.launch(ctx, b, steps[i])
 		}
 		if err != nil {
 			return err
@@ -52,8 +52,8 @@ func (l *lane) launchTimed(ctx context.Context, b *bound, log *backend.Trace) (e
 
 func (b *bound) launchesByStep() (steps [][]launch) {
 	first := 0
-	for i, l := range b.launches {
-		if i+1 == len(b.launches) || b.launches[i+1].step != l.step {
+	for i, q := range b.launches {
+		if i+1 == len(b.launches) || b.launches[i+1].step != q.step {
 			steps, first = append(steps, b.launches[first:i+1]), i+1
 		}
 	}
@@ -62,8 +62,8 @@ func (b *bound) launchesByStep() (steps [][]launch) {
 
 func kernelNames(launches []launch) string {
 	names := make([]string, len(launches))
-	for i, l := range launches {
-		names[i] = l.kernel
+	for i, q := range launches {
+		names[i] = q.kernel
 	}
 	return strings.Join(slices.Compact(names), ", ")
 }

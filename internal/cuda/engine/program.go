@@ -42,7 +42,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	if err != nil {
 		return nil, err
 	}
-	owner.BoundWorkspaces(maxLanes)
+	owner.BoundWorkspaces(maxQueues)
 	p := &program{engine: e, plan: plan, steps: make([]step, len(plan.Steps)), inputs: len(g.Inputs)}
 	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i], owner) }); err != nil {
 		return nil, errors.Join(err, p.free())

@@ -8,7 +8,7 @@ import (
 	"github.com/kn/kn/internal/cuda/driver"
 )
 
-// mostReplays bounds what a lane remembers of one bound. What is carried round a loop, or by an instance, takes turns
+// mostReplays bounds what a queue remembers of one bound. What is carried round a loop, or by an instance, takes turns
 // between two buffers.
 const mostReplays = 4
 
@@ -18,21 +18,21 @@ type replay struct {
 	graph driver.Graph
 }
 
-// graph returns the graph for a bound at the lane's current addresses, or 0 to launch the kernels one by one.
-func (l *lane) graph(b *bound) driver.Graph {
-	e := l.engine
+// graph returns the graph for a bound at the queue's current addresses, or 0 to launch the kernels one by one.
+func (q *queue) graph(b *bound) driver.Graph {
+	e := q.engine
 	if e.graphs == nil || len(b.launches) == 0 || b.uncapturable.Load() {
 		return 0
 	}
-	known := l.recall(b)
+	known := q.recall(b)
 	if known == nil {
 		return 0
 	}
 	if known.graph == 0 {
 		// A graph only saves time, and whatever else makes the capture fail will make the launches fail too.
-		work := l.work
-		graph, err := e.graphs.Capture(l.stream, func() error { return l.launch(context.Background(), b, b.launches) })
-		if l.work = work; err != nil {
+		work := q.work
+		graph, err := e.graphs.Capture(q.stream, func() error { return q.launch(context.Background(), b, b.launches) })
+		if q.work = work; err != nil {
 			b.uncapturable.Store(true)
 			return 0
 		}
@@ -43,46 +43,46 @@ func (l *lane) graph(b *bound) driver.Graph {
 
 // recall returns the replay for the current addresses. If there is none it makes one for next time, and returns nil.
 // A bound is not released while it runs, so its replays can be used without the lock.
-func (l *lane) recall(b *bound) *replay {
-	l.engine.mutex.Lock()
-	defer l.engine.mutex.Unlock()
-	replays := l.replays[b]
-	if i := slices.IndexFunc(replays, func(r replay) bool { return slices.Equal(r.bases, l.bases) }); i >= 0 {
+func (q *queue) recall(b *bound) *replay {
+	q.engine.mutex.Lock()
+	defer q.engine.mutex.Unlock()
+	replays := q.replays[b]
+	if i := slices.IndexFunc(replays, func(r replay) bool { return slices.Equal(r.bases, q.bases) }); i >= 0 {
 		return &replays[i]
 	}
 	var spare []uint64
 	if len(replays) == mostReplays {
-		l.retire(replays[0])
+		q.retire(replays[0])
 		spare = replays[0].bases
 		replays = slices.Delete(replays, 0, 1)
 	}
-	l.replays[b] = append(replays, replay{bases: append(spare[:0], l.bases...)})
+	q.replays[b] = append(replays, replay{bases: append(spare[:0], q.bases...)})
 	return nil
 }
 
 // The rest are called with the engine's mutex held.
 
-func (l *lane) retire(r replay) {
+func (q *queue) retire(r replay) {
 	if r.graph != 0 {
-		l.stale = append(l.stale, r.graph)
+		q.stale = append(q.stale, r.graph)
 	}
 }
 
-func (l *lane) forget(b *bound) {
-	for _, r := range l.replays[b] {
-		l.retire(r)
+func (q *queue) forget(b *bound) {
+	for _, r := range q.replays[b] {
+		q.retire(r)
 	}
-	delete(l.replays, b)
+	delete(q.replays, b)
 }
 
 // dropStale destroys nothing while a launch of it may be queued.
-func (l *lane) dropStale() (err error) {
-	if l.isBusy {
+func (q *queue) dropStale() (err error) {
+	if q.isBusy {
 		return nil
 	}
-	for _, graph := range l.stale {
-		err = cmp.Or(err, l.engine.graphs.DestroyGraph(graph))
+	for _, graph := range q.stale {
+		err = cmp.Or(err, q.engine.graphs.DestroyGraph(graph))
 	}
-	l.stale = l.stale[:0]
+	q.stale = q.stale[:0]
 	return err
 }

@@ -12,75 +12,75 @@ var mostUninterrupted = float64(1 << 38)
 
 func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs []backend.Buffer) error {
 	e := b.program.engine
-	l, err := e.enter(w)
+	q, err := e.enter(w)
 	if err != nil {
 		return err
 	}
 	defer e.inUse.RUnlock()
-	if err := l.reserve(w, b.bytes); err != nil {
+	if err := q.reserve(w, b.bytes); err != nil {
 		return err
 	}
-	if err := l.pause(ctx); err != nil {
+	if err := q.pause(ctx); err != nil {
 		return err
 	}
-	if err := l.prepare(b); err != nil {
+	if err := q.prepare(b); err != nil {
 		return err
 	}
-	l.bases = append(l.bases[:0], uint64(l.arena), uint64(l.record))
+	q.bases = append(q.bases[:0], uint64(q.arena), uint64(q.record))
 	for _, ports := range [][]backend.Buffer{inputs, outputs} {
 		for _, port := range ports {
-			l.bases = append(l.bases, port.Address())
+			q.bases = append(q.bases, port.Address())
 		}
 	}
 	if log := backend.TraceOf(ctx); log != nil {
-		return l.launchTimed(ctx, b, log)
+		return q.launchTimed(ctx, b, log)
 	}
 	if mayStop := ctx.Done() != nil && b.work > mostUninterrupted; !mayStop {
-		if graph := l.graph(b); graph != 0 {
-			l.work += b.work
-			return e.graphs.LaunchGraph(l.stream, graph)
+		if graph := q.graph(b); graph != 0 {
+			q.work += b.work
+			return e.graphs.LaunchGraph(q.stream, graph)
 		}
 	}
-	return l.launch(ctx, b, b.launches)
+	return q.launch(ctx, b, b.launches)
 }
 
 // prepare comes before launches, and again after a wait among them.
-func (l *lane) prepare(b *bound) error {
-	if l.begin(); b.mayFault {
-		return l.watch(b.program)
+func (q *queue) prepare(b *bound) error {
+	if q.begin(); b.mayFault {
+		return q.watch(b.program)
 	}
 	return nil
 }
 
 // pause waits if much is queued that the run could not take back.
-func (l *lane) pause(ctx context.Context) error {
-	if l.work > mostUninterrupted && ctx.Done() != nil {
-		if err := l.wait(); err != nil {
+func (q *queue) pause(ctx context.Context) error {
+	if q.work > mostUninterrupted && ctx.Done() != nil {
+		if err := q.wait(); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (l *lane) launch(ctx context.Context, b *bound, launches []launch) error {
+func (q *queue) launch(ctx context.Context, b *bound, launches []launch) error {
 	for i := range launches {
-		if err := l.pause(ctx); err != nil {
+		if err := q.pause(ctx); err != nil {
 			return err
 		}
-		if !l.isBusy {
-			if err := l.prepare(b); err != nil {
+		if !q.isBusy {
+			if err := q.prepare(b); err != nil {
 				return err
 			}
 		}
 		next := &launches[i]
-		l.args = append(l.args[:0], next.args...)
+		q.args = append(q.args[:0], next.args...)
 		for _, p := range next.pointers {
-			l.args[p.arg] += l.bases[p.base]
+			q.args[p.arg] += q.bases[p.base]
 		}
-		if err := l.engine.device.Launch(l.stream, next.function, next.shape, l.args); err != nil {
+		if err := q.engine.device.Launch(q.stream, next.function, next.shape, q.args); err != nil {
 			return err
 		}
-		l.work += next.work
+		q.work += next.work
 	}
 	return nil
 }

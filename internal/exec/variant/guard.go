@@ -8,8 +8,8 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 )
@@ -22,7 +22,7 @@ type Question struct {
 
 	nodes  []*ir.Node // in order
 	value  *ir.Value
-	limits guard.Limits
+	limits quota.Limits
 	margin shape.Size // without a value, the question is whether this is 0 or more
 }
 
@@ -31,7 +31,7 @@ type Origins struct {
 	Inputs  map[*ir.Value]bool  // of the whole graph, and not of a loop's body
 	Symbols map[string]bool     // in the shapes of those
 	Binds   map[string]*ir.Node // by symbol
-	Limits  guard.Limits        // on working out an answer
+	Limits  quota.Limits        // on working out an answer
 }
 
 // Ask returns v as a question, or nil if it is not one.

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // A File remembers what a file was like when it was found. It is safe for concurrent use, except for KeepOpen
@@ -29,7 +29,7 @@ type File struct {
 }
 
 // OnDisk finds a file of the operating system.
-func OnDisk(name string, bounds guard.Limits) (*File, error) {
+func OnDisk(name string, bounds quota.Limits) (*File, error) {
 	// This comes first, as the link to a pipe, such as /dev/stdin, leads to no path.
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return nil, notRegular(name, info)
@@ -109,7 +109,7 @@ func besideOnDisk(location, folder, targetFolder string) (string, error) {
 }
 
 // InFS finds a file in fsys, which decides for itself where links may lead.
-func InFS(fsys fs.FS, name string, bounds guard.Limits) (*File, error) {
+func InFS(fsys fs.FS, name string, bounds quota.Limits) (*File, error) {
 	if fsys == nil {
 		return nil, errors.New("the file system is nil")
 	}
@@ -131,7 +131,7 @@ func notRegular(name string, info fs.FileInfo) error {
 	return fmt.Errorf("%s is not a regular file, but a pipe or a device", name)
 }
 
-func find(name string, bounds guard.Limits, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
+func find(name string, bounds quota.Limits, stat func() (fs.FileInfo, error), open func() (fs.File, error)) (*File, error) {
 	info, err := stat()
 	switch {
 	case err != nil:

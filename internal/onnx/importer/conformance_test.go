@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/internal/testing/needs"
@@ -70,7 +70,7 @@ func suiteCases(t testing.TB, want int, folders ...string) (selected []cases.Cas
 	for _, folder := range folders {
 		for _, c := range must(cases.Find(filepath.Join(root, folder)))(t) {
 			data := must(os.ReadFile(c.Model()))(t)
-			if isNumeric(must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{}))(t)) {
+			if isNumeric(must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), quota.Limits{}))(t)) {
 				selected = append(selected, c)
 			}
 		}

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/kn/kn/internal/core/bug"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/onnxpb"
@@ -13,7 +13,7 @@ import (
 )
 
 // Describe is like [Load], but accepts a model that is unsupported.
-func Describe(file *files.File, bounds guard.Limits) (*outline.File, error) {
+func Describe(file *files.File, bounds quota.Limits) (*outline.File, error) {
 	m, err := decode(file, bounds)
 	if err != nil {
 		return nil, err

@@ -18,8 +18,8 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/bug"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/internal/testing/cudatest"
@@ -51,7 +51,7 @@ func newTrial(file, choices []byte) trial {
 	const mostChanges = 6
 	s := &script{choices}
 	c := trial{file: file, inputs: kn.Tensors{}, backend: s.below(backendChoices)}
-	bounds, _ := guard.New(tight)
+	bounds, _ := quota.New(tight)
 	m, err := onnxpb.ReadModel(bytes.NewReader(file), int64(len(file)), bounds)
 	if err != nil || len(choices) == 0 {
 		return c
@@ -189,7 +189,7 @@ func ownSeeds() (files [][]byte) {
 func suiteSeeds(t testing.TB) (files [][]byte) {
 	for _, c := range suiteCases(t, nodeCases, "node") {
 		data := must(os.ReadFile(c.Model()))(t)
-		m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{}))(t)
+		m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), quota.Limits{}))(t)
 		var names []string
 		for _, in := range m.Graph.Inputs {
 			names = append(names, in.Name)

@@ -11,8 +11,8 @@ import (
 	"io"
 	"maps"
 
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/onnxpb"
@@ -25,13 +25,13 @@ const NewestOpset = 28
 type Model struct {
 	proto     *onnxpb.Model
 	opset     int
-	limits    guard.Limits
+	limits    quota.Limits
 	weights   *weights
 	functions map[functionName]*onnxpb.Function
 }
 
 // decode reads a file, whatever its opset and its operators.
-func decode(file *files.File, bounds guard.Limits) (*Model, error) {
+func decode(file *files.File, bounds quota.Limits) (*Model, error) {
 	m := &Model{limits: bounds, weights: newWeights(file, bounds)}
 	err := file.Read(func(r io.ReaderAt) (err error) {
 		m.proto, err = onnxpb.ReadModel(r, file.Size(), bounds)
@@ -48,7 +48,7 @@ func decode(file *files.File, bounds guard.Limits) (*Model, error) {
 }
 
 // Load decodes a file whose operators are all supported. If any outputs are named, they replace the model's own.
-func Load(file *files.File, bounds guard.Limits, outputs []string) (*Model, error) {
+func Load(file *files.File, bounds quota.Limits, outputs []string) (*Model, error) {
 	m, err := decode(file, bounds)
 	if err != nil {
 		return nil, err

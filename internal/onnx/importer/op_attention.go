@@ -66,16 +66,16 @@ func attention(n *node) []*ir.Value {
 	if bias != nil {
 		bias = group(bias)
 	}
-	y, stage := n.attend(scale, group(q), group(k), group(v), bias, mayHideRows)
+	y, shown := n.attend(scale, group(q), group(k), group(v), bias, mayHideRows)
 	results := []*ir.Value{n.likeQueries(ungroup(y)), k, v}
-	if stage != nil {
-		results = append(results, ungroup(stage))
+	if shown != nil {
+		results = append(results, ungroup(shown))
 	}
 	return results
 }
 
-// attend also returns the stage of the scores that is asked for, if it has to spell them out. bias may be nil.
-func (n *node) attend(scale float64, q, k, v, bias *ir.Value, mayHideRows bool) (y, stage *ir.Value) {
+// attend also returns the form of the scores that is asked for, if it has to spell them out. bias may be nil.
+func (n *node) attend(scale float64, q, k, v, bias *ir.Value, mayHideRows bool) (y, shown *ir.Value) {
 	limit, wanted := n.attrFloat("softcap", 0), n.attrInt("qk_matmul_output_mode", 0)
 	if wanted < 0 || wanted > 3 {
 		ir.Failf("the qk_matmul_output_mode is %d, but must be from 0 to 3", wanted)

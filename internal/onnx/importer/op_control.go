@@ -7,8 +7,8 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/shape"
 )
@@ -63,7 +63,7 @@ func ifOp(n *node) []value {
 	if q.Lacks(n.example, what) != nil {
 		var results []value
 		err := ir.Try(func() { results = n.branch(condition, branches, true) })
-		if _, overLimit := errors.AsType[*guard.Excess](err); err == nil || overLimit {
+		if _, overLimit := errors.AsType[*quota.Excess](err); err == nil || overLimit {
 			return ir.Must(results, err)
 		}
 	}

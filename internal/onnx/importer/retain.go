@@ -3,7 +3,7 @@ package importer
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 )
 
@@ -16,7 +16,7 @@ func (m *Model) retain(inMemory func(bytes int) (bool, error)) (release func(), 
 	tensors = slices.DeleteFunc(tensors, func(t *onnxpb.Tensor) bool { return t == nil || isSettled(t) })
 	bytes := 0
 	for _, t := range tensors {
-		bytes = min(bytes+t.Bytes(), guard.MaxElements)
+		bytes = min(bytes+t.Bytes(), quota.MaxElements)
 	}
 	holds, err := inMemory(bytes)
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/shape"
@@ -20,7 +20,7 @@ import (
 // weights gives each tensor of a model one ir.Data, so that every graph built from the model shares it.
 type weights struct {
 	file   *files.File
-	limits guard.Limits
+	limits quota.Limits
 
 	lock     sync.Mutex
 	external map[string]*files.File
@@ -28,7 +28,7 @@ type weights struct {
 	bytes    int64 // of all in data
 }
 
-func newWeights(file *files.File, bounds guard.Limits) *weights {
+func newWeights(file *files.File, bounds quota.Limits) *weights {
 	return &weights{
 		file: file, limits: bounds, external: map[string]*files.File{}, data: map[*onnxpb.Tensor]*ir.Data{},
 	}

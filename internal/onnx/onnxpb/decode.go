@@ -10,13 +10,13 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kn/kn/internal/core/filekind"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // The numbers in this file and in encode.go are those of the fields in onnx.proto.
 
 // ReadModel decodes a file of the given size. It keeps no reference to the file.
-func ReadModel(file io.ReaderAt, size int64, bounds guard.Limits) (*Model, error) {
+func ReadModel(file io.ReaderAt, size int64, bounds quota.Limits) (*Model, error) {
 	d := &decoder{file: file, size: size, limits: bounds}
 	m := d.model()
 	if d.err == nil && m.Graph != nil {

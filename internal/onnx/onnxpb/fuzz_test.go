@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/tensor"
@@ -37,7 +37,7 @@ func everyMessage() *onnxtest.Model {
 }
 
 func decode(file []byte) (*onnxpb.Model, error) {
-	return onnxpb.ReadModel(bytes.NewReader(file), int64(len(file)), guard.Limits{})
+	return onnxpb.ReadModel(bytes.NewReader(file), int64(len(file)), quota.Limits{})
 }
 
 func TestAModelSurvivesARoundTrip(t *testing.T) {

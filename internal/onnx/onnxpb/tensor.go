@@ -12,7 +12,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 // The fields of TensorProto.
@@ -53,7 +53,7 @@ func Hold(name string, a array.Array) *Tensor {
 func (t *Tensor) Bytes() int { return array.Count(t.Dims) * t.DType.Size() }
 
 // ReadTensor returns the name and the elements of the TensorProto in a file of the given size.
-func ReadTensor(file io.ReaderAt, size int64, bounds guard.Limits) (name string, a array.Array, err error) {
+func ReadTensor(file io.ReaderAt, size int64, bounds quota.Limits) (name string, a array.Array, err error) {
 	d := &decoder{file: file, size: size, limits: bounds}
 	t := d.tensor(field{kind: protowire.BytesType, span: span{0, size}})
 	switch {

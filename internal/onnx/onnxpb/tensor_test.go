@@ -12,13 +12,13 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 func wantTensor(t *testing.T, data []byte, wantName string, want array.Array) {
 	t.Helper()
 	want, _ = want.Dense()
-	name, got, err := ReadTensor(bytes.NewReader(data), int64(len(data)), guard.Limits{})
+	name, got, err := ReadTensor(bytes.NewReader(data), int64(len(data)), quota.Limits{})
 	if err != nil || name != wantName || got.Describe() != want.Describe() || !bytes.Equal(got.Bytes(), want.Bytes()) {
 		t.Errorf("got %q, %s, %v; want %q and the elements of %s", name, got.Describe(), err, wantName, want.Describe())
 	}
@@ -105,7 +105,7 @@ func TestBadTensors(t *testing.T) {
 		"truncated":             header(1, 1).bytes(9, make([]byte, 4))[:8],
 		"malformed":             header(1, 1).int(9, 4),
 	} {
-		if _, _, err := ReadTensor(bytes.NewReader(data), int64(len(data)), guard.Limits{}); err == nil || !strings.Contains(err.Error(), words) {
+		if _, _, err := ReadTensor(bytes.NewReader(data), int64(len(data)), quota.Limits{}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got the error %v, want one with %q", err, words)
 		}
 	}

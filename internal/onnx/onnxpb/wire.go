@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 )
 
 var (
@@ -45,7 +45,7 @@ type decoder struct {
 	at     int64 // where the window starts
 	err    error
 
-	limits       guard.Limits
+	limits       quota.Limits
 	depth, nodes int
 	spent        int64 // the bytes that what was decoded takes in memory
 }

@@ -3,14 +3,14 @@
 package outline
 
 import (
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 )
 
 // Read decodes a file, even one that kn cannot run. Package onnx sets it, since nothing else may see the importer.
-var Read func(path string, limits guard.Limits) (*File, error)
+var Read func(path string, limits quota.Limits) (*File, error)
 
 // A File is a decoded model.
 type File struct {

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn"
-	"github.com/kn/kn/internal/core/guard"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/tensor"
 )
@@ -31,7 +31,7 @@ func Operators() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), guard.Limits{})
+	model, err := onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), quota.Limits{})
 	if err != nil {
 		return nil, err
 	}

@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// The room between two boxes, and beside a lane.
-const boxGap, laneGap = 24.0, 14.0
+// The room between two boxes, and beside a track.
+const boxGap, trackGap = 24.0, 14.0
 
 // spread gives each vertex its x, from 0 on, and returns the width of the whole. It follows the method of Brandes and
 // Köpf: line vertices up with their middle neighbours in each of four directions, and take the middle of the results.
 func (l *layering) spread() (width float64) {
-	yields := l.linksAcrossLanes()
+	yields := l.linksAcrossTracks()
 	var options [4][]float64
 	var lefts, rights [4]float64
 	narrowest := 0
@@ -48,16 +48,16 @@ func (l *layering) extent(xs []float64) (left, right float64) {
 	return left, right
 }
 
-// linksAcrossLanes returns the links that must bend, so that the lanes which they cross can be straight.
-func (l *layering) linksAcrossLanes() map[Edge]bool {
+// linksAcrossTracks returns the links that must bend, so that the tracks which they cross can be straight.
+func (l *layering) linksAcrossTracks() map[Edge]bool {
 	yields := map[Edge]bool{}
-	withinLane := func(i int) bool { return i >= l.boxes && l.vertices[i].above[0] >= l.boxes }
+	withinTrack := func(i int) bool { return i >= l.boxes && l.vertices[i].above[0] >= l.boxes }
 	for _, layer := range l.layers {
 		low, first := 0, 0
 		for end := 0; end <= len(layer); end++ {
 			high := math.MaxInt
 			if end < len(layer) {
-				if !withinLane(layer[end]) {
+				if !withinTrack(layer[end]) {
 					continue
 				}
 				high = l.vertices[l.vertices[layer[end]].above[0]].place
@@ -101,7 +101,7 @@ func (l *layering) lineUp(downward, fromRight bool, yields map[Edge]bool) []int 
 	return heads
 }
 
-// partners returns the one or two middle neighbours of v. A box is lined up with a lane only if neither can be with its
+// partners returns the one or two middle neighbours of v. A box is lined up with a track only if neither can be with its
 // own kind, which keeps a network's trunk straight and its short cuts aside.
 func (l *layering) partners(v int, above bool, place func(int) int) []int {
 	hasOwnKind := func(i int, above bool) bool {

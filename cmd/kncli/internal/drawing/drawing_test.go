@@ -43,7 +43,7 @@ func TestNothingOverlapsAndEdgesGoDown(t *testing.T) {
 			}
 			for _, point := range f.vertices[f.boxes:] {
 				if point.layer == f.vertices[i].layer && s.x <= point.x && point.x <= s.x+s.width {
-					t.Fatalf("a lane runs through box %d, with %v", i, f.Edges)
+					t.Fatalf("a track runs through box %d, with %v", i, f.Edges)
 				}
 			}
 		}
@@ -77,8 +77,8 @@ func TestAResidualTrunkIsStraight(t *testing.T) {
 	}
 }
 
-// Every value lives through the whole chain, which would take a million points of lanes.
-func TestLanesAreBoundedAndNoArrowIsLost(t *testing.T) {
+// Every value lives through the whole chain, which would take a million points of tracks.
+func TestTracksAreBoundedAndNoArrowIsLost(t *testing.T) {
 	const half = 1000
 	d := Diagram{Boxes: make([]Box, 2*half)}
 	for i := 1; i < 2*half; i++ {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A vertex is a box, or a point at which a lane passes a layer. All the edges from one box share its lane.
+// A vertex is a box, or a point at which a track passes a layer. All the edges from one box share its track.
 type vertex struct {
 	width        float64
 	layer, place int
@@ -18,15 +18,15 @@ type layering struct {
 	vertices []vertex
 	boxes    int
 	layers   [][]int
-	// lanes holds, for each box, the first of the vertices of its lane, which follow each other; or 0 if it has none.
-	lanes []int
+	// tracks holds, for each box, the first of the vertices of its track, which follow each other; or 0 if it has none.
+	tracks []int
 }
 
 // maxVertices bounds the work: many values that all live long would need a number that grows as a square.
 func maxVertices(boxes int) int { return 50_000 + 8*boxes }
 
 func newLayering(widths []float64, edges []Edge) *layering {
-	l := &layering{boxes: len(widths), lanes: make([]int, len(widths))}
+	l := &layering{boxes: len(widths), tracks: make([]int, len(widths))}
 	ranks := rank(len(widths), edges)
 	for i, width := range widths {
 		l.vertices = append(l.vertices, vertex{width: width, layer: ranks[i]})
@@ -42,7 +42,7 @@ func newLayering(widths []float64, edges []Edge) *layering {
 	slices.SortStableFunc(shortestFirst, func(a, b int) int { return lengths[a] - lengths[b] })
 	for _, box := range shortestFirst {
 		if lengths[box] > 0 && len(l.vertices)+lengths[box] <= maxVertices(l.boxes) {
-			l.addLane(box, lengths[box])
+			l.addTrack(box, lengths[box])
 		}
 	}
 	for _, e := range edges {
@@ -77,8 +77,8 @@ func (l *layering) link(upper, lower int) {
 	l.vertices[lower].above = append(l.vertices[lower].above, upper)
 }
 
-func (l *layering) addLane(box, length int) {
-	l.lanes[box] = len(l.vertices)
+func (l *layering) addTrack(box, length int) {
+	l.tracks[box] = len(l.vertices)
 	for last := box; length > 0; length-- {
 		l.vertices = append(l.vertices, vertex{layer: l.vertices[last].layer + 1})
 		l.link(last, len(l.vertices)-1)
@@ -86,13 +86,13 @@ func (l *layering) addLane(box, length int) {
 	}
 }
 
-// before returns the vertex from which an edge makes its last step. A long edge without a lane has none.
+// before returns the vertex from which an edge makes its last step. A long edge without a track has none.
 func (l *layering) before(e Edge) (last int, ok bool) {
 	passed := l.vertices[e.To].layer - l.vertices[e.From].layer - 1
 	if passed == 0 {
 		return e.From, true
 	}
-	return l.lanes[e.From] + passed - 1, l.lanes[e.From] != 0
+	return l.tracks[e.From] + passed - 1, l.tracks[e.From] != 0
 }
 
 // placeDepthFirst walks up from the last boxes, which gives an order without crossings to a graph that is a tree.

@@ -108,7 +108,7 @@ func (f *figure) drawEdges(out io.Writer) {
 		starts[e.To] = append(starts[e.To], last)
 	}
 	for box, s := range f.shapes {
-		f.drawLane(out, box)
+		f.drawTrack(out, box)
 		slices.SortFunc(starts[box], func(a, b int) int { return cmp.Compare(f.vertices[a].x, f.vertices[b].x) })
 		for i, x := range f.arrivals(box, starts[box]) {
 			p := f.leave(out, starts[box][i])
@@ -134,8 +134,8 @@ func (f *figure) arrivals(box int, starts []int) []float64 {
 	return xs
 }
 
-func (f *figure) drawLane(out io.Writer, box int) {
-	v := f.lanes[box]
+func (f *figure) drawTrack(out io.Writer, box int) {
+	v := f.tracks[box]
 	if v == 0 {
 		return
 	}

@@ -67,7 +67,7 @@ func (l *layering) straightColumns(xs []float64) (columns [][]int, columnOf []in
 func (l *layering) distance(a, b int) float64 {
 	gap := boxGap
 	if max(a, b) >= l.boxes {
-		gap = laneGap
+		gap = trackGap
 	}
 	return gap + (l.vertices[a].width+l.vertices[b].width)/2
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/guard"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/outline"
@@ -37,7 +37,7 @@ type Request struct {
 type Model struct {
 	*outline.Import
 	File   *outline.File
-	Limits guard.Limits
+	Limits quota.Limits
 	// Varies says that other inputs may lead to another graph.
 	Varies bool
 	Given  kn.Tensors
@@ -64,7 +64,7 @@ func (m *Model) Ports() []kn.Port {
 // Open imports as much of a file as it can, and chooses the sizes that the request leaves open. It fails only if the
 // file cannot be decoded or the request is at fault; see [Model.Err].
 func Open(path string, request Request) (*Model, error) {
-	bounds, err := guard.New(request.Limits)
+	bounds, err := quota.New(request.Limits)
 	if err != nil {
 		return nil, err
 	}

@@ -44,12 +44,12 @@ var (
 )
 
 func (d *decoder) decode(in syntax.Instruction, s *step) error {
-	*s = step{guard: always, line: in.Line, mnemonic: in.Mnemonic}
+	*s = step{when: always, line: in.Line, mnemonic: in.Mnemonic}
 	d.step, d.operands = s, in.Operands
 	d.opcode, d.modifiers = alu.Split(in.Mnemonic)
 	d.wider = d.opcode == "ld" || d.opcode == "st" || d.opcode == "cvt"
-	if in.Guard != nil {
-		s.guard = d.predicate(*in.Guard)
+	if in.Predicate != nil {
+		s.when = d.predicate(*in.Predicate)
 	}
 	if decode, ok := decoders[d.opcode]; d.modifiers.Has("pred") {
 		s.run = d.onPredicates()

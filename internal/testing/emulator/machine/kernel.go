@@ -61,7 +61,7 @@ type action func(w *warp, mask uint32)
 // step is a decoded instruction.
 type step struct {
 	run      action
-	guard    predicate
+	when     predicate
 	flow     flow
 	target   int // of a branch, or the number of a barrier
 	members  int // the row with a collective's member mask
@@ -123,7 +123,7 @@ func (m *Module) decode(source *syntax.Kernel) (*Kernel, error) {
 			return nil, fmt.Errorf("kernel %s, line %d: %s: %w", k.Name, in.Line, in.Mnemonic, err)
 		}
 	}
-	k.steps[len(source.Instructions)] = step{flow: exit, guard: always}
+	k.steps[len(source.Instructions)] = step{flow: exit, when: always}
 	return k, nil
 }
 

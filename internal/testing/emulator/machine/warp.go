@@ -159,7 +159,7 @@ func (w *warp) follow(pc int, lanes uint32) (atBarrier bool) {
 		s := &steps[pc]
 		w.pc = pc
 		b.steps++
-		mask := lanes & w.test(s.guard)
+		mask := lanes & w.test(s.when)
 		if mask == 0 {
 			continue
 		}

@@ -70,8 +70,8 @@ func checkKernel(t *testing.T, k *Kernel) {
 		}
 	}
 	for _, in := range k.Instructions {
-		if in.Guard != nil {
-			checkOperands(t, k, *in.Guard)
+		if in.Predicate != nil {
+			checkOperands(t, k, *in.Predicate)
 		}
 		checkOperands(t, k, in.Operands...)
 	}

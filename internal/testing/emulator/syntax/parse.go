@@ -269,11 +269,11 @@ func (p *parser) registers() {
 func (p *parser) instruction() {
 	in := Instruction{Line: p.line}
 	if p.accept("@") {
-		guard := p.scalar()
-		in.Guard = &guard
+		when := p.scalar()
+		in.Predicate = &when
 	}
 	in.Mnemonic = p.word()
-	if in.Guard == nil && p.accept(":") {
+	if in.Predicate == nil && p.accept(":") {
 		if _, again := p.kernel.Labels[in.Mnemonic]; again {
 			p.fail("the label %s is defined twice", in.Mnemonic)
 		}

@@ -75,10 +75,10 @@ type Kernel struct {
 
 // Instruction is one statement.
 type Instruction struct {
-	Line     int
-	Guard    *Operand
-	Mnemonic string // with its modifiers, as in "add.rn.f32"
-	Operands []Operand
+	Line      int
+	Predicate *Operand
+	Mnemonic  string // with its modifiers, as in "add.rn.f32"
+	Operands  []Operand
 }
 
 // Kind is the form of an operand.

@@ -1,5 +1,5 @@
-// Package guard holds amounts to a limits.Set, and words the refusals.
-package guard
+// Package quota holds amounts to a limits.Set, and words the refusals.
+package quota
 
 import (
 	"cmp"

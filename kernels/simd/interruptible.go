@@ -2,12 +2,12 @@ package simd
 
 import "github.com/kn/kn/internal/core/elem"
 
-// LongRow is the most elements that a paced set takes at a time.
+// LongRow is the most elements that an interruptible set takes at a time.
 const LongRow = 1 << 16
 
-// Paced returns a set that goes through a row in pieces, and tells spend the elements in each before it starts.
+// Interruptible returns a set that goes through a row in pieces, and tells spend the elements in each before it starts.
 // spend may panic to abandon the row. The results are the same, and no assembly runs for long without pre-emption.
-func (s *Set) Paced(spend func(elements int)) *Set {
+func (s *Set) Interruptible(spend func(elements int)) *Set {
 	inPieces := func(n int, do func(start, end int)) {
 		for start := 0; start < n; start += LongRow {
 			end := min(start+LongRow, n)
@@ -31,8 +31,8 @@ func (s *Set) Paced(spend func(elements int)) *Set {
 			inPieces(len(x), func(start, end int) { f(dst[start:], x[start:end], p, q) })
 		}
 	}
-	paced, rows := *s, s.rows
-	paced.rows = rowFuncs{
+	interruptible, rows := *s, s.rows
+	interruptible.rows = rowFuncs{
 		min: extreme(rows.min, elem.Lesser), max: extreme(rows.max, elem.Larger), peak: extreme(rows.peak, elem.Larger),
 		sum: sum(rows.sum), squares: sum(rows.squares), shift: store(rows.shift), scale: store(rows.scale),
 		exp: func(dst, x []float32, p float32) float32 { spend(len(x)); return rows.exp(dst, x, p) },
@@ -40,5 +40,5 @@ func (s *Set) Paced(spend func(elements int)) *Set {
 			inPieces(len(x), func(start, end int) { rows.affine(dst[start:], x[start:end], scale[start:], bias[start:], p, q) })
 		},
 	}
-	return &paced
+	return &interruptible
 }

@@ -27,9 +27,9 @@ func (c slowContext) Synchronize(s driver.Stream) error {
 	return c.wholeContext.Synchronize(s)
 }
 
-func TestLanesAreBoundedAndGivenBack(t *testing.T) {
+func TestQueuesAreBoundedAndGivenBack(t *testing.T) {
 	const batch = 100 // a run takes about 1.7 kB of the host's memory
-	for limit, lanes := range map[int64]int{0: 16, 6000: 3} {
+	for limit, queues := range map[int64]int{0: 16, 6000: 3} {
 		synctest.Test(t, func(t *testing.T) {
 			e := emulator.New(emulator.Config{})
 			m := must(kn.Compile(network(), kn.WithBackend(open(t, slow{e})), kn.WithLimits(limits.Set{MemoryBytes: limit})))(t)
@@ -40,8 +40,8 @@ func TestLanesAreBoundedAndGivenBack(t *testing.T) {
 				runs.Go(func() { check(t, m, batch, first) })
 			}
 			runs.Wait()
-			if live := e.Stats().Live; live.Streams != lanes {
-				t.Errorf("under the limit %d the runs left %+v, want %d lanes", limit, live, lanes)
+			if live := e.Stats().Live; live.Streams != queues {
+				t.Errorf("under the limit %d the runs left %+v, want %d queues", limit, live, queues)
 			}
 			time.Sleep(5 * time.Second)
 			if live := e.Stats().Live; live != unused {

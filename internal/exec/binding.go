@@ -8,11 +8,11 @@ import (
 	"github.com/kn/kn/internal/core/backend"
 )
 
-// maxPlans bounds the cache. Binding is cheap, so a miss matters little.
-const maxPlans = 64
+// maxBindings bounds the cache. Binding is cheap, so a miss matters little.
+const maxBindings = 64
 
-// A plan is a stage bound to one set of sizes.
-type plan struct {
+// A binding is a stage bound to one set of sizes.
+type binding struct {
 	key         []int         // the values of the symbols that the stage needs
 	published   []int         // the values of the sizes that it publishes
 	bound       backend.Bound // nil if the stage has no kernels
@@ -26,23 +26,23 @@ type plan struct {
 	lastUsed uint64
 }
 
-// A planCache keeps the plans used most recently, by their keys.
-type planCache struct {
-	mutex sync.Mutex
-	plans map[string]*plan
-	clock uint64
-	key   []byte // reused, so that a hit allocates nothing
+// A bindingCache keeps the bindings used most recently, by their keys.
+type bindingCache struct {
+	mutex    sync.Mutex
+	bindings map[string]*binding
+	clock    uint64
+	key      []byte // reused, so that a hit allocates nothing
 }
 
-// acquire returns the plan for a key, which the caller must release.
-func (c *planCache) acquire(key []int, bind func() (*plan, error)) (*plan, error) {
+// acquire returns the binding for a key, which the caller must release.
+func (c *bindingCache) acquire(key []int, bind func() (*binding, error)) (*binding, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.key = c.key[:0]
 	for _, n := range key {
 		c.key = binary.AppendUvarint(c.key, uint64(n))
 	}
-	p := c.plans[string(c.key)]
+	p := c.bindings[string(c.key)]
 	if p == nil {
 		var err error
 		if p, err = c.insert(string(c.key), bind); err != nil {
@@ -56,8 +56,8 @@ func (c *planCache) acquire(key []int, bind func() (*plan, error)) (*plan, error
 }
 
 // insert binds with the lock released, so that runs at other sizes go on meanwhile.
-func (c *planCache) insert(key string, bind func() (*plan, error)) (*plan, error) {
-	p, err := func() (*plan, error) {
+func (c *bindingCache) insert(key string, bind func() (*binding, error)) (*binding, error) {
+	p, err := func() (*binding, error) {
 		c.mutex.Unlock()
 		defer c.mutex.Lock()
 		return bind()
@@ -65,55 +65,55 @@ func (c *planCache) insert(key string, bind func() (*plan, error)) (*plan, error
 	if err != nil {
 		return nil, err
 	}
-	if first := c.plans[key]; first != nil {
+	if first := c.bindings[key]; first != nil {
 		p.free()
 		return first, nil
 	}
-	if c.plans == nil {
-		c.plans = map[string]*plan{}
+	if c.bindings == nil {
+		c.bindings = map[string]*binding{}
 	}
-	if len(c.plans) == maxPlans {
+	if len(c.bindings) == maxBindings {
 		c.evictOldest()
 	}
-	c.plans[key], p.holders = p, 1
+	c.bindings[key], p.holders = p, 1
 	return p, nil
 }
 
-func (c *planCache) evictOldest() {
+func (c *bindingCache) evictOldest() {
 	var oldestKey string
-	var oldest *plan
-	for key, p := range c.plans {
+	var oldest *binding
+	for key, p := range c.bindings {
 		if oldest == nil || p.lastUsed < oldest.lastUsed {
 			oldestKey, oldest = key, p
 		}
 	}
-	delete(c.plans, oldestKey)
+	delete(c.bindings, oldestKey)
 	oldest.letGo()
 }
 
-func (p *plan) letGo() {
+func (p *binding) letGo() {
 	if p.holders--; p.holders == 0 {
 		p.free()
 	}
 }
 
-func (p *plan) free() {
+func (p *binding) free() {
 	if p.bound != nil {
 		p.bound.Release()
 	}
 }
 
-func (c *planCache) release(p *plan) {
+func (c *bindingCache) release(p *binding) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	p.letGo()
 }
 
-func (c *planCache) clear() {
+func (c *bindingCache) clear() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for _, p := range c.plans {
+	for _, p := range c.bindings {
 		p.letGo()
 	}
-	c.plans = nil
+	c.bindings = nil
 }

@@ -5,8 +5,8 @@ import (
 	"github.com/kn/kn/kernels/ptx/asm"
 )
 
-// A staging is the layout of a factor's tile in shared memory: rows, each of which is a line or else has one depth.
-type staging struct {
+// A tileLayout is the layout of a factor's tile in shared memory: rows, each of which is a line or else has one depth.
+type tileLayout struct {
 	dtype        dtype.Type
 	alongDepth   bool
 	rows, length int
@@ -14,10 +14,10 @@ type staging struct {
 	swizzled     bool
 }
 
-// stage lays out a tile as its factor lies, so that it can be copied 16 bytes at a time. Padding, or for wgmma the
+// layOutTile lays out a tile as its factor lies, so that it can be copied 16 bytes at a time. Padding, or for wgmma the
 // swizzle, spreads what a warp touches at once over the banks.
-func stage(u Unit, t dtype.Type, lines, depth int, alongDepth bool) staging {
-	s := staging{dtype: t, alongDepth: alongDepth, swizzled: u == Warpgroups}
+func layOutTile(u Unit, t dtype.Type, lines, depth int, alongDepth bool) tileLayout {
+	s := tileLayout{dtype: t, alongDepth: alongDepth, swizzled: u == Warpgroups}
 	s.rows, s.length = lines, depth
 	if !alongDepth {
 		s.rows, s.length = depth, lines
@@ -31,21 +31,21 @@ func stage(u Unit, t dtype.Type, lines, depth int, alongDepth bool) staging {
 	return s
 }
 
-func (s staging) bytes() int {
+func (s tileLayout) bytes() int {
 	if s.swizzled {
 		return s.rows * s.length * s.dtype.Size()
 	}
 	return s.rows * s.pitch
 }
 
-// A staged is a tile in shared memory, or the part of one from some element on.
-type staged struct {
-	staging
+// A sharedTile is a tile in shared memory, or the part of one from some element on.
+type sharedTile struct {
+	tileLayout
 	asm.Address
 }
 
 // transposed swaps the meanings of line and depth.
-func (s staged) transposed() staged {
+func (s sharedTile) transposed() sharedTile {
 	s.alongDepth = !s.alongDepth
 	return s
 }
@@ -58,7 +58,7 @@ func orient[T any](alongDepth bool, line, depth T) (row, position T) {
 	return depth, line
 }
 
-func (s staged) from(line, depth asm.Value) staged {
+func (s sharedTile) from(line, depth asm.Value) sharedTile {
 	row, position := orient(s.alongDepth, line, depth)
 	inRow := position.Mul(s.dtype.Size())
 	if s.swizzled {
@@ -70,7 +70,7 @@ func (s staged) from(line, depth asm.Value) staged {
 }
 
 // at is from, for constants. It does not apply the swizzle: that is left to wgmma, or the rows are whole patterns apart.
-func (s staged) at(line, depth int) asm.Address {
+func (s sharedTile) at(line, depth int) asm.Address {
 	row, position := orient(s.alongDepth, line, depth)
 	inRow := position * s.dtype.Size()
 	if s.swizzled {
