@@ -18,7 +18,7 @@ var root = os.DirFS("..")
 // pages yields the name and the text of each Markdown file.
 func pages(t *testing.T) iter.Seq2[string, string] {
 	return func(yield func(name, text string) bool) {
-		for _, pattern := range []string{"*.md", "docs/*.md", "bench/*.md"} {
+		for _, pattern := range []string{"*.md", "docs/*.md", "bench/*.md", "tools/*.md"} {
 			names, _ := fs.Glob(root, pattern) // the patterns are well formed
 			if len(names) == 0 {
 				t.Fatalf("no page matches %s", pattern)

@@ -3,8 +3,7 @@
 //	go run ./tools/soak [-runs N] [-goroutines N] [-opens N] [-largest N] [MODEL]
 //
 // Without a model it uses its own, whose results it works out by itself. The results of a given one come from the
-// reference backend, on drawn inputs whose symbolic sizes vary. The folders below this one measure growth and
-// cancellation.
+// reference backend, on drawn inputs whose symbolic sizes vary.
 package main
 
 import (
