@@ -4,7 +4,7 @@ package importer
 func Opsets() map[string][2]int {
 	ranges := map[string][2]int{}
 	for name, op := range operators {
-		ranges[name] = [2]int{op.since, op.until}
+		ranges[name.String()] = [2]int{op.since, op.until}
 	}
 	return ranges
 }

@@ -21,7 +21,7 @@ func indexFunctions(functions []*onnxpb.Function) map[functionName]*onnxpb.Funct
 
 // functionOf returns the function of the model that a node calls, or nil. ONNX's own operators come first.
 func (m *Model) functionOf(n *onnxpb.Node, opset int) *onnxpb.Function {
-	if op, listed := operators[n.Op]; listed && n.Domain == "" && opset >= op.since && opset <= op.until {
+	if op, own := m.operatorOf(n, opset); n.Domain == "" && op.isIn(own) {
 		return nil
 	}
 	return m.functions[functionName{n.Domain, n.Op, n.Overload}]
@@ -36,7 +36,8 @@ func (im *importer) loweringOf(n *onnxpb.Node) lowering {
 	if f := im.model.functionOf(n, im.opset); f != nil {
 		return func(n *node) []value { return n.call(f) }
 	}
-	return operators[n.Op].lower
+	op, _ := im.model.operatorOf(n, im.opset)
+	return op.lower
 }
 
 // call imports the body of a function in place of the node.

@@ -5,18 +5,8 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// An operator is one of the default domain, with the first and last opset in which it is supported.
-type operator struct {
-	name         string
-	since, until int
-	lower        lowering
-}
-
-// operators is filled by init, because operators with subgraphs refer back to it.
-var operators = map[string]operator{}
-
 func init() {
-	for _, op := range []operator{
+	register("", []operator{
 		{"Abs", 1, NewestOpset, unary(elem.Abs)},
 		{"Acos", 7, NewestOpset, formula(acos)},
 		{"Acosh", 9, NewestOpset, formula(acosh)},
@@ -101,7 +91,7 @@ func init() {
 		{"IsNaN", 9, NewestOpset, single(isNaN)},
 		{"LRN", 1, NewestOpset, single(lrn)},
 		{"LSTM", 1, NewestOpset, recurrent(lstmCell)},
-		{"LayerNormalization", 17, NewestOpset, several(layerNorm)},
+		{"LayerNormalization", 1, NewestOpset, several(layerNorm)},
 		{"LeakyRelu", 1, NewestOpset, activationOp},
 		{"Less", 1, NewestOpset, binary(elem.Less)},
 		{"LessOrEqual", 12, NewestOpset, binary(elem.LessEqual)},
@@ -178,6 +168,7 @@ func init() {
 		{"Shrink", 9, NewestOpset, formula(shrink)},
 		{"Sigmoid", 1, NewestOpset, unary(elem.Sigmoid)},
 		{"Sign", 9, NewestOpset, single(sign)},
+		{"SimplifiedLayerNormalization", 1, NewestOpset, single(rmsNorm)},
 		{"Sin", 7, NewestOpset, unary(elem.Sin)},
 		{"Sinh", 9, NewestOpset, formula(sinh)},
 		{"Size", 1, NewestOpset, single(sizeOp)},
@@ -209,7 +200,5 @@ func init() {
 		{"Upsample", 1, 9, single(upsample)},
 		{"Where", 9, NewestOpset, single(where)},
 		{"Xor", 1, NewestOpset, binary(elem.Xor)},
-	} {
-		operators[op.name] = op
-	}
+	})
 }

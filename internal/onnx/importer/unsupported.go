@@ -47,17 +47,15 @@ type calledFunctions struct {
 func (m *Model) findMissing(nodes []*onnxpb.Node, opset int, missing map[string]bool, called *calledFunctions) {
 	for _, n := range nodes {
 		function := m.functionOf(n, opset)
-		switch op, listed := operators[n.Op]; {
+		switch op, own := m.operatorOf(n, opset); {
 		case function != nil:
 			if !called.seen[function] {
 				called.list, called.seen[function] = append(called.list, function), true
 			}
-		case n.Domain != "":
-			missing[n.Domain+"."+n.Op] = true
-		case !listed:
-			missing[n.Op] = true
-		case opset < op.since || opset > op.until:
-			missing[fmt.Sprintf("%s (opset %d)", n.Op, opset)] = true
+		case op.lower == nil:
+			missing[operatorName{n.Domain, n.Op}.String()] = true
+		case !op.isIn(own):
+			missing[fmt.Sprintf("%v (opset %d)", operatorName{n.Domain, n.Op}, own)] = true
 		}
 		for _, g := range subgraphs(n) {
 			m.findMissing(g.Nodes, opset, missing, called)

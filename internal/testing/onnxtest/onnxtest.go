@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"github.com/kn/kn/dtype"
@@ -102,9 +103,16 @@ func convert[To int64 | float32, From int | float64](list []From) []To {
 func (m *Model) Op(op string, operands ...any) string { return m.Ops(op, 1, operands...)[0] }
 
 // Ops adds a node, and returns its outputs. An operand is the name of a value, "" for an input that is left out,
-// [Attrs], or a value for [Model.Const].
+// [Attrs], or a value for [Model.Const]. The operator's name may start with its domain, whose version 1 is then
+// imported unless another is.
 func (m *Model) Ops(op string, outputs int, operands ...any) []string {
 	n := &onnxpb.Node{Op: op}
+	if dot := strings.LastIndexByte(op, '.'); dot >= 0 {
+		n.Domain, n.Op = op[:dot], op[dot+1:]
+		if !slices.ContainsFunc(m.Opsets, func(o onnxpb.Opset) bool { return o.Domain == n.Domain }) {
+			m.Opsets = append(m.Opsets, onnxpb.Opset{Domain: n.Domain, Version: 1})
+		}
+	}
 	for _, operand := range operands {
 		switch operand := operand.(type) {
 		case string:
