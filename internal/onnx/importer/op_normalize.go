@@ -91,13 +91,30 @@ func layerNorm(n *node) []*ir.Value {
 	if n.has(2) {
 		y = n.Add(y, n.Broadcast(n.in(2), y.Shape))
 	}
+	op := ir.Normalize{Center: true, Epsilon: n.epsilon()}
+	mean, inverse := n.statistics(op, n.stashed(n.in(0)), axes, n.attrType("stash_type", dtype.F32))
+	return []*ir.Value{y, mean, inverse}
+}
+
+// statistics returns the mean that a norm takes out and the factor that it then applies, if output 1 or 2 is wanted.
+func (n *node) statistics(op ir.Normalize, x *ir.Value, axes []int, t dtype.Type) (mean, inverse *ir.Value) {
 	if !n.wants(1) && !n.wants(2) {
-		return []*ir.Value{y}
+		return nil, nil
 	}
-	stash := n.attrType("stash_type", dtype.F32)
-	mean, variance := n.moments(n.wide(n.stashed(n.in(0))), axes)
-	inverse := n.Unary(elem.Reciprocal, n.Unary(elem.Sqrt, n.plus(variance, n.epsilon())))
-	return []*ir.Value{y, n.Cast(mean, stash), n.Cast(inverse, stash)}
+	x = n.wide(x)
+	mean, variance := n.moments(x, axes)
+	if !op.Center {
+		mean, variance = n.Broadcast(n.Like(x, 0), mean.Shape), n.ReduceKeeping(elem.ReduceMean, n.Mul(x, x), axes...)
+	}
+	return n.Cast(mean, t), n.Cast(n.Unary(elem.Reciprocal, n.Unary(elem.Sqrt, n.plus(variance, op.Epsilon))), t)
+}
+
+// simplifiedLayerNorm is ONNX Runtime's older name for an RMS norm, which also gives its factor.
+func simplifiedLayerNorm(n *node) []*ir.Value {
+	y, axes := n.scaled(false)
+	op := ir.Normalize{Epsilon: n.epsilon()}
+	_, inverse := n.statistics(op, n.stashed(n.in(0)), axes, n.attrType("stash_type", dtype.F32))
+	return []*ir.Value{y, inverse}
 }
 
 func rmsNorm(n *node) *ir.Value {

@@ -66,7 +66,7 @@ func TestOperatorsThatORTPutsInTheDefaultDomain(t *testing.T) {
 		}
 		likeORT(t, "simplified", 14, func(f *fixture) []string {
 			x, scale := operands(f)
-			return f.Ops("SimplifiedLayerNormalization", 1, x, scale, attrs{"axis": axis, "epsilon": 0.01, "stash_type": 1})
+			return f.Ops("SimplifiedLayerNormalization", 2, x, scale, attrs{"axis": axis, "epsilon": 0.01, "stash_type": 1})
 		})
 		likeORT(t, "before opset 17", 11, func(f *fixture) []string {
 			x, scale := operands(f)

@@ -168,7 +168,7 @@ func init() {
 		{"Shrink", 9, NewestOpset, formula(shrink)},
 		{"Sigmoid", 1, NewestOpset, unary(elem.Sigmoid)},
 		{"Sign", 9, NewestOpset, single(sign)},
-		{"SimplifiedLayerNormalization", 1, NewestOpset, single(rmsNorm)},
+		{"SimplifiedLayerNormalization", 1, NewestOpset, several(simplifiedLayerNorm)},
 		{"Sin", 7, NewestOpset, unary(elem.Sin)},
 		{"Sinh", 9, NewestOpset, formula(sinh)},
 		{"Size", 1, NewestOpset, single(sizeOp)},
