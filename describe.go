@@ -77,12 +77,12 @@ func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 		return nil, err
 	}
 	defer m.inUse.RUnlock()
-	args, err := m.begin(inputs, nil)
-	if err != nil {
+	args := m.arguments.Get()
+	defer m.recycle(args)
+	if err := m.arrange(args, inputs, nil); err != nil {
 		return nil, err
 	}
-	defer m.end(args)
-	dims, _, err := m.executable.Measure(args.overridden, args.inputs)
+	dims, _, err := m.family.Measure(args.overridden, args.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -100,5 +100,5 @@ func (m *Model) Kernels() []string {
 		return nil
 	}
 	defer m.inUse.RUnlock()
-	return m.executable.Kernels()
+	return m.family.Kernels()
 }

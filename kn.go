@@ -30,10 +30,7 @@ type Backend = runtime.Backend
 
 // Compile optimises g and prepares it to run. It leaves g as it is, and later changes to g do not reach the model.
 func Compile(g *graph.Graph, options ...Option) (*Model, error) {
-	return compile(g, variant.Kin{}, settingsFrom(options))
-}
-
-func compile(g *graph.Graph, kin variant.Kin, s settings) (*Model, error) {
+	s := settingsFrom(options)
 	resolved, err := s.forCompiling()
 	if err != nil {
 		return nil, err
@@ -50,16 +47,20 @@ func compile(g *graph.Graph, kin variant.Kin, s settings) (*Model, error) {
 	if len(built.Outputs) == 0 {
 		return nil, errors.New("the graph has no outputs")
 	}
-	m := &Model{inputs: describe(built.Inputs), outputs: describe(built.Outputs)}
-	if kin.Family == nil {
-		var only single
-		only.Executable, err = exec.Compile(built, resolved)
-		m.executable = only
+	return newModel(variant.Variant{Graph: built}, nil, resolved)
+}
+
+// newModel takes what [exec.NewFamily] does.
+func newModel(usual variant.Variant, source *variant.Family, options exec.Options) (m *Model, err error) {
+	if g := usual.Graph; g != nil {
+		m = &Model{inputs: describe(g.Inputs), outputs: describe(g.Outputs)}
 	} else {
-		m.executable, err = exec.CompileFamily(built, kin, resolved)
-		m.optional = describeStated(kin.Family.Optional)
+		m = &Model{inputs: describe(source.Declared.Inputs), outputs: describeStated(source.Outputs)}
 	}
-	if err != nil {
+	if source != nil {
+		m.optional = describeStated(source.Optional)
+	}
+	if m.family, err = exec.NewFamily(usual, source, options); err != nil {
 		return nil, err
 	}
 	return m, nil

@@ -24,28 +24,9 @@ type Model struct {
 	inputs, optional, outputs []Port
 	arguments                 backend.Pool[arguments]
 
-	inUse      sync.RWMutex // held for reading by runs, so that Close waits for them
-	executable executable   // nil once closed
-	states     sync.Map     // the set of *exec.State of the instances that are open
-}
-
-// An executable is a [single], or an [exec.Family] for a model whose graph depends on its inputs.
-type executable interface {
-	Run(ctx context.Context, state *exec.State, overridden []int, inputs, outputs []array.Array) error
-	Measure(overridden []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error)
-	Kernels() []string
-	Close() error
-}
-
-// A single is the only graph of its model, and so has no defaults to override.
-type single struct{ *exec.Executable }
-
-func (s single) Run(ctx context.Context, state *exec.State, _ []int, inputs, outputs []array.Array) error {
-	return s.Continue(ctx, state, inputs, outputs)
-}
-
-func (s single) Measure(_ []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
-	return s.Executable.Measure(inputs)
+	inUse  sync.RWMutex // held for reading by runs, so that Close waits for them
+	family *exec.Family // nil once closed
+	states sync.Map     // the set of *exec.State of the instances that are open
 }
 
 // arguments holds the tensors of one call in the graph's order.
@@ -83,12 +64,12 @@ func (m *Model) run(ctx context.Context, state *exec.State, inputs, outputs Tens
 	if ctx == nil || outputs == nil {
 		return errors.New("the context and the map of outputs must not be nil")
 	}
-	args, err := m.begin(inputs, outputs)
-	if err != nil {
+	args := m.arguments.Get()
+	defer m.recycle(args)
+	if err := m.arrange(args, inputs, outputs); err != nil {
 		return err
 	}
-	defer m.end(args)
-	if err := m.executable.Run(ctx, state, args.overridden, args.inputs, args.outputs); err != nil {
+	if err := m.family.Run(ctx, state, args.overridden, args.inputs, args.outputs); err != nil {
 		return err
 	}
 	for i, port := range m.outputs {
@@ -106,8 +87,8 @@ func (m *Model) Close() error {
 	}
 	m.inUse.Lock()
 	defer m.inUse.Unlock()
-	executable := m.executable
-	if m.executable = nil; executable == nil {
+	family := m.family
+	if m.family = nil; family == nil {
 		return nil
 	}
 	m.states.Range(func(state, _ any) bool {
@@ -115,7 +96,7 @@ func (m *Model) Close() error {
 		return true
 	})
 	m.states.Clear()
-	return executable.Close()
+	return family.Close()
 }
 
 var errModelClosed = fmt.Errorf("the model is nil or %w", ErrClosed)
@@ -126,24 +107,15 @@ func (m *Model) hold() error {
 		return errModelClosed
 	}
 	m.inUse.RLock()
-	if m.executable == nil {
+	if m.family == nil {
 		m.inUse.RUnlock()
 		return errModelClosed
 	}
 	return nil
 }
 
-// begin puts the tensors in order. Unless it fails, the caller must call end.
-func (m *Model) begin(inputs, outputs Tensors) (*arguments, error) {
-	args := m.arguments.Get()
-	if err := m.arrange(args, inputs, outputs); err != nil {
-		m.end(args)
-		return nil, err
-	}
-	return args, nil
-}
-
-func (m *Model) end(args *arguments) {
+// recycle gives back arguments from the pool, without the caller's memory.
+func (m *Model) recycle(args *arguments) {
 	clear(args.inputs)
 	clear(args.outputs)
 	m.arguments.Put(args)

@@ -1,11 +1,12 @@
 package kn
 
 import (
+	"errors"
 	"io/fs"
 
-	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/exec"
-	"github.com/kn/kn/internal/exec/variant"
+	"github.com/kn/kn/internal/core/bug"
+	"github.com/kn/kn/internal/onnx/files"
+	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/onnx"
 )
 
@@ -17,35 +18,34 @@ import (
 // it also keeps in memory the weights as the file has them.
 // A run that feeds one of [Model.OptionalInputs] gets another graph in the same way.
 func Open(path string, options ...Option) (*Model, error) {
-	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) { return onnx.Import(path, o...) })
+	return open(path, files.OnDisk, settingsFrom(options))
 }
 
 // OpenFS is like [Open], but reads from a file system such as an embed.FS.
 func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
-	return open(settingsFrom(options), func(o ...onnx.Option) (*graph.Graph, error) {
-		return onnx.ImportFS(fsys, name, o...)
-	})
+	return open(name, files.InFS(fsys), settingsFrom(options))
 }
 
-func open(s settings, load func(...onnx.Option) (*graph.Graph, error)) (*Model, error) {
-	var kin variant.Kin
-	g, importErr := load(onnx.WithLimits(s.limits), onnx.WithOutputs(s.outputs...), variant.WithKin[onnx.Option](&kin))
-	if importErr == nil {
-		return compile(g, kin, s)
-	}
-	if kin.Family == nil {
-		return nil, importErr
-	}
-	resolved, err := s.forCompiling()
+func open(name string, find files.Finder, s settings) (_ *Model, err error) {
+	defer bug.Catch(&err)
+	options, err := s.forCompiling()
 	if err != nil {
 		return nil, err
 	}
-	family, err := exec.OpenFamily(kin.Family, resolved)
+	file, err := find(name, options.Limits)
 	if err != nil {
 		return nil, err
 	}
-	return &Model{
-		executable: family, inputs: describe(kin.Family.Declared.Inputs),
-		optional: describeStated(kin.Family.Optional), outputs: describeStated(kin.Family.Outputs),
-	}, nil
+	loaded, err := importer.Load(file, options.Limits, s.outputs)
+	if missing, ok := errors.AsType[importer.MissingOperators](err); ok {
+		err = &onnx.UnsupportedError{Operators: missing}
+	}
+	if err != nil {
+		return nil, file.Blame(err)
+	}
+	usual, family, err := loaded.Variants()
+	if err != nil {
+		return nil, file.Blame(err)
+	}
+	return newModel(usual, family, options)
 }

@@ -10,14 +10,12 @@ package onnx
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/tensor"
@@ -42,15 +40,10 @@ func Import(path string, options ...Option) (*graph.Graph, error) {
 
 // ImportFS reads a model, and any external data, from a file system such as an embed.FS.
 func ImportFS(fsys fs.FS, name string, options ...Option) (*graph.Graph, error) {
-	return importFile(name, options, func(name string, bounds quota.Limits) (*files.File, error) {
-		return files.InFS(fsys, name, bounds)
-	})
+	return importFile(name, options, files.InFS(fsys))
 }
 
-// A finder is files.OnDisk or its like.
-type finder func(name string, bounds quota.Limits) (*files.File, error)
-
-func importFile(name string, options []Option, find finder) (_ *graph.Graph, err error) {
+func importFile(name string, options []Option, find files.Finder) (_ *graph.Graph, err error) {
 	defer bug.Catch(&err)
 	s, err := settingsFrom(options)
 	if err != nil {
@@ -65,20 +58,17 @@ func importFile(name string, options []Option, find finder) (_ *graph.Graph, err
 		err = &UnsupportedError{missing}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, file.Blame(err)
 	}
 	var weights map[string]array.Array
 	if s.weights != nil {
 		if weights, err = model.DetachWeights(s.weightNames); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, file.Blame(err)
 		}
 	}
-	built, kin, err := model.Build(s.Example)
-	if s.kin != nil {
-		*s.kin = kin
-	}
+	built, err := model.Build(s.Example)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, file.Blame(err)
 	}
 	for input, a := range weights {
 		s.weights[input] = (*tensor.Tensor)(array.Wrap(a, nil))

@@ -21,12 +21,8 @@ type settings struct {
 	outputs     []string
 	weights     map[string]*tensor.Tensor // if not nil, receives those that become inputs
 	weightNames []string
-	kin         *variant.Kin
 	err         error
 }
-
-// WantKin serves [variant.WithKin].
-func (s *settings) WantKin(kin *variant.Kin) { s.kin = kin }
 
 func (s *settings) fail(err error) { s.err = errors.Join(s.err, err) }
 

@@ -30,7 +30,6 @@ var layers = []string{
 	// The compiler.
 	"runtime/ref",
 	"internal/exec/variant autodiff sparse",
-	"internal/onnx/outline",
 	"internal/onnx/importer",
 	"onnx",
 	"optimizer",

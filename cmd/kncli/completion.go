@@ -13,8 +13,8 @@ import (
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/feed"
+	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/internal/onnx/onnxpb"
-	"github.com/kn/kn/internal/onnx/outline"
 	"github.com/kn/kn/tensorio"
 )
 
@@ -66,7 +66,7 @@ func namesInModel(suffix string, list func(*onnxpb.Graph) []string) cobra.Comple
 		if len(args) == 0 || atomicfile.IsStream(args[0]) {
 			return nil, directive
 		}
-		file, err := outline.Read(args[0], quota.Limits{})
+		file, err := importer.Describe(args[0], quota.Limits{})
 		if err != nil {
 			return nil, directive
 		}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/cmd/kncli/internal/crosscheck"
 	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/internal/verify/compare"
 	"github.com/kn/kn/internal/verify/diverge"
@@ -159,8 +159,11 @@ func (t *tester) print(verdict, format string, args ...any) {
 }
 
 func (t *tester) report(what string, err error) (passed bool) {
+	if named, ok := errors.AsType[*files.Error](err); ok && named.Name == what {
+		err = named.Err // the line names the file already
+	}
 	if err != nil {
-		t.print("FAIL", "%s: %s", what, strings.TrimPrefix(withLimitHint(err).Error(), what+": "))
+		t.print("FAIL", "%s: %v", what, withLimitHint(err))
 	} else {
 		t.print("ok", "%s", what)
 	}

@@ -125,14 +125,10 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.
 func (e *Executable) Run(ctx context.Context, inputs, outputs []array.Array) error {
-	return e.Continue(ctx, nil, inputs, outputs)
+	return e.run(ctx, nil, inputs, outputs, nothingToDrop)
 }
 
-// Continue is like Run, and updates a state unless that is nil. Of an input that is carried and not fed, only the type
-// and the sizes count.
-func (e *Executable) Continue(ctx context.Context, state *State, inputs, outputs []array.Array) error {
-	return e.run(ctx, state, inputs, outputs, func(error) bool { return false })
-}
+func nothingToDrop(error) bool { return false }
 
 // run tries again after a refusal: if makeRoom reports that it has let go of weights, and without room to spare.
 func (e *Executable) run(

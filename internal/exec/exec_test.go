@@ -149,8 +149,8 @@ func TestPlanCacheIsBounded(t *testing.T) {
 	})
 	expect(t, e, []float32{2*maxBindings + 1}, array.Of([]float32{1}, 1))
 	for _, s := range e.stages {
-		if len(s.bindings.bindings) > maxBindings {
-			t.Errorf("a stage keeps %d bindings", len(s.bindings.bindings))
+		if len(s.bindings.kept) > maxBindings {
+			t.Errorf("a stage keeps %d bindings", len(s.bindings.kept))
 		}
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"sync"
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
@@ -25,17 +23,17 @@ const (
 	maxVerdicts = 256
 )
 
-// A Family runs a model whose graph depends on its inputs. It compiles a variant when none of those that it keeps
+// A Family runs a model, whose graph may depend on its inputs. It compiles a variant when none of those that it keeps
 // fits. It is safe for concurrent use, except for Close.
 type Family struct {
-	source     *variant.Family
+	only       *member         // of a model with one graph, and else nil
+	source     *variant.Family // of the others
 	options    Options
 	owner      *backend.Owner
 	building   chan struct{} // a lock that can be waited for with a context, held while a variant is compiled
 	closeFiles func()
 
-	mutex    sync.Mutex
-	members  []*member // the one used last comes first
+	members  recent[*member] // its lock guards the rest
 	closeErr error
 	key      []byte // reused, like each member's symbols, so that finding a variant allocates nothing
 }
@@ -43,37 +41,53 @@ type Family struct {
 // A member is a compiled variant.
 type member struct {
 	*Executable
+	holderCount
+	family     *Family
 	overridden []int
 	guards     []variant.Guard
 	// The guards depend on these inputs, and on the symbols at these places.
 	inputs, places []int
 	symbols        []int
 	verdicts       map[string]bool
-	holders        int // the runs using it, and the family while it is kept
 }
 
-// NewFamily returns a family that has compiled nothing yet.
-func NewFamily(source *variant.Family, options Options) *Family {
-	return &Family{
+func (m *member) free() { m.family.closeErr = errors.Join(m.family.closeErr, m.closeStages()) }
+
+// NewFamily compiles the usual variant, which overrides no default, unless its graph is nil. A nil source says that
+// there are no others.
+func NewFamily(usual variant.Variant, source *variant.Family, options Options) (*Family, error) {
+	f := &Family{
 		source: source, options: options, owner: options.newOwner(), building: make(chan struct{}, 1), closeFiles: func() {},
 	}
-}
-
-// OpenFamily is like [NewFamily] for a source with files. Its runs are sure to compile, so it reads the weights into
-// memory: an open file would not survive a new one being copied over it.
-func OpenFamily(source *variant.Family, options Options) (*Family, error) {
-	f := NewFamily(source, options)
-	if err := f.retain(math.MaxInt); err != nil {
+	if err := f.retain(usual.Graph != nil); err != nil {
 		return nil, err
+	}
+	if usual.Graph == nil {
+		return f, nil
+	}
+	m, err := f.newMember(usual, nil)
+	if err != nil {
+		f.closeFiles()
+		return nil, err
+	}
+	f.members.add(m, maxVariants)
+	if f.members.release(m); source == nil {
+		f.only = m
 	}
 	return f, nil
 }
 
-// retain frees the family from the paths of its files. It reads weights of up to so many bytes, and counts them.
-func (f *Family) retain(mostInMemory int) (err error) {
+// retain frees the family from the paths of its files. If runs are sure to compile, it reads the weights into memory,
+// and counts them: an open file would not survive a new one being copied over it. But most models with a usual graph
+// never need another, so a second copy of their weights is made only if it is a trifle.
+func (f *Family) retain(hasUsual bool) (err error) {
+	const trifle, partOfLimit = 4 << 20, 16
+	if f.source == nil {
+		return nil
+	}
 	defer bug.Catch(&err)
 	f.closeFiles, err = f.source.Retain(func(bytes int) (bool, error) {
-		if bytes > mostInMemory {
+		if hasUsual && int64(bytes) > min(trifle, f.options.Limits.Set().MemoryBytes/partOfLimit) {
 			return false, nil
 		}
 		return true, f.owner.Claim(f.source, bytes)
@@ -81,32 +95,19 @@ func (f *Family) retain(mostInMemory int) (err error) {
 	return err
 }
 
-// CompileFamily is like [Compile] for a graph of a family, which overrides no default. Most such models never need
-// another graph, so a second copy of their weights is made only if it is a trifle.
-func CompileFamily(g *ir.Graph, kin variant.Kin, options Options) (*Family, error) {
-	const trifle, partOfLimit = 4 << 20, 16
-	f := NewFamily(kin.Family, options)
-	if err := f.retain(int(min(trifle, options.Limits.Set().MemoryBytes/partOfLimit))); err != nil {
-		return nil, err
-	}
-	m, err := f.newMember(g, kin.Guards, nil)
-	if err != nil {
-		f.closeFiles()
-		return nil, err
-	}
-	f.members = []*member{m}
-	return f, nil
-}
-
-// Run is like [Executable.Continue]. The inputs end with those of [variant.Family.Optional] whose positions are in
+// Run is like [Executable.Run], and updates a state unless that is nil. Of an input that is carried and not fed, only
+// the type and the sizes count. The inputs end with those of [variant.Family.Optional] whose positions are in
 // overridden, which must be in order.
 func (f *Family) Run(ctx context.Context, state *State, overridden []int, inputs, outputs []array.Array) (err error) {
+	if f.only != nil {
+		return f.only.run(ctx, state, inputs, outputs, nothingToDrop)
+	}
 	defer bug.Catch(&err)
 	m, err := f.acquire(ctx, overridden, inputs)
 	if err != nil {
 		return err
 	}
-	defer f.release(m)
+	defer f.members.release(m)
 	for i := 0; state != nil && i < len(state.Carries); i++ {
 		if c := state.Carries[i]; slices.Contains(m.inputs, c.Input) {
 			return fmt.Errorf("the graph depends on the value of %q, so carrying it is %w", c.Name, errors.ErrUnsupported)
@@ -118,19 +119,7 @@ func (f *Family) Run(ctx context.Context, state *State, overridden []int, inputs
 // makeRoom lets go of every variant but one, which may be nil, if their weights may be the cause of a refusal.
 // It reports whether there were any. One that a run is using keeps its weights until that run ends.
 func (f *Family) makeRoom(refusal error, kept *member) bool {
-	if !f.owner.IsCrowdedByWeights(refusal) {
-		return false
-	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	before := len(f.members)
-	f.members = slices.DeleteFunc(f.members, func(m *member) bool {
-		if m != kept {
-			f.letGo(m)
-		}
-		return m != kept
-	})
-	return len(f.members) < before
+	return f.owner.IsCrowdedByWeights(refusal) && f.members.dropAllBut(kept)
 }
 
 // Measure is like [Executable.Measure], but the contents of small inputs matter too.
@@ -140,18 +129,18 @@ func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]in
 	if err != nil {
 		return nil, 0, err
 	}
-	defer f.release(m)
+	defer f.members.release(m)
 	return m.Measure(inputs)
 }
 
 // Kernels describes the variant that was used last, if any.
 func (f *Family) Kernels() []string {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if len(f.members) == 0 {
+	m := f.members.find(func(*member) bool { return true })
+	if m == nil {
 		return nil
 	}
-	return f.members[0].Kernels()
+	defer f.members.release(m)
+	return m.Kernels()
 }
 
 // Close frees everything, once any variant that a cancelled run asked for is compiled.
@@ -160,24 +149,9 @@ func (f *Family) Close() error {
 	f.building <- struct{}{}
 	defer func() { <-f.building }()
 	f.owner.Close()
-	for _, m := range f.members {
-		f.letGo(m)
-	}
-	f.members = nil
+	f.members.dropAllBut(nil)
 	f.closeFiles()
 	return f.closeErr
-}
-
-func (f *Family) release(m *member) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	f.letGo(m)
-}
-
-func (f *Family) letGo(m *member) {
-	if m.holders--; m.holders == 0 {
-		f.closeErr = errors.Join(f.closeErr, m.closeStages())
-	}
 }
 
 // acquire returns the variant for some inputs, which the caller must release. Runs of other variants go on while
@@ -211,7 +185,7 @@ func (f *Family) acquire(ctx context.Context, overridden []int, inputs []array.A
 		case built <- outcome{m, err}:
 		case <-abandoned:
 			if err == nil {
-				f.release(m)
+				f.members.release(m)
 			}
 		}
 	}()
@@ -249,37 +223,22 @@ func (f *Family) findOrAdd(overridden []int, inputs []array.Array) (_ *member, e
 	if err != nil {
 		return nil, err
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	m.holders++
-	if err := m.signature.read(inputs, m.symbols); err == nil {
-		f.fits(m, inputs) // so that the next run like this one finds its verdict
-	}
-	if f.members = slices.Insert(f.members, 0, m); len(f.members) > maxVariants {
-		f.letGo(f.members[maxVariants])
-		f.members = slices.Delete(f.members, maxVariants, len(f.members))
+	f.members.add(m, maxVariants)
+	if again, _ := f.find(overridden, inputs); again != nil { // so that the next run like this one finds its verdict
+		f.members.release(again)
 	}
 	return m, nil
 }
 
-func (f *Family) find(overridden []int, inputs []array.Array) (*member, error) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	for i, m := range f.members {
-		if !slices.Equal(m.overridden, overridden) {
-			continue
+func (f *Family) find(overridden []int, inputs []array.Array) (_ *member, err error) {
+	found := f.members.find(func(m *member) bool {
+		if err != nil || !slices.Equal(m.overridden, overridden) {
+			return false
 		}
-		if err := m.signature.read(inputs, m.symbols); err != nil {
-			return nil, err
-		}
-		if f.fits(m, inputs) {
-			copy(f.members[1:], f.members[:i])
-			f.members[0] = m
-			m.holders++
-			return m, nil
-		}
-	}
-	return nil, nil
+		err = m.signature.read(inputs, m.symbols)
+		return err == nil && (m == f.only || f.fits(m, inputs))
+	})
+	return found, err
 }
 
 // fits reports whether the guards of m hold. They are evaluated once for each set of what they depend on.
@@ -335,34 +294,32 @@ func (f *Family) compile(overridden []int, inputs []array.Array) (*member, error
 		declared.Input(in.Name, in.Type)
 		names[in.Name] = true
 	}
-	table := newSizeTable()
-	s, _ := newSignature(declared.Graph(), &table) // each variant tests the checks
-	if err := s.read(inputs, make([]int, len(table.sizes))); err != nil {
+	if err := CheckInputs(declared.Graph(), inputs); err != nil {
 		return nil, err
 	}
-	example := exampleOf(s.inputs, inputs)
+	example := exampleOf(portsOf(declared.Graph().Inputs), inputs)
 	example.Overridden = names
-	g, guards, err := f.source.Build(example)
+	v, err := f.source.Build(example)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, bug.Err) {
 		return nil, err
 	} else if err != nil {
 		return nil, backend.BadInputf("with these inputs: %w", err)
 	}
-	return f.newMember(g, guards, overridden)
+	return f.newMember(v, overridden)
 }
 
-func (f *Family) newMember(g *ir.Graph, guards []variant.Guard, overridden []int) (*member, error) {
-	e, err := compileFor(f.owner, g, f.options)
+func (f *Family) newMember(v variant.Variant, overridden []int) (*member, error) {
+	e, err := compileFor(f.owner, v.Graph, f.options)
 	if err != nil {
 		return nil, err
 	}
 	m := &member{
-		Executable: e, overridden: overridden, guards: guards,
-		symbols: make([]int, len(e.sizes.sizes)), verdicts: map[string]bool{}, holders: 1,
+		Executable: e, family: f, overridden: overridden, guards: v.Guards,
+		symbols: make([]int, len(e.sizes.sizes)), verdicts: map[string]bool{},
 	}
-	for _, guard := range guards {
-		for _, v := range guard.Inputs {
-			named := func(p port) bool { return p.name == variant.InputName(v) }
+	for _, guard := range v.Guards {
+		for _, in := range guard.Inputs {
+			named := func(p port) bool { return p.name == variant.InputName(in) }
 			m.inputs = append(m.inputs, slices.IndexFunc(e.signature.inputs, named))
 		}
 		for _, name := range guard.Sizes {

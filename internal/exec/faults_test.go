@@ -76,15 +76,19 @@ func TestAPanicInARunIsAnErrorAndTheModelGoesOn(t *testing.T) {
 func family(t *testing.T, build func(variant.Example)) *Family {
 	var declared ir.Builder
 	input(&declared, "x", dtype.F32, 1)
-	f := NewFamily(&variant.Family{
+	f, err := NewFamily(variant.Variant{}, &variant.Family{
+		Retain:   func(func(int) (bool, error)) (func(), error) { return func() {}, nil },
 		Declared: declared.Graph(),
-		Build: func(example variant.Example) (*ir.Graph, []variant.Guard, error) {
+		Build: func(example variant.Example) (variant.Variant, error) {
 			build(example)
 			var b ir.Builder
 			b.Output("y", b.Unary(elem.Neg, input(&b, "x", dtype.F32, 1)))
-			return b.Graph(), nil, nil
+			return variant.Variant{Graph: b.Graph()}, nil
 		},
 	}, Options{Backend: cpu.New()})
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(func() { f.Close() })
 	return f
 }

@@ -16,6 +16,13 @@ type port struct {
 	ir.Type
 }
 
+func portsOf(list []ir.Port) (ports []port) {
+	for _, p := range list {
+		ports = append(ports, port{p.Name, p.Value.Type})
+	}
+	return ports
+}
+
 // An axisRule says what one axis of an input means.
 type axisRule struct {
 	input, axis int
@@ -33,10 +40,9 @@ type signature struct {
 
 // newSignature also returns checks for the axes whose sizes are formulas.
 func newSignature(g *ir.Graph, table *sizeTable) (signature, []ir.Check) {
-	s := signature{table: table}
+	s := signature{inputs: portsOf(g.Inputs), outputs: portsOf(g.Outputs), table: table}
 	var checks []ir.Check
 	for i, p := range g.Inputs {
-		s.inputs = append(s.inputs, port{p.Name, p.Value.Type})
 		for axis, size := range p.Value.Shape {
 			rule := axisRule{input: i, axis: axis, symbol: unknown}
 			if _, fixed := size.Int(); !fixed {
@@ -53,9 +59,6 @@ func newSignature(g *ir.Graph, table *sizeTable) (signature, []ir.Check) {
 			}
 			s.rules = append(s.rules, rule)
 		}
-	}
-	for _, p := range g.Outputs {
-		s.outputs = append(s.outputs, port{p.Name, p.Value.Type})
 	}
 	return s, checks
 }

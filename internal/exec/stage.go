@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
@@ -48,7 +49,7 @@ type stage struct {
 	// The checks in checks[i] are tested before formulas[i], and those in the last group after all formulas.
 	formulas []formula
 	checks   [][]ir.Check
-	bindings bindingCache
+	bindings recent[*binding]
 
 	program         backend.Program // nil if there are no kernels
 	inputs, outputs []int           // slots
@@ -62,6 +63,28 @@ type formula struct {
 	symbol  string
 	program backend.Program
 	source  *ir.Source
+}
+
+// maxBindings bounds what a stage keeps. Binding is cheap, so a miss matters little.
+const maxBindings = 64
+
+// A binding is a stage bound to one set of sizes.
+type binding struct {
+	holderCount
+	key         []int         // the values of the symbols that the stage needs
+	published   []int         // the values of the sizes that it publishes
+	bound       backend.Bound // nil if the stage has no kernels
+	hostBytes   int           // of working memory
+	outputDims  [][]int
+	outputBytes []int
+	newBytes    []int                    // the same, but 0 for an output that grows where an instance has it
+	forecast    atomic.Pointer[forecast] // only of a model's first stage
+}
+
+func (p *binding) free() {
+	if p.bound != nil {
+		p.bound.Release()
+	}
 }
 
 func (s *stage) run(f *frame) error {
@@ -110,7 +133,7 @@ func (s *stage) bind(f *frame) (*binding, error) {
 	}
 	p := f.bindings[s.index]
 	if p == nil || !slices.Equal(p.key, f.key) {
-		next, err := s.bindings.acquire(f.key, func() (*binding, error) { return s.makeBinding(f) })
+		next, err := s.acquire(f)
 		if err != nil {
 			return nil, err
 		}
@@ -122,6 +145,24 @@ func (s *stage) bind(f *frame) (*binding, error) {
 	for i, size := range s.publishes {
 		f.sizes[size] = p.published[i]
 	}
+	return p, nil
+}
+
+// acquire returns the binding for the frame's key. Runs at other sizes go on while one is made.
+func (s *stage) acquire(f *frame) (*binding, error) {
+	hasKey := func(p *binding) bool { return slices.Equal(p.key, f.key) }
+	if p := s.bindings.find(hasKey); p != nil {
+		return p, nil
+	}
+	p, err := s.makeBinding(f)
+	if err != nil {
+		return nil, err
+	}
+	if sooner := s.bindings.find(hasKey); sooner != nil {
+		p.free()
+		return sooner, nil
+	}
+	s.bindings.add(p, maxBindings)
 	return p, nil
 }
 
@@ -222,7 +263,7 @@ func asSize(data []byte, source *ir.Source) (int, error) {
 }
 
 func (s *stage) close() error {
-	s.bindings.clear()
+	s.bindings.dropAllBut(nil)
 	if s.program == nil {
 		return nil
 	}

@@ -27,8 +27,6 @@ var (
 	ErrJIT = driver.ErrJIT
 )
 
-func init() { driver.System = libcuda.Open }
-
 // Device describes a GPU.
 type Device struct {
 	Name            string

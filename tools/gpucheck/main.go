@@ -19,12 +19,12 @@ import (
 	"time"
 
 	"github.com/kn/kn/internal/cuda/driver"
+	"github.com/kn/kn/internal/cuda/libcuda"
 	"github.com/kn/kn/internal/testing/emulator"
 	"github.com/kn/kn/internal/testing/isacheck"
 	"github.com/kn/kn/internal/testing/packs"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/internal/verify/measure"
-	_ "github.com/kn/kn/runtime/cuda" // sets driver.System
 )
 
 var (
@@ -46,7 +46,7 @@ func run(command string) (err error) {
 	}
 	var device driver.Driver = emulator.New(emulator.Hopper)
 	if !*emulated {
-		if device, err = driver.System(); err != nil {
+		if device, err = libcuda.Open(); err != nil {
 			return err
 		}
 	}

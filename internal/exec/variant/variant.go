@@ -35,24 +35,13 @@ type Family struct {
 	// release is called.
 	Retain func(inMemory func(bytes int) (bool, error)) (release func(), err error)
 	// Build returns the graph for an example of all inputs. It is safe for concurrent use.
-	Build func(Example) (*ir.Graph, []Guard, error)
+	Build func(Example) (Variant, error)
 }
 
-// Kin is what an import that succeeds can tell beside its graph.
-type Kin struct {
-	// Family is nil if the graph serves every run. Most runs of the others never need a second graph, so this one
-	// should cost no more than it would alone.
-	Family *Family
-	// Guards are those of the graph.
+// A Variant is one graph of a family.
+type Variant struct {
+	Graph  *ir.Graph
 	Guards []Guard
-}
-
-// WithKin returns an onnx.Option that fills kin. It is here, and takes that type as O, so that users cannot see it.
-func WithKin[O ~func(*S), S any, P interface {
-	*S
-	WantKin(*Kin)
-}](kin *Kin) O {
-	return func(settings *S) { P(settings).WantKin(kin) }
 }
 
 // ListNames names a model's inputs for a message. It cuts the optional ones short, as they may be all the weights.

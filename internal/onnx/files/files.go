@@ -28,6 +28,21 @@ type File struct {
 	kept     fs.File // see KeepOpen
 }
 
+// An Error is a fault in the contents of a file.
+type Error struct {
+	Name string
+	Err  error
+}
+
+func (e *Error) Error() string { return e.Name + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Blame returns an [Error] for err, which is not nil.
+func (f *File) Blame(err error) error { return &Error{f.name, err} }
+
+// A Finder is [OnDisk], or comes from [InFS].
+type Finder func(name string, bounds quota.Limits) (*File, error)
+
 // OnDisk finds a file of the operating system.
 func OnDisk(name string, bounds quota.Limits) (*File, error) {
 	// This comes first, as the link to a pipe, such as /dev/stdin, leads to no path.
@@ -108,19 +123,21 @@ func besideOnDisk(location, folder, targetFolder string) (string, error) {
 	return "", fmt.Errorf("%q is a link that leads outside the model's folder", location)
 }
 
-// InFS finds a file in fsys, which decides for itself where links may lead.
-func InFS(fsys fs.FS, name string, bounds quota.Limits) (*File, error) {
-	if fsys == nil {
-		return nil, errors.New("the file system is nil")
-	}
-	f, err := find(name, bounds, func() (fs.FileInfo, error) { return fs.Stat(fsys, name) },
-		func() (fs.File, error) { return fsys.Open(name) })
-	if err == nil {
-		f.beside = func(location string) (*File, error) {
-			return InFS(fsys, path.Join(path.Dir(name), location), bounds)
+// InFS finds files in fsys, which decides for itself where links may lead.
+func InFS(fsys fs.FS) Finder {
+	return func(name string, bounds quota.Limits) (*File, error) {
+		if fsys == nil {
+			return nil, errors.New("the file system is nil")
 		}
+		f, err := find(name, bounds, func() (fs.FileInfo, error) { return fs.Stat(fsys, name) },
+			func() (fs.File, error) { return fsys.Open(name) })
+		if err == nil {
+			f.beside = func(location string) (*File, error) {
+				return InFS(fsys)(path.Join(path.Dir(name), location), bounds)
+			}
+		}
+		return f, err
 	}
-	return f, err
 }
 
 // notRegular refuses what cannot be read twice: opening a pipe could block, and a device may never end.

@@ -9,14 +9,48 @@ import (
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/files"
 	"github.com/kn/kn/internal/onnx/onnxpb"
-	"github.com/kn/kn/internal/onnx/outline"
 )
 
-// Describe is like [Load], but accepts a model that is unsupported.
-func Describe(file *files.File, bounds quota.Limits) (*outline.File, error) {
-	m, err := decode(file, bounds)
+// A Description gives tools more of a file than package onnx promises: what the file says, and which value of the graph
+// each of its nodes became.
+type Description struct {
+	*onnxpb.Model
+	// Missing lists the operators that kn lacks, sorted.
+	Missing []string
+	// Optional are the inputs that have defaults.
+	Optional []ir.Input
+	// Import builds as much of the graph as it can. The example gives no size and no value, or every size and small input.
+	Import func(variant.Example) *Import
+}
+
+// An Import is what became of a file.
+type Import struct {
+	// Graph is nil unless the whole model was imported.
+	Graph  *ir.Graph
+	Guards []variant.Guard
+	// Presumed are further guards, on sizes, that were taken to hold unless the example said otherwise.
+	Presumed []variant.Guard
+	// NeedsExample says that the graph depends on the inputs, and that the example lacked them.
+	NeedsExample bool
+	// Problems are the errors, apart from [Description.Missing], of the inputs and of the nodes whose operands were imported.
+	Problems []error
+
+	Inputs []ir.Port
+	// Values holds, by name, the tensors of the outermost graph that were imported.
+	Values map[string]*ir.Value
+	// Nodes are the nodes of the outermost graph that the outputs depend on, each after those that it reads.
+	Nodes []*onnxpb.Node
+}
+
+// Describe reads the named file, even one that kn cannot run.
+func Describe(path string, bounds quota.Limits) (*Description, error) {
+	file, err := files.OnDisk(path, bounds)
 	if err != nil {
 		return nil, err
+	}
+	m, err := decode(file, bounds)
+	if err != nil {
+		return nil, file.Blame(err)
 	}
 	var tooNew error
 	if m.opset, tooNew = defaultOpset(m.proto.Opsets); tooNew != nil {
@@ -28,9 +62,9 @@ func Describe(file *files.File, bounds quota.Limits) (*outline.File, error) {
 		tooNew = err // of a function
 	}
 	if err := ir.Try(m.checkExpansion); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return nil, err
+		return nil, file.Blame(err)
 	}
-	build := func(example variant.Example) *outline.Import {
+	build := func(example variant.Example) *Import {
 		if !isMissing && tooNew == nil {
 			return m.importWhole(example)
 		}
@@ -40,7 +74,7 @@ func Describe(file *files.File, bounds quota.Limits) (*outline.File, error) {
 		}
 		return part
 	}
-	return &outline.File{Model: m.proto, Missing: missing, Optional: m.optional(), Import: build}, nil
+	return &Description{Model: m.proto, Missing: missing, Optional: m.optional(), Import: build}, nil
 }
 
 func try(f func()) (err error) {
@@ -53,11 +87,11 @@ func isLack(err error) bool {
 	return lacks
 }
 
-func (m *Model) importWhole(example variant.Example) *outline.Import {
+func (m *Model) importWhole(example variant.Example) *Import {
 	im := m.newImporter(example)
 	err := try(im.importGraph)
 	if err == nil {
-		whole := im.outlineSoFar()
+		whole := im.importSoFar()
 		whole.Graph, whole.Guards, whole.Presumed = im.Graph(), im.guards, im.assumptions
 		whole.Nodes = schedule(m.proto.Graph.Nodes, namesOf(m.proto.Graph.Outputs), &scope{})
 		return whole
@@ -71,7 +105,7 @@ func (m *Model) importWhole(example variant.Example) *outline.Import {
 }
 
 // importPart goes on after a failure, with every node that does not depend on it.
-func (m *Model) importPart(example variant.Example) *outline.Import {
+func (m *Model) importPart(example variant.Example) *Import {
 	im, g := m.newImporter(example), m.proto.Graph
 	var problems []error
 	attempt := func(f func()) bool {
@@ -107,7 +141,7 @@ func (m *Model) importPart(example variant.Example) *outline.Import {
 			lost[name] = !imported
 		}
 	}
-	part := im.outlineSoFar()
+	part := im.importSoFar()
 	part.Problems, part.Nodes = problems, nodes
 	return part
 }
@@ -120,8 +154,8 @@ func (m *Model) hasOperators(n *onnxpb.Node) bool {
 	return alone.checkOperators() == nil
 }
 
-func (im *importer) outlineSoFar() *outline.Import {
-	result := &outline.Import{Inputs: im.Graph().Inputs, Values: map[string]*ir.Value{}}
+func (im *importer) importSoFar() *Import {
+	result := &Import{Inputs: im.Graph().Inputs, Values: map[string]*ir.Value{}}
 	for name, v := range im.scope.values {
 		if tensor, ok := v.(*ir.Value); ok {
 			result.Values[name] = tensor

@@ -26,15 +26,32 @@ type settler struct {
 	enforces bool
 }
 
-// Build returns the model's graph. If that depends on more than the example has, the error is a [variant.LackError].
-func (m *Model) Build(example variant.Example) (g *ir.Graph, kin variant.Kin, err error) {
+// Build returns a graph that fails for inputs which need another. If it depends on more than the example has, the
+// error is a [variant.LackError].
+func (m *Model) Build(example variant.Example) (*ir.Graph, error) {
 	im := m.newImporter(example)
 	im.enforces = true
-	err = ir.Try(im.importGraph)
-	if isLack(err) || err == nil && len(im.assumptions)+len(m.optional()) > 0 {
-		kin = variant.Kin{Family: m.family(im.Graph().Inputs), Guards: slices.Concat(im.guards, im.assumptions)}
+	v, err := im.build()
+	return v.Graph, err
+}
+
+// Variants returns the graph for usual inputs, unless there is none without an example. The family has the others, and
+// is nil if that graph serves every run.
+func (m *Model) Variants() (usual variant.Variant, _ *variant.Family, err error) {
+	im := m.newImporter(variant.Example{})
+	im.enforces = true
+	if usual, err = im.build(); isLack(err) {
+		return variant.Variant{}, m.family(usual.Graph.Inputs), nil
+	} else if err != nil || len(im.assumptions)+len(m.optional()) == 0 {
+		return usual, nil, err
 	}
-	return im.Graph(), kin, err
+	return usual, m.family(usual.Graph.Inputs), nil
+}
+
+// build returns the graph so far, even with an error.
+func (im *importer) build() (variant.Variant, error) {
+	err := ir.Try(im.importGraph)
+	return variant.Variant{Graph: im.Graph(), Guards: slices.Concat(im.guards, im.assumptions)}, err
 }
 
 func (m *Model) family(inputs []ir.Port) *variant.Family {
@@ -48,11 +65,7 @@ func (m *Model) family(inputs []ir.Port) *variant.Family {
 			f.Outputs = append(f.Outputs, ir.Input{Name: out.Name, Type: statedType(out)})
 		}
 	}
-	f.Build = func(example variant.Example) (*ir.Graph, []variant.Guard, error) {
-		im := m.newImporter(example)
-		err := ir.Try(im.importGraph)
-		return im.Graph(), slices.Concat(im.guards, im.assumptions), err
-	}
+	f.Build = func(example variant.Example) (variant.Variant, error) { return m.newImporter(example).build() }
 	return f
 }
 

@@ -15,12 +15,6 @@ import (
 // and for gpucheck to pack.
 const ModulesVariable = "KN_PTX_DIR"
 
-// openHardware is set under the build tag.
-var openHardware func() (driver.Driver, error)
-
-// OnHardware reports whether [Open] gives a real GPU.
-func OnHardware() bool { return openHardware != nil }
-
 // Options change the backend that a test gets.
 type Options struct {
 	// Device is what the device claims to be, which decides the kernels that a shape gets. Zero fields are as for the
@@ -39,7 +33,7 @@ func OpenWith(t testing.TB, options Options) *runtime.Backend {
 	t.Helper()
 	emulated := emulator.New(emulator.Config{Device: options.Device, Version: emulator.Hopper.Version})
 	watched := watchedDriver{emulated, emulated, options.OnLaunch}
-	if OnHardware() || os.Getenv(packsVariable) != "" {
+	if openHardware != nil || os.Getenv(packsVariable) != "" {
 		var err error
 		if watched.Driver, err = openShared(); err != nil {
 			t.Fatal(err)

@@ -2,9 +2,6 @@
 
 package cudatest
 
-import (
-	"github.com/kn/kn/internal/cuda/driver"
-	_ "github.com/kn/kn/runtime/cuda" // sets driver.System
-)
+import "github.com/kn/kn/internal/cuda/libcuda"
 
-func init() { openHardware = driver.System }
+var openHardware = libcuda.Open

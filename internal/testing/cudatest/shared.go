@@ -29,7 +29,7 @@ type fullContext interface {
 }
 
 var openShared = sync.OnceValues(func() (d driver.Driver, err error) {
-	if d = emulator.New(emulator.Hopper); OnHardware() {
+	if d = emulator.New(emulator.Hopper); openHardware != nil {
 		if d, err = openHardware(); err != nil {
 			return nil, err
 		}

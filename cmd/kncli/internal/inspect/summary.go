@@ -131,7 +131,7 @@ func Summarize(m *sample.Model) *Summary {
 	s.Supported = len(problems) == 0 && len(m.File.Missing) == 0
 	for _, err := range problems {
 		if errors.Is(err, errors.ErrUnsupported) {
-			s.Unsupported = append(s.Unsupported, strings.Replace(err.Error(), errors.ErrUnsupported.Error()+": ", "", 1))
+			s.Unsupported = append(s.Unsupported, err.Error())
 		} else {
 			s.Errors, s.Err = append(s.Errors, err.Error()), cmp.Or(s.Err, err)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/exec/variant"
-	"github.com/kn/kn/internal/onnx/outline"
+	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/onnx"
@@ -35,8 +35,8 @@ type Request struct {
 
 // A Model is a file and its graph, with a value for each size of its inputs.
 type Model struct {
-	*outline.Import
-	File   *outline.File
+	*importer.Import
+	File   *importer.Description
 	Limits quota.Limits
 	// Varies says that other inputs may lead to another graph.
 	Varies bool
@@ -68,7 +68,7 @@ func Open(path string, request Request) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := outline.Read(path, bounds)
+	file, err := importer.Describe(path, bounds)
 	if err != nil {
 		return nil, err
 	}
