@@ -90,7 +90,7 @@ func (f *Family) retain(hasUsual bool) (err error) {
 		if hasUsual && int64(bytes) > min(trifle, f.options.Limits.Set().MemoryBytes/partOfLimit) {
 			return false, nil
 		}
-		return true, f.owner.Claim(f.source, bytes)
+		return true, f.owner.Claim(new(backend.Holder), f.source, bytes) // for as long as the owner lives
 	})
 	return err
 }

@@ -61,7 +61,7 @@ type engine struct {
 	settings
 	simd    *simd.Set
 	team    *team
-	weights weightCache
+	weights backend.Shared[weightKey, []byte]
 	err     error
 }
 

@@ -117,21 +117,23 @@ func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 	w := b.Apply(ir.Constant{Data: weights})
 	b.Output("y", b.MatMul(b.MatMul(b.Input("x", ir.Type{DType: dtype.F32, Shape: shape.Of("n", 4)}), w), w))
 	e := backend.EngineOf(New(WithThreads(2))).(*engine)
-	var programs []backend.Program
-	for range 2 {
-		p, err := e.Prepare(b.Graph(), &backend.Owner{})
-		if err != nil {
-			t.Fatal(err)
+	for round := range int32(2) { // the second finds nothing left of the first
+		var programs []backend.Program
+		for range 2 {
+			p, err := e.Prepare(b.Graph(), &backend.Owner{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			programs = append(programs, p)
 		}
-		programs = append(programs, p)
-	}
-	for _, p := range programs {
-		if err := p.Close(); err != nil {
-			t.Fatal(err)
+		for _, p := range programs {
+			if err := p.Close(); err != nil {
+				t.Fatal(err)
+			}
 		}
-	}
-	if loads.Load() != 1 || len(e.weights.entries) != 0 {
-		t.Errorf("the weights were loaded %d times, and %d entries remain", loads.Load(), len(e.weights.entries))
+		if loads.Load() != round+1 {
+			t.Errorf("after round %d the weights were loaded %d times", round, loads.Load())
+		}
 	}
 }
 

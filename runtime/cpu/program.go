@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"weak"
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 )
@@ -24,10 +22,10 @@ type program struct {
 	units   []*unit
 	ports   portUse
 	owner   *backend.Owner
+	held    backend.Holder
 
-	mutex     sync.Mutex // guards the rest while steps are prepared in parallel
-	constants [][]byte   // by buffer ID, for those that are read as they are
-	held      []weightKey
+	mutex     sync.Mutex      // guards the rest while steps are prepared in parallel
+	constants [][]byte        // by buffer ID, for those that are read as they are
 	direct    []*kernels.Step // convolutions whose constant filters rule out Winograd
 }
 
@@ -46,8 +44,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	p.units = findUnits(plan)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
-		p.releaseWeights()
-		return nil, err
+		return nil, cmp.Or(err, p.Close())
 	}
 	for _, b := range plan.Buffers {
 		b.Data = nil // what has been packed can now be freed
@@ -57,9 +54,8 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 
 // prepareAll uses all threads, since reading and packing weights is most of the time that opening a model takes.
 func (p *program) prepareAll() error {
-	errs := make([]error, len(p.kernels))
 	// The largest weights go first: what loading them leaves behind then meets a small heap, and is reused by the rest.
-	order, weight := array.Axes(len(errs)), make([]int, len(errs))
+	order, weight := array.Axes(len(p.kernels)), make([]int, len(p.kernels))
 	for i, step := range p.plan.Steps {
 		for _, v := range step.Args {
 			if v.Buffer.Home == kernels.Constant {
@@ -68,29 +64,10 @@ func (p *program) prepareAll() error {
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
-	var next atomic.Int64
-	work := func() {
-		for turn := int(next.Add(1)) - 1; turn < len(errs); turn = int(next.Add(1)) - 1 {
-			i := order[turn]
-			if errs[i] = p.prepareStep(i); errs[i] != nil {
-				next.Store(int64(len(errs)))
-			}
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(p.threads, len(errs)) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
-	return cmp.Or(errs...)
-}
-
-// prepareStep may run on a helper thread, where a panic would end the process.
-func (p *program) prepareStep(i int) (err error) {
-	defer bug.Catch(&err)
-	step := p.plan.Steps[i]
-	return step.Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(step) }))
+	return backend.InParallel(p.threads, len(order), func(turn int) error {
+		i := order[turn]
+		return p.plan.Steps[i].Source.Wrap(ir.Try(func() { p.kernels[i] = p.prepare(p.plan.Steps[i]) }))
+	})
 }
 
 func (p *program) prepare(s *kernels.Step) kernel {
@@ -135,21 +112,17 @@ func (p *program) prepare(s *kernels.Step) kernel {
 	return nil
 }
 
-// cached returns a weight of the given size, which pack makes unless the backend has it already.
-func (p *program) cached(key weightKey, bytes int, pack func() ([]byte, error)) []byte {
-	ir.Must(0, p.owner.Claim(key, bytes))
-	load := p.weights.acquire(key, pack)
-	p.mutex.Lock()
-	p.held = append(p.held, key)
-	p.mutex.Unlock()
-	return ir.Must(load())
+// A weightKey names a constant in one format. It does not keep the constant alive: the packed form replaces it.
+// With no constant, the format alone says what the memory holds.
+type weightKey struct {
+	data   weak.Pointer[ir.Data]
+	format string
 }
 
-func (p *program) releaseWeights() {
-	p.weights.release(p.held)
-	for _, key := range p.held {
-		p.owner.Drop(key)
-	}
+// cached returns a weight of the given size, which pack makes unless the backend has it already.
+func (p *program) cached(key weightKey, bytes int, pack func() ([]byte, error)) []byte {
+	ir.Must(0, p.owner.Claim(&p.held, key, bytes))
+	return ir.Must(p.weights.Acquire(&p.held, key, pack, nil))
 }
 
 func (p *program) loadConstant(b *kernels.Buffer) {
@@ -170,7 +143,4 @@ func (p *program) loadConstant(b *kernels.Buffer) {
 
 func (p *program) Kernels() []string { return p.plan.Describe() }
 
-func (p *program) Close() error {
-	p.releaseWeights()
-	return nil
-}
+func (p *program) Close() error { return p.held.Release() }

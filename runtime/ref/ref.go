@@ -65,14 +65,13 @@ func (p *program) load(data *ir.Data) array.Array {
 	if _, held := data.Held(); !held {
 		key = new(byte) // each load makes a copy of its own
 	}
-	ir.Must(0, p.owner.Claim(key, data.Len()*data.DType.Size()))
-	p.claims = append(p.claims, key)
+	ir.Must(0, p.owner.Claim(&p.claims, key, data.Len()*data.DType.Size()))
 	return ir.Must(data.Load())
 }
 
 type program struct {
 	owner      *backend.Owner
-	claims     []any
+	claims     backend.Holder
 	graph      *ir.Graph
 	nodes      []*ir.Node
 	constants  []array.Array // by value ID
@@ -92,12 +91,7 @@ func (p *program) Kernels() []string {
 	return kernels
 }
 
-func (p *program) Close() error {
-	for _, key := range p.claims {
-		p.owner.Drop(key)
-	}
-	return nil
-}
+func (p *program) Close() error { return p.claims.Release() }
 
 type bound struct {
 	*program

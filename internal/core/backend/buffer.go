@@ -128,8 +128,5 @@ func (w *Workspace) Trade(kept, held *Buffer) {
 func (o *Owner) FreeHeld(b *Buffer) {
 	size := b.Len()
 	o.free(nil, b)
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	o.heldBytes -= size
-	o.dispatch()
+	o.uncount(size)
 }

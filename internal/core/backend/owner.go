@@ -17,10 +17,9 @@ type Owner struct {
 	// Device has the memory of the buffers, or is nil if the host has.
 	Device Device
 
-	claiming sync.Mutex // held through a claim's wait, so that one weight is not asked for twice
+	claims Shared[any, int] // in bytes
 
-	mutex  sync.Mutex
-	claims map[any]claim
+	mutex sync.Mutex
 	// The limit is on the sum of these. Only idle memory can be taken from its holder, and nothing waits for what is
 	// held, which is the weights and the state of instances.
 	heldBytes, runningBytes, idleBytes int
@@ -36,8 +35,6 @@ type Owner struct {
 	isDue   bool // whether the sweeper is set
 	freeing sync.WaitGroup
 }
-
-type claim struct{ bytes, holders int }
 
 // The subjects of refusals.
 const (
@@ -89,42 +86,27 @@ func (o *Owner) limit() int { return int(o.Limits.Set().MemoryBytes) }
 // room returns the bytes that can be had at once, if idle memory makes way.
 func (o *Owner) room() int { return o.limit() - o.heldBytes - o.runningBytes }
 
-// Claim counts a weight that is about to be allocated. Claims with equal keys are for the same memory. It waits for
-// memory that runs hold, so a run must not call it. Unless it fails, the caller must call Drop when it lets go of the
-// weight.
-func (o *Owner) Claim(key any, bytes int) error {
-	o.claiming.Lock()
-	defer o.claiming.Unlock()
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	c, known := o.claims[key]
-	if !known {
-		grant := func(int) {
-			c.bytes, o.heldBytes = bytes, o.heldBytes+bytes
+// Claim counts a weight that is about to be allocated, until h is released. Claims with equal keys are for the same
+// memory. It waits for memory that runs hold, so a run must not call it.
+func (o *Owner) Claim(h *Holder, key any, bytes int) error {
+	_, err := o.claims.Acquire(h, key, func() (int, error) {
+		o.mutex.Lock()
+		defer o.mutex.Unlock()
+		return bytes, o.await(context.Background(), &waiter{least: bytes, most: bytes, grant: func(int) {
+			o.heldBytes += bytes
 			o.evict()
-		}
-		if err := o.await(context.Background(), &waiter{least: bytes, most: bytes, grant: grant}); err != nil {
-			return err
-		}
-	}
-	if o.claims == nil {
-		o.claims = map[any]claim{}
-	}
-	c.holders++
-	o.claims[key] = c
-	return nil
+		}})
+	}, func(bytes int) error {
+		o.uncount(bytes)
+		return nil
+	})
+	return err
 }
 
-// Drop undoes one Claim.
-func (o *Owner) Drop(key any) {
+// uncount is for a weight or a state that has been freed.
+func (o *Owner) uncount(bytes int) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	c := o.claims[key]
-	if c.holders--; c.holders > 0 {
-		o.claims[key] = c
-		return
-	}
-	delete(o.claims, key)
-	o.heldBytes -= c.bytes
+	o.heldBytes -= bytes
 	o.dispatch()
 }

@@ -91,7 +91,7 @@ func start(t *testing.T, o *Owner, bytes int) *Workspace {
 
 func TestARunWaitsOnlyForWhatOtherRunsHold(t *testing.T) {
 	withOwner(t, 100, func(t *testing.T, o *Owner) {
-		failOn(t, o.Claim("weights", 40))
+		failOn(t, o.Claim(new(Holder), "weights", 40))
 		first := start(t, o, 50)
 		ask(t.Context(), o, 61, 61).wantError(t, limits.ErrExceeded)
 		second := ask(t.Context(), o, 60, 60).wantWaiting(t)
@@ -140,8 +140,8 @@ func TestSmallRunsPassALargeOneButDoNotStarveIt(t *testing.T) {
 func TestNewWeightsWaitForRunsAndRefuseThoseThatNoLongerFit(t *testing.T) {
 	withOwner(t, 100, func(t *testing.T, o *Owner) {
 		running := start(t, o, 80)
-		claimed := make(chan error, 1)
-		go func() { claimed <- o.Claim("weights", 30) }()
+		claimed, holder := make(chan error, 1), new(Holder)
+		go func() { claimed <- o.Claim(holder, "weights", 30) }()
 		synctest.Wait()
 		doomed := ask(t.Context(), o, 80, 80).wantWaiting(t)
 		running.Release()
@@ -150,7 +150,7 @@ func TestNewWeightsWaitForRunsAndRefuseThoseThatNoLongerFit(t *testing.T) {
 		if !o.IsCrowdedByWeights(doomed.err) {
 			t.Error("the weights are not blamed")
 		}
-		o.Drop("weights")
+		failOn(t, holder.Release())
 		start(t, o, 100).Release()
 	})
 }
@@ -241,9 +241,10 @@ func TestRandomRunsAllEndWithinTheLimit(t *testing.T) {
 			})
 		}
 		for range 100 {
-			failOn(t, o.Claim("weights", weight))
+			holder := new(Holder)
+			failOn(t, o.Claim(holder, "weights", weight))
 			time.Sleep(time.Second)
-			o.Drop("weights")
+			failOn(t, holder.Release())
 		}
 		clients.Wait()
 		if o.Close(); total.Load() != 0 {

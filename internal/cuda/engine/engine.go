@@ -69,7 +69,6 @@ func Open(d driver.Driver, ordinal int, options Options) (*runtime.Backend, erro
 	}
 	e.pinned, _ = context.(driver.PinnedMemory)
 	e.graphs, _ = context.(driver.Graphs)
-	e.modules.free, e.weights.free = context.UnloadModule, context.Free
 	return backend.New[runtime.Backend](e), nil
 }
 
@@ -81,8 +80,8 @@ type engine struct {
 	options     ptx.Options
 
 	// Programs share the modules and weights that they have in common.
-	modules shared[string, driver.Module]
-	weights shared[weightKey, driver.Ptr]
+	modules backend.Shared[string, driver.Module]
+	weights backend.Shared[weightKey, driver.Ptr]
 
 	inUse  sync.RWMutex // held for reading by whatever calls the driver, so that Close waits for it
 	closed bool
@@ -126,7 +125,7 @@ func (e *engine) Close() error {
 		errs = append(errs, e.freeBuffer(p))
 	}
 	for p := range e.programs {
-		errs = append(errs, p.free())
+		errs = append(errs, p.held.Release())
 	}
 	e.programs = nil
 	return errors.Join(append(errs, e.device.Close())...)

@@ -1,14 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/kn/kn/internal/core/backend"
-	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/cuda/driver"
 	"github.com/kn/kn/kernels"
@@ -21,6 +17,7 @@ type program struct {
 	engine *engine
 	plan   *kernels.Plan
 	steps  []step
+	held   backend.Holder
 	// firstStep is the number by which the first step reports a fault. Several programs may be queued at once.
 	firstStep int
 	inputs    int
@@ -30,7 +27,6 @@ type step struct {
 	*ptx.Routine
 	functions []driver.Function
 	weights   []driver.Ptr
-	releases  []func() error
 }
 
 func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
@@ -44,8 +40,9 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	}
 	owner.BoundWorkspaces(maxQueues)
 	p := &program{engine: e, plan: plan, steps: make([]step, len(plan.Steps)), inputs: len(g.Inputs)}
-	if err := inParallel(len(p.steps), func(i int) error { return e.load(&p.steps[i], plan.Steps[i], owner) }); err != nil {
-		return nil, errors.Join(err, p.free())
+	load := func(i int) error { return p.load(&p.steps[i], plan.Steps[i], owner) }
+	if err := backend.InParallel(runtime.GOMAXPROCS(0), len(p.steps), load); err != nil { // compiling is slow
+		return nil, errors.Join(err, p.held.Release())
 	}
 	for _, b := range plan.Buffers {
 		b.Data = nil // lets the host's copy go
@@ -57,32 +54,13 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	return p, nil
 }
 
-// inParallel calls f for 0 to n-1, since compiling is slow. It stops early at an error, and returns the first.
-func inParallel(n int, f func(i int) error) error {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	errs := make([]error, n)
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if errs[i] = f(i); errs[i] != nil {
-					next.Store(int64(n))
-				}
-			}
-		})
-	}
-	workers.Wait()
-	return cmp.Or(errs...)
-}
-
-func (e *engine) load(s *step, planned *kernels.Step, owner *backend.Owner) (err error) {
-	defer bug.Catch(&err) // on a helper thread, a panic would end the process
+func (p *program) load(s *step, planned *kernels.Step, owner *backend.Owner) (err error) {
+	e := p.engine
 	if s.Routine, err = ptx.Generate(planned, e.options); err != nil || len(s.Kernels) == 0 {
 		return err
 	}
-	text := s.Text
-	module, release, err := e.modules.acquire(text, func() (driver.Module, error) { return e.device.LoadModule(text) })
-	s.releases = append(s.releases, release)
+	compile := func() (driver.Module, error) { return e.device.LoadModule(s.Text) }
+	module, err := e.modules.Acquire(&p.held, s.Text, compile, e.device.UnloadModule)
 	for i := 0; err == nil && i < len(s.Kernels); i++ {
 		var f driver.Function
 		f, err = e.device.Function(module, s.Kernels[i].Name)
@@ -94,8 +72,8 @@ func (e *engine) load(s *step, planned *kernels.Step, owner *backend.Owner) (err
 	s.weights = make([]driver.Ptr, len(s.Weights))
 	for i, v := range s.Weights {
 		if err == nil && v.Shape.Count() != shape.Fixed(0) {
-			s.weights[i], release, err = e.weights.acquire(keyOf(v), func() (driver.Ptr, error) { return e.upload(v, owner) })
-			s.releases = append(s.releases, release)
+			upload := func() (driver.Ptr, error) { return e.upload(v, owner) }
+			s.weights[i], err = e.weights.Acquire(&p.held, keyOf(v), upload, e.device.Free)
 		}
 	}
 	s.Text = ""
@@ -113,16 +91,5 @@ func (p *program) Close() error {
 	e.mutex.Lock()
 	delete(e.programs, p)
 	e.mutex.Unlock()
-	return p.free()
-}
-
-// free is called once, when no run is in progress.
-func (p *program) free() error {
-	var errs []error
-	for _, s := range p.steps {
-		for _, release := range s.releases {
-			errs = append(errs, release())
-		}
-	}
-	return cmp.Or(errs...) // after a fault every call fails alike
+	return p.held.Release()
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
 	"weak"
 
 	"github.com/kn/kn/internal/core/backend"
@@ -14,48 +13,6 @@ import (
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/limits"
 )
-
-// shared holds things on the device for as long as some program uses them.
-type shared[K comparable, V any] struct {
-	free    func(V) error
-	mutex   sync.Mutex
-	entries map[K]*entry[V]
-}
-
-type entry[V any] struct {
-	get     func() (V, error)
-	holders int
-}
-
-// acquire returns the thing with a key, which create makes if no one holds it. The lock is not held meanwhile.
-// Even after an error the caller must call release.
-func (s *shared[K, V]) acquire(key K, create func() (V, error)) (value V, release func() error, err error) {
-	s.mutex.Lock()
-	if s.entries == nil {
-		s.entries = map[K]*entry[V]{}
-	}
-	e := s.entries[key]
-	if e == nil {
-		e = &entry[V]{get: sync.OnceValues(create)}
-		s.entries[key] = e
-	}
-	e.holders++
-	s.mutex.Unlock()
-
-	value, err = e.get()
-	return value, func() error {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		if e.holders--; e.holders > 0 {
-			return nil
-		}
-		delete(s.entries, key)
-		if err != nil {
-			return nil
-		}
-		return s.free(value)
-	}, err
-}
 
 // A weightKey is a constant in one layout. It does not keep the host's copy alive.
 type weightKey struct {
