@@ -270,7 +270,7 @@ func TestAttention(t *testing.T) {
 	for _, mask := range []string{"", "causal", "late keys", "hidden rows", "lowest", "bias"} {
 		for _, c := range [][4]int{
 			{1, 1, 1, 1}, {1, 70, 16, 16}, {7, 7, 5, 3}, {13, 17, 8, 17}, {3, 300, 8, 8}, {35, 33, 32, 32}, {2, 5, 70, 130},
-			{3, 0, 4, 4}, {0, 3, 4, 4}, {3, 4, 0, 2},
+			{3, 0, 4, 4}, {0, 3, 4, 4}, {3, 4, 0, 2}, {9, 300, 8, 8}, {9, 5, 70, 130},
 		} {
 			cases = append(cases, attentionCase{dtype.F32, 1 + len(cases)%3%2, c[0], c[1], c[2], c[3], mask})
 		}

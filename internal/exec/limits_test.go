@@ -59,6 +59,10 @@ var hungry = map[string]struct {
 	}},
 	"attention": {1 << 24, func(g *graph.Graph, n shape.Size) graph.Value {
 		keys := g.Broadcast(g.Scalar(dtype.F32, 1), shape.Of(1, n, 4))
+		return g.Attention(g.Reshape(ramp(g, shape.Fixed(36)), shape.Of(1, 9, 4)), keys, keys, graph.AttentionOptions{})
+	}},
+	"attention of one query": {1 << 24, func(g *graph.Graph, n shape.Size) graph.Value {
+		keys := g.Broadcast(g.Scalar(dtype.F32, 1), shape.Of(1, n, 4))
 		return g.Attention(g.Reshape(ramp(g, shape.Fixed(4)), shape.Of(1, 1, 4)), keys, keys, graph.AttentionOptions{})
 	}},
 	"packing": {1 << 24, func(g *graph.Graph, n shape.Size) graph.Value {

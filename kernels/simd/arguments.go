@@ -54,3 +54,11 @@ type sparseArgs struct {
 	count, height, width int // count is at least 1
 	accumulate, refused  bool
 }
+
+// thinArgs is one block of a thin product. Strides are in bytes.
+type thinArgs struct {
+	a, b, out                   *float32
+	aStride, bStride, outStride int // bStride is the one of B's two that is not 1
+	ahead                       int // from what is read of B to what is prefetched
+	depth, cols                 int
+}

@@ -14,6 +14,7 @@ var avx2 = assembly{
 	winogradInput: avx2WinogradInput, winogradOutput: avx2WinogradOutput,
 	filterRow: avx2WinogradFilterRow, filterMix: avx2WinogradFilterMix,
 	transpose: avx2Transpose, sumScaledRows: avx2SumScaledRows,
+	dots: thinKernels{avx2Dots1, avx2Dots2}, addWeightedRows: thinKernels{avx2AddWeightedRows1, avx2AddWeightedRows2},
 }
 
 //go:noescape
@@ -306,3 +307,15 @@ func avx2Transpose(dst, src *byte, dstRowBytes, srcRowBytes, n int)
 
 //go:noescape
 func avx2SumScaledRows(args *sparseArgs)
+
+//go:noescape
+func avx2Dots1(args *thinArgs)
+
+//go:noescape
+func avx2AddWeightedRows1(args *thinArgs)
+
+//go:noescape
+func avx2Dots2(args *thinArgs)
+
+//go:noescape
+func avx2AddWeightedRows2(args *thinArgs)

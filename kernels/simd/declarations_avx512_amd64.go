@@ -14,6 +14,7 @@ var avx512 = assembly{
 	winogradInput: avx512WinogradInput, winogradOutput: avx512WinogradOutput,
 	filterRow: avx512WinogradFilterRow, filterMix: avx512WinogradFilterMix,
 	transpose: avx512Transpose, sumScaledRows: avx512SumScaledRows,
+	dots: thinKernels{avx512Dots1, avx512Dots2}, addWeightedRows: thinKernels{avx512AddWeightedRows1, avx512AddWeightedRows2},
 }
 
 //go:noescape
@@ -318,3 +319,15 @@ func avx512Transpose(dst, src *byte, dstRowBytes, srcRowBytes, n int)
 
 //go:noescape
 func avx512SumScaledRows(args *sparseArgs)
+
+//go:noescape
+func avx512Dots1(args *thinArgs)
+
+//go:noescape
+func avx512AddWeightedRows1(args *thinArgs)
+
+//go:noescape
+func avx512Dots2(args *thinArgs)
+
+//go:noescape
+func avx512AddWeightedRows2(args *thinArgs)

@@ -14,6 +14,7 @@ var neon = assembly{
 	winogradInput: neonWinogradInput, winogradOutput: neonWinogradOutput,
 	filterRow: neonWinogradFilterRow, filterMix: neonWinogradFilterMix,
 	transpose: neonTranspose, sumScaledRows: neonSumScaledRows,
+	dots: thinKernels{neonDots1, neonDots2}, addWeightedRows: thinKernels{neonAddWeightedRows1, neonAddWeightedRows2},
 }
 
 //go:noescape
@@ -318,3 +319,15 @@ func neonTranspose(dst, src *byte, dstRowBytes, srcRowBytes, n int)
 
 //go:noescape
 func neonSumScaledRows(args *sparseArgs)
+
+//go:noescape
+func neonDots1(args *thinArgs)
+
+//go:noescape
+func neonAddWeightedRows1(args *thinArgs)
+
+//go:noescape
+func neonDots2(args *thinArgs)
+
+//go:noescape
+func neonAddWeightedRows2(args *thinArgs)

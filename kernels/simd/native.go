@@ -29,6 +29,8 @@ type assembly struct {
 	// transpose turns unit rows of n words, a multiple of 4, into n rows of unit.
 	transpose     func(dst, src *byte, dstRowBytes, srcRowBytes, n int)
 	sumScaledRows func(*sparseArgs)
+	// dots stores its results, for a multiple of dotsAtOnce columns. addWeightedRows adds to what is there.
+	dots, addWeightedRows thinKernels
 
 	narrower *assembly // with a unit of 8, if this has a larger one
 	anyCount bool      // see Set
@@ -38,7 +40,7 @@ func (a *assembly) set() *Set {
 	return &Set{
 		Name: a.name, elementwise: a.elementwise, anyCount: a.anyCount, rows: a.rows.checked(),
 		product: Product{a.gemm.Geometry, a.gemm.multiply}, pairProduct: Product{a.pairGemm.Geometry, a.pairGemm.multiply},
-		window: a.window, sparseProduct: a.sparseProduct, transpose: a.transposeGrid,
+		window: a.window, sparseProduct: a.sparseProduct, thinProduct: a.thinProduct, transpose: a.transposeGrid,
 		winogradInput: a.transformInput, winogradOutput: a.transformOutput, winogradFilter: a.transformFilter,
 	}
 }

@@ -28,6 +28,7 @@ type Set struct {
 	product, pairProduct Product
 	window               func(*Window)
 	sparseProduct        func(*SparseProduct) bool
+	thinProduct          func(*ThinProduct)
 	transpose            func(dst, src elem.Grid, rows, cols int)
 	winogradInput        func(t *WinogradTile, gains []float32) WinogradPeaks
 	winogradOutput       func(*WinogradTile, *Finish)
@@ -42,6 +43,7 @@ var Portable = &Set{
 	pairProduct:    portableProduct(portablePairGemm, 2),
 	window:         portableWindow[float32],
 	sparseProduct:  portableSparseProduct[float32],
+	thinProduct:    portableThinProduct,
 	transpose:      func(dst, src elem.Grid, rows, cols int) { elem.CopyGrid(4, dst, src, rows, cols) },
 	winogradInput:  portableWinogradInput,
 	winogradOutput: portableWinogradOutput,

@@ -10,7 +10,7 @@ import (
 )
 
 // An attention packs the keys and values of one head, and then takes a block of queries at a time from scores to
-// result. So its memory grows only linearly with the sequence.
+// result. So its memory grows only linearly with the sequence. Few queries take another way: see attentionInPlace.
 type attention struct {
 	ir.Attention
 	matrixPacking
@@ -39,6 +39,7 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 	last := s.Out.Rank() - 1
 	product := p.simd.Product(dtype.F32)
 	packing := matrixPacking{p.simd, product.Geometry}
+	add := p.simd.Loop(ir.Binary{Op: elem.Add}, dtype.F32)
 	return func(b *binder) {
 		a := &attention{Attention: op, matrixPacking: packing, multiply: product.Multiply, parts: b.resolveAll(views)}
 		a.heads = newNest(array.Axes(last-1), a.parts...)
@@ -47,6 +48,10 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 
 		// Keys and values may be broadcasts of any size, which must not make the sums below overflow.
 		b.admit(a.keys, 4*max(1, a.depth, a.outCols))
+		if a.readsInPlace() {
+			b.addAttentionInPlace(a, add)
+			return
+		}
 		const scoreBytes, minTiles = 24 << 10, 4
 		a.scoreStride = roundUp(a.keys, lineFloats) | lineFloats // an odd number of cache lines
 		a.blockRows = min(max(minTiles*a.Rows, scoreBytes/4/a.scoreStride/a.Rows*a.Rows), maxBlockRows)

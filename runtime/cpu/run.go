@@ -38,6 +38,7 @@ type worker struct {
 	gemm          simd.Gemm
 	window        simd.Window
 	sparse        simd.SparseProduct
+	thin          simd.ThinProduct
 	tile          simd.WinogradTile
 	finish        simd.Finish
 	_             [array.CacheLine]byte

@@ -35,7 +35,7 @@ func TestColumnsAroundTheTile(t *testing.T) {
 					sum := g.Add(g.MatMul(input(rows, depth), weights(depth, cols)), weights(cols))
 					g.Output(fmt.Sprint(rows, " rows"), g.Relu(g.Add(sum, input(rows, cols))))
 				}
-				g.Output("attention", g.Attention(input(1, 1, 7, 5), input(1, 1, cols, 5), input(1, 1, cols, cols), graph.AttentionOptions{}))
+				g.Output("attention", g.Attention(input(1, 1, 13, 5), input(1, 1, cols, 5), input(1, 1, cols, cols), graph.AttentionOptions{}))
 				g.Output("grouped", g.Conv(input(1, 6, 3, 4), weights(2*cols, 3, 1, 2), graph.ConvOptions{Groups: 2}))
 				conv := g.Conv(input(1, 24, 10, 10), weights(cols, 24, 3, 3), graph.ConvOptions{Bias: weights(cols)})
 				g.Output("winograd", g.Add(conv, input(1, cols, 8, 8)))

@@ -70,7 +70,11 @@ var operations = []struct {
 	}},
 	{"attention", func(b *bench, n int) graph.Value {
 		keys := n/16 + 5
-		return b.Attention(b.floats(8, 16), b.floats(keys, 16), b.floats(keys, 20), graph.AttentionOptions{Mask: b.floats(keys)})
+		return b.Attention(b.floats(9, 16), b.floats(keys, 16), b.floats(keys, 20), graph.AttentionOptions{Mask: b.floats(keys)})
+	}},
+	{"attention-in-place", func(b *bench, n int) graph.Value {
+		keys := n/16 + 5
+		return b.Attention(b.floats(2, 16), b.floats(keys, 16), b.floats(keys, 20), graph.AttentionOptions{Mask: b.floats(keys)})
 	}},
 	{"softmax", func(b *bench, n int) graph.Value { return b.LogSoftmax(b.floats(n), 0) }},
 	{"norm", func(b *bench, n int) graph.Value {

@@ -27,6 +27,7 @@ func main() {
 			{"winograd", writeWinogradKernels},
 			{"transpose", writeTranspose},
 			{"sparse", writeSparseKernel},
+			{"thin", writeThinKernels},
 		})
 	}
 	writeTarget(avx512vnni, "", []part{{"gemm", func(f *file) { writeGemmKernels(f, accumulatesPairs) }}})
@@ -37,6 +38,7 @@ func main() {
 		{"winograd", writeNeonWinogradKernels},
 		{"transpose", writeNeonTranspose},
 		{"sparse", writeNeonSparseKernel},
+		{"thin", writeNeonThinKernels},
 	})
 }
 
@@ -54,6 +56,7 @@ var @ = assembly{
 	winogradInput: @WinogradInput, winogradOutput: @WinogradOutput,
 	filterRow: @WinogradFilterRow, filterMix: @WinogradFilterMix,
 	transpose: @Transpose, sumScaledRows: @SumScaledRows,
+	dots: thinKernels{@Dots1, @Dots2}, addWeightedRows: thinKernels{@AddWeightedRows1, @AddWeightedRows2},
 }
 `
 

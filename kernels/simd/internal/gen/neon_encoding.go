@@ -30,6 +30,8 @@ var (
 	fneg = onOneWord(0x6ea0f800, "fneg")
 	iadd = onWords(0x4ea08400, "add")
 
+	faddp = onWords(0x6e20d400, "faddp") // adds neighbours: those of n, then those of m
+
 	// These pass NaN on, but rank -0 below 0.
 	fmax = onWords(0x4e20f400, "fmax")
 	fmin = onWords(0x4ea0f400, "fmin")
