@@ -1,12 +1,12 @@
 package kn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/exec"
@@ -23,11 +23,12 @@ func Carry(output, input string) Link { return Link{output, input} }
 // They stay in the backend's memory, and count towards the model's limit until the instance is reset or closed.
 // Where an output is its input with rows appended, a run writes only the new rows.
 //
-// Calls on one instance take turns. Instances of one model run side by side.
+// Calls on one instance take turns, for which a run waits under its context.
+// Instances of one model run side by side.
 type Instance struct {
 	model *Model
 
-	mutex    sync.Mutex
+	turn     chan struct{} // a lock on the rest, which can be waited for with a context
 	state    exec.State
 	isClosed bool
 	inputs   Tensors // of the current run
@@ -44,17 +45,20 @@ func (m *Model) NewInstance(links ...Link) (*Instance, error) {
 		return nil, err
 	}
 	defer m.inUse.RUnlock()
-	s := &Instance{model: m, inputs: Tensors{}, standIns: make([]*tensor.Tensor, len(links))}
+	s := &Instance{model: m, turn: make(chan struct{}, 1), inputs: Tensors{}, standIns: make([]*tensor.Tensor, len(links))}
 	for i, link := range links {
 		if slices.ContainsFunc(links[:i], func(l Link) bool { return l.input == link.input || l.output == link.output }) {
 			return nil, fmt.Errorf("the output %q or the input %q is carried twice", link.output, link.input)
+		}
+		if slices.ContainsFunc(m.optional, func(p Port) bool { return p.Name == link.input }) {
+			return nil, fmt.Errorf("the input %q has a default, so carrying it is %w", link.input, errors.ErrUnsupported)
 		}
 		input, inputErr := position(m.inputs, link.input, "input")
 		output, outputErr := position(m.outputs, link.output, "output")
 		if err := errors.Join(outputErr, inputErr); err != nil {
 			return nil, err
 		}
-		if from, to := m.outputs[output], m.inputs[input]; from.DType != to.DType {
+		if from, to := m.outputs[output], m.inputs[input]; from.DType.Valid() && from.DType != to.DType {
 			return nil, fmt.Errorf("the output %v cannot be carried to the input %v", from, to)
 		}
 		s.state.Carries = append(s.state.Carries, exec.Carry{Name: link.input, Input: input, Output: output})
@@ -84,7 +88,7 @@ func (s *Instance) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 // RunInto is like [Model.RunInto], as Run is like Model.Run. To get a copy of a carried output, put its name in
 // outputs, with a tensor or nil.
 func (s *Instance) RunInto(ctx context.Context, inputs, outputs Tensors) error {
-	if err := s.hold(); err != nil {
+	if err := s.hold(cmp.Or(ctx, context.Background())); err != nil { // the model refuses a nil context
 		return err
 	}
 	defer s.release()
@@ -142,7 +146,7 @@ func (m *Model) firstSizes(input int, given Tensors) []int {
 
 // Len returns the number of rows that have been appended to a cache, or 0 if the instance holds none.
 func (s *Instance) Len() int {
-	if s.hold() != nil {
+	if s.hold(context.Background()) != nil {
 		return 0
 	}
 	defer s.release()
@@ -152,7 +156,7 @@ func (s *Instance) Len() int {
 // Truncate cuts every cache back to its first n rows, and keeps its memory. It fails with [errors.ErrUnsupported] if the
 // instance holds a value that is not a cache: one that the graph does not make by concatenating to its input.
 func (s *Instance) Truncate(n int) error {
-	if err := s.hold(); err != nil {
+	if err := s.hold(context.Background()); err != nil {
 		return err
 	}
 	defer s.release()
@@ -161,7 +165,7 @@ func (s *Instance) Truncate(n int) error {
 
 // Reset makes the instance as it was when new, and gives back its memory.
 func (s *Instance) Reset() {
-	if s.hold() == nil {
+	if s.hold(context.Background()) == nil {
 		defer s.release()
 		s.state.Reset()
 	}
@@ -169,7 +173,7 @@ func (s *Instance) Reset() {
 
 // Close waits for a run in progress and frees the instance. It may be repeated. Later calls fail with [ErrClosed].
 func (s *Instance) Close() error {
-	if s.hold() == nil {
+	if s.hold(context.Background()) == nil {
 		defer s.release()
 		s.state.Reset()
 		s.model.states.Delete(&s.state)
@@ -181,14 +185,20 @@ func (s *Instance) Close() error {
 var errInstanceClosed = fmt.Errorf("the instance is nil or %w", ErrClosed)
 
 // hold keeps the model open, and the instance to the caller, until release.
-func (s *Instance) hold() error {
+func (s *Instance) hold(ctx context.Context) error {
 	if s == nil {
 		return errInstanceClosed
 	}
 	if err := s.model.hold(); err != nil {
 		return err
 	}
-	if s.mutex.Lock(); s.isClosed {
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		s.model.inUse.RUnlock()
+		return ctx.Err()
+	}
+	if s.isClosed {
 		s.release()
 		return errInstanceClosed
 	}
@@ -196,6 +206,6 @@ func (s *Instance) hold() error {
 }
 
 func (s *Instance) release() {
-	s.mutex.Unlock()
+	<-s.turn
 	s.model.inUse.RUnlock()
 }

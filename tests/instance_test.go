@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -286,4 +287,85 @@ func TestMisusedInstances(t *testing.T) {
 	wantError(t, errors.Join(s.Close(), s.Close(), s.Truncate(0)), kn.ErrClosed)
 	wantError(t, errors.Join(m.Close(), open.Truncate(0)), kn.ErrClosed)
 	wantError(t, (*kn.Instance)(nil).Truncate(0), kn.ErrClosed)
+}
+
+// An encoder's keys are such a state: fed once, and then only handed on.
+func TestWhatIsCarriedIsNotCountedAsDelivered(t *testing.T) {
+	handOn := wide
+	handOn.step = func(g *graph.Graph, past, x graph.Value, _ int) (_, _ graph.Value) { return past, g.Neg(x) }
+	onEachBackend(t, func(t *testing.T, b *kn.Backend) {
+		random, rows := rand.New(rand.NewPCG(1, 2)), 60
+		if b.Name() == "cuda" { // which holds the input that is fed, too
+			rows = 40
+		}
+		s := newInstance(t, compile(t, handOn.graph(), kn.WithBackend(b), kn.WithLimits(limits.Set{MemoryBytes: 100 * wideRowBytes})))
+		in := wide.inputs(random, 0, 0)
+		in["past"] = wide.inputs(random, rows, 0)["x"]
+		for range 3 {
+			if _, err := s.Run(t.Context(), in); err != nil {
+				t.Fatal(err)
+			}
+			delete(in, "past")
+		}
+	})
+}
+
+// A stalled context holds up the run that looks at it, until it is resumed.
+type stalled struct {
+	context.Context
+	reached func()
+	resumed chan struct{}
+}
+
+func (c stalled) Err() error {
+	c.reached()
+	<-c.resumed
+	return nil
+}
+
+func TestARunWaitsForItsTurnUnderItsContext(t *testing.T) {
+	s, in := newInstance(t, compile(t, wide.graph())), wide.inputs(rand.New(rand.NewPCG(1, 2)), 1, 0)
+	waiting, cancel := context.WithCancel(t.Context())
+	slow, finished := stalled{t.Context(), cancel, make(chan struct{})}, make(chan error)
+	go func() {
+		_, err := s.Run(slow, in)
+		finished <- err
+	}()
+	<-waiting.Done()
+	_, err := s.Run(waiting, in)
+	wantError(t, err, context.Canceled)
+	close(slow.resumed)
+	if err := <-finished; err != nil || s.Len() != 1 {
+		t.Errorf("the first run left %d rows: %v", s.Len(), err)
+	}
+}
+
+// Rows that were cut off, or that a failed run wrote, still lie beyond those that count.
+func TestStaleRowsAreNotRead(t *testing.T) {
+	for _, name := range []string{"attention", "attention in f16"} {
+		onEachBackend(t, func(t *testing.T, b *kn.Backend) {
+			r, random := recurrences[name], rand.New(rand.NewPCG(1, 2))
+			m := compile(t, r.graph(), kn.WithBackend(b))
+			s, first, spoilt, next := newInstance(t, m), r.inputs(random, 21, 0), r.inputs(random, 20, 0), r.inputs(random, 1, 0)
+			spoilt["x"] = tensor.Scalar(nan).Cast(r.dtype).Broadcast(spoilt["x"].Dims()...)
+			kept := kn.Tensors{"present": nil}
+			err := errors.Join(s.RunInto(t.Context(), first, kept), s.RunInto(t.Context(), spoilt, kn.Tensors{}), s.Truncate(21))
+			got, runErr := s.Run(t.Context(), next)
+			next["past"] = kept["present"]
+			want, plainErr := m.Run(t.Context(), next)
+			if err := errors.Join(err, runErr, plainErr, compare.Tensors(got["y"], want["y"], compare.Tolerance{})); err != nil {
+				t.Error(name, err)
+			}
+		})
+	}
+}
+
+func TestATokenAtAKnownLengthAllocatesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	s, out, token := newInstance(t, compile(t, wide.graph(), kn.WithThreads(1))), kn.Tensors{}, wide.inputs(random, 1, 0)
+	err := s.RunInto(t.Context(), wide.inputs(random, 10, 0), out)
+	allocations := testing.AllocsPerRun(10, func() { err = cmp.Or(err, s.RunInto(t.Context(), token, out), s.Truncate(10)) })
+	if err != nil || allocations > 0 {
+		t.Errorf("a token makes %v allocations: %v", allocations, err)
+	}
 }

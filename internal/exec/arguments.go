@@ -176,11 +176,11 @@ func (f *frame) prepareOutput(i int, dims []int) (err error) {
 	return err
 }
 
-// bytesToDeliver sums the sizes of the outputs that are not computed in place.
-func (f *frame) bytesToDeliver(size func(output int) int) (bytes int) {
-	for i, slot := range f.main.outputs {
-		if f.uses[slot].output != i || f.owner.Device != nil {
-			bytes = min(bytes+size(i), quota.MaxElements)
+// bytesToDeliver foresees the copies of outputs that the caller gets.
+func (f *frame) bytesToDeliver() (bytes int) {
+	for i, size := range f.expected.copied {
+		if f.isDelivered(i) {
+			bytes = min(bytes+size, quota.MaxElements)
 		}
 	}
 	return bytes

@@ -143,7 +143,9 @@ func (e *Executable) run(
 	if err := e.signature.read(inputs, f.sizes); err != nil {
 		return err
 	}
-	f.linkState(state)
+	if err := f.linkState(state); err != nil {
+		return err
+	}
 	if err := f.takeArguments(inputs, outputs); err != nil {
 		return err
 	}
@@ -178,7 +180,7 @@ func (f *frame) attempt(inputs []array.Array) error {
 // compute may be repeated after a refusal, since it counts all its memory before it writes over any input.
 func (f *frame) compute(inputs []array.Array) (err error) {
 	defer func() { err = cmp.Or(f.workspace.Wait(), err) }() // a fault in what is queued came first
-	if err := f.use(&f.delivered, f.expected.delivered); err != nil {
+	if err := f.use(&f.delivered, f.toDeliver); err != nil {
 		return err
 	}
 	if err := f.copyInputs(inputs); err != nil {

@@ -13,8 +13,8 @@ import (
 type forecast struct {
 	// least is needed whichever way the data leads, and most on the dearest way.
 	least, most int
-	// delivered is the part for results that are not computed in place.
-	delivered int
+	// copied has the bytes of each output that is not computed in place. Only most includes them.
+	copied []int
 }
 
 // forecast is kept with the binding of the first stage, whose key has every size that it depends on.
@@ -40,8 +40,13 @@ func (f *frame) forecast(inputs []array.Array) (*forecast, error) {
 	if err := f.ctx.Err(); err != nil { // a size may be missing for that reason alone
 		return nil, err
 	}
-	delivered := f.bytesToDeliver(func(output int) int { return c.bytes[f.main.outputs[output]] })
-	made := &forecast{e.least.total() + delivered, e.most.total() + delivered, delivered}
+	copied := make([]int, len(f.main.outputs))
+	for i, slot := range f.main.outputs {
+		if f.uses[slot].output != i || f.owner.Device != nil {
+			copied[i], e.most = c.bytes[slot], e.most.then(demand{buffers: c.bytes[slot]})
+		}
+	}
+	made := &forecast{e.least.total(), e.most.total(), copied}
 	first.forecast.Store(made)
 	return made, nil
 }

@@ -34,8 +34,10 @@ type frame struct {
 	expected  *forecast
 	arena     int // the largest so far, since stages take turns with one
 	copies    int
+	toDeliver int // as far as it can be foreseen
 	delivered tally
 
+	symbols         map[string]int // of the inputs
 	extents         []extent
 	copied, key     []int
 	inputs, outputs []backend.Buffer
@@ -48,7 +50,7 @@ func (e *Executable) borrow(ctx context.Context) *frame {
 		slots := len(e.uses)
 		f.Executable, f.values, f.buffers = e, make([]value, slots), make([]buffer, slots+len(e.main.outputs))
 		f.carriedTo, f.carriedFrom = make([]*Carry, len(e.main.inputs)), make([]*Carry, len(e.main.outputs))
-		f.sizes, f.bindings = make([]int, len(e.sizes.sizes)), make([]*binding, len(e.stages))
+		f.sizes, f.bindings, f.symbols = make([]int, len(e.sizes.sizes)), make([]*binding, len(e.stages)), map[string]int{}
 	}
 	f.ctx = ctx
 	return f

@@ -20,8 +20,8 @@ func (f *frame) admit(inputs []array.Array) (err error) {
 	if f.expected, err = f.forecast(inputs); err != nil {
 		return err
 	}
-	f.copies = f.bytesToCopy(inputs)
-	least, most := f.expected.least+f.copies, f.expected.most+f.copies+int(f.unforeseen.Load())
+	f.copies, f.toDeliver = f.bytesToCopy(inputs), f.bytesToDeliver()
+	least, most := f.expected.least+f.copies+f.toDeliver, f.expected.most+f.copies+int(f.unforeseen.Load())
 	if f.workspace, err = f.owner.Admit(f.ctx, least, most); err != nil {
 		return err
 	}

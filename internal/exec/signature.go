@@ -92,16 +92,14 @@ func (s *signature) read(inputs []array.Array, sizes []int) error {
 	return nil
 }
 
-// symbols returns, by name, the values that read has given.
-func (s *signature) symbols(sizes []int) map[string]int {
-	symbols := map[string]int{}
+// nameSizes stores, by name, the values that read has given.
+func (s *signature) nameSizes(sizes []int, symbols map[string]int) {
 	for _, rule := range s.rules {
 		if rule.defines {
 			name, _ := s.table.sizes[rule.symbol].Name()
 			symbols[name] = sizes[rule.symbol]
 		}
 	}
-	return symbols
 }
 
 func (s *signature) mismatch(input int, got array.Array, reason string) error {

@@ -3,7 +3,6 @@ package exec
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
@@ -40,7 +39,7 @@ type layout struct {
 	axis, room int
 }
 
-// Dims returns the sizes of the value, and whether there is one.
+// Dims returns the sizes of the value, which a run or a cut overwrites, and whether there is one.
 func (c *Carry) Dims() ([]int, bool) { return c.dims, c.isHeld }
 
 // Len returns the rows of the first value that grows, or 0.
@@ -87,12 +86,17 @@ func (s *State) Reset() {
 }
 
 // linkState notes which of the run's inputs and outputs are carried.
-func (f *frame) linkState(s *State) {
+func (f *frame) linkState(s *State) error {
 	if f.state = s; s == nil {
-		return
+		return nil
 	}
 	for i := range s.Carries {
 		c := &s.Carries[i]
+		// Only a variant knows its types. The sizes are the next run's affair, since it may be fed others.
+		if from, to := f.signature.outputs[c.Output], f.signature.inputs[c.Input]; from.DType != to.DType || from.Rank() != to.Rank() {
+			return fmt.Errorf("the output %q is %v, and cannot be carried to the input %q, which is %v",
+				from.name, from.Type, to.name, to.Type)
+		}
 		c.growing, f.carriedFrom[c.Output] = nil, c
 		if !c.IsFed {
 			f.carriedTo[c.Input] = c
@@ -103,6 +107,7 @@ func (f *frame) linkState(s *State) {
 			c.growing = &f.growing[i]
 		}
 	}
+	return nil
 }
 
 // isReadInPlace reports whether the kernels can read what is held. It may have been laid out by another variant.
@@ -128,17 +133,16 @@ func (f *frame) layOut(times int) (hasSpare bool) {
 	if f.state == nil {
 		return false
 	}
-	var symbols map[string]int
+	if len(f.growing) > 0 {
+		f.signature.nameSizes(f.sizes, f.symbols)
+	}
 	for i := range f.state.Carries {
 		c := &f.state.Carries[i]
 		g := c.growing
 		if c.inPlace = false; g == nil {
 			continue
 		}
-		if symbols == nil {
-			symbols = f.signature.symbols(f.sizes)
-		}
-		rows, _ := g.length.Eval(symbols) // binding reports a size that is undefined
+		rows, _ := g.length.Eval(f.symbols) // binding reports a size that is undefined
 		if c.isReadInPlace() {
 			f.sizes[g.roomBefore], c.inPlace = c.room, c.room >= max(rows, 1)
 		}
@@ -217,9 +221,7 @@ func (f *frame) commit() {
 	for i := range f.state.Carries {
 		c := &f.state.Carries[i]
 		next := f.layoutOf(c)
-		if !slices.Equal(c.dims, next.dims) { // another carry may still have to read the old ones
-			c.dims = slices.Clone(next.dims)
-		}
+		c.dims = append(c.dims[:0], next.dims...)
 		if c.axis, c.room, c.isHeld = next.axis, next.room, true; !c.inPlace {
 			f.workspace.Trade(&f.workspace.Buffers[f.handoverSlot(c.Output)], &c.buffer)
 		}

@@ -92,12 +92,3 @@ func NewContext(ctx context.Context, t dtype.Type, dims ...int) (Array, error) {
 	}
 	return Over(t, data, dims...), nil
 }
-
-// CloneContext is [Array.Clone].
-func CloneContext(ctx context.Context, a Array) (Array, error) {
-	clone, err := NewContext(ctx, a.DType, a.Dims...)
-	if err == nil {
-		err = CopyContext(ctx, clone, a)
-	}
-	return clone, err
-}
