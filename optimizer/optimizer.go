@@ -12,6 +12,7 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/optimizer/internal/passes"
 	"github.com/kn/kn/runtime"
 )
 
@@ -24,27 +25,27 @@ type pass struct {
 
 // A rewrite never changes a value that something else reads: it builds a replacement, and the old nodes go if they
 // are left unused. So counting readers decides whether a rewrite pays, and never whether it is right.
-var passes = []pass{
-	{name: "mark finite filters", run: markFiniteFilters},
+var table = []pass{
+	{name: "mark finite filters", run: passes.MarkFiniteFilters},
 	{name: "inline", run: inline, required: true},
-	{name: "simplify", run: simplify},
-	{name: "deduplicate", run: deduplicate},
-	{name: "recognise activations", run: recogniseActivations},
-	{name: "recognise row operations", run: recogniseRows},
-	{name: "recognise attention", run: recogniseAttention},
-	{name: "hoist over reshapes", run: hoistOverReshapes},
-	{name: "merge integer chains", run: mergeIntegerChains},
-	{name: "merge clamps", run: mergeClamps},
-	{name: "fold batch norms", run: foldBatchNorms},
-	{name: "derive weights", run: deriveWeights},
-	{name: "merge projections", run: mergeProjections},
-	{name: "postpone rounding", run: postponeRounding, required: true},
-	{name: "widen", run: widen, required: true},
-	{name: "simplify", run: simplify},
-	{name: "deduplicate", run: deduplicate},
-	{name: "spell out padding", run: spellOutPadding, required: true},
-	{name: "hoist broadcasts", run: hoistBroadcasts},
-	{name: "fuse", run: fuse},
+	{name: "simplify", run: passes.Simplify},
+	{name: "deduplicate", run: passes.Deduplicate},
+	{name: "recognise activations", run: passes.RecogniseActivations},
+	{name: "recognise row operations", run: passes.RecogniseRows},
+	{name: "recognise attention", run: passes.RecogniseAttention},
+	{name: "hoist over reshapes", run: passes.HoistOverReshapes},
+	{name: "merge integer chains", run: passes.MergeIntegerChains},
+	{name: "merge clamps", run: passes.MergeClamps},
+	{name: "fold batch norms", run: passes.FoldBatchNorms},
+	{name: "derive weights", run: passes.DeriveWeights},
+	{name: "merge projections", run: passes.MergeProjections},
+	{name: "postpone rounding", run: passes.PostponeRounding, required: true},
+	{name: "widen", run: passes.Widen, required: true},
+	{name: "simplify", run: passes.Simplify},
+	{name: "deduplicate", run: passes.Deduplicate},
+	{name: "spell out padding", run: passes.SpellOutPadding, required: true},
+	{name: "hoist broadcasts", run: passes.HoistBroadcasts},
+	{name: "fuse", run: passes.Fuse},
 	{name: "prune", run: prune, required: true},
 }
 
@@ -59,7 +60,7 @@ func Optimize(g *graph.Graph, b *runtime.Backend) (*graph.Graph, error) {
 		return nil, err
 	}
 	target := engine.Target()
-	for _, p := range passes {
+	for _, p := range table {
 		if target.OnlyLower && !p.required {
 			continue
 		}

@@ -32,6 +32,7 @@ var layers = []string{
 	"internal/exec/variant autodiff sparse",
 	"internal/onnx/importer",
 	"onnx",
+	"optimizer/internal/passes",
 	"optimizer",
 
 	// The backends.

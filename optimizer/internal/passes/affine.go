@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"github.com/kn/kn/internal/core/backend"
@@ -22,9 +22,9 @@ func affineStep(n *ir.Node, args []*ir.Value) (op elem.BinaryOp, c *ir.Value, ok
 	return op, c, c.Data() != nil && c.Data().Len() <= smallConstant && (op != elem.Div || c.DType.IsFloat())
 }
 
-// mergeIntegerChains rewrites each chain of integer additions and multiplications by small constants as at most one
+// MergeIntegerChains rewrites each chain of integer additions and multiplications by small constants as at most one
 // of each. Floats keep their steps: x/7 - 3/7 is not 0 where (x - 3) / 7 is, and what follows may depend on that.
-func mergeIntegerChains(g *ir.Graph, target backend.Target) *ir.Graph {
+func MergeIntegerChains(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*affine, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {

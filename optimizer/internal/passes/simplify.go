@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -8,9 +8,9 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// simplify folds constants, and applies local rules whose results are exact, or as exact as what they replace.
+// Simplify folds constants, and applies local rules whose results are exact, or as exact as what they replace.
 // They share a pass because each makes work for the other.
-func simplify(g *ir.Graph, target backend.Target) *ir.Graph {
+func Simplify(g *ir.Graph, target backend.Target) *ir.Graph {
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		if len(old.Results) != 1 {
 			return nil

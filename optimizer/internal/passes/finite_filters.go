@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"math"
@@ -12,8 +12,8 @@ import (
 // Zero times an infinite weight is NaN. So zeros can be added to a convolution's data, or left out of it, only if its
 // filters are known to be finite.
 
-// markFiniteFilters lets each transposed convolution with such filters take its faster form, which pads the data.
-func markFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
+// MarkFiniteFilters lets each transposed convolution with such filters take its faster form, which pads the data.
+func MarkFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
 	if !has[ir.ConvTranspose](g) {
 		return g
 	}
@@ -27,9 +27,9 @@ func markFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
 	})
 }
 
-// spellOutPadding gives a depthwise convolution its padding as data, unless its filters are finite: the kernels skip
+// SpellOutPadding gives a depthwise convolution its padding as data, unless its filters are finite: the kernels skip
 // the taps that lie outside the image.
-func spellOutPadding(g *ir.Graph, target backend.Target) *ir.Graph {
+func SpellOutPadding(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.SkipsPadding || !has[ir.Conv](g) {
 		return g
 	}

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -16,8 +16,8 @@ type projection struct {
 	bias            *ir.Value // before its broadcast, or nil
 }
 
-// mergeProjections makes one matmul of the projections of one value, as attention's queries, keys and values are.
-func mergeProjections(g *ir.Graph, target backend.Target) *ir.Graph {
+// MergeProjections makes one matmul of the projections of one value, as attention's queries, keys and values are.
+func MergeProjections(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses, siblings := g.Uses(), map[*ir.Value][]projection{}
 	for _, n := range g.Live() {
 		if p, ok := asProjection(n, uses); ok {

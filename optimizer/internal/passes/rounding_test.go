@@ -1,4 +1,4 @@
-package optimizer_test
+package passes_test
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -17,8 +17,8 @@ type group struct {
 	head    *ir.Node
 }
 
-// fuse turns each group into one ir.Fused node, which stands where its last member stood.
-func fuse(g *ir.Graph, target backend.Target) *ir.Graph {
+// Fuse turns each group into one ir.Fused node, which stands where its last member stood.
+func Fuse(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.Fuses {
 		return g
 	}

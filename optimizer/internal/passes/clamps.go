@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"math"
@@ -15,8 +15,8 @@ type clamp struct {
 	source *ir.Source
 }
 
-// mergeClamps rewrites each chain of min and max with numbers as at most one max and then one min.
-func mergeClamps(g *ir.Graph, target backend.Target) *ir.Graph {
+// MergeClamps rewrites each chain of min and max with numbers as at most one max and then one min.
+func MergeClamps(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*clamp, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -11,8 +11,8 @@ import (
 
 // Fusion joins only nodes of one shape. These passes move views out from between elementwise nodes.
 
-// hoistOverReshapes does an elementwise operation before a reshape, if it can then join the node that feeds that.
-func hoistOverReshapes(g *ir.Graph, target backend.Target) *ir.Graph {
+// HoistOverReshapes does an elementwise operation before a reshape, if it can then join the node that feeds that.
+func HoistOverReshapes(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.Fuses {
 		return g
 	}
@@ -59,9 +59,9 @@ func reshapeFreely(s simplifier, v *ir.Value, to shape.Shape) *ir.Value {
 	return nil
 }
 
-// hoistBroadcasts moves a broadcast before the cheap chain that feeds it, where repeating that work costs less than
+// HoistBroadcasts moves a broadcast before the cheap chain that feeds it, where repeating that work costs less than
 // a kernel of its own would.
-func hoistBroadcasts(g *ir.Graph, target backend.Target) *ir.Graph {
+func HoistBroadcasts(g *ir.Graph, target backend.Target) *ir.Graph {
 	const maxRepeats, tiny, maxDepth = 8, 1 << 12, 4
 	if !target.Fuses {
 		return g

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -14,9 +14,9 @@ import (
 // that the model asks for, and as a factor on a target that RoundsFactors. Such a factor is rounded for all its readers,
 // or a residual network would store each layer twice.
 
-// postponeRounding gives each such value an unrounded form beside the rounded one, and lets every reader take its pick.
+// PostponeRounding gives each such value an unrounded form beside the rounded one, and lets every reader take its pick.
 // The form that nothing picks is dead.
-func postponeRounding(g *ir.Graph, target backend.Target) *ir.Graph {
+func PostponeRounding(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !slices.ContainsFunc(g.Nodes, touchesHalves) {
 		return g
 	}
@@ -31,7 +31,7 @@ func postponeRounding(g *ir.Graph, target backend.Target) *ir.Graph {
 	if target.OnlyLower {
 		return g
 	}
-	return deriveWeights(simplify(g, target), target) // both have left alone whatever might round
+	return DeriveWeights(Simplify(g, target), target) // both have left alone whatever might round
 }
 
 type postponer struct {
@@ -85,7 +85,7 @@ func movesAll(n *ir.Node) bool {
 	return false
 }
 
-// mayRound reports whether the result of a node is an f16 or a bf16 that postponeRounding might leave unrounded.
+// mayRound reports whether the result of a node is an f16 or a bf16 that PostponeRounding might leave unrounded.
 func mayRound(n *ir.Node) bool {
 	result := n.Results[0]
 	switch op := n.Op.(type) {

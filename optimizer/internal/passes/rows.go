@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -8,8 +8,8 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// recogniseRows finds layer norm, RMS norm and softmax that are spelt out along the last axis.
-func recogniseRows(g *ir.Graph, target backend.Target) *ir.Graph {
+// RecogniseRows finds layer norm, RMS norm and softmax that are spelt out along the last axis.
+func RecogniseRows(g *ir.Graph, target backend.Target) *ir.Graph {
 	return recognise(g, target, matchNormalize, matchSoftmax)
 }
 

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"slices"
@@ -9,11 +9,11 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// recogniseAttention finds softmax(scale * q·kᵀ + masks)·v, with scales anywhere and the batch axes regrouped on the
+// RecogniseAttention finds softmax(scale * q·kᵀ + masks)·v, with scales anywhere and the batch axes regrouped on the
 // way. Nothing else may read the scores or the weights, or they would be computed twice.
 //
 // A mask that selects is left alone. It hides a NaN in a key that is not attended to, and adding does not.
-func recogniseAttention(g *ir.Graph, target backend.Target) *ir.Graph {
+func RecogniseAttention(g *ir.Graph, target backend.Target) *ir.Graph {
 	return recognise(g, target, matchAttention)
 }
 

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"math"
@@ -9,8 +9,8 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// recogniseActivations finds GELU and SiLU that are spelt out, with their products in any order.
-func recogniseActivations(g *ir.Graph, target backend.Target) *ir.Graph {
+// RecogniseActivations finds GELU and SiLU that are spelt out, with their products in any order.
+func RecogniseActivations(g *ir.Graph, target backend.Target) *ir.Graph {
 	return recognise(g, target, func(m *matcher, r *ir.Rewriter, v *ir.Value) (ir.Op, []*ir.Value) {
 		coefficient, factors := m.factors(v)
 		if len(factors) != 2 {

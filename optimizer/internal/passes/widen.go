@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"github.com/kn/kn/dtype"
@@ -8,8 +8,8 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// widen gives a target that asks for it operands of the type that it computes in. See backend.Target.Widens.
-func widen(g *ir.Graph, target backend.Target) *ir.Graph {
+// Widen gives a target that asks for it operands of the type that it computes in. See backend.Target.Widens.
+func Widen(g *ir.Graph, target backend.Target) *ir.Graph {
 	if !target.Widens {
 		return g
 	}

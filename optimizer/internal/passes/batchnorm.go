@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"math"
@@ -22,10 +22,10 @@ const (
 // each channel has a constant of its own, as after a batch norm.
 const mostInspected = 1 << 17
 
-// foldBatchNorms moves the constant scales that follow a matmul or a convolution into its weights, and merges the
+// FoldBatchNorms moves the constant scales that follow a matmul or a convolution into its weights, and merges the
 // constant shifts into one bias. It is the only pass that regroups a chain of floats. That is harmless because the sums
 // round anyway, by as much as it moves them, and so it leaves alone the weights whose sums may be exact.
-func foldBatchNorms(g *ir.Graph, target backend.Target) *ir.Graph {
+func FoldBatchNorms(g *ir.Graph, target backend.Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*affine, g.ValueCount)                              // by old ID; x is the product
 	sumsRound, scaled := map[*ir.Value]bool{}, map[*ir.Value]*ir.Value{} // by product

@@ -1,4 +1,4 @@
-package optimizer
+package passes
 
 import (
 	"encoding/binary"
@@ -9,8 +9,8 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// deduplicate merges nodes that apply the same operation to the same operands, and equal small constants.
-func deduplicate(g *ir.Graph, _ backend.Target) *ir.Graph {
+// Deduplicate merges nodes that apply the same operation to the same operands, and equal small constants.
+func Deduplicate(g *ir.Graph, _ backend.Target) *ir.Graph {
 	type key struct {
 		text string
 		data *ir.Data
