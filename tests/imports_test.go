@@ -28,6 +28,7 @@ var layers = []string{
 	"runtime internal/feed",
 
 	// The compiler.
+	"internal/core/eval",
 	"runtime/ref",
 	"internal/exec/variant autodiff sparse",
 	"internal/onnx/importer",

@@ -1,4 +1,4 @@
-package ref
+package eval
 
 import (
 	"slices"
