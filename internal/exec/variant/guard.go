@@ -7,10 +7,9 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/quota"
-	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 )
 
@@ -20,7 +19,7 @@ type Question struct {
 	Inputs []*ir.Value
 	Sizes  []string
 
-	nodes  []*ir.Node // in order
+	binds  []*ir.Node // of the symbols that it needs, in order
 	value  *ir.Value
 	limits quota.Limits
 	margin shape.Size // without a value, the question is whether this is 0 or more
@@ -42,10 +41,12 @@ func Ask(v *ir.Value, origins Origins) *Question {
 		if work = work[:len(work)-1]; seen[n] {
 			continue
 		}
-		q.nodes, seen[n] = append(q.nodes, n), true
+		seen[n] = true
 		switch n.Op.(type) {
 		case ir.Input:
 			q.Inputs, answerable = append(q.Inputs, n.Results[0]), origins.Inputs[n.Results[0]]
+		case ir.Bind:
+			q.binds = append(q.binds, n)
 		case ir.If, ir.Loop, ir.Composite, ir.Pool: // the memory that these need does not bound their time
 			return nil
 		}
@@ -67,7 +68,7 @@ func Ask(v *ir.Value, origins Origins) *Question {
 	if !answerable {
 		return nil
 	}
-	slices.SortFunc(q.nodes, func(m, n *ir.Node) int { return m.Results[0].ID - n.Results[0].ID })
+	slices.SortFunc(q.binds, func(m, n *ir.Node) int { return m.Results[0].ID - n.Results[0].ID })
 	return q
 }
 
@@ -104,8 +105,6 @@ func (q *Question) Lacks(example Example, what string) *LackError {
 	return lack
 }
 
-var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
-
 // ErrTooLarge means that an answer depends on an input with more than [MaxElements].
 var ErrTooLarge = errors.New("the input is not small")
 
@@ -115,41 +114,44 @@ func (q *Question) Answer(example Example) (answer array.Array, err error) {
 		margin, undefined := q.margin.Eval(example.Sizes)
 		return array.Of([]bool{undefined == nil && margin >= 0}), nil
 	}
-	symbols, values := map[string]int{}, map[*ir.Value]array.Array{}
+	symbols := map[string]int{}
 	for _, name := range q.Sizes {
 		symbols[name] = example.Sizes[name]
 	}
 	sizes := ir.NewSizes(symbols)
 	var spent int64
-	err = ir.Try(func() {
-		for _, n := range q.nodes {
-			var result array.Array
-			switch op := n.Op.(type) {
+	folder := eval.Folder[array.Array]{
+		Enter: func(v *ir.Value) (*array.Array, bool) {
+			switch op := v.Node.Op.(type) {
 			case ir.Input:
-				if result = example.Values[op.Name]; result.Len() > MaxElements {
+				if example.Values[op.Name].Len() > MaxElements {
 					ir.Failf("%q: %w", op.Name, ErrTooLarge)
 				}
+				return new(example.Values[op.Name]), false
 			case ir.Constant:
-				result = ir.Must(op.Load())
-			case ir.Bind:
-				name, _ := op.Symbol.Name()
-				symbols[name] = int(min(values[n.Args[0]].At(0).Int(), ir.MaxBound+1))
-			default:
-				result = q.evaluate(n, values, sizes, &spent)
+				return new(ir.Must(op.Load())), false
 			}
-			values[n.Results[0]] = result
+			return nil, true
+		},
+		Compute: func(v *ir.Value, args []*array.Array) *array.Array {
+			return new(q.evaluate(v.Node.Op, args, sizes, &spent))
+		},
+	}
+	err = ir.Try(func() {
+		for _, n := range q.binds {
+			name, _ := n.Op.(ir.Bind).Symbol.Name()
+			symbols[name] = int(min(folder.Fold(n.Args[0]).At(0).Int(), ir.MaxBound+1))
 		}
-		answer = ir.Must(values[q.value].Clone())
+		answer = ir.Must(folder.Fold(q.value).Clone())
 	})
 	return answer, err
 }
 
 // evaluate first applies the type rule to the actual sizes, since no check of the graph has been tested.
-func (q *Question) evaluate(n *ir.Node, values map[*ir.Value]array.Array, sizes *ir.Sizes, spent *int64) array.Array {
-	op, args, types := n.Op, make([]array.Array, len(n.Args)), make([]ir.Type, len(n.Args))
-	for i, arg := range n.Args {
-		args[i] = values[arg]
-		types[i] = ir.Type{DType: arg.DType, Shape: shape.FromInts(args[i].Dims)}
+func (q *Question) evaluate(op ir.Op, operands []*array.Array, sizes *ir.Sizes, spent *int64) array.Array {
+	args, types := make([]array.Array, len(operands)), make([]ir.Type, len(operands))
+	for i, a := range operands {
+		args[i], types[i] = *a, ir.Type{DType: a.DType, Shape: shape.FromInts(a.Dims)}
 	}
 	if sized, ok := op.(ir.SizedOp); ok {
 		op = sized.MapSizes(func(size shape.Size) shape.Size { return shape.Fixed(sizes.Int(size)) })
@@ -158,7 +160,7 @@ func (q *Question) evaluate(n *ir.Node, values map[*ir.Value]array.Array, sizes 
 	dims, _ := result.Shape.Ints()
 	*spent += int64(ir.Must(array.ByteSize(dtype.F64, dims))) // the evaluator may hold a view densely, and as f64
 	ir.Must(0, q.limits.CheckMemory("the work of settling the graph", *spent))
-	return ir.Must(evaluator.Evaluate(op, result, args, sizes))
+	return ir.Must(eval.Apply(op, result, args))
 }
 
 // A Guard is the answer on which a graph was built.

@@ -25,7 +25,7 @@ func newBinder() binder {
 }
 
 func (im *importer) outline(v *ir.Value, depth int) *folded {
-	if known := im.fold(v); known != nil {
+	if known := im.contents.Fold(v); known != nil {
 		return known
 	}
 	if im.outlines[v] != nil {

@@ -6,9 +6,8 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 )
 
@@ -18,8 +17,7 @@ const maxFolded = 1024
 // A folder works out small values from constants and sizes. It reads the graph's primitives rather than ONNX nodes,
 // so every operator folds, however it is lowered.
 type folder struct {
-	evaluator backend.Evaluator
-	folded    map[*ir.Value]*folded // nil for a value that is not known
+	contents eval.Folder[folded]
 	// axisSizes are the sizes that some axis has. The graph checks that they are not negative, where that cannot be
 	// proved.
 	axisSizes map[shape.Size]bool
@@ -32,10 +30,9 @@ type folded struct {
 }
 
 func newFolder() *folder {
-	return &folder{
-		evaluator: backend.EngineOf(ref.New()).(backend.Evaluator),
-		folded:    map[*ir.Value]*folded{}, axisSizes: map[shape.Size]bool{},
-	}
+	f := &folder{axisSizes: map[shape.Size]bool{}}
+	f.contents = eval.Folder[folded]{Enter: enterFolded, Compute: f.compute}
+	return f
 }
 
 // constant returns the elements of v, if they depend neither on data nor on symbols.
@@ -43,7 +40,7 @@ func (f *folder) constant(v *ir.Value) (array.Array, bool) {
 	if data := v.Data(); data != nil {
 		return ir.Must(data.Load()), true
 	}
-	if known := f.fold(v); known != nil && known.numbers == nil {
+	if known := f.contents.Fold(v); known != nil && known.numbers == nil {
 		return known.array, true
 	}
 	return array.Array{}, false
@@ -54,7 +51,7 @@ func (f *folder) knownSizes(v *ir.Value) (shape.Shape, bool) {
 	if a, ok := f.constant(v); ok {
 		return shape.FromInts(toInts(ir.Must(array.Values[int64](a)))), true
 	}
-	known := f.fold(v)
+	known := f.contents.Fold(v)
 	if known == nil {
 		return nil, false
 	}
@@ -70,63 +67,37 @@ func isSmall(v *ir.Value) bool {
 	return fixed && array.Count(dims) <= maxFolded
 }
 
-// fold returns the contents of v, or nil. It keeps a stack of its own, because a chain may be very long.
-func (f *folder) fold(v *ir.Value) *folded {
-	for stack := []*ir.Value{v}; len(stack) > 0; {
-		top, waiting := stack[len(stack)-1], len(stack)
-		if _, done := f.folded[top]; !done {
-			if !isSmall(top) || len(top.Node.Results) != 1 {
-				f.folded[top] = nil
-				continue
-			}
-			for _, arg := range top.Node.Args {
-				if _, done := f.folded[arg]; !done {
-					stack = append(stack, arg)
-				}
-			}
-			if len(stack) > waiting {
-				continue
-			}
-			f.folded[top] = f.compute(top)
-		}
-		stack = stack[:waiting-1]
+// enterFolded returns the contents of a value that needs no operands, or true if they may follow from those.
+func enterFolded(v *ir.Value) (*folded, bool) {
+	if !isSmall(v) || len(v.Node.Results) != 1 {
+		return nil, false
 	}
-	return f.folded[v]
-}
-
-// compute folds a small value whose operands have been visited.
-func (f *folder) compute(v *ir.Value) *folded {
 	if dims, _ := v.Shape.Ints(); array.Count(dims) == 0 {
-		return &folded{array: array.Over(v.DType, nil, dims...)}
+		return &folded{array: array.Over(v.DType, nil, dims...)}, false
 	}
 	switch op := v.Node.Op.(type) {
 	case ir.Input, ir.Pool: // the windows of a pool can be huge, however small its operand and its result
-		return nil
+		return nil, false
 	case ir.Constant:
-		return &folded{array: ir.Must(op.Load())}
+		return &folded{array: ir.Must(op.Load())}, false
 	case ir.Dim:
-		return foldedFrom(v, []number{whole(op.Size)})
+		return foldedFrom(v, []number{whole(op.Size)}), false
 	}
-	args, arrays := make([]*folded, len(v.Node.Args)), make([]array.Array, len(v.Node.Args))
-	for i, arg := range v.Node.Args {
-		if args[i] = f.folded[arg]; args[i] == nil {
-			return nil
+	return nil, true
+}
+
+// compute gives up on a fault, such as an index out of range, and so leaves it for the run to report.
+func (f *folder) compute(v *ir.Value, args []*folded) *folded {
+	arrays := make([]array.Array, len(args))
+	for i, arg := range args {
+		if arrays[i] = arg.array; arg.numbers != nil {
+			return foldedFrom(v, f.computeSymbolic(v, args))
 		}
-		arrays[i] = args[i].array
 	}
-	if slices.ContainsFunc(args, func(arg *folded) bool { return arg.numbers != nil }) {
-		return foldedFrom(v, f.computeSymbolic(v, args))
-	}
-	if a, ok := f.evaluate(v.Node.Op, v.Type, arrays); ok {
+	if a, err := eval.Apply(v.Node.Op, v.Type, arrays); err == nil {
 		return &folded{array: a}
 	}
 	return nil
-}
-
-// evaluate gives up on a fault, such as an index out of range, and so leaves it for the run to report.
-func (f *folder) evaluate(op ir.Op, result ir.Type, args []array.Array) (array.Array, bool) {
-	a, err := f.evaluator.Evaluate(op, result, args, ir.NewSizes(nil))
-	return a, err == nil
 }
 
 // foldedFrom returns numbers as the contents of v: as an array, if all have turned out to be fixed integers.

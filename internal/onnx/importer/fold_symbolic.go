@@ -6,6 +6,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
 )
 
@@ -62,8 +63,8 @@ func (f *folder) move(v *ir.Value, args []*folded, indices int) []number {
 			arrays[i], all = array.Of(positions, dims...), append(all, numbers...)
 		}
 	}
-	moved, ok := f.evaluate(v.Node.Op, ir.Type{DType: dtype.I64, Shape: v.Shape}, arrays)
-	if !ok {
+	moved, err := eval.Apply(v.Node.Op, ir.Type{DType: dtype.I64, Shape: v.Shape}, arrays)
+	if err != nil {
 		return nil
 	}
 	return array.Pick(all, toInts(ir.Must(array.Values[int64](moved))))

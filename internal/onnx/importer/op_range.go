@@ -43,7 +43,7 @@ func (im *importer) areModerate(scalars ...*ir.Value) bool {
 		if a, ok := im.constant(v); ok {
 			return !(math.Abs(a.At(0).Float()) <= ir.MaxBound)
 		}
-		return im.fold(v) == nil
+		return im.contents.Fold(v) == nil
 	})
 }
 
