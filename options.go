@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/limits"
@@ -70,5 +71,5 @@ func (s settings) forCompiling() (exec.Options, error) {
 	case s.threads != 0:
 		err = errors.New("WithThreads cannot be combined with WithBackend: give cpu.WithThreads to cpu.New")
 	}
-	return exec.Options{Backend: s.backend, Unoptimized: s.unoptimized, Limits: bounds, HasInstances: true}, err
+	return exec.Options{Engine: backend.EngineOf(s.backend), Unoptimized: s.unoptimized, Limits: bounds, HasInstances: true}, err
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kntest"
-	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/tensor"
 )
@@ -55,7 +55,7 @@ type planted struct {
 }
 
 func (p planted) option() kntest.Option {
-	p.Engine = backend.EngineOf(ref.New())
+	p.Engine = eval.Engine{Optimizes: true}
 	return kntest.WithBackends(backend.New[kn.Backend](p))
 }
 

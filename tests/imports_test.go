@@ -34,6 +34,7 @@ var layers = []string{
 	"internal/onnx/importer",
 	"onnx",
 	"optimizer/internal/passes",
+	"optimizer/pipeline",
 	"optimizer",
 
 	// The backends.

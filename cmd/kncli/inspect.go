@@ -16,12 +16,13 @@ import (
 	"github.com/kn/kn/cmd/kncli/internal/sample"
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/cuda/engine"
+	"github.com/kn/kn/optimizer/pipeline"
 )
 
 type inspectFlags struct {
-	inputs             inputFlags
-	view, format, path string
-	json, ptx          bool
+	inputs                    inputFlags
+	view, after, format, path string
+	json, ptx                 bool
 }
 
 const summaryView = "summary"
@@ -56,13 +57,15 @@ func newInspectCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.view, "show", "",
 		"show this `VIEW`: "+joined(inspectViews)+" (default: summary, or onnx in a picture)")
+	flags.StringVar(&f.after, "after", "", "show instead the graph after this `PASS` of the optimizer")
 	flags.StringVar(&f.format, "format", "", "write this `FORMAT`: "+joined(inspectFormats)+" (default: by -o, or text)")
 	flags.StringVarP(&f.path, "output-path", "o", "", "write to `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print the summary as one JSON object")
 	flags.BoolVar(&f.ptx, "ptx", false, "print instead the PTX of each step on a GPU, which need not be present")
 	command.MarkFlagsMutuallyExclusive("json", "format", "ptx")
-	command.MarkFlagsMutuallyExclusive("show", "ptx")
+	command.MarkFlagsMutuallyExclusive("show", "after", "ptx")
 	completeWith(command, "show", oneOf(inspectViews...))
+	completeWith(command, "after", oneOf(pipeline.Names()...))
 	completeWith(command, "format", oneOf(inspectFormats...))
 	return command
 }
@@ -84,8 +87,10 @@ func (f *inspectFlags) settle() error {
 	if isPicture {
 		f.view = cmp.Or(f.view, inspect.Views[0])
 	}
-	switch f.view = cmp.Or(f.view, summaryView); {
-	case !slices.Contains(inspectViews, f.view):
+	switch f.view = cmp.Or(f.after, f.view, summaryView); {
+	case f.after != "" && !slices.Contains(pipeline.Names(), f.after):
+		return fmt.Errorf("--after %q is not one of %s", f.after, joined(pipeline.Names()))
+	case f.after == "" && !slices.Contains(inspectViews, f.view):
 		return fmt.Errorf("--show %q is not one of %s", f.view, joined(inspectViews))
 	case !slices.Contains(inspectFormats, f.format):
 		return fmt.Errorf("--format %q is not one of %s", f.format, joined(inspectFormats))

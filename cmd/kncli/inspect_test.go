@@ -2,12 +2,14 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kn/kn/cmd/kncli/internal/sample/sampletest"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/testing/onnxtest"
+	"github.com/kn/kn/optimizer/pipeline"
 )
 
 func TestInspect(t *testing.T) {
@@ -49,6 +51,20 @@ unsupported nothing
 	}
 }
 
+func TestInspectAfterAPass(t *testing.T) {
+	m := onnxtest.New(17)
+	m.Input("x", dtype.F32, "n")
+	path := sampletest.Write(t, m.Output(m.Op("Exp", m.Op("Abs", m.Op("Neg", m.Op("Neg", "x"))))))
+	names := pipeline.Names()
+	for i, pass := range names {
+		got := succeed(t, "inspect", path, "--after", pass)
+		isSimplified, isFused := i >= slices.Index(names, "simplify"), i >= slices.Index(names, "fuse")
+		if strings.Contains(got, "neg") == isSimplified || strings.Contains(got, "abs+exp") != isFused {
+			t.Errorf("after %s, the graph is\n%s", pass, got)
+		}
+	}
+}
+
 func TestInspectStatus(t *testing.T) {
 	enterCase(t)
 	model := func(op string, operands ...any) string {
@@ -70,6 +86,7 @@ func TestInspectStatus(t *testing.T) {
 		{pair, "--dim n=3", statusFailed, "errors (1)", "must be"},
 		{pair, "--dim m=3", statusFailed, "", `"m"`},
 		{pair, "--show all", statusBadUsage, "", "not one of"},
+		{pair, "--after plan", statusBadUsage, "", "not one of mark-finite-filters, inline"},
 		{pair, "--format png", statusBadUsage, "", "not one of"},
 		{pair, "-o out.png", statusBadUsage, "", "cannot write"},
 		{pair, "--json -o out.svg", statusBadUsage, "", "contradicts"},

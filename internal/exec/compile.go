@@ -6,13 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/optimizer"
-	"github.com/kn/kn/runtime"
-	"github.com/kn/kn/runtime/ref"
+	"github.com/kn/kn/optimizer/pipeline"
 	"github.com/kn/kn/shape"
 )
 
@@ -20,7 +17,7 @@ import (
 type compiler struct {
 	*Executable
 	options  Options
-	target   *runtime.Backend // the backend, as the optimizer sees it
+	pipeline *pipeline.Pipeline
 	names    ir.SymbolNames
 	natures  map[*ir.Node]nature
 	depths   map[*ir.Node]int
@@ -32,8 +29,12 @@ type compiler struct {
 
 func newCompiler(e *Executable, options Options) *compiler {
 	e.sizes = newSizeTable()
+	target := options.Engine.Target()
+	target.OnlyLower = target.OnlyLower || options.Unoptimized
+	optimizer := pipeline.New(target, int(e.owner.Limits.Set().MemoryBytes))
+	optimizer.Last = options.LastPass
 	return &compiler{
-		target:     backend.New[runtime.Backend](steer(options, int(e.owner.Limits.Set().MemoryBytes))),
+		pipeline:   optimizer,
 		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
 		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 		spacings: map[*ir.Value]ir.Spaced{},
@@ -183,7 +184,7 @@ func (s *schedule) compileStage(index int, publish []shape.Size) *stage {
 		g, _ := s.extract(n.Args, func(*ir.Node) bool { return true })
 		g.EachSize(use)
 		name, _ := n.Results[0].Shape[0].Name()
-		st.formulas = append(st.formulas, formula{name, ir.Must(backend.EngineOf(ref.New()).Prepare(g, s.owner)), n.Source})
+		st.formulas = append(st.formulas, formula{name, ir.Must(eval.Engine{}.Prepare(g, s.owner)), n.Source})
 		publish = append(publish, n.Results[0].Shape[0])
 	}
 	for _, size := range publish {
@@ -207,10 +208,9 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 		_, isControl := n.Op.(ir.Control)
 		return s.natures[n] <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
 	})
-	lowered := ir.Must(optimizer.Optimize((*graph.Graph)(ir.NewDraft(g)), s.target))
-	g = s.withSpacing(ir.Must((*ir.Draft)(lowered).Graph()), imports, exports)
+	g = s.withSpacing(ir.Must(s.pipeline.Run(g)), imports, exports)
 	ir.Must(0, checkWeights(g, s.owner)) // which may have grown, as dequantized ones do
-	st.program = ir.Must(backend.EngineOf(s.options.Backend).Prepare(g, s.owner))
+	st.program = ir.Must(s.options.Engine.Prepare(g, s.owner))
 	for _, v := range imports {
 		st.inputs = append(st.inputs, s.slot(v))
 	}

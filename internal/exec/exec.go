@@ -16,24 +16,25 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/limits"
-	"github.com/kn/kn/runtime"
 	"github.com/kn/kn/shape"
 )
 
 // Options say how to compile.
 type Options struct {
-	Backend *runtime.Backend
+	Engine backend.Engine
 	// Unoptimized makes only the rewrites that the backend needs.
 	Unoptimized bool
-	Limits      quota.Limits
+	// LastPass, unless empty, stops the optimizer after that pass, for an engine that only looks at the graph.
+	LastPass string
+	Limits   quota.Limits
 	// HasInstances prepares for outputs that grow where a [State] has them.
 	HasInstances bool
 }
 
 func (o Options) newOwner() *backend.Owner {
 	owner := &backend.Owner{Limits: o.Limits}
-	if engine := backend.EngineOf(o.Backend); engine != nil {
-		owner.Device = engine.Device()
+	if o.Engine != nil {
+		owner.Device = o.Engine.Device()
 	}
 	return owner
 }
@@ -67,7 +68,7 @@ func compileFor(owner *backend.Owner, g *ir.Graph, options Options) (*Executable
 
 func (e *Executable) compile(g *ir.Graph, options Options) (err error) {
 	defer bug.Catch(&err)
-	if backend.EngineOf(options.Backend) == nil {
+	if options.Engine == nil {
 		return errors.New("the backend is nil")
 	}
 	if err := checkGraph(g, e.owner); err != nil {

@@ -22,7 +22,7 @@ func compile(t testing.TB, build func(b *ir.Builder)) *Executable {
 	if err := errors.Join(ir.Try(func() { build(&b) }), b.Graph().Verify()); err != nil {
 		t.Fatal(err)
 	}
-	e, err := Compile(b.Graph(), Options{Backend: cpu.New(cpu.WithThreads(1))})
+	e, err := Compile(b.Graph(), Options{Engine: backend.EngineOf(cpu.New(cpu.WithThreads(1)))})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,7 +28,7 @@ func TestAPanicWhileCompilingIsAnError(t *testing.T) {
 		b.Output(fmt.Sprint("y", i), b.MatMul(x, b.Apply(ir.Constant{Data: broken})))
 	}
 	for _, on := range []*runtime.Backend{cpu.New(cpu.WithThreads(4)), ref.New()} {
-		if _, err := Compile(b.Graph(), Options{Backend: on}); !errors.Is(err, bug.Err) {
+		if _, err := Compile(b.Graph(), Options{Engine: backend.EngineOf(on)}); !errors.Is(err, bug.Err) {
 			t.Errorf("%s: %v", on.Name(), err)
 		}
 	}
@@ -57,7 +57,7 @@ func TestAPanicInARunIsAnErrorAndTheModelGoesOn(t *testing.T) {
 	b.Output("y", b.Reduce(elem.ReduceSum, loop[0], 0))
 	zeros := array.Of(make([]float32, n), n)
 	for _, on := range []*runtime.Backend{cpu.New(cpu.WithThreads(4)), ref.New()} {
-		e, err := Compile(b.Graph(), Options{Backend: on})
+		e, err := Compile(b.Graph(), Options{Engine: backend.EngineOf(on)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -85,7 +85,7 @@ func family(t *testing.T, build func(variant.Example)) *Family {
 			b.Output("y", b.Unary(elem.Neg, input(&b, "x", dtype.F32, 1)))
 			return variant.Variant{Graph: b.Graph()}, nil
 		},
-	}, Options{Backend: cpu.New()})
+	}, Options{Engine: backend.EngineOf(cpu.New())})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -60,7 +60,7 @@ func TestStagesAlongAChainTakeLinearWork(t *testing.T) {
 				sum = b.If(b.Binary(elem.Equal, sum, sum), b.Trace(nil, add), b.Trace(nil, add))[0]
 			}
 			b.Output("y", sum)
-			e, err := Compile(b.Graph(), Options{Backend: ref.New(), Unoptimized: true})
+			e, err := Compile(b.Graph(), Options{Engine: backend.EngineOf(ref.New()), Unoptimized: true})
 			if err != nil {
 				t.Fatal(name, err)
 			}

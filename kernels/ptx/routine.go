@@ -10,6 +10,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/limits"
@@ -21,14 +22,24 @@ const MaxElements = 1<<31 - 1<<24
 
 // Target returns what the optimizer must do for these kernels. They convert elements as they load them.
 func Target() backend.Target {
-	target := kernels.Target()
-	target.Widens, target.RoundsFactors = false, true
-	target.EpiloguesCast = func(_, _ dtype.Type) bool { return true } // they run in registers
-	target.TakesEpilogue = func(head *ir.Node) bool {
-		_, isAttention := head.Op.(ir.Attention)
-		return !isAttention
+	return backend.Target{
+		Keeps: func(n *ir.Node) bool {
+			switch t := n.Results[0].DType; n.Op.(type) {
+			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+				return elem.Computed(t) == dtype.F32
+			case ir.SparseMatMul:
+				return t == dtype.F32 || t == dtype.F64
+			}
+			return false
+		},
+		TakesEpilogue: func(head *ir.Node) bool {
+			_, isAttention := head.Op.(ir.Attention)
+			return !isAttention
+		},
+		EpiloguesCast: func(_, _ dtype.Type) bool { return true }, // they run in registers
+		RoundsFactors: true,
+		SkipsPadding:  true,
 	}
-	return target
 }
 
 // Options describe the device, and what it may do.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
@@ -68,13 +69,31 @@ type engine struct {
 func (*engine) Name() string { return "cpu" }
 
 func (*engine) Target() backend.Target {
-	target := kernels.Target()
-	target.EpiloguesCast = func(head, result dtype.Type) bool { return head.Size() == result.Size() } // in place
-	target.TakesNarrow = func(n *ir.Node) bool {
-		conv, isConv := n.Op.(ir.Conv)
-		return !isConv || !kernels.IsDepthwise(conv, n.Args[1].Type)
+	return backend.Target{
+		Keeps: func(n *ir.Node) bool {
+			switch t := n.Results[0].DType; n.Op.(type) {
+			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+				return elem.Computed(t) == dtype.F32
+			case ir.SparseMatMul:
+				return t == dtype.F32 || t == dtype.F64
+			}
+			return false
+		},
+		TakesEpilogue: func(head *ir.Node) bool {
+			switch head.Op.(type) {
+			case ir.MatMul, ir.Conv, ir.Normalize:
+				return true
+			}
+			return false
+		},
+		EpiloguesCast: func(head, result dtype.Type) bool { return head.Size() == result.Size() }, // in place
+		TakesNarrow: func(n *ir.Node) bool {
+			conv, isConv := n.Op.(ir.Conv)
+			return !isConv || !kernels.IsDepthwise(conv, n.Args[1].Type)
+		},
+		Widens:       true,
+		SkipsPadding: true,
 	}
-	return target
 }
 
 func (*engine) Device() backend.Device { return nil }

@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/runtime/cpu"
@@ -48,7 +49,7 @@ func BenchmarkArena(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		e, err := exec.Compile(built, exec.Options{Backend: cpu.New(cpu.WithThreads(1))})
+		e, err := exec.Compile(built, exec.Options{Engine: backend.EngineOf(cpu.New(cpu.WithThreads(1)))})
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -49,7 +49,7 @@ func describe(root string) (module string, record []byte, err error) {
 // isPrivate reports whether a package is ours but not API.
 func isPrivate(module, pkg string) bool {
 	rest, ours := strings.CutPrefix(pkg+"/", module)
-	return ours && (strings.Contains(rest, "/internal/") || strings.HasPrefix(rest, "/kernels/"))
+	return ours && (strings.Contains(rest, "/internal/") || strings.HasPrefix(rest, "/kernels/") || rest == "/optimizer/pipeline/")
 }
 
 // A stub writes the declarations that users can see of one package.

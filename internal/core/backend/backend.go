@@ -6,16 +6,14 @@ import (
 	"context"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/ir"
 )
 
 // Target tells the optimizer what a backend has kernels for.
 type Target struct {
 	// Keeps reports whether the backend has a kernel for a composite node. Others are replaced by their bodies.
+	// Every backend runs ir.Fused nodes, with ir.Activation instructions on the types that it keeps.
 	Keeps func(n *ir.Node) bool
-	// Fuses says that the backend runs ir.Fused nodes, with ir.Activation instructions on the types that it keeps.
-	Fuses bool
 	// TakesEpilogue reports whether a node can be the head of an ir.Fused node.
 	TakesEpilogue func(head *ir.Node) bool
 	// Widens asks for the operands of every node that does more than move or map elements to be cast first: f16 and
@@ -34,8 +32,6 @@ type Target struct {
 	EpiloguesCast func(head, result dtype.Type) bool
 	// OnlyLower asks for just the rewrites without which the backend cannot run a graph.
 	OnlyLower bool
-	// MayFold, unless nil, is asked before a constant of so many bytes is computed and held.
-	MayFold func(bytes int) bool
 }
 
 // An Engine is the working part of a runtime.Backend. It is safe for concurrent use, as is all that it returns.
@@ -76,12 +72,6 @@ type Bound interface {
 	ArenaBytes() int
 	// Release is called once, after the last run.
 	Release()
-}
-
-// An Evaluator is an engine that can also compute a single primitive, as folding constants needs.
-type Evaluator interface {
-	// Evaluate returns the result of a node for the given operands. It may be a view of them.
-	Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (array.Array, error)
 }
 
 // A Handle is what runtime.Backend is defined from, so that the engine can reach inside while users cannot.

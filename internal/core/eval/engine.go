@@ -12,7 +12,11 @@ import (
 )
 
 // Engine is the reference backend.
-type Engine struct{}
+type Engine struct {
+	// Optimizes makes it take every rewrite, which tests the optimizer by itself. Otherwise it runs a graph's own steps,
+	// and so shares no rewrite with the backends that it judges.
+	Optimizes bool
+}
 
 func (Engine) Name() string { return "ref" }
 
@@ -20,12 +24,15 @@ func (Engine) Device() backend.Device { return nil }
 
 func (Engine) Close() error { return nil }
 
-// Target asks for the graph's own steps, so that the reference shares no rewrite with the backends that it judges.
-func (Engine) Target() backend.Target { return backend.Target{Keeps: ir.KeepNone, OnlyLower: true} }
-
-func (Engine) Evaluate(op ir.Op, result ir.Type, args []array.Array, sizes *ir.Sizes) (a array.Array, err error) {
-	err = ir.Try(func() { a = newEvaluator(context.Background(), sizes).evaluate(op, result, args) })
-	return a, err
+func (e Engine) Target() backend.Target {
+	keeps := func(n *ir.Node) bool {
+		switch n.Op.(type) {
+		case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+			return e.Optimizes
+		}
+		return false
+	}
+	return backend.Target{Keeps: keeps, TakesEpilogue: func(*ir.Node) bool { return true }, OnlyLower: !e.Optimizes}
 }
 
 func (Engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/runtime"
-	"github.com/kn/kn/runtime/ref"
 )
 
 // A Fault replaces primitives, as the visitor of [ir.Rewrite] does.
@@ -25,7 +25,7 @@ func Over(engine backend.Engine, fault Fault) *runtime.Backend {
 }
 
 // Planted returns the reference with a fault.
-func Planted(fault Fault) *runtime.Backend { return Over(backend.EngineOf(ref.New()), fault) }
+func Planted(fault Fault) *runtime.Backend { return Over(eval.Engine{Optimizes: true}, fault) }
 
 func (planted) Name() string { return "planted" }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/graph"
 	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/runtime/ref"
 )
@@ -33,25 +34,11 @@ func (on Target) Label(name string) string {
 
 func (on Target) String() string { return on.Label(on.Backend.Name()) }
 
-// An optimizing engine is the reference, made to accept every rewrite. That tests the optimizer by itself.
-type optimizing struct{ backend.Engine }
-
-func (optimizing) Target() backend.Target {
-	keeps := func(n *ir.Node) bool {
-		switch n.Op.(type) {
-		case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
-			return true
-		}
-		return false
-	}
-	return backend.Target{Keeps: keeps, Fuses: true, TakesEpilogue: func(*ir.Node) bool { return true }}
-}
-
 // With compiles g, uses the model and closes it.
 func (on Target) With(g *graph.Graph, use func(*kn.Model) error, options ...kn.Option) error {
 	b := on.Backend
-	if engine := backend.EngineOf(b); on.Optimized && engine != nil && engine.Target().OnlyLower {
-		b = backend.New[kn.Backend](optimizing{engine})
+	if on.Optimized && backend.EngineOf(b) == (eval.Engine{}) {
+		b = backend.New[kn.Backend](eval.Engine{Optimizes: true})
 	}
 	options = append(slices.Clip(options), kn.WithBackend(b))
 	if !on.Optimized {

@@ -4,13 +4,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
 
 // RecogniseActivations finds GELU and SiLU that are spelt out, with their products in any order.
-func RecogniseActivations(g *ir.Graph, target backend.Target) *ir.Graph {
+func RecogniseActivations(g *ir.Graph, target *Target) *ir.Graph {
 	return recognise(g, target, func(m *matcher, r *ir.Rewriter, v *ir.Value) (ir.Op, []*ir.Value) {
 		coefficient, factors := m.factors(v)
 		if len(factors) != 2 {

@@ -3,7 +3,6 @@ package passes
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -13,7 +12,7 @@ import (
 // way. Nothing else may read the scores or the weights, or they would be computed twice.
 //
 // A mask that selects is left alone. It hides a NaN in a key that is not attended to, and adding does not.
-func RecogniseAttention(g *ir.Graph, target backend.Target) *ir.Graph {
+func RecogniseAttention(g *ir.Graph, target *Target) *ir.Graph {
 	return recognise(g, target, matchAttention)
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
@@ -25,7 +24,7 @@ const mostInspected = 1 << 17
 // FoldBatchNorms moves the constant scales that follow a matmul or a convolution into its weights, and merges the
 // constant shifts into one bias. It is the only pass that regroups a chain of floats. That is harmless because the sums
 // round anyway, by as much as it moves them, and so it leaves alone the weights whose sums may be exact.
-func FoldBatchNorms(g *ir.Graph, target backend.Target) *ir.Graph {
+func FoldBatchNorms(g *ir.Graph, target *Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*affine, g.ValueCount)                              // by old ID; x is the product
 	sumsRound, scaled := map[*ir.Value]bool{}, map[*ir.Value]*ir.Value{} // by product

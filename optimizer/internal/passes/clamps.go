@@ -3,7 +3,6 @@ package passes
 import (
 	"math"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
@@ -16,7 +15,7 @@ type clamp struct {
 }
 
 // MergeClamps rewrites each chain of min and max with numbers as at most one max and then one min.
-func MergeClamps(g *ir.Graph, target backend.Target) *ir.Graph {
+func MergeClamps(g *ir.Graph, target *Target) *ir.Graph {
 	uses := g.Uses()
 	chains := make([]*clamp, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {

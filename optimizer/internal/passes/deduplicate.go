@@ -5,12 +5,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
 )
 
 // Deduplicate merges nodes that apply the same operation to the same operands, and equal small constants.
-func Deduplicate(g *ir.Graph, _ backend.Target) *ir.Graph {
+func Deduplicate(g *ir.Graph, _ *Target) *ir.Graph {
 	type key struct {
 		text string
 		data *ir.Data

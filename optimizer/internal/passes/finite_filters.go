@@ -3,17 +3,15 @@ package passes
 import (
 	"math"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/shape"
 )
 
 // Zero times an infinite weight is NaN. So zeros can be added to a convolution's data, or left out of it, only if its
 // filters are known to be finite.
 
 // MarkFiniteFilters lets each transposed convolution with such filters take its faster form, which pads the data.
-func MarkFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
+func MarkFiniteFilters(g *ir.Graph, _ *Target) *ir.Graph {
 	if !has[ir.ConvTranspose](g) {
 		return g
 	}
@@ -24,27 +22,6 @@ func MarkFiniteFilters(g *ir.Graph, _ backend.Target) *ir.Graph {
 		}
 		op.FiniteFilters = true
 		return just(r.Apply(op, args...))
-	})
-}
-
-// SpellOutPadding gives a depthwise convolution its padding as data, unless its filters are finite: the kernels skip
-// the taps that lie outside the image.
-func SpellOutPadding(g *ir.Graph, target backend.Target) *ir.Graph {
-	if !target.SkipsPadding || !has[ir.Conv](g) {
-		return g
-	}
-	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
-		op, ok := old.Op.(ir.Conv)
-		if !ok || op.Groups == 1 || args[1].Shape[1] != one || args[1].Shape[0] != shape.Fixed(op.Groups) {
-			return nil
-		}
-		w, none := op.Window, make(shape.Shape, len(op.Window.Kernel))
-		if w.Before.Equal(none) && w.After.Equal(none) || isFinite(args[1]) {
-			return nil
-		}
-		x := r.Pad(args[0], append(shape.Shape{zero, zero}, w.Before...), append(shape.Shape{zero, zero}, w.After...), r.Like(args[0], 0))
-		op.Window.Before, op.Window.After = none, none
-		return just(r.Apply(op, x, args[1]))
 	})
 }
 

@@ -4,10 +4,8 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/backend"
+	"github.com/kn/kn/internal/core/eval"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/runtime/ref"
-	"github.com/kn/kn/shape"
 )
 
 const (
@@ -16,8 +14,6 @@ const (
 	// maxLoads bounds the work behind one derived constant, which a chain that shares operands would double each step.
 	maxLoads = 12
 )
-
-var evaluator = backend.EngineOf(ref.New()).(backend.Evaluator)
 
 // fold returns the constant that a new node computes, or nil if it has none or that would cost memory.
 func (s simplifier) fold(n *ir.Node) *ir.Value {
@@ -36,7 +32,7 @@ func (s simplifier) foldRounded(n *ir.Node) *ir.Value {
 			return b.Apply(ir.Constant{Data: data})
 		}
 	}
-	if !foldable(n) || slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return !isConstant(v) || elements(v) < 0 }) {
+	if slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return !isConstant(v) || elements(v) < 0 }) || !foldable(n) {
 		return nil
 	}
 	if ir.IsView(n.Op) && unbroadcast(n.Args[0]) != n.Args[0] {
@@ -49,11 +45,10 @@ func (s simplifier) foldRounded(n *ir.Node) *ir.Value {
 		operands[i] = unbroadcast(arg).Data()
 		stored, work = stored+operands[i].Len()*arg.DType.Size(), max(work, elements(arg))
 	}
-	data := derive(n.Op, result.Type, ir.TypesOf(n.Args), operands)
+	data := eval.Later(n, operands)
 	bytes := count * result.DType.Size()
-	mayHold := func() bool { return s.target.MayFold == nil || s.target.MayFold(bytes) }
 	if count <= smallConstant && work <= smallConstant {
-		if !mayHold() {
+		if !s.target.reserve(bytes) {
 			return nil
 		}
 		a, err := data.Load()
@@ -75,74 +70,63 @@ func (s simplifier) foldRounded(n *ir.Node) *ir.Value {
 		return nil
 	}
 	if data.Loads > maxLoads {
-		if !mayHold() {
+		if !s.target.reserve(bytes) {
 			return nil
 		}
 		return b.Const(ir.Must(data.Load()))
 	}
-	return b.Apply(ir.Constant{Data: shared(n.Op, n.Args, data)})
+	return b.Apply(ir.Constant{Data: shared(n, data)})
 }
 
 func foldable(n *ir.Node) bool {
 	switch op := n.Op.(type) {
-	case ir.Composite:
+	case ir.Broadcast, ir.Dim:
 		return false
 	case ir.Pool: // padding lets its windows be far larger than its operand
-		if op.Window.Taps() > smallConstant {
-			return false
-		}
-	case ir.Elementwise, ir.Reshape, ir.Permute, ir.Slice, ir.Iota, ir.Concat, ir.Pad, ir.Gather, ir.Scatter,
-		ir.Reduce, ir.Cumulative, ir.ArgSort, ir.MatMul, ir.Conv:
-	default:
-		return false
+		return op.Window.Taps() <= smallConstant && eval.IsFixed(n)
 	}
-	op, sized := n.Op.(ir.SizedOp)
-	return !sized || !hasSymbols(op)
+	return eval.IsFixed(n)
 }
 
 // derivable returns data that computes v whenever it is loaded, if a few nodes make it from constants, and none of
 // them is far larger than those. Otherwise it returns nil. Only the last arithmetic may round to f16 or bf16.
 func derivable(v *ir.Value) *ir.Data {
 	const maxGrowth = 4 // in elements; it allows for packed nibbles and for padding
-	budget, stored, largest := 2*maxLoads, 0, 0
-	var visit func(v *ir.Value, isLast bool) *ir.Data
-	visit = func(v *ir.Value, isLast bool) *ir.Data {
-		n := v.Node
-		if v.Data() != nil {
-			stored = max(stored, elements(v))
-			return v.Data()
-		}
-		_, isBroadcast := n.Op.(ir.Broadcast)
-		_, isMatMul := n.Op.(ir.MatMul)
-		_, isConv := n.Op.(ir.Conv)
-		if budget--; budget < 0 || isMatMul || isConv || n.MayFault() || !isBroadcast && !foldable(n) || elements(v) < 0 {
-			return nil
-		}
-		if mayRound(n) && !isLast {
-			return nil
-		}
-		largest = max(largest, elements(v))
-		operands := make([]*ir.Data, len(n.Args))
-		for i, arg := range n.Args {
-			if operands[i] = visit(arg, isLast && onlyMoves(n)); operands[i] == nil {
+	const maxSteps = 2 * maxLoads
+	type recipe struct {
+		data   *ir.Data
+		steps  int // a shared operand counts for each reader, since each loads it
+		rounds bool
+	}
+	entered, stored, largest := 0, 0, 0
+	folder := eval.Folder[recipe]{
+		Enter: func(v *ir.Value) (*recipe, bool) {
+			if v.Data() != nil {
+				stored = max(stored, elements(v))
+				return &recipe{data: v.Data()}, false
+			}
+			switch v.Node.Op.(type) {
+			case ir.MatMul, ir.Conv:
+				return nil, false
+			}
+			entered, largest = entered+1, max(largest, elements(v))
+			return nil, entered <= maxSteps && !v.Node.MayFault() && elements(v) >= 0 && (unbroadcast(v) != v || foldable(v.Node))
+		},
+		Compute: func(v *ir.Value, args []*recipe) *recipe {
+			r, operands := recipe{steps: 1}, make([]*ir.Data, len(args))
+			for i, arg := range args {
+				operands[i], r.steps, r.rounds = arg.data, r.steps+arg.steps, r.rounds || arg.rounds
+			}
+			if r.steps > maxSteps || r.rounds && !onlyMoves(v.Node) {
 				return nil
 			}
-		}
-		return shared(n.Op, n.Args, derive(n.Op, v.Type, ir.TypesOf(n.Args), operands))
+			return &recipe{shared(v.Node, eval.Later(v.Node, operands)), r.steps, r.rounds || mayRound(v.Node)}
+		},
 	}
-	if data := visit(v, true); largest <= max(smallConstant, maxGrowth*stored) {
-		return data
+	if r := folder.Fold(v); r != nil && largest <= max(smallConstant, maxGrowth*stored) {
+		return r.data
 	}
 	return nil
-}
-
-func hasSymbols(op ir.SizedOp) (found bool) {
-	op.MapSizes(func(s shape.Size) shape.Size {
-		_, fixed := s.Int()
-		found = found || !fixed
-		return s
-	})
-	return found
 }
 
 // elements returns the number of elements of v, or -1 if a size is symbolic.
@@ -154,21 +138,10 @@ func elements(v *ir.Value) int {
 	return array.Count(dims)
 }
 
-// derive returns data that applies op to the operands, broadcast to their types, whenever it is loaded.
-func derive(op ir.Op, result ir.Type, types []ir.Type, operands []*ir.Data) *ir.Data {
-	return ir.Derive(result, func(args []array.Array) (array.Array, error) {
-		for i, t := range types {
-			dims, _ := t.Shape.Ints()
-			args[i] = args[i].Broadcast(dims)
-		}
-		return evaluator.Evaluate(op, result, args, ir.NewSizes(nil))
-	}, operands...)
-}
-
 // shared gives one identity to all that is derived in the same way from the same single constant.
-func shared(op ir.Op, args []*ir.Value, derived *ir.Data) *ir.Data {
-	if len(args) != 1 || args[0].Data() == nil {
+func shared(n *ir.Node, derived *ir.Data) *ir.Data {
+	if len(n.Args) != 1 || n.Args[0].Data() == nil {
 		return derived
 	}
-	return args[0].Data().Share(op.String(), derived)
+	return n.Args[0].Data().Share(n.Op.String(), derived)
 }

@@ -3,7 +3,6 @@ package passes
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
@@ -18,10 +17,7 @@ type group struct {
 }
 
 // Fuse turns each group into one ir.Fused node, which stands where its last member stood.
-func Fuse(g *ir.Graph, target backend.Target) *ir.Graph {
-	if !target.Fuses {
-		return g
-	}
+func Fuse(g *ir.Graph, target *Target) *ir.Graph {
 	groups := findGroups(g, target)
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, _ []*ir.Value) []*ir.Value {
 		if gr := groups[old]; gr != nil && gr.members[0] == old {
@@ -32,7 +28,7 @@ func Fuse(g *ir.Graph, target backend.Target) *ir.Graph {
 }
 
 // findGroups walks backwards, so that a node's readers have their groups when it is reached.
-func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
+func findGroups(g *ir.Graph, target *Target) map[*ir.Node]*group {
 	uses, groups := g.Uses(), map[*ir.Node]*group{}
 	heads := findHeads(g, uses, target)
 	for _, n := range slices.Backward(g.Live()) {
@@ -62,7 +58,7 @@ func findGroups(g *ir.Graph, target backend.Target) map[*ir.Node]*group {
 
 // findHeads maps each node that could be a head to itself, and each elementwise node that could be in an epilogue to
 // the last such head that it follows.
-func findHeads(g *ir.Graph, uses ir.Uses, target backend.Target) map[*ir.Node]*ir.Node {
+func findHeads(g *ir.Graph, uses ir.Uses, target *Target) map[*ir.Node]*ir.Node {
 	heads := map[*ir.Node]*ir.Node{}
 	feedsOthers := make([]bool, len(uses))
 	for id, readers := range uses {

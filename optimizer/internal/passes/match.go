@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -163,7 +162,7 @@ func divisorOf(v *ir.Value) (float64, bool) {
 type pattern func(m *matcher, r *ir.Rewriter, v *ir.Value) (ir.Op, []*ir.Value)
 
 // recognise replaces whatever the patterns match with the composites that they name, where the target keeps those.
-func recognise(g *ir.Graph, target backend.Target, patterns ...pattern) *ir.Graph {
+func recognise(g *ir.Graph, target *Target, patterns ...pattern) *ir.Graph {
 	uses := g.Uses()
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, _ []*ir.Value) []*ir.Value {
 		if len(old.Results) != 1 || !old.Results[0].DType.IsFloat() {

@@ -3,7 +3,6 @@ package passes
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -17,7 +16,7 @@ type projection struct {
 }
 
 // MergeProjections makes one matmul of the projections of one value, as attention's queries, keys and values are.
-func MergeProjections(g *ir.Graph, target backend.Target) *ir.Graph {
+func MergeProjections(g *ir.Graph, target *Target) *ir.Graph {
 	uses, siblings := g.Uses(), map[*ir.Value][]projection{}
 	for _, n := range g.Live() {
 		if p, ok := asProjection(n, uses); ok {
@@ -68,7 +67,7 @@ func asProjection(n *ir.Node, uses ir.Uses) (p projection, ok bool) {
 }
 
 // buildMerged makes the constants anew, since the later projections' have not been visited yet.
-func buildMerged(r *ir.Rewriter, target backend.Target, x *ir.Value, all []projection) *ir.Value {
+func buildMerged(r *ir.Rewriter, target *Target, x *ir.Value, all []projection) *ir.Value {
 	s := simplifier{&r.Builder, target}
 	var weights, biases []*ir.Value
 	for _, p := range all {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
@@ -16,7 +15,7 @@ import (
 
 // PostponeRounding gives each such value an unrounded form beside the rounded one, and lets every reader take its pick.
 // The form that nothing picks is dead.
-func PostponeRounding(g *ir.Graph, target backend.Target) *ir.Graph {
+func PostponeRounding(g *ir.Graph, target *Target) *ir.Graph {
 	if !slices.ContainsFunc(g.Nodes, touchesHalves) {
 		return g
 	}
@@ -36,7 +35,7 @@ func PostponeRounding(g *ir.Graph, target backend.Target) *ir.Graph {
 
 type postponer struct {
 	*ir.Rewriter
-	target    backend.Target
+	target    *Target
 	wanted    []bool      // by old ID: whether a reader would take the value unrounded
 	unrounded []*ir.Value // by old ID; nil if the value is exact in its own type, or is not wanted
 }

@@ -3,13 +3,12 @@ package passes
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
 
 // RecogniseRows finds layer norm, RMS norm and softmax that are spelt out along the last axis.
-func RecogniseRows(g *ir.Graph, target backend.Target) *ir.Graph {
+func RecogniseRows(g *ir.Graph, target *Target) *ir.Graph {
 	return recognise(g, target, matchNormalize, matchSoftmax)
 }
 

@@ -3,14 +3,13 @@ package passes
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 
 // Simplify folds constants, and applies local rules whose results are exact, or as exact as what they replace.
 // They share a pass because each makes work for the other.
-func Simplify(g *ir.Graph, target backend.Target) *ir.Graph {
+func Simplify(g *ir.Graph, target *Target) *ir.Graph {
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		if len(old.Results) != 1 {
 			return nil
@@ -22,7 +21,7 @@ func Simplify(g *ir.Graph, target backend.Target) *ir.Graph {
 // A simplifier builds nodes in their simplest form, given operands that are in theirs.
 type simplifier struct {
 	b      *ir.Builder
-	target backend.Target
+	target *Target
 }
 
 func (s simplifier) apply(op ir.Op, args ...*ir.Value) *ir.Value {

@@ -2,14 +2,13 @@ package passes
 
 import (
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 
 // Widen gives a target that asks for it operands of the type that it computes in. See backend.Target.Widens.
-func Widen(g *ir.Graph, target backend.Target) *ir.Graph {
+func Widen(g *ir.Graph, target *Target) *ir.Graph {
 	if !target.Widens {
 		return g
 	}
@@ -24,7 +23,7 @@ func Widen(g *ir.Graph, target backend.Target) *ir.Graph {
 
 type widener struct {
 	*ir.Rewriter
-	target backend.Target
+	target *Target
 }
 
 // node returns the result of a node in its computed type, or nil to leave the node as it is.

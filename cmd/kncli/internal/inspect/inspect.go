@@ -21,7 +21,8 @@ import (
 // Views names what [List] can show, in the order in which a model passes through them.
 var Views = []string{"onnx", "imported", "optimized", "plan"}
 
-// List returns one of the [Views]. Only the first is there for a model that kn cannot run.
+// List returns one of the [Views], or else the graph after the pass of that name. Only the first view is there for a
+// model that kn cannot run.
 func List(m *sample.Model, view string) (*Listing, error) {
 	if view == "onnx" {
 		return listFile(m), nil
@@ -38,11 +39,15 @@ func List(m *sample.Model, view string) (*Listing, error) {
 	if isPlan && m.Refusal != nil {
 		return nil, m.Err()
 	}
+	title, lastPass := "the graph optimised for the CPU", ""
+	if !slices.Contains(Views, view) {
+		title, lastPass = title+" up to the pass "+view, view
+	}
 	var l *Listing
-	err := compile(m, isPlan, func(r exec.Routine) {
+	err := compile(m, lastPass, isPlan, func(r exec.Routine) {
 		c := &compiledLister{lister: newLister(m), slots: map[int]operand{}, isPlan: isPlan}
 		l = c.whole(r, m.Graph)
-		if l.title = titled("the graph optimised for the CPU", m, m.Varies); isPlan {
+		if l.title = titled(title, m, m.Varies); isPlan {
 			l.title, l.buffers = titled("the plan for the CPU", m, true), c.buffers
 		}
 	})
@@ -54,7 +59,7 @@ func Kernels(m *sample.Model, b *kn.Backend) ([]string, error) {
 	if m.Graph == nil {
 		return nil, m.Err()
 	}
-	executable, err := exec.Compile(m.Graph, exec.Options{Backend: b, Limits: m.Limits})
+	executable, err := exec.Compile(m.Graph, exec.Options{Engine: backend.EngineOf(b), Limits: m.Limits})
 	if err != nil {
 		return nil, err
 	}
@@ -84,9 +89,9 @@ func givenText(m *sample.Model) string {
 
 // compile prepares the model for one CPU thread, binds it to its sizes if asked to, and describes it.
 // If binding fails, that becomes the model's refusal.
-func compile(m *sample.Model, binds bool, use func(exec.Routine)) error {
-	engine := recorder{backend.EngineOf(cpu.New(cpu.WithThreads(1)))}
-	executable, err := exec.Compile(m.Graph, exec.Options{Backend: backend.New[kn.Backend](engine), Limits: m.Limits})
+func compile(m *sample.Model, lastPass string, binds bool, use func(exec.Routine)) error {
+	engine := recorder{backend.EngineOf(cpu.New(cpu.WithThreads(1))), lastPass != ""}
+	executable, err := exec.Compile(m.Graph, exec.Options{Engine: engine, LastPass: lastPass, Limits: m.Limits})
 	if err != nil {
 		return err
 	}
@@ -105,7 +110,10 @@ func compile(m *sample.Model, binds bool, use func(exec.Routine)) error {
 }
 
 // A recorder is the CPU backend, with programs that remember their graphs.
-type recorder struct{ backend.Engine }
+type recorder struct {
+	backend.Engine
+	onlyRecords bool // the graphs are not ready for kernels
+}
 
 type recorded struct {
 	backend.Program
@@ -113,11 +121,21 @@ type recorded struct {
 }
 
 func (r recorder) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, error) {
+	if r.onlyRecords {
+		return recorded{graph: g}, nil
+	}
 	program, err := r.Engine.Prepare(g, owner)
 	if err != nil {
 		return nil, err
 	}
 	return recorded{program, g}, nil
+}
+
+func (r recorded) Close() error {
+	if r.Program == nil {
+		return nil
+	}
+	return r.Program.Close()
 }
 
 func planOf(s exec.Stage) *kernels.Plan {

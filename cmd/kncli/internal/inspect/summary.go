@@ -120,7 +120,7 @@ func Summarize(m *sample.Model) *Summary {
 	s.describeFile(m)
 	problems := m.Problems
 	if m.Graph != nil && m.Refusal == nil {
-		err := compile(m, true, func(r exec.Routine) {
+		err := compile(m, "", true, func(r exec.Routine) {
 			c := costOf(r)
 			s.Kernels, s.Operations, s.ArenaBytes, s.DependsOnData = &c.kernels, &c.operations, &c.arenaBytes, c.open
 		})
