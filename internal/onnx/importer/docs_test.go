@@ -13,9 +13,10 @@ import (
 	"github.com/kn/kn/internal/onnx/importer"
 )
 
+//go:generate go test -count=1 -run TestRegistryIsCurrent -update
 //go:generate go test -count=1 -run TestManualIsCurrent -update
 
-var update = flag.Bool("update", false, "write docs/operators.md")
+var update = flag.Bool("update", false, "write docs/operators.md, and the list that it is made from")
 
 func TestManualIsCurrent(t *testing.T) {
 	const path = "../../../docs/operators.md"
@@ -24,7 +25,10 @@ func TestManualIsCurrent(t *testing.T) {
 		Newest, Operators, NodeCases, Passed, ExportedCases int
 		Opsets                                              [][2]string
 		Failures                                            []failure
+		ORTVersion                                          string
+		Lacking                                             map[string]string
 	}{Newest: importer.NewestOpset, NodeCases: nodeCases, Passed: nodeCases, ExportedCases: exportedCases}
+	page.ORTVersion, page.Lacking = lackingOperators(t)
 	for _, known := range knownFailures(t) {
 		page.Passed -= len(known.cases)
 		page.Failures = append(page.Failures, failure{"`" + strings.Join(known.cases, "`, `") + "`", known.reason})

@@ -3,11 +3,12 @@ package importer
 import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/shape"
 )
 
 // perFeature returns an input with a value for each position on the last axis of x, in the type that is computed in.
 func (n *node) perFeature(input int, x *ir.Value) *ir.Value {
-	return n.wide(n.Conform(n.in(input), x.Shape[x.Rank()-1:]))
+	return n.wide(n.Conform(n.in(input), shape.Shape{x.Size(-1)}))
 }
 
 // plusFeatures adds an optional input along the last axis of x.

@@ -43,11 +43,15 @@ func sourceOf(proto *onnxpb.Node) *ir.Source {
 	return ir.NewSource(fmt.Sprintf("%s %q", proto.Op, cmp.Or(proto.Name, cmp.Or(proto.Outputs...))))
 }
 
-func (im *importer) importNode(proto *onnxpb.Node) {
-	n := &node{
-		importer: im, proto: proto, inputs: make([]value, len(proto.Inputs)),
-		inputsRead: make([]bool, len(proto.Inputs)), attributesRead: make([]bool, len(proto.Attributes)),
+func (im *importer) newNode(proto *onnxpb.Node, inputs []value) *node {
+	return &node{
+		importer: im, proto: proto, inputs: inputs,
+		inputsRead: make([]bool, len(inputs)), attributesRead: make([]bool, len(proto.Attributes)),
 	}
+}
+
+func (im *importer) importNode(proto *onnxpb.Node) {
+	n := im.newNode(proto, make([]value, len(proto.Inputs)))
 	source := sourceOf(proto)
 	im.Source = source
 	err := ir.Try(func() {

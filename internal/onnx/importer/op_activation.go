@@ -55,14 +55,17 @@ var activations = map[string]activation{
 }
 
 // activationOp is the operator that has the name of an activation.
-var activationOp = formula(func(n *node, x *ir.Value) *ir.Value {
-	f := activations[n.proto.Op]
+var activationOp = formula(func(n *node, x *ir.Value) *ir.Value { return n.activated(n.proto.Op, x) })
+
+// activated applies an activation with the node's alpha and beta.
+func (n *node) activated(name string, x *ir.Value) *ir.Value {
+	f := activations[name]
 	parameters := make([]float64, len(f.defaults))
 	for i, otherwise := range f.defaults {
 		parameters[i] = n.attrFloat([]string{"alpha", "beta"}[i], otherwise)
 	}
 	return f.apply(n.importer, x, parameters)
-})
+}
 
 // belowZero returns y where x is negative, and x elsewhere.
 func (im *importer) belowZero(x, y *ir.Value) *ir.Value {
@@ -110,11 +113,13 @@ func gelu(n *node) *ir.Value {
 	return n.Apply(ir.Gelu, n.in(0))
 }
 
-func swish(n *node, x *ir.Value) *ir.Value {
-	if alpha := n.attrFloat("alpha", 1); alpha != 1 {
-		return n.Mul(x, n.Unary(elem.Sigmoid, n.times(x, alpha)))
+func swish(n *node, x *ir.Value) *ir.Value { return n.swishOf(x, n.attrFloat("alpha", 1)) }
+
+func (im *importer) swishOf(x *ir.Value, alpha float64) *ir.Value {
+	if alpha != 1 {
+		return im.Mul(x, im.Unary(elem.Sigmoid, im.times(x, alpha)))
 	}
-	return n.Apply(ir.Silu, x)
+	return im.Apply(ir.Silu, x)
 }
 
 func swiGLU(n *node, gate *ir.Value) *ir.Value {

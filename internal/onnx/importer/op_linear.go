@@ -9,14 +9,16 @@ import (
 
 func matMul(n *node) *ir.Value { return n.MatMul(n.in(0), n.in(1)) }
 
+// gemmOperand returns a matrix, transposed if the given flag is set.
+func (n *node) gemmOperand(input int, flag string) *ir.Value {
+	if n.flag(flag) {
+		return n.Transpose(n.ranked(input, 2))
+	}
+	return n.ranked(input, 2)
+}
+
 func gemm(n *node) *ir.Value {
-	a, b := n.ranked(0, 2), n.ranked(1, 2)
-	if n.flag("transA") {
-		a = n.Transpose(a)
-	}
-	if n.flag("transB") {
-		b = n.Transpose(b)
-	}
+	a, b := n.gemmOperand(0, "transA"), n.gemmOperand(1, "transB")
 	n.irrelevant("broadcast")
 	scale := func(x *ir.Value, factor float64) *ir.Value {
 		if x.DType.IsInt() && factor != float64(int32(factor)) {

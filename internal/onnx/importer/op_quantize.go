@@ -53,14 +53,16 @@ func dequantizeLinear(n *node) *ir.Value {
 	return n.Apply(ir.Dequantize{}, x, n.spread(scale, x), n.spread(n.zeroPoint(2, x.DType), x))
 }
 
-func dynamicQuantizeLinear(n *node) []*ir.Value {
+func dynamicQuantizeLinear(n *node) []*ir.Value { return n.quantizeByRange(n.in(0)) }
+
+// quantizeByRange returns x in bytes that span its values and 0, their scale and their zero point.
+func (im *importer) quantizeByRange(x *ir.Value) []*ir.Value {
 	const steps = 255
-	x := n.in(0)
-	lowest := n.Clamp(n.Reduce(elem.ReduceMin, n.flat(x), 0), nil, n.Like(x, 0))
-	width := n.Sub(n.Relu(n.Reduce(elem.ReduceMax, n.flat(x), 0)), lowest)
-	scale := n.Select(n.is(width, elem.Equal, 0), n.Like(x, 1), n.over(width, steps))
-	zeroPoint := n.Apply(ir.Quantize{}, n.Unary(elem.Neg, lowest), scale, n.Number(dtype.U8, 0))
-	return []*ir.Value{n.Apply(ir.Quantize{}, x, scale, zeroPoint), scale, zeroPoint}
+	lowest := im.Clamp(im.Reduce(elem.ReduceMin, im.flat(x), 0), nil, im.Like(x, 0))
+	width := im.Sub(im.Relu(im.Reduce(elem.ReduceMax, im.flat(x), 0)), lowest)
+	scale := im.Select(im.is(width, elem.Equal, 0), im.Like(x, 1), im.over(width, steps))
+	zeroPoint := im.Apply(ir.Quantize{}, im.Unary(elem.Neg, lowest), scale, im.Number(dtype.U8, 0))
+	return []*ir.Value{im.Apply(ir.Quantize{}, x, scale, zeroPoint), scale, zeroPoint}
 }
 
 // perRow makes a parameter of the left operand of a product broadcast: a vector has a value for each row.
@@ -105,16 +107,16 @@ func matMulInteger(n *node) *ir.Value {
 	})
 }
 
-// requantize brings i32 sums with the scale aScale*bScale to the scale and zero point in inputs 6 and 7.
-func (n *node) requantize(sums, aScale, bScale *ir.Value) *ir.Value {
-	factor := n.Div(n.Mul(n.wide(aScale), n.wide(bScale)), n.wide(n.scalar(6)))
+// requantize brings i32 sums with the scale aScale*bScale to the scale in an input, and the zero point in the next.
+func (n *node) requantize(sums, aScale, bScale *ir.Value, input int) *ir.Value {
+	factor := n.Div(n.Mul(n.wide(aScale), n.wide(bScale)), n.wide(n.scalar(input)))
 	y := n.Mul(n.Cast(sums, factor.DType), n.Broadcast(factor, sums.Shape))
-	return n.Apply(ir.Quantize{}, y, n.Like(y, 1), n.scalar(7))
+	return n.Apply(ir.Quantize{}, y, n.Like(y, 1), n.scalar(input+1))
 }
 
 func qLinearMatMul(n *node) *ir.Value {
 	return n.asMatrices(n.in(0), n.in(3), func(a, b *ir.Value) *ir.Value {
-		return n.requantize(n.integerProduct(a, n.in(2), b, n.in(5)), n.perRow(n.in(1)), n.in(4))
+		return n.requantize(n.integerProduct(a, n.in(2), b, n.in(5)), n.perRow(n.in(1)), n.in(4), 6)
 	})
 }
 
@@ -139,5 +141,5 @@ func convInteger(n *node) *ir.Value {
 
 func qLinearConv(n *node) *ir.Value {
 	sums := n.withBias(n.integerConv(n.atLeastRanked(0, 3), n.in(2), n.in(3), n.in(5)), 8)
-	return n.requantize(sums, n.scalar(1), n.perAxis(n.in(4), sums, 1))
+	return n.requantize(sums, n.scalar(1), n.perAxis(n.in(4), sums, 1), 6)
 }

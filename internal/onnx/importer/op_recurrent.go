@@ -33,9 +33,19 @@ type cellKind struct {
 // A cellStep returns the next states [batch, hidden], given the projected input [batch, gates*hidden].
 type cellStep func(x *ir.Value, states []*ir.Value) []*ir.Value
 
+// A weighting is the way in which a layer keeps its two matrices, and multiplies by them.
+type weighting struct {
+	depthAxis int // the axis that a product sums over, where 0 is the direction
+	// product gets the matrix from the given input as [depth, gates*hidden].
+	product func(d *direction, input int, x, matrix *ir.Value) *ir.Value
+}
+
+var floatWeighting = weighting{2, func(d *direction, _ int, x, matrix *ir.Value) *ir.Value { return d.MatMul(x, matrix) }}
+
 // A direction holds the parameters of one pass over the sequence.
 type direction struct {
 	*node
+	weighting
 	index                int
 	hidden               shape.Size
 	recurrence           *ir.Value // [hidden, gates*hidden]
@@ -96,7 +106,7 @@ var lstmCell = cellKind{4, 2, []string{"Sigmoid", "Tanh", "Tanh"}, func(d *direc
 		peep = d.parameter(peepholes, d.hidden.Mul(shape.Fixed(3)))
 	}
 	return d.Add(d.inputBias, d.stateBias), func(x *ir.Value, states []*ir.Value) []*ir.Value {
-		sums := d.Add(d.MatMul(states[0], d.recurrence), x)
+		sums := d.Add(d.product(d, stateWeights, states[0], d.recurrence), x)
 		gate := func(i int, cell *ir.Value) *ir.Value {
 			if peep == nil {
 				return d.activate(0, d.gates(sums, i, 1))
@@ -131,21 +141,35 @@ func (d *direction) parameter(input int, sizes ...shape.Size) *ir.Value {
 	return d.wide(d.element(d.Conform(v, slices.Concat(shape.Of(len(d.directions())), sizes)), 0, d.index))
 }
 
-func recurrent(kind cellKind) lowering {
+// matrix returns this direction's weights as [depth, width].
+func (d *direction) matrix(input int, width shape.Size) *ir.Value {
+	depth := d.ranked(input, 3).Shape[d.depthAxis]
+	if input == stateWeights {
+		depth = d.hidden
+	}
+	if d.depthAxis == 1 {
+		return d.parameter(input, depth, width)
+	}
+	return d.Transpose(d.parameter(input, width, depth))
+}
+
+func recurrent(kind cellKind) lowering { return recurrentWith(kind, floatWeighting) }
+
+func recurrentWith(kind cellKind, w weighting) lowering {
 	return several(func(n *node) []*ir.Value {
 		n.irrelevant("output_sequence")
 		x, batchFirst := n.wide(n.ranked(0, 3)), n.flag("layout")
 		if batchFirst {
 			x = n.Permute(x, 1, 0, 2)
 		}
-		hidden := n.ranked(stateWeights, 3).Shape[2]
+		hidden := n.ranked(stateWeights, 3).Shape[w.depthAxis]
 		if n.hasAttribute("hidden_size") {
 			hidden = n.Unify("the hidden_size", hidden, shape.Fixed(n.requiredInt("hidden_size")))
 		}
 		functions := n.gateFunctions(kind.activations, len(n.directions()))
 		passes := make([][]*ir.Value, 1+kind.states)
 		for i, backwards := range n.directions() {
-			d := &direction{node: n, index: i, hidden: hidden, functions: functions[i*len(kind.activations):]}
+			d := &direction{node: n, weighting: w, index: i, hidden: hidden, functions: functions[i*len(kind.activations):]}
 			for j, v := range d.run(kind, x, backwards) {
 				passes[j] = append(passes[j], n.Unsqueeze(v, -3))
 			}
@@ -166,13 +190,12 @@ func recurrent(kind cellKind) lowering {
 // all steps in one product.
 func (d *direction) run(kind cellKind, x *ir.Value, backwards bool) []*ir.Value {
 	width := d.hidden.Mul(shape.Fixed(kind.gates))
-	d.recurrence = d.Transpose(d.parameter(stateWeights, width, d.hidden))
+	d.recurrence = d.matrix(stateWeights, width)
 	both := d.splitInto(d.parameter(biases, width.Mul(two)), 0, shape.Shape{width, width})
 	d.inputBias, d.stateBias = both[0], both[1]
 	bias, step := kind.prepare(d)
-	weights := d.parameter(inputWeights, width, d.ranked(inputWeights, 3).Shape[2])
 	spec := ir.LoopSpec{Trips: x.Shape[0], Reverse: backwards, SameShapes: true}
-	spec.Scanned = []*ir.Value{d.Add(d.MatMul(x, d.Transpose(weights)), bias)}
+	spec.Scanned = []*ir.Value{d.Add(d.product(d, inputWeights, x, d.matrix(inputWeights, width)), bias)}
 	for i := range kind.states {
 		spec.Carried = append(spec.Carried, d.parameter(firstState+i, x.Shape[1], d.hidden))
 	}

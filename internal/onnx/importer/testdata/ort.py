@@ -26,5 +26,5 @@ for line in sys.stdin:
     try:
         run(Path(json.loads(line)))
         print('""', flush=True)
-    except Exception as error:  # its exceptions have no common base
+    except Exception as error:  # noqa: BLE001 - its exceptions have no common base
         print(json.dumps(f"ONNX Runtime: {error}"), flush=True)
