@@ -16,7 +16,7 @@ type job struct {
 
 // tensors returns the job's inputs, and outputs of the right types and sizes for an engine to fill.
 func (j job) tensors() (inputs, outputs kn.Tensors, err error) {
-	if inputs, err = cases.ReadInputs(j.DataSet, j.Inputs); err != nil {
+	if inputs, err = cases.ReadInputs(j.DataSet, j.Inputs, nil); err != nil {
 		return nil, nil, err
 	}
 	if outputs, err = cases.ReadOutputs(j.DataSet, j.Outputs); err != nil {

@@ -12,7 +12,7 @@ import (
 // Event describes a launch of a step, apart from its times. It fails with ir.Failf.
 func (p *Placement) Event(s *Step) backend.TraceEvent {
 	out := p.Resolve(s.Out)
-	name, _, _ := strings.Cut(s.String(), " ")
+	name := Name(s.Op, s.Program)
 	e := backend.TraceEvent{Kernel: s, Name: name + " " + out.Describe(), Source: s.Source}
 	for _, v := range s.Views() {
 		e.Bytes += distinctBytes(p.Resolve(v))

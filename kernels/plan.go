@@ -5,6 +5,7 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,20 +131,20 @@ func (s *Step) Symbols(names ir.SymbolNames) []shape.Size {
 }
 
 // String returns text such as "conv+add+max f32[1,64,56,56]".
-func (s *Step) String() string {
+func (s *Step) String() string { return fmt.Sprint(Name(s.Op, s.Program), " ", s.Out.Type) }
+
+// Name returns text such as "conv+add+max" for an operation, which may be nil, and the program that follows it.
+func Name(op ir.Op, program []ir.Instruction) string {
 	var names []string
-	if s.Op != nil {
-		names = append(names, ir.Name(s.Op))
+	if op != nil {
+		names = append(names, ir.Name(op))
 	}
-	for _, in := range s.Program {
+	for _, in := range program {
 		if _, isLiteral := in.Op.(ir.Literal); !isLiteral {
 			names = append(names, ir.Name(in.Op))
 		}
 	}
-	if len(names) == 0 {
-		names = []string{"copy"}
-	}
-	return fmt.Sprint(strings.Join(names, "+"), " ", s.Out.Type)
+	return cmp.Or(strings.Join(names, "+"), "copy")
 }
 
 // Describe returns the text of each step.
@@ -153,9 +154,4 @@ func (p *Plan) Describe() []string {
 		lines[i] = s.String()
 	}
 	return lines
-}
-
-// IsDepthwise reports whether a convolution with these filters has one filter for each input channel.
-func IsDepthwise(op ir.Conv, filters ir.Type) bool {
-	return op.Groups > 1 && filters.Shape[0] == shape.Fixed(op.Groups) && filters.Shape[1] == one
 }

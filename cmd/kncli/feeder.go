@@ -140,7 +140,7 @@ func (f *feeder) addByName(source *feed.Source, spare []string) error {
 }
 
 func (f *feeder) addDataSet() error {
-	tensors, err := cases.ReadAllInputs(f.dataSet, cases.Names(f.required), cases.Names(f.optional),
+	tensors, err := cases.ReadInputs(f.dataSet, cases.Names(f.required), cases.Names(f.optional),
 		tensorio.WithLimits(limitsOf(f.command)))
 	if err != nil {
 		return err

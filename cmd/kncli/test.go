@@ -188,7 +188,7 @@ func (t *tester) testCase(path string) bool {
 	if limit == nil {
 		limit = cases.NearPeak(0)
 	}
-	err := c.CheckWithin(ctx, limit, limitsOf(t.command), kn.WithBackend(t.chosen))
+	err := c.Check(ctx, limit, limitsOf(t.command), kn.WithBackend(t.chosen))
 	if t.report(path, err) {
 		return true
 	}

@@ -102,7 +102,7 @@ func (g *generator) matMul(a, b kernels.View) {
 // channels. The left operand is never built: its elements are read from the image as they are needed.
 func (g *generator) conv(op ir.Conv, x, filters kernels.View) {
 	s := g.slide(op.Window, x)
-	if kernels.IsDepthwise(op, filters.Type) {
+	if op.IsDepthwise(filters.Type) {
 		g.depthwise(s, filters)
 		return
 	}

@@ -25,12 +25,12 @@ var table = []pass{
 	{name: "mark-finite-filters", run: passes.MarkFiniteFilters, before: []string{"inline"}},
 	// The rules are for primitives.
 	{name: "inline", run: passes.Inline, required: true, before: []string{"simplify", "postpone-rounding"}},
-	// Only what is folded can be seen to be equal, and what follows looks for a constant on the right alone.
+	// They all look for constants, which must have been folded.
 	{name: "simplify", run: passes.Simplify, before: []string{"deduplicate", "merge-integer-chains", "merge-clamps"}},
 	// Patterns compare values by identity.
 	{name: "deduplicate", run: passes.Deduplicate, before: []string{"recognise-activations", "recognise-rows"}},
-	// A scale that has gone into the weights is missing from the pattern.
-	{name: "recognise-activations", run: passes.RecogniseActivations, before: []string{"fold-batch-norms"}},
+	// The patterns have no casts.
+	{name: "recognise-activations", run: passes.RecogniseActivations, before: []string{"postpone-rounding"}},
 	// Attention is found by its softmax.
 	{name: "recognise-rows", run: passes.RecogniseRows, before: []string{"recognise-attention"}},
 	// The pattern has no casts, and grouped heads are a rule for the composite.
@@ -49,7 +49,7 @@ var table = []pass{
 	{name: "postpone-rounding", run: passes.PostponeRounding, required: true, before: []string{"widen"}},
 	// Widening leaves casts to fold and to merge.
 	{name: "widen", run: passes.Widen, required: true, before: []string{"simplify-again"}},
-	// Simplifying would give the padding back to the convolution.
+	// Simplifying would undo both.
 	{name: "simplify-again", run: passes.Simplify, before: []string{"spell-out-padding", "hoist-broadcasts"}},
 	// Fusion counts readers.
 	{name: "deduplicate-again", run: passes.Deduplicate, before: []string{"fuse"}},

@@ -62,7 +62,7 @@ func findBandings(plan *kernels.Plan) map[int]*banding {
 func slides(s *kernels.Step) bool {
 	_, isPool := s.Op.(ir.Pool)
 	conv, isConv := s.Op.(ir.Conv)
-	return isPool || isConv && kernels.IsDepthwise(conv, s.Args[1].Type)
+	return isPool || isConv && conv.IsDepthwise(s.Args[1].Type)
 }
 
 func isDenseConv(s *kernels.Step) bool {

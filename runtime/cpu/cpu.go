@@ -13,7 +13,6 @@ import (
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 	"github.com/kn/kn/runtime"
 )
@@ -89,7 +88,7 @@ func (*engine) Target() backend.Target {
 		EpiloguesCast: func(head, result dtype.Type) bool { return head.Size() == result.Size() }, // in place
 		TakesNarrow: func(n *ir.Node) bool {
 			conv, isConv := n.Op.(ir.Conv)
-			return !isConv || !kernels.IsDepthwise(conv, n.Args[1].Type)
+			return !isConv || !conv.IsDepthwise(n.Args[1].Type)
 		},
 		Widens:       true,
 		SkipsPadding: true,

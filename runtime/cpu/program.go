@@ -89,7 +89,7 @@ func (p *program) prepare(s *kernels.Step) kernel {
 	case ir.MatMul:
 		return p.prepareMatMul(s)
 	case ir.Conv:
-		if kernels.IsDepthwise(op, s.Args[1].Type) {
+		if op.IsDepthwise(s.Args[1].Type) {
 			return p.prepareDepthwise(op, s)
 		}
 		return p.prepareConv(op, s)

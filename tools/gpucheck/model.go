@@ -31,7 +31,7 @@ func timeModel(device driver.Driver, c cases.Case) error {
 	defer m.Close()
 	report(c.Name()+" open", time.Since(start), nil)
 	for _, dataSet := range dataSets {
-		inputs, err := cases.ReadInputs(dataSet, cases.Names(m.Inputs()))
+		inputs, err := cases.ReadInputs(dataSet, cases.Names(m.Inputs()), nil)
 		if err != nil {
 			return err
 		}

@@ -82,10 +82,16 @@ func Apply(op ir.Op, result ir.Type, args []array.Array) (a array.Array, err err
 // It does not keep the graph alive.
 func Later(n *ir.Node, operands []*ir.Data) *ir.Data {
 	op, result, types := n.Op, n.Results[0].Type, ir.TypesOf(n.Args)
-	return ir.Derive(result, func(args []array.Array) (array.Array, error) {
-		for i, t := range types {
-			dims, _ := t.Shape.Ints()
-			args[i] = args[i].Broadcast(dims)
+	dims, _ := result.Shape.Ints()
+	return ir.Defer(result.DType, dims, func() (array.Array, error) {
+		args := make([]array.Array, len(operands))
+		for i, data := range operands {
+			a, err := data.Load()
+			if err != nil {
+				return a, err
+			}
+			sizes, _ := types[i].Shape.Ints()
+			args[i] = a.Broadcast(sizes)
 		}
 		return Apply(op, result, args)
 	}, operands...)

@@ -92,18 +92,3 @@ func (v *Value) Uniform() (elem.Scalar, bool) {
 	}
 	return elem.Scalar{}, false
 }
-
-// Derive returns constant data that f computes from other data whenever it is loaded.
-func Derive(t Type, f func(args []array.Array) (array.Array, error), from ...*Data) *Data {
-	dims, _ := t.Shape.Ints()
-	return Defer(t.DType, dims, func() (array.Array, error) {
-		args := make([]array.Array, len(from))
-		for i, d := range from {
-			var err error
-			if args[i], err = d.Load(); err != nil {
-				return array.Array{}, err
-			}
-		}
-		return f(args)
-	}, from...)
-}

@@ -73,6 +73,11 @@ func (op Conv) MapSizes(f func(shape.Size) shape.Size) Op {
 	return op
 }
 
+// IsDepthwise reports whether a convolution with these filters has one filter for each input channel.
+func (op Conv) IsDepthwise(filters Type) bool {
+	return op.Groups > 1 && filters.Shape[0] == shape.Fixed(op.Groups) && filters.Shape[1] == one
+}
+
 // PoolKind is how a [Pool] combines a window.
 type PoolKind uint8
 

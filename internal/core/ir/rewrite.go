@@ -96,7 +96,7 @@ func (b *Builder) Expand(op Op, args []*Value, keep func(*Node) bool) []*Value {
 	for _, v := range composite.Body(&inner, params) {
 		inner.Output("", v)
 	}
-	return b.splice(inner.Graph(), args, substitution(nil), func(op Op, args []*Value) []*Value {
+	return b.splice(inner.Graph(), args, substitution(nil), func(op Op, args ...*Value) []*Value {
 		return b.Expand(op, args, keep)
 	})
 }
@@ -121,11 +121,11 @@ func (b *Builder) Call(callee *Graph, args []*Value) []*Value {
 		}
 	}
 	callee.renameDefined(symbols)
-	return b.splice(callee, args, substitution(symbols), func(op Op, args []*Value) []*Value { return b.ApplyAll(op, args...) })
+	return b.splice(callee, args, substitution(symbols), b.ApplyAll)
 }
 
 func (b *Builder) splice(
-	g *Graph, args []*Value, substitute func(shape.Size) shape.Size, apply func(Op, []*Value) []*Value,
+	g *Graph, args []*Value, substitute func(shape.Size) shape.Size, apply func(Op, ...*Value) []*Value,
 ) []*Value {
 	mapped := make([]*Value, g.ValueCount)
 	define := func(old, v *Value) { mapped[old.ID] = b.Conform(v, mapSizes(old.Shape, substitute)) }
@@ -146,7 +146,7 @@ func (b *Builder) splice(
 			op = sized.MapSizes(substitute)
 		}
 		b.Source = n.Source.Join(caller)
-		for i, v := range apply(op, lookUp(mapped, n.Args)) {
+		for i, v := range apply(op, lookUp(mapped, n.Args)...) {
 			define(n.Results[i], v)
 		}
 	}

@@ -136,7 +136,7 @@ func (g *Graph) mapSizes(f func(shape.Size) shape.Size) *Graph {
 	for i, p := range g.Inputs {
 		args[i] = b.Input(p.Name, Type{p.Value.DType, mapSizes(p.Value.Shape, f)})
 	}
-	for i, v := range b.splice(g, args, f, func(op Op, args []*Value) []*Value { return b.ApplyAll(op, args...) }) {
+	for i, v := range b.splice(g, args, f, b.ApplyAll) {
 		b.Output(g.Outputs[i].Name, v)
 	}
 	return b.Graph()

@@ -40,7 +40,7 @@ func TestModels(t *testing.T) {
 func smallest(t *testing.T, c cases.Case, m *kn.Model) (dataSet string, inputs kn.Tensors) {
 	fewest := math.MaxInt
 	for _, candidate := range must(c.DataSets())(t) {
-		given, n := must(cases.ReadInputs(candidate, cases.Names(m.Inputs())))(t), 0
+		given, n := must(cases.ReadInputs(candidate, cases.Names(m.Inputs()), nil))(t), 0
 		for _, input := range given {
 			n += input.Len()
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/kn/kn/internal/testing/needs"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/internal/verify/compare"
+	"github.com/kn/kn/limits"
 	"github.com/kn/kn/runtime/cpu"
 	"github.com/kn/kn/runtime/ref"
 	"github.com/kn/kn/tensor"
@@ -111,7 +112,7 @@ func TestConformance(t *testing.T) {
 }
 
 func checkCase(t *testing.T, c cases.Case, knownError string, options []kn.Option) {
-	err := c.Check(t.Context(), func(*tensor.Tensor) compare.Tolerance { return suiteTolerance }, options...)
+	err := c.Check(t.Context(), func(*tensor.Tensor) compare.Tolerance { return suiteTolerance }, limits.Set{}, options...)
 	switch {
 	case knownError == "" && err != nil:
 		t.Error(err)

@@ -194,7 +194,7 @@ func suiteSeeds(t testing.TB) (files [][]byte) {
 		for _, in := range m.Graph.Inputs {
 			names = append(names, in.Name)
 		}
-		inputs, small := must(cases.ReadInputs(c.DataSet(0), names))(t), len(m.Graph.Nodes) < 40
+		inputs, small := must(cases.ReadInputs(c.DataSet(0), names, nil))(t), len(m.Graph.Nodes) < 40
 		for _, name := range names {
 			a := must((*array.Handle)(inputs[name]).Unwrap())(t)
 			m.Graph.Initializers = append(m.Graph.Initializers, onnxpb.Hold(name, a))

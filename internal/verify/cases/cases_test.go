@@ -65,7 +65,7 @@ func TestReadInputs(t *testing.T) {
 		for k, name := range c.stored {
 			casetest.Put(t, dir, fmt.Sprintf("input_%d.pb", k), tensor.Scalar(int64(k)), name)
 		}
-		if got := fmt.Sprint(cases.ReadAllInputs(dir, []string{"x", "y"}, []string{"gain"})); !strings.Contains(got, c.want) {
+		if got := fmt.Sprint(cases.ReadInputs(dir, []string{"x", "y"}, []string{"gain"})); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.stored, got, c.want)
 		}
 	}

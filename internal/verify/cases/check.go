@@ -20,13 +20,9 @@ func (e *DataSetError) Error() string { return fmt.Sprintf("%s: %v", filepath.Ba
 
 func (e *DataSetError) Unwrap() error { return e.Err }
 
-// Check opens the model, runs it on each data set, and returns the first error or difference.
-func (c Case) Check(ctx context.Context, limit Limit, options ...kn.Option) error {
-	return c.CheckWithin(ctx, limit, limits.Set{}, options...)
-}
-
-// CheckWithin is like [Case.Check], but holds the model and the tensor files to other limits.
-func (c Case) CheckWithin(ctx context.Context, limit Limit, set limits.Set, options ...kn.Option) error {
+// Check opens the model, runs it on each data set, and returns the first error or difference. The limits hold for the
+// model and for the tensor files.
+func (c Case) Check(ctx context.Context, limit Limit, set limits.Set, options ...kn.Option) error {
 	dataSets, err := c.DataSets()
 	if err != nil {
 		return err
@@ -45,7 +41,7 @@ func (c Case) CheckWithin(ctx context.Context, limit Limit, set limits.Set, opti
 }
 
 func checkDataSet(ctx context.Context, model *kn.Model, dataSet string, limit Limit, option tensorio.Option) error {
-	inputs, err := ReadAllInputs(dataSet, Names(model.Inputs()), Names(model.OptionalInputs()), option)
+	inputs, err := ReadInputs(dataSet, Names(model.Inputs()), Names(model.OptionalInputs()), option)
 	if err != nil {
 		return err
 	}

@@ -22,12 +22,8 @@ func Names(ports []kn.Port) []string {
 
 // ReadInputs reads the files input_K.pb of a data set, for a model whose inputs have the given names. A tensor goes
 // by its own name if that is among them, and otherwise by K. An input without a file is left out.
-func ReadInputs(dataSet string, names []string, options ...tensorio.Option) (kn.Tensors, error) {
-	return ReadAllInputs(dataSet, names, nil, options...)
-}
-
-// ReadAllInputs is like [ReadInputs] for a model that also has optional inputs, which go only by name.
-func ReadAllInputs(dataSet string, names, optional []string, options ...tensorio.Option) (kn.Tensors, error) {
+// Optional inputs go only by name.
+func ReadInputs(dataSet string, names, optional []string, options ...tensorio.Option) (kn.Tensors, error) {
 	return read(dataSet, "input", names, optional, options...)
 }
 

@@ -13,7 +13,7 @@ func SpellOutPadding(g *ir.Graph, target *Target) *ir.Graph {
 	}
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		op, ok := old.Op.(ir.Conv)
-		if !ok || op.Groups == 1 || args[1].Shape[1] != one || args[1].Shape[0] != shape.Fixed(op.Groups) {
+		if !ok || !op.IsDepthwise(args[1].Type) {
 			return nil
 		}
 		w, none := op.Window, make(shape.Shape, len(op.Window.Kernel))

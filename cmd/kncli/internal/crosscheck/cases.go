@@ -18,7 +18,7 @@ func Explain(
 	ctx context.Context, c cases.Case, failure *cases.DataSetError, on diverge.Target, limit cases.Limit, set limits.Set,
 ) (*Culprit, error) {
 	read := func(ports, optional []kn.Port) (kn.Tensors, error) {
-		return cases.ReadAllInputs(failure.Path, cases.Names(ports), cases.Names(optional), tensorio.WithLimits(set))
+		return cases.ReadInputs(failure.Path, cases.Names(ports), cases.Names(optional), tensorio.WithLimits(set))
 	}
 	model, err := sample.Open(c.Model(), sample.Request{Inputs: read, Limits: set})
 	if err != nil {

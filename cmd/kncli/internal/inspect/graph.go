@@ -116,7 +116,7 @@ func (l *lister) node(n *ir.Node, args []operand) node {
 	own := 1
 	switch op := n.Op.(type) {
 	case ir.Fused:
-		listed.op, listed.attributes = kernelName(op.Head, op.Program), attributesOf(op.Head)
+		listed.op, listed.attributes = kernels.Name(op.Head, op.Program), attributesOf(op.Head)
 	case ir.Bind:
 		listed.attributes, listed.notes = nil, attributes
 	case ir.Loop:
@@ -142,11 +142,6 @@ func attributesOf(op ir.Op) []string {
 		_, attributes, _ = strings.Cut(attributes, " ")
 	}
 	return []string{attributes}
-}
-
-func kernelName(head ir.Op, program []ir.Instruction) string {
-	name, _, _ := strings.Cut((&kernels.Step{Op: head, Program: program}).String(), " ")
-	return name
 }
 
 func originOf(source *ir.Source) string {

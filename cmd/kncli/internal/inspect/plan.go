@@ -130,7 +130,7 @@ func (c *compiledLister) plan(l *Listing, s exec.Stage) []operand {
 	}
 	for _, step := range plan.Steps {
 		c.kernels++
-		name, views := kernelName(step.Op, step.Program), step.Views()
+		name, views := kernels.Name(step.Op, step.Program), step.Views()
 		n := node{op: fmt.Sprintf("#%d %s", c.kernels, name), origin: originOf(step.Source), style: styleOf(name)}
 		for _, v := range views[:len(views)-1] {
 			n.operands = append(n.operands, touch(v))
