@@ -82,7 +82,7 @@ func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 	if err := m.arrange(args, inputs, nil); err != nil {
 		return nil, err
 	}
-	dims, _, err := m.family.Measure(args.overridden, args.inputs)
+	dims, err := m.family.Measure(args.overridden, args.inputs)
 	if err != nil {
 		return nil, err
 	}

@@ -95,22 +95,17 @@ func (e *Executable) closeStages() error {
 	return err
 }
 
-// Measure returns the sizes of the outputs, and the working memory in bytes, for inputs with the sizes of these.
-// A size that depends on data is -1, and the memory is that of the first stage.
-func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+// Measure returns the sizes of the outputs for inputs with the sizes of these. A size that depends on data is -1.
+func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, err error) {
 	defer bug.Catch(&err)
 	f := e.borrow(context.Background())
 	defer e.giveBack(f)
 	if err := e.signature.read(inputs, f.sizes); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	f.layOut(1)
-	p, err := e.main.stages[0].bind(f)
-	if err != nil {
-		return nil, 0, err
-	}
-	if p.bound != nil {
-		arenaBytes = p.bound.ArenaBytes()
+	if _, err := e.main.stages[0].bind(f); err != nil {
+		return nil, err
 	}
 	for _, sizes := range e.signature.outputSizes {
 		dims := slices.Repeat([]int{-1}, len(sizes))
@@ -121,7 +116,7 @@ func (e *Executable) Measure(inputs []array.Array) (outputs [][]int, arenaBytes 
 		}
 		outputs = append(outputs, dims)
 	}
-	return outputs, arenaBytes, nil
+	return outputs, nil
 }
 
 // Run computes the outputs. One that is the zero Array is allocated. Outputs may overlap inputs, but not each other.

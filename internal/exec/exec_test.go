@@ -55,7 +55,7 @@ func TestIndependentSizesShareAStageAndOtherWorkWaits(t *testing.T) {
 	}
 	x := array.Of([]float32{1, 2, 3}, 3)
 	expect(t, e, []float32{-1, -2, -2}, x, array.Of([]int64{1}))
-	if dims, _, err := e.Measure([]array.Array{x, array.Of([]int64{1})}); err != nil || dims[0][0] != -1 {
+	if dims, err := e.Measure([]array.Array{x, array.Of([]int64{1})}); err != nil || dims[0][0] != -1 {
 		t.Errorf("a size that depends on data is measured as %v, %v", dims, err)
 	}
 	err := e.Run(t.Context(), []array.Array{x, array.Of([]int64{2})}, make([]array.Array, 1))
@@ -78,10 +78,10 @@ func TestSizeFromSizesNeedsNoStage(t *testing.T) {
 	}
 	x := array.Of([]float32{1, 2, 3, 4}, 4)
 	expect(t, e, []float32{1, 3}, x)
-	if dims, _, err := e.Measure([]array.Array{x}); err != nil || !slices.Equal(dims[0], []int{2, 1}) {
+	if dims, err := e.Measure([]array.Array{x}); err != nil || !slices.Equal(dims[0], []int{2, 1}) {
 		t.Errorf("measured %v, %v", dims, err)
 	}
-	if _, _, err := e.Measure([]array.Array{x.Slice(0, 0, 3, 1)}); !errors.Is(err, backend.ErrInput) {
+	if _, err := e.Measure([]array.Array{x.Slice(0, 0, 3, 1)}); !errors.Is(err, backend.ErrInput) {
 		t.Errorf("3 elements as a square gave %v", err)
 	}
 }
@@ -93,7 +93,7 @@ func TestFormulaAsInputSize(t *testing.T) {
 	})
 	one, two := array.Of([]float32{1}, 1), array.Of([]float32{1, 2}, 2)
 	expect(t, e, []float32{1, 2}, two, one)
-	_, _, err := e.Measure([]array.Array{two, two})
+	_, err := e.Measure([]array.Array{two, two})
 	if err == nil || !strings.Contains(err.Error(), `axis 0 of input "twice" is 2, but must be 4`) {
 		t.Errorf("got %v", err)
 	}

@@ -123,11 +123,11 @@ func (f *Family) makeRoom(refusal error, kept *member) bool {
 }
 
 // Measure is like [Executable.Measure], but the contents of small inputs matter too.
-func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]int, arenaBytes int, err error) {
+func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]int, err error) {
 	defer bug.Catch(&err)
 	m, err := f.acquire(context.Background(), overridden, inputs)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer f.members.release(m)
 	return m.Measure(inputs)

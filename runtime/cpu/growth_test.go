@@ -8,7 +8,6 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
-	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec"
@@ -55,11 +54,18 @@ func BenchmarkArena(b *testing.B) {
 		}
 		for _, scale := range []int{1, 10} {
 			b.Run(fmt.Sprintf("%s=x%d", name, scale), func(b *testing.B) {
-				inputs, bytes := []array.Array{array.Over(dtype.F32, nil, c.dims(scale)...)}, 0
+				sizes, bytes := map[string]int{}, 0
+				for axis, size := range built.Inputs[0].Value.Shape {
+					if symbol, ok := size.Name(); ok {
+						sizes[symbol] = c.dims(scale)[axis]
+					}
+				}
 				for b.Loop() {
-					if _, bytes, err = e.Measure(inputs); err != nil {
+					described, err := e.Describe(sizes)
+					if err != nil {
 						b.Fatal(err)
 					}
+					bytes = described.Stages[0].Bound.ArenaBytes()
 				}
 				b.ReportMetric(float64(bytes), "arena-bytes")
 			})

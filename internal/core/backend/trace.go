@@ -7,7 +7,7 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// An TraceEvent is one launch of a kernel.
+// A TraceEvent is one launch of a kernel.
 type TraceEvent struct {
 	Kernel     any // the same for every launch of one kernel
 	Name       string

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/quota"
@@ -219,12 +220,7 @@ func (n *node) perValue(name string, count int) []int {
 
 // moveAxis makes axis from of x axis to of the result, and keeps the others in order.
 func (im *importer) moveAxis(x *ir.Value, from, to int) *ir.Value {
-	order := make([]int, 0, x.Rank())
-	for axis := range x.Rank() {
-		if axis != x.Axis(from) {
-			order = append(order, axis)
-		}
-	}
+	order := array.OtherAxes(x.Rank(), []int{x.Axis(from)})
 	return im.Permute(x, slices.Insert(order, x.Axis(to), x.Axis(from))...)
 }
 

@@ -48,7 +48,7 @@ func (im *importer) offsetsND(x, indices *ir.Value, batch int) (offsets *ir.Valu
 			im.Require("a batch size of the indices", indices.Shape[axis], ir.IsEqual, size)
 			at = im.positions(indices.Shape[axis], axis, rank)
 		} else {
-			at = im.Positions(im.Squeeze(im.Narrow(indices, -1, shape.Fixed(axis-batch), one), -1), size)
+			at = im.Positions(im.element(indices, -1, axis-batch), size)
 		}
 		if axis > 0 {
 			at = im.Add(im.Mul(offsets, im.Dim(size)), at)

@@ -36,9 +36,7 @@ func reshape(n *node) *ir.Value {
 		isResolved[i] = true
 		return n.bind(n.elementAt(resolved, i))
 	})
-	if len(to) > array.MaxRank {
-		ir.Failf("rank %d is over the limit of %d", len(to), array.MaxRank)
-	}
+	to = withinMaxRank(to)
 
 	var copied, open []int
 	for i, own := range meaningOfZero(len(to)) {

@@ -63,9 +63,7 @@ func (im *importer) sample(x, image *ir.Value, taps [][]tap) (terms []*ir.Value)
 }
 
 // channelsFirst moves the last axis to second place.
-func (im *importer) channelsFirst(y *ir.Value) *ir.Value {
-	return im.Permute(y, slices.Insert(array.Axes(y.Rank()-1), 1, -1)...)
-}
+func (im *importer) channelsFirst(y *ir.Value) *ir.Value { return im.moveAxis(y, -1, 1) }
 
 // element returns one position of an axis, which leaves the shape.
 func (im *importer) element(x *ir.Value, axis, i int) *ir.Value {

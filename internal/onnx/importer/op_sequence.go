@@ -100,12 +100,10 @@ func sequenceErase(n *node) []value {
 
 func concatFromSequence(n *node) *ir.Value {
 	axis, newAxis := n.requiredInt("axis"), n.flag("new_axis")
-	if l, ok := n.operand(0).(list); ok {
-		items := slices.Clone(l.items)
-		for i := 0; newAxis && i < len(items); i++ {
-			items[i] = n.Unsqueeze(items[i], axis)
-		}
-		return n.Concat(axis, items...)
+	if l, ok := n.operand(0).(list); ok && newAxis {
+		return n.stack(axis, l.items...)
+	} else if ok {
+		return n.Concat(axis, l.items...)
 	}
 	p := n.packed(n.operand(0))
 	n.Require("the length of the sequence", p.length(), ir.IsAtLeast, one)

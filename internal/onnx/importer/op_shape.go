@@ -42,7 +42,10 @@ func constantOfShape(n *node) *ir.Value {
 
 // shapeOf returns the contents of v as the sizes of a tensor.
 func (im *importer) shapeOf(v *ir.Value) shape.Shape {
-	sizes := im.countsOf(v, "the shape")
+	return withinMaxRank(im.countsOf(v, "the shape"))
+}
+
+func withinMaxRank(sizes shape.Shape) shape.Shape {
 	if len(sizes) > array.MaxRank {
 		ir.Failf("rank %d is over the limit of %d", len(sizes), array.MaxRank)
 	}

@@ -23,17 +23,14 @@ func (z complexValue) each(f func(*ir.Value) *ir.Value) complexValue {
 
 // complexOf splits a last axis of size 1 or 2.
 func (im *importer) complexOf(x *ir.Value) complexValue {
-	part := func(i shape.Size) *ir.Value { return im.Squeeze(im.Narrow(im.wide(x), -1, i, one), -1) }
 	if im.isOne(x.Size(-1)) {
-		return complexValue{re: part(zero)}
+		return complexValue{re: im.element(im.wide(x), -1, 0)}
 	}
 	im.Require("the number of parts of a complex number", x.Size(-1), ir.IsEqual, two)
-	return complexValue{part(zero), part(one)}
+	return complexValue{im.element(im.wide(x), -1, 0), im.element(im.wide(x), -1, 1)}
 }
 
-func (im *importer) joinComplex(z complexValue) *ir.Value {
-	return im.Concat(-1, im.Unsqueeze(z.re, -1), im.Unsqueeze(z.im, -1))
-}
+func (im *importer) joinComplex(z complexValue) *ir.Value { return im.stack(-1, z.re, z.im) }
 
 func (im *importer) complexProduct(z, w complexValue) complexValue { return im.bilinear(im.Mul, z, w) }
 

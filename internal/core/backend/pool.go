@@ -13,23 +13,23 @@ type Pool[T any] struct {
 }
 
 // Get returns the object that was put back last, or a new zero one.
-func (f *Pool[T]) Get() *T {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if len(f.idle) == 0 {
+func (p *Pool[T]) Get() *T {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.idle) == 0 {
 		return new(T)
 	}
-	last := len(f.idle) - 1
-	x := f.idle[last]
-	f.idle[last], f.idle = nil, f.idle[:last]
+	last := len(p.idle) - 1
+	x := p.idle[last]
+	p.idle[last], p.idle = nil, p.idle[:last]
 	return x
 }
 
 // Put offers x for reuse.
-func (f *Pool[T]) Put(x *T) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if len(f.idle) < maxIdle {
-		f.idle = append(f.idle, x)
+func (p *Pool[T]) Put(x *T) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.idle) < maxIdle {
+		p.idle = append(p.idle, x)
 	}
 }
