@@ -23,7 +23,7 @@ func (p *Placement) Event(s *Step) backend.TraceEvent {
 		if len(s.Program) > 0 {
 			each++
 		}
-	case ir.MatMul:
+	case ir.MatMul, ir.BlockMatMul:
 		each += 2 * p.count(s.Args[0].Shape[s.Args[0].Rank()-1:])
 	case ir.Conv:
 		each += 2 * p.count(s.Args[1].Shape[1:])

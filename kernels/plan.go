@@ -78,7 +78,7 @@ func (s *Step) HeadType() dtype.Type {
 		return op.Result
 	case ir.Normalize:
 		return op.ResultType(s.Args[0].DType)
-	case ir.Softmax, ir.Pool:
+	case ir.Softmax, ir.Pool, ir.BlockMatMul:
 		return s.Args[0].DType
 	case ir.Reduce:
 		if op.Op.IsIndex() {

@@ -73,6 +73,8 @@ func (*engine) Target() backend.Target {
 			switch t := n.Results[0].DType; n.Op.(type) {
 			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
 				return elem.Computed(t) == dtype.F32
+			case ir.BlockMatMul:
+				return true
 			case ir.SparseMatMul:
 				return t == dtype.F32 || t == dtype.F64
 			}
@@ -80,7 +82,7 @@ func (*engine) Target() backend.Target {
 		},
 		TakesEpilogue: func(head *ir.Node) bool {
 			switch head.Op.(type) {
-			case ir.MatMul, ir.Conv, ir.Normalize:
+			case ir.MatMul, ir.BlockMatMul, ir.Conv, ir.Normalize:
 				return true
 			}
 			return false

@@ -45,8 +45,20 @@ func (k *productKernel) widenInto(scratch, stored []byte, n int) []byte {
 	return scratch[:4*n]
 }
 
-// runWidening does w.gemm the width of a tile at a time. Each panel has n weights.
+// runWidening does w.gemm with weights that are stored narrow. Each panel has n of them.
 func (k *productKernel) runWidening(w *worker, n int) {
+	stored, stride := w.gemm.B, w.gemm.PanelStride*k.storedWidth
+	k.runByTiles(w, n, func(panel []byte, col int) []byte {
+		rest := stored[col/k.Panel*stride:]
+		k.widenInto(panel, rest, n)
+		rest = rest[min(stride, len(rest)):]
+		return rest[:min(n*k.storedWidth, len(rest))]
+	})
+}
+
+// runByTiles does w.gemm the width of a tile at a time, with panels of n weights in the scratch. fill makes the one
+// that starts at a column, and returns what it will read for the next.
+func (k *productKernel) runByTiles(w *worker, n int, fill func(panel []byte, col int) (next []byte)) {
 	g := &w.gemm
 	whole := *g
 	from := func(memory []byte, col int) []byte {
@@ -56,15 +68,14 @@ func (k *productKernel) runWidening(w *worker, n int) {
 		return memory[4*col:]
 	}
 	g.B, g.PanelStride = w.scratch, n
-	for col, stored := 0, 0; col < whole.Cols; col += k.Cols {
+	for col := 0; col < whole.Cols; col += k.Cols {
 		g.Cols, g.C = min(k.Cols, whole.Cols-col), from(whole.C, col)
 		for panel := range k.Panels(g.Cols) {
-			k.widenInto(w.scratch[4*panel*n:], whole.B[stored:], n)
-			stored += whole.PanelStride * k.storedWidth
+			g.Next = fill(w.scratch[4*panel*n:], col+panel*k.Panel)
 		}
 		g.Finish.Bias, g.Finish.Residual = from(whole.Finish.Bias, col), from(whole.Finish.Residual, col)
-		if g.Next = whole.Next; col+g.Cols < whole.Cols {
-			g.Next = whole.B[stored:][:n*k.storedWidth]
+		if col+g.Cols == whole.Cols {
+			g.Next = whole.Next
 		}
 		k.Multiply(g)
 	}

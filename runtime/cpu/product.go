@@ -23,6 +23,7 @@ type product struct {
 	groupStep int // in the input
 
 	weights  memory
+	packed   *blockWeights       // or nil; if not, weights is empty and storedWidth is 0
 	matrixOf func(batch int) int // which of the packed matrices a batch starts at; nil if all share the first
 
 	out                         tensor
@@ -67,7 +68,7 @@ func splitDepth(segments []simd.Segment, limit, unroll int) []depthBlock {
 
 func (b *binder) addProduct(p *product) {
 	depthLimit, colUnit := maxBlockDepth, p.Cols
-	if p.widen != nil {
+	if p.widen != nil || p.packed != nil {
 		if p.rows <= p.Rows { // what is widened is hardly reused, so it must not leave the first-level cache
 			depthLimit = maxBlockDepth * p.Panel / p.Cols
 		}
@@ -149,10 +150,16 @@ func (p *product) run(w *worker, at productBlock) {
 			g.Next = following[:min(len(following), blocks[0].end*stepBytes)]
 			p.epilogue.finish(w, &g.Finish, col, offset)
 		}
-		if p.widen == nil {
+		switch n := (block.end - block.start) * p.Panel; {
+		case p.packed != nil:
+			p.runByTiles(w, n, func(panel []byte, col int) []byte {
+				p.packed.unpackPanel(w, panel, at.col+col, block.start, block.end)
+				return nil
+			})
+		case p.widen != nil:
+			p.runWidening(w, n)
+		default:
 			p.Multiply(g)
-		} else {
-			p.runWidening(w, (block.end-block.start)*p.Panel)
 		}
 	}
 	p.epilogue.runRest(w, row, row+len(g.Rows), col, col+g.Cols)

@@ -99,6 +99,8 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareRows(s)
 	case ir.Attention:
 		return p.prepareAttention(op, s)
+	case ir.BlockMatMul:
+		return p.prepareBlockMatMul(op, s)
 	case ir.SparseMatMul:
 		return p.prepareSparseMatMul(s)
 	case ir.Reduce:

@@ -22,8 +22,7 @@ func (n *node) spread(v, x *ir.Value) *ir.Value {
 	if block <= 0 || v.Shape.Count() == one {
 		return n.perAxis(v, x, axis)
 	}
-	n.Require("the number of blocks", v.Size(axis), ir.IsEqual, ir.CeilDiv(x.Size(axis), block))
-	return n.Conform(n.Narrow(n.Repeat(v, axis, shape.Fixed(block), true), axis, zero, x.Size(axis)), x.Shape)
+	return n.Conform(n.SpreadBlocks(v, axis, block, x.Size(axis)), x.Shape)
 }
 
 // zeroPoint returns an optional input, or 0 of the given type.

@@ -1,0 +1,71 @@
+package importer
+
+import (
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/shape"
+)
+
+// unsignedCoding returns the coding of packed bytes, given the attribute with its bits.
+func (n *node) unsignedCoding(attribute string) elem.Coding {
+	bits := n.attrInt(attribute, 4)
+	coding, known := map[int]elem.Coding{2: elem.Uint2, 4: elem.Uint4, 8: elem.Uint8}[bits]
+	if !known {
+		unsupportedf("the attribute %q is %d, but must be 2, 4 or 8", attribute, bits)
+	}
+	return coding
+}
+
+// middleCode is the zero point of packed bytes that have none stated.
+func (im *importer) middleCode(c elem.Coding) *ir.Value {
+	return im.Number(dtype.F32, float64(int(1)<<(c.Bits()-1)))
+}
+
+// positiveInt returns an attribute that counts something. A default of 0 makes it required.
+func (n *node) positiveInt(name string, otherwise int) int {
+	if otherwise > 0 && !n.hasAttribute(name) {
+		return otherwise
+	}
+	count := n.requiredInt(name)
+	if count < 1 || count > ir.MaxBound {
+		ir.Failf("the attribute %q is %d, but must be from 1 to %d", name, count, ir.MaxBound)
+	}
+	return count
+}
+
+// shapedAs gives a shape to a value that files store in several, with the same elements.
+func (im *importer) shapedAs(v *ir.Value, what string, sizes ...shape.Size) *ir.Value {
+	im.Require("the number of "+what, v.Shape.Count(), ir.IsEqual, shape.Shape(sizes).Count())
+	return im.Reshape(v, sizes)
+}
+
+func matMulNBits(n *node) *ir.Value {
+	n.irrelevant("accuracy_level") // it only allows for less than f32
+	op := ir.BlockMatMul{Coding: n.unsignedCoding("bits"), Block: n.positiveInt("block_size", 0)}
+	if op.Block%op.Coding.PerByte() != 0 {
+		ir.Failf("a block of %d weights does not fill whole bytes", op.Block)
+	}
+	x, depth, cols := n.atLeastRanked(0, 1), shape.Fixed(n.positiveInt("K", 0)), shape.Fixed(n.positiveInt("N", 0))
+	if x.DType != n.in(2).DType {
+		ir.Failf("the scales must have the type of input 0, %v", x.DType)
+	}
+	n.Require("the inner size", x.Size(-1), ir.IsEqual, depth)
+	blocks := ir.CeilDiv(depth, op.Block)
+	args := []*ir.Value{
+		n.wide(n.Conform(x, x.WithSize(x.Rank()-1, depth).Shape)),
+		n.shapedAs(n.in(1), "bytes of packed weights", cols, blocks.Mul(shape.Fixed(op.Coding.Bytes(op.Block)))),
+		n.shapedAs(n.in(2), "scales", cols, blocks),
+		n.middleCode(op.Coding),
+	}
+	if zeros := n.optional(3); zeros != nil && zeros.DType.IsFloat() {
+		args[3] = n.wide(n.shapedAs(zeros, "zero points", cols, blocks))
+	} else if zeros != nil {
+		args[3] = n.shapedAs(zeros, "bytes of zero points", cols, ir.CeilDiv(blocks, op.Coding.PerByte()))
+	}
+	if n.has(4) { // it may go on to the end of the last block
+		n.Require("the length of g_idx", n.ranked(4, 1).Shape[0], ir.IsAtLeast, depth)
+		args = append(args, n.Positions(n.Narrow(n.in(4), 0, zero, depth), blocks))
+	}
+	return n.Cast(n.plusFeatures(n.Apply(op, args...), 5), x.DType)
+}
