@@ -127,5 +127,3 @@ func (im *importer) outsideBounds(s scoreSizes, bounds *ir.Value) *ir.Value {
 	starts := im.Select(hasStarts, from(length.Sub(s.batch)), im.Dim(zero))
 	return im.Binary(elem.Or, im.Binary(elem.GreaterEqual, key, from(zero)), im.Binary(elem.Less, key, starts))
 }
-
-func distance(a, b shape.Size) shape.Size { return a.Sub(b).Max(b.Sub(a)) }

@@ -1,6 +1,10 @@
 package importer_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kn/kn/dtype"
+)
 
 var fusedOperators = family{
 	"gelus": func(f *fixture) []string {
@@ -65,5 +69,20 @@ var legacyOperators = family{"legacy": func(f *fixture) []string {
 	}
 }}
 
-func TestFusedOperators(t *testing.T)  { fusedOperators.likeORT(t, 17) }
-func TestLegacyOperators(t *testing.T) { legacyOperators.likeORT(t, 9) }
+var exportedOperators = family{"exported": func(f *fixture) []string {
+	x, image := f.feed(floats(1, 3, 4)), f.feed(floats(2, 1, 2, 3, 3))
+	scalar := func(n int) string { return f.Op("Cast", n, attrs{"to": dtype.I32}) } // ONNX Runtime crashes on raw i32 data
+	return []string{
+		f.contrib("CDist", x, floats(3, 2, 4)), f.contrib("CDist", x, floats(3, 2, 4), attrs{"metric": "euclidean"}),
+		f.contrib("ExpandDims", x, scalar(-1)), f.contrib("GatherND", x, i32{2, 1, 0, 3}.in(2, 2)),
+		f.contrib("GridSample", image, floats(4, 1, 2, 2, 2), attrs{"mode": "bilinear", "padding_mode": "border", "align_corners": 1}),
+		f.contrib("MatMulInteger16", f.feed(i32{30000, -2}.in(1, 2).Cast(dtype.I16)), i32{-30000, 7}.in(2, 1).Cast(dtype.I16)),
+		f.contrib("Pad", x, []int{1, 0, 0, 2}, []float64{5}), f.contrib("Pad", x, []int{1, 0, 0, 2}, attrs{"mode": "reflect"}),
+		f.contrib("Range", scalar(2), scalar(5)), f.contrib("Range", 1.0, -1.0, -0.5),
+		f.contrib("Trilu", x, 1, attrs{"upper": 0}),
+	}
+}}
+
+func TestExportedOperators(t *testing.T) { exportedOperators.likeORT(t, 17) }
+func TestFusedOperators(t *testing.T)    { fusedOperators.likeORT(t, 17) }
+func TestLegacyOperators(t *testing.T)   { legacyOperators.likeORT(t, 9) }

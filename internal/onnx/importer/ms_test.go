@@ -37,7 +37,7 @@ func (cases family) seeds(opset int) (files [][]byte) {
 
 func optimizedSeeds() [][]byte {
 	return slices.Concat(encoderAttentions.seeds(17), encoderNorms.seeds(17), fusedOperators.seeds(17),
-		dynamicProducts.seeds(17), qLinearOperators.seeds(17), legacyOperators.seeds(9))
+		dynamicProducts.seeds(17), qLinearOperators.seeds(17), exportedOperators.seeds(17), legacyOperators.seeds(9))
 }
 
 // contrib adds an operator of com.microsoft.
@@ -102,6 +102,8 @@ func TestDamagedOptimizedOperatorsAreRefused(t *testing.T) {
 		{`"Reshape", but must be one of`, "FusedGemm", table, []any{weights, attrs{"activation": "Reshape"}}},
 		{`"alpha" is unknown`, "FusedGemm", table, []any{weights, attrs{"activation": "Relu", "activation_alpha": 0.5}}},
 		{"0 activation_params", "FusedConv", x, []any{floats(1, 2, 3, 1), attrs{"activation": "Clip"}}},
+		{"the length of a row", "CDist", table, []any{weights}},
+		{"integers of 16 bits", "MatMulInteger16", table, []any{weights}},
 		{"must hold bytes", "DynamicQuantizeMatMul", x, []any{weights, 0.1}},
 		{"type of its zero point", "MatMulIntegerToFloat", u, []any{s, 0.1, 0.1, uZero, uZero}},
 		{"a size is", "QGemm", u, []any{0.1, uZero, s, floats(1, 3), sZero}},

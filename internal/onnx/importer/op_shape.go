@@ -120,15 +120,6 @@ func expand(n *node) *ir.Value {
 	return n.Broadcast(x, both)
 }
 
-func concat(n *node) *ir.Value {
-	// PyTorch lets an empty vector join a tensor of any rank, and exports it that way.
-	parts := slices.DeleteFunc(n.all(), func(v *ir.Value) bool { return v.Shape.Equal(shape.Shape{zero}) })
-	if len(parts) == 0 {
-		parts = n.all()
-	}
-	return n.Concat(n.requiredInt("axis"), parts...)
-}
-
 func split(n *node) []*ir.Value {
 	x, count := n.in(0), len(n.proto.Outputs)
 	axis, sizes := x.Axis(n.attrInt("axis", 0)), n.sizesFrom("split", 1)
