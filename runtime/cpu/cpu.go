@@ -77,6 +77,8 @@ func (*engine) Target() backend.Target {
 				return true
 			case ir.SparseMatMul:
 				return t == dtype.F32 || t == dtype.F64
+			case ir.Trees, ir.Couple:
+				return true
 			}
 			return false
 		},

@@ -103,6 +103,10 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareBlockMatMul(op, s)
 	case ir.SparseMatMul:
 		return p.prepareSparseMatMul(s)
+	case ir.Trees:
+		return prepareTrees(op, s)
+	case ir.Couple:
+		return prepareCouple(op, s)
 	case ir.Reduce:
 		return p.prepareReduce(op, s)
 	case ir.Gather, ir.Scatter:

@@ -181,7 +181,7 @@ func ownSeeds() (files [][]byte) {
 		m := onnxtest.New(20)
 		files = append(files, m.Output(build(m)).Encode())
 	}
-	return slices.Concat(files, optimizedSeeds(), chatSeeds())
+	return slices.Concat(files, optimizedSeeds(), chatSeeds(), mlSeeds())
 }
 
 // suiteSeeds returns the suite's small models, each with its first data set built in as weights.
