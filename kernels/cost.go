@@ -29,6 +29,8 @@ func (p *Placement) Event(s *Step) backend.TraceEvent {
 		each += 2 * p.count(s.Args[1].Shape[1:])
 	case ir.Pool:
 		each += float64(op.Window.Taps())
+	case ir.OverlapAdd:
+		e.Operations = p.count(s.Args[0].Shape)
 	case ir.Reduce:
 		each += p.count(array.Pick(s.Args[0].Shape, op.Axes))
 	case ir.Softmax, ir.Normalize:

@@ -56,6 +56,7 @@ type Buffer struct {
 //	Pool                 the argument and Out have stride 1 on the channel axis; the pixels of Out are evenly spaced
 //	Softmax, Normalize   the argument and Out have stride 1 on the last axis
 //	Attention            the queries and Out have stride 1 on the last axis
+//	OverlapAdd           Out is dense and row-major; with [AddsRuns] it is channels-last, and the argument has stride 1 on the channel axis
 //	Reduce               Out is dense in some order of its axes
 //	all others           the arguments and Out are dense and row-major
 //
@@ -154,4 +155,14 @@ func (p *Plan) Describe() []string {
 		lines[i] = s.String()
 	}
 	return lines
+}
+
+// AddsRuns reports whether a pixel's products with a row of taps land side by side in a channels-last result, and are
+// worth adding as one run. A short run must be whole vectors: loading part of a recent store stalls.
+func AddsRuns(op ir.OverlapAdd, products ir.Type) bool {
+	const vector, least, long = 8, 32, 128
+	w, last := op.Window, len(op.Window.Kernel)-1
+	count, _ := products.Shape[1].Int()
+	run, step := count/w.Taps()*w.Kernel[last], count/w.Taps()*w.Strides[last]
+	return op.Groups == 1 && w.Dilations[last] == 1 && (run >= long || run >= least && run%vector == 0 && step%vector == 0)
 }

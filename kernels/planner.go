@@ -180,6 +180,10 @@ func (p *planner) fused(op ir.Fused, result *ir.Value, args []View) View {
 		order = ChannelsLast(result.Rank())
 	case ir.Pool:
 		s.Args[0], order = p.unit(s.Args[0], 1), ChannelsLast(result.Rank())
+	case ir.OverlapAdd:
+		if AddsRuns(head, s.Args[0].Type) {
+			s.Args[0], order = p.unit(s.Args[0], 1), ChannelsLast(result.Rank())
+		}
 	case ir.Softmax, ir.Normalize, ir.Attention:
 		s.Args[0] = p.unit(s.Args[0], last)
 		order = withLast(s.Args[0].Order(), last)

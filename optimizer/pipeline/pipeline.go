@@ -21,6 +21,8 @@ type pass struct {
 
 // The passes run once each, in this order. A comment gives the reason for the row's before.
 var table = []pass{
+	// It looks for the composite.
+	{name: "overlap-few-channels", run: passes.OverlapFewChannels, before: []string{"inline"}},
 	// The mark picks the body of a transposed convolution.
 	{name: "mark-finite-filters", run: passes.MarkFiniteFilters, before: []string{"inline"}},
 	// The rules are for primitives.

@@ -71,7 +71,7 @@ func (*engine) Target() backend.Target {
 	return backend.Target{
 		Keeps: func(n *ir.Node) bool {
 			switch t := n.Results[0].DType; n.Op.(type) {
-			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention, ir.OverlapAdd:
 				return elem.Computed(t) == dtype.F32
 			case ir.BlockMatMul:
 				return true

@@ -101,6 +101,8 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareAttention(op, s)
 	case ir.BlockMatMul:
 		return p.prepareBlockMatMul(op, s)
+	case ir.OverlapAdd:
+		return p.prepareOverlapAdd(op, s)
 	case ir.SparseMatMul:
 		return p.prepareSparseMatMul(s)
 	case ir.Trees:

@@ -62,6 +62,9 @@ var operations = []struct {
 	{"winograd", func(b *bench, n int) graph.Value {
 		return b.Conv(b.floats(1, 32, n/2048, 64), b.floats(16, 32, 3, 3), graph.ConvOptions{})
 	}},
+	{"conv-transpose", func(b *bench, n int) graph.Value {
+		return b.ConvTranspose(b.floats(1, 2, n/8), b.floats(2, 3, 5), graph.ConvTransposeOptions{Strides: []int{2}})
+	}},
 	{"depthwise", func(b *bench, n int) graph.Value {
 		return b.Conv(b.floats(1, 2, n/2), b.floats(2, 1, 33), graph.ConvOptions{Groups: 2})
 	}},

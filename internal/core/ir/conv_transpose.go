@@ -31,6 +31,20 @@ func (w Window) Reach(windows shape.Shape) shape.Shape {
 	return sizes
 }
 
+// spread returns the reach of so many windows, less the padding.
+func (w Window) spread(c *Checks, windows shape.Shape) shape.Shape {
+	spatial := w.Reach(windows)
+	if len(w.Before) != len(spatial) || len(w.After) != len(spatial) {
+		Failf("there are %d axes to pad, but %d amounts before and %d after", len(spatial), len(w.Before), len(w.After))
+	}
+	for i, reach := range spatial {
+		spatial[i] = reach.Sub(w.Before[i]).Sub(w.After[i])
+		c.Require("a spatial size", windows[i], IsAtLeast, one)
+		c.Require("a spatial size of the result", spatial[i], IsAtLeast, one)
+	}
+	return spatial
+}
+
 // Infer implements [Op].
 func (op ConvTranspose) Infer(c *Checks, args []Type) []Type {
 	arity(args, 2)
@@ -38,7 +52,7 @@ func (op ConvTranspose) Infer(c *Checks, args []Type) []Type {
 	x, w := args[0], op.Window
 	definedOn(isNumber(x.DType), x.DType)
 	minRank(x, 3)
-	spatial := w.Reach(x.Shape[2:])
+	w.validate(x.Rank() - 2)
 	filters, fixed := args[1].Shape.Ints()
 	if !fixed || len(filters) != x.Rank() || !slices.Equal(filters[2:], w.Kernel) {
 		Failf("the filters %v must have the fixed shape [in, out/groups] + %v", args[1].Shape, w.Kernel)
@@ -46,15 +60,8 @@ func (op ConvTranspose) Infer(c *Checks, args []Type) []Type {
 	if op.Groups < 1 || filters[0]%op.Groups != 0 {
 		Failf("%d input channels cannot be split into %d groups", filters[0], op.Groups)
 	}
-	if len(w.Before) != len(spatial) || len(w.After) != len(spatial) {
-		Failf("there are %d axes to pad, but %d amounts before and %d after", len(spatial), len(w.Before), len(w.After))
-	}
 	c.Require("the number of input channels", x.Shape[1], IsEqual, args[1].Shape[0])
-	for i, reach := range spatial {
-		spatial[i] = reach.Sub(w.Before[i]).Sub(w.After[i])
-		c.Require("a spatial size", x.Shape[2+i], IsAtLeast, one)
-		c.Require("a spatial size of the result", spatial[i], IsAtLeast, one)
-	}
+	spatial := w.spread(c, x.Shape[2:])
 	channels := args[1].Shape[1].Mul(shape.Fixed(op.Groups))
 	return []Type{{x.DType, append(shape.Shape{x.Shape[0], channels}, spatial...)}}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/shape"
 )
 
@@ -14,19 +13,50 @@ import (
 
 // Body implements [Composite].
 func (op ConvTranspose) Body(b *Builder, args []*Value) []*Value {
-	x, w := args[0], op.Window
-	convolves := op.convolves()
-	// plain is the window of the phase that has the most taps.
+	x, filters := args[0], args[1]
+	switch {
+	case op.TapsNeverMeet(): // there is nothing to add, and a copy moves the products
+		return OverlapAdd{op.Window, op.Groups}.Body(b, []*Value{op.products(b, x, filters)})
+	case !op.convolves():
+		return []*Value{op.ByDefinition(b, x, filters)}
+	}
+	plain, before, after := op.phaseWindow(true)
+	var y *Value
+	if op.HasEqualPhases() {
+		conv := Conv{Window: plain, Groups: op.Groups, Result: x.DType}
+		y = op.interleave(b, b.Apply(conv, x, op.phaseFilters(b, filters)), op.Groups)
+	} else {
+		y = op.interleave(b, op.convolveEachPhase(b, x, filters, plain), 1)
+	}
+	return []*Value{b.padOrCut(y, before, after)}
+}
+
+// ByDefinition multiplies each element by each tap, and returns the [OverlapAdd] of that. It suits any filters.
+func (op ConvTranspose) ByDefinition(b *Builder, x, filters *Value) *Value {
+	return b.Apply(OverlapAdd{op.Window, op.Groups}, op.products(b, x, filters))
+}
+
+func (op ConvTranspose) products(b *Builder, x, filters *Value) *Value {
+	kernel := op.Window.Kernel
+	eachTap := ConvTranspose{Window: NewWindow(kernel), Groups: op.Groups}
+	eachTap.Window.Strides = kernel
+	pointwise := Conv{Window: NewWindow(slices.Repeat([]int{1}, len(kernel))), Groups: op.Groups, Result: x.DType}
+	return b.Apply(pointwise, x, eachTap.phaseFilters(b, filters))
+}
+
+// phaseWindow returns the window of the phase that has the most taps, and what the interleaved phases then lack at each
+// end of each axis. With skips, the window leaves out results that would only be cut off.
+func (op ConvTranspose) phaseWindow(skips bool) (plain Window, before, after shape.Shape) {
+	w := op.Window
 	taps, dilations := op.phaseTaps()
-	plain := NewWindow(taps)
+	plain = NewWindow(taps)
 	plain.Dilations = dilations
-	before, after := make(shape.Shape, x.Rank()), make(shape.Shape, x.Rank())
+	before, after = make(shape.Shape, 2+len(taps)), make(shape.Shape, 2+len(taps))
 	for i, s := range w.Strides {
-		// A convolution does not compute windows that would only be cut off.
 		stride, overhang := shape.Fixed(s), plain.span(i).Sub(one)
 		trim := func(cut shape.Size) (padding, added shape.Size) {
 			skipped := zero
-			if convolves {
+			if skips {
 				skipped = cut.Max(zero).Div(stride).Min(overhang)
 			}
 			return overhang.Sub(skipped), skipped.Mul(stride).Sub(cut)
@@ -34,22 +64,16 @@ func (op ConvTranspose) Body(b *Builder, args []*Value) []*Value {
 		plain.Before[i], before[2+i] = trim(w.Before[i])
 		plain.After[i], after[2+i] = trim(w.After[i].Add(plain.span(i).Mul(stride).Sub(w.span(i))))
 	}
-	var y *Value
-	switch {
-	case !convolves:
-		y = op.interleave(b, op.overlapAndAdd(b, x, args[1]), op.Groups)
-	case op.hasEqualPhases():
-		conv := Conv{Window: plain, Groups: op.Groups, Result: x.DType}
-		y = op.interleave(b, b.Apply(conv, x, op.phaseFilters(b, args[1])), op.Groups)
-	default:
-		y = op.interleave(b, op.convolveEachPhase(b, x, args[1], plain), 1)
-	}
-	// Zeros are added first, because what is cut off one end may be more than there is.
+	return plain, before, after
+}
+
+// padOrCut adds zeros first, because what is cut off one end may be more than there is.
+func (b *Builder) padOrCut(y *Value, before, after shape.Shape) *Value {
 	for _, limit := range []func(s, t shape.Size) shape.Size{shape.Size.Max, shape.Size.Min} {
 		part := func(s shape.Size) shape.Size { return limit(s, zero) }
 		y = b.Pad(y, mapSizes(before, part), mapSizes(after, part), b.Like(y, 0))
 	}
-	return []*Value{y}
+	return y
 }
 
 // phaseTaps returns, for each axis, the most taps that a phase spans and the distance between them.
@@ -70,7 +94,8 @@ func (op ConvTranspose) TapsNeverMeet() bool {
 	return slices.Max(taps) == 1
 }
 
-func (op ConvTranspose) hasEqualPhases() bool {
+// HasEqualPhases reports whether every phase has the same number of taps.
+func (op ConvTranspose) HasEqualPhases() bool {
 	for i, stride := range op.Window.Strides {
 		if op.Window.Kernel[i]%stride != 0 {
 			return false
@@ -88,7 +113,7 @@ func (op ConvTranspose) convolves() bool {
 			return false
 		}
 	}
-	return op.FiniteFilters && (op.hasEqualPhases() || array.Count(w.Strides) <= mostConvolutions)
+	return op.FiniteFilters && (op.HasEqualPhases() || array.Count(w.Strides) <= mostConvolutions)
 }
 
 // phaseFilters returns the filters [groups * phases... * out/groups, in/groups, taps...] of a convolution that makes
@@ -129,49 +154,6 @@ func (op ConvTranspose) convolveEachPhase(b *Builder, x, filters *Value, plain W
 		phases = append(phases, b.Apply(conv, image, unstrided.phaseFilters(b, own)))
 	}
 	return b.Concat(1, phases...)
-}
-
-// overlapAndAdd returns the channels [groups * phases... * out/groups] as the definition has them: it multiplies each
-// element by each tap, and adds the products where they land.
-func (op ConvTranspose) overlapAndAdd(b *Builder, x, filters *Value) *Value {
-	w, axes := op.Window, len(op.Window.Kernel)
-	eachTap := ConvTranspose{Window: NewWindow(w.Kernel), Groups: op.Groups}
-	eachTap.Window.Strides = w.Kernel
-	pointwise := Conv{Window: NewWindow(slices.Repeat([]int{1}, axes)), Groups: op.Groups, Result: x.DType}
-	y := b.Apply(pointwise, x, eachTap.phaseFilters(b, filters))
-	y = b.Reshape(y, slices.Concat(shape.Of(x.Shape[0], op.Groups), filters.Shape[2:], filters.Shape[1:2], x.Shape[2:]))
-	taps, dilations := op.phaseTaps()
-	for i, stride := range w.Strides {
-		axis := 2 + i
-		if stride > 1 {
-			y = b.Flatten(b.resized(b.Unsqueeze(y, axis+1), axis+1, shape.Fixed(w.Dilations[i])), axis, axis+2)
-			y = b.resized(y, axis, shape.Fixed(taps[i]*stride))
-		}
-		if taps[i] > 1 {
-			y = b.Reshape(y, slices.Concat(y.Shape[:axis], shape.Of(taps[i], stride), y.Shape[axis+1:]))
-			y = b.addStaggered(y, axis, 4+axes+i, dilations[i])
-		}
-	}
-	return b.Flatten(y, 1, 3+axes)
-}
-
-// resized pads or cuts the end of an axis.
-func (b *Builder) resized(v *Value, axis int, size shape.Size) *Value {
-	after := make(shape.Shape, v.Rank())
-	after[axis] = size.Sub(v.Shape[axis])
-	return b.Pad(v, make(shape.Shape, v.Rank()), after, b.Like(v, 0))
-}
-
-// addStaggered sums over the axis of rows, with each row one step further along a later axis than the row before.
-// Rows that are stored a step longer than they are read back come out so.
-func (b *Builder) addStaggered(v *Value, rowAxis, axis, step int) *Value {
-	rows, order := v.Shape[rowAxis], array.OtherAxes(v.Rank(), []int{rowAxis})
-	length := v.Shape[axis].Add(rows.Sub(one).Mul(shape.Fixed(step)))
-	v = b.resized(b.Permute(v, slices.Insert(order, axis-1, rowAxis)...), axis, length.Add(shape.Fixed(step)))
-	sizes := slices.Clone(v.Shape)
-	sizes[axis] = length
-	v = b.Narrow(b.Flatten(v, axis-1, axis+1), axis-1, zero, rows.Mul(length))
-	return b.Reduce(elem.ReduceSum, b.Reshape(v, sizes), axis-1)
 }
 
 // interleave moves the phases from the channels [groups * phases... * out/groups] to their positions.

@@ -113,7 +113,7 @@ func (p *postponer) computesWith(n *ir.Node, operand int) bool {
 		return !p.roundsFactor(n, operand)
 	case ir.BitCast:
 		return false
-	case ir.Elementwise, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Pool, ir.Scatter, ir.Softmax, ir.Normalize:
+	case ir.Elementwise, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Pool, ir.Scatter, ir.Softmax, ir.Normalize, ir.OverlapAdd:
 		return !onlyMoves(n)
 	}
 	return false

@@ -35,7 +35,7 @@ func (w *widener) node(old *ir.Node, args []*ir.Value) *ir.Value {
 	case ir.Conv:
 		op.Result = elem.Computed(op.Result)
 		return w.Apply(op, w.factors(old, args, op.Result, 1, 1)...)
-	case ir.Pool, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Softmax, ir.Normalize, ir.Attention:
+	case ir.Pool, ir.Reduce, ir.Cumulative, ir.ArgSort, ir.Softmax, ir.Normalize, ir.Attention, ir.OverlapAdd:
 		for i, arg := range args {
 			args[i] = castBeforeBroadcast(&w.Builder, arg, elem.Computed(arg.DType))
 		}
