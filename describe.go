@@ -14,6 +14,10 @@ type Port struct {
 	Name  string
 	DType dtype.Type
 	Shape shape.Shape
+	// Labels names the columns of an output that comes from a classifier's ZipMap, and is otherwise nil.
+	Labels []string
+	// TakesMissing says that the model has a use for NaN in this input, as a value that is missing.
+	TakesMissing bool
 }
 
 // String returns text such as "x: f32[batch,3]".
@@ -22,7 +26,7 @@ func (p Port) String() string { return fmt.Sprintf("%s: %v%v", p.Name, p.DType, 
 func describe(ports []ir.Port) []Port {
 	described := make([]Port, len(ports))
 	for i, p := range ports {
-		described[i] = Port{p.Name, p.Value.DType, p.Value.Shape}
+		described[i] = Port{Name: p.Name, DType: p.Value.DType, Shape: p.Value.Shape}
 	}
 	return described
 }
@@ -30,7 +34,7 @@ func describe(ports []ir.Port) []Port {
 func describeStated(stated []ir.Input) []Port {
 	described := make([]Port, len(stated))
 	for i, s := range stated {
-		described[i] = Port{s.Name, s.Type.DType, s.Type.Shape}
+		described[i] = Port{Name: s.Name, DType: s.Type.DType, Shape: s.Type.Shape}
 	}
 	return described
 }
@@ -38,7 +42,7 @@ func describeStated(stated []ir.Input) []Port {
 func clonePorts(ports []Port) []Port {
 	ports = slices.Clone(ports)
 	for i := range ports {
-		ports[i].Shape = slices.Clone(ports[i].Shape)
+		ports[i].Shape, ports[i].Labels = slices.Clone(ports[i].Shape), slices.Clone(ports[i].Labels)
 	}
 	return ports
 }

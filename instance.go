@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/tensor"
@@ -58,7 +59,7 @@ func (m *Model) NewInstance(links ...Link) (*Instance, error) {
 		if err := errors.Join(outputErr, inputErr); err != nil {
 			return nil, err
 		}
-		if from, to := m.outputs[output], m.inputs[input]; from.DType.Valid() && from.DType != to.DType {
+		if from, to := m.outputs[output], m.inputs[input]; from.DType.Valid() && from.DType != to.DType || to.DType == dtype.String {
 			return nil, fmt.Errorf("the output %v cannot be carried to the input %v", from, to)
 		}
 		s.state.Carries = append(s.state.Carries, exec.Carry{Name: link.input, Input: input, Output: output})

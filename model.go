@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/exec"
@@ -22,6 +23,7 @@ type Tensors = map[string]*tensor.Tensor
 // Model is a compiled graph. Any number of goroutines may use one at once: they share its weights.
 type Model struct {
 	inputs, optional, outputs []Port
+	metadata                  Metadata
 	arguments                 backend.Pool[arguments]
 
 	inUse  sync.RWMutex // held for reading by runs, so that Close waits for them
@@ -46,7 +48,8 @@ func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 }
 
 // RunInto is like [Model.Run], but writes to the tensors in outputs, which must have exactly the right types and sizes.
-// A missing one is allocated and stored in the map. With contiguous tensors and sizes that it has met in the last
+// A missing one, or any of strings, is allocated and stored in the map.
+// With contiguous tensors and sizes that it has met in the last
 // seconds, a run allocates nothing.
 //
 // Outputs may overlap inputs in any way: the result is as if all inputs were read first. They may not overlap each
@@ -73,7 +76,7 @@ func (m *Model) run(ctx context.Context, state *exec.State, inputs, outputs Tens
 		return err
 	}
 	for i, port := range m.outputs {
-		if outputs[port.Name] == nil && args.outputs[i].DType.Valid() {
+		if t := args.outputs[i].DType; outputs[port.Name] == nil && t.Valid() || t == dtype.String {
 			outputs[port.Name] = (*tensor.Tensor)(array.Wrap(args.outputs[i], nil))
 		}
 	}

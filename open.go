@@ -26,6 +26,11 @@ func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
 	return open(name, files.InFS(fsys), settingsFrom(options))
 }
 
+// OpenBytes is like [Open] for the contents of a file without external data. It does not use them after it returns.
+func OpenBytes(data []byte, options ...Option) (*Model, error) {
+	return open("the model", files.InMemory(data), settingsFrom(options))
+}
+
 func open(name string, find files.Finder, s settings) (_ *Model, err error) {
 	defer bug.Catch(&err)
 	options, err := s.forCompiling()
@@ -47,5 +52,21 @@ func open(name string, find files.Finder, s settings) (_ *Model, err error) {
 	if err != nil {
 		return nil, file.Blame(err)
 	}
-	return newModel(usual, family, options)
+	m, err := newModel(usual, family, options)
+	if err == nil {
+		m.annotate(loaded)
+	}
+	return m, err
+}
+
+// annotate adds what the file says beyond its graph.
+func (m *Model) annotate(file *importer.Model) {
+	m.metadata = Metadata(file.Metadata())
+	labels, takesMissing := file.Labels(), file.TakesMissing()
+	for i, port := range m.inputs {
+		m.inputs[i].TakesMissing = port.DType.IsFloat() && takesMissing[port.Name]
+	}
+	for i, port := range m.outputs {
+		m.outputs[i].Labels = labels[port.Name]
+	}
 }

@@ -21,9 +21,11 @@ const (
 	BF16 // the upper half of a float32, held in a [BFloat16]
 	F32
 	F64
+	// String is text, which models take and give at their edges. See tensor.OfStrings.
+	String
 )
 
-// Element is the set of Go types that hold one element. Later versions may add to it.
+// Element is the set of Go types that hold one element that is not a string. Later versions may add to it.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | Float16 | BFloat16 | float32 | float64
 }
@@ -36,9 +38,10 @@ var types = [...]struct {
 	I8:   {"i8", 1}, I16: {"i16", 2}, I32: {"i32", 4}, I64: {"i64", 8},
 	U8: {"u8", 1}, U16: {"u16", 2}, U32: {"u32", 4}, U64: {"u64", 8},
 	F16: {"f16", 2}, BF16: {"bf16", 2}, F32: {"f32", 4}, F64: {"f64", 8},
+	String: {"string", 4}, // an element is the number of a string
 }
 
-// All returns every valid Type. Later versions may have more.
+// All returns every valid Type but String. Later versions may have more.
 func All() []Type {
 	return []Type{Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64}
 }

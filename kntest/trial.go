@@ -108,6 +108,9 @@ func mapTensors(tensors kn.Tensors, f func(*tensor.Tensor) *tensor.Tensor) kn.Te
 func fence(t *tensor.Tensor) *tensor.Tensor {
 	const margin = 33
 	a := unwrap(t)
+	if a.DType == dtype.String { // no kernel sees the caller's memory for those
+		return t
+	}
 	fenced, err := array.New(a.DType, a.Len()+2*margin)
 	if err == nil {
 		for i := range fenced.Data {
@@ -121,6 +124,9 @@ func fence(t *tensor.Tensor) *tensor.Tensor {
 
 // complement flips every bit, which takes any element far outside its tolerance.
 func complement(t *tensor.Tensor) *tensor.Tensor {
+	if t.DType() == dtype.String {
+		return tensor.Zeros(dtype.String, t.Dims()...)
+	}
 	t = t.Clone()
 	data := unwrap(t).Data
 	for i := range data {

@@ -86,7 +86,7 @@ func TestBrokenGraphs(t *testing.T) {
 		"no outputs":                 func(m *onnxtest.Model) { m.Graph.Outputs = nil },
 		"opset 99":                   func(m *onnxtest.Model) { m.Opsets[0].Version = 99 },
 		"does not state its rank":    func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.HasRank = false },
-		"string is unsupported":      func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.DataType = 8 },
+		"complex64 is unsupported":   func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.DataType = 14 },
 		`"v1": it has 4 bytes`:       func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{2} },
 		"overflows":                  func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{1 << 30, 1 << 30} },
 		"depth of nesting": func(m *onnxtest.Model) {

@@ -77,6 +77,7 @@ func Pad(t *tensor.Tensor, axis, length int) *tensor.Tensor {
 		padded, err := array.New(a.DType, slices.Replace(slices.Clone(a.Dims), axis, axis+1, length)...)
 		if err == nil {
 			array.Copy(padded.Slice(axis, 0, a.Dims[axis], 1), a)
+			padded.Strings = a.Strings
 		}
 		return padded, err
 	})

@@ -104,7 +104,11 @@ func join(t dtype.Type, partDims []int, count int, part func(int) array.Array, c
 		for _, position := range index {
 			place = place.Index(position)
 		}
-		array.Copy(place, part(i))
+		from, err := whole.Adopt(part(i))
+		if err != nil {
+			return whole, err
+		}
+		array.Copy(place, from)
 		array.Next(index, places.Dims[:len(cuts)])
 	}
 	return whole, nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
-	"github.com/kn/kn/internal/core/elem"
 )
 
 // Tensor is an n-dimensional view of memory. Its type and sizes never change; its elements may.
@@ -26,6 +25,26 @@ func Of[T dtype.Element](data []T, dims ...int) *Tensor {
 		dims = []int{len(data)}
 	}
 	return wrap(reshape(array.Of(data, len(data)), dims))
+}
+
+// OfStrings is like [Of] for text. It copies the list, but not the strings.
+func OfStrings(values []string, dims ...int) *Tensor {
+	if len(dims) == 0 {
+		dims = []int{len(values)}
+	}
+	return wrap(reshape(array.OfStrings(slices.Clone(values), len(values)), dims))
+}
+
+// Strings returns a copy of the elements of a tensor of type [dtype.String], in row-major order.
+func Strings(t *Tensor) ([]string, error) {
+	a, err := t.unwrap()
+	if err != nil {
+		return nil, err
+	}
+	if a.DType != dtype.String {
+		return nil, fmt.Errorf("the tensor holds %v, not strings", a.DType)
+	}
+	return a.AllStrings()
 }
 
 // Scalar returns a tensor with no axes.
@@ -109,9 +128,11 @@ func (t *Tensor) String() string {
 	if err != nil {
 		return fmt.Sprintf("invalid tensor: %v", err)
 	}
-	first := make([]elem.Scalar, min(a.Len(), shown))
+	first := make([]any, min(a.Len(), shown))
 	for i := range first {
-		first[i] = a.At(i)
+		if first[i] = a.At(i); a.DType == dtype.String {
+			first[i] = fmt.Sprintf("%.40q", a.StringAt(i))
+		}
 	}
 	text := fmt.Sprint(first)
 	if a.Len() > shown {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 )
 
@@ -13,6 +14,11 @@ func readCSV(s *source) ([]entry, error) {
 	text, err := s.readText()
 	if err != nil {
 		return nil, err
+	}
+	if len(s.named) > 0 {
+		return s.readColumns(text)
+	} else if s.typeFor("") == dtype.String {
+		return nil, errors.New("strings are read from CSV only by the names of their columns")
 	}
 	t, err := s.findTable(text)
 	if err != nil {
@@ -72,15 +78,27 @@ func (t *table) eachNumber(visit func(position int, n number) error) error {
 			continue
 		}
 		for i := t.left; i < len(r.cells); i++ {
-			n, ok := t.notation.parse(r.cells[i])
-			if !ok {
-				return r.at(i).errorf("%.40q is not a number with the decimal mark %q", r.cells[i], t.notation.mark)
-			}
-			if err := visit(position, n); err != nil {
-				return r.at(i).errorf("%w", err)
+			if err := t.notation.visit(r.at(i), func(n number) error { return visit(position, n) }); err != nil {
+				return err
 			}
 			position++
 		}
+	}
+	return nil
+}
+
+// store sets element i of a new array to the number in a cell.
+func (n notation) store(p place, a array.Array, i int) error {
+	return n.visit(p, func(value number) error { return value.store(a, i) })
+}
+
+func (n notation) visit(p place, use func(number) error) error {
+	value, ok := n.parse(p.cell)
+	if !ok {
+		return p.errorf("%.40q is not a number with the decimal mark %q", p.cell, n.mark)
+	}
+	if err := use(value); err != nil {
+		return p.errorf("%w", err)
 	}
 	return nil
 }
@@ -89,7 +107,7 @@ func checkCSV(e entry) error {
 	if len(e.Dims) > 2 || e.Len() == 0 {
 		return errors.New("a .csv file holds only rows and columns, and at least one value: use .json or .npy")
 	}
-	return nil
+	return checkUnicode(e)
 }
 
 // writeCSV writes a vector as a column, like NumPy.
@@ -103,8 +121,7 @@ func writeCSV(w *bufio.Writer, entries []entry) error {
 		separator = ", "
 	}
 	for i := range a.Len() {
-		text, _ := formatElement(a.At(i))
-		end := separator
+		text, end := formatCell(a, i), separator
 		if (i+1)%columns == 0 {
 			end = "\n"
 		}

@@ -53,7 +53,7 @@ var codecs = map[Format]codec{
 	NPZ:         {readNPZ, checkNPZ, writeNPZ},
 	Safetensors: {readSafetensors, checkSafetensors, writeSafetensors},
 	PB:          {readPB, checkPB, writePB},
-	JSON:        {readJSON, func(entry) error { return nil }, writeJSON},
+	JSON:        {readJSON, checkUnicode, writeJSON},
 	CSV:         {readCSV, checkCSV, writeCSV},
 }
 

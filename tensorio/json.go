@@ -69,10 +69,13 @@ func (p *jsonParser) tensor(t dtype.Type) (array.Array, error) {
 		return p.emptyTensor(cmp.Or(t, seen.dtype()))
 	}
 	start := p.at
-	dims, err := p.lists(func(n number) error {
+	if t == dtype.String {
+		return p.texts()
+	}
+	dims, err := p.lists(p.numbers(func(n number) error {
 		seen.add(n)
 		return nil
-	})
+	}))
 	if err != nil {
 		return array.Array{}, err
 	}
@@ -82,11 +85,25 @@ func (p *jsonParser) tensor(t dtype.Type) (array.Array, error) {
 	}
 	p.at = start
 	stored := -1
-	_, err = p.lists(func(n number) error {
+	_, err = p.lists(p.numbers(func(n number) error {
 		stored++
 		return n.store(a, stored)
-	})
+	}))
 	return a, err
+}
+
+func (p *jsonParser) texts() (array.Array, error) {
+	var values []string
+	dims, err := p.lists(func() error {
+		value, err := p.quoted("a string")
+		p.reserved += 2*array.StringBytes + int64(len(value)) // the list grows by copying
+		values = append(values, value)
+		return cmp.Or(err, p.reserve(dtype.String, nil))
+	})
+	if err != nil {
+		return array.Array{}, err
+	}
+	return array.OfStrings(values, dims...), nil
 }
 
 // emptyTensor reads the rest of {"shape": [0, 3]}, which stands for what lists cannot say.
@@ -96,19 +113,19 @@ func (p *jsonParser) emptyTensor(t dtype.Type) (array.Array, error) {
 		return array.Array{}, misplaced
 	}
 	var dims []int
-	_, err := p.lists(func(n number) error {
+	_, err := p.lists(p.numbers(func(n number) error {
 		size, err := strconv.Atoi(n.text)
 		dims = append(dims, size)
 		return cmp.Or(err, p.quota.CheckRank(len(dims)))
-	})
+	}))
 	if err != nil || !slices.Contains(dims, 0) || !p.take('}') {
 		return array.Array{}, misplaced
 	}
 	return p.allocate(t, dims)
 }
 
-// lists visits each number in nested lists, and returns their shape, which the first list at each depth sets.
-func (p *jsonParser) lists(visit func(number) error) (dims []int, err error) {
+// lists calls item to read each item of nested lists, and returns their shape, which the first list at each depth sets.
+func (p *jsonParser) lists(item func() error) (dims []int, err error) {
 	const unknown = -1
 	rank := unknown
 	var value func(depth int) error
@@ -119,7 +136,7 @@ func (p *jsonParser) lists(visit func(number) error) (dims []int, err error) {
 		}
 		switch {
 		case !isList && depth == rank:
-			return p.number(visit)
+			return item()
 		case !isList:
 			return p.unexpected("a list, like those before it")
 		case depth == rank:
@@ -149,6 +166,10 @@ func (p *jsonParser) lists(visit func(number) error) (dims []int, err error) {
 	}
 	err = value(0)
 	return dims, err
+}
+
+func (p *jsonParser) numbers(visit func(number) error) func() error {
+	return func() error { return p.number(visit) }
 }
 
 // number also takes one in quotes, which is how valid JSON carries NaN, and how many writers protect large integers.
@@ -188,15 +209,21 @@ func (p *jsonParser) items(closer byte, item func() error) error {
 	return nil
 }
 
-func (p *jsonParser) key() (name string, err error) {
+func (p *jsonParser) quoted(what string) (text string, err error) {
 	token := p.token()
-	if !strings.HasPrefix(token, `"`) || !utf8.ValidString(token) || json.Unmarshal([]byte(token), &name) != nil {
-		return "", p.unexpected("a name in double quotes and UTF-8")
+	if !strings.HasPrefix(token, `"`) || !utf8.ValidString(token) || json.Unmarshal([]byte(token), &text) != nil {
+		return "", p.unexpected(what + " in double quotes and UTF-8")
 	}
-	if p.at += len(token); !p.take(':') {
-		return "", p.unexpected("a colon")
+	p.at += len(token)
+	return text, nil
+}
+
+func (p *jsonParser) key() (string, error) {
+	name, err := p.quoted("a name")
+	if err == nil && !p.take(':') {
+		err = p.unexpected("a colon")
 	}
-	return name, nil
+	return name, err
 }
 
 // token returns the next string, word or punctuation mark without passing it, or "" at the end.
@@ -277,7 +304,10 @@ func writeLists(w *bufio.Writer, a array.Array) {
 	var value func(dims []int)
 	value = func(dims []int) {
 		if len(dims) == 0 {
-			if text, finite := formatElement(a.At(position)); finite {
+			if a.DType == dtype.String {
+				quoted, _ := json.Marshal(a.StringAt(position)) // strings cannot fail
+				put(w, string(quoted))
+			} else if text, finite := formatElement(a.At(position)); finite {
 				put(w, text)
 			} else {
 				put(w, `"`, text, `"`)

@@ -36,7 +36,7 @@ var npyTypes = map[dtype.Type]string{
 
 // npyForeign names what the kinds that we refuse hold.
 var npyForeign = map[byte]string{
-	'c': "complex numbers", 'U': "text", 'S': "byte strings", 'M': "dates", 'm': "durations", 'V': "raw records",
+	'c': "complex numbers", 'S': "byte strings", 'M': "dates", 'm': "durations", 'V': "raw records",
 }
 
 type npyHeader struct {
@@ -44,6 +44,7 @@ type npyHeader struct {
 	dims        []int
 	order       byte
 	columnMajor bool
+	isText      bool // whether the last of dims is the characters of each string, which are i32
 }
 
 func readNPY(s *source) ([]entry, error) {
@@ -73,6 +74,9 @@ func (s *source) admitNPY(r io.Reader, fileSize int64) (npyHeader, error) {
 		err = fmt.Errorf("the .npy file is cut short: %s needs %d bytes, but there are %d", described, size, found)
 	case found > int64(size):
 		err = fmt.Errorf("the .npy file goes on after the %d bytes of %s", size, described)
+	case h.isText: // its characters are held beside the strings for a moment
+		s.reserved += int64(size) + int64(array.Count(h.dims[:len(h.dims)-1]))*array.StringBytes
+		err = s.reserve(h.dtype, h.dims)
 	case h.columnMajor: // its elements are held in both orders for a moment
 		err = cmp.Or(s.reserve(h.dtype, h.dims), array.CheckMemory(2*size))
 	default:
@@ -137,11 +141,16 @@ func parseNPYHeader(text string) (npyHeader, error) {
 		return npyHeader{}, fmt.Errorf("the .npy header lacks a valid descr, fortran_order or shape: %.200q",
 			strings.TrimSpace(text))
 	}
-	t, err := npyType(descr[2])
+	code := descr[2]
+	characters, isText := strings.CutPrefix(code, "U")
+	if isText {
+		code, sizes[1] = "i4", sizes[1]+","+cmp.Or(digits.FindString(characters), "0")
+	}
+	t, err := npyType(code)
 	if err != nil {
 		return npyHeader{}, err
 	}
-	header := npyHeader{dtype: t, order: nativeOrder(), columnMajor: order[1] == "True"}
+	header := npyHeader{dtype: t, order: nativeOrder(), columnMajor: order[1] == "True", isText: isText}
 	if descr[1] == "<" || descr[1] == ">" {
 		header.order = descr[1][0]
 	}
@@ -161,7 +170,7 @@ func npyType(code string) (dtype.Type, error) {
 	}
 	if code[0] == 'O' {
 		return 0, errors.New("the .npy file holds pickled Python objects, which could run code: " +
-			"save an array of numbers with rows of one length")
+			"save an array of numbers with rows of one length, or of text with astype(str)")
 	}
 	if what, ok := npyForeign[code[0]]; ok {
 		return 0, fmt.Errorf("the .npy file holds %s (type %.20q): convert it to real numbers with astype", what, code)
@@ -172,7 +181,9 @@ func npyType(code string) (dtype.Type, error) {
 // readElements returns a row-major array of the elements that follow the header.
 func (h npyHeader) readElements(r io.Reader) (array.Array, error) {
 	axes := array.Axes(len(h.dims))
-	if h.columnMajor {
+	if h.columnMajor && h.isText {
+		slices.Reverse(axes[:len(axes)-1])
+	} else if h.columnMajor {
 		slices.Reverse(axes)
 	}
 	stored, err := array.New(h.dtype, array.Pick(h.dims, axes)...)
@@ -182,10 +193,16 @@ func (h npyHeader) readElements(r io.Reader) (array.Array, error) {
 	if err != nil {
 		return array.Array{}, err
 	}
+	if h.isText {
+		return fromCharacters(stored.Permute(axes))
+	}
 	return stored.Permute(axes).Dense()
 }
 
 func checkNPY(e entry) error {
+	if e.DType == dtype.String {
+		return checkCharacters(e)
+	}
 	if _, ok := npyTypes[e.DType]; !ok {
 		return fmt.Errorf("NumPy's files cannot hold %v: use .safetensors or .pb", e.DType)
 	}
@@ -196,7 +213,10 @@ func writeNPY(w *bufio.Writer, entries []entry) error { return encodeNPY(w, entr
 
 // encodeNPY writes version 1.0, whose header has room for every shape.
 func encodeNPY(w io.Writer, a array.Array) error {
-	order := littleEndian
+	order, code, write := littleEndian, npyTypes[a.DType], writeRaw
+	if a.DType == dtype.String {
+		code, write = fmt.Sprint("U", longestString(a)), writeCharacters
+	}
 	if a.DType.Size() == 1 {
 		order = '|'
 	}
@@ -208,7 +228,7 @@ func encodeNPY(w io.Writer, a array.Array) error {
 	if len(sizes) == 1 {
 		tuple += ","
 	}
-	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", order, npyTypes[a.DType], tuple)
+	text := fmt.Sprintf("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", order, code, tuple)
 
 	start := append([]byte(npyMagic), 1, 0)
 	unpadded := len(start) + 2 + len(text) + 1
@@ -217,5 +237,5 @@ func encodeNPY(w io.Writer, a array.Array) error {
 	if _, err := w.Write(append(start, text...)); err != nil {
 		return err
 	}
-	return writeRaw(w, a)
+	return write(w, a)
 }

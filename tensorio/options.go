@@ -19,6 +19,7 @@ type settings struct {
 	types         map[string]dtype.Type
 	hints         []Hint
 	wantedColumns int
+	named         []Column
 }
 
 // WithLimits bounds the size of the file, the memory that its tensors take together, and their rank.
@@ -26,6 +27,7 @@ func WithLimits(set limits.Set) Option { return func(s *settings) { s.limits = s
 
 // WithType sets the element type that JSON and CSV are read as; the other formats store their own. A number is
 // rounded to the nearest value of a float type. Any other value that the type cannot hold exactly is an error.
+// Strings are read only if their type is asked for: from JSON, or from CSV with [WithNamedColumns].
 // By default a tensor is bool, i64, u64 or f64: the first that suits the way in which all its values are written.
 func WithType(t dtype.Type) Option { return func(s *settings) { s.defaultType = t } }
 
@@ -74,6 +76,11 @@ func newSettings(options []Option) (*settings, error) {
 	for _, t := range append(slices.Collect(maps.Values(s.types)), s.defaultType) {
 		if t != 0 && !t.Valid() {
 			return nil, fmt.Errorf("%v is not an element type", t)
+		}
+	}
+	for _, c := range s.named {
+		if !c.Type.Valid() {
+			return nil, fmt.Errorf("%v, of column %q, is not an element type", c.Type, c.Name)
 		}
 	}
 	if s.wantedColumns < 0 {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 )
 
@@ -15,7 +16,11 @@ func readPB(s *source) ([]entry, error) {
 func checkPB(e entry) error {
 	// Protobuf bounds a whole message. The fields other than the elements and the name take less than the margin.
 	const maxBytes, margin = 1<<31 - 1, 1 << 10
-	if e.Len()*e.DType.Size() > maxBytes-margin-len(e.name) {
+	size := e.Len() * e.DType.Size()
+	for i := 0; e.DType == dtype.String && i < e.Len(); i++ {
+		size += len(e.StringAt(i)) + 2 // with the 4 above, its tag and length
+	}
+	if size > maxBytes-margin-len(e.name) {
 		return errors.New("a .pb file cannot hold 2 GiB or more: use .npy or .safetensors")
 	}
 	return nil

@@ -169,6 +169,9 @@ func checkSafetensors(e entry) error {
 	if e.name == safeMetadata {
 		return errors.New("safetensors reserves that name")
 	}
+	if e.DType == dtype.String {
+		return errors.New("safetensors cannot hold strings: use .npz, .json or .pb")
+	}
 	return nil
 }
 

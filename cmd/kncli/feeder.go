@@ -31,6 +31,7 @@ type feeder struct {
 	required, optional []kn.Port
 	inputs             kn.Tensors
 	byFlag             kn.Tensors // those from -i, which override files of several tensors
+	usedColumns        bool
 }
 
 func (f *feeder) ports() []kn.Port { return slices.Concat(f.required, f.optional) }
@@ -71,11 +72,16 @@ func (f *feeder) addNamed(name, argument string) error {
 	if !found {
 		return fmt.Errorf("unknown input %q: the inputs are %s", name, f.choices())
 	}
+	alone := []kn.Port{port}
+	named := f.namedColumns(alone)
 	source, err := f.load(inHome(argument), feed.Wanted{
-		Types: map[string]dtype.Type{name: port.DType}, Type: port.DType, Columns: feed.Columns(port.Shape),
+		Types: map[string]dtype.Type{name: port.DType}, Type: port.DType, Columns: feed.Columns(port.Shape), Named: named,
 	})
 	if err != nil {
 		return fmt.Errorf("input %q: %w", name, err)
+	}
+	if named != nil && source.Format == tensorio.CSV {
+		return f.addColumns(alone, source)
 	}
 	return f.add(port, source)
 }
@@ -98,6 +104,7 @@ func (f *feeder) addArgument(argument string) error {
 	if len(unfed) == 1 {
 		wanted.Type, wanted.Columns = unfed[0].DType, feed.Columns(unfed[0].Shape)
 	}
+	wanted.Named = f.namedColumns(unfed)
 	source, err := f.load(argument, wanted)
 	if strings.Contains(argument, "=") && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no file %s: if that is NAME=FILE or NAME=VALUE, put -i before it", argument)
@@ -108,6 +115,8 @@ func (f *feeder) addArgument(argument string) error {
 	names := slices.Sorted(maps.Keys(source.Tensors))
 	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return wanted.Types[name].Valid() })
 	switch {
+	case wanted.Named != nil && source.Format == tensorio.CSV:
+		return f.addColumns(unfed, source)
 	case len(spare) < len(names):
 		return f.addByName(source, spare)
 	case len(names) > 1:
@@ -189,6 +198,9 @@ func (f *feeder) fitTensor(port kn.Port, source *feed.Source) (*tensor.Tensor, e
 	}
 	if t.DType() == port.DType {
 		return t, nil
+	}
+	if t.DType() == dtype.String || port.DType == dtype.String {
+		return nil, fmt.Errorf("%s is %v, but the model takes %v", source.Name, t.DType(), port.DType)
 	}
 	if !f.cast {
 		return nil, fmt.Errorf("%s is %v, but the model takes %v: add --cast to convert it",

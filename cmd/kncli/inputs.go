@@ -22,6 +22,7 @@ type inputFlags struct {
 	sizes   sizeFlag
 	cast    bool
 	csv     []string
+	columns []string
 	image   imageFlags
 }
 
@@ -38,6 +39,8 @@ func (f *inputFlags) addTo(command *cobra.Command) {
 	flags.Var(f.sizes, "dim", "set a symbolic size of an image or of a made-up input; may be repeated")
 	flags.BoolVar(&f.cast, "cast", false, "convert files to their inputs' types, if no value is lost")
 	flags.StringSliceVar(&f.csv, "csv", nil, "give a CSV hint: a `HINT` is one of "+joined(csvHints))
+	flags.StringSliceVar(&f.columns, "columns", nil, "make a table's columns with these `NAMES` the input, in this order")
+	completeWith(command, "columns", cobra.NoFileCompletions)
 	completeWith(command, "input", completeInput)
 	completeWith(command, "data", folders)
 	completeWith(command, "dim", completeSize)
@@ -80,6 +83,9 @@ func (f *inputFlags) read(command *cobra.Command, ports, optional []kn.Port, arg
 		if err := feeding.addDataSet(); err != nil {
 			return nil, err
 		}
+	}
+	if len(f.columns) > 0 && !feeding.usedColumns {
+		return nil, errors.New("--columns needs a CSV file, and one input that is left for it")
 	}
 	if err := f.image.checkUsed(command); err != nil {
 		return nil, err

@@ -25,9 +25,10 @@ const toStdout = "-"
 
 // outputFlags say where a run's results go.
 type outputFlags struct {
-	path   string
-	format tensorio.Format
-	folder bool
+	path    string
+	format  tensorio.Format
+	folder  bool
+	isTable bool // whether several outputs go side by side in one CSV file
 }
 
 func (f *outputFlags) addTo(command *cobra.Command) {
@@ -86,7 +87,8 @@ func (f *outputFlags) checkRoom(ports []kn.Port) error {
 		return nil
 	}
 	names := cases.Names(ports)
-	if !f.folder && !f.format.HoldsMany() && len(names) != 1 {
+	f.isTable = f.format == tensorio.CSV && !f.folder && (len(ports) > 1 || ports[0].Labels != nil) && fitsTable(ports)
+	if !f.folder && !f.isTable && !f.format.HoldsMany() && len(names) != 1 {
 		return fmt.Errorf("%s holds one tensor, but the outputs are %q: choose one with --output, "+
 			"or give -o a folder, or an .npz, .safetensors or .json file", f.format, names)
 	}
@@ -117,8 +119,14 @@ func (f *outputFlags) entries(names []string, outputs kn.Tensors) []atomicfile.E
 	return entries
 }
 
-func (f *outputFlags) write(command *cobra.Command, names []string, outputs kn.Tensors) (err error) {
-	writeAll := func(w io.Writer) error { return tensorio.WriteAll(w, f.format, outputs) }
+func (f *outputFlags) write(command *cobra.Command, ports []kn.Port, outputs kn.Tensors) (err error) {
+	names := cases.Names(ports)
+	writeAll := func(w io.Writer) error {
+		if f.isTable {
+			return writeTable(w, ports, outputs)
+		}
+		return tensorio.WriteAll(w, f.format, outputs)
+	}
 	if f.path == toStdout {
 		return writeAll(command.OutOrStdout())
 	}

@@ -85,11 +85,11 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 		return err
 	}
 	if f.outputs.path != "" {
-		if err := f.outputs.write(command, names, outputs); err != nil || f.top.count == 0 {
+		if err := f.outputs.write(command, model.Outputs(), outputs); err != nil || f.top.count == 0 {
 			return err
 		}
 	}
-	return f.top.print(command.OutOrStdout(), names, outputs)
+	return f.top.print(command.OutOrStdout(), model.Outputs(), outputs)
 }
 
 // explainValues helps whoever takes --output for the long form of -o.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/internal/feed"
 	"github.com/kn/kn/tensor"
@@ -53,6 +54,9 @@ func (f *topFlags) readLabels(command *cobra.Command) (err error) {
 
 // ranks reports whether an output holds the scores that were asked for.
 func (f *topFlags) ranks(output *tensor.Tensor) bool {
+	if output.DType() == dtype.String {
+		return false
+	}
 	if f.labels != nil {
 		return feed.Classes(output) == len(f.labels)
 	}
@@ -77,15 +81,18 @@ func (f *topFlags) checkFit(names []string, outputs kn.Tensors) error {
 }
 
 // print shows the best classes of the outputs that hold scores, and the first values of the others.
-func (f *topFlags) print(stdout io.Writer, names []string, outputs kn.Tensors) error {
-	for _, name := range names {
-		output := outputs[name]
+func (f *topFlags) print(stdout io.Writer, ports []kn.Port, outputs kn.Tensors) error {
+	for _, port := range ports {
+		name, output, labels := port.Name, outputs[port.Name], f.labels
+		if labels == nil {
+			labels = port.Labels
+		}
 		if !f.ranks(output) {
 			fmt.Fprintf(stdout, "%s: %v\n", printable.Text(name), output)
 			continue
 		}
 		fmt.Fprintf(stdout, "%s: %s\n", printable.Text(name), describe(output))
-		if err := feed.PrintRanking(stdout, output, f.count, f.labels); err != nil {
+		if err := feed.PrintRanking(stdout, output, f.count, labels); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/quota"
@@ -70,7 +71,7 @@ func (f *frame) takeArguments(inputs, outputs []array.Array) error {
 		switch slot, carry := f.main.inputs[i], f.carriedTo[i]; {
 		case carry != nil && carry.isReadInPlace():
 			f.values[slot] = value{carry.stored(in.DType.Size()), in.Dims}
-		case carry != nil || f.owner.Device != nil:
+		case carry != nil || f.owner.Device != nil || in.DType == dtype.String:
 			f.copied = append(f.copied, i)
 		case f.isOverwritten(i, in):
 			f.copied, f.defers = append(f.copied, i), !f.isSureOnceBegun()
@@ -93,6 +94,12 @@ func (f *frame) bytesToCopy(inputs []array.Array) (bytes int) {
 func (f *frame) copyInputs(inputs []array.Array) error {
 	for _, i := range f.copied {
 		in, slot := inputs[i], f.main.inputs[i]
+		if in.DType == dtype.String {
+			if err := f.copyStrings(slot, in); err != nil {
+				return err
+			}
+			continue
+		}
 		memory, err := f.reserve(slot, in.Len()*in.DType.Size(), 0)
 		switch carry := f.carriedTo[i]; {
 		case err != nil:
@@ -151,7 +158,7 @@ type slotUse struct {
 
 // isSureOnceBegun reports whether the run has counted all its memory when its first kernel starts.
 func (f *frame) isSureOnceBegun() bool {
-	return len(f.main.stages) == 1 && len(f.main.stages[0].controls) == 0 && f.state == nil
+	return len(f.main.stages) == 1 && len(f.main.stages[0].controls) == 0 && f.state == nil && !f.signature.givesStrings
 }
 
 // canOverwrite reports whether an output may be computed straight into the memory of an input.
@@ -203,13 +210,18 @@ func (f *frame) deliverResults() error {
 		}
 	}
 	err := f.use(&f.delivered, bytes)
+	for i := 0; err == nil && i < len(f.results); i++ {
+		if f.signature.outputs[i].DType == dtype.String {
+			f.results[i], err = f.takeStrings(f.main.outputs[i])
+		}
+	}
 	if err == nil {
 		if err = f.workspace.Use(strided); err == nil {
 			f.workspace.Discard(strided)
 		}
 	}
 	for i := 0; err == nil && i < len(f.results); i++ {
-		if f.isDelivered(i) {
+		if f.isDelivered(i) && f.signature.outputs[i].DType != dtype.String {
 			err = f.deliver(i)
 		}
 	}

@@ -242,7 +242,7 @@ func (c *compiler) extract(results []*ir.Value, includes func(*ir.Node) bool) (g
 		n := v.Node
 		if b.Source = n.Source; !includes(n) {
 			input, _ := n.Op.(ir.Input)
-			copies[v], inputs = b.Input(input.Name, v.Type), append(inputs, v)
+			copies[v], inputs = b.Input(input.Name, asKernelsSee(v.Type)), append(inputs, v)
 		} else if copies[v] == nil {
 			args := make([]*ir.Value, len(n.Args))
 			for i, arg := range n.Args {

@@ -21,6 +21,9 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 		results = append(results, s.slot(v))
 	}
 	defines := s.definitions(n.Op.(ir.Control).Defines(), n.Results, results)
+	if op, ok := n.Op.(ir.Host); ok {
+		return &hostControl{op, args, results, ir.TypesOf(n.Args), defines, n.Source}
+	}
 	if op, ok := n.Op.(ir.If); ok {
 		then, otherwise := s.compileSubgraph(n, op.Then, stage, nil), s.compileSubgraph(n, op.Else, stage, nil)
 		return &ifControl{args[0], then, otherwise, results, defines}

@@ -31,7 +31,7 @@ type Stage struct {
 	Controls        []Control
 }
 
-// A Control describes a "bind", an "if" or a "loop".
+// A Control describes a "bind", an "if", a "loop", or a function of the host by its name.
 type Control struct {
 	Kind            string
 	Source          *ir.Source
@@ -87,6 +87,8 @@ func (d describer) control(c control) (described Control) {
 	case bindControl:
 		described = Control{Kind: "bind", Source: c.source, Inputs: []int{c.slot}}
 		described.Symbol = d.Executable.sizes.sizes[c.symbol].String()
+	case *hostControl:
+		described = Control{Kind: c.op.Name, Source: c.source, Inputs: c.args, Outputs: c.results}
 	case *ifControl:
 		described = Control{Kind: "if", Inputs: []int{c.condition}, Outputs: c.results}
 		bodies = []*routine{c.then, c.otherwise}

@@ -33,6 +33,9 @@ type frame struct {
 	workspace *backend.Workspace // nil until the run is admitted
 	expected  *forecast
 	arena     int // the largest so far, since stages take turns with one
+	strings   []string
+	spent     int // for strings, and other work of the host
+	hostWork  tally
 	copies    int
 	toDeliver int // as far as it can be foreseen
 	delivered tally
@@ -70,7 +73,7 @@ func (e *Executable) giveBack(f *frame) {
 	clear(f.inputs[:cap(f.inputs)])
 	clear(f.outputs[:cap(f.outputs)])
 	f.release()
-	f.ctx, f.results, f.state = nil, nil, nil
+	f.ctx, f.results, f.state, f.strings = nil, nil, nil, nil
 	e.frames.Put(f)
 }
 

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 )
@@ -39,7 +40,7 @@ func (f *frame) release() {
 	_ = f.workspace.Wait() // only a panic leaves work queued, and that is the error to report
 	f.learn(f.workspace.Needed() - f.copies - f.expected.most)
 	f.workspace.Release()
-	f.workspace, f.arena, f.delivered = nil, 0, tally{}
+	f.workspace, f.arena, f.delivered, f.hostWork = nil, 0, tally{}, tally{}
 	for i := range f.buffers {
 		f.buffers[i].needed = 0
 	}
@@ -110,7 +111,7 @@ func (f *frame) hold(slot int, v value) (value, error) {
 func (f *frame) place(slot, size int, dims []int) (memory backend.Buffer, err error) {
 	isPlaced := false
 	switch output := f.uses[slot].output; {
-	case output < 0:
+	case output < 0 || f.signature.outputs[output].DType == dtype.String:
 	case f.carriedFrom[output] == nil:
 		memory, isPlaced, err = f.placeInResult(output, size, dims)
 	case f.carriedFrom[output].inPlace:

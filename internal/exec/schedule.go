@@ -199,8 +199,11 @@ func (s *schedule) operands(n *ir.Node) []*ir.Value {
 
 // ownOperands counts the operands of a control node that come before those which its subgraphs capture.
 func ownOperands(n *ir.Node) int {
-	if loop, ok := n.Op.(ir.Loop); ok {
-		return loop.Carried + loop.Scanned
+	switch op := n.Op.(type) {
+	case ir.Loop:
+		return op.Carried + op.Scanned
+	case ir.Host:
+		return len(n.Args)
 	}
 	return 1
 }

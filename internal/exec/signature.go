@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
@@ -36,11 +37,13 @@ type signature struct {
 	rules           []axisRule
 	outputSizes     [][]int // places in the size table, or unknown for sizes that depend on data
 	table           *sizeTable
+	givesStrings    bool
 }
 
 // newSignature also returns checks for the axes whose sizes are formulas.
 func newSignature(g *ir.Graph, table *sizeTable) (signature, []ir.Check) {
 	s := signature{inputs: portsOf(g.Inputs), outputs: portsOf(g.Outputs), table: table}
+	s.givesStrings = slices.ContainsFunc(s.outputs, func(p port) bool { return p.DType == dtype.String })
 	var checks []ir.Check
 	for i, p := range g.Inputs {
 		for axis, size := range p.Value.Shape {

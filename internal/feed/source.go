@@ -40,13 +40,15 @@ type Wanted struct {
 	// Type and Columns are for a file of one tensor, unless Types has its name. They may be 0.
 	Type    dtype.Type
 	Columns int
+	// Named, unless nil, are the columns to take from a table by its header.
+	Named []tensorio.Column
 }
 
 // Load reads a value as it is typed, "-" for stdin, or else the file of that name.
 func Load(argument string, stdin io.Reader, bounds limits.Set, wanted Wanted, hints []tensorio.Hint) (*Source, error) {
 	options := []tensorio.Option{
 		tensorio.WithLimits(bounds), tensorio.WithTypes(wanted.Types),
-		tensorio.WithColumns(wanted.Columns), tensorio.WithCSV(hints...),
+		tensorio.WithColumns(wanted.Columns), tensorio.WithNamedColumns(wanted.Named...), tensorio.WithCSV(hints...),
 	}
 	source, err := load(argument, stdin, bounds, append(options, tensorio.WithType(wanted.Type)))
 	// How many tensors there are is known only afterwards, and among several, those that are not wanted need not fit.
@@ -73,7 +75,7 @@ func load(argument string, stdin io.Reader, bounds limits.Set, options []tensori
 	case argument == "-":
 		source.Name = "stdin"
 		err = source.readAny(stdin, bounds, options)
-	case isValue && strings.Count(text, "[") > strings.Count(text, "]"):
+	case isValue && !strings.Contains(text, `"`) && strings.Count(text, "[") > strings.Count(text, "]"):
 		return nil, fmt.Errorf("the value %s lacks a closing bracket: put it in quotes if it has spaces", argument)
 	case isValue && !isImage:
 		source.Name, source.Format = "the value", tensorio.JSON
@@ -101,7 +103,7 @@ func load(argument string, stdin io.Reader, bounds limits.Set, options []tensori
 // asJSON reports whether an argument is a value and not a file, and returns it as JSON.
 func asJSON(argument string) (text string, isValue bool) {
 	text = strings.TrimSpace(argument)
-	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
+	if text != "" && strings.IndexByte(`[{"`, text[0]) >= 0 {
 		_, err := os.Lstat(argument)
 		return text, err != nil
 	}

@@ -3,6 +3,7 @@
 package array
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kn/kn/dtype"
@@ -17,6 +18,8 @@ type Array struct {
 	Offset  int
 	Dims    []int
 	Strides []int
+	// Strings is what the elements stand for, if their type is String.
+	Strings []string
 }
 
 // New returns a zeroed, row-major array, or an error if the sizes are negative or too large.
@@ -88,12 +91,16 @@ func (a Array) Bytes() []byte {
 
 // At returns the element at a position in row-major order.
 func (a Array) At(position int) elem.Scalar {
+	return elem.ScalarFrom(a.DType, a.Data[a.offsetOf(position)*a.DType.Size():])
+}
+
+func (a Array) offsetOf(position int) int {
 	offset := a.Offset
 	for i := len(a.Dims) - 1; i >= 0; i-- {
 		offset += position % a.Dims[i] * a.Strides[i]
 		position /= a.Dims[i]
 	}
-	return elem.ScalarFrom(a.DType, a.Data[offset*a.DType.Size():])
+	return offset
 }
 
 // Clone returns a dense copy.
@@ -101,6 +108,7 @@ func (a Array) Clone() (Array, error) {
 	clone, err := New(a.DType, a.Dims...)
 	if err == nil {
 		Copy(clone, a)
+		clone.Strings = a.Strings
 	}
 	return clone, err
 }
@@ -118,6 +126,9 @@ func (a Array) Cast(to dtype.Type) (Array, error) {
 	a, err := a.Dense()
 	if err != nil || a.DType == to {
 		return a, err
+	}
+	if a.DType == dtype.String || to == dtype.String {
+		return Array{}, fmt.Errorf("%v cannot be cast to %v", a.DType, to)
 	}
 	result, err := New(to, a.Dims...)
 	if err == nil {

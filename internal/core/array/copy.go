@@ -37,7 +37,8 @@ func Copy(dst, src Array) {
 
 // Index returns the view at position i of the first axis.
 func (a Array) Index(i int) Array {
-	return Array{DType: a.DType, Data: a.Data, Offset: a.Offset + i*a.Strides[0], Dims: a.Dims[1:], Strides: a.Strides[1:]}
+	a.Offset, a.Dims, a.Strides = a.Offset+i*a.Strides[0], a.Dims[1:], a.Strides[1:]
+	return a
 }
 
 // Reach returns the lowest and the highest offset of an element. There must be one.

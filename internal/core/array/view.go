@@ -8,7 +8,8 @@ func (a Array) Reshape(dims ...int) (Array, error) {
 	if err != nil {
 		return Array{}, err
 	}
-	return Over(a.DType, a.Bytes(), dims...), nil
+	a.Data, a.Offset, a.Dims, a.Strides = a.Bytes(), 0, slices.Clone(dims), RowMajor(dims)
+	return a, nil
 }
 
 // Permute returns a view whose axis i is axis order[i] of a.

@@ -32,7 +32,10 @@ func (b *Builder) Graph() *Graph {
 // ApplyAll appends a node and returns its results.
 func (b *Builder) ApplyAll(op Op, args ...*Value) []*Value {
 	inScope(args...)
-	types := op.Infer(&b.Checks, TypesOf(args))
+	operands := TypesOf(args)
+	checkStrings(op, operands)
+	types := op.Infer(&b.Checks, operands)
+	checkStrings(op, types)
 	n := &Node{Op: op, Args: slices.Clone(args), Results: make([]*Value, len(types)), Source: b.Source}
 	for i, t := range types {
 		if len(args) == 0 || t.DType != args[0].DType || !t.Shape.Equal(args[0].Shape) {
@@ -82,6 +85,7 @@ func (b *Builder) Scalar(s elem.Scalar) *Value { return b.Const(array.FromScalar
 // Number returns x, cast to t, as a constant with no axes.
 func (b *Builder) Number(t dtype.Type, x float64) *Value {
 	Must(array.ByteSize(t, nil))
+	checkStrings(Cast{To: t}, []Type{{DType: t}})
 	return b.Scalar(elem.ScalarOf(x).Cast(t))
 }
 

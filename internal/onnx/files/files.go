@@ -19,12 +19,14 @@ import (
 // and Close.
 type File struct {
 	name string
+	size int64
 	info fs.FileInfo
 	open func() (fs.File, error)
 	// beside finds a file by a local path from this one's folder.
 	beside func(location string) (*File, error)
 	// contents are kept only for a file that cannot be read at a position, as one in a zip archive cannot.
 	contents *bytes.Reader
+	borrowed []byte  // the same, if they are the caller's
 	kept     fs.File // see KeepOpen
 }
 
@@ -40,7 +42,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // Blame returns an [Error] for err, which is not nil.
 func (f *File) Blame(err error) error { return &Error{f.name, err} }
 
-// A Finder is [OnDisk], or comes from [InFS].
+// A Finder is [OnDisk], or comes from [InFS] or [InMemory].
 type Finder func(name string, bounds quota.Limits) (*File, error)
 
 // OnDisk finds a file of the operating system.
@@ -140,6 +142,17 @@ func InFS(fsys fs.FS) Finder {
 	}
 }
 
+// InMemory finds the file that has these contents. It copies them only if it is kept open.
+func InMemory(data []byte) Finder {
+	return func(name string, bounds quota.Limits) (*File, error) {
+		f := &File{name: name, size: int64(len(data)), contents: bytes.NewReader(data), borrowed: data}
+		f.beside = func(location string) (*File, error) {
+			return nil, fmt.Errorf("a model in memory has no folder for %q: use Open or OpenFS", location)
+		}
+		return f, bounds.CheckFile(name, f.size)
+	}
+}
+
 // notRegular refuses what cannot be read twice: opening a pipe could block, and a device may never end.
 func notRegular(name string, info fs.FileInfo) error {
 	if info.IsDir() {
@@ -165,6 +178,7 @@ func find(name string, bounds quota.Limits, stat func() (fs.FileInfo, error), op
 	if f.info, err = handle.Stat(); err != nil {
 		return nil, err
 	}
+	f.size = f.info.Size()
 	if err := bounds.CheckFile(name, f.Size()); err != nil {
 		return nil, err
 	}
@@ -198,10 +212,13 @@ func (f *File) Beside(location string) (*File, error) {
 }
 
 // Size returns the number of bytes.
-func (f *File) Size() int64 { return f.info.Size() }
+func (f *File) Size() int64 { return f.size }
 
 // KeepOpen makes later reads go to the same file, whatever becomes of its path. The caller must call Close.
 func (f *File) KeepOpen() error {
+	if f.borrowed != nil {
+		f.contents, f.borrowed = bytes.NewReader(bytes.Clone(f.borrowed)), nil
+	}
 	if f.contents != nil || f.kept != nil {
 		return nil
 	}
@@ -217,7 +234,7 @@ func (f *File) Close() {
 	if f.kept != nil {
 		_ = f.kept.Close() // nothing was written
 	}
-	f.kept, f.contents = nil, nil
+	f.kept, f.contents, f.borrowed = nil, nil, nil
 }
 
 // Read gives read the file, which it opens for that time unless it is kept open. It fails if the file is not as it

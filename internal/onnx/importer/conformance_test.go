@@ -25,7 +25,7 @@ import (
 const (
 	suiteVersion = "1.22.0"
 	// The numbers of cases that [isNumeric] selects.
-	nodeCases, exportedCases = 1515, 117
+	nodeCases, exportedCases = 1537, 117
 )
 
 // suiteTolerance is that of ONNX's own runner.

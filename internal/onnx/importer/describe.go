@@ -149,7 +149,8 @@ func (m *Model) importPart(example variant.Example) *Import {
 // hasOperators reports whether the table has all that a node needs, in its subgraphs and functions too.
 func (m *Model) hasOperators(n *onnxpb.Node) bool {
 	alone := &Model{
-		proto: &onnxpb.Model{Graph: &onnxpb.Graph{Nodes: []*onnxpb.Node{n}}}, opset: m.opset, functions: m.functions,
+		proto: &onnxpb.Model{Opsets: m.proto.Opsets, Graph: &onnxpb.Graph{Nodes: []*onnxpb.Node{n}}},
+		opset: m.opset, functions: m.functions,
 	}
 	return alone.checkOperators() == nil
 }

@@ -69,7 +69,7 @@ func isSmall(v *ir.Value) bool {
 
 // enterFolded returns the contents of a value that needs no operands, or true if they may follow from those.
 func enterFolded(v *ir.Value) (*folded, bool) {
-	if !isSmall(v) || len(v.Node.Results) != 1 {
+	if _, isHost := v.Node.Op.(ir.Host); isHost || v.DType == dtype.String || !isSmall(v) || len(v.Node.Results) != 1 {
 		return nil, false
 	}
 	if dims, _ := v.Shape.Ints(); array.Count(dims) == 0 {

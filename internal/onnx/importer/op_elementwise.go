@@ -121,6 +121,9 @@ func clip(n *node) *ir.Value {
 
 func (n *node) castTo(t dtype.Type) *ir.Value {
 	n.irrelevant("saturate", "round_mode") // they are for 8-bit floats
+	if t == dtype.String || n.in(0).DType == dtype.String {
+		return n.castText(n.in(0), t)
+	}
 	return n.StrictCast(n.in(0), t)
 }
 

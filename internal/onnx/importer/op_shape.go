@@ -26,8 +26,10 @@ func constant(n *node) *ir.Value {
 	case n.hasAttribute("value_ints"):
 		ints := n.required("value_ints", onnxpb.IntsKind).Ints
 		return n.Const(array.Of(ints, len(ints)))
-	case n.hasAttribute("value_string"), n.hasAttribute("value_strings"):
-		unsupportedf("kn has no strings")
+	case n.hasAttribute("value_string"):
+		return n.stringsOf(array.OfStrings([]string{n.attrText("value_string")}))
+	case n.hasAttribute("value_strings"):
+		return n.stringsOf(array.OfStrings(n.attrTexts("value_strings"), len(n.attrTexts("value_strings"))))
 	}
 	return n.weight(n.required("value", onnxpb.TensorKind).Tensor)
 }

@@ -38,11 +38,26 @@ func ReadModel(file io.ReaderAt, size int64, bounds quota.Limits) (*Model, error
 }
 
 func (d *decoder) model() *Model {
-	m := &Model{}
+	m := &Model{Metadata: Metadata{Properties: map[string]string{}}}
 	for f := range d.fields(span{0, d.size}) {
 		switch f.number {
 		case 1:
 			m.IRVersion = d.int(f)
+		case 2:
+			m.Producer = d.string(f)
+		case 3:
+			m.ProducerVersion = d.string(f)
+		case 4:
+			m.Domain = d.string(f)
+		case 5:
+			m.Version = d.int(f)
+		case 6:
+			m.Description = d.string(f)
+		case 14:
+			const entryBytes = 64
+			d.spend(entryBytes)
+			key, value := d.entry(f)
+			m.Properties[key] = value
 		case 7:
 			m.Graph = d.graph(f)
 		case 8:

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 )
 
@@ -66,6 +67,12 @@ func (t *Tensor) encode() (e encoding) {
 			e = e.bytes(tensorExternal, encoding{}.string(1, key).string(2, t.External[key]))
 		}
 		return e.int(tensorWhere, 1)
+	}
+	if t.DType == dtype.String {
+		for i := range t.Held.Len() {
+			e = e.string(tensorStrings, t.Held.StringAt(i))
+		}
+		return e
 	}
 	data := t.Held.Bytes()
 	e = e.bytes(tensorRaw, data)

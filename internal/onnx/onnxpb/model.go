@@ -2,12 +2,22 @@ package onnxpb
 
 import "slices"
 
-// Model is a ModelProto, less what does not affect its results.
+// Model is a ModelProto.
 type Model struct {
 	IRVersion int64
 	Opsets    []Opset
 	Graph     *Graph
 	Functions []*Function
+	Metadata
+}
+
+// Metadata is what does not affect a model's results. It has the fields of kn.Metadata.
+type Metadata struct {
+	Producer, ProducerVersion string
+	Domain                    string
+	Version                   int64
+	Description               string
+	Properties                map[string]string
 }
 
 // Opset is the version of a domain's operators. The default domain is always "", however the file spells it.

@@ -20,6 +20,7 @@ const (
 	tensorDims, tensorType, tensorSegment, tensorName         = 1, 2, 3, 8
 	tensorFloats, tensorInt32s, tensorInt64s, tensorRaw       = 4, 5, 7, 9
 	tensorDoubles, tensorUint64s, tensorExternal, tensorWhere = 10, 11, 13, 14
+	tensorStrings                                             = 6
 )
 
 // ONNX stores elements little-endian.
@@ -82,6 +83,7 @@ func (d *decoder) tensor(message field) *Tensor {
 	var dims []int64
 	var kind DataType
 	var isExternal bool
+	var texts []string
 	entries := map[string]string{}
 	for f := range d.message(message) {
 		switch f.number {
@@ -93,6 +95,9 @@ func (d *decoder) tensor(message field) *Tensor {
 			t.Err = errors.New("tensors in segments are unsupported")
 		case tensorName:
 			t.Name = d.string(f)
+		case tensorStrings:
+			d.spend(2 * array.StringBytes) // the list grows by copying
+			texts = append(texts, d.string(f))
 		case tensorRaw:
 			raw := d.expect(f, protowire.BytesType).span
 			t.raw = &raw
@@ -110,7 +115,13 @@ func (d *decoder) tensor(message field) *Tensor {
 		d.spend(mapBytes)
 		t.External = entries
 	}
-	if t.Err = cmp.Or(t.Err, t.setType(kind, dims)); t.Err == nil && !isExternal && t.Bytes() <= SmallBytes {
+	switch t.Err = cmp.Or(t.Err, t.setType(kind, dims)); {
+	case t.Err != nil:
+	case t.DType == dtype.String && (isExternal || len(texts) != array.Count(t.Dims)):
+		t.Err = fmt.Errorf("it holds %d strings, but its sizes are %v", len(texts), t.Dims)
+	case t.DType == dtype.String:
+		t.Held = array.OfStrings(texts, t.Dims...)
+	case !isExternal && t.Bytes() <= SmallBytes:
 		d.spend(int64(t.Bytes()))
 		t.Held, t.Err = t.read(d)
 	}

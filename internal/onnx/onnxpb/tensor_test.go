@@ -91,19 +91,20 @@ func TestTypedFields(t *testing.T) {
 
 func TestBadTensors(t *testing.T) {
 	for words, data := range map[string]encoding{
-		"empty":                 nil,
-		"it has 3 bytes":        header(1, 1).bytes(9, make([]byte, 3)),
-		"it has 1 elements":     header(1, 2).float(4, 1),
-		"it has 3 elements":     header(7, 2).int(7, 1, 2, 3),
-		"it has 0 elements":     header(7, 1).int(5, 1),
-		"too few elements":      header(1, 1<<30),
-		"negative":              header(1, -1),
-		"overflows":             header(1, 1<<32, 1<<32),
-		"string is unsupported": header(8, 1).string(6, "a"),
-		"number 99":             header(99),
-		"another file":          header(1, 1).int(14, 1),
-		"truncated":             header(1, 1).bytes(9, make([]byte, 4))[:8],
-		"malformed":             header(1, 1).int(9, 4),
+		"empty":                    nil,
+		"it has 3 bytes":           header(1, 1).bytes(9, make([]byte, 3)),
+		"it has 1 elements":        header(1, 2).float(4, 1),
+		"it has 3 elements":        header(7, 2).int(7, 1, 2, 3),
+		"it has 0 elements":        header(7, 1).int(5, 1),
+		"too few elements":         header(1, 1<<30),
+		"negative":                 header(1, -1),
+		"overflows":                header(1, 1<<32, 1<<32),
+		"it holds 1 strings":       header(8, 2).string(6, "a"),
+		"complex64 is unsupported": header(14, 1),
+		"number 99":                header(99),
+		"another file":             header(1, 1).int(14, 1),
+		"truncated":                header(1, 1).bytes(9, make([]byte, 4))[:8],
+		"malformed":                header(1, 1).int(9, 4),
 	} {
 		if _, _, err := ReadTensor(bytes.NewReader(data), int64(len(data)), quota.Limits{}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got the error %v, want one with %q", err, words)

@@ -15,7 +15,7 @@ var dataTypes = [...]struct {
 	kn   dtype.Type
 }{
 	{"undefined", 0}, {"float", dtype.F32}, {"uint8", dtype.U8}, {"int8", dtype.I8}, {"uint16", dtype.U16},
-	{"int16", dtype.I16}, {"int32", dtype.I32}, {"int64", dtype.I64}, {"string", 0}, {"bool", dtype.Bool},
+	{"int16", dtype.I16}, {"int32", dtype.I32}, {"int64", dtype.I64}, {"string", dtype.String}, {"bool", dtype.Bool},
 	{"float16", dtype.F16}, {"double", dtype.F64}, {"uint32", dtype.U32}, {"uint64", dtype.U64}, {"complex64", 0},
 	{"complex128", 0}, {"bfloat16", dtype.BF16}, {"float8e4m3fn", 0}, {"float8e4m3fnuz", 0}, {"float8e5m2", 0},
 	{"float8e5m2fnuz", 0}, {"uint4", 0}, {"int4", 0}, {"float4e2m1", 0}, {"float8e8m0", 0}, {"uint2", 0}, {"int2", 0},

@@ -14,7 +14,7 @@ import (
 // DrawMissing adds a tensor to inputs for each port that lacks one, and returns the names of those ports.
 //
 // A symbolic size is taken from sizes or from the tensors already there, and is otherwise 1. Floats are seeded and
-// uniform in [-1, 1). Other elements are 1, which serves as an index, a mask and a divisor alike.
+// uniform in [-1, 1), and strings are "text". Other elements are 1, which serves as an index, a mask and a divisor alike.
 func DrawMissing(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (drawn []string, err error) {
 	symbols, free, err := SettleSymbols(inputs, ports, sizes)
 	if err != nil {
@@ -85,6 +85,9 @@ func SettleSymbols(
 
 // Draw returns a tensor as [DrawMissing] makes them.
 func Draw(random *rand.Rand, t dtype.Type, dims []int) *tensor.Tensor {
+	if t == dtype.String {
+		return tensor.OfStrings([]string{"text"}).Reshape().Broadcast(dims...).Clone()
+	}
 	if !t.IsFloat() {
 		return tensor.Scalar(true).Cast(t).Broadcast(dims...).Clone()
 	}

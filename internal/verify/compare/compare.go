@@ -65,6 +65,14 @@ func Tensors(got, want *tensor.Tensor, tolerance Tolerance) error {
 	if g.DType != w.DType || !slices.Equal(g.Dims, w.Dims) {
 		return fmt.Errorf("it is %s but should be %s", g.Describe(), w.Describe())
 	}
+	if w.DType == dtype.String {
+		for i := range w.Len() {
+			if g.StringAt(i) != w.StringAt(i) {
+				return fmt.Errorf("element %d is %.80q but should be %.80q", i, g.StringAt(i), w.StringAt(i))
+			}
+		}
+		return nil
+	}
 	if bytes.Equal(g.Bytes(), w.Bytes()) {
 		return nil
 	}

@@ -121,6 +121,8 @@ func (l *lister) node(n *ir.Node, args []operand) node {
 		listed.attributes, listed.notes = nil, attributes
 	case ir.Loop:
 		own = op.Carried + op.Scanned
+	case ir.Host:
+		own, listed.attributes = len(args), nil
 	}
 	listed.style = styleOf(listed.op)
 	if control, ok := n.Op.(ir.Control); ok {

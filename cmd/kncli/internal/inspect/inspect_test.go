@@ -215,8 +215,8 @@ func TestAGraphThatDependsOnItsInputs(t *testing.T) {
 func lacking() *onnxtest.Model {
 	m := onnxtest.New(17)
 	x := m.Input("x", dtype.F32, "n")
-	m.Input("text", dtype.F32, 1)
-	m.Graph.Inputs[1].Type.DataType = 8
+	m.Input("wave", dtype.F32, 1)
+	m.Graph.Inputs[1].Type.DataType = 14
 	m.Functions = []*onnxpb.Function{{
 		Name: "Twice", Domain: "local", Inputs: []string{"a"}, Outputs: []string{"b"},
 		Nodes: []*onnxpb.Node{{Op: "Hidden", Inputs: []string{"a"}, Outputs: []string{"b"}}},
@@ -232,10 +232,10 @@ func TestAllThatIsUnsupportedIsListed(t *testing.T) {
 	model := sampletest.Open(t, lacking(), sample.Request{})
 	expect(t, model, `{"supported": false, "unsupported_operators": ["Frobnicate", "Hidden"], "errors": [],
 		"operators": {"Add": 1, "Frobnicate": 1, "Hidden": 1, "Neg": 1, "Relu": 2, "local.Twice": 1},
-		"inputs": [{"name": "x", "type": "f32", "shape": ["n"]}, {"name": "text", "type": "string", "shape": [1]}],
+		"inputs": [{"name": "x", "type": "f32", "shape": ["n"]}, {"name": "wave", "type": "complex64", "shape": [1]}],
 		"parameters": 1, "kernels": null, "operations": null, "arena_bytes": null}`)
 	s := inspect.Summarize(model)
-	if len(s.Unsupported) != 2 || !strings.Contains(s.Unsupported[0], "string") || !strings.Contains(s.Unsupported[1], "colour") {
+	if len(s.Unsupported) != 2 || !strings.Contains(s.Unsupported[0], "complex64") || !strings.Contains(s.Unsupported[1], "colour") {
 		t.Errorf("got %q", s.Unsupported)
 	}
 	if text := written(t, list(t, model, "onnx").WriteText); strings.Count(text, "(unsupported)") != 2 || s.Err != nil {

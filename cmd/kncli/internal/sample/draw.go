@@ -36,7 +36,7 @@ func (m *Model) Draw(seed uint64, plain bool) (kn.Tensors, error) {
 			switch {
 			case slices.Contains(m.Ones, p.Name):
 				inputs[p.Name] = drawIntegers(random, t, dims, span{1, 1})
-			case t.IsFloat() || plain:
+			case t.IsFloat() || t == dtype.String || plain:
 				inputs[p.Name] = cases.Draw(random, t, dims)
 			default:
 				inputs[p.Name] = drawIntegers(random, t, dims, m.spanOf(p.Value, uses))

@@ -18,7 +18,10 @@ def run(folder: Path) -> None:
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    results = session.run(names, dict(np.load(folder / "inputs.npz")))
+    stored = np.load(folder / "inputs.npz")
+    inputs = {name: x.astype(object) if x.dtype.kind == "U" else x for name, x in stored.items()}
+    results = session.run(names, inputs)
+    results = [y.astype(str) if getattr(y, "dtype", None) == np.dtype(object) else y for y in results]
     np.savez(folder / "outputs.npz", **dict(zip(names, results, strict=True)))
 
 
