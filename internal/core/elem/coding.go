@@ -6,7 +6,7 @@ import (
 )
 
 // A Coding gives a number to each pattern of up to 8 bits. It is not an element type: its codes lie packed in bytes,
-// the first in the lowest bits.
+// the first in the lowest bits, or for bitsandbytes in the highest.
 type Coding uint8
 
 // The codings. A float is named for the bits of its exponent and its mantissa. FN has no infinity, and UZ no -0.
@@ -23,6 +23,8 @@ const (
 	E5M2FNUZ
 	E2M1
 	E8M0
+	BnbFloat4  // the FP4 of bitsandbytes
+	BnbNormal4 // its NF4: quantiles of the normal distribution
 )
 
 var codings = [...]struct {
@@ -34,6 +36,24 @@ var codings = [...]struct {
 	E4M3FN: {"float8e4m3fn", 8, 3, 7}, E4M3FNUZ: {"float8e4m3fnuz", 8, 3, 8},
 	E5M2: {"float8e5m2", 8, 2, 15}, E5M2FNUZ: {"float8e5m2fnuz", 8, 2, 16},
 	E2M1: {"float4e2m1", 4, 1, 1}, E8M0: {"float8e8m0", 8, 0, 127},
+	BnbFloat4: {"fp4", 4, 0, 0}, BnbNormal4: {"nf4", 4, 0, 0},
+}
+
+// listed has the numbers of the codings that follow no formula.
+var listed = map[Coding][]float64{
+	BnbFloat4: {0, 1.0 / 192, 2.0 / 3, 1, 1.0 / 3, 0.5, 1.0 / 6, 0.25, 0, -1.0 / 192, -2.0 / 3, -1, -1.0 / 3, -0.5, -1.0 / 6, -0.25},
+	BnbNormal4: {
+		-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+		0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+	},
+}
+
+// place returns where a code lies among those that are packed, counting from the lowest bits.
+func (c Coding) place(i int) int {
+	if c >= BnbFloat4 {
+		return i ^ 1
+	}
+	return i
 }
 
 func (c Coding) String() string { return codings[c].name }
@@ -52,12 +72,12 @@ func (c Coding) IsFloat() bool { return c >= E4M3FN }
 
 // At returns one of the codes that are packed in bytes.
 func (c Coding) At(packed []byte, i int) byte {
-	bit := int64(i) * int64(c.Bits())
+	bit := int64(c.place(i)) * int64(c.Bits())
 	return packed[bit/8] >> (bit % 8) & (0xff >> (8 - c.Bits()))
 }
 
 // Value returns the number that a code stands for.
-func (c Coding) Value(code byte) float32 { return c.Table()[int(code)*c.PerByte()] }
+func (c Coding) Value(code byte) float32 { return c.Table()[int(code)*c.PerByte()+c.place(0)] }
 
 // Table returns the numbers in each of the 256 bytes, one byte after another. Nobody may write to it.
 func (c Coding) Table() []float32 { return codingTables()[c] }
@@ -76,6 +96,8 @@ func (c Coding) decode(code int) float64 {
 	layout := codings[c]
 	sign := 1 << (layout.bits - 1)
 	switch rest := code % sign; {
+	case listed[c] != nil:
+		return listed[c][code]
 	case c == Int8 || c == Int4 || c == Int2:
 		return float64(code ^ sign - sign)
 	case !c.IsFloat():

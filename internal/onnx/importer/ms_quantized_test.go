@@ -28,6 +28,16 @@ var dynamicProducts = family{
 		}
 		return outputs
 	},
+	"bitsandbytes": func(f *fixture) (outputs []string) {
+		for _, depth := range []int{32, 24, 6} {
+			x := f.feed(floats(1, 2, 2, depth))
+			for kind := range 2 {
+				outputs = append(outputs, f.contrib("MatMulBnb4", x, steps(dtype.U8, 2, 3*depth/2), floats(3, (3*depth+15)/16),
+					attrs{"K": depth, "N": 3, "block_size": 16, "quant_type": kind}))
+			}
+		}
+		return outputs
+	},
 	"lstm": func(f *fixture) []string {
 		const op = "com.microsoft.DynamicQuantizeLSTM"
 		x, zeros := f.feed(floats(1, 3, 2, 3)), make(i8, 16).in(2, 8)

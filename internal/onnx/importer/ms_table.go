@@ -16,6 +16,7 @@ func init() {
 		{"FusedGemm", 1, 1, single(fusedGemm)},
 		{"FusedMatMul", 1, 1, single(fusedMatMul)},
 		{"Gelu", 1, 1, single(gelu)},
+		{"MatMulBnb4", 1, 1, single(matMulBnb4)},
 		{"MatMulIntegerToFloat", 1, 1, single(matMulIntegerToFloat)},
 		{"NhwcMaxPool", 1, 1, single(channelsLastMaxPool)},
 		{"QAttention", 1, 1, several(quantizedAttention)},

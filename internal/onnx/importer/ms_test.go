@@ -75,6 +75,7 @@ func TestDamagedOptimizedOperatorsAreRefused(t *testing.T) {
 	x, weights, bias, heads := floats(1, 2, 3, 4), floats(2, 4, 12), floats(3, 12), attrs{"num_heads": 2}
 	ids, table, vector := i32{0, 1, 2}.in(1, 3), floats(4, 3, 4), floats(5, 4)
 	u, s, uZero, sZero := steps(dtype.U8, 1, 4, 4), steps(dtype.I8, 2, 4, 4), midpoint(dtype.U8, 0), midpoint(dtype.I8, 0)
+	bnb := attrs{"K": 4, "N": 3, "block_size": 16, "quant_type": 1}
 	ones := func(dims ...int) *tensor.Tensor { return tensor.Scalar(int32(1)).Broadcast(dims...).Clone() }
 	for _, c := range []struct {
 		words, op string
@@ -104,6 +105,9 @@ func TestDamagedOptimizedOperatorsAreRefused(t *testing.T) {
 		{"0 activation_params", "FusedConv", x, []any{floats(1, 2, 3, 1), attrs{"activation": "Clip"}}},
 		{"the length of a row", "CDist", table, []any{weights}},
 		{"integers of 16 bits", "MatMulInteger16", table, []any{weights}},
+		{"bytes of packed weights", "MatMulBnb4", x, []any{u, floats(1, 1), bnb}},
+		{"the number of scales", "MatMulBnb4", x, []any{steps(dtype.U8, 1, 6), vector, bnb}},
+		{"transB of 0", "MatMulBnb4", x, []any{steps(dtype.U8, 1, 6), floats(1, 1), bnb, attrs{"transB": 0}}},
 		{"must hold bytes", "DynamicQuantizeMatMul", x, []any{weights, 0.1}},
 		{"type of its zero point", "MatMulIntegerToFloat", u, []any{s, 0.1, 0.1, uZero, uZero}},
 		{"a size is", "QGemm", u, []any{0.1, uZero, s, floats(1, 3), sZero}},
