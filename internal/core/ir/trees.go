@@ -32,7 +32,7 @@ const (
 	TreeThreshold = iota // the bits of a float
 	TreeColumn
 	TreeNext
-	TreeLeaf // for a leaf, its position in weights and starts
+	TreeLeaf // a leaf's position in weights and starts; for a branch, minus the most steps to a leaf
 	TreeWords
 )
 

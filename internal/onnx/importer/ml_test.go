@@ -80,6 +80,8 @@ func TestSupportVectorMachines(t *testing.T) {
 	x, noOdds := noise(1, 36).in(12, 3), attrs{"prob_a": nil, "prob_b": nil}
 	two, four := supportVectors(3, 2), supportVectors(2, 3, 1, 2)
 	mlLikeORT(t, "probabilities", "SVMClassifier", 2, x, []attrs{two, four})
+	// Steep odds take more sweeps than are made before the loop.
+	mlLikeORT(t, "slow to settle", "SVMClassifier", 2, x, []attrs{amended(four, attrs{"prob_a": spread(5, 6, -30, 10)})})
 	mlLikeORT(t, "two classes", "SVMClassifier", 2, x, withTransforms(amended(two, noOdds)))
 	mlLikeORT(t, "pairs", "SVMClassifier", 2, x.Cast(dtype.F64), withTransforms(amended(four, noOdds))[:2])
 	plain := attrs{"classlabels_ints": []int{4, 9}, "coefficients": spread(2, 6, 0, 1), "rho": []float64{0.1}, "kernel_params": []float64{0, 0, 0}}

@@ -68,13 +68,13 @@ func (l *treeLayout) put(position int, node flatNode) {
 
 // place lays out all that is below a node, and returns the node itself.
 func (l *treeLayout) place(position, depth int) flatNode {
-	switch {
-	case l.placed[position] != nil:
-		return *l.placed[position]
+	switch placed := l.placed[position]; {
+	case depth > deepestTree || placed != nil && depth+placed.height > deepestTree:
+		unsupportedf("a tree that is more than %d nodes deep", deepestTree)
+	case placed != nil:
+		return *placed
 	case l.entered[position]:
 		ir.Failf("a tree has a cycle: the node at position %d leads back to itself", position)
-	case depth > deepestTree:
-		unsupportedf("a tree that is more than %d nodes deep", deepestTree)
 	}
 	l.entered[position] = true
 	var result flatNode
@@ -163,6 +163,9 @@ func (l *treeLayout) nodeTable() array.Array {
 			row[ir.TreeThreshold] = int64(math.Float32bits(float32(node.threshold)))
 		}
 		row[ir.TreeColumn], row[ir.TreeNext], row[ir.TreeLeaf] = int64(node.column), int64(node.next), int64(node.leaf)
+		if node.height > 0 {
+			row[ir.TreeLeaf] = int64(-node.height)
+		}
 	}
 	return ir.Must(array.Of(words, len(l.flat), ir.TreeWords).Cast(ir.TreeWordType(l.dtype)))
 }

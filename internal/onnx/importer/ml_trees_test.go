@@ -241,6 +241,28 @@ func TestManyRowsGoDownTrees(t *testing.T) {
 	})
 }
 
+// ladder is one tree that gives the number of thresholds, of 0, 1, 2..., that its feature is above.
+func ladder(rungs int) attrs {
+	ids, ifFalse, falseIsLeaf := make([]int, rungs), make([]int, rungs), make([]int, rungs)
+	for i := range rungs {
+		ids[i], ifFalse[i] = i, i+1
+	}
+	falseIsLeaf[rungs-1] = 1
+	return attrs{
+		"n_targets": 1, "tree_roots": []int{0}, "nodes_modes": make(u8, rungs).in(), "nodes_splits": counting(rungs).in(),
+		"nodes_featureids": make([]int, rungs), "nodes_trueleafs": slices.Repeat([]int{1}, rungs), "nodes_truenodeids": ids,
+		"nodes_falseleafs": falseIsLeaf, "nodes_falsenodeids": ifFalse,
+		"leaf_targetids": make([]int, rungs+1), "leaf_weights": counting(rungs + 1).in(),
+	}
+}
+
+func TestRowsLeaveATreeAtAnyDepth(t *testing.T) {
+	check(t, "ladder", 20, func(f *fixture) {
+		f.want(ml(f.Model, 5, "TreeEnsemble", 1, f.feed(counting(21).in(21, 1)), ladder(20))[0], counting(21).in(21, 1))
+	})
+	refuseML(t, 5, "TreeEnsemble", ladder(20_000), map[string]attrs{"more than 16384 nodes deep": {}})
+}
+
 // stump gives 1 for a feature up to 0.5, and otherwise 2.
 func stump() attrs {
 	return attrs{
