@@ -94,8 +94,8 @@ func (c *compiler) findUses() {
 			c.uses[slot].output = i
 		}
 	}
-	for _, g := range c.growing {
-		c.uses[c.main.outputs[g.output]].kept = g.kept
+	for i, g := range c.growing {
+		c.uses[c.main.outputs[g.output]].kept, c.growing[i].prefixPlace = g.kept, c.sizes.place(g.prefix)
 	}
 	for i, slot := range c.main.stages[0].inputs {
 		c.uses[slot].stageInput = i

@@ -15,6 +15,9 @@ type growing struct {
 	// These are places in the size table: the rows that the input's and the output's memory have room for, and those
 	// at the start of the output's that are right already.
 	roomBefore, roomAfter, kept int
+	// prefix is the symbol for the rows that the output takes from the input: all, or as many as data decides.
+	prefix      shape.Size
+	prefixPlace int
 }
 
 // findGrowing records each growing that only kernels read, since control operations want their values dense.
@@ -38,6 +41,13 @@ func (c *compiler) findGrowing(g *ir.Graph, inputSymbols []string) {
 			continue
 		}
 		before, axis := after.Node.Args[0], concat.Axis
+		prefix := before.Shape[axis]
+		if cut, ok := before.Node.Op.(ir.Slice); ok && cut == (ir.Slice{Axis: axis, Count: prefix, Step: 1}) {
+			before = before.Node.Args[0]
+		}
+		if _, isSymbol := prefix.Name(); !isSymbol {
+			continue
+		}
 		input := slices.IndexFunc(g.Inputs, func(p ir.Port) bool { return p.Value == before })
 		_, isTaken := c.spacings[before]
 		if _, varies := before.Shape[axis].Name(); !varies || input < 0 || isTaken ||
@@ -46,11 +56,26 @@ func (c *compiler) findGrowing(g *ir.Graph, inputSymbols []string) {
 		}
 		roomBefore, roomAfter, kept := ir.NewSymbol("room"), ir.NewSymbol("room"), ir.NewSymbol("kept")
 		c.spacings[before] = ir.Spaced{Axis: axis, Room: roomBefore.Max(before.Shape[axis])}
-		c.spacings[after] = ir.Spaced{Axis: axis, Room: roomAfter.Max(after.Shape[axis]), Kept: kept.Min(before.Shape[axis])}
+		c.spacings[after] = ir.Spaced{Axis: axis, Room: roomAfter.Max(after.Shape[axis]), Kept: kept.Min(prefix)}
 		c.growing = append(c.growing, growing{
-			input, output, axis, after.Shape[axis], c.sizes.place(roomBefore), c.sizes.place(roomAfter), c.sizes.place(kept),
+			input: input, output: output, axis: axis, length: after.Shape[axis], prefix: prefix,
+			roomBefore: c.sizes.place(roomBefore), roomAfter: c.sizes.place(roomAfter), kept: c.sizes.place(kept),
 		})
 	}
+}
+
+// spareHeldRows moves to other memory each cache in which a stage would replace rows that the instance holds, since
+// the run may yet fail. It reports whether there is any.
+func (f *frame) spareHeldRows(s *stage) (moved bool) {
+	for _, slot := range s.outputs {
+		if use := f.uses[slot]; use.kept != unknown {
+			c := f.carriedFrom[use.output]
+			if c != nil && c.growing != nil && c.inPlace && f.sizes[c.growing.prefixPlace] < c.dims[c.axis] {
+				c.inPlace, f.sizes[use.kept], moved = false, 0, true
+			}
+		}
+	}
+	return moved
 }
 
 // withSpacing gives the inputs and outputs of an optimised graph the layouts of the values that they stand for.

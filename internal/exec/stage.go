@@ -89,6 +89,9 @@ func (p *binding) free() {
 
 func (s *stage) run(f *frame) error {
 	p, err := s.bind(f)
+	if err == nil && f.spareHeldRows(s) {
+		p, err = s.bind(f)
+	}
 	if err == nil && p.bound != nil {
 		err = s.launch(f, p)
 	}

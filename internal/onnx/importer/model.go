@@ -93,6 +93,7 @@ type importer struct {
 	scope    *scope
 	calls    []*onnxpb.Function // those whose bodies are being imported
 	depth    int                // of the graph or the function whose nodes are being imported
+	placed   placement          // the last that was worked out, which the layers of a decoder share
 	imported int                // nodes, counted each time
 }
 

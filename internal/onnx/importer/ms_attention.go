@@ -52,12 +52,16 @@ func (n *node) selfAttention(projected, mask, past, bias *ir.Value) []*ir.Value 
 		present = n.Concat(-2, past, present)
 		k, v = n.element(present, 0, 0), n.element(present, 0, 1)
 	}
-	scale := n.attrFloat("scale", 0)
-	if scale == 0 {
-		scale = 1 / math.Sqrt(float64(n.intOf(n.Dim(q.Shape[3]), "the size of a head")))
-	}
 	added := n.selfAttentionBias(elem.Computed(q.DType), scoreSizes{q.Shape[0], q.Shape[2], k.Shape[2]}, mask, bias)
-	return []*ir.Value{n.likeQueries(n.Attention(ir.Attention{Scale: scale}, q, k, v, added)), present}
+	return []*ir.Value{n.likeQueries(n.Attention(ir.Attention{Scale: n.scoreScale(q)}, q, k, v, added)), present}
+}
+
+// scoreScale returns the attribute "scale", in which 0 stands for the default.
+func (n *node) scoreScale(q *ir.Value) float64 {
+	if scale := n.attrFloat("scale", 0); scale != 0 {
+		return scale
+	}
+	return 1 / math.Sqrt(float64(n.intOf(n.Dim(q.Shape[3]), "the size of a head")))
 }
 
 // scoreSizes are those of attention's scores, the heads aside. The queries are the last of the keys.

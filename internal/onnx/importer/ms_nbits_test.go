@@ -158,6 +158,15 @@ func chatSeeds() (files [][]byte) {
 			return c.op(m, dtype.F32, floats(1, 2, 24), c.zeros(), make(i32, 24).in(), floats(5, 3))
 		},
 		func(m *onnxtest.Model) string { return nBits{2, 16, 40, 3}.op(m, dtype.F32, floats(1, 2, 40)) },
+		func(m *onnxtest.Model) string {
+			c := groupCase{fresh: 1, past: 3, total: 4, last: i32{3, 1}, turns: 4, attrs: attrs{"local_window_size": 2}}
+			return c.ops(m, func(value *tensor.Tensor, _ ...int) string { return m.Const(value) })[0]
+		},
+		func(m *onnxtest.Model) string {
+			x := m.Op(rotaryEmbedding, floats(1, 1, 2, 8), []int{1}, floats(2, 4, 2), floats(3, 4, 2), attrs{"interleaved": 1})
+			past := floats(4, 1, 2, 1, 4)
+			return m.Op(multiHeadAttention, x, x, x, floats(5, 24), i32{2}.in(), floats(6, 1, 2, 2, 3), past, past, attrs{"num_heads": 2})
+		},
 	} {
 		m := onnxtest.New(25)
 		files = append(files, m.Output(build(m)).Encode())

@@ -49,58 +49,91 @@ func attention(n *node) []*ir.Value {
 	} else if v.DType != t {
 		t = dtype.F32
 	}
+	how := scoring{dtype: t, scale: scale, softcap: n.attrFloat("softcap", 0)}
+	mode := n.attrInt("qk_matmul_output_mode", 0)
+	if mode < 0 || mode > 3 {
+		ir.Failf("the qk_matmul_output_mode is %d, but must be from 0 to 3", mode)
+	}
+	if n.wants(3) {
+		how.shown = plainScores + scoreForm(mode)
+	}
+	how.bias, how.mayHideRows = n.attentionBias(q, k.Shape[2], past)
+	y, shown := n.attendByGroups(how, q, k, v)
+	return []*ir.Value{n.likeQueries(y), k, v, shown}
+}
+
+// A scoreForm is a step on the way from the scores to the weights.
+type scoreForm int
+
+const (
+	plainScores scoreForm = iota + 1
+	cappedScores
+	maskedScores
+	softmaxScores
+)
+
+// A scoring says how attention weighs the keys.
+type scoring struct {
+	dtype          dtype.Type // of the operands
+	scale, softcap float64
+	// bias is added to the scores, and sink is the score of one more key whose value is 0. Each has rank 4, or is nil.
+	bias, sink  *ir.Value
+	mayHideRows bool      // whether the bias may leave a query with no key
+	shown       scoreForm // that is wanted as a result, or 0
+}
+
+// attendByGroups takes [batch, heads, sequence, depth], with fewer heads for the keys and the values if they are shared.
+func (im *importer) attendByGroups(how scoring, q, k, v *ir.Value) (y, shown *ir.Value) {
 	// The query heads that share a key head get an axis of their own, along which the keys broadcast.
 	heads := shape.Shape{k.Shape[1], q.Shape[1].Div(k.Shape[1])}
 	if heads[1] == one {
 		heads = heads[:1]
 	}
 	group := func(x *ir.Value) *ir.Value {
+		if x == nil {
+			return nil
+		}
 		split := heads
 		if x.Shape[1] != q.Shape[1] {
 			split = shape.Shape{x.Shape[1], one}[:len(heads)]
 		}
-		return n.Reshape(n.Cast(x, t), slices.Concat(x.Shape[:1], split, x.Shape[2:]))
+		return im.Reshape(im.Cast(x, how.dtype), slices.Concat(x.Shape[:1], split, x.Shape[2:]))
 	}
-	ungroup := func(x *ir.Value) *ir.Value { return n.Cast(n.Flatten(x, 1, 1+len(heads)), q.DType) }
-	bias, mayHideRows := n.attentionBias(q, k.Shape[2], past)
-	if bias != nil {
-		bias = group(bias)
+	ungroup := func(x *ir.Value) *ir.Value { return im.Cast(im.Flatten(x, 1, 1+len(heads)), q.DType) }
+	how.bias, how.sink = group(how.bias), group(how.sink)
+	if y, shown = im.attend(how, group(q), group(k), group(v)); shown != nil {
+		shown = ungroup(shown)
 	}
-	y, shown := n.attend(scale, group(q), group(k), group(v), bias, mayHideRows)
-	results := []*ir.Value{n.likeQueries(ungroup(y)), k, v}
-	if shown != nil {
-		results = append(results, ungroup(shown))
-	}
-	return results
+	return ungroup(y), shown
 }
 
-// attend also returns the form of the scores that is asked for, if it has to spell them out. bias may be nil.
-func (n *node) attend(scale float64, q, k, v, bias *ir.Value, mayHideRows bool) (y, shown *ir.Value) {
-	limit, wanted := n.attrFloat("softcap", 0), n.attrInt("qk_matmul_output_mode", 0)
-	if wanted < 0 || wanted > 3 {
-		ir.Failf("the qk_matmul_output_mode is %d, but must be from 0 to 3", wanted)
-	}
+// attend spells the scores out only if it has to.
+func (im *importer) attend(how scoring, q, k, v *ir.Value) (y, shown *ir.Value) {
 	// A query that sees no key gives zeros. The bias alone decides that: ir.Attention's ZeroNaN would also hide a NaN
 	// in the queries or the keys. Such a row's bias becomes zeros first, or its gradient would be NaN.
 	unlessHidden := func(x *ir.Value) *ir.Value { return x }
-	if mayHideRows {
-		hidden := n.is(n.ReduceKeeping(elem.ReduceMax, bias, -1), elem.Equal, math.Inf(-1))
-		unlessHidden = func(x *ir.Value) *ir.Value { return n.Select(hidden, n.Like(x, 0), x) }
+	if how.mayHideRows {
+		hidden := im.is(im.ReduceKeeping(elem.ReduceMax, how.bias, -1), elem.Equal, math.Inf(-1))
+		unlessHidden = func(x *ir.Value) *ir.Value { return im.Select(hidden, im.Like(x, 0), x) }
 	}
-	if limit <= 0 && !n.wants(3) {
-		return unlessHidden(n.Attention(ir.Attention{Scale: scale}, q, k, v, unlessHidden(bias))), nil
+	if how.softcap <= 0 && how.shown == 0 && how.sink == nil {
+		return unlessHidden(im.Attention(ir.Attention{Scale: how.scale}, q, k, v, unlessHidden(how.bias))), nil
 	}
-	scores := n.times(n.MatMul(n.wide(q), n.Transpose(n.wide(k))), scale)
+	scores := im.times(im.MatMul(im.wide(q), im.Transpose(im.wide(k))), how.scale)
 	capped := scores
-	if limit > 0 {
-		capped = n.times(n.Unary(elem.Tanh, n.over(scores, limit)), limit)
+	if how.softcap > 0 {
+		capped = im.times(im.Unary(elem.Tanh, im.over(scores, how.softcap)), how.softcap)
 	}
 	masked, logits := capped, capped
-	if bias != nil {
-		masked, logits = n.Add(capped, n.wide(bias)), n.Add(capped, n.wide(unlessHidden(bias)))
+	if how.bias != nil {
+		masked, logits = im.Add(capped, im.wide(how.bias)), im.Add(capped, im.wide(unlessHidden(how.bias)))
 	}
-	weights := n.Apply(ir.Softmax{}, logits)
-	return unlessHidden(n.MatMul(weights, n.wide(v))), []*ir.Value{scores, capped, masked, unlessHidden(weights)}[wanted]
+	keys := logits.Size(-1)
+	if how.sink != nil {
+		logits = im.Concat(-1, logits, im.Broadcast(im.wide(how.sink), logits.WithSize(logits.Rank()-1, one).Shape))
+	}
+	weights := im.Narrow(im.Apply(ir.Softmax{}, logits), -1, zero, keys)
+	return unlessHidden(im.MatMul(weights, im.wide(v))), []*ir.Value{nil, scores, capped, masked, unlessHidden(weights)}[how.shown]
 }
 
 // windowSize returns how far a query sees to one side, or -1 if there is no bound.
@@ -172,6 +205,7 @@ func rotaryEmbedding(n *node) *ir.Value {
 		turned = shape.Fixed(stated)
 	}
 	half := turned.Div(two)
+	n.Require("the remainder of the rotated size over 2", turned.Mod(two), ir.IsEqual, zero)
 	table := func(i int) *ir.Value {
 		rows := n.in(i)
 		if n.has(3) {
@@ -179,19 +213,27 @@ func rotaryEmbedding(n *node) *ir.Value {
 		}
 		return n.Unsqueeze(n.Broadcast(n.wide(rows), shape.Shape{x.Shape[0], x.Shape[2], half}), 1)
 	}
-	cos, sin := table(1), table(2)
+	y := n.rotate(x, complexValue{table(1), table(2)}, n.flag("interleaved"))
+	return n.Cast(n.likeQueries(y), n.in(0).DType)
+}
+
+// rotate multiplies pairs at the start of each head of x by the turns, which are [batch or 1, 1, sequence, pairs].
+func (im *importer) rotate(x *ir.Value, turns complexValue, interleaved bool) *ir.Value {
+	half := turns.re.Shape[3]
+	turned := half.Mul(two)
+	im.Require("the size of a head", x.Shape[3], ir.IsAtLeast, turned)
 	// The two halves of a pair lie side by side if interleaved, and otherwise half the depth apart.
 	split, pairAxis := shape.Shape{two, half}, 3
-	if n.flag("interleaved") {
+	if interleaved {
 		split, pairAxis = shape.Shape{half, two}, 4
 	}
-	parts := n.splitInto(x, 3, shape.Shape{turned, x.Shape[3].Sub(turned)})
-	pair := n.splitInto(n.Reshape(parts[0], slices.Concat(x.Shape[:3], split)), pairAxis, shape.Shape{one, one})
-	turn := complexValue{n.Unsqueeze(cos, pairAxis), n.Unsqueeze(sin, pairAxis)}
-	z := n.complexProduct(complexValue{pair[0], pair[1]}, turn)
-	y := n.Flatten(n.Concat(pairAxis, z.re, z.im), 3, 5)
+	parts := im.splitInto(x, 3, shape.Shape{turned, x.Shape[3].Sub(turned)})
+	pair := im.splitInto(im.Reshape(parts[0], slices.Concat(x.Shape[:3], split)), pairAxis, shape.Shape{one, one})
+	turn := complexValue{im.Unsqueeze(turns.re, pairAxis), im.Unsqueeze(turns.im, pairAxis)}
+	z := im.complexProduct(complexValue{pair[0], pair[1]}, turn)
+	y := im.Flatten(im.Concat(pairAxis, z.re, z.im), 3, 5)
 	if turned != x.Shape[3] {
-		y = n.Concat(3, y, parts[1])
+		y = im.Concat(3, y, parts[1])
 	}
-	return n.Cast(n.likeQueries(y), n.in(0).DType)
+	return y
 }
