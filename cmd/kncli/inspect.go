@@ -22,7 +22,7 @@ import (
 type inspectFlags struct {
 	inputs                    inputFlags
 	view, after, format, path string
-	json, ptx                 bool
+	json, ptx, check          bool
 }
 
 const summaryView = "summary"
@@ -62,8 +62,9 @@ func newInspectCommand() *cobra.Command {
 	flags.StringVarP(&f.path, "output-path", "o", "", "write to `FILE`")
 	flags.BoolVar(&f.json, "json", false, "print the summary as one JSON object")
 	flags.BoolVar(&f.ptx, "ptx", false, "print instead the PTX of each step on a GPU, which need not be present")
+	flags.BoolVar(&f.check, "check", false, "exit with status 1 if kn cannot run the model")
 	command.MarkFlagsMutuallyExclusive("json", "format", "ptx")
-	command.MarkFlagsMutuallyExclusive("show", "after", "ptx")
+	command.MarkFlagsMutuallyExclusive("show", "after", "ptx", "check")
 	completeWith(command, "show", oneOf(inspectViews...))
 	completeWith(command, "after", oneOf(pipeline.Names()...))
 	completeWith(command, "format", oneOf(inspectFormats...))
@@ -144,6 +145,9 @@ func (f *inspectFlags) run(command *cobra.Command, args []string) error {
 	}
 	if f.view == summaryView {
 		summary := inspect.Summarize(model)
+		if f.check && !summary.Supported {
+			summary.Err = cmp.Or(summary.Err, fmt.Errorf("kn cannot run %s\n%s", args[0], ifUnsupported))
+		}
 		if f.format == "json" {
 			return cmp.Or(deliver(summary.WriteJSON), summary.Err)
 		}

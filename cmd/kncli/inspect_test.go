@@ -102,3 +102,16 @@ func TestInspectStatus(t *testing.T) {
 		t.Error("a command that failed wrote its file")
 	}
 }
+
+func TestAnUnsupportedModelFailsTheCheck(t *testing.T) {
+	enterDesk(t)
+	m := onnxtest.New(20)
+	putFile(t, "odd.onnx", m.Output(m.Op("Frobnicate", m.Input("x", dtype.F32))).Encode())
+	for line, status := range map[string]int{
+		"inspect odd.onnx": 0, "inspect odd.onnx --check": 1, "inspect two.onnx --check --json": 0, "run odd.onnx 1": 1,
+	} {
+		if got := kncli(t.Context(), words(line)...); got.status != status || strings.Contains(got.stderr, "plain export") != (status == 1) {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+}

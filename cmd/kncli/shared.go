@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -47,5 +48,12 @@ func working(command *cobra.Command, format string, args ...any) (done func()) {
 
 func openModel(command *cobra.Command, path string, more ...kn.Option) (*kn.Model, error) {
 	defer working(command, "loading %s", path)()
-	return kn.Open(path, modelOptions(command, more...)...)
+	model, err := kn.Open(path, modelOptions(command, more...)...)
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = fmt.Errorf("%w\nkncli inspect lists all that kn lacks for this model. %s", err, ifUnsupported)
+	}
+	return model, err
 }
+
+const ifUnsupported = "If it comes in several forms, try the plain export, before any optimiser or quantiser; " +
+	"or export it again without those parts, or with each as an ONNX function"

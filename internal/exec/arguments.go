@@ -199,9 +199,12 @@ func (f *frame) isDelivered(output int) bool {
 
 // deliverResults copies each output that was not computed in place. It writes none before it has the memory for all.
 func (f *frame) deliverResults() error {
+	if f.placedInResults == len(f.results) {
+		return nil
+	}
 	bytes, strided := 0, 0
 	for i, slot := range f.main.outputs {
-		switch size, out := array.Count(f.values[slot].dims)*f.signature.outputs[i].DType.Size(), f.results[i]; {
+		switch size, out := array.Count(f.values[slot].dims)*f.signature.outputs[i].DType.Size(), &f.results[i]; {
 		case !f.isDelivered(i):
 		case !out.DType.Valid():
 			bytes = min(bytes+size, quota.MaxElements)

@@ -176,7 +176,7 @@ func (f *frame) attempt(inputs []array.Array) error {
 // compute may be repeated after a refusal, since it counts all its memory before it writes over any input.
 func (f *frame) compute(inputs []array.Array) (err error) {
 	defer func() { err = cmp.Or(f.workspace.Wait(), err) }() // a fault in what is queued came first
-	f.strings, f.spent = nil, 0
+	f.strings, f.spent, f.placedInResults = nil, 0, 0
 	if err := f.use(&f.delivered, f.toDeliver); err != nil {
 		return err
 	}

@@ -23,6 +23,8 @@ type frame struct {
 	sizes    []int      // by place in the size table
 	bindings []*binding // by stage: the last one used, which a loop is likely to want again
 	results  []array.Array
+	// placedInResults counts those that the kernels write themselves.
+	placedInResults int
 	// defers says that no output is written before the run is sure to succeed, since some lie over inputs.
 	defers bool
 

@@ -141,5 +141,6 @@ func (f *frame) placeInResult(output, size int, dims []int) (_ backend.Buffer, o
 	if err != nil || f.owner.Device != nil || !f.results[output].IsDense() || f.defers && !isNew {
 		return backend.Buffer{}, false, err
 	}
+	f.placedInResults++
 	return backend.OnHost(f.results[output].Bytes()), true, nil
 }

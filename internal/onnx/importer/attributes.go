@@ -85,6 +85,27 @@ func (n *node) attrInts(name string, otherwise ...int) []int {
 
 func (n *node) requiredInts(name string) []int { return toInts(n.required(name, onnxpb.IntsKind).Ints) }
 
+func (n *node) attrInt64s(name string) []int64 {
+	if a := n.attribute(name, onnxpb.IntsKind); a != nil {
+		return a.Ints
+	}
+	return nil
+}
+
+func (n *node) attrStrings(name string) []string {
+	if a := n.attribute(name, onnxpb.StringsKind); a != nil {
+		return a.Strings
+	}
+	return nil
+}
+
+func (n *node) attrString(name, otherwise string) string {
+	if a := n.attribute(name, onnxpb.StringKind); a != nil {
+		return a.String
+	}
+	return otherwise
+}
+
 func (n *node) attrFloats(name string) (floats []float64) {
 	if a := n.attribute(name, onnxpb.FloatsKind); a != nil {
 		for _, x := range a.Floats {

@@ -42,8 +42,8 @@ func positionsAmong[T int64 | float64](im *importer, x *ir.Value, keys []T) *ir.
 // categoryPositions returns the position of each element of input 0 among OneHotEncoder's categories, and their number,
 // which is also the position of an element that is none of them.
 func (n *node) categoryPositions() (positions *ir.Value, count int) {
-	if len(n.attrStrings("cats_strings")) > 0 {
-		unsupportedf("categories that are strings")
+	if categories := n.attrStrings("cats_strings"); len(categories) > 0 {
+		return n.positionsIn(n.text(0), categories), len(categories)
 	}
 	categories := n.attrInt64s("cats_int64s")
 	return positionsAmong(n.importer, n.in(0), categories), len(categories)
@@ -73,8 +73,8 @@ func (n *node) soleAttribute(what string) string {
 	return given[0]
 }
 
-// encoderNumbers returns LabelEncoder's "keys" or "values".
-func (n *node) encoderNumbers(what string) array.Array {
+// encoderList returns LabelEncoder's "keys" or "values".
+func (n *node) encoderList(what string) array.Array {
 	switch name := n.soleAttribute(what); name {
 	case what + "_int64s":
 		ints := n.attrInt64s(name)
@@ -84,14 +84,17 @@ func (n *node) encoderNumbers(what string) array.Array {
 		return array.Of(floats, len(floats))
 	case what + "_tensor":
 		return n.attrArray(name)
+	default:
+		return array.OfStrings(n.attrStrings(name), len(n.attrStrings(name)))
 	}
-	unsupportedf("%s that are strings", what)
-	return array.Array{}
 }
 
 // keyPositions is categoryPositions for LabelEncoder's keys.
 func (n *node) keyPositions() (positions *ir.Value, count int) {
-	keys, x := n.encoderNumbers("keys"), n.in(0)
+	keys, x := n.encoderList("keys"), n.in(0)
+	if keys.DType == dtype.String {
+		return n.positionsIn(n.text(0), ir.Must(keys.AllStrings())), keys.Len()
+	}
 	if keys.DType.IsFloat() != x.DType.IsFloat() {
 		ir.Failf("the keys are %v, and the input is %v", keys.DType, x.DType)
 	}
@@ -102,18 +105,29 @@ func (n *node) keyPositions() (positions *ir.Value, count int) {
 }
 
 func labelEncoder(n *node) []value {
+	if _, opset := n.model.operatorOf(n.proto, n.opset); opset == 1 {
+		classes := n.attrStrings("classes_strings")
+		numbers := make([]int64, len(classes))
+		for i := range numbers {
+			numbers[i] = int64(i)
+		}
+		return n.mapCategories(classes, numbers)
+	}
 	positions, count := n.keyPositions()
 	n.irrelevant("default_string", "default_int64", "default_float") // but for the one of the values' type
-	if name := n.soleAttribute("values"); name == "values_strings" {
-		values, otherwise := n.attrStrings(name), "_Unused"
-		requireLength(name, len(values), count)
-		if a := n.attribute("default_string", onnxpb.StringKind); a != nil {
-			otherwise = a.String
-		}
-		return []value{n.label(positions, nil, append(slices.Clip(values), otherwise))}
-	}
-	values := n.encoderNumbers("values")
+	values := n.encoderList("values")
 	requireLength(n.soleAttribute("values"), values.Len(), count)
+	if values.DType == dtype.String {
+		otherwise := n.attrString("default_string", unusedString)
+		if n.hasAttribute("default_tensor") {
+			given := n.attrArray("default_tensor")
+			if given.DType != dtype.String || given.Len() != 1 {
+				ir.Failf("the default_tensor must hold one string")
+			}
+			otherwise = given.StringAt(0)
+		}
+		return []value{n.stringsAt(positions, append(ir.Must(values.AllStrings()), otherwise))}
+	}
 	otherwise := n.Scalar(elem.ScalarOf(int64(-1)))
 	if n.hasAttribute("default_tensor") {
 		otherwise = n.Sole("default_tensor", n.Const(n.attrArray("default_tensor")))
@@ -124,4 +138,21 @@ func labelEncoder(n *node) []value {
 	}
 	table := n.Concat(0, n.flat(n.Const(values)), n.Unsqueeze(n.Cast(otherwise, values.DType), 0))
 	return []value{n.Gather(table, positions, 0)}
+}
+
+// unusedString is what an encoder gives for a number that it does not know, unless it has a default.
+const unusedString = "_Unused"
+
+func categoryMapper(n *node) []value {
+	return n.mapCategories(n.attrStrings("cats_strings"), n.attrInt64s("cats_int64s"))
+}
+
+// mapCategories turns strings into integers, or integers into strings, whichever the input has.
+func (n *node) mapCategories(names []string, numbers []int64) []value {
+	requireLength("cats_int64s", len(numbers), len(names))
+	otherName, otherNumber := n.attrString("default_string", unusedString), n.attrInt("default_int64", -1)
+	if x := n.in(0); x.DType != dtype.String {
+		return []value{n.stringsAt(positionsAmong(n.importer, x, numbers), append(slices.Clip(names), otherName))}
+	}
+	return []value{n.label(n.positionsIn(n.in(0), names), append(slices.Clip(numbers), int64(otherNumber)), nil)}
 }

@@ -36,7 +36,7 @@ func (n *node) requiredLabels(intsName string) classLabels {
 // label returns the labels at some i64 positions in a list: of strings if there are any, and otherwise of integers.
 func (n *node) label(index *ir.Value, ints []int64, strings []string) value {
 	if len(strings) > 0 {
-		unsupportedf("labels that are strings")
+		return n.stringsAt(index, strings)
 	}
 	return n.Gather(n.Const(array.Of(ints, len(ints))), index, 0)
 }
@@ -70,23 +70,9 @@ func (im *importer) withColumns(x *ir.Value, what string, count int) *ir.Value {
 	return im.Conform(x, x.WithSize(x.Rank()-1, shape.Fixed(count)).Shape)
 }
 
-func (n *node) attrInt64s(name string) []int64 {
-	if a := n.attribute(name, onnxpb.IntsKind); a != nil {
-		return a.Ints
-	}
-	return nil
-}
-
-func (n *node) attrStrings(name string) []string {
-	if a := n.attribute(name, onnxpb.StringsKind); a != nil {
-		return a.Strings
-	}
-	return nil
-}
-
-// attrArray returns the elements of an attribute that must be a tensor of numbers.
+// attrArray returns the elements of an attribute that must be a tensor.
 func (n *node) attrArray(name string) array.Array {
-	return ir.Must(n.weight(n.required(name, onnxpb.TensorKind).Tensor).Data().Load())
+	return ir.Must(n.model.weights.of(n.required(name, onnxpb.TensorKind).Tensor).Load())
 }
 
 // requireLength fails unless a list in an attribute has the length that others imply.

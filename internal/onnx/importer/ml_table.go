@@ -7,9 +7,10 @@ func init() {
 	register("ai.onnx.ml", []operator{
 		{"ArrayFeatureExtractor", 1, newestMLOpset, single(arrayFeatureExtractor)},
 		{"Binarizer", 1, newestMLOpset, single(binarizer)},
+		{"CategoryMapper", 1, newestMLOpset, categoryMapper},
 		{"FeatureVectorizer", 1, newestMLOpset, single(featureVectorizer)},
 		{"Imputer", 1, newestMLOpset, single(imputer)},
-		{"LabelEncoder", 2, newestMLOpset, labelEncoder},
+		{"LabelEncoder", 1, newestMLOpset, labelEncoder},
 		{"LinearClassifier", 1, newestMLOpset, linearClassifier},
 		{"LinearRegressor", 1, newestMLOpset, single(linearRegressor)},
 		{"Normalizer", 1, newestMLOpset, single(normalizer)},

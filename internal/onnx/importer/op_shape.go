@@ -27,9 +27,9 @@ func constant(n *node) *ir.Value {
 		ints := n.required("value_ints", onnxpb.IntsKind).Ints
 		return n.Const(array.Of(ints, len(ints)))
 	case n.hasAttribute("value_string"):
-		return n.stringsOf(array.OfStrings([]string{n.attrText("value_string")}))
+		return n.stringsOf(array.OfStrings([]string{n.attrString("value_string", "")}))
 	case n.hasAttribute("value_strings"):
-		return n.stringsOf(array.OfStrings(n.attrTexts("value_strings"), len(n.attrTexts("value_strings"))))
+		return n.stringsOf(array.OfStrings(n.attrStrings("value_strings"), len(n.attrStrings("value_strings"))))
 	}
 	return n.weight(n.required("value", onnxpb.TensorKind).Tensor)
 }

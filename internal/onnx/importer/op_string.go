@@ -26,20 +26,6 @@ func (n *node) text(i int) *ir.Value {
 	return n.in(i)
 }
 
-func (n *node) attrText(name string) string {
-	if a := n.attribute(name, onnxpb.StringKind); a != nil {
-		return a.String
-	}
-	return ""
-}
-
-func (n *node) attrTexts(name string) []string {
-	if a := n.attribute(name, onnxpb.StringsKind); a != nil {
-		return a.Strings
-	}
-	return nil
-}
-
 // eachString visits the strings of an operand, and stops if the run is cancelled.
 func eachString(h ir.HostRun, x array.Array, visit func(i int, s string)) {
 	const between = 1 << 16 // bytes
@@ -135,6 +121,13 @@ func (im *importer) positionsIn(x *ir.Value, keys []string) *ir.Value {
 	}, x)
 }
 
+// stringsAt undoes positionsIn. It picks on the host, so that a run does not pay for the whole of a long list.
+func (im *importer) stringsAt(positions *ir.Value, list []string) *ir.Value {
+	return im.toStrings("pick", func(i int, args []array.Array) string {
+		return list[ir.Must(ir.Position(elem.As[int64](args[0].Data)[i], len(list)))]
+	}, im.Cast(positions, dtype.I64))
+}
+
 // castText casts from strings, or to them.
 func (im *importer) castText(x *ir.Value, to dtype.Type) *ir.Value {
 	switch {
@@ -185,7 +178,7 @@ func stringNormalizer(n *node) *ir.Value {
 	if x.Rank() != 1 {
 		n.Require("the first size", n.ranked(0, 2).Shape[0], ir.IsEqual, one)
 	}
-	if locale := n.attrText("locale"); strings.HasPrefix(locale, "tr") || strings.HasPrefix(locale, "az") {
+	if locale := n.attrString("locale", ""); strings.HasPrefix(locale, "tr") || strings.HasPrefix(locale, "az") {
 		lower, upper = unicode.TurkishCase.ToLower, unicode.TurkishCase.ToUpper
 	}
 	same := func(r rune) rune { return r }
@@ -194,7 +187,7 @@ func stringNormalizer(n *node) *ir.Value {
 	if n.flag("is_case_sensitive") {
 		fold = same
 	}
-	for _, word := range n.attrTexts("stopwords") {
+	for _, word := range n.attrStrings("stopwords") {
 		stopWords[strings.Map(fold, word)] = true
 	}
 	result, fresh := x.Type, []shape.Size(nil)

@@ -55,7 +55,7 @@ func (im *importer) splitAll(x *ir.Value, split splitter, padding string, marks 
 }
 
 func stringSplit(n *node) []*ir.Value {
-	delimiter, most := n.attrText("delimiter"), n.attrInt("maxsplit", -1)
+	delimiter, most := n.attrString("delimiter", ""), n.attrInt("maxsplit", -1)
 	return n.splitAll(n.text(0), func(s string, add func(string)) {
 		for splits := 0; ; splits++ {
 			end := strings.Index(s, delimiter)
@@ -105,7 +105,7 @@ func afterCharacter(s string, at int) int {
 }
 
 func tokenizer(n *node) *ir.Value {
-	separators, expression, shortest := n.attrTexts("separators"), n.attrText("tokenexp"), n.requiredInt("mincharnum")
+	separators, expression, shortest := n.attrStrings("separators"), n.attrString("tokenexp", ""), n.requiredInt("mincharnum")
 	if n.text(0).Rank() < 1 || n.text(0).Rank() > 2 || shortest < 1 || (len(separators) == 0) == (expression == "") {
 		ir.Failf("it needs an input of rank 1 or 2, a positive mincharnum, and either separators or tokenexp")
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kn/kn/cmd/kncli/internal/sample"
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec"
@@ -23,6 +24,8 @@ type Summary struct {
 	Operators      map[string]int   `json:"operators"`
 	Parameters     int              `json:"parameters"`
 	ParameterBytes int              `json:"parameter_bytes"`
+	// UnpackedParameters counts each weight where several share a byte.
+	UnpackedParameters int `json:"unpacked_parameters"`
 
 	Sizes           map[string]int `json:"sizes"`
 	AssumedSizes    []string       `json:"assumed_sizes"`
@@ -41,6 +44,7 @@ type Summary struct {
 	// Err is the first error in the file, or in sizes of which the user has chosen some.
 	Err                error `json:"-"`
 	given, assumptions string
+	causes             map[string]string // of the messages in Unsupported and Errors
 }
 
 // A Port is an input or an output. Each size is a number or a formula, and the shape is nil if the rank is unknown.
@@ -115,7 +119,7 @@ func Summarize(m *sample.Model) *Summary {
 		Inputs: []Port{}, Outputs: []Port{}, Unsupported: []string{}, Errors: []string{},
 		Sizes: m.Sizes, AssumedSizes: append([]string{}, m.Assumed...), AssumedInputs: append([]string{}, m.Ones...),
 		DependsOnInputs: m.Varies, UnsupportedOperators: append([]string{}, m.File.Missing...),
-		given: givenText(m), assumptions: m.Assumptions(),
+		given: givenText(m), assumptions: m.Assumptions(), causes: map[string]string{},
 	}
 	s.describeFile(m)
 	problems := m.Problems
@@ -130,6 +134,7 @@ func Summarize(m *sample.Model) *Summary {
 	}
 	s.Supported = len(problems) == 0 && len(m.File.Missing) == 0
 	for _, err := range problems {
+		s.causes[err.Error()] = causeOf(err)
 		if errors.Is(err, errors.ErrUnsupported) {
 			s.Unsupported = append(s.Unsupported, err.Error())
 		} else {
@@ -143,6 +148,14 @@ func Summarize(m *sample.Model) *Summary {
 		}
 	}
 	return s
+}
+
+// causeOf leaves out the nodes and tensors that an error names.
+func causeOf(err error) string {
+	if inner := errors.Unwrap(err); errors.Unwrap(inner) != nil || inner != nil && !errors.Is(inner, errors.ErrUnsupported) {
+		return causeOf(inner)
+	}
+	return err.Error()
 }
 
 func (s *Summary) describeFile(m *sample.Model) {
@@ -165,8 +178,11 @@ func (s *Summary) describeFile(m *sample.Model) {
 }
 
 func (s *Summary) count(g *onnxpb.Graph) {
+	perByte := packing(g.Nodes)
 	for _, t := range g.Initializers {
-		s.countTensor(t)
+		if s.countTensor(t); t.Err == nil && t.DType == dtype.U8 && perByte[t.Name] > 1 {
+			s.UnpackedParameters += (perByte[t.Name] - 1) * array.Count(t.Dims)
+		}
 	}
 	for _, t := range g.SparseInitializers {
 		s.countTensor(t.Values)
@@ -187,8 +203,31 @@ func (s *Summary) count(g *onnxpb.Graph) {
 	}
 }
 
+// packedInputs are the inputs of ONNX Runtime's operators whose bytes may each hold several weights.
+var packedInputs = map[string][]int{"MatMulNBits": {1}, "GatherBlockQuantized": {0}, "QMoE": {2, 5, 8}}
+
+// packing returns how many weights share a byte in each such input.
+func packing(nodes []*onnxpb.Node) map[string]int {
+	perByte := map[string]int{}
+	for _, n := range nodes {
+		bits := int64(4)
+		for _, a := range n.Attributes {
+			if a.Name == "bits" || a.Name == "expert_weight_bits" {
+				bits = max(a.Int, 1)
+			}
+		}
+		for _, i := range packedInputs[n.Op] {
+			if i < len(n.Inputs) {
+				perByte[n.Inputs[i]] = int(8 / bits)
+			}
+		}
+	}
+	return perByte
+}
+
 func (s *Summary) countTensor(t *onnxpb.Tensor) {
 	if t.Err == nil {
 		s.Parameters, s.ParameterBytes = s.Parameters+array.Count(t.Dims), s.ParameterBytes+t.Bytes()
+		s.UnpackedParameters += array.Count(t.Dims)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,24 +47,73 @@ func (s *Summary) WriteText(w io.Writer) error {
 			fmt.Fprintf(out, "  %s\n", printable.Line(line))
 		}
 	}
-	list("inputs", len(s.Inputs), texts(s.Inputs))
-	list("outputs", len(s.Outputs), texts(s.Outputs))
+	list("inputs", len(s.Inputs), portLines(s.Inputs))
+	list("outputs", len(s.Outputs), portLines(s.Outputs))
 	list("operators", s.Nodes, s.operatorLines())
 	for _, row := range s.figures() {
 		fmt.Fprintf(out, "%-11s %s\n", row[0], printable.Line(row[1]))
 	}
 	if unsupported := slices.Concat(s.UnsupportedOperators, s.Unsupported); len(unsupported) > 0 {
-		list("unsupported", len(unsupported), unsupported)
+		list("unsupported", len(unsupported), s.onceEach(unsupported))
 	} else if s.Supported {
 		fmt.Fprintln(out, "unsupported nothing")
 	}
 	if len(s.Errors) > 0 {
-		list("errors", len(s.Errors), s.Errors)
+		list("errors", len(s.Errors), s.onceEach(s.Errors))
 	}
 	return out.Flush()
 }
 
 func (p Port) String() string { return value{p.Name, p.typeText()}.String() }
+
+// grouped returns the items that have the same key, in the order of their first ones.
+func grouped[T any](items []T, keyOf func(T) string) (groups [][]T) {
+	places := map[string]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], item)
+	}
+	return groups
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// portLines folds ports of one type whose names differ only in numbers, such as the cache of each layer.
+func portLines(ports []Port) (lines []string) {
+	const leastFolded = 4
+	kindOf := func(p Port) string { return digits.ReplaceAllString(p.Name, "\x00") + p.typeText() }
+	counts := map[string]int{}
+	for _, p := range ports {
+		counts[kindOf(p)]++
+	}
+	keyOf := func(p Port) string {
+		if counts[kindOf(p)] < leastFolded {
+			return p.Name // so that it keeps its place
+		}
+		return kindOf(p)
+	}
+	for _, group := range grouped(ports, keyOf) {
+		if first, last := group[0], group[len(group)-1]; len(group) >= leastFolded {
+			lines = append(lines, fmt.Sprintf("%s ... %v (%d like these)", printable.Text(first.Name), last, len(group)))
+		} else {
+			lines = append(lines, texts(group)...)
+		}
+	}
+	return lines
+}
+
+// onceEach keeps the first message of each cause.
+func (s *Summary) onceEach(messages []string) (lines []string) {
+	for _, group := range grouped(messages, func(message string) string { return cmp.Or(s.causes[message], message) }) {
+		if lines = append(lines, group[0]); len(group) > 1 {
+			lines[len(lines)-1] += fmt.Sprintf(" (and %d more like it)", len(group)-1)
+		}
+	}
+	return lines
+}
 
 func (s *Summary) operatorLines() (lines []string) {
 	names := slices.SortedFunc(maps.Keys(s.Operators), func(a, b string) int {
@@ -83,7 +133,7 @@ func (s *Summary) figures() [][2]string {
 	}
 	rows := [][2]string{
 		{"opset", fmt.Sprintf("%s (IR version %d)", strings.Join(opsets, ", "), s.IRVersion)},
-		{"parameters", fmt.Sprintf("%s in %s", humanize.Comma(int64(s.Parameters)), humanize.IBytes(uint64(s.ParameterBytes)))},
+		{"parameters", fmt.Sprintf("%s in %s", humanize.Comma(int64(s.UnpackedParameters)), humanize.IBytes(uint64(s.ParameterBytes)))},
 	}
 	if s.DependsOnInputs {
 		rows = append(rows, [2]string{"graph", "depends on the inputs, and so do the outputs' shapes and the figures below"})
