@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kn/kn/dtype"
@@ -10,6 +11,7 @@ import (
 )
 
 // kernelValues returns the kernel function of each row of input 0 with each of so many support vectors.
+// They are in the type in which to sum them with the coefficients: f64 where that sum may cancel too much for f32.
 func (n *node) kernelValues(count int) *ir.Value {
 	const name = "support_vectors"
 	x, vectors, params := n.features(), n.attrFloats(name), n.attrFloats("kernel_params")
@@ -21,27 +23,27 @@ func (n *node) kernelValues(count int) *ir.Value {
 	if kind == "RBF" {
 		return n.radial(x, vectors, count, gamma)
 	}
-	products := n.products(x, name, vectors, count)
-	switch affine := n.plus(n.times(products, gamma), shift); {
+	values := n.products(x, name, vectors, count)
+	switch affine := n.plus(n.times(values, gamma), shift); {
 	case kind == "LINEAR":
-		return products
 	case kind == "SIGMOID":
-		return n.Unary(elem.Tanh, affine)
+		values = n.Unary(elem.Tanh, affine)
 	case degree == 2:
-		return n.Mul(affine, affine)
+		values = n.Mul(affine, affine)
 	case degree == 3:
-		return n.Mul(n.Mul(affine, affine), affine)
+		values = n.Mul(n.Mul(affine, affine), affine)
 	default:
-		return n.Binary(elem.Pow, affine, n.Like(affine, degree))
+		values = n.Binary(elem.Pow, affine, n.Like(affine, degree))
 	}
+	return n.Cast(values, dtype.F64)
 }
 
 // radial returns exp(-gamma * |x - v|²) for each row x and each vector v, by a matrix product: the square is
 // |x|² - 2x·v + |v|². Those terms cancel, so they are measured from the vectors' centre, and taken in f64 if they are
-// still large, as they are for features that were never scaled.
-func (im *importer) radial(x *ir.Value, vectors []float64, count int, gamma float64) *ir.Value {
+// still large, as for features that were never scaled, or if large coefficients will magnify their rounding.
+func (n *node) radial(x *ir.Value, vectors []float64, count int, gamma float64) *ir.Value {
 	const (
-		largestTerm = 16   // in f32, where its rounding changes the result by some 1e-6
+		largestGain = 256  // of f32's rounding, which then changes a score by some 1e-5
 		farAway     = 1e18 // an infinite feature would make a NaN
 	)
 	length := rowLength("support_vectors", vectors, count)
@@ -54,14 +56,18 @@ func (im *importer) radial(x *ir.Value, vectors []float64, count int, gamma floa
 		scaled[i] = 2 * gamma * v
 		squares[i/length] -= gamma * v * v
 	}
-	x = im.between(im.withColumns(x, "the number of features", length), -farAway, farAway)
-	if slices.Min(squares) < -largestTerm {
-		x = im.Cast(x, dtype.F64)
+	x = n.between(n.withColumns(x, "the number of features", length), -farAway, farAway)
+	norm := 1.0
+	for _, c := range n.attrFloats("coefficients") {
+		norm = math.Hypot(norm, c)
 	}
-	x = im.Sub(x, im.Cast(im.floatVector(dtype.F32, centre), x.DType))
-	own := im.times(im.ReduceKeeping(elem.ReduceSum, im.Mul(x, x), 1), gamma)
-	exponents := im.Sub(im.Add(im.products(x, "support_vectors", scaled, count), im.floatVector(x.DType, squares)), own)
-	return im.Unary(elem.Exp, im.Cast(exponents, dtype.F32))
+	if norm*max(1, -slices.Min(squares)) > largestGain {
+		x = n.Cast(x, dtype.F64)
+	}
+	x = n.Sub(x, n.Cast(n.floatVector(dtype.F32, centre), x.DType))
+	own := n.times(n.ReduceKeeping(elem.ReduceSum, n.Mul(x, x), 1), gamma)
+	exponents := n.Sub(n.Add(n.products(x, "support_vectors", scaled, count), n.floatVector(x.DType, squares)), own)
+	return n.Cast(n.Unary(elem.Exp, n.Cast(exponents, dtype.F32)), x.DType)
 }
 
 // withoutVectors returns the scores of a model whose coefficients apply to the features themselves.
@@ -86,7 +92,7 @@ func svmRegressor(n *node) *ir.Value {
 	} else {
 		coefficients := n.attrFloats("coefficients")
 		requireLength("coefficients", len(coefficients), count)
-		y = n.plus(n.products(n.kernelValues(count), "coefficients", coefficients, 1), n.soleRho())
+		y = n.Cast(n.plus(n.products(n.kernelValues(count), "coefficients", coefficients, 1), n.soleRho()), dtype.F32)
 	}
 	if n.flag("one_class") {
 		return n.Select(n.is(y, elem.Greater, 0), n.Like(y, 1), n.Like(y, -1))
@@ -146,12 +152,12 @@ func (p classPairs) decisions(perClass []int) *ir.Value {
 			own = append(own, row[first:first+count]...)
 		}
 		own = slices.Insert(own, class*count, make([]float64, count)...)
-		matrix := p.Reshape(p.floatVector(dtype.F32, own), shape.Of(p.classes, count))
+		matrix := p.Reshape(p.floatVector(values.DType, own), shape.Of(p.classes, count))
 		shares[class] = p.MatMul(p.Narrow(values, 1, shape.Fixed(first), shape.Fixed(count)), p.Transpose(matrix))
 		first += count
 	}
 	halves := p.Reshape(p.Concat(1, shares...), shape.Of(values.Size(0), p.classes, p.classes))
-	return p.Add(p.Add(halves, p.Transpose(halves)), rho)
+	return p.Cast(p.Add(p.Add(halves, p.Transpose(halves)), p.Cast(rho, values.DType)), dtype.F32)
 }
 
 // listed returns the decisions in the order of the pairs.
@@ -173,10 +179,10 @@ func (p classPairs) probabilities(decisions *ir.Value) *ir.Value {
 	return p.coupled(p.Select(isDiagonal, squares, p.Unary(elem.Neg, p.Mul(wins, losses))))
 }
 
-// coupled iterates as libsvm does, whose loose tolerance makes that part of the result. A few sweeps settle nearly every
-// row, so the loop over the rest seldom runs.
+// coupled iterates as libsvm does, whose loose tolerance makes that part of the result. A few sweeps settle most
+// rows, so the loop over the rest seldom runs.
 func (p classPairs) coupled(q *ir.Value) *ir.Value {
-	const mostSweeps, sweepsAtOnce = 100, 5
+	const mostSweeps, sweepsAtOnce = 99, 3
 	op, classes := ir.Couple{Sweeps: sweepsAtOnce, Tolerance: 0.005 / float64(p.classes)}, shape.Fixed(p.classes)
 	advance := func(probabilities *ir.Value) []*ir.Value {
 		result := p.Apply(op, q, probabilities)

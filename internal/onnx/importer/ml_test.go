@@ -80,8 +80,8 @@ func TestSupportVectorMachines(t *testing.T) {
 	x, noOdds := noise(1, 36).in(12, 3), attrs{"prob_a": nil, "prob_b": nil}
 	two, four := supportVectors(3, 2), supportVectors(2, 3, 1, 2)
 	mlLikeORT(t, "probabilities", "SVMClassifier", 2, x, []attrs{two, four})
-	// Steep odds take more sweeps than are made before the loop.
-	mlLikeORT(t, "slow to settle", "SVMClassifier", 2, x, []attrs{amended(four, attrs{"prob_a": spread(5, 6, -30, 10)})})
+	// These odds take more sweeps than are made before the loop.
+	mlLikeORT(t, "slow to settle", "SVMClassifier", 2, x, []attrs{amended(four, attrs{"prob_a": make([]float64, 6), "prob_b": []float64{4, -4, -4, 4, -4, -3}})})
 	mlLikeORT(t, "two classes", "SVMClassifier", 2, x, withTransforms(amended(two, noOdds)))
 	mlLikeORT(t, "pairs", "SVMClassifier", 2, x.Cast(dtype.F64), withTransforms(amended(four, noOdds))[:2])
 	plain := attrs{"classlabels_ints": []int{4, 9}, "coefficients": spread(2, 6, 0, 1), "rho": []float64{0.1}, "kernel_params": []float64{0, 0, 0}}
@@ -110,6 +110,16 @@ func TestSupportVectorMachines(t *testing.T) {
 		near[i] += float64(offset)
 	}
 	mlLikeORT(t, "unscaled features", "SVMRegressor", 1, tensor.Of(near, 6, 3).Cast(dtype.F32), []attrs{amended(regressor, attrs{"support_vectors": unscaled})})
+
+	// The two classes have the same vectors, so all but rho cancels.
+	vectors, coefficients := spread(2, 60, 0, 1), slices.Concat(spread(3, 20, 1e5, 1e4), spread(3, 20, -1e5, -1e4))
+	slices.Reverse(coefficients[20:])
+	reversed := slices.Collect(slices.Chunk(vectors, 3))
+	slices.Reverse(reversed)
+	cancelling := amended(amended(supportVectors(20, 20), noOdds), attrs{
+		"support_vectors": slices.Concat(vectors, slices.Concat(reversed...)), "coefficients": coefficients,
+	})
+	mlLikeORT(t, "large coefficients", "SVMClassifier", 2, x, []attrs{cancelling, amended(cancelling, attrs{"kernel_type": "LINEAR"})})
 
 	refuseML(t, 1, "SVMClassifier", four, map[string]attrs{
 		`"rho" has 1 values, but must have 6`: {"rho": []float64{1}},
