@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
@@ -41,8 +42,7 @@ type headedSheet struct {
 func (h *headedSheet) reader() *csv.Reader {
 	reader := csv.NewReader(strings.NewReader(h.text))
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = h.separator, -1, true
-	// Spaces belong to a cell's text, unless the header shows that they are the writer's padding.
-	reader.TrimLeadingSpace = slices.ContainsFunc(h.header.cells, func(name string) bool { return strings.HasPrefix(name, " ") })
+	reader.TrimLeadingSpace = !unicode.IsSpace(h.separator) // it would take an empty cell's tab for a space
 	return reader
 }
 
@@ -118,6 +118,7 @@ func (h *headedSheet) eachCell(visit func(column, row int, p place) error) (rows
 		return nil
 	}
 	for {
+		start := reader.InputOffset()
 		cells, err := reader.Read()
 		bad, isBad := errors.AsType[*csv.ParseError](err)
 		switch {
@@ -130,6 +131,7 @@ func (h *headedSheet) eachCell(visit func(column, row int, p place) error) (rows
 		}
 		line, _ := reader.FieldPos(0)
 		width := len(h.header.cells)
+		trimUnquoted(cells, h.text[start:reader.InputOffset()])
 		switch hasText := func(cells []string) bool { return !isBlank(strings.Join(cells, "")) }; {
 		case line <= h.header.line:
 			continue
@@ -146,6 +148,16 @@ func (h *headedSheet) eachCell(visit func(column, row int, p place) error) (rows
 		}
 		if err = cmp.Or(err, take(line, cells)); err != nil {
 			return 0, err
+		}
+	}
+}
+
+// trimUnquoted takes the spaces from around each cell that a row's text does not have in quotes.
+func trimUnquoted(cells []string, text string) {
+	for i, cell := range cells {
+		trimmed := strings.TrimSpace(cell)
+		if trimmed != cell && !strings.Contains(text, `"`+strings.ReplaceAll(cell, `"`, `""`)+`"`) {
+			cells[i] = trimmed
 		}
 	}
 }

@@ -46,6 +46,7 @@ func TestNamedColumnsAsPeopleSaveThem(t *testing.T) {
 		"Unicode text":        inUTF16("age\tseats\tcity\r\n1234.5\t2\tSão Paulo, SP\r\n\t\u22123\t\r\n"),
 		"spaces":              "age, seats, city\n1234.5, 2, \"São Paulo, SP\"\n , -3, \n \n",
 		"a title":             "All \"our\" customers\n\nage,seats,city\n1234.5,2,\"São Paulo, SP\"\n\n,-3,\n",
+		"padded text":         "age;seats;city\n1234.5;2;  São Paulo, SP \n;-3; \n",
 		"declared":            "sep=:\nage:seats:city\n1234.5:2:São Paulo, SP\n:-3:\n",
 		"trailing separators": "age,seats,city,\n1234.5,2,\"São Paulo, SP\",\n,-3,,,\n",
 	} {
@@ -59,6 +60,12 @@ func TestNamedColumnsAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestQuotesKeepSpaces(t *testing.T) {
+	got, err := readCustomers("age,seats,city\n1,2, \" a \"\n")
+	must(t, err)
+	must(t, compare.Tensors(got["city"], tensor.OfStrings([]string{" a "}), compare.Tolerance{}))
 }
 
 func TestNamedColumnsLoseNothing(t *testing.T) {
