@@ -101,7 +101,7 @@ func (c *gramCounter) count(h ir.HostRun, row []int64, counts []float32, seen ma
 					break
 				}
 				for _, gram := range c.ending[at] {
-					if (length > 1 || step == 1) && !(c.isOnce && seen[gram]) {
+					if (length > 1 || step == 1) && !seen[gram] {
 						if counts[c.columns[gram]] += float32(c.weights[gram]); c.isOnce {
 							seen[gram] = true
 						}
