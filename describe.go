@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/shape"
 )
 
@@ -14,6 +14,8 @@ type Port struct {
 	Name  string
 	DType dtype.Type
 	Shape shape.Shape
+	// AnyRank says that the file states no shape, so that Shape means nothing. Such an input takes a tensor of any rank.
+	AnyRank bool
 	// Labels names the columns of an output that comes from a classifier's ZipMap, and is otherwise nil.
 	Labels []string
 	// TakesMissing says that the model has a use for NaN in this input, as a value that is missing.
@@ -21,20 +23,19 @@ type Port struct {
 }
 
 // String returns text such as "x: f32[batch,3]".
-func (p Port) String() string { return fmt.Sprintf("%s: %v%v", p.Name, p.DType, p.Shape) }
+func (p Port) String() string { return p.Name + ": " + p.typeText() }
 
-func describe(ports []ir.Port) []Port {
-	described := make([]Port, len(ports))
-	for i, p := range ports {
-		described[i] = Port{Name: p.Name, DType: p.Value.DType, Shape: p.Value.Shape}
+func (p Port) typeText() string {
+	if p.AnyRank {
+		return fmt.Sprintf("%v[...]", p.DType)
 	}
-	return described
+	return fmt.Sprintf("%v%v", p.DType, p.Shape)
 }
 
-func describeStated(stated []ir.Input) []Port {
-	described := make([]Port, len(stated))
-	for i, s := range stated {
-		described[i] = Port{Name: s.Name, DType: s.Type.DType, Shape: s.Type.Shape}
+func describe(ports []variant.Port) []Port {
+	described := make([]Port, len(ports))
+	for i, p := range ports {
+		described[i] = Port{Name: p.Name, DType: p.DType, Shape: p.Shape, AnyRank: p.AnyRank}
 	}
 	return described
 }

@@ -53,12 +53,12 @@ func Compile(g *graph.Graph, options ...Option) (*Model, error) {
 // newModel takes what [exec.NewFamily] does.
 func newModel(usual variant.Variant, source *variant.Family, options exec.Options) (m *Model, err error) {
 	if g := usual.Graph; g != nil {
-		m = &Model{inputs: describe(g.Inputs), outputs: describe(g.Outputs)}
+		m = &Model{inputs: describe(variant.PortsOf(g.Inputs)), outputs: describe(variant.PortsOf(g.Outputs))}
 	} else {
-		m = &Model{inputs: describe(source.Declared.Inputs), outputs: describeStated(source.Outputs)}
+		m = &Model{inputs: describe(source.Inputs), outputs: describe(source.Outputs)}
 	}
 	if source != nil {
-		m.optional = describeStated(source.Optional)
+		m.optional = describe(source.Optional)
 	}
 	if m.family, err = exec.NewFamily(usual, source, options); err != nil {
 		return nil, err

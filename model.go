@@ -164,7 +164,7 @@ func gather(list *[]array.Array, given Tensors, ports []Port, role string, requi
 				fault = backend.BadInputf("%s %q: %w", role, port.Name, err)
 			}
 		} else if required && fault == nil {
-			fault = backend.BadInputf("%s %q is missing: it must be %v%v", role, port.Name, port.DType, port.Shape)
+			fault = backend.BadInputf("%s %q is missing: it must be %s", role, port.Name, port.typeText())
 		}
 		*list = append(*list, a)
 	}

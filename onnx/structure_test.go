@@ -78,17 +78,17 @@ func TestDamagedBytesNeverPanic(t *testing.T) {
 
 func TestBrokenGraphs(t *testing.T) {
 	for words, change := range map[string]func(m *onnxtest.Model){
-		"cycle":                      func(m *onnxtest.Model) { m.Graph.Nodes[0].Inputs[0] = m.Graph.Nodes[1].Outputs[0] },
-		`defines the value "lost"`:   func(m *onnxtest.Model) { m.Graph.Nodes[0].Inputs[1] = "lost" },
-		`defines the value "logits"`: func(m *onnxtest.Model) { m.Output("logits") },
-		`"v2" is defined twice`:      func(m *onnxtest.Model) { m.Graph.Nodes[1].Outputs[0] = "v2" },
-		`"x" is defined twice`:       func(m *onnxtest.Model) { m.Graph.Nodes[0].Outputs[0] = "x" },
-		"no outputs":                 func(m *onnxtest.Model) { m.Graph.Outputs = nil },
-		"opset 99":                   func(m *onnxtest.Model) { m.Opsets[0].Version = 99 },
-		"does not state its rank":    func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.HasRank = false },
-		"complex64 is unsupported":   func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.DataType = 14 },
-		`"v1": it has 4 bytes`:       func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{2} },
-		"overflows":                  func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{1 << 30, 1 << 30} },
+		"cycle":                       func(m *onnxtest.Model) { m.Graph.Nodes[0].Inputs[0] = m.Graph.Nodes[1].Outputs[0] },
+		`defines the value "lost"`:    func(m *onnxtest.Model) { m.Graph.Nodes[0].Inputs[1] = "lost" },
+		`defines the value "logits"`:  func(m *onnxtest.Model) { m.Output("logits") },
+		`"v2" is defined twice`:       func(m *onnxtest.Model) { m.Graph.Nodes[1].Outputs[0] = "v2" },
+		`"x" is defined twice`:        func(m *onnxtest.Model) { m.Graph.Nodes[0].Outputs[0] = "x" },
+		"no outputs":                  func(m *onnxtest.Model) { m.Graph.Outputs = nil },
+		"opset 99":                    func(m *onnxtest.Model) { m.Opsets[0].Version = 99 },
+		"rank that the file does not": func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.HasRank = false },
+		"complex64 is unsupported":    func(m *onnxtest.Model) { m.Graph.Inputs[0].Type.DataType = 14 },
+		`"v1": it has 4 bytes`:        func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{2} },
+		"overflows":                   func(m *onnxtest.Model) { m.Graph.Initializers[0].Dims = []int{1 << 30, 1 << 30} },
 		"depth of nesting": func(m *onnxtest.Model) {
 			for range 100 {
 				outer := m.Subgraph()

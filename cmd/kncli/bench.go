@@ -10,12 +10,14 @@ import (
 	"io"
 	"math"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/cmd/kncli/internal/sample"
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/internal/verify/cases"
@@ -89,7 +91,7 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	defer model.Close()
 	opening := time.Since(start)
 
-	inputs, err := f.gatherInputs(command, model, args[1:])
+	inputs, err := f.gatherInputs(command, model, args)
 	if err != nil {
 		return err
 	}
@@ -106,13 +108,26 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	return f.report(command, backend, &steady, opening+first.Min())
 }
 
-func (f *benchFlags) gatherInputs(command *cobra.Command, model *kn.Model, arguments []string) (kn.Tensors, error) {
+// gatherInputs takes the arguments of the command, of which the first is the model.
+func (f *benchFlags) gatherInputs(command *cobra.Command, model *kn.Model, args []string) (kn.Tensors, error) {
 	ports := model.Inputs()
-	inputs, err := f.inputs.read(command, ports, model.OptionalInputs(), arguments...)
+	inputs, err := f.inputs.read(command, ports, model.OptionalInputs(), args[1:]...)
 	if err != nil {
 		return nil, err
 	}
-	symbols, free, err := cases.SettleSymbols(inputs, ports, f.inputs.sizes)
+	sizes := map[string]int(f.inputs.sizes)
+	if slices.ContainsFunc(ports, func(p kn.Port) bool { return p.AnyRank && inputs[p.Name] == nil }) {
+		given := func(_, _ []kn.Port) (kn.Tensors, error) { return inputs, nil }
+		fitted, err := sample.Open(args[0], sample.Request{Inputs: given, Sizes: sizes, Limits: limitsOf(command)})
+		if err != nil {
+			return nil, err
+		} else if err := fitted.Err(); err != nil {
+			return nil, err
+		}
+		command.PrintErrf("assumed %s\n", fitted.Assumptions())
+		ports, sizes = fitted.Ports(), fitted.Sizes
+	}
+	symbols, free, err := cases.SettleSymbols(inputs, ports, sizes)
 	if err != nil {
 		return nil, err
 	}

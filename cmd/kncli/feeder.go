@@ -186,6 +186,9 @@ func (f *feeder) fitTensor(port kn.Port, source *feed.Source) (*tensor.Tensor, e
 	}
 	if source.Format.IsText() {
 		read := t.Dims()
+		if port.AnyRank {
+			port.Shape = shape.FromInts(read)
+		}
 		dims, err := feed.TextDims(read, port.Shape)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)

@@ -82,7 +82,9 @@ func parseColor(text string) (color.Color, error) {
 
 func (f *feeder) fitImage(port kn.Port, source *feed.Source) (*tensor.Tensor, error) {
 	defer working(f.command, "resizing %s", source.Name)()
-	f.image.used = true
+	if f.image.used = true; port.AnyRank {
+		return nil, errors.New("the model states no shape to fit an image to: give a tensor file")
+	}
 	spec, err := feed.ImageSpec(port.Shape, strings.ToUpper(f.image.layout), f.sizes)
 	if errors.Is(err, feed.ErrLayout) {
 		return nil, fmt.Errorf("%w with --layout", err)

@@ -50,7 +50,7 @@ func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Ba
 		return err
 	}
 	defer model.Close()
-	inputs, err := f.gatherInputs(command, model, args[1:])
+	inputs, err := f.gatherInputs(command, model, args)
 	if err != nil {
 		return err
 	}

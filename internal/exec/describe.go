@@ -3,17 +3,9 @@ package exec
 import (
 	"context"
 
-	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/ir"
 )
-
-// CheckInputs returns the error that a run of g would give for the types and sizes of these inputs.
-func CheckInputs(g *ir.Graph, inputs []array.Array) error {
-	table := newSizeTable()
-	signature, _ := newSignature(g, &table)
-	return signature.read(inputs, make([]int, len(table.sizes)))
-}
 
 // A Routine describes a compiled graph: the whole, a branch or a loop's body. Here and in all that it holds, the
 // values that pass between stages go by numbers.

@@ -11,7 +11,6 @@ import (
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/bug"
 	"github.com/kn/kn/internal/core/elem"
-	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/shape"
 )
@@ -45,6 +44,7 @@ type member struct {
 	family     *Family
 	overridden []int
 	guards     []variant.Guard
+	broken     []variant.Tie // it serves only runs that break all these, and leaves the others to a better graph
 	// The guards depend on these inputs, and on the symbols at these places.
 	inputs, places []int
 	symbols        []int
@@ -65,7 +65,7 @@ func NewFamily(usual variant.Variant, source *variant.Family, options Options) (
 	if usual.Graph == nil {
 		return f, nil
 	}
-	m, err := f.newMember(usual, nil)
+	m, err := f.newMember(usual, nil, nil)
 	if err != nil {
 		f.closeFiles()
 		return nil, err
@@ -113,7 +113,8 @@ func (f *Family) Run(ctx context.Context, state *State, overridden []int, inputs
 			return fmt.Errorf("the graph depends on the value of %q, so carrying it is %w", c.Name, errors.ErrUnsupported)
 		}
 	}
-	return m.run(ctx, state, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
+	err = m.run(ctx, state, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
+	return f.explain(err, m, inputs)
 }
 
 // makeRoom lets go of every variant but one, which may be nil, if their weights may be the cause of a refusal.
@@ -130,7 +131,8 @@ func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]in
 		return nil, err
 	}
 	defer f.members.release(m)
-	return m.Measure(inputs)
+	outputs, err = m.Measure(inputs)
+	return outputs, f.explain(err, m, inputs)
 }
 
 // Kernels describes the variant that was used last, if any.
@@ -157,8 +159,11 @@ func (f *Family) Close() error {
 // acquire returns the variant for some inputs, which the caller must release. Runs of other variants go on while
 // one is compiled. So does the compiling when ctx is done, or runs with short deadlines would never get their variant.
 func (f *Family) acquire(ctx context.Context, overridden []int, inputs []array.Array) (*member, error) {
-	if m, err := f.find(overridden, inputs); m != nil || err != nil {
-		return m, err
+	if m := f.find(overridden, inputs); m != nil {
+		return m, nil
+	}
+	if _, _, err := f.declare(overridden, inputs); err != nil {
+		return nil, err
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -213,36 +218,41 @@ func detach(inputs []array.Array) (detached []array.Array, err error) {
 
 func (f *Family) findOrAdd(overridden []int, inputs []array.Array) (_ *member, err error) {
 	defer bug.Catch(&err)
-	if m, err := f.find(overridden, inputs); m != nil || err != nil {
-		return m, err
+	if m := f.find(overridden, inputs); m != nil {
+		return m, nil
 	}
 	m, err := f.compile(overridden, inputs)
 	if err != nil && f.makeRoom(err, nil) {
 		m, err = f.compile(overridden, inputs)
 	}
 	if err != nil {
-		return nil, err
+		return nil, f.blameTies(err, overridden, inputs)
 	}
 	f.members.add(m, maxVariants)
-	if again, _ := f.find(overridden, inputs); again != nil { // so that the next run like this one finds its verdict
+	if again := f.find(overridden, inputs); again != nil { // so that the next run like this one finds its verdict
 		f.members.release(again)
 	}
 	return m, nil
 }
 
-func (f *Family) find(overridden []int, inputs []array.Array) (_ *member, err error) {
-	found := f.members.find(func(m *member) bool {
-		if err != nil || !slices.Equal(m.overridden, overridden) {
+func (f *Family) find(overridden []int, inputs []array.Array) *member {
+	return f.members.find(func(m *member) bool {
+		holds := func(t variant.Tie) bool { return !t.IsBroken(inputs) }
+		if m == f.only {
+			return true
+		} else if !slices.Equal(m.overridden, overridden) || slices.ContainsFunc(m.broken, holds) {
 			return false
 		}
-		err = m.signature.read(inputs, m.symbols)
-		return err == nil && (m == f.only || f.fits(m, inputs))
+		misfit, _, _ := m.signature.firstMisfit(inputs, m.symbols)
+		return misfit < 0 && f.fits(m, inputs)
 	})
-	return found, err
 }
 
 // fits reports whether the guards of m hold. They are evaluated once for each set of what they depend on.
 func (f *Family) fits(m *member, inputs []array.Array) bool {
+	if len(m.guards) == 0 {
+		return true
+	}
 	f.key = f.key[:0]
 	for _, place := range m.places {
 		f.key = binary.AppendUvarint(f.key, uint64(m.symbols[place]))
@@ -284,37 +294,35 @@ func exampleOf(ports []port, inputs []array.Array) variant.Example {
 }
 
 func (f *Family) compile(overridden []int, inputs []array.Array) (*member, error) {
-	var declared ir.Builder
-	for _, p := range f.source.Declared.Inputs {
-		declared.Input(p.Name, p.Value.Type)
-	}
-	names := map[string]bool{}
-	for _, i := range overridden {
-		in := f.source.Optional[i]
-		declared.Input(in.Name, in.Type)
-		names[in.Name] = true
-	}
-	if err := CheckInputs(declared.Graph(), inputs); err != nil {
+	declared, broken, err := f.declare(overridden, inputs)
+	if err != nil {
 		return nil, err
 	}
-	example := exampleOf(portsOf(declared.Graph().Inputs), inputs)
-	example.Overridden = names
+	ports := make([]port, len(declared))
+	for i, p := range declared {
+		if err := f.options.Limits.CheckRank(p.Rank()); err != nil {
+			return nil, fmt.Errorf("input %q: %w", p.Name, err)
+		}
+		ports[i] = port{p.Name, p.Type}
+	}
+	example := exampleOf(ports, inputs)
+	example.Types = variant.TypesOf(declared)
 	v, err := f.source.Build(example)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, bug.Err) {
 		return nil, err
 	} else if err != nil {
 		return nil, backend.BadInputf("with these inputs: %w", err)
 	}
-	return f.newMember(v, overridden)
+	return f.newMember(v, overridden, broken)
 }
 
-func (f *Family) newMember(v variant.Variant, overridden []int) (*member, error) {
+func (f *Family) newMember(v variant.Variant, overridden []int, broken []variant.Tie) (*member, error) {
 	e, err := compileFor(f.owner, v.Graph, f.options)
 	if err != nil {
 		return nil, err
 	}
 	m := &member{
-		Executable: e, family: f, overridden: overridden, guards: v.Guards,
+		Executable: e, family: f, overridden: overridden, guards: v.Guards, broken: broken,
 		symbols: make([]int, len(e.sizes.sizes)), verdicts: map[string]bool{},
 	}
 	for _, guard := range v.Guards {

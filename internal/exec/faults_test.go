@@ -78,7 +78,7 @@ func family(t *testing.T, build func(variant.Example)) *Family {
 	input(&declared, "x", dtype.F32, 1)
 	f, err := NewFamily(variant.Variant{}, &variant.Family{
 		Retain:   func(func(int) (bool, error)) (func(), error) { return func() {}, nil },
-		Declared: declared.Graph(),
+		Inputs: variant.PortsOf(declared.Graph().Inputs),
 		Build: func(example variant.Example) (variant.Variant, error) {
 			build(example)
 			var b ir.Builder

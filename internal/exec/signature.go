@@ -68,17 +68,31 @@ func newSignature(g *ir.Graph, table *sizeTable) (signature, []ir.Check) {
 
 // read vets the inputs, and gives their symbols values.
 func (s *signature) read(inputs []array.Array, sizes []int) error {
-	for i, in := range inputs {
-		switch want := s.inputs[i]; {
-		case in.DType != want.DType:
-			return s.mismatch(i, in, "the element type differs")
-		case len(in.Dims) != want.Rank():
-			return s.mismatch(i, in, "the rank differs")
+	input, axis, want := s.firstMisfit(inputs, sizes)
+	switch {
+	case input < 0:
+		return nil
+	case inputs[input].DType != s.inputs[input].DType:
+		return s.mismatch(input, inputs[input], "the element type differs")
+	case axis < 0:
+		return s.mismatch(input, inputs[input], "the rank differs")
+	}
+	size := s.inputs[input].Shape[axis]
+	name, _ := size.Name()
+	reason := fmt.Sprintf("axis %d must have size %d%s", axis, want, s.table.explain(map[string]int{name: want}, size))
+	return s.mismatch(input, inputs[input], reason)
+}
+
+// firstMisfit is read without the words. The input is -1 if all fit, and the axis is -1 for a wrong type or rank.
+func (s *signature) firstMisfit(inputs []array.Array, sizes []int) (input, axis, want int) {
+	for i := range inputs {
+		if inputs[i].DType != s.inputs[i].DType || len(inputs[i].Dims) != s.inputs[i].Rank() {
+			return i, -1, 0
 		}
 	}
 	for _, rule := range s.rules {
-		got, size := inputs[rule.input].Dims[rule.axis], s.inputs[rule.input].Shape[rule.axis]
-		want, fixed := size.Int()
+		got := inputs[rule.input].Dims[rule.axis]
+		want, fixed := s.inputs[rule.input].Shape[rule.axis].Int()
 		if rule.defines {
 			sizes[rule.symbol] = got
 		}
@@ -86,13 +100,10 @@ func (s *signature) read(inputs []array.Array, sizes []int) error {
 			want = sizes[rule.symbol]
 		}
 		if got != want {
-			name, _ := size.Name()
-			reason := fmt.Sprintf("axis %d must have size %d%s",
-				rule.axis, want, s.table.explain(map[string]int{name: want}, size))
-			return s.mismatch(rule.input, inputs[rule.input], reason)
+			return rule.input, rule.axis, want
 		}
 	}
-	return nil
+	return -1, -1, 0
 }
 
 // nameSizes stores, by name, the values that read has given.

@@ -18,18 +18,19 @@ const MaxElements = 1024
 type Example struct {
 	Values map[string]array.Array
 	Sizes  map[string]int
-	// Overridden names the optional inputs that are fed. The others are constants.
-	Overridden map[string]bool
+	// Types, unless nil, has every input of the graph, with the type that it takes in place of what the file states.
+	// The optional inputs that it lacks are not fed.
+	Types map[string]ir.Type
 }
 
 // A Family is all the graphs of one model. They have the same required inputs, and outputs of the same names.
 type Family struct {
-	// Declared has the required inputs, and no outputs.
-	Declared *ir.Graph
+	// Inputs are those that every run needs.
+	Inputs []Port
 	// Optional are the inputs that have defaults. A graph takes those that are overridden after the required ones.
-	Optional []ir.Input
+	Optional []Port
 	// Outputs have the types that the file states, which may be incomplete.
-	Outputs []ir.Input
+	Outputs []Port
 	// Retain frees Build from the paths of the files, and is called at most once, while no graph is being built or
 	// compiled. It tells inMemory the bytes of the weights. It then reads those, or else keeps their files open until
 	// release is called.

@@ -17,8 +17,8 @@ type Description struct {
 	*onnxpb.Model
 	// Missing lists the operators that kn lacks, sorted.
 	Missing []string
-	// Optional are the inputs that have defaults.
-	Optional []ir.Input
+	// Inputs are those that every run needs, and Optional the others. Any that cannot be fed are left out.
+	Inputs, Optional []variant.Port
 	// Import builds as much of the graph as it can. The example gives no size and no value, or every size and small input.
 	Import func(variant.Example) *Import
 }
@@ -74,7 +74,8 @@ func Describe(path string, bounds quota.Limits) (*Description, error) {
 		}
 		return part
 	}
-	return &Description{Model: m.proto, Missing: missing, Optional: m.optional(), Import: build}, nil
+	inputs, _ := m.required() // an import has the errors among its problems
+	return &Description{Model: m.proto, Missing: missing, Inputs: inputs, Optional: m.optional(), Import: build}, nil
 }
 
 func try(f func()) (err error) {

@@ -1,75 +1,93 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/shape"
 )
 
 // declareInputs adds the inputs that are not also weights.
 func (im *importer) declareInputs(g *onnxpb.Graph) {
+	taken := sizeNames(g)
+	for _, in := range slices.DeleteFunc(slices.Clone(g.Inputs), func(in onnxpb.ValueInfo) bool { return im.scope.has(in.Name) }) {
+		p := im.model.inputPort(in, taken)
+		if t, isDecided := im.example.Types[p.Name]; isDecided {
+			p.Type = t
+		} else if given, isGiven := im.example.Values[p.Name]; p.AnyRank && isGiven {
+			p.Shape = shape.FromInts(given.Dims)
+		} else if p.AnyRank {
+			ir.Failf("%w", &variant.LackError{What: "a rank that the file does not state", Values: []string{p.Name}})
+		}
+		im.Source = ir.NewSource(fmt.Sprintf("input %q", p.Name))
+		within(im.Source, func() { im.scope.define(p.Name, im.Input(p.Name, p.Type)) })
+	}
+}
+
+// required returns the inputs that every run needs. The error is the first of those that it leaves out.
+func (m *Model) required() (ports []variant.Port, err error) {
+	taken := sizeNames(m.proto.Graph)
+	for _, in := range m.proto.Graph.FedInputs() {
+		err = cmp.Or(err, ir.Try(func() { ports = append(ports, m.inputPort(in, taken)) }))
+	}
+	return ports, err
+}
+
+// sizeNames returns the names that the inputs give to sizes.
+func sizeNames(g *onnxpb.Graph) map[string]bool {
 	taken := map[string]bool{}
-	var inputs []onnxpb.ValueInfo
 	for _, in := range g.Inputs {
-		if !im.scope.has(in.Name) {
-			inputs = append(inputs, in)
-			for _, dim := range tensorType(in).Dims {
+		if in.Type != nil {
+			for _, dim := range in.Type.Dims {
 				taken[dim.Name] = true
 			}
 		}
 	}
-	for _, in := range inputs {
-		im.Source = ir.NewSource(fmt.Sprintf("input %q", in.Name))
-		within(im.Source, func() {
-			ir.Must(0, im.model.limits.CheckRank(len(in.Type.Dims)))
-			im.scope.define(in.Name, im.Input(in.Name, inputType(in, taken)))
-		})
-	}
+	return taken
 }
 
-func tensorType(in onnxpb.ValueInfo) *onnxpb.Type {
+func (m *Model) inputPort(in onnxpb.ValueInfo, taken map[string]bool) (p variant.Port) {
 	switch {
 	case in.Type == nil:
 		ir.Failf("input %q has no type", in.Name)
 	case in.Type.Category != onnxpb.TensorValue:
 		unsupportedf("input %q is a %v, and only tensors can be fed", in.Name, in.Type.Category)
-	case !in.Type.HasRank:
-		unsupportedf("input %q does not state its rank", in.Name)
 	}
-	return in.Type
+	within(ir.NewSource(fmt.Sprintf("input %q", in.Name)), func() {
+		ir.Must(0, m.limits.CheckRank(len(in.Type.Dims)))
+		p = statedPort(in, taken)
+	})
+	return p
 }
 
 // placeholders are what exporters write for a size without a name. Two of them say nothing about each other.
 var placeholders = []string{"", "?", "*", "-1", "None"}
 
-// inputType gives each size without a name a symbol that is not yet taken.
-func inputType(in onnxpb.ValueInfo, taken map[string]bool) ir.Type {
+// statedPort gives each size without a name a symbol that is not yet taken.
+func statedPort(in onnxpb.ValueInfo, taken map[string]bool) variant.Port {
 	t := ir.Type{DType: ir.Must(in.Type.DataType.DType())}
 	for axis, dim := range in.Type.Dims {
 		size := shape.Symbol(dim.Name)
 		if dim.Size >= 0 {
 			size = shape.Fixed(toInt(dim.Size))
 		} else if slices.Contains(placeholders, dim.Name) {
-			name := fmt.Sprintf("%s.%d", in.Name, axis)
-			for taken[name] {
-				name += "'"
-			}
-			size, taken[name] = shape.Symbol(name), true
+			size = variant.OwnSize(in.Name, axis, taken)
 		}
 		t.Shape = append(t.Shape, size)
 	}
-	return t
+	return variant.Port{Name: in.Name, Type: t, AnyRank: !in.Type.HasRank}
 }
 
 // optional returns the inputs that have an initializer, apart from those of a type that cannot be fed.
-func (m *Model) optional() (inputs []ir.Input) {
-	g, defaults, taken := m.proto.Graph, map[string]*onnxpb.Type{}, map[string]bool{}
+func (m *Model) optional() (inputs []variant.Port) {
+	g, defaults, taken := m.proto.Graph, map[string]*onnxpb.Type{}, sizeNames(m.proto.Graph)
 	like := func(t *onnxpb.Tensor, rank int) {
 		defaults[t.Name] = &onnxpb.Type{
-			DataType: onnxpb.DataTypeOf(t.DType), Dims: slices.Repeat([]onnxpb.Dim{{Size: -1}}, rank),
+			DataType: onnxpb.DataTypeOf(t.DType), HasRank: true, Dims: slices.Repeat([]onnxpb.Dim{{Size: -1}}, rank),
 		}
 	}
 	for _, t := range g.Initializers {
@@ -79,13 +97,6 @@ func (m *Model) optional() (inputs []ir.Input) {
 		like(t.Values, len(t.Dims))
 	}
 	for _, in := range g.Inputs {
-		if in.Type != nil {
-			for _, dim := range in.Type.Dims {
-				taken[dim.Name] = true
-			}
-		}
-	}
-	for _, in := range g.Inputs {
 		unstated := defaults[in.Name]
 		if unstated == nil {
 			continue
@@ -93,9 +104,9 @@ func (m *Model) optional() (inputs []ir.Input) {
 		if delete(defaults, in.Name); in.Type == nil || !in.Type.HasRank {
 			in.Type = unstated
 		}
-		var t ir.Type
-		if m.limits.CheckRank(len(in.Type.Dims)) == nil && ir.Try(func() { t = inputType(in, taken) }) == nil {
-			inputs = append(inputs, ir.Input{Name: in.Name, Type: t})
+		var p variant.Port
+		if m.limits.CheckRank(len(in.Type.Dims)) == nil && ir.Try(func() { p = statedPort(in, taken) }) == nil {
+			inputs = append(inputs, p)
 		}
 	}
 	return inputs
@@ -104,9 +115,9 @@ func (m *Model) optional() (inputs []ir.Input) {
 // declareOverrides puts inputs in the place of the defaults that the example overrides.
 func (im *importer) declareOverrides() {
 	for _, in := range im.model.optional() {
-		if im.example.Overridden[in.Name] {
+		if t, isFed := im.example.Types[in.Name]; isFed {
 			im.Source = ir.NewSource(fmt.Sprintf("input %q", in.Name))
-			im.scope.values[in.Name] = im.Input(in.Name, in.Type)
+			im.scope.values[in.Name] = im.Input(in.Name, t)
 		}
 	}
 }

@@ -196,7 +196,7 @@ func loopOp(n *node) []value {
 		start = n.condition(n.in(1))
 	}
 	asStated := func(scalar *ir.Value, info onnxpb.ValueInfo) value {
-		return n.Reshape(scalar, ir.WithRank(nil, min(statedType(info).Rank(), 1)))
+		return n.Reshape(scalar, ir.WithRank(nil, min(outputPort(info).Type.Rank(), 1)))
 	}
 	return n.loop(trips, start, initial, func(index *ir.Value, carried []value) (*ir.Value, []value, []*ir.Value) {
 		counters := []value{asStated(index, body.Inputs[0]), asStated(n.Number(dtype.Bool, 1), body.Inputs[1])}

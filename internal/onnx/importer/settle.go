@@ -41,11 +41,15 @@ func (m *Model) Variants() (usual variant.Variant, _ *variant.Family, err error)
 	im := m.newImporter(variant.Example{})
 	im.enforces = true
 	if usual, err = im.build(); isLack(err) {
-		return variant.Variant{}, m.family(usual.Graph.Inputs), nil
-	} else if err != nil || len(im.assumptions)+len(m.optional()) == 0 {
+		usual = variant.Variant{}
+	} else if err != nil {
 		return usual, nil, err
 	}
-	return usual, m.family(usual.Graph.Inputs), nil
+	f, err := m.family()
+	if err != nil || usual.Graph != nil && len(im.assumptions)+len(f.Optional)+len(variant.Ties(f.Inputs)) == 0 {
+		return usual, nil, err
+	}
+	return usual, f, nil
 }
 
 // build returns the graph so far, even with an error.
@@ -54,27 +58,24 @@ func (im *importer) build() (variant.Variant, error) {
 	return variant.Variant{Graph: im.Graph(), Guards: slices.Concat(im.guards, im.assumptions)}, err
 }
 
-func (m *Model) family(inputs []ir.Port) *variant.Family {
-	var declared ir.Builder
-	for _, p := range inputs {
-		declared.Input(p.Name, p.Value.Type)
-	}
-	f := &variant.Family{Declared: declared.Graph(), Optional: m.optional(), Retain: m.retain}
+func (m *Model) family() (*variant.Family, error) {
+	inputs, err := m.required()
+	f, listed := &variant.Family{Inputs: inputs, Optional: m.optional(), Retain: m.retain}, map[string]bool{}
 	for _, out := range m.proto.Graph.Outputs {
-		if !slices.ContainsFunc(f.Outputs, func(listed ir.Input) bool { return listed.Name == out.Name }) {
-			f.Outputs = append(f.Outputs, ir.Input{Name: out.Name, Type: statedType(out)})
+		if !listed[out.Name] {
+			f.Outputs, listed[out.Name] = append(f.Outputs, outputPort(out)), true
 		}
 	}
 	f.Build = func(example variant.Example) (variant.Variant, error) { return m.newImporter(example).build() }
-	return f
+	return f, err
 }
 
-// statedType returns the zero Type for an annotation that is missing or makes no sense.
-func statedType(info onnxpb.ValueInfo) (t ir.Type) {
-	if info.Type == nil || ir.Try(func() { t = inputType(info, map[string]bool{}) }) != nil {
-		return ir.Type{}
+// outputPort gives the zero Type for an annotation that is missing or makes no sense.
+func outputPort(info onnxpb.ValueInfo) (p variant.Port) {
+	if info.Type == nil || ir.Try(func() { p = statedPort(info, map[string]bool{}) }) != nil {
+		return variant.Port{Name: info.Name}
 	}
-	return t
+	return p
 }
 
 // noteInputs records the inputs of the graph, and makes sure that the example fits them.

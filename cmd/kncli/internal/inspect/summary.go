@@ -143,7 +143,7 @@ func Summarize(m *sample.Model) *Summary {
 	}
 	if refusal := m.Blame(m.Refusal); refusal != nil {
 		s.Errors = append(s.Errors, refusal.Error())
-		if isGuess := len(m.Assumed) == len(m.Sizes) && len(m.Given) == 0 && (m.Varies || len(m.Sizes) > 0); !isGuess {
+		if isGuess := len(m.Assumed) == len(m.Sizes) && len(m.Given) == 0 && (m.Varies || len(m.Sizes)+len(m.Ranked) > 0); !isGuess {
 			s.Err = cmp.Or(s.Err, refusal)
 		}
 	}

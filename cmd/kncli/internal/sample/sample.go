@@ -2,6 +2,7 @@
 package sample
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/internal/core/quota"
-	"github.com/kn/kn/internal/exec"
 	"github.com/kn/kn/internal/exec/variant"
 	"github.com/kn/kn/internal/onnx/importer"
 	"github.com/kn/kn/internal/verify/cases"
@@ -49,17 +49,14 @@ type Model struct {
 	// Refusal says why the model does not accept the sizes, or has no graph for them.
 	Refusal error
 
-	overridden map[string]bool
+	// Ranked names the inputs that state no rank and were not given. Theirs was made up.
+	Ranked []string
+
+	types map[string]ir.Type
 }
 
 // Ports describes the inputs.
-func (m *Model) Ports() []kn.Port {
-	ports := make([]kn.Port, len(m.Inputs))
-	for i, p := range m.Inputs {
-		ports[i] = kn.Port{Name: p.Name, DType: p.Value.DType, Shape: p.Value.Shape}
-	}
-	return ports
-}
+func (m *Model) Ports() []kn.Port { return describe(variant.PortsOf(m.Inputs)) }
 
 // Open imports as much of a file as it can, and chooses the sizes that the request leaves open. It fails only if the
 // file cannot be decoded or the request is at fault; see [Model.Err].
@@ -72,67 +69,57 @@ func Open(path string, request Request) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Import: file.Import(variant.Example{}), File: file, Limits: bounds, Given: kn.Tensors{}}
+	start := Model{File: file, Limits: bounds, Given: kn.Tensors{}}
 	if request.Inputs != nil {
-		if err := m.feed(request.Inputs); err != nil {
+		if start.Given, err = request.Inputs(describe(file.Inputs), describe(file.Optional)); err != nil {
 			return nil, err
 		}
 	}
-	if m.Sizes, m.Assumed, err = cases.SettleSymbols(m.Given, m.Ports(), request.Sizes); err != nil {
-		return nil, err
+	var first *Model
+	for _, rank := range likelyRanks {
+		m := start
+		if err := m.settle(request, rank); err != nil {
+			return nil, err
+		}
+		if len(m.Ranked) == 0 || m.Err() == nil {
+			return &m, nil
+		}
+		first = cmp.Or(first, &m)
 	}
-	if err := m.checkGiven(); err != nil {
-		return nil, err
+	return first, nil
+}
+
+// settle imports the graph for the inputs that are given, with a rank for any others that state none.
+func (m *Model) settle(request Request, rank int) error {
+	stated, given, err := m.stated()
+	if err != nil {
+		return err
+	}
+	for _, p := range stated {
+		if p.AnyRank && m.Given[p.Name] == nil {
+			m.Ranked = append(m.Ranked, p.Name)
+		}
+	}
+	tied := variant.WithRanks(stated, given, rank)
+	ports, _ := variant.Untie(tied, given)
+	m.types = variant.TypesOf(ports)
+	m.Import = m.File.Import(variant.Example{Types: m.types})
+	if m.Sizes, m.Assumed, err = cases.SettleSymbols(m.Given, m.Ports(), request.Sizes); err != nil {
+		return err
+	}
+	if err := checkGiven(ports, given); err != nil {
+		return err
 	}
 	m.Varies = m.NeedsExample || slices.ContainsFunc(m.Presumed, func(g variant.Guard) bool {
 		given := variant.Example{Sizes: m.Sizes}
 		return g.Lacks(given, "") == nil && !g.Holds(given)
 	})
-	m.choose(request.Ample)
-	return m, nil
-}
-
-// feed takes the tensors that the user gives, and makes inputs of the defaults that they override.
-func (m *Model) feed(inputs func(ports, optional []kn.Port) (kn.Tensors, error)) (err error) {
-	var optional []kn.Port
-	for _, in := range m.File.Optional {
-		optional = append(optional, kn.Port{Name: in.Name, DType: in.Type.DType, Shape: in.Type.Shape})
-	}
-	if m.Given, err = inputs(m.Ports(), optional); err != nil {
-		return err
-	}
-	m.overridden = map[string]bool{}
-	for _, port := range optional {
-		if m.Given[port.Name] != nil {
-			m.overridden[port.Name] = true
-		}
-	}
-	if len(m.overridden) > 0 {
-		m.Import = m.File.Import(variant.Example{Overridden: m.overridden})
+	if m.choose(request.Ample); m.Refusal != nil {
+		return checkGiven(tied, given) // the likely cause, if any
+	} else if len(m.Ranked) > 0 && len(m.Problems) > 0 && !errors.Is(m.Problems[0], errors.ErrUnsupported) {
+		m.Refusal, m.Problems = m.Problems[0], nil // another rank may well do
 	}
 	return nil
-}
-
-func (m *Model) checkGiven() error {
-	ports := m.Ports()
-	for _, name := range slices.Sorted(maps.Keys(m.Given)) {
-		if !slices.ContainsFunc(ports, func(p kn.Port) bool { return p.Name == name }) {
-			return fmt.Errorf("unknown input %q: the model's inputs are %q", name, cases.Names(ports))
-		}
-	}
-	var declared ir.Builder
-	var given []array.Array
-	for _, p := range m.Inputs {
-		if t := m.Given[p.Name]; t != nil {
-			a, err := (*array.Handle)(t).Unwrap()
-			if err != nil {
-				return fmt.Errorf("input %q: %w", p.Name, err)
-			}
-			declared.Input(p.Name, p.Value.Type)
-			given = append(given, a)
-		}
-	}
-	return exec.CheckInputs(declared.Graph(), given)
 }
 
 const (
@@ -215,7 +202,7 @@ func (m *Model) mend() {
 }
 
 func (m *Model) importVariant() {
-	example := variant.Example{Values: map[string]array.Array{}, Sizes: m.Sizes, Overridden: m.overridden}
+	example := variant.Example{Values: map[string]array.Array{}, Sizes: m.Sizes, Types: m.types}
 	for _, p := range m.Inputs {
 		if t := m.Given[p.Name]; t != nil {
 			example.Values[p.Name], _ = (*array.Handle)(t).Unwrap() // checkGiven has seen to it
@@ -254,6 +241,9 @@ func (m *Model) GivenSizes() map[string]int {
 // Assumptions returns text such as "batch=1, length=32", or "" if nothing was made up.
 func (m *Model) Assumptions() string {
 	var parts []string
+	for _, name := range m.Ranked {
+		parts = append(parts, fmt.Sprintf("input %s of rank %d", printable.Text(name), m.types[name].Rank()))
+	}
 	for _, name := range m.Assumed {
 		parts = append(parts, fmt.Sprintf("%s=%d", printable.Text(name), m.Sizes[name]))
 	}
