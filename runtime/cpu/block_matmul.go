@@ -63,10 +63,10 @@ func (k *blockWeights) unpackPanel(w *worker, panel []byte, col, start, end int)
 	}
 	w.spend(cols * depth / 8)
 	free := elem.As[float32](w.scratch[k.tileBytes():])
-	stride, perByte := roundUp(depth, codeAlignment), k.Coding.PerByte()
+	stride, perByte, table := roundUp(depth, codeAlignment), k.Coding.PerByte(), elem.Bytes(k.Coding.Table())
 	for i := range cols {
 		weights, codes := free[i*stride:][:stride], rowOf(w, &k.codes, col+i)[start/perByte:k.Coding.Bytes(end)]
-		switch table := elem.Bytes(k.Coding.Table()); perByte {
+		switch perByte {
 		case 1:
 			lookUp[[1]float32](weights, codes, table)
 		case 2:

@@ -3,6 +3,8 @@ package elem
 import (
 	"math"
 	"sync"
+
+	"github.com/kn/kn/dtype"
 )
 
 // A Coding gives a number to each pattern of up to 8 bits. It is not an element type: its codes lie packed in bytes,
@@ -70,6 +72,39 @@ func (c Coding) Bytes(codes int) int { return codes/c.PerByte() + min(codes%c.Pe
 // IsFloat reports whether the numbers are not just a run of integers.
 func (c Coding) IsFloat() bool { return c >= E4M3FN }
 
+// MantissaBits returns those of a float that follow the point.
+func (c Coding) MantissaBits() int { return codings[c].mantissa }
+
+// Carrier returns an element type that holds all the numbers.
+func (c Coding) Carrier() dtype.Type {
+	switch c {
+	case Uint8, Uint4, Uint2:
+		return dtype.U8
+	case Int8, Int4, Int2:
+		return dtype.I8
+	}
+	return dtype.F32
+}
+
+// Range returns the lowest and the highest of the finite numbers.
+func (c Coding) Range() (lowest, highest float64) {
+	lowest, highest = math.Inf(1), math.Inf(-1)
+	for code := range 1 << c.Bits() {
+		if x := c.decode(code); !math.IsNaN(x) && !math.IsInf(x, 0) {
+			lowest, highest = min(lowest, x), max(highest, x)
+		}
+	}
+	return lowest, highest
+}
+
+// Pack puts codes into bytes that are 0.
+func (c Coding) Pack(packed, codes []byte) {
+	bits := int64(c.Bits())
+	for i, code := range codes {
+		packed[int64(i)*bits/8] |= code << (int64(i) * bits % 8)
+	}
+}
+
 // At returns one of the codes that are packed in bytes.
 func (c Coding) At(packed []byte, i int) byte {
 	bit := int64(c.place(i)) * int64(c.Bits())
@@ -98,8 +133,8 @@ func (c Coding) decode(code int) float64 {
 	switch rest := code % sign; {
 	case listed[c] != nil:
 		return listed[c][code]
-	case c == Int8 || c == Int4 || c == Int2:
-		return float64(code ^ sign - sign)
+	case c.Carrier() == dtype.I8:
+		return float64((code ^ sign) - sign)
 	case !c.IsFloat():
 		return float64(code)
 	case c == E8M0 && code == 0xff, c == E4M3FN && rest == 0x7f, c == E5M2 && rest > 0x7c,

@@ -25,7 +25,7 @@ import (
 const (
 	suiteVersion = "1.22.0"
 	// The numbers of cases that [isNumeric] selects.
-	nodeCases, exportedCases = 1537, 117
+	nodeCases, exportedCases = 1701, 117
 )
 
 // suiteTolerance is that of ONNX's own runner.
@@ -52,10 +52,10 @@ func knownFailures(t *testing.T) (list []knownFailure) {
 	return list
 }
 
-// isNumeric reports whether a model takes and gives only tensors of kn's element types, in the default domain.
+// isNumeric reports whether a model takes and gives only tensors of kn's element types or of small ones, in the default domain.
 func isNumeric(m *onnxpb.Model) bool {
 	for _, port := range slices.Concat(m.Graph.Inputs, m.Graph.Outputs) {
-		if _, err := port.Type.DataType.DType(); err != nil || port.Type.Category != onnxpb.TensorValue {
+		if _, err := port.Type.DataType.Carrier(); err != nil || port.Type.Category != onnxpb.TensorValue {
 			return false
 		}
 	}

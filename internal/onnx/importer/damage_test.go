@@ -203,6 +203,9 @@ func refill(t *onnxpb.Tensor, to dtype.Type, dims []int, change func(i int, elem
 	}
 	old, _ := t.Held.Cast(to)
 	a, _ := array.New(to, dims...)
+	if a.Strings = old.Strings; to == dtype.String {
+		change = nil // an element is a place in that list
+	}
 	for at := 0; old.Len() > 0 && at < size; {
 		at += copy(a.Data[at:], old.Bytes())
 	}

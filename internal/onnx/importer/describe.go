@@ -161,6 +161,8 @@ func (im *importer) importSoFar() *Import {
 	for name, v := range im.scope.values {
 		if tensor, ok := v.(*ir.Value); ok {
 			result.Values[name] = tensor
+		} else if c, ok := v.(coded); ok {
+			result.Values[name] = c.numbers
 		}
 	}
 	return result

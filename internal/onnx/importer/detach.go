@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,9 @@ func (m *Model) DetachWeights(names []string) (map[string]array.Array, error) {
 		}
 		if _, taken := contents[t.Name]; taken {
 			return nil, fmt.Errorf("the value %q is defined twice", t.Name)
+		}
+		if t.Coding != 0 {
+			return nil, fmt.Errorf("the weight %q is %v, and making that an input is %w", t.Name, t.Coding, errors.ErrUnsupported)
 		}
 		if err := ir.Try(func() { contents[t.Name] = ir.Must(ir.Must(m.weights.of(t).Load()).Clone()) }); err != nil {
 			return nil, err

@@ -63,7 +63,7 @@ func (im *importer) takeApart(values []value, forms []form) (parts []*ir.Value) 
 	for i, f := range forms {
 		switch {
 		case f.kind == tensorForm:
-			parts = append(parts, values[i].(*ir.Value))
+			parts = append(parts, asTensor(values[i], "a value of a branch or a loop"))
 		case f.length == packedLength:
 			p := im.pack(values[i], f.items)
 			parts = append(parts, p.data, p.dims)

@@ -24,7 +24,13 @@ func (im *importer) declareInputs(g *onnxpb.Graph) {
 			ir.Failf("%w", &variant.LackError{What: "a rank that the file does not state", Values: []string{p.Name}})
 		}
 		im.Source = ir.NewSource(fmt.Sprintf("input %q", p.Name))
-		within(im.Source, func() { im.scope.define(p.Name, im.Input(p.Name, p.Type)) })
+		within(im.Source, func() {
+			if x, c := im.Input(p.Name, p.Type), in.Type.DataType.Coding(); c != 0 {
+				im.scope.define(p.Name, im.encode(x, c, false, "up"))
+			} else {
+				im.scope.define(p.Name, x)
+			}
+		})
 	}
 }
 
@@ -69,7 +75,7 @@ var placeholders = []string{"", "?", "*", "-1", "None"}
 
 // statedPort gives each size without a name a symbol that is not yet taken.
 func statedPort(in onnxpb.ValueInfo, taken map[string]bool) variant.Port {
-	t := ir.Type{DType: ir.Must(in.Type.DataType.DType())}
+	t := ir.Type{DType: ir.Must(in.Type.DataType.Carrier())}
 	for axis, dim := range in.Type.Dims {
 		size := shape.Symbol(dim.Name)
 		if dim.Size >= 0 {
@@ -91,7 +97,9 @@ func (m *Model) optional() (inputs []variant.Port) {
 		}
 	}
 	for _, t := range g.Initializers {
-		like(t, len(t.Dims))
+		if t.Coding == 0 {
+			like(t, len(t.Dims))
+		}
 	}
 	for _, t := range g.SparseInitializers {
 		like(t.Values, len(t.Dims))

@@ -88,13 +88,15 @@ type importer struct {
 	*folder
 	binder
 	settler
-	model    *Model
-	opset    int // of the nodes that are being imported
-	scope    *scope
-	calls    []*onnxpb.Function // those whose bodies are being imported
-	depth    int                // of the graph or the function whose nodes are being imported
-	placed   placement          // the last that was worked out, which the layers of a decoder share
-	imported int                // nodes, counted each time
+	model  *Model
+	opset  int // of the nodes that are being imported
+	scope  *scope
+	calls  []*onnxpb.Function // those whose bodies are being imported
+	depth  int                // of the graph or the function whose nodes are being imported
+	placed placement          // the last that was worked out, which the layers of a decoder share
+	// quantizedMatrices says how some results of DequantizeLinear were made.
+	quantizedMatrices map[*ir.Value]quantizedMatrix
+	imported          int // nodes, counted each time
 }
 
 func (m *Model) newImporter(example variant.Example) *importer {
@@ -102,6 +104,7 @@ func (m *Model) newImporter(example variant.Example) *importer {
 	return &importer{
 		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(),
 		settler: settler{example: example, assumed: map[ir.Condition]bool{}}, model: m, opset: m.opset,
+		quantizedMatrices: map[*ir.Value]quantizedMatrix{},
 	}
 }
 
@@ -118,6 +121,9 @@ func (im *importer) importGraph() {
 	for i, v := range im.importNodes(g.Nodes, namesOf(g.Outputs)) {
 		if name := g.Outputs[i].Name; !listed[name] {
 			listed[name] = true
+			if c, ok := v.(coded); ok {
+				v = c.numbers
+			}
 			if _, ok := v.(*ir.Value); !ok {
 				unsupportedf("output %q is %v, and only tensors can be returned", name, v)
 			}

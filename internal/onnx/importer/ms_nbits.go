@@ -1,7 +1,10 @@
 package importer
 
 import (
+	"slices"
+
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -68,4 +71,62 @@ func matMulNBits(n *node) *ir.Value {
 		args = append(args, n.Positions(n.Narrow(n.in(4), 0, zero, depth), blocks))
 	}
 	return n.Cast(n.plusFeatures(n.Apply(op, args...), 5), x.DType)
+}
+
+// gatherBlockQuantized picks bytes, and unpacks only those.
+func gatherBlockQuantized(n *node) *ir.Value {
+	table, indices, scales := n.anyTensor(0), n.in(1), n.ranked(2, n.anyTensor(0).numbers.Rank())
+	axis, blockAxis := scales.Axis(n.attrInt("gather_axis", 0)), scales.Axis(n.attrInt("quantize_axis", 1))
+	block, coding, sizes := n.positiveInt("block_size", 128), n.unsignedCoding("bits"), slices.Clone(table.numbers.Shape)
+	last, zeros := len(sizes)-1, n.Number(dtype.F32, 0)
+	switch {
+	case table.coding == 0 && table.numbers.DType == dtype.U8:
+		if axis == last || blockAxis != last {
+			ir.Failf("bytes must be quantized along their last axis, and gathered along another")
+		}
+		sizes[last], zeros = sizes[last].Mul(shape.Fixed(coding.PerByte())), n.middleCode(coding)
+	case table.coding != elem.Int4 && table.coding != elem.Uint4 || coding != elem.Uint4:
+		ir.Failf("the table must be of bytes, or of 4-bit integers with 4 as its bits")
+	}
+	blocks := slices.Clone(sizes)
+	blocks[blockAxis] = ir.CeilDiv(sizes[blockAxis], block)
+	// pick gathers from the table or its zero points, which unpacked have the given sizes.
+	pick := func(from coded, sizes shape.Shape, at *ir.Value) *ir.Value {
+		if from.coding != 0 {
+			n.Conform(from.numbers, sizes)
+			return n.gatherCoded(from, at, axis)
+		}
+		bytes := slices.Concat(sizes[:last], shape.Shape{ir.CeilDiv(sizes[last], coding.PerByte())})
+		return n.Unpack(coding, n.Gather(n.Conform(from.numbers, bytes), at, axis), sizes[last])
+	}
+	y, blockIndices := pick(table, sizes, indices), indices
+	spread := func(v *ir.Value) *ir.Value { return v }
+	if along := blockAxis; along == axis {
+		blockIndices = n.over(n.Positions(indices, sizes[axis]), float64(block))
+	} else {
+		if along > axis {
+			along += indices.Rank() - 1
+		}
+		spread = func(v *ir.Value) *ir.Value { return n.SpreadBlocks(v, along, block, sizes[blockAxis]) }
+	}
+	if n.has(3) {
+		if n.anyTensor(3).typeName() != table.typeName() {
+			ir.Failf("the zero points must have the type of the table, %s", table.typeName())
+		}
+		zeros = spread(pick(n.anyTensor(3), blocks, blockIndices))
+	}
+	factors := spread(n.wide(n.Gather(n.Conform(scales, blocks), blockIndices, axis)))
+	return n.Cast(n.Mul(n.Sub(y, zeros), factors), scales.DType)
+}
+
+// gatherCoded gives f32. A weight stays packed.
+func (im *importer) gatherCoded(table coded, indices *ir.Value, axis int) *ir.Value {
+	rank := table.numbers.Rank()
+	if table.packed == nil || rank == 1 {
+		return im.Cast(im.Gather(table.numbers, indices, axis), dtype.F32)
+	}
+	order := append([]int{axis}, array.OtherAxes(rank, []int{axis})...)
+	y := im.Unpack(table.coding, im.Gather(im.packedRows(table, order...), indices, 0), table.numbers.Shape[order[rank-1]])
+	axes, picked := array.Axes(y.Rank()), indices.Rank()
+	return im.Permute(y, slices.Concat(axes[picked:picked+axis], axes[:picked], axes[picked+axis:])...)
 }

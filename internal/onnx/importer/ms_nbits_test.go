@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/kntest"
 	"github.com/kn/kn/limits"
@@ -133,6 +134,50 @@ func TestMatMulNBitsStaysPacked(t *testing.T) {
 	})
 }
 
+const gatherQuantized = "com.microsoft.GatherBlockQuantized"
+
+func TestGatherBlockQuantized(t *testing.T) {
+	likeORT(t, "bytes", 21, func(f *fixture) (outputs []string) {
+		indices := f.feed(i64{4, 0, -1, 2, 2, 1}.in(2, 3))
+		for _, bits := range []int{4, 8} {
+			table, scales, how := packedNoise(1, 5, 7*bits), floats(2, 5, 4), attrs{"bits": bits, "block_size": 16}
+			outputs = append(outputs, f.Op(gatherQuantized, table, indices, scales, how),
+				f.Op(gatherQuantized, table, indices, scales, packedNoise(3, 5, bits/2), how))
+		}
+		return outputs
+	})
+	// ONNX Runtime 1.24 takes rows of zero points that end in half a byte, but reads them as if they did not.
+	check(t, "an odd number of blocks", 21, func(f *fixture) {
+		y := f.Op(gatherQuantized, u8{0, 0x85}.in(2, 1), f.feed(i64{1}.in()), f32{1, 2}.in(2, 1), u8{0xf1, 0x03}.in(2, 1))
+		f.want(y, f32{4, 10}.in(1, 2))
+	})
+	for _, coding := range []elem.Coding{elem.Int4, elem.Uint4} {
+		likeORT(t, coding.String(), 21, func(f *fixture) (outputs []string) {
+			indices := f.feed(i32{2, -1}.in(1, 2))
+			for _, axes := range [][2]int{{0, 2}, {2, 0}, {1, 2}, {2, 2}, {0, 0}} {
+				blocks := []int{17, 3, 19}
+				table, how := codedNoise(f.Model, coding, 1, blocks...), attrs{"gather_axis": axes[0], "quantize_axis": axes[1], "block_size": 16}
+				blocks[axes[1]] = 2
+				outputs = append(outputs, f.Op(gatherQuantized, table, indices, floats(2, blocks...), codedNoise(f.Model, coding, 3, blocks...), how))
+			}
+			return append(outputs, f.Op(gatherQuantized, codedNoise(f.Model, coding, 1, 3, 130), indices, floats(2, 3, 2).Cast(dtype.F16)))
+		})
+	}
+	staysPacked(t, "gather", func(f *fixture) string {
+		return f.Op(gatherQuantized, codedNoise(f.Model, elem.Int4, 1, 2048, 512), f.feed(i64{7}.in()), floats(2, 2048, 4))
+	})
+	for words, operands := range map[string][]any{
+		"out of range":          {[]int{3}, floats(2, 3, 1)},
+		"must be 1":             {[]int{0}, floats(2, 3, 2)},
+		"along their last axis": {[]int{0}, floats(2, 1, 8), attrs{"quantize_axis": 0}},
+		"the type of the table": {[]int{0}, floats(2, 3, 1), floats(2, 3, 1)},
+	} {
+		refuse(t, words, 21, func(f *fixture) string {
+			return f.Op(gatherQuantized, append([]any{packedNoise(1, 3, 8)}, operands...)...)
+		})
+	}
+}
+
 func TestDamagedMatMulNBits(t *testing.T) {
 	c := nBits{4, 16, 32, 3}
 	x, codes, scales := floats(1, 2, 32), packedNoise(2, 3, 2, 8), floats(3, 6)
@@ -158,6 +203,21 @@ func chatSeeds() (files [][]byte) {
 			return c.op(m, dtype.F32, floats(1, 2, 24), c.zeros(), make(i32, 24).in(), floats(5, 3))
 		},
 		func(m *onnxtest.Model) string { return nBits{2, 16, 40, 3}.op(m, dtype.F32, floats(1, 2, 40)) },
+		func(m *onnxtest.Model) string {
+			codes, zeros := codedNoise(m, elem.Int4, 1, 5, 17), codedNoise(m, elem.Int4, 2, 5, 2)
+			x := m.Op(gatherQuantized, codes, []int{4, 0}, floats(3, 5, 2), zeros, attrs{"block_size": 16})
+			weights := m.Op("DequantizeLinear", codes, floats(3, 5, 2), zeros, attrs{"block_size": 16})
+			return m.Op("Gemm", x, weights, attrs{"transB": 1})
+		},
+		func(m *onnxtest.Model) string {
+			return m.Op(gatherQuantized, packedNoise(1, 3, 16), []int{2}, floats(2, 3, 2), packedNoise(3, 3, 1), attrs{"block_size": 16})
+		},
+		func(m *onnxtest.Model) string {
+			return floatExperts(m, floats(1, 3, hiddenSize), floats(2, 3, expertCount), attrs{"k": 2, "activation_type": "silu"})
+		},
+		func(m *onnxtest.Model) string {
+			return packedExperts{4, 16, true}.op(m, floats(1, 3, hiddenSize), floats(2, 3, expertCount))
+		},
 		func(m *onnxtest.Model) string {
 			c := groupCase{fresh: 1, past: 3, total: 4, last: i32{3, 1}, turns: 4, attrs: attrs{"local_window_size": 2}}
 			return c.ops(m, func(value *tensor.Tensor, _ ...int) string { return m.Const(value) })[0]

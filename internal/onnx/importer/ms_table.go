@@ -32,7 +32,7 @@ func init() {
 		{"QLinearSigmoid", 1, 1, qLinearActivation("Sigmoid")},
 		{"QLinearSoftmax", 1, 1, single(qLinearSoftmax)},
 		{"QLinearWhere", 1, 1, single(qLinearWhere)},
-		{"QuantizeLinear", 1, 1, single(quantizeLinear)},
+		{"QuantizeLinear", 1, 1, quantizeLinear},
 		{"QuickGelu", 1, 1, formula(quickGelu)},
 		{"SkipLayerNormalization", 1, 1, skipNorm(true)},
 		{"SkipSimplifiedLayerNormalization", 1, 1, skipNorm(false)},

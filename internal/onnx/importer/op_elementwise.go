@@ -119,17 +119,24 @@ func clip(n *node) *ir.Value {
 	return n.Clamp(x, bounds[0], bounds[1])
 }
 
-func (n *node) castTo(t dtype.Type) *ir.Value {
-	n.irrelevant("saturate", "round_mode") // they are for 8-bit floats
-	if t == dtype.String || n.in(0).DType == dtype.String {
-		return n.castText(n.in(0), t)
+// castTo converts the input to the type of another tensor.
+func (n *node) castTo(like coded) value {
+	x, t := n.anyTensor(0).numbers, like.numbers.DType
+	if t == dtype.String || x.DType == dtype.String {
+		x = n.castText(x, t)
+	} else if like.coding == 0 {
+		x = n.StrictCast(x, t)
 	}
-	return n.StrictCast(n.in(0), t)
+	if like.coding != 0 {
+		return n.encode(x, like.coding, n.flagOn("saturate"), n.choice("round_mode", "up", "down", "nearest"))
+	}
+	n.irrelevant("saturate", "round_mode") // they are for 8-bit floats
+	return x
 }
 
-func cast(n *node) *ir.Value { return n.castTo(n.attrType("to", 0)) }
+func cast(n *node) []value { return []value{n.castTo(n.attrZero("to", 0))} }
 
-func castLike(n *node) *ir.Value { return n.castTo(n.in(1).DType) }
+func castLike(n *node) []value { return []value{n.castTo(n.anyTensor(1))} }
 
 func bitCast(n *node) *ir.Value {
 	x, to := n.in(0), n.attrType("to", 0)

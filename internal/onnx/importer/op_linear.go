@@ -7,7 +7,7 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-func matMul(n *node) *ir.Value { return n.MatMul(n.in(0), n.in(1)) }
+func matMul(n *node) *ir.Value { return n.product(n.in(0), n.in(1)) }
 
 // gemmOperand returns a matrix, transposed if the given flag is set.
 func (n *node) gemmOperand(input int, flag string) *ir.Value {
@@ -26,7 +26,7 @@ func gemm(n *node) *ir.Value {
 		}
 		return n.times(x, factor)
 	}
-	y, beta := scale(n.MatMul(a, b), n.attrFloat("alpha", 1)), n.attrFloat("beta", 1)
+	y, beta := scale(n.product(a, b), n.attrFloat("alpha", 1)), n.attrFloat("beta", 1)
 	if c := n.optional(2); c != nil && beta != 0 { // as in BLAS, a beta of 0 also hides a NaN
 		y = n.Add(y, n.Broadcast(scale(c, beta), y.Shape))
 	}

@@ -33,23 +33,48 @@ func (n *node) zeroPoint(input int, t dtype.Type) *ir.Value {
 	return n.Number(t, 0)
 }
 
-func quantizeLinear(n *node) *ir.Value {
-	n.irrelevant("saturate") // it is for 8-bit floats
-	x, scale, zeroPoint := n.in(0), n.in(1), n.zeroPoint(2, n.attrType("output_dtype", dtype.U8))
-	if stated := n.attrType("output_dtype", zeroPoint.DType); stated != zeroPoint.DType {
-		ir.Failf("the output_dtype is %v, but the zero point is %v", stated, zeroPoint.DType)
+func quantizeLinear(n *node) []value {
+	x, scale, zeroPoint := n.in(0), n.anyTensor(1).numbers, n.attrZero("output_dtype", dtype.U8)
+	if stated := zeroPoint; n.has(2) {
+		if zeroPoint = n.anyTensor(2); n.attrInt("output_dtype", 0) != 0 && stated.typeName() != zeroPoint.typeName() {
+			ir.Failf("the output_dtype is %s, but the zero point is %s", stated.typeName(), zeroPoint.typeName())
+		}
 	}
 	t := n.attrType("precision", scale.DType)
 	if !t.IsFloat() {
 		t = dtype.F64
 	}
-	return n.Apply(ir.Quantize{}, n.Cast(x, t), n.spread(n.Cast(scale, t), x), n.spread(zeroPoint, x))
+	x, scale, zeros, c := n.Cast(x, t), n.spread(n.Cast(scale, t), x), n.spread(zeroPoint.numbers, x), zeroPoint.coding
+	if c.IsFloat() {
+		steps := n.Cast(n.StrictCast(n.Div(n.StrictCast(x, t), n.Broadcast(scale, x.Shape)), t), dtype.F32)
+		return []value{n.encode(n.Add(steps, n.Broadcast(zeros, x.Shape)), c, n.flagOn("saturate"), "up")}
+	}
+	n.irrelevant("saturate") // it is for 8-bit floats
+	y := n.Apply(ir.Quantize{}, x, scale, zeros)
+	if c != 0 {
+		lowest, highest := c.Range()
+		y = n.between(y, lowest, highest)
+	}
+	return []value{coded{coding: c, numbers: y}.value()}
 }
 
-func dequantizeLinear(n *node) *ir.Value {
-	x, scale := n.in(0), n.in(1)
+func dequantizeLinear(n *node) (y *ir.Value) {
+	codes, scale := n.anyTensor(0), n.anyTensor(1).numbers
+	x, zeroPoint := codes.numbers, coded{coding: codes.coding, numbers: n.Like(codes.numbers, 0)}
+	if n.has(2) {
+		if zeroPoint = n.anyTensor(2); zeroPoint.typeName() != codes.typeName() {
+			ir.Failf("the zero point is %s, but must be %s", zeroPoint.typeName(), codes.typeName())
+		}
+	}
 	scale = n.Cast(scale, n.attrType("output_dtype", scale.DType))
-	return n.Apply(ir.Dequantize{}, x, n.spread(scale, x), n.spread(n.zeroPoint(2, x.DType), x))
+	if scales, zeros := n.spread(scale, x), n.spread(zeroPoint.numbers, x); codes.coding.IsFloat() && scale.DType.IsFloat() {
+		steps := n.Cast(n.Sub(x, n.Broadcast(zeros, x.Shape)), elem.Computed(scale.DType))
+		y = n.Cast(n.Mul(steps, n.Broadcast(n.wide(scales), x.Shape)), scale.DType)
+	} else {
+		y = n.Apply(ir.Dequantize{}, x, scales, zeros)
+	}
+	n.noteQuantized(y, quantizedMatrix{codes, zeroPoint, scale, n.attrInt("axis", 1), max(0, n.attrInt("block_size", 0))})
+	return y
 }
 
 func dynamicQuantizeLinear(n *node) []*ir.Value { return n.quantizeByRange(n.in(0)) }

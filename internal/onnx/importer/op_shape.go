@@ -13,7 +13,9 @@ import (
 
 func identity(n *node) []value { return []value{n.operand(0)} }
 
-func constant(n *node) *ir.Value {
+func constant(n *node) []value { return []value{n.statedValue()} }
+
+func (n *node) statedValue() value {
 	switch {
 	case n.hasAttribute("sparse_value"):
 		return n.sparseWeight(n.required("sparse_value", onnxpb.SparseKind).Sparse)
@@ -31,15 +33,15 @@ func constant(n *node) *ir.Value {
 	case n.hasAttribute("value_strings"):
 		return n.stringsOf(array.OfStrings(n.attrStrings("value_strings"), len(n.attrStrings("value_strings"))))
 	}
-	return n.weight(n.required("value", onnxpb.TensorKind).Tensor)
+	return n.anyWeight(n.required("value", onnxpb.TensorKind).Tensor)
 }
 
-func constantOfShape(n *node) *ir.Value {
-	fill := n.Number(dtype.F32, 0)
+func constantOfShape(n *node) []value {
+	fill := coded{numbers: n.Number(dtype.F32, 0)}
 	if a := n.attribute("value", onnxpb.TensorKind); a != nil {
-		fill = n.Reshape(n.weight(a.Tensor), nil)
+		fill = asCoded(n.anyWeight(a.Tensor), "the value")
 	}
-	return n.Broadcast(fill, n.shapeOf(n.in(0)))
+	return []value{coded{coding: fill.coding, numbers: n.Broadcast(n.Reshape(fill.numbers, nil), n.shapeOf(n.in(0)))}.value()}
 }
 
 // shapeOf returns the contents of v as the sizes of a tensor.

@@ -86,7 +86,7 @@ func TestNothingIsIgnored(t *testing.T) {
 		{"input 1 is missing", 14, "Add", nil},
 		{"must be a float, but is an int", 14, "LeakyRelu", []any{attrs{"alpha": 1}}},
 		{`"mirror", but must be one of`, 19, "Pad", []any{make([]int, 6), attrs{"mode": "mirror"}}},
-		{"float8e4m3fn is unsupported", 19, "Cast", []any{attrs{"to": 17}}},
+		{"complex64 is unsupported", 19, "Cast", []any{attrs{"to": 14}}},
 		{`"to" is missing`, 19, "Cast", nil},
 		{"Gelu (opset 19)", 19, "Gelu", nil},
 		{"Upsample (opset 10)", 10, "Upsample", []any{[]float64{1, 1, 2}}},

@@ -12,6 +12,9 @@ import (
 type value = fmt.Stringer
 
 func asTensor(v value, what string) *ir.Value {
+	if _, isCoded := v.(coded); isCoded {
+		unsupportedf("%s is %v, a type that kn only casts, reshapes and uses in quantisation", what, v)
+	}
 	tensor, ok := v.(*ir.Value)
 	if !ok {
 		ir.Failf("%s must be a tensor, not %v", what, v)
@@ -20,7 +23,7 @@ func asTensor(v value, what string) *ir.Value {
 }
 
 // An initializer becomes a constant when it is first used, so that an unused one can do no harm.
-type initializer func(*importer) *ir.Value
+type initializer func(*importer) value
 
 func (initializer) String() string { return "initializer" }
 
@@ -34,10 +37,10 @@ type scope struct {
 func (im *importer) newScope(outer *scope, g *onnxpb.Graph) *scope {
 	s := &scope{outer: outer, values: map[string]value{}}
 	for _, t := range g.Initializers {
-		s.define(t.Name, initializer(func(im *importer) *ir.Value { return im.weight(t) }))
+		s.define(t.Name, initializer(func(im *importer) value { return im.anyWeight(t) }))
 	}
 	for _, t := range g.SparseInitializers {
-		s.define(t.Values.Name, initializer(func(im *importer) *ir.Value { return im.sparseWeight(t) }))
+		s.define(t.Values.Name, initializer(func(im *importer) value { return im.sparseWeight(t) }))
 	}
 	return s
 }

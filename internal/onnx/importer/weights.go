@@ -127,10 +127,7 @@ func (w *weights) locate(t *onnxpb.Tensor) (file *files.File, offset int64, err 
 
 // weight returns a tensor of the file as a constant.
 func (im *importer) weight(t *onnxpb.Tensor) *ir.Value {
-	if t.DType == dtype.String {
-		return im.stringsOf(ir.Must(im.model.weights.of(t).Load()))
-	}
-	return im.Apply(ir.Constant{Data: im.model.weights.of(t)})
+	return asTensor(im.anyWeight(t), fmt.Sprintf("%q", t.Name))
 }
 
 // sparseWeight spreads the values of a sparse tensor over zeros.

@@ -56,10 +56,14 @@ func EncodeTensor(name string, a array.Array) ([]byte, error) {
 }
 
 func (t *Tensor) encode() (e encoding) {
-	for _, n := range t.Dims {
+	kind, dims := DataTypeOf(t.DType), t.Dims
+	if t.Coding != 0 {
+		kind, dims = DataTypeOfCoding(t.Coding), t.CodedDims
+	}
+	for _, n := range dims {
 		e = e.int(tensorDims, int64(n))
 	}
-	if e = e.int(tensorType, int64(DataTypeOf(t.DType))); t.Name != "" {
+	if e = e.int(tensorType, int64(kind)); t.Name != "" {
 		e = e.string(tensorName, t.Name)
 	}
 	if t.External != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/quota"
 )
 
@@ -34,6 +35,10 @@ type Tensor struct {
 	Name  string
 	DType dtype.Type
 	Dims  []int
+	// Coding is 0 unless the element type is a small one. The tensor is then a vector of the bytes in which elements
+	// of the sizes CodedDims are packed.
+	Coding    elem.Coding
+	CodedDims []int
 	// Err says why the tensor cannot be used. It does not stop the decoding, because nothing may need the tensor.
 	Err error
 	// Held has the elements if its DType is valid.
@@ -70,6 +75,12 @@ func ReadTensor(file io.ReaderAt, size int64, bounds quota.Limits) (name string,
 	}
 	if err == nil {
 		a, err = t.Read(file)
+	}
+	if err == nil && t.Coding != 0 {
+		size := int64(array.Count(t.CodedDims)) * int64(t.Coding.Carrier().Size())
+		if err = cmp.Or(bounds.CheckRank(len(t.CodedDims)), bounds.CheckMemory("the decoded file", size)); err == nil {
+			a, err = Decode(t.Coding, a.Bytes(), t.CodedDims)
+		}
 	}
 	if err != nil {
 		return "", a, fmt.Errorf("tensor %q: %w", t.Name, err)
@@ -142,13 +153,17 @@ func (d *decoder) entry(message field) (key, value string) {
 
 // setType also checks that the message is long enough, so that nothing is allocated on the word of its sizes alone.
 func (t *Tensor) setType(kind DataType, dims []int64) (err error) {
-	if t.DType, err = kind.DType(); err != nil {
+	if t.DType, err = kind.Carrier(); err != nil {
 		return err
 	}
 	for _, n := range dims {
 		t.Dims = append(t.Dims, int(max(min(n, math.MaxInt), math.MinInt)))
 	}
 	size, err := array.ByteSize(t.DType, t.Dims)
+	if t.Coding = kind.Coding(); t.Coding != 0 && err == nil {
+		size = t.Coding.Bytes(array.Count(t.Dims))
+		t.DType, t.Dims, t.CodedDims = dtype.U8, []int{size}, t.Dims
+	}
 	switch {
 	case err != nil || t.External != nil:
 		return err
