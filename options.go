@@ -1,6 +1,7 @@
 package kn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,6 +23,7 @@ type settings struct {
 	unoptimized bool
 	limits      limits.Set
 	outputs     []string
+	seed        *uint64
 }
 
 // WithBackend runs the model on b, which may serve many models. Closing a model does not close it.
@@ -52,6 +54,14 @@ func WithOutputs(names ...string) Option {
 	}
 }
 
+// WithSeed makes a model's random operators repeatable. Runs still differ from each other, but the first, the second
+// and so on each draw the same whenever the model is opened with this seed, on any backend.
+func WithSeed(seed uint64) Option { return func(s *settings) { s.seed = &seed } }
+
+// Seeded returns a context under which any run draws the random numbers that the first run does after [WithSeed].
+// It makes one run repeatable, whatever other runs there are.
+func Seeded(ctx context.Context, seed uint64) context.Context { return exec.Seeded(ctx, seed) }
+
 func settingsFrom(options []Option) (s settings) {
 	for _, option := range options {
 		if option != nil {
@@ -71,5 +81,8 @@ func (s settings) forCompiling() (exec.Options, error) {
 	case s.threads != 0:
 		err = errors.New("WithThreads cannot be combined with WithBackend: give cpu.WithThreads to cpu.New")
 	}
-	return exec.Options{Engine: backend.EngineOf(s.backend), Unoptimized: s.unoptimized, Limits: bounds, HasInstances: true}, err
+	return exec.Options{
+		Engine: backend.EngineOf(s.backend), Unoptimized: s.unoptimized, Limits: bounds, HasInstances: true,
+		Seeder: exec.NewSeeder(s.seed),
+	}, err
 }

@@ -52,6 +52,7 @@ func WithTolerance(relative, absolute float64) Option {
 // TestAll runs g on the ref and cpu backends, with and without optimisation, and reports to t each one whose outputs
 // differ from want. An output that is not in want, which may be nil, is taken from ref without optimisation.
 // A report names the output, its worst element, and the first node that diverges from ref.
+// Random operators draw the same in every run.
 //
 // A backend also fails if it writes to an input or beside an output, leaves an element unwritten, or is affected by
 // an earlier run. From the first call on, the optimizer verifies the graph after each pass, in the whole process.
@@ -66,7 +67,7 @@ func TestAll(t testing.TB, g *graph.Graph, inputs, want kn.Tensors, options ...O
 			option(&s)
 		}
 	}
-	c := trial{ctx: t.Context(), graph: g, inputs: inputs, tolerance: s.tolerance}
+	c := trial{ctx: kn.Seeded(t.Context(), 0), graph: g, inputs: inputs, tolerance: s.tolerance}
 	if err := c.expect(want); err != nil {
 		t.Errorf("%v", err)
 		return

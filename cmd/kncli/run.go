@@ -16,6 +16,7 @@ type runFlags struct {
 	backend backendFlags
 	inputs  inputFlags
 	values  []string
+	seed    uint64
 	top     topFlags
 	outputs outputFlags
 }
@@ -44,6 +45,8 @@ that -i has left.`,
 	command.Flags().StringArrayVar(&f.values, "output", nil,
 		"give the value with this `NAME`, even an intermediate one, in place of the outputs; may be repeated")
 	completeWith(command, "output", completeValue)
+	command.Flags().Uint64Var(&f.seed, "seed", 0, "draw random numbers from the seed `N` (default: a new one each time)")
+	completeWith(command, "seed", cobra.NoFileCompletions)
 	f.top.addTo(command)
 	f.outputs.addTo(command)
 	f.backend.addTo(command)
@@ -62,7 +65,11 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 	if err := cmp.Or(f.outputs.checkPath(), f.top.readLabels(command)); err != nil {
 		return err
 	}
-	model, err := openModel(command, args[0], kn.WithBackend(backend), kn.WithOutputs(f.values...))
+	options := []kn.Option{kn.WithBackend(backend), kn.WithOutputs(f.values...)}
+	if command.Flags().Changed("seed") {
+		options = append(options, kn.WithSeed(f.seed))
+	}
+	model, err := openModel(command, args[0], options...)
 	if err != nil {
 		return f.explainValues(err)
 	}

@@ -56,7 +56,7 @@ func newTestCommand() *cobra.Command {
 		"allow this `FRACTION` of an output's largest expected magnitude (default: 1e-4 for f32)")
 	flags.Float64Var(&f.elementwise.Relative, "rtol", 0, "instead, allow atol + rtol*|expected| for each element")
 	flags.Float64Var(&f.elementwise.Absolute, "atol", 0, "see --rtol")
-	flags.Uint64Var(&f.seed, "seed", 0, "make up other inputs, from the seed `N`")
+	flags.Uint64Var(&f.seed, "seed", 0, "make up other inputs and random numbers, from the seed `N`")
 	flags.StringVar(&f.savePath, "save-inputs", "", "write a MODEL's inputs to `DIR`, for 'kncli run --data DIR'")
 	command.MarkFlagsMutuallyExclusive("tolerance", "rtol")
 	command.MarkFlagsMutuallyExclusive("tolerance", "atol")

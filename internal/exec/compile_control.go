@@ -20,6 +20,9 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 	for _, v := range n.Results {
 		results = append(results, s.slot(v))
 	}
+	if _, ok := n.Op.(ir.Seed); ok {
+		return seedControl{s.options.Seeder, results, n.Source}
+	}
 	defines := s.definitions(n.Op.(ir.Control).Defines(), n.Results, results)
 	if op, ok := n.Op.(ir.Host); ok {
 		return &hostControl{op, args, results, ir.TypesOf(n.Args), defines, n.Source}

@@ -23,7 +23,7 @@ type Stage struct {
 	Controls        []Control
 }
 
-// A Control describes a "bind", an "if", a "loop", or a function of the host by its name.
+// A Control describes a "bind", an "if", a "loop", the "seed", or a function of the host by its name.
 type Control struct {
 	Kind            string
 	Source          *ir.Source
@@ -79,6 +79,8 @@ func (d describer) control(c control) (described Control) {
 	case bindControl:
 		described = Control{Kind: "bind", Source: c.source, Inputs: []int{c.slot}}
 		described.Symbol = d.Executable.sizes.sizes[c.symbol].String()
+	case seedControl:
+		described = Control{Kind: "seed", Source: c.source, Outputs: c.results}
 	case *hostControl:
 		described = Control{Kind: c.op.Name, Source: c.source, Inputs: c.args, Outputs: c.results}
 	case *ifControl:

@@ -29,6 +29,8 @@ type Options struct {
 	Limits   quota.Limits
 	// HasInstances prepares for outputs that grow where a [State] has them.
 	HasInstances bool
+	// Seeder is needed to run a graph that draws random numbers.
+	Seeder *Seeder
 }
 
 func (o Options) newOwner() *backend.Owner {

@@ -28,6 +28,9 @@ type frame struct {
 	// defers says that no output is written before the run is sure to succeed, since some lie over inputs.
 	defers bool
 
+	seed    [2]uint64 // the results of [ir.Seed]
+	hasSeed bool
+
 	state *State // or nil
 	// What is carried, by input and by output. An input that is fed is not.
 	carriedTo, carriedFrom []*Carry
@@ -57,7 +60,7 @@ func (e *Executable) borrow(ctx context.Context) *frame {
 		f.carriedTo, f.carriedFrom = make([]*Carry, len(e.main.inputs)), make([]*Carry, len(e.main.outputs))
 		f.sizes, f.bindings, f.symbols = make([]int, len(e.sizes.sizes)), make([]*binding, len(e.stages)), map[string]int{}
 	}
-	f.ctx = ctx
+	f.ctx, f.hasSeed = ctx, false
 	return f
 }
 

@@ -202,7 +202,7 @@ func ownOperands(n *ir.Node) int {
 	switch op := n.Op.(type) {
 	case ir.Loop:
 		return op.Carried + op.Scanned
-	case ir.Host:
+	case ir.Host, ir.Seed:
 		return len(n.Args)
 	}
 	return 1

@@ -47,6 +47,8 @@ func Ask(v *ir.Value, origins Origins) *Question {
 			q.Inputs, answerable = append(q.Inputs, n.Results[0]), origins.Inputs[n.Results[0]]
 		case ir.Bind:
 			q.binds = append(q.binds, n)
+		case ir.Seed:
+			return nil
 		case ir.If, ir.Loop, ir.Host, ir.Composite, ir.Pool: // the memory that these need does not bound their time
 			return nil
 		}

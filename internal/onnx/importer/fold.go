@@ -76,7 +76,7 @@ func enterFolded(v *ir.Value) (*folded, bool) {
 		return &folded{array: array.Over(v.DType, nil, dims...)}, false
 	}
 	switch op := v.Node.Op.(type) {
-	case ir.Input, ir.Pool: // the windows of a pool can be huge, however small its operand and its result
+	case ir.Input, ir.Seed, ir.Pool: // the windows of a pool can be huge, however small its operand and its result
 		return nil, false
 	case ir.Constant:
 		return &folded{array: ir.Must(op.Load())}, false

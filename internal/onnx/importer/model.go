@@ -87,6 +87,7 @@ type importer struct {
 	*ir.Builder
 	*folder
 	binder
+	drawer
 	settler
 	model  *Model
 	opset  int // of the nodes that are being imported

@@ -54,6 +54,7 @@ func (im *importer) importNode(proto *onnxpb.Node) {
 	n := im.newNode(proto, make([]value, len(proto.Inputs)))
 	source := sourceOf(proto)
 	im.Source = source
+	defer im.enterNode(proto)()
 	err := ir.Try(func() {
 		for i, name := range proto.Inputs {
 			if name != "" {

@@ -199,6 +199,7 @@ func loopOp(n *node) []value {
 		return n.Reshape(scalar, ir.WithRank(nil, min(outputPort(info).Type.Rank(), 1)))
 	}
 	return n.loop(trips, start, initial, func(index *ir.Value, carried []value) (*ir.Value, []value, []*ir.Value) {
+		defer n.enterTrip(index)()
 		counters := []value{asStated(index, body.Inputs[0]), asStated(n.Number(dtype.Bool, 1), body.Inputs[1])}
 		results := n.inline(body, slices.Concat(counters, carried)...)
 		var proceed *ir.Value
@@ -241,7 +242,10 @@ func scanOp(n *node) []*ir.Value {
 	// Opset 8 gives every value a batch axis, and starts with the lengths of the sequences, which are left unread.
 	batches := asTensors(n.operandsFrom(1), "input")
 	spec := ir.LoopSpec{Trips: n.atLeastRanked(1, 1).Shape[0], Scanned: batches}
-	return n.Loop(spec, func(_ *ir.Value, _, sample []*ir.Value) []*ir.Value { return n.scan(sample, "directions") })
+	return n.Loop(spec, func(index *ir.Value, _, sample []*ir.Value) []*ir.Value {
+		defer n.enterTrip(index)()
+		return n.scan(sample, "directions")
+	})
 }
 
 func (n *node) scan(inputs []*ir.Value, directionsName string) []*ir.Value {
@@ -256,7 +260,8 @@ func (n *node) scan(inputs []*ir.Value, directionsName string) []*ir.Value {
 		spec.Scanned = append(spec.Scanned, n.directed(n.moveAxis(x, axes[i], 0), directions[i]))
 	}
 	spec.Trips = spec.Scanned[0].Shape[0]
-	results := n.Loop(spec, func(_ *ir.Value, carried, slice []*ir.Value) []*ir.Value {
+	results := n.Loop(spec, func(index *ir.Value, carried, slice []*ir.Value) []*ir.Value {
+		defer n.enterTrip(index)()
 		return n.enclosed(func() []*ir.Value {
 			return asTensors(n.inline(body, asValues(slices.Concat(carried, slice))...), "output")
 		})

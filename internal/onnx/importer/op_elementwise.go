@@ -164,22 +164,6 @@ func sign(n *node) *ir.Value {
 	return n.Select(n.is(x, elem.Greater, 0), n.Like(x, 1), n.Select(n.is(x, elem.Less, 0), n.Like(x, -1), x))
 }
 
-// dropout passes its input on. In training it would be random, unless the ratio is 0.
-func dropout(n *node) []*ir.Value {
-	x, ratio := n.in(0), n.optional(1)
-	n.irrelevant("ratio", "seed", "is_test")
-	if n.has(2) && n.intOf(n.in(2), "the training mode") != 0 {
-		if ratio == nil || only(n.floatsOf(ratio, "the ratio"), "the ratio") != 0 {
-			unsupportedf("dropout in training mode is random")
-		}
-	}
-	maskType := dtype.Bool
-	if n.opset < 10 {
-		maskType = x.DType
-	}
-	return []*ir.Value{x, n.Broadcast(n.Number(maskType, 1), x.Shape)}
-}
-
 // These keep the formulas of other operators short.
 
 // wide returns x in the type in which arithmetic on it is done, so that a formula rounds once, at its end.

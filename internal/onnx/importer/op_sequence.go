@@ -169,6 +169,7 @@ func sequenceMap(n *node) []value {
 		results = append(results, list{})
 	}
 	trip := func(index *ir.Value, results []value) (*ir.Value, []value, []*ir.Value) {
+		defer n.enterTrip(index)()
 		args, next := slices.Clone(inputs), slices.Clone(results)
 		for i, input := range inputs {
 			if _, isTensor := input.(*ir.Value); !isTensor {

@@ -98,7 +98,7 @@ func TestNothingIsIgnored(t *testing.T) {
 		{"does not fit", 12, "Einsum", []any{attrs{"equation": "ij->i"}}},
 		{"in no input", 12, "Einsum", []any{attrs{"equation": "ijk->l"}}},
 		{"sum of the sizes", 13, "Split", []any{[]int{3}, attrs{"axis": 2}}},
-		{"random", 13, "Dropout", []any{0.5, tensor.Scalar(true)}},
+		{"outside [0, 1)", 13, "Dropout", []any{1.0, tensor.Scalar(true)}},
 	} {
 		refuse(t, c.words, c.opset, func(f *fixture) string {
 			return f.Op(c.op, append([]any{f.feed(x)}, c.operands...)...)

@@ -21,13 +21,13 @@ func (e *DataSetError) Error() string { return fmt.Sprintf("%s: %v", filepath.Ba
 func (e *DataSetError) Unwrap() error { return e.Err }
 
 // Check opens the model, runs it on each data set, and returns the first error or difference. The limits hold for the
-// model and for the tensor files.
+// model and for the tensor files. Random operators have a fixed seed, so that the verdict is always the same.
 func (c Case) Check(ctx context.Context, limit Limit, set limits.Set, options ...kn.Option) error {
 	dataSets, err := c.DataSets()
 	if err != nil {
 		return err
 	}
-	model, err := kn.Open(c.Model(), append([]kn.Option{kn.WithLimits(set)}, options...)...)
+	model, err := kn.Open(c.Model(), append([]kn.Option{kn.WithLimits(set), kn.WithSeed(0)}, options...)...)
 	if err != nil {
 		return err
 	}

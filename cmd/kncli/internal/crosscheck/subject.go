@@ -38,13 +38,14 @@ func makersOf(m *sample.Model) map[*ir.Value]maker {
 	return makers
 }
 
-// fromData says, by ID, which values depend on the contents of the inputs.
+// fromData says, by ID, which values depend on the contents of the inputs, or are random.
 func fromData(g *ir.Graph) []bool {
 	depends := make([]bool, g.ValueCount)
 	for _, n := range g.Nodes {
 		_, isInput := n.Op.(ir.Input)
+		_, isSeed := n.Op.(ir.Seed)
 		for _, v := range n.Results {
-			depends[v.ID] = isInput || slices.ContainsFunc(n.Args, func(arg *ir.Value) bool { return depends[arg.ID] })
+			depends[v.ID] = isInput || isSeed || slices.ContainsFunc(n.Args, func(arg *ir.Value) bool { return depends[arg.ID] })
 		}
 	}
 	return depends

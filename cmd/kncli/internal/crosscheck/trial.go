@@ -32,7 +32,7 @@ type Trial struct {
 }
 
 // NewTrial draws the inputs that the model was not given, and runs the reference. While that refuses them, it tries
-// integers that are all 1, and other sizes.
+// integers that are all 1, and other sizes. The seed is also that of the random operators in every run.
 func NewTrial(ctx context.Context, model *sample.Model, seed uint64) (*Trial, error) {
 	if err := model.Err(); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func NewTrial(ctx context.Context, model *sample.Model, seed uint64) (*Trial, er
 	var first error
 	for alternative := range model.Alternatives {
 		for _, plain := range []bool{false, true} {
-			t := &Trial{Model: alternative, Plain: plain, ctx: ctx}
+			t := &Trial{Model: alternative, Plain: plain, ctx: kn.Seeded(ctx, seed)}
 			err := t.start(seed)
 			if err == nil {
 				return t, nil

@@ -121,7 +121,7 @@ func (l *lister) node(n *ir.Node, args []operand) node {
 		listed.attributes, listed.notes = nil, attributes
 	case ir.Loop:
 		own = op.Carried + op.Scanned
-	case ir.Host:
+	case ir.Host, ir.Seed:
 		own, listed.attributes = len(args), nil
 	}
 	listed.style = styleOf(listed.op)
