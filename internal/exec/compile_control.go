@@ -21,6 +21,7 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 		results = append(results, s.slot(v))
 	}
 	if _, ok := n.Op.(ir.Seed); ok {
+		s.draws = true
 		return seedControl{s.options.Seeder, results, n.Source}
 	}
 	defines := s.definitions(n.Op.(ir.Control).Defines(), n.Results, results)

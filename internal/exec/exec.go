@@ -50,6 +50,8 @@ type Executable struct {
 	growing   []growing
 	sizes     sizeTable
 	frames    backend.Pool[frame]
+	draws     bool // random numbers
+	isProbe   bool // it reads the state of an instance, and leaves that as it is
 
 	owner      *backend.Owner
 	unforeseen atomic.Int64 // the bytes that data has lately added to the forecast of a run

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/kn/kn/internal/core/array"
@@ -41,6 +42,7 @@ type Family struct {
 type member struct {
 	*Executable
 	holderCount
+	variant.Reliance
 	family     *Family
 	overridden []int
 	guards     []variant.Guard
@@ -103,17 +105,25 @@ func (f *Family) Run(ctx context.Context, state *State, overridden []int, inputs
 		return f.only.run(ctx, state, inputs, outputs, nothingToDrop)
 	}
 	defer bug.Catch(&err)
-	m, err := f.acquire(ctx, overridden, inputs)
+	c := call{overridden: overridden, inputs: inputs}
+	m, err := f.acquire(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer f.members.release(m)
+	if m.Asks != "" || !m.IsMet(nil) {
+		return f.runOnData(ctx, m, state, c, outputs)
+	}
+	return f.runMember(ctx, m, state, inputs, outputs)
+}
+
+func (f *Family) runMember(ctx context.Context, m *member, state *State, inputs, outputs []array.Array) error {
 	for i := 0; state != nil && i < len(state.Carries); i++ {
 		if c := state.Carries[i]; slices.Contains(m.inputs, c.Input) {
 			return fmt.Errorf("the graph depends on the value of %q, so carrying it is %w", c.Name, errors.ErrUnsupported)
 		}
 	}
-	err = m.run(ctx, state, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
+	err := m.run(ctx, state, inputs, outputs, func(refusal error) bool { return f.makeRoom(refusal, m) })
 	return f.explain(err, m, inputs)
 }
 
@@ -123,10 +133,15 @@ func (f *Family) makeRoom(refusal error, kept *member) bool {
 	return f.owner.IsCrowdedByWeights(refusal) && f.members.dropAllBut(kept)
 }
 
-// Measure is like [Executable.Measure], but the contents of small inputs matter too.
+// Measure is like [Executable.Measure], but the contents of small inputs matter too, and any probes are run.
 func (f *Family) Measure(overridden []int, inputs []array.Array) (outputs [][]int, err error) {
 	defer bug.Catch(&err)
-	m, err := f.acquire(context.Background(), overridden, inputs)
+	c := call{overridden: overridden, inputs: inputs}
+	m, err := f.acquire(context.Background(), c)
+	if err == nil && (m.Asks != "" || len(m.Answers) > 0) {
+		f.members.release(m)
+		m, err = f.probe(Seeded(context.Background(), 0), nil, c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -158,21 +173,21 @@ func (f *Family) Close() error {
 
 // acquire returns the variant for some inputs, which the caller must release. Runs of other variants go on while
 // one is compiled. So does the compiling when ctx is done, or runs with short deadlines would never get their variant.
-func (f *Family) acquire(ctx context.Context, overridden []int, inputs []array.Array) (*member, error) {
-	if m := f.find(overridden, inputs); m != nil {
+func (f *Family) acquire(ctx context.Context, c call) (*member, error) {
+	if m := f.find(c); m != nil {
 		return m, nil
 	}
-	if _, _, err := f.declare(overridden, inputs); err != nil {
+	if _, _, err := f.declare(c.overridden, c.inputs); err != nil {
 		return nil, err
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	example, err := detach(inputs)
+	example, err := detach(c.inputs)
 	if err != nil {
 		return nil, err
 	}
-	overridden = slices.Clone(overridden)
+	detached := call{slices.Clone(c.overridden), example, maps.Clone(c.known)}
 	select {
 	case f.building <- struct{}{}:
 	case <-ctx.Done():
@@ -185,7 +200,7 @@ func (f *Family) acquire(ctx context.Context, overridden []int, inputs []array.A
 	built, abandoned := make(chan outcome), ctx.Done()
 	go func() {
 		defer func() { <-f.building }()
-		m, err := f.findOrAdd(overridden, example)
+		m, err := f.findOrAdd(detached)
 		select {
 		case built <- outcome{m, err}:
 		case <-abandoned:
@@ -216,36 +231,40 @@ func detach(inputs []array.Array) (detached []array.Array, err error) {
 	return detached, nil
 }
 
-func (f *Family) findOrAdd(overridden []int, inputs []array.Array) (_ *member, err error) {
+func (f *Family) findOrAdd(c call) (_ *member, err error) {
 	defer bug.Catch(&err)
-	if m := f.find(overridden, inputs); m != nil {
+	if m := f.find(c); m != nil {
 		return m, nil
 	}
-	m, err := f.compile(overridden, inputs)
+	m, err := f.compile(c)
 	if err != nil && f.makeRoom(err, nil) {
-		m, err = f.compile(overridden, inputs)
+		m, err = f.compile(c)
 	}
 	if err != nil {
-		return nil, f.blameTies(err, overridden, inputs)
+		return nil, f.blameTies(err, c.overridden, c.inputs)
 	}
 	f.members.add(m, maxVariants)
-	if again := f.find(overridden, inputs); again != nil { // so that the next run like this one finds its verdict
+	if again := f.find(c); again != nil { // so that the next run like this one finds its verdict
 		f.members.release(again)
 	}
 	return m, nil
 }
 
-func (f *Family) find(overridden []int, inputs []array.Array) *member {
-	return f.members.find(func(m *member) bool {
-		holds := func(t variant.Tie) bool { return !t.IsBroken(inputs) }
+func (f *Family) find(c call) *member {
+	serves := func(m *member) bool {
+		holds := func(t variant.Tie) bool { return !t.IsBroken(c.inputs) }
 		if m == f.only {
 			return true
-		} else if !slices.Equal(m.overridden, overridden) || slices.ContainsFunc(m.broken, holds) {
+		} else if !slices.Equal(m.overridden, c.overridden) || slices.ContainsFunc(m.broken, holds) || !c.mayServe(m.Reliance) {
 			return false
 		}
-		misfit, _, _ := m.signature.firstMisfit(inputs, m.symbols)
-		return misfit < 0 && f.fits(m, inputs)
-	})
+		misfit, _, _ := m.signature.firstMisfit(c.inputs, m.symbols)
+		return misfit < 0 && f.fits(m, c.inputs)
+	}
+	if m := f.members.find(func(m *member) bool { return m.Asks == "" && serves(m) }); m != nil {
+		return m
+	}
+	return f.members.find(func(m *member) bool { return m.Asks != "" && serves(m) })
 }
 
 // fits reports whether the guards of m hold. They are evaluated once for each set of what they depend on.
@@ -293,8 +312,8 @@ func exampleOf(ports []port, inputs []array.Array) variant.Example {
 	return example
 }
 
-func (f *Family) compile(overridden []int, inputs []array.Array) (*member, error) {
-	declared, broken, err := f.declare(overridden, inputs)
+func (f *Family) compile(c call) (*member, error) {
+	declared, broken, err := f.declare(c.overridden, c.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -305,15 +324,15 @@ func (f *Family) compile(overridden []int, inputs []array.Array) (*member, error
 		}
 		ports[i] = port{p.Name, p.Type}
 	}
-	example := exampleOf(ports, inputs)
-	example.Types = variant.TypesOf(declared)
+	example := exampleOf(ports, c.inputs)
+	example.Types, example.Answers = variant.TypesOf(declared), c.known
 	v, err := f.source.Build(example)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, bug.Err) {
 		return nil, err
 	} else if err != nil {
 		return nil, backend.BadInputf("with these inputs: %w", err)
 	}
-	return f.newMember(v, overridden, broken)
+	return f.newMember(v, c.overridden, broken)
 }
 
 func (f *Family) newMember(v variant.Variant, overridden []int, broken []variant.Tie) (*member, error) {
@@ -321,8 +340,9 @@ func (f *Family) newMember(v variant.Variant, overridden []int, broken []variant
 	if err != nil {
 		return nil, err
 	}
+	e.isProbe = v.Asks != ""
 	m := &member{
-		Executable: e, family: f, overridden: overridden, guards: v.Guards, broken: broken,
+		Executable: e, Reliance: v.Reliance, family: f, overridden: overridden, guards: v.Guards, broken: broken,
 		symbols: make([]int, len(e.sizes.sizes)), verdicts: map[string]bool{},
 	}
 	for _, guard := range v.Guards {

@@ -77,7 +77,7 @@ func family(t *testing.T, build func(variant.Example)) *Family {
 	var declared ir.Builder
 	input(&declared, "x", dtype.F32, 1)
 	f, err := NewFamily(variant.Variant{}, &variant.Family{
-		Retain:   func(func(int) (bool, error)) (func(), error) { return func() {}, nil },
+		Retain: func(func(int) (bool, error)) (func(), error) { return func() {}, nil },
 		Inputs: variant.PortsOf(declared.Graph().Inputs),
 		Build: func(example variant.Example) (variant.Variant, error) {
 			build(example)

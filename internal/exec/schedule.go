@@ -152,6 +152,7 @@ func (s *schedule) when(source *ir.Source, sizes ...shape.Size) (m moment) {
 
 func (s *schedule) placeControls(nodes []*ir.Node) {
 	ready := map[*ir.Node]int{} // the first stage whose kernels can read the results
+	guarded := 0                // the first stage that begins only if the guards so far hold
 	for _, n := range nodes {
 		s.classify(n)
 		stage := 0
@@ -169,6 +170,9 @@ func (s *schedule) placeControls(nodes []*ir.Node) {
 		}
 		// The symbols that are not known yet are the node's own.
 		s.eachSymbol(n, func(name string) { stage = max(stage, s.known[name].stage) })
+		if len(op.Subgraphs()) > 0 {
+			stage = max(stage, guarded)
+		}
 		r, after := s.round(stage), moment{stage: stage + 1}
 		if _, binds := op.(ir.Bind); binds && s.natures[s.resolve(n.Args[0]).Node] <= sized {
 			r.formulas = append(r.formulas, n)
@@ -177,6 +181,9 @@ func (s *schedule) placeControls(nodes []*ir.Node) {
 			r.controls, s.home[n] = append(r.controls, n), stage
 		}
 		ready[n] = after.stage
+		if bind, binds := op.(ir.Bind); binds && bind.IsGuard {
+			guarded = max(guarded, after.stage)
+		}
 		for _, symbol := range op.Defines() {
 			s.define(s.known, symbol, after, n.Source)
 		}

@@ -28,14 +28,19 @@ type seedKey struct{}
 
 // Seeded returns a context under which every run draws as the first of a model with this seed does.
 func Seeded(ctx context.Context, seed uint64) context.Context {
-	return context.WithValue(ctx, seedKey{}, seed)
+	return context.WithValue(ctx, seedKey{}, [2]uint64{seed, 0})
 }
 
 func (s *Seeder) next(ctx context.Context) [2]uint64 {
-	if seed, isGiven := ctx.Value(seedKey{}).(uint64); isGiven {
-		return [2]uint64{seed, 0}
+	if seed, isGiven := ctx.Value(seedKey{}).([2]uint64); isGiven {
+		return seed
 	}
 	return [2]uint64{s.seed, s.runs.Add(1) - 1}
+}
+
+// pin returns a context under which all the graphs that one run goes through draw the same.
+func (s *Seeder) pin(ctx context.Context) context.Context {
+	return context.WithValue(ctx, seedKey{}, s.next(ctx))
 }
 
 type seedControl struct {

@@ -92,15 +92,19 @@ func (f *frame) linkState(s *State) error {
 	}
 	for i := range s.Carries {
 		c := &s.Carries[i]
+		if c.growing = nil; !c.IsFed {
+			f.carriedTo[c.Input] = c
+		}
+		if f.isProbe {
+			f.state = nil
+			continue
+		}
 		// Only a variant knows its types. The sizes are the next run's affair, since it may be fed others.
 		if from, to := f.signature.outputs[c.Output], f.signature.inputs[c.Input]; from.DType != to.DType || from.Rank() != to.Rank() {
 			return fmt.Errorf("the output %q is %v, and cannot be carried to the input %q, which is %v",
 				from.name, from.Type, to.name, to.Type)
 		}
-		c.growing, f.carriedFrom[c.Output] = nil, c
-		if !c.IsFed {
-			f.carriedTo[c.Input] = c
-		}
+		f.carriedFrom[c.Output] = c
 	}
 	for i, g := range f.growing {
 		if c := f.carriedFrom[g.output]; c != nil && c.Input == g.input {

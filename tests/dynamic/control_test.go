@@ -69,7 +69,7 @@ func TestWaysToEndALoop(t *testing.T) {
 	}
 }
 
-func TestLoopStateMayGrowButKeepsItsRank(t *testing.T) {
+func TestLoopStateMayGrow(t *testing.T) {
 	build := func(step func(b *onnxtest.Model) string) *onnxtest.Model {
 		m := onnxtest.New(18)
 		x := m.Input("x", dtype.F32, 1)
@@ -80,7 +80,7 @@ func TestLoopStateMayGrowButKeepsItsRank(t *testing.T) {
 	open(t, build(func(b *onnxtest.Model) string {
 		return b.Op("Concat", "v", b.Op("CastLike", b.Op("Shape", "v"), "v"), attrs{"axis": 0})
 	})).gives(tensors{floats(0)}, counting(4))
-	cannotOpen(t, build(applying("Unsqueeze", "v", []int{0})), errors.ErrUnsupported, "changes its rank")
+	open(t, build(applying("Unsqueeze", "v", []int{0}))).gives(tensors{floats(7)}, floats(7).Reshape(1, 1, 1, 1))
 }
 
 func TestScanAxesAndDirections(t *testing.T) {

@@ -113,25 +113,6 @@ func TestBranchesOfOneShapeNeedNoExample(t *testing.T) {
 	s.gives(tensors{floats(1), tensor.Scalar(false)}, floats(1))
 }
 
-func TestDataCannotDecideARank(t *testing.T) {
-	m := onnxtest.New(18)
-	x := m.Input("x", dtype.F32, "n")
-	s := open(t, m.Output(m.Op("Squeeze", m.Op("NonZero", x))))
-	s.gives(tensors{floats(1, 0, 1)}, ints(0, 2))
-	s.refuses(tensors{floats(1, 0, 0)}, "decide a rank")
-
-	m.Graph.Outputs = nil
-	positive := m.Op("Greater", m.Op("ReduceSum", x), 0.0)
-	m.Output(m.Op("If", positive, branches(m, applying("Unsqueeze", x, []int{0}), applying("Identity", x))))
-	cannotOpen(t, m, errors.ErrUnsupported, "decide a rank")
-
-	m.Graph.Outputs = nil
-	s = open(t, m.Output(m.Op("Unsqueeze", x, m.Op("ArgMin", x))))
-	s.gives(tensors{floats(1, 0)}, floats(1, 0).Reshape(2, 1))
-	_, err := s.models[0].Run(t.Context(), kn.Tensors{"x": counting(2000)})
-	expectError(t, err, errors.ErrUnsupported, "small inputs")
-}
-
 func TestManyVariantsAtOnce(t *testing.T) {
 	m := onnxtest.New(18)
 	x, step := m.Input("x", dtype.F32, 40), m.Input("step", dtype.I64, 1)

@@ -32,10 +32,15 @@ func (b *Builder) Bind(v *Value) shape.Size {
 	} else if n, ok := v.Uniform(); ok && n.Int() <= MaxBound {
 		size = shape.Fixed(int(max(n.Int(), -MaxBound)))
 	} else {
-		return b.Apply(Bind{NewSymbol("n")}, b.Cast(v, dtype.I64)).Shape[0]
+		return b.Apply(Bind{Symbol: NewSymbol("n")}, b.Cast(v, dtype.I64)).Shape[0]
 	}
 	b.Require("a size", size, IsAtLeast, zero)
 	return size
+}
+
+// Guard makes a run fail, before it enters any later branch or loop, unless an i64 scalar is 0.
+func (b *Builder) Guard(what string, count *Value) {
+	b.Require(what, b.Apply(Bind{NewSymbol("n"), true}, count).Shape[0], IsEqual, shape.Fixed(0))
 }
 
 // SplitSign returns two i64 values that can be bound, and whose difference is v: a position or an amount that may be

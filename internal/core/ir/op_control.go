@@ -20,7 +20,11 @@ type Control interface {
 
 // Bind gives Symbol the value of its operand, an i64 scalar. A value that no symbol can have is a fault.
 // The result only carries the symbol: its elements do not exist, and no node may read it.
-type Bind struct{ Symbol shape.Size }
+type Bind struct {
+	Symbol shape.Size
+	// IsGuard makes later branches and loops wait for the checks on the symbol. Where those fail, a loop may never end.
+	IsGuard bool
+}
 
 func (op Bind) String() string { return fmt.Sprint("bind ", op.Symbol) }
 
@@ -32,7 +36,7 @@ func (op Bind) Infer(_ *Checks, args []Type) []Type {
 }
 
 // MapSizes implements [SizedOp].
-func (op Bind) MapSizes(f func(shape.Size) shape.Size) Op { return Bind{f(op.Symbol)} }
+func (op Bind) MapSizes(f func(shape.Size) shape.Size) Op { return Bind{f(op.Symbol), op.IsGuard} }
 
 // Defines implements [Control].
 func (op Bind) Defines() []shape.Size { return []shape.Size{op.Symbol} }

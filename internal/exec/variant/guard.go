@@ -1,7 +1,6 @@
 package variant
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -47,9 +46,7 @@ func Ask(v *ir.Value, origins Origins) *Question {
 			q.Inputs, answerable = append(q.Inputs, n.Results[0]), origins.Inputs[n.Results[0]]
 		case ir.Bind:
 			q.binds = append(q.binds, n)
-		case ir.Seed:
-			return nil
-		case ir.If, ir.Loop, ir.Host, ir.Composite, ir.Pool: // the memory that these need does not bound their time
+		case ir.Seed, ir.If, ir.Loop, ir.Host, ir.Composite, ir.Pool: // random, or not bounded in time by their memory
 			return nil
 		}
 		for _, arg := range n.Args {
@@ -174,5 +171,5 @@ type Guard struct {
 // Holds reports whether an example that lacks nothing gives the same answer.
 func (g Guard) Holds(example Example) bool {
 	got, err := g.Answer(example)
-	return err == nil && slices.Equal(got.Dims, g.Want.Dims) && bytes.Equal(got.Bytes(), g.Want.Bytes())
+	return err == nil && same(got, g.Want)
 }

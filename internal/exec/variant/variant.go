@@ -1,6 +1,6 @@
 // Package variant describes a model whose graph depends on its inputs: on the values of small ones, such as a list
-// of axes, on sizes that decide a rank or have a special meaning, or on which defaults are overridden. Each graph is
-// built from an example, and serves while its guards hold.
+// of axes, on sizes that decide a rank or have a special meaning, on which defaults are overridden, or on what the
+// model computes from its data. Each graph is built from an example, and serves while its guards hold.
 package variant
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 )
 
-// MaxElements is the most elements in an input that a graph may depend on.
+// MaxElements is the most elements in an input that a guard reads. What follows from a larger one takes a probe.
 const MaxElements = 1024
 
 // An Example gives the contents of inputs and the values of their symbols, by name.
@@ -21,6 +21,8 @@ type Example struct {
 	// Types, unless nil, has every input of the graph, with the type that it takes in place of what the file states.
 	// The optional inputs that it lacks are not fed.
 	Types map[string]ir.Type
+	// Answers are what probes have found. While it is nil, a graph may presume likely ones.
+	Answers Answers
 }
 
 // A Family is all the graphs of one model. They have the same required inputs, and outputs of the same names.
@@ -35,7 +37,7 @@ type Family struct {
 	// compiled. It tells inMemory the bytes of the weights. It then reads those, or else keeps their files open until
 	// release is called.
 	Retain func(inMemory func(bytes int) (bool, error)) (release func(), err error)
-	// Build returns the graph for an example of all inputs. It is safe for concurrent use.
+	// Build returns the graph for an example of all inputs, or a probe. It is safe for concurrent use.
 	Build func(Example) (Variant, error)
 }
 
@@ -43,6 +45,7 @@ type Family struct {
 type Variant struct {
 	Graph  *ir.Graph
 	Guards []Guard
+	Reliance
 }
 
 // ListNames names a model's inputs for a message. It cuts the optional ones short, as they may be all the weights.

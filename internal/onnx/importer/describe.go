@@ -32,6 +32,8 @@ type Import struct {
 	Presumed []variant.Guard
 	// NeedsExample says that the graph depends on the inputs, and that the example lacked them.
 	NeedsExample bool
+	// Probe, unless nil, is the graph that gives the answer which the example lacked.
+	Probe *variant.Variant
 	// Problems are the errors, apart from [Description.Missing], of the inputs and of the nodes whose operands were imported.
 	Problems []error
 
@@ -85,7 +87,7 @@ func try(f func()) (err error) {
 
 func isLack(err error) bool {
 	_, lacks := errors.AsType[*variant.LackError](err)
-	return lacks
+	return lacks || unanswered(err) != nil
 }
 
 func (m *Model) importWhole(example variant.Example) *Import {
@@ -99,6 +101,9 @@ func (m *Model) importWhole(example variant.Example) *Import {
 	}
 	part := m.importPart(example)
 	part.Guards = im.guards
+	if v := unanswered(err); v != nil {
+		part.Probe = new(im.probeFor(v))
+	}
 	if part.NeedsExample = isLack(err); !part.NeedsExample && len(part.Problems) == 0 {
 		part.Problems = []error{err}
 	}

@@ -46,7 +46,7 @@ func widen(forms, others []form) (joined []form, changed bool) {
 	}
 	for i, f := range forms {
 		if f.kind != others[i].kind {
-			unsupportedf("value %d is a tensor, a sequence or an empty optional, depending on data", i)
+			dataDecidesf("value %d is a tensor, a sequence or an empty optional, depending on data", i)
 		}
 		wide := form{f.kind, f.length, f.items.join(others[i].items)}
 		if f.length != others[i].length {

@@ -89,6 +89,7 @@ type importer struct {
 	binder
 	drawer
 	settler
+	prober
 	model  *Model
 	opset  int // of the nodes that are being imported
 	scope  *scope
@@ -103,7 +104,7 @@ type importer struct {
 func (m *Model) newImporter(example variant.Example) *importer {
 	example.Sizes = maps.Collect(maps.All(example.Sizes))
 	return &importer{
-		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(),
+		Builder: &ir.Builder{MayBeOne: true}, folder: newFolder(), binder: newBinder(), prober: newProber(),
 		settler: settler{example: example, assumed: map[ir.Condition]bool{}}, model: m, opset: m.opset,
 		quantizedMatrices: map[*ir.Value]quantizedMatrix{},
 	}

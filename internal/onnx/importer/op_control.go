@@ -11,7 +11,6 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/internal/core/quota"
 	"github.com/kn/kn/internal/onnx/onnxpb"
-	"github.com/kn/kn/shape"
 )
 
 func (n *node) subgraph(name string) *onnxpb.Graph {
@@ -58,10 +57,13 @@ func ifOp(n *node) []value {
 	const what = "the condition"
 	q := n.askAboutSettings(condition)
 	if q == nil {
-		return n.branch(condition, branches, false)
+		var results []value
+		if err := ir.Try(func() { results = n.branch(condition, branches, false) }); !needsItsWay(err) {
+			return ir.Must(results, err)
+		}
 	}
 	// Without an example, branches that give the same types are as good left to the run.
-	if q.Lacks(n.example, what) != nil {
+	if q != nil && q.Lacks(n.example, what) != nil {
 		var results []value
 		err := ir.Try(func() { results = n.branch(condition, branches, true) })
 		if _, overLimit := errors.AsType[*quota.Excess](err); err == nil || overLimit {
@@ -96,61 +98,11 @@ func (im *importer) branch(condition *ir.Value, branches [2]*onnxpb.Graph, sameT
 	}
 	for i, v := range regions[0].Results {
 		if other := regions[1].Results[i]; v.Rank() != other.Rank() || sameTypes && !v.Equal(other.Type) {
-			unsupportedf("the branches give %v and %v, and data cannot decide a rank", other.Type, v.Type)
+			dataDecidesf("the branches give %v and %v, which differ in rank", other.Type, v.Type)
 		}
 	}
 	results, _ := putTogether(im.If(condition, regions[1], regions[0]), common)
 	return results
-}
-
-// A loopBody builds one trip. proceed says whether there may be another, and is nil for "always".
-type loopBody func(index *ir.Value, carried []value) (proceed *ir.Value, next []value, stacked []*ir.Value)
-
-// errRetry abandons a loop that was built on an assumption that its body has proved wrong.
-var errRetry = errors.New("the loop must be built again")
-
-// loop returns the last carried values and then the stacks. start says whether there is a first trip, and may be nil.
-func (im *importer) loop(trips shape.Size, start *ir.Value, initial []value, body loopBody) []value {
-	always := func(condition *ir.Value) bool { return condition == nil || im.isAll(condition, 1) }
-	orTrue := func(condition *ir.Value) []*ir.Value {
-		if condition == nil {
-			condition = im.Number(dtype.Bool, 1)
-		}
-		return []*ir.Value{condition}
-	}
-	forms, while := im.formsOf(initial), !always(start) || trips == ir.Endless
-	for {
-		spec, skip := ir.LoopSpec{Trips: trips, While: while, Carried: im.takeApart(initial, forms)}, 0
-		if while {
-			spec.Carried, skip = append(orTrue(start), spec.Carried...), 1
-		}
-		trip := func(index *ir.Value, parts []*ir.Value) []*ir.Value {
-			carried, _ := putTogether(parts[skip:], forms)
-			proceed, next, stacked := body(index, carried)
-			var changed bool
-			forms, changed = widen(forms, im.formsOf(next))
-			if while = while || !always(proceed); changed || while != spec.While {
-				ir.Failf("%w", errRetry)
-			}
-			results := slices.Concat(orTrue(proceed)[:skip], im.takeApart(next, forms), stacked)
-			for i, part := range parts {
-				if part.Rank() != results[i].Rank() {
-					unsupportedf("a carried value changes its rank, from %v to %v", part.Type, results[i].Type)
-				}
-			}
-			return results
-		}
-		var results []*ir.Value
-		err := ir.Try(func() {
-			results = im.Loop(spec, func(index *ir.Value, parts, _ []*ir.Value) []*ir.Value {
-				return im.enclosed(func() []*ir.Value { return trip(index, parts) })
-			})
-		})
-		if !errors.Is(err, errRetry) {
-			last, stacks := putTogether(ir.Must(results, err)[skip:], forms)
-			return append(last, asValues(stacks)...)
-		}
-	}
 }
 
 func asValues(tensors []*ir.Value) []value {
@@ -198,7 +150,7 @@ func loopOp(n *node) []value {
 	asStated := func(scalar *ir.Value, info onnxpb.ValueInfo) value {
 		return n.Reshape(scalar, ir.WithRank(nil, min(outputPort(info).Type.Rank(), 1)))
 	}
-	return n.loop(trips, start, initial, func(index *ir.Value, carried []value) (*ir.Value, []value, []*ir.Value) {
+	outputs := n.loop(trips, start, initial, func(index *ir.Value, carried []value) (*ir.Value, []value, []*ir.Value) {
 		defer n.enterTrip(index)()
 		counters := []value{asStated(index, body.Inputs[0]), asStated(n.Number(dtype.Bool, 1), body.Inputs[1])}
 		results := n.inline(body, slices.Concat(counters, carried)...)
@@ -208,6 +160,23 @@ func loopOp(n *node) []value {
 		}
 		return proceed, results[1 : 1+len(carried)], asTensors(results[1+len(carried):], "scan output")
 	})
+	for _, info := range body.Outputs[min(1+len(outputs), len(body.Outputs)):] {
+		outputs = append(outputs, n.emptyStack(info))
+	}
+	return outputs
+}
+
+// emptyStack returns a scan output of a loop without trips, from the type that the body states.
+func (im *importer) emptyStack(info onnxpb.ValueInfo) *ir.Value {
+	stated, dims := outputPort(info), []int{0}
+	if !stated.DType.Valid() {
+		ir.Failf("there is no trip, and the body states no type for %q", info.Name)
+	}
+	for _, size := range stated.Shape {
+		n, _ := size.Int()
+		dims = append(dims, n)
+	}
+	return im.Const(array.Over(stated.DType, nil, dims...))
 }
 
 // perValue returns an attribute with an entry for each of count values, all 0 by default.

@@ -117,6 +117,9 @@ func splitToSequence(n *node) []value {
 	x, keepAxis, each := n.in(0), n.flagOn("keepdims"), one
 	axis := x.Axis(n.attrInt("axis", 0))
 	if n.has(1) && n.in(1).Rank() > 0 {
+		if count, fixed := n.ranked(1, 1).Shape[0].Int(); !fixed || count > maxFolded {
+			return []value{n.splitByLengths(x, axis, n.in(1))}
+		}
 		return []value{list{x.DType, n.splitInto(x, axis, n.countsOf(n.ranked(1, 1), "the sizes of the parts"))}}
 	} else if n.has(1) {
 		each = n.sizeOf(n.in(1), "the size of a part")
@@ -159,6 +162,24 @@ func (im *importer) splitPacked(x *ir.Value, axis int, each, count shape.Size, k
 		dims = im.Select(im.is(im.Iota(dims.Shape[1]), elem.Equal, float64(axis)), im.Binary(elem.Min, dims, left), dims)
 	}
 	return packed{t, data, dims}
+}
+
+// splitByLengths cuts an axis into as many parts as a vector has lengths.
+func (im *importer) splitByLengths(x *ir.Value, axis int, lengths *ir.Value) packed {
+	requireIntegers(lengths, "the sizes of the parts")
+	lengths = im.Cast(lengths, dtype.I64)
+	total, outer := x.Shape[axis], x.Shape[:axis].Count()
+	outside := im.Binary(elem.Or, im.is(lengths, elem.Less, 0), im.Binary(elem.Greater, lengths, im.Dim(total)))
+	im.Require("the number of sizes that are negative or exceed the axis", im.bind(im.sumOf(outside)), ir.IsEqual, zero)
+	im.Require("the sum of the sizes", im.bind(im.Reduce(elem.ReduceSum, lengths, 0)), ir.IsEqual, total)
+	t := im.itemTypeFor(x.Type)
+	t.sizes[axis] = differs
+	dims := im.Select(im.is(im.Iota(shape.Fixed(x.Rank())), elem.Equal, float64(axis)), im.Unsqueeze(lengths, 1), im.sizeVector(x.Shape))
+	if outer != one {
+		rows := im.Reshape(x, shape.Shape{outer.Mul(total), x.Shape[axis+1:].Count()})
+		x = im.Scatter(rows, im.flat(im.rowsOfItems(lengths, outer, total)), rows, 0, 0)
+	}
+	return packed{t, im.flat(x), dims}
 }
 
 // sequenceMap gives each trip an item of every sequence, and every tensor whole.

@@ -102,7 +102,7 @@ func (im *importer) itemTypeOf(sequence value) itemType {
 // pack returns a sequence in packed form, as one of items of the given type.
 func (im *importer) pack(sequence value, t itemType) packed {
 	if t.ranks > 1 {
-		unsupportedf("the items of a sequence differ in rank, and its length or a position depends on data")
+		dataDecidesf("the items of a sequence differ in rank, and its length or a position depends on data")
 	} else if t.ranks == 0 {
 		ir.Failf("the sequence is empty")
 	}
@@ -179,13 +179,19 @@ func (im *importer) concatPacked(p packed, axis int) *ir.Value {
 	if outer == one {
 		return im.Reshape(rows, sizes)
 	}
+	return im.Reshape(im.Gather(rows, im.rowsOfItems(lengths, outer, total), 0), sizes)
+}
+
+// rowsOfItems returns, as [outer, total], where each row of the joined items lies among the packed ones. The items have
+// the given lengths on the axis that joins them, and the axes before that have outer positions.
+func (im *importer) rowsOfItems(lengths *ir.Value, outer, total shape.Size) *ir.Value {
 	// The item that holds each position on the axis is the number of items that end by then.
 	ends := im.runningSum(lengths)
 	endings := im.Scatter(im.Broadcast(im.Dim(zero), shape.Shape{total.Add(one)}), ends, im.Dim(one), 0, elem.Add)
 	item := im.Narrow(im.runningSum(endings), 0, zero, total)
 	start, length := im.Gather(im.Sub(ends, lengths), item, 0), im.Gather(lengths, item, 0)
 	first := im.Add(im.Mul(start, im.Dim(outer)), im.Sub(im.Iota(total), start))
-	return im.Reshape(im.Gather(rows, im.Add(first, im.Mul(im.positions(outer, 0, 2), length)), 0), sizes)
+	return im.Add(first, im.Mul(im.positions(outer, 0, 2), length))
 }
 
 func (im *importer) runningSum(vector *ir.Value) *ir.Value {

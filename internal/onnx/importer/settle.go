@@ -46,7 +46,7 @@ func (m *Model) Variants() (usual variant.Variant, _ *variant.Family, err error)
 		return usual, nil, err
 	}
 	f, err := m.family()
-	if err != nil || usual.Graph != nil && len(im.assumptions)+len(f.Optional)+len(variant.Ties(f.Inputs)) == 0 {
+	if err != nil || usual.Graph != nil && !usual.Presumes && len(im.assumptions)+len(f.Optional)+len(variant.Ties(f.Inputs)) == 0 {
 		return usual, nil, err
 	}
 	return usual, f, nil
@@ -55,7 +55,11 @@ func (m *Model) Variants() (usual variant.Variant, _ *variant.Family, err error)
 // build returns the graph so far, even with an error.
 func (im *importer) build() (variant.Variant, error) {
 	err := ir.Try(im.importGraph)
-	return variant.Variant{Graph: im.Graph(), Guards: slices.Concat(im.guards, im.assumptions)}, err
+	return im.variantSoFar(), err
+}
+
+func (im *importer) variantSoFar() variant.Variant {
+	return variant.Variant{Graph: im.Graph(), Guards: slices.Concat(im.guards, im.assumptions), Reliance: im.reliance}
 }
 
 func (m *Model) family() (*variant.Family, error) {
@@ -66,7 +70,7 @@ func (m *Model) family() (*variant.Family, error) {
 			f.Outputs, listed[out.Name] = append(f.Outputs, outputPort(out)), true
 		}
 	}
-	f.Build = func(example variant.Example) (variant.Variant, error) { return m.newImporter(example).build() }
+	f.Build = func(example variant.Example) (variant.Variant, error) { return m.newImporter(example).buildOrProbe() }
 	return f, err
 }
 
@@ -117,23 +121,40 @@ func (im *importer) noteInputs() {
 	}
 }
 
-// settle answers a question from the example, and guards the graph against other answers.
+// settle returns the contents of v for the example, and guards the graph against others.
+// The question is nil if only running the model can tell them.
 func (im *importer) settle(v *ir.Value, q *variant.Question, what string) array.Array {
+	if _, isProbed := im.example.Answers[im.keyOf(v)]; isProbed || q == nil {
+		return im.probed(v, what)
+	}
 	if lack := q.Lacks(im.example, what); lack != nil {
 		ir.Failf("%w", lack)
 	}
 	answer, err := q.Answer(im.example)
 	if errors.Is(err, variant.ErrTooLarge) {
-		unsupportedf("%s must follow from constants, sizes and small inputs, not from %v", what, err)
+		return im.probed(v, what)
 	} else if err != nil {
 		ir.Failf("%s: %w", what, err)
 	}
 	if im.guards = append(im.guards, variant.Guard{Question: q, Want: answer}); im.enforces {
-		differs := im.Binary(elem.NotEqual, im.Conform(v, shape.FromInts(answer.Dims)), im.Const(answer))
-		changes := im.sizeOf(im.sumOf(differs), what)
-		im.Require(fmt.Sprintf("the number of changes in %s since the import", what), changes, ir.IsEqual, zero)
+		im.enforce(v, answer, what)
 	}
 	return answer
+}
+
+// enforce makes the graph fail unless v has the contents that it was built for.
+func (im *importer) enforce(v *ir.Value, answer array.Array, what string) {
+	differs := im.Binary(elem.NotEqual, im.Conform(v, shape.FromInts(answer.Dims)), im.Const(answer))
+	im.Guard(fmt.Sprintf("the number of changes in %s since the import", what), im.sumOf(differs))
+}
+
+// isTrue settles a condition.
+func (im *importer) isTrue(test *ir.Value, what string) bool {
+	answer, isConstant := im.constant(test)
+	if !isConstant {
+		answer = im.settle(test, im.askAboutSettings(test), what)
+	}
+	return answer.At(0).Int() != 0
 }
 
 // assumeAtLeast reports whether the graph may be built as if a >= b, which is so in all but rare runs. Those get
@@ -162,11 +183,7 @@ func (im *importer) sumOf(mask *ir.Value) *ir.Value {
 func (im *importer) contentsOf(v *ir.Value, what string) array.Array {
 	a, ok := im.constant(v)
 	if !ok {
-		q := variant.Ask(v, im.origins)
-		if q == nil {
-			unsupportedf("%s must follow from constants, sizes and small inputs, not from data", what)
-		}
-		a = im.settle(v, q, what)
+		a = im.settle(v, variant.Ask(v, im.origins), what)
 	}
 	im.allowList(what, a.Len())
 	return a
@@ -187,17 +204,14 @@ func (im *importer) askAboutSettings(v *ir.Value) *variant.Question {
 	return q
 }
 
-// isOne settles whether a size is 1, for an operator whose rank depends on that. One that depends on data is taken
-// not to be, and a run in which it is fails.
+// isOne settles whether a size is 1, for an operator whose rank depends on that. One that depends on data is presumed
+// not to be, until a run has failed and probes have begun.
 func (im *importer) isOne(size shape.Size) bool {
-	test := im.is(im.Dim(size), elem.Equal, 1)
-	if a, ok := im.constant(test); ok {
-		return a.At(0).Int() != 0
+	test, what := im.is(im.Dim(size), elem.Equal, 1), "whether the size "+size.String()+" is 1"
+	if _, isConstant := im.constant(test); isConstant || im.example.Answers != nil || im.askAboutSettings(test) != nil {
+		return im.isTrue(test, what)
 	}
-	if q := im.askAboutSettings(test); q != nil {
-		return im.settle(test, q, "whether the size "+size.String()+" is 1").At(0).Int() != 0
-	}
-	what := "kn cannot let data decide a rank, so the distance from 1 of the size " + size.String()
-	im.Require(what, size.Sub(one).Max(one.Sub(size)), ir.IsAtLeast, one)
+	im.reliance.Presumes = true
+	im.enforce(test, array.FromScalar(elem.ScalarOf(false)), what)
 	return false
 }

@@ -217,6 +217,9 @@ func (m *Model) importVariant() {
 		}
 	}
 	m.Import, m.Ones = m.File.Import(example), nil
+	if m.Probe != nil {
+		m.Refusal = m.importByProbes(example)
+	}
 	if m.Graph == nil && len(m.Problems) > 0 && !errors.Is(m.Problems[0], errors.ErrUnsupported) {
 		m.Refusal, m.Problems = m.Problems[0], nil // other inputs may well do
 	}
