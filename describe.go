@@ -16,6 +16,9 @@ type Port struct {
 	Shape shape.Shape
 	// AnyRank says that the file states no shape, so that Shape means nothing. Such an input takes a tensor of any rank.
 	AnyRank bool
+	// IsSequence says that the port is any number of tensors, each under the name that [Port.Item] gives.
+	// IsOptional says that it may be absent. With either, the type is what the file states of the tensors.
+	IsSequence, IsOptional bool
 	// Labels names the columns of an output that comes from a classifier's ZipMap, and is otherwise nil.
 	Labels []string
 	// TakesMissing says that the model has a use for NaN in this input, as a value that is missing.
@@ -25,11 +28,26 @@ type Port struct {
 // String returns text such as "x: f32[batch,3]".
 func (p Port) String() string { return p.Name + ": " + p.typeText() }
 
-func (p Port) typeText() string {
-	if p.AnyRank {
-		return fmt.Sprintf("%v[...]", p.DType)
+// Item returns the name in [Tensors] of item i of a sequence, such as "x[0]". For any other port it is the port's name.
+func (p Port) Item(i int) string {
+	if !p.IsSequence {
+		return p.Name
 	}
-	return fmt.Sprintf("%v%v", p.DType, p.Shape)
+	return fmt.Sprintf("%s[%d]", p.Name, i)
+}
+
+func (p Port) typeText() string {
+	text := fmt.Sprintf("%v%v", p.DType, p.Shape)
+	if p.AnyRank {
+		text = fmt.Sprintf("%v[...]", p.DType)
+	}
+	if p.IsSequence {
+		text = "sequence of " + text
+	}
+	if p.IsOptional {
+		text = "optional " + text
+	}
+	return text
 }
 
 func describe(ports []variant.Port) []Port {
@@ -48,12 +66,13 @@ func clonePorts(ports []Port) []Port {
 	return ports
 }
 
-// Inputs describes the inputs that every run needs, in the graph's order.
+// Inputs describes the inputs that have no default, in the graph's order. A run needs each, apart from an empty sequence
+// or optional.
 func (m *Model) Inputs() []Port {
 	if m == nil {
 		return nil
 	}
-	return clonePorts(m.inputs)
+	return asCallerSees(m.inputs, m.containers.inputs)
 }
 
 // OptionalInputs describes the inputs that have a default in an ONNX file, in the file's order. Old exporters list
@@ -72,11 +91,12 @@ func (m *Model) Outputs() []Port {
 	if m == nil {
 		return nil
 	}
-	return clonePorts(m.outputs)
+	return asCallerSees(m.outputs, m.containers.outputs)
 }
 
-// OutputShapes returns the sizes that each output would have for these inputs, without running the model.
-// A size that depends on the contents of the inputs is -1.
+// OutputShapes returns the sizes that each output would have for these inputs, without running the model
+// further than to where data decides a rank or a setting. Any other size that depends on the contents of the inputs
+// is -1. Sequences and optionals are left out.
 func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 	if err := m.hold(); err != nil {
 		return nil, err
@@ -94,6 +114,10 @@ func (m *Model) OutputShapes(inputs Tensors) (map[string][]int, error) {
 	shapes := make(map[string][]int, len(dims))
 	for i, port := range m.outputs {
 		shapes[port.Name] = slices.Clone(dims[i])
+	}
+	for _, c := range m.containers.outputs {
+		delete(shapes, c.Name)
+		delete(shapes, c.SizesName())
 	}
 	return shapes, nil
 }

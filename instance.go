@@ -54,6 +54,9 @@ func (m *Model) NewInstance(links ...Link) (*Instance, error) {
 		if slices.ContainsFunc(m.optional, func(p Port) bool { return p.Name == link.input }) {
 			return nil, fmt.Errorf("the input %q has a default, so carrying it is %w", link.input, errors.ErrUnsupported)
 		}
+		if m.containers.has(link) {
+			return nil, fmt.Errorf("carrying %q to %q is %w: one is a sequence or an optional", link.output, link.input, errors.ErrUnsupported)
+		}
 		input, inputErr := position(m.inputs, link.input, "input")
 		output, outputErr := position(m.outputs, link.output, "output")
 		if err := errors.Join(outputErr, inputErr); err != nil {

@@ -23,6 +23,7 @@ type Tensors = map[string]*tensor.Tensor
 // Model is a compiled graph. Any number of goroutines may use one at once: they share its weights.
 type Model struct {
 	inputs, optional, outputs []Port
+	containers                containers
 	metadata                  Metadata
 	arguments                 backend.Pool[arguments]
 
@@ -48,7 +49,7 @@ func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 }
 
 // RunInto is like [Model.Run], but writes to the tensors in outputs, which must have exactly the right types and sizes.
-// A missing one, or any of strings, is allocated and stored in the map.
+// A missing one, any of strings, and the items of a sequence or an optional are allocated and stored in the map.
 // With contiguous tensors and sizes that it has met in the last
 // seconds, a run allocates nothing.
 //
@@ -67,6 +68,9 @@ func (m *Model) run(ctx context.Context, state *exec.State, inputs, outputs Tens
 	if ctx == nil || outputs == nil {
 		return errors.New("the context and the map of outputs must not be nil")
 	}
+	for _, c := range m.containers.outputs {
+		takeItems(outputs, c)
+	}
 	args := m.arguments.Get()
 	defer m.recycle(args)
 	if err := m.arrange(args, inputs, outputs); err != nil {
@@ -77,10 +81,10 @@ func (m *Model) run(ctx context.Context, state *exec.State, inputs, outputs Tens
 	}
 	for i, port := range m.outputs {
 		if t := args.outputs[i].DType; outputs[port.Name] == nil && t.Valid() || t == dtype.String {
-			outputs[port.Name] = (*tensor.Tensor)(array.Wrap(args.outputs[i], nil))
+			outputs[port.Name] = wrap(args.outputs[i])
 		}
 	}
-	return nil
+	return m.unpack(args.outputs, outputs)
 }
 
 // Close waits for runs in progress and frees the model and its instances. It may be repeated. Later runs fail with [ErrClosed].
@@ -126,6 +130,10 @@ func (m *Model) recycle(args *arguments) {
 
 // arrange fills args. A misspelt name explains a missing one, and so its error comes first.
 func (m *Model) arrange(args *arguments, inputs, outputs Tensors) error {
+	inputs, err := m.pack(inputs)
+	if err != nil {
+		return err
+	}
 	args.inputs, args.outputs, args.overridden = args.inputs[:0], args.outputs[:0], args.overridden[:0]
 	known, fault := gather(&args.inputs, inputs, m.inputs, "input", true)
 	for i := 0; i < len(m.optional) && known < len(inputs); i++ {

@@ -55,6 +55,7 @@ func open(name string, find files.Finder, s settings) (_ *Model, err error) {
 	m, err := newModel(usual, family, options)
 	if err == nil {
 		m.annotate(loaded)
+		m.containers.limits = options.Limits
 	}
 	return m, err
 }
@@ -62,6 +63,7 @@ func open(name string, find files.Finder, s settings) (_ *Model, err error) {
 // annotate adds what the file says beyond its graph.
 func (m *Model) annotate(file *importer.Model) {
 	m.metadata = Metadata(file.Metadata())
+	m.containers.inputs, m.containers.outputs = file.Containers()
 	labels, takesMissing := file.Labels(), file.TakesMissing()
 	for i, port := range m.inputs {
 		m.inputs[i].TakesMissing = port.DType.IsFloat() && takesMissing[port.Name]

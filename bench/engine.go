@@ -16,10 +16,10 @@ type job struct {
 
 // tensors returns the job's inputs, and outputs of the right types and sizes for an engine to fill.
 func (j job) tensors() (inputs, outputs kn.Tensors, err error) {
-	if inputs, err = cases.ReadInputs(j.DataSet, j.Inputs, nil); err != nil {
+	if inputs, err = cases.ReadInputs(j.DataSet, cases.Ports(j.Inputs...), nil); err != nil {
 		return nil, nil, err
 	}
-	if outputs, err = cases.ReadOutputs(j.DataSet, j.Outputs); err != nil {
+	if outputs, err = cases.ReadOutputs(j.DataSet, cases.Ports(j.Outputs...)); err != nil {
 		return nil, nil, err
 	}
 	for _, expected := range outputs {

@@ -116,7 +116,7 @@ func (f *benchFlags) gatherInputs(command *cobra.Command, model *kn.Model, args 
 		return nil, err
 	}
 	sizes := map[string]int(f.inputs.sizes)
-	if slices.ContainsFunc(ports, func(p kn.Port) bool { return p.AnyRank && inputs[p.Name] == nil }) {
+	if slices.ContainsFunc(ports, func(p kn.Port) bool { return p.AnyRank && !cases.IsContainer(p) && inputs[p.Name] == nil }) {
 		given := func(_, _ []kn.Port) (kn.Tensors, error) { return inputs, nil }
 		fitted, err := sample.Open(args[0], sample.Request{Inputs: given, Sizes: sizes, Limits: limitsOf(command)})
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,12 +46,18 @@ func (f *feeder) port(name string) (port kn.Port, found bool) {
 		if port.Name == name {
 			return port, true
 		}
+		if index, isItem := strings.CutPrefix(name, port.Name+"["); isItem && port.IsSequence {
+			i, _ := strconv.Atoi(strings.TrimSuffix(index, "]")) // the comparison below refuses what is no number
+			if port.Item(i) == name {
+				return cases.ItemPort(port, i), true
+			}
+		}
 	}
 	return kn.Port{}, false
 }
 
 func (f *feeder) unfed(ports []kn.Port) []kn.Port {
-	return slices.DeleteFunc(slices.Clone(ports), func(port kn.Port) bool { return f.inputs[port.Name] != nil })
+	return slices.DeleteFunc(slices.Clone(ports), func(port kn.Port) bool { return f.inputs[port.Item(0)] != nil })
 }
 
 func (f *feeder) note(port kn.Port, format string, args ...any) {
@@ -113,7 +120,7 @@ func (f *feeder) addArgument(argument string) error {
 	}
 
 	names := slices.Sorted(maps.Keys(source.Tensors))
-	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return wanted.Types[name].Valid() })
+	spare := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, found := f.port(name); return found })
 	switch {
 	case wanted.Named != nil && source.Format == tensorio.CSV:
 		return f.addColumns(unfed, source)
@@ -130,15 +137,16 @@ func (f *feeder) addArgument(argument string) error {
 		return fmt.Errorf("%s could be for any of the inputs %q: say which with -i NAME=%s",
 			source.Name, cases.Names(unfed), argument)
 	}
-	return f.add(unfed[0], source)
+	return f.add(cases.ItemPort(unfed[0], 0), source)
 }
 
 func (f *feeder) addByName(source *feed.Source, spare []string) error {
 	if len(spare) > 0 {
 		f.command.PrintErrf("%s: left out %q, which the model does not take\n", printable.Line(source.Name), spare)
 	}
-	for _, port := range f.ports() {
-		if source.Tensors[port.Name] == nil || f.byFlag[port.Name] != nil && len(source.Tensors) > 1 {
+	for _, name := range slices.Sorted(maps.Keys(source.Tensors)) {
+		port, found := f.port(name)
+		if !found || f.byFlag[name] != nil && len(source.Tensors) > 1 {
 			continue
 		}
 		if err := f.add(port, source); err != nil {
@@ -149,12 +157,11 @@ func (f *feeder) addByName(source *feed.Source, spare []string) error {
 }
 
 func (f *feeder) addDataSet() error {
-	tensors, err := cases.ReadInputs(f.dataSet, cases.Names(f.required), cases.Names(f.optional),
-		tensorio.WithLimits(limitsOf(f.command)))
+	tensors, err := cases.ReadInputs(f.dataSet, f.required, f.optional, tensorio.WithLimits(limitsOf(f.command)))
 	if err != nil {
 		return err
 	}
-	for _, port := range f.unfed(f.ports()) {
+	for _, port := range f.unfed(cases.WithItems(f.ports(), tensors)) {
 		if tensors[port.Name] == nil {
 			continue
 		}

@@ -98,7 +98,7 @@ func (f *inputFlags) read(command *cobra.Command, ports, optional []kn.Port, arg
 
 // explain adds, to the error of a run, the flags that may help.
 func (f *inputFlags) explain(err error, ports []kn.Port, inputs kn.Tensors) error {
-	missing := slices.DeleteFunc(cases.Names(ports), func(name string) bool { return inputs[name] != nil })
+	missing := slices.DeleteFunc(cases.Names(cases.WithItems(ports, inputs)), func(name string) bool { return inputs[name] != nil })
 	switch {
 	case len(missing) > 0 && len(ports) == 1:
 		return fmt.Errorf("%w\nGive an image, a tensor file or a value after the model", err)

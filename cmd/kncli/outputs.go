@@ -87,7 +87,7 @@ func (f *outputFlags) checkRoom(ports []kn.Port) error {
 		return nil
 	}
 	names := cases.Names(ports)
-	f.isTable = f.format == tensorio.CSV && !f.folder && (len(ports) > 1 || ports[0].Labels != nil) && fitsTable(ports)
+	f.isTable = f.format == tensorio.CSV && !f.folder && (len(ports) > 1 || len(ports) == 1 && ports[0].Labels != nil) && fitsTable(ports)
 	if !f.folder && !f.isTable && !f.format.HoldsMany() && len(names) != 1 {
 		return fmt.Errorf("%s holds one tensor, but the outputs are %q: choose one with --output, "+
 			"or give -o a folder, or an .npz, .safetensors or .json file", f.format, names)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -87,16 +88,19 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 		return f.inputs.explain(err, model.Inputs(), inputs)
 	}
 
-	names := cases.Names(model.Outputs())
-	if err := f.top.checkFit(names, outputs); err != nil {
+	ports := cases.WithItems(model.Outputs(), outputs)
+	if slices.ContainsFunc(model.Outputs(), cases.IsContainer) { // only now is it known how many tensors there are
+		err = f.outputs.checkRoom(ports)
+	}
+	if err := cmp.Or(err, f.top.checkFit(cases.Names(ports), outputs)); err != nil {
 		return err
 	}
 	if f.outputs.path != "" {
-		if err := f.outputs.write(command, model.Outputs(), outputs); err != nil || f.top.count == 0 {
+		if err := f.outputs.write(command, ports, outputs); err != nil || f.top.count == 0 {
 			return err
 		}
 	}
-	return f.top.print(command.OutOrStdout(), model.Outputs(), outputs)
+	return f.top.print(command.OutOrStdout(), ports, outputs)
 }
 
 // explainValues helps whoever takes --output for the long form of -o.

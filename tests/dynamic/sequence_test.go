@@ -114,7 +114,7 @@ func TestItemsOfSeveralRanks(t *testing.T) {
 	s.gives(tensors{tensor.Scalar(int32(0))}, tensor.Scalar(float32(1)))
 	s.gives(tensors{tensor.Scalar(int32(1))}, floats(2, 3))
 	m.Graph.Outputs = nil
-	cannotOpen(t, m.Output(items), errors.ErrUnsupported, "only tensors")
+	cannotOpen(t, m.Output(items), errors.ErrUnsupported, "does not state it as such")
 }
 
 func TestOptionals(t *testing.T) {

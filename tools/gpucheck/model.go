@@ -31,7 +31,7 @@ func timeModel(device driver.Driver, c cases.Case) error {
 	defer m.Close()
 	report(c.Name()+" open", time.Since(start), nil)
 	for _, dataSet := range dataSets {
-		inputs, err := cases.ReadInputs(dataSet, cases.Names(m.Inputs()), nil)
+		inputs, err := cases.ReadInputs(dataSet, m.Inputs(), nil)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func timeModel(device driver.Driver, c cases.Case) error {
 // timeDataSet checks the results of the last timed run, which is the replay of a graph.
 func timeDataSet(m *kn.Model, dataSet string, inputs kn.Tensors) (time.Duration, error) {
 	names := cases.Names(m.Outputs())
-	want, err := cases.ReadOutputs(dataSet, names)
+	want, err := cases.ReadOutputs(dataSet, m.Outputs())
 	if err != nil {
 		return 0, err
 	}

@@ -28,7 +28,7 @@ func TestModels(t *testing.T) {
 				defer m.Close()
 				dataSet, inputs := smallest(t, c, m)
 				names := cases.Names(m.Outputs())
-				got, want := must(m.Run(t.Context(), inputs))(t), must(cases.ReadOutputs(dataSet, names))(t)
+				got, want := must(m.Run(t.Context(), inputs))(t), must(cases.ReadOutputs(dataSet, m.Outputs()))(t)
 				if err := cases.Agree(names, got, want, cases.NearPeak(1e-4)); err != nil {
 					t.Errorf("%s: %v", filepath.Base(dataSet), err)
 				}
@@ -40,7 +40,7 @@ func TestModels(t *testing.T) {
 func smallest(t *testing.T, c cases.Case, m *kn.Model) (dataSet string, inputs kn.Tensors) {
 	fewest := math.MaxInt
 	for _, candidate := range must(c.DataSets())(t) {
-		given, n := must(cases.ReadInputs(candidate, cases.Names(m.Inputs()), nil))(t), 0
+		given, n := must(cases.ReadInputs(candidate, m.Inputs(), nil))(t), 0
 		for _, input := range given {
 			n += input.Len()
 		}

@@ -1,7 +1,6 @@
 package importer_test
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,8 +9,6 @@ import (
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/internal/core/ir"
-	"github.com/kn/kn/internal/core/quota"
-	"github.com/kn/kn/internal/onnx/onnxpb"
 	"github.com/kn/kn/internal/testing/cudatest"
 	"github.com/kn/kn/internal/testing/needs"
 	"github.com/kn/kn/internal/verify/cases"
@@ -23,9 +20,8 @@ import (
 )
 
 const (
-	suiteVersion = "1.22.0"
-	// The numbers of cases that [isNumeric] selects.
-	nodeCases, exportedCases = 1701, 117
+	suiteVersion             = "1.22.0"
+	nodeCases, exportedCases = 1765, 117
 )
 
 // suiteTolerance is that of ONNX's own runner.
@@ -52,32 +48,16 @@ func knownFailures(t *testing.T) (list []knownFailure) {
 	return list
 }
 
-// isNumeric reports whether a model takes and gives only tensors of kn's element types or of small ones, in the default domain.
-func isNumeric(m *onnxpb.Model) bool {
-	for _, port := range slices.Concat(m.Graph.Inputs, m.Graph.Outputs) {
-		if _, err := port.Type.DataType.Carrier(); err != nil || port.Type.Category != onnxpb.TensorValue {
-			return false
-		}
-	}
-	isForeign := func(n *onnxpb.Node) bool { return n.Domain != "" || n.Op == "ImageDecoder" }
-	return !slices.ContainsFunc(m.Graph.Nodes, isForeign)
-}
-
 func suiteCases(t testing.TB, want int, folders ...string) (selected []cases.Case) {
 	root := needs.InCache("onnx-" + suiteVersion)
 	if _, err := os.Stat(root); err != nil {
 		needs.Missing(t, "ONNX's test suite", "run .ci/onnx install")
 	}
 	for _, folder := range folders {
-		for _, c := range must(cases.Find(filepath.Join(root, folder)))(t) {
-			data := must(os.ReadFile(c.Model()))(t)
-			if isNumeric(must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), quota.Limits{}))(t)) {
-				selected = append(selected, c)
-			}
-		}
+		selected = append(selected, must(cases.Find(filepath.Join(root, folder)))(t)...)
 	}
 	if len(selected) != want {
-		t.Errorf("%v hold %d numeric cases, want %d", folders, len(selected), want)
+		t.Errorf("%v hold %d cases, want %d", folders, len(selected), want)
 	}
 	return selected
 }

@@ -130,6 +130,7 @@ func (m *Model) importPart(example variant.Example) *Import {
 		attempt(func() {
 			im.declareOverrides()
 			im.noteInputs()
+			im.openContainers()
 			nodes = schedule(g.Nodes, namesOf(g.Outputs), im.scope)
 		})
 	}

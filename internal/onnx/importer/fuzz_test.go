@@ -190,11 +190,16 @@ func suiteSeeds(t testing.TB) (files [][]byte) {
 	for _, c := range suiteCases(t, nodeCases, "node") {
 		data := must(os.ReadFile(c.Model()))(t)
 		m := must(onnxpb.ReadModel(bytes.NewReader(data), int64(len(data)), quota.Limits{}))(t)
+		isOther := func(in onnxpb.ValueInfo) bool { return in.Type.Category != onnxpb.TensorValue }
+		if slices.ContainsFunc(m.Graph.Inputs, isOther) {
+			files = append(files, data) // no weight can stand for such an input
+			continue
+		}
 		var names []string
 		for _, in := range m.Graph.Inputs {
 			names = append(names, in.Name)
 		}
-		inputs, small := must(cases.ReadInputs(c.DataSet(0), names, nil))(t), len(m.Graph.Nodes) < 40
+		inputs, small := must(cases.ReadInputs(c.DataSet(0), cases.Ports(names...), nil))(t), len(m.Graph.Nodes) < 40
 		for _, name := range names {
 			a := must((*array.Handle)(inputs[name]).Unwrap())(t)
 			m.Graph.Initializers = append(m.Graph.Initializers, onnxpb.Hold(name, a))

@@ -15,30 +15,40 @@ import (
 func (im *importer) declareInputs(g *onnxpb.Graph) {
 	taken := sizeNames(g)
 	for _, in := range slices.DeleteFunc(slices.Clone(g.Inputs), func(in onnxpb.ValueInfo) bool { return im.scope.has(in.Name) }) {
-		p := im.model.inputPort(in, taken)
-		if t, isDecided := im.example.Types[p.Name]; isDecided {
-			p.Type = t
-		} else if given, isGiven := im.example.Values[p.Name]; p.AnyRank && isGiven {
-			p.Shape = shape.FromInts(given.Dims)
-		} else if p.AnyRank {
-			ir.Failf("%w", &variant.LackError{What: "a rank that the file does not state", Values: []string{p.Name}})
+		var values []*ir.Value
+		for _, p := range im.model.inputPorts(in, taken) {
+			values = append(values, im.declare(p))
 		}
-		im.Source = ir.NewSource(fmt.Sprintf("input %q", p.Name))
 		within(im.Source, func() {
-			if x, c := im.Input(p.Name, p.Type), in.Type.DataType.Coding(); c != 0 {
-				im.scope.define(p.Name, im.encode(x, c, false, "up"))
+			if len(values) > 1 {
+				return // openContainers defines it, once the inputs can be asked about
+			} else if c := in.Type.DataType.Coding(); c != 0 {
+				im.scope.define(in.Name, im.encode(values[0], c, false, "up"))
 			} else {
-				im.scope.define(p.Name, x)
+				im.scope.define(in.Name, values[0])
 			}
 		})
 	}
+}
+
+func (im *importer) declare(p variant.Port) (x *ir.Value) {
+	if t, isDecided := im.example.Types[p.Name]; isDecided {
+		p.Type = t
+	} else if given, isGiven := im.example.Values[p.Name]; p.AnyRank && isGiven {
+		p.Shape = shape.FromInts(given.Dims)
+	} else if p.AnyRank {
+		ir.Failf("%w", &variant.LackError{What: "a rank that the file does not state", Values: []string{p.Name}})
+	}
+	im.Source = ir.NewSource(fmt.Sprintf("input %q", p.Name))
+	within(im.Source, func() { x = im.Input(p.Name, p.Type) })
+	return x
 }
 
 // required returns the inputs that every run needs. The error is the first of those that it leaves out.
 func (m *Model) required() (ports []variant.Port, err error) {
 	taken := sizeNames(m.proto.Graph)
 	for _, in := range m.proto.Graph.FedInputs() {
-		err = cmp.Or(err, ir.Try(func() { ports = append(ports, m.inputPort(in, taken)) }))
+		err = cmp.Or(err, ir.Try(func() { ports = append(ports, m.inputPorts(in, taken)...) }))
 	}
 	return ports, err
 }
@@ -56,18 +66,21 @@ func sizeNames(g *onnxpb.Graph) map[string]bool {
 	return taken
 }
 
-func (m *Model) inputPort(in onnxpb.ValueInfo, taken map[string]bool) (p variant.Port) {
-	switch {
+// inputPorts returns one port for a tensor, and two for a container.
+func (m *Model) inputPorts(in onnxpb.ValueInfo, taken map[string]bool) (ports []variant.Port) {
+	switch c, isContainer := containerOf(in); {
+	case isContainer:
+		return m.packedPorts(c, taken)
 	case in.Type == nil:
 		ir.Failf("input %q has no type", in.Name)
 	case in.Type.Category != onnxpb.TensorValue:
-		unsupportedf("input %q is a %v, and only tensors can be fed", in.Name, in.Type.Category)
+		unsupportedf("input %q is a %v, and only tensors, or sequences and optionals of them, can be fed", in.Name, in.Type.Category)
 	}
 	within(ir.NewSource(fmt.Sprintf("input %q", in.Name)), func() {
 		ir.Must(0, m.limits.CheckRank(len(in.Type.Dims)))
-		p = statedPort(in, taken)
+		ports = []variant.Port{statedPort(in, taken)}
 	})
-	return p
+	return ports
 }
 
 // placeholders are what exporters write for a size without a name. Two of them say nothing about each other.

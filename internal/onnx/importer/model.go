@@ -119,19 +119,31 @@ func (im *importer) importGraph() {
 	im.declareInputs(g)
 	im.declareOverrides()
 	im.noteInputs()
-	listed := map[string]bool{}
-	for i, v := range im.importNodes(g.Nodes, namesOf(g.Outputs)) {
-		if name := g.Outputs[i].Name; !listed[name] {
-			listed[name] = true
-			if c, ok := v.(coded); ok {
-				v = c.numbers
-			}
-			if _, ok := v.(*ir.Value); !ok {
-				unsupportedf("output %q is %v, and only tensors can be returned", name, v)
-			}
-			im.Output(name, v.(*ir.Value))
+	im.openContainers()
+	outputs := im.model.listedOutputs()
+	for i, v := range im.importNodes(g.Nodes, namesOf(outputs)) {
+		if c, ok := v.(coded); ok {
+			v = c.numbers
+		}
+		if c, ok := containerOf(outputs[i]); ok {
+			im.outputContainer(c, v)
+		} else if tensor, ok := v.(*ir.Value); ok {
+			im.Output(outputs[i].Name, tensor)
+		} else {
+			unsupportedf("output %q is %v, but the file does not state it as such", outputs[i].Name, v)
 		}
 	}
+}
+
+// listedOutputs returns each output once.
+func (m *Model) listedOutputs() (outputs []onnxpb.ValueInfo) {
+	listed := map[string]bool{}
+	for _, out := range m.proto.Graph.Outputs {
+		if !listed[out.Name] {
+			outputs, listed[out.Name] = append(outputs, out), true
+		}
+	}
+	return outputs
 }
 
 func namesOf(infos []onnxpb.ValueInfo) []string {

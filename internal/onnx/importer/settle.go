@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,10 +65,12 @@ func (im *importer) variantSoFar() variant.Variant {
 
 func (m *Model) family() (*variant.Family, error) {
 	inputs, err := m.required()
-	f, listed := &variant.Family{Inputs: inputs, Optional: m.optional(), Retain: m.retain}, map[string]bool{}
-	for _, out := range m.proto.Graph.Outputs {
-		if !listed[out.Name] {
-			f.Outputs, listed[out.Name] = append(f.Outputs, outputPort(out)), true
+	f := &variant.Family{Inputs: inputs, Optional: m.optional(), Retain: m.retain}
+	for _, out := range m.listedOutputs() {
+		if c, ok := containerOf(out); ok {
+			err = cmp.Or(err, ir.Try(func() { f.Outputs = append(f.Outputs, m.packedPorts(c, map[string]bool{})...) }))
+		} else {
+			f.Outputs = append(f.Outputs, outputPort(out))
 		}
 	}
 	f.Build = func(example variant.Example) (variant.Variant, error) { return m.newImporter(example).buildOrProbe() }

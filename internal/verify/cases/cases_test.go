@@ -65,7 +65,7 @@ func TestReadInputs(t *testing.T) {
 		for k, name := range c.stored {
 			casetest.Put(t, dir, fmt.Sprintf("input_%d.pb", k), tensor.Scalar(int64(k)), name)
 		}
-		if got := fmt.Sprint(cases.ReadInputs(dir, []string{"x", "y"}, []string{"gain"})); !strings.Contains(got, c.want) {
+		if got := fmt.Sprint(cases.ReadInputs(dir, cases.Ports("x", "y"), cases.Ports("gain"))); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.stored, got, c.want)
 		}
 	}
@@ -73,7 +73,7 @@ func TestReadInputs(t *testing.T) {
 
 func TestReadOutputsNeedsThemAll(t *testing.T) {
 	c := casetest.Write(t, t.TempDir(), casetest.Difference)
-	_, err := cases.ReadOutputs(c.DataSet(0), []string{casetest.Difference, "second"})
+	_, err := cases.ReadOutputs(c.DataSet(0), cases.Ports(casetest.Difference, "second"))
 	wantError(t, err, `no file for output "second"`)
 }
 

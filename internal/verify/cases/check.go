@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/limits"
@@ -41,18 +42,21 @@ func (c Case) Check(ctx context.Context, limit Limit, set limits.Set, options ..
 }
 
 func checkDataSet(ctx context.Context, model *kn.Model, dataSet string, limit Limit, option tensorio.Option) error {
-	inputs, err := ReadInputs(dataSet, Names(model.Inputs()), Names(model.OptionalInputs()), option)
+	inputs, err := ReadInputs(dataSet, model.Inputs(), model.OptionalInputs(), option)
 	if err != nil {
 		return err
 	}
-	names := Names(model.Outputs())
-	want, err := ReadOutputs(dataSet, names, option)
+	want, err := ReadOutputs(dataSet, model.Outputs(), option)
 	if err != nil {
 		return err
 	}
 	got, err := model.Run(ctx, inputs)
 	if err != nil {
 		return err
+	}
+	names := Names(WithItems(model.Outputs(), want))
+	if given := Names(WithItems(model.Outputs(), got)); !slices.Equal(given, names) {
+		return fmt.Errorf("the outputs are %q, but %q are expected", given, names)
 	}
 	return Agree(names, got, want, limit)
 }

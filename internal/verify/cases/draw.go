@@ -11,7 +11,7 @@ import (
 	"github.com/kn/kn/tensor"
 )
 
-// DrawMissing adds a tensor to inputs for each port that lacks one, and returns the names of those ports.
+// DrawMissing adds a tensor to inputs for each port that lacks one, and returns their names. A container gets one item.
 //
 // A symbolic size is taken from sizes or from the tensors already there, and is otherwise 1. Floats are seeded and
 // uniform in [-1, 1), and strings are "text". Other elements are 1, which serves as an index, a mask and a divisor alike.
@@ -25,7 +25,7 @@ func DrawMissing(inputs kn.Tensors, ports []kn.Port, sizes map[string]int) (draw
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, port := range ports {
-		if inputs[port.Name] != nil {
+		if port = ItemPort(port, 0); inputs[port.Name] != nil {
 			continue
 		}
 		dims := make([]int, len(port.Shape))

@@ -18,7 +18,7 @@ func Explain(
 	ctx context.Context, c cases.Case, failure *cases.DataSetError, on diverge.Target, limit cases.Limit, set limits.Set,
 ) (*Culprit, error) {
 	read := func(ports, optional []kn.Port) (kn.Tensors, error) {
-		return cases.ReadInputs(failure.Path, cases.Names(ports), cases.Names(optional), tensorio.WithLimits(set))
+		return cases.ReadInputs(failure.Path, ports, optional, tensorio.WithLimits(set))
 	}
 	model, err := sample.Open(c.Model(), sample.Request{Inputs: read, Limits: set})
 	if err != nil {
@@ -32,7 +32,7 @@ func Explain(
 	for _, p := range model.Graph.Outputs {
 		names = append(names, p.Name)
 	}
-	expected, err := cases.ReadOutputs(failure.Path, names, tensorio.WithLimits(set))
+	expected, err := cases.ReadOutputs(failure.Path, cases.Ports(names...), tensorio.WithLimits(set))
 	if err != nil {
 		return nil, err
 	}
