@@ -148,7 +148,7 @@ func loopOp(n *node) []value {
 		start = n.condition(n.in(1))
 	}
 	asStated := func(scalar *ir.Value, info onnxpb.ValueInfo) value {
-		return n.Reshape(scalar, ir.WithRank(nil, min(outputPort(info).Type.Rank(), 1)))
+		return n.Reshape(scalar, ir.WithRank(nil, min(outputPort(info).Rank(), 1)))
 	}
 	outputs := n.loop(trips, start, initial, func(index *ir.Value, carried []value) (*ir.Value, []value, []*ir.Value) {
 		defer n.enterTrip(index)()
