@@ -21,10 +21,46 @@ var avx2 = assembly{
 func avx2Abs(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2AbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2AbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2AbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Add(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2AddF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2AddI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2AndBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2Atan(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Bf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -33,16 +69,40 @@ func avx2Bf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2BoolToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2BoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2BoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Ceil(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2CeilF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Clamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2Cos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Div(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2DivF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Equal(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2EqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2EqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2EqualI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Erf(dst, a, b, c *byte, n int, p, q float32) float32
@@ -51,10 +111,22 @@ func avx2Erf(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Exp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2ExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2F16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2F32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2F32ToF16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2F32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2F32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
@@ -63,7 +135,13 @@ func avx2F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2F32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Floor(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2FloorF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Gelu(dst, a, b, c *byte, n int, p, q float32) float32
@@ -78,13 +156,49 @@ func avx2Greater(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2GreaterEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2GreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2GreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2GreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2GreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2GreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2GreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2HardGate(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2HardGateOver(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2I16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2I32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2I8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -93,22 +207,70 @@ func avx2I8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2I8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Less(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2LessEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2LessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LessF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LessI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LessI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Log(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2LogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Max(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2MaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Min(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2MinF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MinI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Mish(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2Mod(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Mul(dst, a, b, c *byte, n int, p, q float32) float32
@@ -117,25 +279,76 @@ func avx2Mul(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2MulAdd(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2MulF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MulI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Neg(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NegF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NegI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NegI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NotBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NotBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2NotEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2NotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2NotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2OrBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2Pow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2Rem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Round(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Select(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Sigmoid(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2SigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Silu(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2Sin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Softplus(dst, a, b, c *byte, n int, p, q float32) float32
@@ -144,19 +357,46 @@ func avx2Softplus(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Sqrt(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2SqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Sub(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2SubF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2SubI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Tanh(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2TanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2U16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2U8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2U8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2U8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
@@ -186,53 +426,133 @@ func avx2RowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2RowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var avx2Elementwise = map[string]vectorFunc{
-	"abs":            avx2Abs,
-	"add":            avx2Add,
-	"add_i32":        avx2AddI32,
-	"bf16_to_f32":    avx2Bf16ToF32,
-	"bool_to_f32":    avx2BoolToF32,
-	"ceil":           avx2Ceil,
-	"clamp":          avx2Clamp,
-	"div":            avx2Div,
-	"equal":          avx2Equal,
-	"erf":            avx2Erf,
-	"exp":            avx2Exp,
-	"f16_to_f32":     avx2F16ToF32,
-	"f32_to_f16":     avx2F32ToF16,
-	"f32_to_i8":      avx2F32ToI8,
-	"f32_to_u8":      avx2F32ToU8,
-	"floor":          avx2Floor,
-	"gelu":           avx2Gelu,
-	"gelu_tanh":      avx2GeluTanh,
-	"greater":        avx2Greater,
-	"greater_equal":  avx2GreaterEqual,
-	"hard_gate":      avx2HardGate,
-	"hard_gate_over": avx2HardGateOver,
-	"i32_to_f32":     avx2I32ToF32,
-	"i8_to_f32":      avx2I8ToF32,
-	"i8_to_i16":      avx2I8ToI16,
-	"less":           avx2Less,
-	"less_equal":     avx2LessEqual,
-	"log":            avx2Log,
-	"max":            avx2Max,
-	"min":            avx2Min,
-	"mish":           avx2Mish,
-	"mul":            avx2Mul,
-	"mul_add":        avx2MulAdd,
-	"neg":            avx2Neg,
-	"not_equal":      avx2NotEqual,
-	"reciprocal":     avx2Reciprocal,
-	"round":          avx2Round,
-	"select":         avx2Select,
-	"sigmoid":        avx2Sigmoid,
-	"silu":           avx2Silu,
-	"softplus":       avx2Softplus,
-	"sqrt":           avx2Sqrt,
-	"sub":            avx2Sub,
-	"sub_i32":        avx2SubI32,
-	"tanh":           avx2Tanh,
-	"u8_to_f32":      avx2U8ToF32,
-	"u8_to_i16":      avx2U8ToI16,
+	"abs":               avx2Abs,
+	"abs_f64":           avx2AbsF64,
+	"abs_i32":           avx2AbsI32,
+	"abs_i64":           avx2AbsI64,
+	"add":               avx2Add,
+	"add_f64":           avx2AddF64,
+	"add_i32":           avx2AddI32,
+	"add_i64":           avx2AddI64,
+	"and_bits":          avx2AndBits,
+	"atan":              avx2Atan,
+	"beyond_cos":        avx2BeyondCos,
+	"beyond_mod":        avx2BeyondMod,
+	"beyond_pow":        avx2BeyondPow,
+	"beyond_rem":        avx2BeyondRem,
+	"beyond_sin":        avx2BeyondSin,
+	"bf16_to_f32":       avx2Bf16ToF32,
+	"bool_to_f32":       avx2BoolToF32,
+	"bool_to_i32":       avx2BoolToI32,
+	"bool_to_i64":       avx2BoolToI64,
+	"ceil":              avx2Ceil,
+	"ceil_f64":          avx2CeilF64,
+	"clamp":             avx2Clamp,
+	"cos":               avx2Cos,
+	"div":               avx2Div,
+	"div_f64":           avx2DivF64,
+	"equal":             avx2Equal,
+	"equal_f64":         avx2EqualF64,
+	"equal_i32":         avx2EqualI32,
+	"equal_i64":         avx2EqualI64,
+	"erf":               avx2Erf,
+	"exp":               avx2Exp,
+	"exp_f64":           avx2ExpF64,
+	"f16_to_f32":        avx2F16ToF32,
+	"f32_to_bool":       avx2F32ToBool,
+	"f32_to_f16":        avx2F32ToF16,
+	"f32_to_f64":        avx2F32ToF64,
+	"f32_to_i32":        avx2F32ToI32,
+	"f32_to_i8":         avx2F32ToI8,
+	"f32_to_u8":         avx2F32ToU8,
+	"f64_to_f32":        avx2F64ToF32,
+	"floor":             avx2Floor,
+	"floor_f64":         avx2FloorF64,
+	"gelu":              avx2Gelu,
+	"gelu_tanh":         avx2GeluTanh,
+	"greater":           avx2Greater,
+	"greater_equal":     avx2GreaterEqual,
+	"greater_equal_f64": avx2GreaterEqualF64,
+	"greater_equal_i32": avx2GreaterEqualI32,
+	"greater_equal_i64": avx2GreaterEqualI64,
+	"greater_f64":       avx2GreaterF64,
+	"greater_i32":       avx2GreaterI32,
+	"greater_i64":       avx2GreaterI64,
+	"hard_gate":         avx2HardGate,
+	"hard_gate_over":    avx2HardGateOver,
+	"i16_to_f32":        avx2I16ToF32,
+	"i32_to_bool":       avx2I32ToBool,
+	"i32_to_f32":        avx2I32ToF32,
+	"i32_to_i64":        avx2I32ToI64,
+	"i32_to_i8":         avx2I32ToI8,
+	"i32_to_u8":         avx2I32ToU8,
+	"i64_to_i32":        avx2I64ToI32,
+	"i8_to_f32":         avx2I8ToF32,
+	"i8_to_i16":         avx2I8ToI16,
+	"i8_to_i32":         avx2I8ToI32,
+	"i8_to_i64":         avx2I8ToI64,
+	"less":              avx2Less,
+	"less_equal":        avx2LessEqual,
+	"less_equal_f64":    avx2LessEqualF64,
+	"less_equal_i32":    avx2LessEqualI32,
+	"less_equal_i64":    avx2LessEqualI64,
+	"less_f64":          avx2LessF64,
+	"less_i32":          avx2LessI32,
+	"less_i64":          avx2LessI64,
+	"log":               avx2Log,
+	"log_f64":           avx2LogF64,
+	"max":               avx2Max,
+	"max_f64":           avx2MaxF64,
+	"max_i32":           avx2MaxI32,
+	"max_i64":           avx2MaxI64,
+	"min":               avx2Min,
+	"min_f64":           avx2MinF64,
+	"min_i32":           avx2MinI32,
+	"min_i64":           avx2MinI64,
+	"mish":              avx2Mish,
+	"mod":               avx2Mod,
+	"mul":               avx2Mul,
+	"mul_add":           avx2MulAdd,
+	"mul_f64":           avx2MulF64,
+	"mul_i32":           avx2MulI32,
+	"neg":               avx2Neg,
+	"neg_f64":           avx2NegF64,
+	"neg_i32":           avx2NegI32,
+	"neg_i64":           avx2NegI64,
+	"not_bits":          avx2NotBits,
+	"not_bool":          avx2NotBool,
+	"not_equal":         avx2NotEqual,
+	"not_equal_f64":     avx2NotEqualF64,
+	"not_equal_i32":     avx2NotEqualI32,
+	"not_equal_i64":     avx2NotEqualI64,
+	"or_bits":           avx2OrBits,
+	"pow":               avx2Pow,
+	"reciprocal":        avx2Reciprocal,
+	"rem":               avx2Rem,
+	"round":             avx2Round,
+	"round_f64":         avx2RoundF64,
+	"select":            avx2Select,
+	"select_wide":       avx2SelectWide,
+	"sigmoid":           avx2Sigmoid,
+	"sigmoid_f64":       avx2SigmoidF64,
+	"silu":              avx2Silu,
+	"sin":               avx2Sin,
+	"softplus":          avx2Softplus,
+	"sqrt":              avx2Sqrt,
+	"sqrt_f64":          avx2SqrtF64,
+	"sub":               avx2Sub,
+	"sub_f64":           avx2SubF64,
+	"sub_i32":           avx2SubI32,
+	"sub_i64":           avx2SubI64,
+	"tanh":              avx2Tanh,
+	"tanh_f64":          avx2TanhF64,
+	"u16_to_f32":        avx2U16ToF32,
+	"u8_to_bool":        avx2U8ToBool,
+	"u8_to_f32":         avx2U8ToF32,
+	"u8_to_i16":         avx2U8ToI16,
+	"u8_to_i32":         avx2U8ToI32,
+	"u8_to_i64":         avx2U8ToI64,
+	"xor_bits":          avx2XorBits,
 }
 
 //go:noescape
@@ -246,7 +566,7 @@ func avx2Gemv64(args *gemmArgs)
 
 var avx2Gemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
-	lanes:    8, tiles: []func(*gemmArgs){avx2Gemm8, avx2Gemm16}, oneRow: avx2Gemv64,
+	words:    1, lanes: 8, tiles: []func(*gemmArgs){avx2Gemm8, avx2Gemm16}, oneRow: avx2Gemv64,
 }
 
 //go:noescape
@@ -260,7 +580,21 @@ func avx2PairGemv64(args *gemmArgs)
 
 var avx2PairGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 16},
-	lanes:    8, tiles: []func(*gemmArgs){avx2PairGemm8, avx2PairGemm16}, oneRow: avx2PairGemv64,
+	words:    1, lanes: 8, tiles: []func(*gemmArgs){avx2PairGemm8, avx2PairGemm16}, oneRow: avx2PairGemv64,
+}
+
+//go:noescape
+func avx2DoubleGemm4(args *gemmArgs)
+
+//go:noescape
+func avx2DoubleGemm8(args *gemmArgs)
+
+//go:noescape
+func avx2DoubleGemv32(args *gemmArgs)
+
+var avx2DoubleGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 8, OneRowCols: 32, Panel: 8, DepthGroup: 1, Unroll: 4, TermsPerCycle: 8},
+	words:    2, lanes: 4, tiles: []func(*gemmArgs){avx2DoubleGemm4, avx2DoubleGemm8}, oneRow: avx2DoubleGemv32,
 }
 
 //go:noescape

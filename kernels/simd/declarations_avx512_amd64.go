@@ -21,10 +21,46 @@ var avx512 = assembly{
 func avx512Abs(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512AbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512AbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512AbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Add(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512AddF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512AddI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512AndBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512Atan(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Bf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -33,16 +69,40 @@ func avx512Bf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512BoolToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512BoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512BoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Ceil(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512CeilF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Clamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512Cos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Div(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512DivF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Equal(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512EqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512EqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512EqualI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Erf(dst, a, b, c *byte, n int, p, q float32) float32
@@ -51,10 +111,22 @@ func avx512Erf(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512Exp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512ExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512F16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512F32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512F32ToF16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512F32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512F32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
@@ -63,7 +135,13 @@ func avx512F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512F32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Floor(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512FloorF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Gelu(dst, a, b, c *byte, n int, p, q float32) float32
@@ -78,13 +156,49 @@ func avx512Greater(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512GreaterEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512GreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512GreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512GreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512GreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512GreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512GreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512HardGate(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512HardGateOver(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512I16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512I32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512I8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -93,22 +207,70 @@ func avx512I8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512I8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Less(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512LessEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512LessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LessF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LessI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LessI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Log(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512LogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Max(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512MaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Min(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512MinF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MinI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Mish(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512Mod(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Mul(dst, a, b, c *byte, n int, p, q float32) float32
@@ -117,25 +279,76 @@ func avx512Mul(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512MulAdd(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512MulF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MulI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Neg(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NegF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NegI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NegI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NotBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NotBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512NotEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512NotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512NotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512OrBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512Pow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512Rem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Round(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Select(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Sigmoid(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512SigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Silu(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512Sin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Softplus(dst, a, b, c *byte, n int, p, q float32) float32
@@ -144,19 +357,46 @@ func avx512Softplus(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512Sqrt(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512SqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Sub(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512SubF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512SubI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Tanh(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512TanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512U16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512U8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512U8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512U8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
@@ -186,53 +426,133 @@ func avx512RowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512RowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var avx512Elementwise = map[string]vectorFunc{
-	"abs":            avx512Abs,
-	"add":            avx512Add,
-	"add_i32":        avx512AddI32,
-	"bf16_to_f32":    avx512Bf16ToF32,
-	"bool_to_f32":    avx512BoolToF32,
-	"ceil":           avx512Ceil,
-	"clamp":          avx512Clamp,
-	"div":            avx512Div,
-	"equal":          avx512Equal,
-	"erf":            avx512Erf,
-	"exp":            avx512Exp,
-	"f16_to_f32":     avx512F16ToF32,
-	"f32_to_f16":     avx512F32ToF16,
-	"f32_to_i8":      avx512F32ToI8,
-	"f32_to_u8":      avx512F32ToU8,
-	"floor":          avx512Floor,
-	"gelu":           avx512Gelu,
-	"gelu_tanh":      avx512GeluTanh,
-	"greater":        avx512Greater,
-	"greater_equal":  avx512GreaterEqual,
-	"hard_gate":      avx512HardGate,
-	"hard_gate_over": avx512HardGateOver,
-	"i32_to_f32":     avx512I32ToF32,
-	"i8_to_f32":      avx512I8ToF32,
-	"i8_to_i16":      avx512I8ToI16,
-	"less":           avx512Less,
-	"less_equal":     avx512LessEqual,
-	"log":            avx512Log,
-	"max":            avx512Max,
-	"min":            avx512Min,
-	"mish":           avx512Mish,
-	"mul":            avx512Mul,
-	"mul_add":        avx512MulAdd,
-	"neg":            avx512Neg,
-	"not_equal":      avx512NotEqual,
-	"reciprocal":     avx512Reciprocal,
-	"round":          avx512Round,
-	"select":         avx512Select,
-	"sigmoid":        avx512Sigmoid,
-	"silu":           avx512Silu,
-	"softplus":       avx512Softplus,
-	"sqrt":           avx512Sqrt,
-	"sub":            avx512Sub,
-	"sub_i32":        avx512SubI32,
-	"tanh":           avx512Tanh,
-	"u8_to_f32":      avx512U8ToF32,
-	"u8_to_i16":      avx512U8ToI16,
+	"abs":               avx512Abs,
+	"abs_f64":           avx512AbsF64,
+	"abs_i32":           avx512AbsI32,
+	"abs_i64":           avx512AbsI64,
+	"add":               avx512Add,
+	"add_f64":           avx512AddF64,
+	"add_i32":           avx512AddI32,
+	"add_i64":           avx512AddI64,
+	"and_bits":          avx512AndBits,
+	"atan":              avx512Atan,
+	"beyond_cos":        avx512BeyondCos,
+	"beyond_mod":        avx512BeyondMod,
+	"beyond_pow":        avx512BeyondPow,
+	"beyond_rem":        avx512BeyondRem,
+	"beyond_sin":        avx512BeyondSin,
+	"bf16_to_f32":       avx512Bf16ToF32,
+	"bool_to_f32":       avx512BoolToF32,
+	"bool_to_i32":       avx512BoolToI32,
+	"bool_to_i64":       avx512BoolToI64,
+	"ceil":              avx512Ceil,
+	"ceil_f64":          avx512CeilF64,
+	"clamp":             avx512Clamp,
+	"cos":               avx512Cos,
+	"div":               avx512Div,
+	"div_f64":           avx512DivF64,
+	"equal":             avx512Equal,
+	"equal_f64":         avx512EqualF64,
+	"equal_i32":         avx512EqualI32,
+	"equal_i64":         avx512EqualI64,
+	"erf":               avx512Erf,
+	"exp":               avx512Exp,
+	"exp_f64":           avx512ExpF64,
+	"f16_to_f32":        avx512F16ToF32,
+	"f32_to_bool":       avx512F32ToBool,
+	"f32_to_f16":        avx512F32ToF16,
+	"f32_to_f64":        avx512F32ToF64,
+	"f32_to_i32":        avx512F32ToI32,
+	"f32_to_i8":         avx512F32ToI8,
+	"f32_to_u8":         avx512F32ToU8,
+	"f64_to_f32":        avx512F64ToF32,
+	"floor":             avx512Floor,
+	"floor_f64":         avx512FloorF64,
+	"gelu":              avx512Gelu,
+	"gelu_tanh":         avx512GeluTanh,
+	"greater":           avx512Greater,
+	"greater_equal":     avx512GreaterEqual,
+	"greater_equal_f64": avx512GreaterEqualF64,
+	"greater_equal_i32": avx512GreaterEqualI32,
+	"greater_equal_i64": avx512GreaterEqualI64,
+	"greater_f64":       avx512GreaterF64,
+	"greater_i32":       avx512GreaterI32,
+	"greater_i64":       avx512GreaterI64,
+	"hard_gate":         avx512HardGate,
+	"hard_gate_over":    avx512HardGateOver,
+	"i16_to_f32":        avx512I16ToF32,
+	"i32_to_bool":       avx512I32ToBool,
+	"i32_to_f32":        avx512I32ToF32,
+	"i32_to_i64":        avx512I32ToI64,
+	"i32_to_i8":         avx512I32ToI8,
+	"i32_to_u8":         avx512I32ToU8,
+	"i64_to_i32":        avx512I64ToI32,
+	"i8_to_f32":         avx512I8ToF32,
+	"i8_to_i16":         avx512I8ToI16,
+	"i8_to_i32":         avx512I8ToI32,
+	"i8_to_i64":         avx512I8ToI64,
+	"less":              avx512Less,
+	"less_equal":        avx512LessEqual,
+	"less_equal_f64":    avx512LessEqualF64,
+	"less_equal_i32":    avx512LessEqualI32,
+	"less_equal_i64":    avx512LessEqualI64,
+	"less_f64":          avx512LessF64,
+	"less_i32":          avx512LessI32,
+	"less_i64":          avx512LessI64,
+	"log":               avx512Log,
+	"log_f64":           avx512LogF64,
+	"max":               avx512Max,
+	"max_f64":           avx512MaxF64,
+	"max_i32":           avx512MaxI32,
+	"max_i64":           avx512MaxI64,
+	"min":               avx512Min,
+	"min_f64":           avx512MinF64,
+	"min_i32":           avx512MinI32,
+	"min_i64":           avx512MinI64,
+	"mish":              avx512Mish,
+	"mod":               avx512Mod,
+	"mul":               avx512Mul,
+	"mul_add":           avx512MulAdd,
+	"mul_f64":           avx512MulF64,
+	"mul_i32":           avx512MulI32,
+	"neg":               avx512Neg,
+	"neg_f64":           avx512NegF64,
+	"neg_i32":           avx512NegI32,
+	"neg_i64":           avx512NegI64,
+	"not_bits":          avx512NotBits,
+	"not_bool":          avx512NotBool,
+	"not_equal":         avx512NotEqual,
+	"not_equal_f64":     avx512NotEqualF64,
+	"not_equal_i32":     avx512NotEqualI32,
+	"not_equal_i64":     avx512NotEqualI64,
+	"or_bits":           avx512OrBits,
+	"pow":               avx512Pow,
+	"reciprocal":        avx512Reciprocal,
+	"rem":               avx512Rem,
+	"round":             avx512Round,
+	"round_f64":         avx512RoundF64,
+	"select":            avx512Select,
+	"select_wide":       avx512SelectWide,
+	"sigmoid":           avx512Sigmoid,
+	"sigmoid_f64":       avx512SigmoidF64,
+	"silu":              avx512Silu,
+	"sin":               avx512Sin,
+	"softplus":          avx512Softplus,
+	"sqrt":              avx512Sqrt,
+	"sqrt_f64":          avx512SqrtF64,
+	"sub":               avx512Sub,
+	"sub_f64":           avx512SubF64,
+	"sub_i32":           avx512SubI32,
+	"sub_i64":           avx512SubI64,
+	"tanh":              avx512Tanh,
+	"tanh_f64":          avx512TanhF64,
+	"u16_to_f32":        avx512U16ToF32,
+	"u8_to_bool":        avx512U8ToBool,
+	"u8_to_f32":         avx512U8ToF32,
+	"u8_to_i16":         avx512U8ToI16,
+	"u8_to_i32":         avx512U8ToI32,
+	"u8_to_i64":         avx512U8ToI64,
+	"xor_bits":          avx512XorBits,
 }
 
 //go:noescape
@@ -252,7 +572,7 @@ func avx512Gemv64(args *gemmArgs)
 
 var avx512Gemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 64, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 32},
-	lanes:    16, tiles: []func(*gemmArgs){avx512Gemm16, avx512Gemm32, avx512Gemm48, avx512Gemm64}, oneRow: avx512Gemv64,
+	words:    1, lanes: 16, tiles: []func(*gemmArgs){avx512Gemm16, avx512Gemm32, avx512Gemm48, avx512Gemm64}, oneRow: avx512Gemv64,
 }
 
 //go:noescape
@@ -272,7 +592,27 @@ func avx512PairGemv64(args *gemmArgs)
 
 var avx512PairGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 64, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 32},
-	lanes:    16, tiles: []func(*gemmArgs){avx512PairGemm16, avx512PairGemm32, avx512PairGemm48, avx512PairGemm64}, oneRow: avx512PairGemv64,
+	words:    1, lanes: 16, tiles: []func(*gemmArgs){avx512PairGemm16, avx512PairGemm32, avx512PairGemm48, avx512PairGemm64}, oneRow: avx512PairGemv64,
+}
+
+//go:noescape
+func avx512DoubleGemm8(args *gemmArgs)
+
+//go:noescape
+func avx512DoubleGemm16(args *gemmArgs)
+
+//go:noescape
+func avx512DoubleGemm24(args *gemmArgs)
+
+//go:noescape
+func avx512DoubleGemm32(args *gemmArgs)
+
+//go:noescape
+func avx512DoubleGemv32(args *gemmArgs)
+
+var avx512DoubleGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 32, OneRowCols: 32, Panel: 8, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
+	words:    2, lanes: 8, tiles: []func(*gemmArgs){avx512DoubleGemm8, avx512DoubleGemm16, avx512DoubleGemm24, avx512DoubleGemm32}, oneRow: avx512DoubleGemv32,
 }
 
 //go:noescape

@@ -19,5 +19,5 @@ func avx512vnniPairGemv64(args *gemmArgs)
 
 var avx512vnniPairGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 64, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 32},
-	lanes:    16, tiles: []func(*gemmArgs){avx512vnniPairGemm16, avx512vnniPairGemm32, avx512vnniPairGemm48, avx512vnniPairGemm64}, oneRow: avx512vnniPairGemv64,
+	words:    1, lanes: 16, tiles: []func(*gemmArgs){avx512vnniPairGemm16, avx512vnniPairGemm32, avx512vnniPairGemm48, avx512vnniPairGemm64}, oneRow: avx512vnniPairGemv64,
 }

@@ -21,10 +21,46 @@ var neon = assembly{
 func neonAbs(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonAbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonAdd(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonAddF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonAddI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAndBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAtan(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonBf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -33,16 +69,40 @@ func neonBf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonBoolToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonBoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonBoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonCeil(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonCeilF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonClamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonCos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonDiv(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonDivF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonEqual(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonErf(dst, a, b, c *byte, n int, p, q float32) float32
@@ -51,10 +111,22 @@ func neonErf(dst, a, b, c *byte, n int, p, q float32) float32
 func neonExp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonF16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonF32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonF32ToF16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonF32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonF32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonF32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
@@ -63,7 +135,13 @@ func neonF32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 func neonF32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonF64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonFloor(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonFloorF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonGelu(dst, a, b, c *byte, n int, p, q float32) float32
@@ -78,13 +156,49 @@ func neonGreater(dst, a, b, c *byte, n int, p, q float32) float32
 func neonGreaterEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonGreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonGreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonGreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonGreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonGreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonGreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonHardGate(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonHardGateOver(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonI16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonI32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonI8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
@@ -93,22 +207,70 @@ func neonI8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonI8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonI8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonI8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonLess(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonLessEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonLessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLessF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLessI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLessI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonLog(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonLogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonMax(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonMaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonMin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonMinF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMinI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonMish(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMod(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonMul(dst, a, b, c *byte, n int, p, q float32) float32
@@ -117,25 +279,76 @@ func neonMul(dst, a, b, c *byte, n int, p, q float32) float32
 func neonMulAdd(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonMulF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMulI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonNeg(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNegF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNegI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNegI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNotBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNotBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonNotEqual(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonNotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonNotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonOrBits(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonPow(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonReciprocal(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonRem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonRound(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonRoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonSelect(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonSelectWide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonSigmoid(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonSigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonSilu(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonSin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonSoftplus(dst, a, b, c *byte, n int, p, q float32) float32
@@ -144,19 +357,46 @@ func neonSoftplus(dst, a, b, c *byte, n int, p, q float32) float32
 func neonSqrt(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonSqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonSub(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonSubF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonSubI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonSubI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonTanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonU16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonU8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonU8ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonU8ToI16(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonU8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonU8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonXorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonRowAffine(dst, a, b, c *byte, n int, p, q float32) float32
@@ -186,53 +426,133 @@ func neonRowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func neonRowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var neonElementwise = map[string]vectorFunc{
-	"abs":            neonAbs,
-	"add":            neonAdd,
-	"add_i32":        neonAddI32,
-	"bf16_to_f32":    neonBf16ToF32,
-	"bool_to_f32":    neonBoolToF32,
-	"ceil":           neonCeil,
-	"clamp":          neonClamp,
-	"div":            neonDiv,
-	"equal":          neonEqual,
-	"erf":            neonErf,
-	"exp":            neonExp,
-	"f16_to_f32":     neonF16ToF32,
-	"f32_to_f16":     neonF32ToF16,
-	"f32_to_i8":      neonF32ToI8,
-	"f32_to_u8":      neonF32ToU8,
-	"floor":          neonFloor,
-	"gelu":           neonGelu,
-	"gelu_tanh":      neonGeluTanh,
-	"greater":        neonGreater,
-	"greater_equal":  neonGreaterEqual,
-	"hard_gate":      neonHardGate,
-	"hard_gate_over": neonHardGateOver,
-	"i32_to_f32":     neonI32ToF32,
-	"i8_to_f32":      neonI8ToF32,
-	"i8_to_i16":      neonI8ToI16,
-	"less":           neonLess,
-	"less_equal":     neonLessEqual,
-	"log":            neonLog,
-	"max":            neonMax,
-	"min":            neonMin,
-	"mish":           neonMish,
-	"mul":            neonMul,
-	"mul_add":        neonMulAdd,
-	"neg":            neonNeg,
-	"not_equal":      neonNotEqual,
-	"reciprocal":     neonReciprocal,
-	"round":          neonRound,
-	"select":         neonSelect,
-	"sigmoid":        neonSigmoid,
-	"silu":           neonSilu,
-	"softplus":       neonSoftplus,
-	"sqrt":           neonSqrt,
-	"sub":            neonSub,
-	"sub_i32":        neonSubI32,
-	"tanh":           neonTanh,
-	"u8_to_f32":      neonU8ToF32,
-	"u8_to_i16":      neonU8ToI16,
+	"abs":               neonAbs,
+	"abs_f64":           neonAbsF64,
+	"abs_i32":           neonAbsI32,
+	"abs_i64":           neonAbsI64,
+	"add":               neonAdd,
+	"add_f64":           neonAddF64,
+	"add_i32":           neonAddI32,
+	"add_i64":           neonAddI64,
+	"and_bits":          neonAndBits,
+	"atan":              neonAtan,
+	"beyond_cos":        neonBeyondCos,
+	"beyond_mod":        neonBeyondMod,
+	"beyond_pow":        neonBeyondPow,
+	"beyond_rem":        neonBeyondRem,
+	"beyond_sin":        neonBeyondSin,
+	"bf16_to_f32":       neonBf16ToF32,
+	"bool_to_f32":       neonBoolToF32,
+	"bool_to_i32":       neonBoolToI32,
+	"bool_to_i64":       neonBoolToI64,
+	"ceil":              neonCeil,
+	"ceil_f64":          neonCeilF64,
+	"clamp":             neonClamp,
+	"cos":               neonCos,
+	"div":               neonDiv,
+	"div_f64":           neonDivF64,
+	"equal":             neonEqual,
+	"equal_f64":         neonEqualF64,
+	"equal_i32":         neonEqualI32,
+	"equal_i64":         neonEqualI64,
+	"erf":               neonErf,
+	"exp":               neonExp,
+	"exp_f64":           neonExpF64,
+	"f16_to_f32":        neonF16ToF32,
+	"f32_to_bool":       neonF32ToBool,
+	"f32_to_f16":        neonF32ToF16,
+	"f32_to_f64":        neonF32ToF64,
+	"f32_to_i32":        neonF32ToI32,
+	"f32_to_i8":         neonF32ToI8,
+	"f32_to_u8":         neonF32ToU8,
+	"f64_to_f32":        neonF64ToF32,
+	"floor":             neonFloor,
+	"floor_f64":         neonFloorF64,
+	"gelu":              neonGelu,
+	"gelu_tanh":         neonGeluTanh,
+	"greater":           neonGreater,
+	"greater_equal":     neonGreaterEqual,
+	"greater_equal_f64": neonGreaterEqualF64,
+	"greater_equal_i32": neonGreaterEqualI32,
+	"greater_equal_i64": neonGreaterEqualI64,
+	"greater_f64":       neonGreaterF64,
+	"greater_i32":       neonGreaterI32,
+	"greater_i64":       neonGreaterI64,
+	"hard_gate":         neonHardGate,
+	"hard_gate_over":    neonHardGateOver,
+	"i16_to_f32":        neonI16ToF32,
+	"i32_to_bool":       neonI32ToBool,
+	"i32_to_f32":        neonI32ToF32,
+	"i32_to_i64":        neonI32ToI64,
+	"i32_to_i8":         neonI32ToI8,
+	"i32_to_u8":         neonI32ToU8,
+	"i64_to_i32":        neonI64ToI32,
+	"i8_to_f32":         neonI8ToF32,
+	"i8_to_i16":         neonI8ToI16,
+	"i8_to_i32":         neonI8ToI32,
+	"i8_to_i64":         neonI8ToI64,
+	"less":              neonLess,
+	"less_equal":        neonLessEqual,
+	"less_equal_f64":    neonLessEqualF64,
+	"less_equal_i32":    neonLessEqualI32,
+	"less_equal_i64":    neonLessEqualI64,
+	"less_f64":          neonLessF64,
+	"less_i32":          neonLessI32,
+	"less_i64":          neonLessI64,
+	"log":               neonLog,
+	"log_f64":           neonLogF64,
+	"max":               neonMax,
+	"max_f64":           neonMaxF64,
+	"max_i32":           neonMaxI32,
+	"max_i64":           neonMaxI64,
+	"min":               neonMin,
+	"min_f64":           neonMinF64,
+	"min_i32":           neonMinI32,
+	"min_i64":           neonMinI64,
+	"mish":              neonMish,
+	"mod":               neonMod,
+	"mul":               neonMul,
+	"mul_add":           neonMulAdd,
+	"mul_f64":           neonMulF64,
+	"mul_i32":           neonMulI32,
+	"neg":               neonNeg,
+	"neg_f64":           neonNegF64,
+	"neg_i32":           neonNegI32,
+	"neg_i64":           neonNegI64,
+	"not_bits":          neonNotBits,
+	"not_bool":          neonNotBool,
+	"not_equal":         neonNotEqual,
+	"not_equal_f64":     neonNotEqualF64,
+	"not_equal_i32":     neonNotEqualI32,
+	"not_equal_i64":     neonNotEqualI64,
+	"or_bits":           neonOrBits,
+	"pow":               neonPow,
+	"reciprocal":        neonReciprocal,
+	"rem":               neonRem,
+	"round":             neonRound,
+	"round_f64":         neonRoundF64,
+	"select":            neonSelect,
+	"select_wide":       neonSelectWide,
+	"sigmoid":           neonSigmoid,
+	"sigmoid_f64":       neonSigmoidF64,
+	"silu":              neonSilu,
+	"sin":               neonSin,
+	"softplus":          neonSoftplus,
+	"sqrt":              neonSqrt,
+	"sqrt_f64":          neonSqrtF64,
+	"sub":               neonSub,
+	"sub_f64":           neonSubF64,
+	"sub_i32":           neonSubI32,
+	"sub_i64":           neonSubI64,
+	"tanh":              neonTanh,
+	"tanh_f64":          neonTanhF64,
+	"u16_to_f32":        neonU16ToF32,
+	"u8_to_bool":        neonU8ToBool,
+	"u8_to_f32":         neonU8ToF32,
+	"u8_to_i16":         neonU8ToI16,
+	"u8_to_i32":         neonU8ToI32,
+	"u8_to_i64":         neonU8ToI64,
+	"xor_bits":          neonXorBits,
 }
 
 //go:noescape
@@ -252,7 +572,7 @@ func neonGemv64(args *gemmArgs)
 
 var neonGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
-	lanes:    4, tiles: []func(*gemmArgs){neonGemm4, neonGemm8, neonGemm12, neonGemm16}, oneRow: neonGemv64,
+	words:    1, lanes: 4, tiles: []func(*gemmArgs){neonGemm4, neonGemm8, neonGemm12, neonGemm16}, oneRow: neonGemv64,
 }
 
 //go:noescape
@@ -272,7 +592,7 @@ func neonPairGemv64(args *gemmArgs)
 
 var neonPairGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 16},
-	lanes:    4, tiles: []func(*gemmArgs){neonPairGemm4, neonPairGemm8, neonPairGemm12, neonPairGemm16}, oneRow: neonPairGemv64,
+	words:    1, lanes: 4, tiles: []func(*gemmArgs){neonPairGemm4, neonPairGemm8, neonPairGemm12, neonPairGemm16}, oneRow: neonPairGemv64,
 }
 
 //go:noescape

@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"math/bits"
 	"unsafe"
 
 	"github.com/kn/kn/dtype"
@@ -12,7 +13,9 @@ import (
 // The portable loops compute transcendental functions in float64 and round once. The assembly's worst errors, in
 // units in the last place (ULP) of the true result, are below; internal/gen/maths.go gives each method.
 //
+//	pow              0.51 ULP
 //	exp, log         1.5 ULP
+//	sin, cos, atan   2.5 ULP
 //	tanh, erf        2.5 ULP
 //	sigmoid          3 ULP
 //	softplus         4 ULP
@@ -20,13 +23,24 @@ import (
 //	silu             5 ULP, or 2e-8 (in the tail below 0, where the result is small)
 //	gelu, gelu_tanh  4 ULP, or 3e-7 (likewise)
 //
-// All others are exact or correctly rounded.
+// On float64, exp, log, sigmoid and tanh are within 4 ULP of the portable loops. All others are exact or correctly rounded.
 
-// A vectorFunc is an assembly loop over n elements. If an operand is narrower than 4 bytes, see Set.anyCount.
+// A vectorFunc is an assembly loop over n elements. See [Set.multiple] for the n that it takes.
 type vectorFunc func(dst, a, b, c *byte, n int, p, q float32) float32
 
 // A signature is the bytes in an element of the result and of each operand, with 0 for one that is absent.
 type signature struct{ dst, a, b, c int }
+
+// multiple returns what the count of a kernel must be a multiple of.
+func (s *Set) multiple(widths signature) int {
+	switch {
+	case max(widths.dst, widths.a) == 8:
+		return 16
+	case min(widths.dst, widths.a) < 4 && !s.anyCount:
+		return 8
+	}
+	return 1
+}
 
 // accelerate returns the assembly loop of the given name if s has one, and otherwise its twin.
 func (s *Set) accelerate(name string, widths signature, p, q float32, twin elem.Loop) elem.Loop {
@@ -34,12 +48,8 @@ func (s *Set) accelerate(name string, widths signature, p, q float32, twin elem.
 	if kernel == nil {
 		return twin
 	}
-	whole := -1 // masks the count down to what the kernel can do
-	if (widths.dst < 4 || widths.a < 4) && !s.anyCount {
-		whole = -8
-	}
-	shift := widths.dst / 2 // the width is 1, 2 or 4
-	return func(dst, a, b, c []byte) {
+	whole, shift := -s.multiple(widths), bits.TrailingZeros(uint(widths.dst))
+	loop := func(dst, a, b, c []byte) {
 		n := len(dst) >> shift & whole
 		restA, restB, restC := a[n*widths.a:], b[n*widths.b:], c[n*widths.c:]
 		kernel(unsafe.SliceData(dst), unsafe.SliceData(a), unsafe.SliceData(b), unsafe.SliceData(c), n, p, q)
@@ -47,35 +57,63 @@ func (s *Set) accelerate(name string, widths signature, p, q float32, twin elem.
 			twin(rest, restA, restB, restC)
 		}
 	}
+	if beyond := s.elementwise["beyond_"+name]; beyond != nil {
+		return withinDomain(loop, twin, beyond, widths.b)
+	}
+	return loop
+}
+
+// withinDomain leaves to the twin just those float32s that the assembly does not take, so that no result depends on its
+// neighbours. beyond counts them.
+func withinDomain(loop, twin elem.Loop, beyond vectorFunc, bWidth int) (split elem.Loop) {
+	split = func(dst, a, b, _ []byte) {
+		n := len(dst) / 4
+		_, _ = a[4*n:], b[bWidth*n:]
+		switch int(beyond(nil, unsafe.SliceData(a), unsafe.SliceData(b), nil, n, 0, 0)) {
+		case 0:
+			loop(dst, a, b, nil)
+		case n:
+			twin(dst, a, b, nil)
+		default:
+			split(dst[:n/2*4], a, b, nil)
+			split(dst[n/2*4:], a[n/2*4:], b[n/2*bWidth:], nil)
+		}
+	}
+	return split
 }
 
 // Loop returns the loop for an operation whose last operand is of type t. An activation must be on float32.
 func (s *Set) Loop(op ir.Elementwise, t dtype.Type) elem.Loop {
+	// Where all elements are of one width, a kernel counts words.
 	name, widths := op.String(), signature{dst: 4, a: 4}
+	if t != dtype.F32 {
+		name += "_" + t.String()
+	}
 	var twin elem.Loop
 	switch op := op.(type) {
 	case ir.Unary:
-		twin = elem.Unary(op.Op, t)
+		if twin = elem.Unary(op.Op, t); op.Op == elem.Not && t != dtype.Bool {
+			name = "not_bits"
+		}
 	case ir.Binary:
 		twin, widths.b = elem.Binary(op.Op, t), 4
 		if op.Op.IsComparison() {
-			widths.dst = 1
+			widths = signature{dst: 1, a: t.Size(), b: t.Size()}
+		} else if op.Op == elem.And || op.Op == elem.Or || op.Op == elem.Xor {
+			name = op.String() + "_bits"
 		}
 	case ir.Activation:
 		twin = activation(op)
 	case ir.Cast:
-		widths = signature{dst: op.To.Size(), a: t.Size()}
+		name, twin, widths = t.String()+"_to_"+op.To.String(), elem.Cast(op.To, t), signature{dst: op.To.Size(), a: t.Size()}
 		if op.To == dtype.I16 { // the kernels take two at a time
 			widths = signature{dst: 4, a: 2 * t.Size()}
 		}
-		return s.accelerate(t.String()+"_to_"+op.To.String(), widths, 0, 0, elem.Cast(op.To, t))
 	case ir.Select:
-		twin, widths = elem.Select(t), signature{4, 1, 4, 4}
+		name, twin = map[int]string{4: "select", 8: "select_wide"}[t.Size()], elem.Select(t)
+		widths = signature{t.Size(), 1, t.Size(), t.Size()}
 	default:
 		return elem.Copy
-	}
-	if t != dtype.F32 {
-		name += "_" + t.String()
 	}
 	return s.accelerate(name, widths, 0, 0, twin)
 }

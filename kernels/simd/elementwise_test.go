@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/kn/kn/dtype"
@@ -20,6 +21,7 @@ type accuracy struct{ ulps, absolute float64 }
 var accuracies = map[string]accuracy{
 	"exp": {1.5, 0}, "log": {1.5, 0}, "tanh": {2.5, 0}, "erf": {2.5, 0}, "sigmoid": {3, 0}, "softplus": {4, 0},
 	"mish": {6, 1e-42}, "silu": {5, 2e-8}, "gelu": {4, 3e-7}, "gelu_tanh": {4, 3e-7},
+	"sin": {2.5, 0}, "cos": {2.5, 0}, "atan": {2.5, 0}, "pow": {0.51, 0},
 }
 
 // excess returns the error of got in units in the last place of want, or 0 if it is within the absolute amount.
@@ -49,32 +51,52 @@ func loopCases() []loopCase {
 		return loopCase{op.String(), func(s *Set) elem.Loop { return s.Loop(op, args[len(args)-1]) }, result, args}
 	}
 	cases := []loopCase{
-		op(ir.Gelu, f32, f32), op(ir.GeluTanh, f32, f32), op(ir.Silu, f32, f32), op(ir.Select{}, f32, dtype.Bool, f32, f32),
-		op(ir.Binary{Op: elem.Add}, dtype.I32, dtype.I32, dtype.I32), op(ir.Binary{Op: elem.Sub}, dtype.I32, dtype.I32, dtype.I32),
-		op(ir.Cast{To: dtype.I16}, dtype.I16, dtype.U8), op(ir.Cast{To: dtype.I16}, dtype.I16, dtype.I8),
+		op(ir.Gelu, f32, f32), op(ir.GeluTanh, f32, f32), op(ir.Silu, f32, f32),
 		{"clamp", func(s *Set) elem.Loop { return s.Clamp(0, 6) }, f32, []dtype.Type{f32}},
 	}
-	for _, u := range elem.UnaryOps() {
-		if u.Accepts(f32) {
-			cases = append(cases, op(ir.Unary{Op: u}, f32, f32))
-		}
-	}
-	for _, b := range elem.BinaryOps() {
-		if b.IsComparison() {
-			cases = append(cases, op(ir.Binary{Op: b}, dtype.Bool, f32, f32))
-		} else if b.Accepts(f32) {
-			cases = append(cases, op(ir.Binary{Op: b}, f32, f32, f32))
-		}
-	}
 	for _, t := range dtype.All() {
-		cases = append(cases, op(ir.Cast{To: t}, t, f32), op(ir.Cast{To: f32}, f32, t))
+		cases = append(cases, op(ir.Select{}, t, dtype.Bool, t, t))
+		for _, u := range elem.UnaryOps() {
+			if u.Accepts(t) {
+				cases = append(cases, op(ir.Unary{Op: u}, t, t))
+			}
+		}
+		for _, b := range elem.BinaryOps() {
+			if b.Accepts(t) && b.IsComparison() {
+				cases = append(cases, op(ir.Binary{Op: b}, dtype.Bool, t, t))
+			} else if b.Accepts(t) && !elem.Divides(b, t) {
+				cases = append(cases, op(ir.Binary{Op: b}, t, t, t))
+			}
+		}
+		for _, to := range dtype.All() {
+			cases = append(cases, op(ir.Cast{To: to}, to, t))
+		}
 	}
 	return cases
 }
 
+// isAssembly reports whether a set has a loop of its own for a case.
+func (c loopCase) isAssembly(s *Set) bool {
+	return reflect.ValueOf(c.make(s)).Pointer() != reflect.ValueOf(c.make(Portable)).Pointer()
+}
+
+// agree allows for the twin's own rounding, by up to half a unit.
+func (c loopCase) agree(got, want elem.Scalar) bool {
+	limit, g, w := accuracies[c.name], got.Float(), want.Float()
+	switch {
+	case got == want, g != g && w != w:
+		return true
+	case limit.ulps == 0 || w == 0 && g == 0:
+		return false
+	case c.result == dtype.F64:
+		return math.Abs(g-w) <= 4*(math.Nextafter(math.Abs(w), math.Inf(1))-math.Abs(w))
+	}
+	return limit.excess(float32(g), w) <= limit.ulps+0.5
+}
+
 var hardValues = []float32{
 	0, -1 / inf, 1, -1, 0.5, -0.5, 1.5, 2.5, 6, 20, -20, 100, -100, 127.5, 255.5, -128.5, 1000, 65504, 65520, 3e9, -3e9,
-	1e-7, 1e-40, -1e-40, math.MaxFloat32, -math.MaxFloat32, inf, -inf, nan,
+	3, -3, 2, 0x1p31, 0x1p31 - 128, -0x1p31, 1e-7, 1e-40, -1e-40, math.MaxFloat32, -math.MaxFloat32, inf, -inf, nan,
 }
 
 func (f *fence) operand(t dtype.Type, n int) []byte {
@@ -84,10 +106,15 @@ func (f *fence) operand(t dtype.Type, n int) []byte {
 			data[i] &= 1
 		}
 	}
-	for i := 0; t == dtype.F32 && i < n; i++ {
-		if floats(data)[i] = float32(3 * f.random.NormFloat64()); f.random.IntN(2) == 0 {
-			floats(data)[i] = hardValues[f.random.IntN(len(hardValues))]
+	for i := 0; t.Size() >= 4 && i < n; i++ {
+		x := 3 * f.random.NormFloat64()
+		switch choice := f.random.IntN(8); {
+		case choice < 2: // any bits
+			continue
+		case choice < 5:
+			x = float64(hardValues[f.random.IntN(len(hardValues))])
 		}
+		copy(data[i*t.Size():], elem.ScalarOf(x).Cast(t).Bytes())
 	}
 	return data
 }
@@ -95,8 +122,8 @@ func (f *fence) operand(t dtype.Type, n int) []byte {
 func TestLoopsEqualTheirTwins(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
 		for _, c := range loopCases() {
-			loop, twin, limit := c.make(s), c.make(Portable), accuracies[c.name]
-			for n := range 100 {
+			loop, twin := c.make(s), c.make(Portable)
+			for n := 0; n < 100 && c.isAssembly(s); n++ {
 				for _, gap := range placements() {
 					f.reset(gap)
 					var args [3][]byte
@@ -108,9 +135,7 @@ func TestLoopsEqualTheirTwins(t *testing.T) {
 					twin(want, args[0], args[1], args[2])
 					for i := range n {
 						g, w := elem.ScalarFrom(c.result, got[i*c.result.Size():]), elem.ScalarFrom(c.result, want[i*c.result.Size():])
-						bothNaN := math.IsNaN(g.Float()) && math.IsNaN(w.Float())
-						// The twin has rounded too, by up to half a unit.
-						if g != w && !bothNaN && (limit.ulps == 0 || limit.excess(float32(g.Float()), w.Float()) > limit.ulps+0.5) {
+						if !c.agree(g, w) {
 							t.Fatalf("%s on %v, %d elements: %v at %d, want %v", c.name, c.args, n, g, i, w)
 						}
 					}
@@ -158,6 +183,7 @@ func TestStatedAccuracy(t *testing.T) {
 	softplus := func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
 	truth := map[ir.Elementwise]func(float64) float64{
 		ir.Unary{Op: elem.Exp}: math.Exp, ir.Unary{Op: elem.Log}: math.Log, ir.Unary{Op: elem.Tanh}: math.Tanh,
+		ir.Unary{Op: elem.Sin}: math.Sin, ir.Unary{Op: elem.Cos}: math.Cos, ir.Unary{Op: elem.Atan}: math.Atan,
 		ir.Unary{Op: elem.Erf}: math.Erf, ir.Unary{Op: elem.Softplus}: softplus,
 		ir.Unary{Op: elem.Sigmoid}: func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
 		ir.Unary{Op: elem.Mish}:    func(x float64) float64 { return x * math.Tanh(softplus(x)) },
@@ -168,6 +194,22 @@ func TestStatedAccuracy(t *testing.T) {
 		},
 	}
 	eachSet(t, func(t *testing.T, s *Set, _ *fence) { checkAccuracy(t, s, truth) })
+}
+
+// A floor or a comparison after a power must see the whole number.
+func TestPowersThatExistAreExact(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, _ *fence) {
+		var bases, powers, want []float32
+		for base := -300.0; base <= 300; base++ {
+			for power, exact := 0.0, 1.0; power < 24 && math.Abs(exact) <= 1<<24; power, exact = power+1, exact*base {
+				bases, powers, want = append(bases, float32(base)), append(powers, float32(power)), append(want, float32(exact))
+			}
+			bases, powers, want = append(bases, float32(base*base)), append(powers, 0.5), append(want, float32(math.Abs(base)))
+		}
+		got := make([]float32, len(want))
+		s.Loop(ir.Binary{Op: elem.Pow}, dtype.F32)(elem.Bytes(got), elem.Bytes(bases), elem.Bytes(powers), nil)
+		expectClose(t, len(got), got, want, 0)
+	})
 }
 
 func checkAccuracy(t *testing.T, s *Set, truth map[ir.Elementwise]func(float64) float64) {

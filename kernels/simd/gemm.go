@@ -77,7 +77,7 @@ func (s *Set) Product(t dtype.Type) Product {
 	case t == dtype.F32:
 		return s.product
 	case t == dtype.F64:
-		return portableProduct(portableGemm[float64], 1)
+		return s.doubleProduct
 	case t.Size() == 1: // wrapping arithmetic is the same with or without a sign
 		return portableProduct(portableGemm[uint8], 1)
 	case t.Size() == 2:

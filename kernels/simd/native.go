@@ -12,7 +12,7 @@ import (
 // The native files stand between the descriptions of work and the assembly: they check extents, and turn them into
 // addresses.
 
-// An assembly is the kernels of one instruction set. The generator fills in all but the last two fields.
+// An assembly is the kernels of one instruction set. The generator fills in all but the last three fields.
 type assembly struct {
 	name string
 	// unit is the floats that a transpose, a sliding window or a Winograd transform takes at a time: 8, or a wider vector.
@@ -32,13 +32,19 @@ type assembly struct {
 	// dots stores its results, for a multiple of dotsAtOnce columns. addWeightedRows adds to what is there.
 	dots, addWeightedRows thinKernels
 
-	narrower *assembly // with a unit of 8, if this has a larger one
-	anyCount bool      // see Set
+	doubleGemm *productKernels // or nil
+	narrower   *assembly       // with a unit of 8, if this has a larger one
+	anyCount   bool            // see Set
 }
 
 func (a *assembly) set() *Set {
+	doubles := Portable.doubleProduct
+	if a.doubleGemm != nil {
+		doubles = Product{a.doubleGemm.Geometry, a.doubleGemm.multiply}
+	}
 	return &Set{
-		Name: a.name, elementwise: a.elementwise, anyCount: a.anyCount, rows: a.rows.checked(),
+		doubleProduct: doubles,
+		Name:          a.name, elementwise: a.elementwise, anyCount: a.anyCount, rows: a.rows.checked(),
 		product: Product{a.gemm.Geometry, a.gemm.multiply}, pairProduct: Product{a.pairGemm.Geometry, a.pairGemm.multiply},
 		window: a.window, sparseProduct: a.sparseProduct, thinProduct: a.thinProduct, transpose: a.transposeGrid,
 		winogradInput: a.transformInput, winogradOutput: a.transformOutput, winogradFilter: a.transformFilter,

@@ -10,6 +10,7 @@ import (
 // productKernels are the assembly behind a Product. The lanes and the width of a panel are powers of two.
 type productKernels struct {
 	Geometry
+	words  int // in an element
 	lanes  int
 	tiles  []func(*gemmArgs) // for one vector of columns, for two, and so on
 	oneRow func(*gemmArgs)
@@ -33,11 +34,11 @@ func (k *productKernels) check(g *Gemm) (depth int) {
 		panic("simd: a bad size in a product")
 	}
 	args := &g.args
-	args.a = within(g.A, lowRow, near(highRow)+high+times(g.Repeats, g.AStep))
-	args.b = within(g.B, 0, times(parts(g.Cols, k.Panel)-1, g.PanelStride)+depth*k.Panel+times(g.Repeats, g.BStep))
-	args.c = within(g.C, 0, times(len(g.Rows)-1, g.CStride)+g.Cols+times(g.Repeats, g.CStep))
+	args.a = within(g.A, lowRow, k.words*(near(highRow)+high+times(g.Repeats, g.AStep)))
+	args.b = within(g.B, 0, k.words*(times(parts(g.Cols, k.Panel)-1, g.PanelStride)+depth*k.Panel+times(g.Repeats, g.BStep)))
+	args.c = within(g.C, 0, k.words*(times(len(g.Rows)-1, g.CStride)+g.Cols+times(g.Repeats, g.CStep)))
 	args.rows, args.rowCount, args.segments, args.segmentCount = &g.Rows[0], len(g.Rows), &g.Segments[0], len(g.Segments)
-	args.panelStride, args.cStride, args.residualStride = 4*g.PanelStride, 4*g.CStride, 4*g.ResidualStride
+	args.panelStride, args.cStride, args.residualStride = 4*k.words*g.PanelStride, 4*k.words*g.CStride, 4*g.ResidualStride
 	args.lo, args.hi, args.accumulate, args.clamp = g.Finish.Lo, g.Finish.Hi, g.Accumulate, g.Finish.Clamp
 	args.bias, args.residual = nil, nil
 	if g.Finish.Bias != nil {
@@ -62,7 +63,7 @@ func (k *productKernels) next(rows, left int) (kernel func(*gemmArgs), cols int)
 
 func (k *productKernels) multiply(g *Gemm) {
 	const cacheLine = 64
-	args, depth := &g.args, k.check(g)
+	args, depth, width := &g.args, k.check(g), 4*k.words
 	a, b, c, bias, residual := args.a, args.b, args.c, args.bias, args.residual
 	// Prefetches are spread over all turns of the kernel's loop, so that they never queue up.
 	turns := max(1, uint32(len(g.Rows)+k.Rows-1)/uint32(k.Rows)*uint32(parts(depth+1, k.Unroll)-1))
@@ -71,12 +72,12 @@ func (k *productKernels) multiply(g *Gemm) {
 	if g.Repeats > 0 {
 		nextBytes /= g.Repeats + 1
 	}
-	panelStep, nextStep := perTurn(4*k.Panel*depth), perTurn(nextBytes)
+	panelStep, nextStep := perTurn(width*k.Panel*depth), perTurn(nextBytes)
 	for repeat := range g.Repeats + 1 {
-		args.a = unsafe.Add(a, 4*repeat*g.AStep)
+		args.a = unsafe.Add(a, width*repeat*g.AStep)
 		for col, panel := 0, 0; col < g.Cols; {
-			args.b = unsafe.Add(b, 4*(repeat*g.BStep+panel*g.PanelStride))
-			args.c = unsafe.Add(c, 4*(repeat*g.CStep+col))
+			args.b = unsafe.Add(b, width*(repeat*g.BStep+panel*g.PanelStride))
+			args.c = unsafe.Add(c, width*(repeat*g.CStep+col))
 			if bias != nil {
 				args.bias = unsafe.Add(bias, 4*col)
 			}
@@ -98,7 +99,7 @@ func (k *productKernels) multiply(g *Gemm) {
 			} else {
 				args.prefetchStep = min(cacheLine, step) - (panels-1)*args.prefetchStride
 			}
-			args.lastLanes = (cols-1)&(k.lanes-1) + 1
+			args.lastLanes = k.words * ((cols-1)&(k.lanes-1) + 1)
 			kernel(args)
 			col, panel = col+cols, panel+panels
 		}

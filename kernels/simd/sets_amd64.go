@@ -9,14 +9,16 @@ func nativeSets() (sets []*Set) {
 	if !x.HasAVX2 || !x.HasFMA {
 		return nil
 	}
+	narrow := avx2
+	narrow.doubleGemm = &avx2DoubleGemm
 	if x.HasAVX512F && x.HasAVX512VL && x.HasAVX512BW && x.HasAVX512DQ {
 		wide := avx512
-		wide.narrower, wide.anyCount = &avx2, true
+		wide.narrower, wide.anyCount, wide.doubleGemm = &avx2, true, &avx512DoubleGemm
 		if vnni := wide; x.HasAVX512VNNI {
 			vnni.name, vnni.pairGemm = "avx512vnni", &avx512vnniPairGemm
 			sets = append(sets, vnni.set())
 		}
 		sets = append(sets, wide.set())
 	}
-	return append(sets, avx2.set())
+	return append(sets, narrow.set())
 }

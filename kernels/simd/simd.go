@@ -1,5 +1,5 @@
 // Package simd holds the inner loops of the CPU runtime. Each exists in portable Go for every element type, and the
-// hot ones for float32 also in generated assembly.
+// hot ones also in generated assembly.
 //
 // Memory is passed as bytes, with offsets and strides that count elements. Every entry point checks its extents
 // against its slices before any assembly runs, and panics if they do not fit, as indexing would. None allocates.
@@ -21,7 +21,7 @@ import (
 type Set struct {
 	Name string
 
-	// These are for float32. Only the portable set has them all in Go; elementwise lists just what is faster than Go.
+	// These are for float32, apart from elementwise. Only the portable set has them all in Go; elementwise lists just what is faster than Go.
 	elementwise          map[string]vectorFunc
 	anyCount             bool // elementwise kernels on narrow types take any number of elements, and not only multiples of 8
 	rows                 rowFuncs
@@ -33,6 +33,8 @@ type Set struct {
 	winogradInput        func(t *WinogradTile, gains []float32) WinogradPeaks
 	winogradOutput       func(*WinogradTile, *Finish)
 	winogradFilter       func(dst, src []float32, column, n, pointStride int)
+
+	doubleProduct Product
 }
 
 // Portable is the set that is written in Go.
@@ -40,6 +42,7 @@ var Portable = &Set{
 	Name:           "portable",
 	rows:           portableRows,
 	product:        portableProduct(portableGemm[float32], 1),
+	doubleProduct:  portableProduct(portableGemm[float64], 1),
 	pairProduct:    portableProduct(portablePairGemm, 2),
 	window:         portableWindow[float32],
 	sparseProduct:  portableSparseProduct[float32],

@@ -7,367 +7,675 @@ DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+16(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+24(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+32(SB)/8, $0x0000000100000001
-DATA constants<>+40(SB)/8, $0x0000000100000001
-DATA constants<>+48(SB)/8, $0x0000000100000001
-DATA constants<>+56(SB)/8, $0x0000000100000001
-DATA constants<>+64(SB)/8, $0x0c0804000c080400
-DATA constants<>+72(SB)/8, $0x0c0804000c080400
-DATA constants<>+80(SB)/8, $0x0c0804000c080400
-DATA constants<>+88(SB)/8, $0x0c0804000c080400
-DATA constants<>+96(SB)/8, $0x4080000040800000
-DATA constants<>+104(SB)/8, $0x4080000040800000
-DATA constants<>+112(SB)/8, $0x4080000040800000
-DATA constants<>+120(SB)/8, $0x4080000040800000
-DATA constants<>+128(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+136(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+144(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+152(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+160(SB)/8, $0x3997337f3997337f
-DATA constants<>+168(SB)/8, $0x3997337f3997337f
-DATA constants<>+176(SB)/8, $0x3997337f3997337f
-DATA constants<>+184(SB)/8, $0x3997337f3997337f
-DATA constants<>+192(SB)/8, $0x3d0441543d044154
-DATA constants<>+200(SB)/8, $0x3d0441543d044154
-DATA constants<>+208(SB)/8, $0x3d0441543d044154
-DATA constants<>+216(SB)/8, $0x3d0441543d044154
-DATA constants<>+224(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+232(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+240(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+248(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+256(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+264(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+272(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+280(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+288(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+296(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+304(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+312(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+320(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+328(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+336(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+344(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+352(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+360(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+368(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+376(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+384(SB)/8, $0x3f8000003f800000
-DATA constants<>+392(SB)/8, $0x3f8000003f800000
-DATA constants<>+400(SB)/8, $0x3f8000003f800000
-DATA constants<>+408(SB)/8, $0x3f8000003f800000
-DATA constants<>+416(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+424(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+432(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+440(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+448(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+456(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+464(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+472(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+480(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+488(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+496(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+504(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+512(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+520(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+528(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+536(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+544(SB)/8, $0x3f3172153f317215
-DATA constants<>+552(SB)/8, $0x3f3172153f317215
-DATA constants<>+560(SB)/8, $0x3f3172153f317215
-DATA constants<>+568(SB)/8, $0x3f3172153f317215
-DATA constants<>+576(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+584(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+592(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+600(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+608(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+616(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+624(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+632(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+640(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+648(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+656(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+664(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+672(SB)/8, $0x3de70db03de70db0
-DATA constants<>+680(SB)/8, $0x3de70db03de70db0
-DATA constants<>+688(SB)/8, $0x3de70db03de70db0
-DATA constants<>+696(SB)/8, $0x3de70db03de70db0
-DATA constants<>+704(SB)/8, $0xbec09376bec09376
-DATA constants<>+712(SB)/8, $0xbec09376bec09376
-DATA constants<>+720(SB)/8, $0xbec09376bec09376
-DATA constants<>+728(SB)/8, $0xbec09376bec09376
-DATA constants<>+736(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+744(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+752(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+760(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+768(SB)/8, $0x3f6000003f600000
-DATA constants<>+776(SB)/8, $0x3f6000003f600000
-DATA constants<>+784(SB)/8, $0x3f6000003f600000
-DATA constants<>+792(SB)/8, $0x3f6000003f600000
-DATA constants<>+800(SB)/8, $0x8000000080000000
-DATA constants<>+808(SB)/8, $0x8000000080000000
-DATA constants<>+816(SB)/8, $0x8000000080000000
-DATA constants<>+824(SB)/8, $0x8000000080000000
-DATA constants<>+832(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+840(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+848(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+856(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+864(SB)/8, $0x42b2000042b20000
-DATA constants<>+872(SB)/8, $0x42b2000042b20000
-DATA constants<>+880(SB)/8, $0x42b2000042b20000
-DATA constants<>+888(SB)/8, $0x42b2000042b20000
-DATA constants<>+896(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+904(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+912(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+920(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+928(SB)/8, $0xbf318000bf318000
-DATA constants<>+936(SB)/8, $0xbf318000bf318000
-DATA constants<>+944(SB)/8, $0xbf318000bf318000
-DATA constants<>+952(SB)/8, $0xbf318000bf318000
-DATA constants<>+960(SB)/8, $0x395e8083395e8083
-DATA constants<>+968(SB)/8, $0x395e8083395e8083
-DATA constants<>+976(SB)/8, $0x395e8083395e8083
-DATA constants<>+984(SB)/8, $0x395e8083395e8083
-DATA constants<>+992(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1000(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1008(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1016(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1024(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1032(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1040(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1048(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1056(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1064(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1072(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1080(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1088(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1096(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1104(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1112(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1120(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1128(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1136(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1144(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1152(SB)/8, $0x000000fe000000fe
-DATA constants<>+1160(SB)/8, $0x000000fe000000fe
-DATA constants<>+1168(SB)/8, $0x000000fe000000fe
-DATA constants<>+1176(SB)/8, $0x000000fe000000fe
-DATA constants<>+1184(SB)/8, $0xc3000000c3000000
-DATA constants<>+1192(SB)/8, $0xc3000000c3000000
-DATA constants<>+1200(SB)/8, $0xc3000000c3000000
-DATA constants<>+1208(SB)/8, $0xc3000000c3000000
-DATA constants<>+1216(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1224(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1232(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1240(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1248(SB)/8, $0x0000000000000000
-DATA constants<>+1256(SB)/8, $0x0000000000000000
-DATA constants<>+1264(SB)/8, $0x0000000000000000
-DATA constants<>+1272(SB)/8, $0x0000000000000000
-DATA constants<>+1280(SB)/8, $0x437f0000437f0000
-DATA constants<>+1288(SB)/8, $0x437f0000437f0000
-DATA constants<>+1296(SB)/8, $0x437f0000437f0000
-DATA constants<>+1304(SB)/8, $0x437f0000437f0000
-DATA constants<>+1312(SB)/8, $0x4150000041500000
-DATA constants<>+1320(SB)/8, $0x4150000041500000
-DATA constants<>+1328(SB)/8, $0x4150000041500000
-DATA constants<>+1336(SB)/8, $0x4150000041500000
-DATA constants<>+1344(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1352(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1360(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1368(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1376(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1384(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1392(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1400(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1408(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1416(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1424(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1432(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1440(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1448(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1456(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1464(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1472(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1480(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1488(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1496(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1504(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1512(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1520(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1528(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1536(SB)/8, $0xbf800000bf800000
-DATA constants<>+1544(SB)/8, $0xbf800000bf800000
-DATA constants<>+1552(SB)/8, $0xbf800000bf800000
-DATA constants<>+1560(SB)/8, $0xbf800000bf800000
-DATA constants<>+1568(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1576(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1584(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1592(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1600(SB)/8, $0x3d9222793d922279
-DATA constants<>+1608(SB)/8, $0x3d9222793d922279
-DATA constants<>+1616(SB)/8, $0x3d9222793d922279
-DATA constants<>+1624(SB)/8, $0x3d9222793d922279
-DATA constants<>+1632(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1640(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1648(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1656(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1664(SB)/8, $0x42b0000042b00000
-DATA constants<>+1672(SB)/8, $0x42b0000042b00000
-DATA constants<>+1680(SB)/8, $0x42b0000042b00000
-DATA constants<>+1688(SB)/8, $0x42b0000042b00000
-DATA constants<>+1696(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1704(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1712(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1720(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1728(SB)/8, $0x0080000000800000
-DATA constants<>+1736(SB)/8, $0x0080000000800000
-DATA constants<>+1744(SB)/8, $0x0080000000800000
-DATA constants<>+1752(SB)/8, $0x0080000000800000
-DATA constants<>+1760(SB)/8, $0x4b0000004b000000
-DATA constants<>+1768(SB)/8, $0x4b0000004b000000
-DATA constants<>+1776(SB)/8, $0x4b0000004b000000
-DATA constants<>+1784(SB)/8, $0x4b0000004b000000
-DATA constants<>+1792(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1800(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1808(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1816(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1824(SB)/8, $0xff800000ff800000
-DATA constants<>+1832(SB)/8, $0xff800000ff800000
-DATA constants<>+1840(SB)/8, $0xff800000ff800000
-DATA constants<>+1848(SB)/8, $0xff800000ff800000
-DATA constants<>+1856(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1864(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1872(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1880(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1888(SB)/8, $0x3400000034000000
-DATA constants<>+1896(SB)/8, $0x3400000034000000
-DATA constants<>+1904(SB)/8, $0x3400000034000000
-DATA constants<>+1912(SB)/8, $0x3400000034000000
-DATA constants<>+1920(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1928(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1936(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1944(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1952(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1960(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1968(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1976(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1984(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1992(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+2000(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+2008(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+2016(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+2024(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+2032(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+2040(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+2048(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+2056(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+2064(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+2072(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+2080(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+2088(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+2096(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+2104(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+2112(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+2120(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+2128(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+2136(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+2144(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+2152(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+2160(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+2168(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+2176(SB)/8, $0xbf000000bf000000
-DATA constants<>+2184(SB)/8, $0xbf000000bf000000
-DATA constants<>+2192(SB)/8, $0xbf000000bf000000
-DATA constants<>+2200(SB)/8, $0xbf000000bf000000
-DATA constants<>+2208(SB)/8, $0x3f3172183f317218
-DATA constants<>+2216(SB)/8, $0x3f3172183f317218
-DATA constants<>+2224(SB)/8, $0x3f3172183f317218
-DATA constants<>+2232(SB)/8, $0x3f3172183f317218
-DATA constants<>+2240(SB)/8, $0x7f8000007f800000
-DATA constants<>+2248(SB)/8, $0x7f8000007f800000
-DATA constants<>+2256(SB)/8, $0x7f8000007f800000
-DATA constants<>+2264(SB)/8, $0x7f8000007f800000
-DATA constants<>+2272(SB)/8, $0x41a0000041a00000
-DATA constants<>+2280(SB)/8, $0x41a0000041a00000
-DATA constants<>+2288(SB)/8, $0x41a0000041a00000
-DATA constants<>+2296(SB)/8, $0x41a0000041a00000
-DATA constants<>+2304(SB)/8, $0x4000000040000000
-DATA constants<>+2312(SB)/8, $0x4000000040000000
-DATA constants<>+2320(SB)/8, $0x4000000040000000
-DATA constants<>+2328(SB)/8, $0x4000000040000000
-DATA constants<>+2336(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2344(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2352(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2360(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2368(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2376(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2384(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2392(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2400(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2408(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2416(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2424(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2432(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2440(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2448(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2456(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2464(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2472(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2480(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2488(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2496(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2504(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2512(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2520(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2528(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2536(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2544(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2552(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2560(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2568(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2576(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2584(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2592(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2600(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2608(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2616(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2624(SB)/8, $0x4120000041200000
-DATA constants<>+2632(SB)/8, $0x4120000041200000
-DATA constants<>+2640(SB)/8, $0x4120000041200000
-DATA constants<>+2648(SB)/8, $0x4120000041200000
-DATA constants<>+2656(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2664(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2672(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2680(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2688(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2696(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2704(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2712(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2720(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2728(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2736(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2744(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2752(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2760(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2768(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2776(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2784(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2792(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2800(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2808(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2816(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2824(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2832(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2840(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2848(SB)/8, $0x3f2000003f200000
-DATA constants<>+2856(SB)/8, $0x3f2000003f200000
-DATA constants<>+2864(SB)/8, $0x3f2000003f200000
-DATA constants<>+2872(SB)/8, $0x3f2000003f200000
-DATA constants<>+2880(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2888(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2896(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2904(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $2912
+DATA constants<>+32(SB)/8, $0x7fffffffffffffff
+DATA constants<>+40(SB)/8, $0x7fffffffffffffff
+DATA constants<>+48(SB)/8, $0x7fffffffffffffff
+DATA constants<>+56(SB)/8, $0x7fffffffffffffff
+DATA constants<>+64(SB)/8, $0x0000000000000000
+DATA constants<>+72(SB)/8, $0x0000000000000000
+DATA constants<>+80(SB)/8, $0x0000000000000000
+DATA constants<>+88(SB)/8, $0x0000000000000000
+DATA constants<>+96(SB)/8, $0x3f8000003f800000
+DATA constants<>+104(SB)/8, $0x3f8000003f800000
+DATA constants<>+112(SB)/8, $0x3f8000003f800000
+DATA constants<>+120(SB)/8, $0x3f8000003f800000
+DATA constants<>+128(SB)/8, $0xbc861315bc861315
+DATA constants<>+136(SB)/8, $0xbc861315bc861315
+DATA constants<>+144(SB)/8, $0xbc861315bc861315
+DATA constants<>+152(SB)/8, $0xbc861315bc861315
+DATA constants<>+160(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+168(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+176(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+184(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+192(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+200(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+208(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+216(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+224(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+232(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+240(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+248(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+256(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+264(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+272(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+280(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+288(SB)/8, $0xbe118559be118559
+DATA constants<>+296(SB)/8, $0xbe118559be118559
+DATA constants<>+304(SB)/8, $0xbe118559be118559
+DATA constants<>+312(SB)/8, $0xbe118559be118559
+DATA constants<>+320(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+328(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+336(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+344(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+352(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+360(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+368(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+376(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+384(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+392(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+400(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+408(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+416(SB)/8, $0x8000000080000000
+DATA constants<>+424(SB)/8, $0x8000000080000000
+DATA constants<>+432(SB)/8, $0x8000000080000000
+DATA constants<>+440(SB)/8, $0x8000000080000000
+DATA constants<>+448(SB)/8, $0x4800000048000000
+DATA constants<>+456(SB)/8, $0x4800000048000000
+DATA constants<>+464(SB)/8, $0x4800000048000000
+DATA constants<>+472(SB)/8, $0x4800000048000000
+DATA constants<>+480(SB)/8, $0xffffffffffffffff
+DATA constants<>+488(SB)/8, $0xffffffffffffffff
+DATA constants<>+496(SB)/8, $0xffffffffffffffff
+DATA constants<>+504(SB)/8, $0xffffffffffffffff
+DATA constants<>+512(SB)/8, $0x7f8000007f800000
+DATA constants<>+520(SB)/8, $0x7f8000007f800000
+DATA constants<>+528(SB)/8, $0x7f8000007f800000
+DATA constants<>+536(SB)/8, $0x7f8000007f800000
+DATA constants<>+544(SB)/8, $0x4a8000004a800000
+DATA constants<>+552(SB)/8, $0x4a8000004a800000
+DATA constants<>+560(SB)/8, $0x4a8000004a800000
+DATA constants<>+568(SB)/8, $0x4a8000004a800000
+DATA constants<>+576(SB)/8, $0x3f0000003f000000
+DATA constants<>+584(SB)/8, $0x3f0000003f000000
+DATA constants<>+592(SB)/8, $0x3f0000003f000000
+DATA constants<>+600(SB)/8, $0x3f0000003f000000
+DATA constants<>+608(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+616(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+624(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+632(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+640(SB)/8, $0x4b4000004b400000
+DATA constants<>+648(SB)/8, $0x4b4000004b400000
+DATA constants<>+656(SB)/8, $0x4b4000004b400000
+DATA constants<>+664(SB)/8, $0x4b4000004b400000
+DATA constants<>+672(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+680(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+688(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+696(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+704(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+712(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+720(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+728(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+736(SB)/8, $0x27772ced27772ced
+DATA constants<>+744(SB)/8, $0x27772ced27772ced
+DATA constants<>+752(SB)/8, $0x27772ced27772ced
+DATA constants<>+760(SB)/8, $0x27772ced27772ced
+DATA constants<>+768(SB)/8, $0x36394f0536394f05
+DATA constants<>+776(SB)/8, $0x36394f0536394f05
+DATA constants<>+784(SB)/8, $0x36394f0536394f05
+DATA constants<>+792(SB)/8, $0x36394f0536394f05
+DATA constants<>+800(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+808(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+816(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+824(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+832(SB)/8, $0xb9501157b9501157
+DATA constants<>+840(SB)/8, $0xb9501157b9501157
+DATA constants<>+848(SB)/8, $0xb9501157b9501157
+DATA constants<>+856(SB)/8, $0xb9501157b9501157
+DATA constants<>+864(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+872(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+880(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+888(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+896(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+904(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+912(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+920(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+928(SB)/8, $0xbf800000bf800000
+DATA constants<>+936(SB)/8, $0xbf800000bf800000
+DATA constants<>+944(SB)/8, $0xbf800000bf800000
+DATA constants<>+952(SB)/8, $0xbf800000bf800000
+DATA constants<>+960(SB)/8, $0x3980000039800000
+DATA constants<>+968(SB)/8, $0x3980000039800000
+DATA constants<>+976(SB)/8, $0x3980000039800000
+DATA constants<>+984(SB)/8, $0x3980000039800000
+DATA constants<>+992(SB)/8, $0x0000000100000001
+DATA constants<>+1000(SB)/8, $0x0000000100000001
+DATA constants<>+1008(SB)/8, $0x0000000100000001
+DATA constants<>+1016(SB)/8, $0x0000000100000001
+DATA constants<>+1024(SB)/8, $0x0c0804000c080400
+DATA constants<>+1032(SB)/8, $0x0c0804000c080400
+DATA constants<>+1040(SB)/8, $0x0c0804000c080400
+DATA constants<>+1048(SB)/8, $0x0c0804000c080400
+DATA constants<>+1056(SB)/8, $0x4080000040800000
+DATA constants<>+1064(SB)/8, $0x4080000040800000
+DATA constants<>+1072(SB)/8, $0x4080000040800000
+DATA constants<>+1080(SB)/8, $0x4080000040800000
+DATA constants<>+1088(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1096(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1104(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1112(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1120(SB)/8, $0x3997337f3997337f
+DATA constants<>+1128(SB)/8, $0x3997337f3997337f
+DATA constants<>+1136(SB)/8, $0x3997337f3997337f
+DATA constants<>+1144(SB)/8, $0x3997337f3997337f
+DATA constants<>+1152(SB)/8, $0x3d0441543d044154
+DATA constants<>+1160(SB)/8, $0x3d0441543d044154
+DATA constants<>+1168(SB)/8, $0x3d0441543d044154
+DATA constants<>+1176(SB)/8, $0x3d0441543d044154
+DATA constants<>+1184(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1192(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1200(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1208(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1216(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1224(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1232(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1240(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1248(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1256(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1264(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1272(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1280(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1288(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1296(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1304(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1312(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1320(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1328(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1336(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1344(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1352(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1360(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1368(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1376(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1384(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1392(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1400(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1408(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1416(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1424(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1432(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1440(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1448(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1456(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1464(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1472(SB)/8, $0x3f3172153f317215
+DATA constants<>+1480(SB)/8, $0x3f3172153f317215
+DATA constants<>+1488(SB)/8, $0x3f3172153f317215
+DATA constants<>+1496(SB)/8, $0x3f3172153f317215
+DATA constants<>+1504(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1512(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1520(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1528(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1536(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1544(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1552(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1560(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1568(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1576(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1584(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1592(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1600(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1608(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1616(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1624(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1632(SB)/8, $0xbec09376bec09376
+DATA constants<>+1640(SB)/8, $0xbec09376bec09376
+DATA constants<>+1648(SB)/8, $0xbec09376bec09376
+DATA constants<>+1656(SB)/8, $0xbec09376bec09376
+DATA constants<>+1664(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1672(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1680(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1688(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1696(SB)/8, $0x3f6000003f600000
+DATA constants<>+1704(SB)/8, $0x3f6000003f600000
+DATA constants<>+1712(SB)/8, $0x3f6000003f600000
+DATA constants<>+1720(SB)/8, $0x3f6000003f600000
+DATA constants<>+1728(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1736(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1744(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1752(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1760(SB)/8, $0x42b2000042b20000
+DATA constants<>+1768(SB)/8, $0x42b2000042b20000
+DATA constants<>+1776(SB)/8, $0x42b2000042b20000
+DATA constants<>+1784(SB)/8, $0x42b2000042b20000
+DATA constants<>+1792(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1800(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1808(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1816(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1824(SB)/8, $0xbf318000bf318000
+DATA constants<>+1832(SB)/8, $0xbf318000bf318000
+DATA constants<>+1840(SB)/8, $0xbf318000bf318000
+DATA constants<>+1848(SB)/8, $0xbf318000bf318000
+DATA constants<>+1856(SB)/8, $0x395e8083395e8083
+DATA constants<>+1864(SB)/8, $0x395e8083395e8083
+DATA constants<>+1872(SB)/8, $0x395e8083395e8083
+DATA constants<>+1880(SB)/8, $0x395e8083395e8083
+DATA constants<>+1888(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1896(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1904(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1912(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1920(SB)/8, $0x3ab527783ab52778
+DATA constants<>+1928(SB)/8, $0x3ab527783ab52778
+DATA constants<>+1936(SB)/8, $0x3ab527783ab52778
+DATA constants<>+1944(SB)/8, $0x3ab527783ab52778
+DATA constants<>+1952(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1960(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1968(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1976(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1984(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+1992(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2000(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2008(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2016(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2024(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2032(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2040(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2048(SB)/8, $0x000000fe000000fe
+DATA constants<>+2056(SB)/8, $0x000000fe000000fe
+DATA constants<>+2064(SB)/8, $0x000000fe000000fe
+DATA constants<>+2072(SB)/8, $0x000000fe000000fe
+DATA constants<>+2080(SB)/8, $0xc087500000000000
+DATA constants<>+2088(SB)/8, $0xc087500000000000
+DATA constants<>+2096(SB)/8, $0xc087500000000000
+DATA constants<>+2104(SB)/8, $0xc087500000000000
+DATA constants<>+2112(SB)/8, $0x4086300000000000
+DATA constants<>+2120(SB)/8, $0x4086300000000000
+DATA constants<>+2128(SB)/8, $0x4086300000000000
+DATA constants<>+2136(SB)/8, $0x4086300000000000
+DATA constants<>+2144(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2152(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2160(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2168(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2176(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2184(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2192(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2200(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2208(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2216(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2224(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2232(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2240(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2248(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2256(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2264(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2272(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2280(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2288(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2296(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2304(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2312(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2320(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2328(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2336(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2344(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2352(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2360(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2368(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2376(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2384(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2392(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2400(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2408(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2416(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2424(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2432(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2440(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2448(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2456(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2464(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2472(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2480(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2488(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2496(SB)/8, $0x3f81111111111111
+DATA constants<>+2504(SB)/8, $0x3f81111111111111
+DATA constants<>+2512(SB)/8, $0x3f81111111111111
+DATA constants<>+2520(SB)/8, $0x3f81111111111111
+DATA constants<>+2528(SB)/8, $0x3fa5555555555555
+DATA constants<>+2536(SB)/8, $0x3fa5555555555555
+DATA constants<>+2544(SB)/8, $0x3fa5555555555555
+DATA constants<>+2552(SB)/8, $0x3fa5555555555555
+DATA constants<>+2560(SB)/8, $0x3fc5555555555555
+DATA constants<>+2568(SB)/8, $0x3fc5555555555555
+DATA constants<>+2576(SB)/8, $0x3fc5555555555555
+DATA constants<>+2584(SB)/8, $0x3fc5555555555555
+DATA constants<>+2592(SB)/8, $0x3fe0000000000000
+DATA constants<>+2600(SB)/8, $0x3fe0000000000000
+DATA constants<>+2608(SB)/8, $0x3fe0000000000000
+DATA constants<>+2616(SB)/8, $0x3fe0000000000000
+DATA constants<>+2624(SB)/8, $0x3ff0000000000000
+DATA constants<>+2632(SB)/8, $0x3ff0000000000000
+DATA constants<>+2640(SB)/8, $0x3ff0000000000000
+DATA constants<>+2648(SB)/8, $0x3ff0000000000000
+DATA constants<>+2656(SB)/8, $0x43380000000003ff
+DATA constants<>+2664(SB)/8, $0x43380000000003ff
+DATA constants<>+2672(SB)/8, $0x43380000000003ff
+DATA constants<>+2680(SB)/8, $0x43380000000003ff
+DATA constants<>+2688(SB)/8, $0xcf000000cf000000
+DATA constants<>+2696(SB)/8, $0xcf000000cf000000
+DATA constants<>+2704(SB)/8, $0xcf000000cf000000
+DATA constants<>+2712(SB)/8, $0xcf000000cf000000
+DATA constants<>+2720(SB)/8, $0x4effffff4effffff
+DATA constants<>+2728(SB)/8, $0x4effffff4effffff
+DATA constants<>+2736(SB)/8, $0x4effffff4effffff
+DATA constants<>+2744(SB)/8, $0x4effffff4effffff
+DATA constants<>+2752(SB)/8, $0x0000007f0000007f
+DATA constants<>+2760(SB)/8, $0x0000007f0000007f
+DATA constants<>+2768(SB)/8, $0x0000007f0000007f
+DATA constants<>+2776(SB)/8, $0x0000007f0000007f
+DATA constants<>+2784(SB)/8, $0xc3000000c3000000
+DATA constants<>+2792(SB)/8, $0xc3000000c3000000
+DATA constants<>+2800(SB)/8, $0xc3000000c3000000
+DATA constants<>+2808(SB)/8, $0xc3000000c3000000
+DATA constants<>+2816(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2824(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2832(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2840(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2848(SB)/8, $0x437f0000437f0000
+DATA constants<>+2856(SB)/8, $0x437f0000437f0000
+DATA constants<>+2864(SB)/8, $0x437f0000437f0000
+DATA constants<>+2872(SB)/8, $0x437f0000437f0000
+DATA constants<>+2880(SB)/8, $0x4150000041500000
+DATA constants<>+2888(SB)/8, $0x4150000041500000
+DATA constants<>+2896(SB)/8, $0x4150000041500000
+DATA constants<>+2904(SB)/8, $0x4150000041500000
+DATA constants<>+2912(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2920(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2928(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2936(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2944(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+2952(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+2960(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+2968(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+2976(SB)/8, $0x3c002e553c002e55
+DATA constants<>+2984(SB)/8, $0x3c002e553c002e55
+DATA constants<>+2992(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3000(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3008(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3016(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3024(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3032(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3040(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3048(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3056(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3064(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3072(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3080(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3088(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3096(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3104(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3112(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3120(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3128(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3136(SB)/8, $0x3d9222793d922279
+DATA constants<>+3144(SB)/8, $0x3d9222793d922279
+DATA constants<>+3152(SB)/8, $0x3d9222793d922279
+DATA constants<>+3160(SB)/8, $0x3d9222793d922279
+DATA constants<>+3168(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3176(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3184(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3192(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3200(SB)/8, $0x42b0000042b00000
+DATA constants<>+3208(SB)/8, $0x42b0000042b00000
+DATA constants<>+3216(SB)/8, $0x42b0000042b00000
+DATA constants<>+3224(SB)/8, $0x42b0000042b00000
+DATA constants<>+3232(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3240(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3248(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3256(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3264(SB)/8, $0x0000800000008000
+DATA constants<>+3272(SB)/8, $0x0000800000008000
+DATA constants<>+3280(SB)/8, $0x0000800000008000
+DATA constants<>+3288(SB)/8, $0x0000800000008000
+DATA constants<>+3296(SB)/8, $0x4700000047000000
+DATA constants<>+3304(SB)/8, $0x4700000047000000
+DATA constants<>+3312(SB)/8, $0x4700000047000000
+DATA constants<>+3320(SB)/8, $0x4700000047000000
+DATA constants<>+3328(SB)/8, $0x0080000000800000
+DATA constants<>+3336(SB)/8, $0x0080000000800000
+DATA constants<>+3344(SB)/8, $0x0080000000800000
+DATA constants<>+3352(SB)/8, $0x0080000000800000
+DATA constants<>+3360(SB)/8, $0x4b0000004b000000
+DATA constants<>+3368(SB)/8, $0x4b0000004b000000
+DATA constants<>+3376(SB)/8, $0x4b0000004b000000
+DATA constants<>+3384(SB)/8, $0x4b0000004b000000
+DATA constants<>+3392(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3400(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3408(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3416(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3424(SB)/8, $0xff800000ff800000
+DATA constants<>+3432(SB)/8, $0xff800000ff800000
+DATA constants<>+3440(SB)/8, $0xff800000ff800000
+DATA constants<>+3448(SB)/8, $0xff800000ff800000
+DATA constants<>+3456(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3464(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3472(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3480(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3488(SB)/8, $0x3400000034000000
+DATA constants<>+3496(SB)/8, $0x3400000034000000
+DATA constants<>+3504(SB)/8, $0x3400000034000000
+DATA constants<>+3512(SB)/8, $0x3400000034000000
+DATA constants<>+3520(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3528(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3536(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3544(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3552(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3560(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3568(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3576(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3584(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3592(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3600(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3608(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3616(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3624(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3632(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3640(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3648(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3656(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3664(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3672(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3680(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3688(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3696(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3704(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3712(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3720(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3728(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3736(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3744(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3752(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3760(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3768(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3776(SB)/8, $0xbf000000bf000000
+DATA constants<>+3784(SB)/8, $0xbf000000bf000000
+DATA constants<>+3792(SB)/8, $0xbf000000bf000000
+DATA constants<>+3800(SB)/8, $0xbf000000bf000000
+DATA constants<>+3808(SB)/8, $0x3f3172183f317218
+DATA constants<>+3816(SB)/8, $0x3f3172183f317218
+DATA constants<>+3824(SB)/8, $0x3f3172183f317218
+DATA constants<>+3832(SB)/8, $0x3f3172183f317218
+DATA constants<>+3840(SB)/8, $0x0010000000000000
+DATA constants<>+3848(SB)/8, $0x0010000000000000
+DATA constants<>+3856(SB)/8, $0x0010000000000000
+DATA constants<>+3864(SB)/8, $0x0010000000000000
+DATA constants<>+3872(SB)/8, $0x4350000000000000
+DATA constants<>+3880(SB)/8, $0x4350000000000000
+DATA constants<>+3888(SB)/8, $0x4350000000000000
+DATA constants<>+3896(SB)/8, $0x4350000000000000
+DATA constants<>+3904(SB)/8, $0x00095f619980c433
+DATA constants<>+3912(SB)/8, $0x00095f619980c433
+DATA constants<>+3920(SB)/8, $0x00095f619980c433
+DATA constants<>+3928(SB)/8, $0x00095f619980c433
+DATA constants<>+3936(SB)/8, $0x4330000000000000
+DATA constants<>+3944(SB)/8, $0x4330000000000000
+DATA constants<>+3952(SB)/8, $0x4330000000000000
+DATA constants<>+3960(SB)/8, $0x4330000000000000
+DATA constants<>+3968(SB)/8, $0x43300000000003ff
+DATA constants<>+3976(SB)/8, $0x43300000000003ff
+DATA constants<>+3984(SB)/8, $0x43300000000003ff
+DATA constants<>+3992(SB)/8, $0x43300000000003ff
+DATA constants<>+4000(SB)/8, $0x000fffffffffffff
+DATA constants<>+4008(SB)/8, $0x000fffffffffffff
+DATA constants<>+4016(SB)/8, $0x000fffffffffffff
+DATA constants<>+4024(SB)/8, $0x000fffffffffffff
+DATA constants<>+4032(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4040(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4048(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4056(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4064(SB)/8, $0x4000000000000000
+DATA constants<>+4072(SB)/8, $0x4000000000000000
+DATA constants<>+4080(SB)/8, $0x4000000000000000
+DATA constants<>+4088(SB)/8, $0x4000000000000000
+DATA constants<>+4096(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4104(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4112(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4120(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4128(SB)/8, $0x3fb8618618618618
+DATA constants<>+4136(SB)/8, $0x3fb8618618618618
+DATA constants<>+4144(SB)/8, $0x3fb8618618618618
+DATA constants<>+4152(SB)/8, $0x3fb8618618618618
+DATA constants<>+4160(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4168(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4176(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4184(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4192(SB)/8, $0x3fc1111111111111
+DATA constants<>+4200(SB)/8, $0x3fc1111111111111
+DATA constants<>+4208(SB)/8, $0x3fc1111111111111
+DATA constants<>+4216(SB)/8, $0x3fc1111111111111
+DATA constants<>+4224(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4232(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4240(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4248(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4256(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4264(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4272(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4280(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4288(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4296(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4304(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4312(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4320(SB)/8, $0x3fd2492492492492
+DATA constants<>+4328(SB)/8, $0x3fd2492492492492
+DATA constants<>+4336(SB)/8, $0x3fd2492492492492
+DATA constants<>+4344(SB)/8, $0x3fd2492492492492
+DATA constants<>+4352(SB)/8, $0x3fd999999999999a
+DATA constants<>+4360(SB)/8, $0x3fd999999999999a
+DATA constants<>+4368(SB)/8, $0x3fd999999999999a
+DATA constants<>+4376(SB)/8, $0x3fd999999999999a
+DATA constants<>+4384(SB)/8, $0x3fe5555555555555
+DATA constants<>+4392(SB)/8, $0x3fe5555555555555
+DATA constants<>+4400(SB)/8, $0x3fe5555555555555
+DATA constants<>+4408(SB)/8, $0x3fe5555555555555
+DATA constants<>+4416(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4424(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4432(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4440(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4448(SB)/8, $0x4042b708872320e2
+DATA constants<>+4456(SB)/8, $0x4042b708872320e2
+DATA constants<>+4464(SB)/8, $0x4042b708872320e2
+DATA constants<>+4472(SB)/8, $0x4042b708872320e2
+DATA constants<>+4480(SB)/8, $0xfff0000000000000
+DATA constants<>+4488(SB)/8, $0xfff0000000000000
+DATA constants<>+4496(SB)/8, $0xfff0000000000000
+DATA constants<>+4504(SB)/8, $0xfff0000000000000
+DATA constants<>+4512(SB)/8, $0x7ff0000000000000
+DATA constants<>+4520(SB)/8, $0x7ff0000000000000
+DATA constants<>+4528(SB)/8, $0x7ff0000000000000
+DATA constants<>+4536(SB)/8, $0x7ff0000000000000
+DATA constants<>+4544(SB)/8, $0x41a0000041a00000
+DATA constants<>+4552(SB)/8, $0x41a0000041a00000
+DATA constants<>+4560(SB)/8, $0x41a0000041a00000
+DATA constants<>+4568(SB)/8, $0x41a0000041a00000
+DATA constants<>+4576(SB)/8, $0x4000000040000000
+DATA constants<>+4584(SB)/8, $0x4000000040000000
+DATA constants<>+4592(SB)/8, $0x4000000040000000
+DATA constants<>+4600(SB)/8, $0x4000000040000000
+DATA constants<>+4608(SB)/8, $0x8000000000000000
+DATA constants<>+4616(SB)/8, $0x8000000000000000
+DATA constants<>+4624(SB)/8, $0x8000000000000000
+DATA constants<>+4632(SB)/8, $0x8000000000000000
+DATA constants<>+4640(SB)/8, $0x0101010101010101
+DATA constants<>+4648(SB)/8, $0x0101010101010101
+DATA constants<>+4656(SB)/8, $0x0101010101010101
+DATA constants<>+4664(SB)/8, $0x0101010101010101
+DATA constants<>+4672(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4680(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4688(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4696(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4704(SB)/8, $0xc069000000000000
+DATA constants<>+4712(SB)/8, $0xc069000000000000
+DATA constants<>+4720(SB)/8, $0xc069000000000000
+DATA constants<>+4728(SB)/8, $0xc069000000000000
+DATA constants<>+4736(SB)/8, $0x4069000000000000
+DATA constants<>+4744(SB)/8, $0x4069000000000000
+DATA constants<>+4752(SB)/8, $0x4069000000000000
+DATA constants<>+4760(SB)/8, $0x4069000000000000
+DATA constants<>+4768(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4776(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4784(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4792(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4800(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4808(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4816(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4824(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4832(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4840(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4848(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4856(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4864(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4872(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4880(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4888(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4896(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+4904(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+4912(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+4920(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+4928(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+4936(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+4944(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+4952(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+4960(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+4968(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+4976(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+4984(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+4992(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5000(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5008(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5016(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5024(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5032(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5040(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5048(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5056(SB)/8, $0x4120000041200000
+DATA constants<>+5064(SB)/8, $0x4120000041200000
+DATA constants<>+5072(SB)/8, $0x4120000041200000
+DATA constants<>+5080(SB)/8, $0x4120000041200000
+DATA constants<>+5088(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5096(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5104(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5112(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5120(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5128(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5136(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5144(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5152(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5160(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5168(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5176(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5184(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5192(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5200(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5208(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5216(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5224(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5232(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5240(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5248(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5256(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5264(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5272(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5280(SB)/8, $0x3f2000003f200000
+DATA constants<>+5288(SB)/8, $0x3f2000003f200000
+DATA constants<>+5296(SB)/8, $0x3f2000003f200000
+DATA constants<>+5304(SB)/8, $0x3f2000003f200000
+DATA constants<>+5312(SB)/8, $0x4034000000000000
+DATA constants<>+5320(SB)/8, $0x4034000000000000
+DATA constants<>+5328(SB)/8, $0x4034000000000000
+DATA constants<>+5336(SB)/8, $0x4034000000000000
+DATA constants<>+5344(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5352(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5360(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5368(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $5376
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -424,6 +732,180 @@ skip4:
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AbsF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VANDPD constants<>+32(SB), Y0, Y0
+	VANDPD constants<>+32(SB), Y1, Y1
+	VANDPD constants<>+32(SB), Y2, Y2
+	VANDPD constants<>+32(SB), Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPD constants<>+32(SB), Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPD constants<>+32(SB), Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AbsI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBD Y0, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VPSUBD Y1, Y5, Y5
+	VMOVUPS constants<>+64(SB), Y6
+	VPSUBD Y2, Y6, Y6
+	VMOVUPS constants<>+64(SB), Y7
+	VPSUBD Y3, Y7, Y7
+	VBLENDVPS Y0, Y4, Y0, Y4
+	VBLENDVPS Y1, Y5, Y1, Y5
+	VBLENDVPS Y2, Y6, Y2, Y6
+	VBLENDVPS Y3, Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBD Y0, Y1, Y1
+	VBLENDVPS Y0, Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBD Y0, Y1, Y1
+	VBLENDVPS Y0, Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AbsI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBQ Y0, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VPSUBQ Y1, Y5, Y5
+	VMOVUPS constants<>+64(SB), Y6
+	VPSUBQ Y2, Y6, Y6
+	VMOVUPS constants<>+64(SB), Y7
+	VPSUBQ Y3, Y7, Y7
+	VBLENDVPD Y0, Y4, Y0, Y4
+	VBLENDVPD Y1, Y5, Y1, Y5
+	VBLENDVPD Y2, Y6, Y2, Y6
+	VBLENDVPD Y3, Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBQ Y0, Y1, Y1
+	VBLENDVPD Y0, Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBQ Y0, Y1, Y1
+	VBLENDVPD Y0, Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -486,6 +968,63 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2AddF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AddF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VADDPD Y4, Y0, Y4
+	VADDPD Y5, Y1, Y5
+	VADDPD Y6, Y2, Y6
+	VADDPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VADDPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VADDPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2AddI32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2AddI32(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -540,6 +1079,758 @@ skip4:
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AddI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPADDQ Y4, Y0, Y4
+	VPADDQ Y5, Y1, Y5
+	VPADDQ Y6, Y2, Y6
+	VPADDQ Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPADDQ Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPADDQ Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AndBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AndBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VANDPS Y4, Y0, Y4
+	VANDPS Y5, Y1, Y5
+	VANDPS Y6, Y2, Y6
+	VANDPS Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Atan(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Atan(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VANDPS constants<>+0(SB), Y1, Y3
+	VCMPPS $30, constants<>+96(SB), Y2, Y4
+	VCMPPS $30, constants<>+96(SB), Y3, Y5
+	VMOVUPS constants<>+96(SB), Y6
+	VDIVPS Y2, Y6, Y6
+	VMOVUPS constants<>+96(SB), Y7
+	VDIVPS Y3, Y7, Y7
+	VBLENDVPS Y4, Y6, Y2, Y2
+	VBLENDVPS Y5, Y7, Y3, Y3
+	VMULPS Y2, Y2, Y7
+	VMULPS Y3, Y3, Y6
+	VMOVUPS constants<>+128(SB), Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS constants<>+128(SB), Y9
+	VFMADD231PS constants<>+160(SB), Y6, Y9
+	VFMADD213PS constants<>+192(SB), Y7, Y8
+	VFMADD213PS constants<>+192(SB), Y6, Y9
+	VFMADD213PS constants<>+224(SB), Y7, Y8
+	VFMADD213PS constants<>+224(SB), Y6, Y9
+	VFMADD213PS constants<>+256(SB), Y7, Y8
+	VFMADD213PS constants<>+256(SB), Y6, Y9
+	VFMADD213PS constants<>+288(SB), Y7, Y8
+	VFMADD213PS constants<>+288(SB), Y6, Y9
+	VFMADD213PS constants<>+320(SB), Y7, Y8
+	VFMADD213PS constants<>+320(SB), Y6, Y9
+	VFMADD213PS constants<>+352(SB), Y7, Y8
+	VFMADD213PS constants<>+352(SB), Y6, Y9
+	VMULPS Y7, Y8, Y7
+	VMULPS Y6, Y9, Y6
+	VFMADD213PS Y2, Y2, Y7
+	VFMADD213PS Y3, Y3, Y6
+	VMOVUPS constants<>+384(SB), Y3
+	VSUBPS Y7, Y3, Y3
+	VMOVUPS constants<>+384(SB), Y2
+	VSUBPS Y6, Y2, Y2
+	VBLENDVPS Y4, Y3, Y7, Y7
+	VBLENDVPS Y5, Y2, Y6, Y6
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VORPS Y0, Y7, Y0
+	VORPS Y1, Y6, Y1
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPS constants<>+0(SB), Y0, Y1
+	VCMPPS $30, constants<>+96(SB), Y1, Y2
+	VMOVUPS constants<>+96(SB), Y3
+	VDIVPS Y1, Y3, Y3
+	VBLENDVPS Y2, Y3, Y1, Y1
+	VMULPS Y1, Y1, Y3
+	VMOVUPS constants<>+128(SB), Y4
+	VFMADD231PS constants<>+160(SB), Y3, Y4
+	VFMADD213PS constants<>+192(SB), Y3, Y4
+	VFMADD213PS constants<>+224(SB), Y3, Y4
+	VFMADD213PS constants<>+256(SB), Y3, Y4
+	VFMADD213PS constants<>+288(SB), Y3, Y4
+	VFMADD213PS constants<>+320(SB), Y3, Y4
+	VFMADD213PS constants<>+352(SB), Y3, Y4
+	VMULPS Y3, Y4, Y3
+	VFMADD213PS Y1, Y1, Y3
+	VMOVUPS constants<>+384(SB), Y1
+	VSUBPS Y3, Y1, Y1
+	VBLENDVPS Y2, Y1, Y3, Y3
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y3, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPS constants<>+0(SB), Y0, Y1
+	VCMPPS $30, constants<>+96(SB), Y1, Y2
+	VMOVUPS constants<>+96(SB), Y3
+	VDIVPS Y1, Y3, Y3
+	VBLENDVPS Y2, Y3, Y1, Y1
+	VMULPS Y1, Y1, Y3
+	VMOVUPS constants<>+128(SB), Y4
+	VFMADD231PS constants<>+160(SB), Y3, Y4
+	VFMADD213PS constants<>+192(SB), Y3, Y4
+	VFMADD213PS constants<>+224(SB), Y3, Y4
+	VFMADD213PS constants<>+256(SB), Y3, Y4
+	VFMADD213PS constants<>+288(SB), Y3, Y4
+	VFMADD213PS constants<>+320(SB), Y3, Y4
+	VFMADD213PS constants<>+352(SB), Y3, Y4
+	VMULPS Y3, Y4, Y3
+	VFMADD213PS Y1, Y1, Y3
+	VMOVUPS constants<>+384(SB), Y1
+	VSUBPS Y3, Y1, Y1
+	VBLENDVPS Y2, Y1, Y3, Y3
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y3, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BeyondCos(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+	VMOVUPS constants<>+64(SB), Y9
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y3, Y3
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y1, Y1
+	VCMPPS $18, constants<>+448(SB), Y2, Y2
+	VCMPPS $18, constants<>+448(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+96(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y2, Y2
+	VANDPS constants<>+96(SB), Y3, Y3
+	VADDPS Y0, Y12, Y0
+	VADDPS Y1, Y11, Y1
+	VADDPS Y2, Y10, Y2
+	VADDPS Y3, Y9, Y3
+	VMOVAPS Y0, Y12
+	VMOVAPS Y1, Y11
+	VMOVAPS Y2, Y10
+	VMOVAPS Y3, Y9
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y0, Y0
+	VADDPS Y0, Y12, Y0
+	VMOVAPS Y0, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y0, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VBLENDVPS Y13, Y0, Y1, Y1
+	VADDPS Y1, Y12, Y1
+	VMOVAPS Y1, Y12
+skip5:
+	VADDPS Y11, Y12, Y0
+	VADDPS Y10, Y0, Y0
+	VADDPS Y9, Y0, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VMOVSS X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BeyondMod(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 0(DX)(AX*4), Y3
+	VMOVUPS 32(DX)(AX*4), Y4
+	VMOVUPS 64(DX)(AX*4), Y5
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y8
+	VCMPPS $17, constants<>+512(SB), Y6, Y6
+	VCMPPS $17, constants<>+512(SB), Y7, Y7
+	VCMPPS $17, constants<>+512(SB), Y8, Y8
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y3, Y3
+	VANDPS constants<>+0(SB), Y4, Y4
+	VANDPS constants<>+0(SB), Y5, Y5
+	VMULPS constants<>+544(SB), Y3, Y3
+	VMULPS constants<>+544(SB), Y4, Y4
+	VMULPS constants<>+544(SB), Y5, Y5
+	VCMPPS $17, Y3, Y0, Y3
+	VCMPPS $17, Y4, Y1, Y4
+	VCMPPS $17, Y5, Y2, Y5
+	VANDPS Y3, Y6, Y3
+	VANDPS Y4, Y7, Y4
+	VANDPS Y5, Y8, Y5
+	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y4, Y4
+	VXORPS constants<>+480(SB), Y5, Y5
+	VANDPS constants<>+96(SB), Y3, Y3
+	VANDPS constants<>+96(SB), Y4, Y4
+	VANDPS constants<>+96(SB), Y5, Y5
+	VADDPS Y3, Y12, Y3
+	VADDPS Y4, Y11, Y4
+	VADDPS Y5, Y10, Y5
+	VMOVAPS Y3, Y12
+	VMOVAPS Y4, Y11
+	VMOVAPS Y5, Y10
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y1, Y2
+	VCMPPS $17, constants<>+512(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS constants<>+544(SB), Y1, Y1
+	VCMPPS $17, Y1, Y0, Y1
+	VANDPS Y1, Y2, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VADDPS Y1, Y12, Y1
+	VMOVAPS Y1, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y1, Y2
+	VCMPPS $17, constants<>+512(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS constants<>+544(SB), Y1, Y1
+	VCMPPS $17, Y1, Y0, Y1
+	VANDPS Y1, Y2, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VBLENDVPS Y13, Y1, Y2, Y2
+	VADDPS Y2, Y12, Y2
+	VMOVAPS Y2, Y12
+skip5:
+	VADDPS Y11, Y12, Y0
+	VADDPS Y10, Y0, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VMOVSS X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BeyondPow(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+	VMOVUPS constants<>+64(SB), Y9
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y3, Y3
+	VCMPPS $17, constants<>+512(SB), Y0, Y0
+	VCMPPS $17, constants<>+512(SB), Y1, Y1
+	VCMPPS $17, constants<>+512(SB), Y2, Y2
+	VCMPPS $17, constants<>+512(SB), Y3, Y3
+	VANDPS constants<>+0(SB), Y4, Y4
+	VANDPS constants<>+0(SB), Y5, Y5
+	VANDPS constants<>+0(SB), Y6, Y6
+	VANDPS constants<>+0(SB), Y7, Y7
+	VCMPPS $17, constants<>+512(SB), Y4, Y4
+	VCMPPS $17, constants<>+512(SB), Y5, Y5
+	VCMPPS $17, constants<>+512(SB), Y6, Y6
+	VCMPPS $17, constants<>+512(SB), Y7, Y7
+	VANDPS Y4, Y0, Y4
+	VANDPS Y5, Y1, Y5
+	VANDPS Y6, Y2, Y6
+	VANDPS Y7, Y3, Y7
+	VXORPS constants<>+480(SB), Y4, Y4
+	VXORPS constants<>+480(SB), Y5, Y5
+	VXORPS constants<>+480(SB), Y6, Y6
+	VXORPS constants<>+480(SB), Y7, Y7
+	VANDPS constants<>+96(SB), Y4, Y4
+	VANDPS constants<>+96(SB), Y5, Y5
+	VANDPS constants<>+96(SB), Y6, Y6
+	VANDPS constants<>+96(SB), Y7, Y7
+	VADDPS Y4, Y12, Y4
+	VADDPS Y5, Y11, Y5
+	VADDPS Y6, Y10, Y6
+	VADDPS Y7, Y9, Y7
+	VMOVAPS Y4, Y12
+	VMOVAPS Y5, Y11
+	VMOVAPS Y6, Y10
+	VMOVAPS Y7, Y9
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $17, constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VCMPPS $17, constants<>+512(SB), Y1, Y1
+	VANDPS Y1, Y0, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VADDPS Y1, Y12, Y1
+	VMOVAPS Y1, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $17, constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VCMPPS $17, constants<>+512(SB), Y1, Y1
+	VANDPS Y1, Y0, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VMOVUPS constants<>+64(SB), Y0
+	VBLENDVPS Y13, Y1, Y0, Y0
+	VADDPS Y0, Y12, Y0
+	VMOVAPS Y0, Y12
+skip5:
+	VADDPS Y11, Y12, Y0
+	VADDPS Y10, Y0, Y0
+	VADDPS Y9, Y0, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VMOVSS X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BeyondRem(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 0(DX)(AX*4), Y3
+	VMOVUPS 32(DX)(AX*4), Y4
+	VMOVUPS 64(DX)(AX*4), Y5
+	VANDPS constants<>+0(SB), Y3, Y6
+	VANDPS constants<>+0(SB), Y4, Y7
+	VANDPS constants<>+0(SB), Y5, Y8
+	VCMPPS $17, constants<>+512(SB), Y6, Y6
+	VCMPPS $17, constants<>+512(SB), Y7, Y7
+	VCMPPS $17, constants<>+512(SB), Y8, Y8
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y3, Y3
+	VANDPS constants<>+0(SB), Y4, Y4
+	VANDPS constants<>+0(SB), Y5, Y5
+	VMULPS constants<>+544(SB), Y3, Y3
+	VMULPS constants<>+544(SB), Y4, Y4
+	VMULPS constants<>+544(SB), Y5, Y5
+	VCMPPS $17, Y3, Y0, Y3
+	VCMPPS $17, Y4, Y1, Y4
+	VCMPPS $17, Y5, Y2, Y5
+	VANDPS Y3, Y6, Y3
+	VANDPS Y4, Y7, Y4
+	VANDPS Y5, Y8, Y5
+	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y4, Y4
+	VXORPS constants<>+480(SB), Y5, Y5
+	VANDPS constants<>+96(SB), Y3, Y3
+	VANDPS constants<>+96(SB), Y4, Y4
+	VANDPS constants<>+96(SB), Y5, Y5
+	VADDPS Y3, Y12, Y3
+	VADDPS Y4, Y11, Y4
+	VADDPS Y5, Y10, Y5
+	VMOVAPS Y3, Y12
+	VMOVAPS Y4, Y11
+	VMOVAPS Y5, Y10
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y1, Y2
+	VCMPPS $17, constants<>+512(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS constants<>+544(SB), Y1, Y1
+	VCMPPS $17, Y1, Y0, Y1
+	VANDPS Y1, Y2, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VADDPS Y1, Y12, Y1
+	VMOVAPS Y1, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y1, Y2
+	VCMPPS $17, constants<>+512(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMULPS constants<>+544(SB), Y1, Y1
+	VCMPPS $17, Y1, Y0, Y1
+	VANDPS Y1, Y2, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VBLENDVPS Y13, Y1, Y2, Y2
+	VADDPS Y2, Y12, Y2
+	VMOVAPS Y2, Y12
+skip5:
+	VADDPS Y11, Y12, Y0
+	VADDPS Y10, Y0, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VMOVSS X1, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BeyondSin(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+	VMOVUPS constants<>+64(SB), Y9
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y2, Y2
+	VANDPS constants<>+0(SB), Y3, Y3
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y1, Y1
+	VCMPPS $18, constants<>+448(SB), Y2, Y2
+	VCMPPS $18, constants<>+448(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+96(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y1, Y1
+	VANDPS constants<>+96(SB), Y2, Y2
+	VANDPS constants<>+96(SB), Y3, Y3
+	VADDPS Y0, Y12, Y0
+	VADDPS Y1, Y11, Y1
+	VADDPS Y2, Y10, Y2
+	VADDPS Y3, Y9, Y3
+	VMOVAPS Y0, Y12
+	VMOVAPS Y1, Y11
+	VMOVAPS Y2, Y10
+	VMOVAPS Y3, Y9
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y0, Y0
+	VADDPS Y0, Y12, Y0
+	VMOVAPS Y0, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VCMPPS $18, constants<>+448(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+96(SB), Y0, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VBLENDVPS Y13, Y0, Y1, Y1
+	VADDPS Y1, Y12, Y1
+	VMOVAPS Y1, Y12
+skip5:
+	VADDPS Y11, Y12, Y0
+	VADDPS Y10, Y0, Y0
+	VADDPS Y9, Y0, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VPERMILPS $0x4e, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VADDPS Y1, Y0, Y1
+	VMOVSS X1, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -625,6 +1916,98 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx2BoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BoolToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2BoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2BoolToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VPMOVSXDQ X0, Y4
+	VPMOVSXDQ X1, Y5
+	VPMOVSXDQ X2, Y6
+	VPMOVSXDQ X3, Y7
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VEXTRACTF128 $1, Y3, X3
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VPMOVSXDQ X2, Y2
+	VPMOVSXDQ X3, Y3
+	VMOVUPS Y4, 0(DI)(AX*8)
+	VMOVUPS Y5, 64(DI)(AX*8)
+	VMOVUPS Y6, 128(DI)(AX*8)
+	VMOVUPS Y7, 192(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	VMOVUPS Y1, 96(DI)(AX*8)
+	VMOVUPS Y2, 160(DI)(AX*8)
+	VMOVUPS Y3, 224(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVSXDQ X0, Y1
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VMOVUPS Y1, 0(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Ceil(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Ceil(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -669,6 +2052,56 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VROUNDPS $10, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2CeilF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2CeilF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VROUNDPD $10, Y0, Y0
+	VROUNDPD $10, Y1, Y1
+	VROUNDPD $10, Y2, Y2
+	VROUNDPD $10, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VROUNDPD $10, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VROUNDPD $10, Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -731,6 +2164,150 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2Cos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Cos(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VMOVUPS constants<>+576(SB), Y2
+	VFMADD231PS constants<>+608(SB), Y0, Y2
+	VMOVUPS constants<>+576(SB), Y3
+	VFMADD231PS constants<>+608(SB), Y1, Y3
+	VADDPS constants<>+640(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y3, Y3
+	VSUBPS constants<>+640(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y3, Y5
+	VSUBPS constants<>+576(SB), Y4, Y4
+	VSUBPS constants<>+576(SB), Y5, Y5
+	VMOVAPS Y0, Y6
+	VFMADD231PS constants<>+672(SB), Y4, Y6
+	VMOVAPS Y1, Y7
+	VFMADD231PS constants<>+672(SB), Y5, Y7
+	VFMADD231PS constants<>+704(SB), Y4, Y6
+	VFMADD231PS constants<>+704(SB), Y5, Y7
+	VFMADD132PS constants<>+736(SB), Y6, Y4
+	VFMADD132PS constants<>+736(SB), Y7, Y5
+	VMULPS Y4, Y4, Y7
+	VMULPS Y5, Y5, Y6
+	VMOVUPS constants<>+768(SB), Y8
+	VFMADD231PS constants<>+800(SB), Y7, Y8
+	VMOVUPS constants<>+768(SB), Y9
+	VFMADD231PS constants<>+800(SB), Y6, Y9
+	VFMADD213PS constants<>+832(SB), Y7, Y8
+	VFMADD213PS constants<>+832(SB), Y6, Y9
+	VFMADD213PS constants<>+864(SB), Y7, Y8
+	VFMADD213PS constants<>+864(SB), Y6, Y9
+	VFMADD213PS constants<>+896(SB), Y7, Y8
+	VFMADD213PS constants<>+896(SB), Y6, Y9
+	VMULPS Y7, Y8, Y7
+	VMULPS Y6, Y9, Y6
+	VFMADD213PS Y4, Y4, Y7
+	VFMADD213PS Y5, Y5, Y6
+	VPSLLD $31, Y2, Y2
+	VPSLLD $31, Y3, Y3
+	VXORPS Y2, Y7, Y2
+	VXORPS Y3, Y6, Y3
+	VMOVUPS constants<>+928(SB), Y6
+	VMAXPS Y2, Y6, Y2
+	VMOVUPS constants<>+928(SB), Y6
+	VMAXPS Y3, Y6, Y3
+	VMOVUPS constants<>+96(SB), Y6
+	VMINPS Y2, Y6, Y2
+	VMOVUPS constants<>+96(SB), Y6
+	VMINPS Y3, Y6, Y3
+	VCMPPS $17, constants<>+960(SB), Y0, Y0
+	VCMPPS $17, constants<>+960(SB), Y1, Y1
+	VBLENDVPS Y0, constants<>+96(SB), Y2, Y2
+	VBLENDVPS Y1, constants<>+96(SB), Y3, Y3
+	VMOVUPS Y2, 0(DI)(AX*4)
+	VMOVUPS Y3, 32(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VMOVUPS constants<>+576(SB), Y1
+	VFMADD231PS constants<>+608(SB), Y0, Y1
+	VADDPS constants<>+640(SB), Y1, Y1
+	VSUBPS constants<>+640(SB), Y1, Y2
+	VSUBPS constants<>+576(SB), Y2, Y2
+	VMOVAPS Y0, Y3
+	VFMADD231PS constants<>+672(SB), Y2, Y3
+	VFMADD231PS constants<>+704(SB), Y2, Y3
+	VFMADD132PS constants<>+736(SB), Y3, Y2
+	VMULPS Y2, Y2, Y3
+	VMOVUPS constants<>+768(SB), Y4
+	VFMADD231PS constants<>+800(SB), Y3, Y4
+	VFMADD213PS constants<>+832(SB), Y3, Y4
+	VFMADD213PS constants<>+864(SB), Y3, Y4
+	VFMADD213PS constants<>+896(SB), Y3, Y4
+	VMULPS Y3, Y4, Y3
+	VFMADD213PS Y2, Y2, Y3
+	VPSLLD $31, Y1, Y1
+	VXORPS Y1, Y3, Y1
+	VMOVUPS constants<>+928(SB), Y3
+	VMAXPS Y1, Y3, Y1
+	VMOVUPS constants<>+96(SB), Y3
+	VMINPS Y1, Y3, Y1
+	VCMPPS $17, constants<>+960(SB), Y0, Y0
+	VBLENDVPS Y0, constants<>+96(SB), Y1, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VMOVUPS constants<>+576(SB), Y1
+	VFMADD231PS constants<>+608(SB), Y0, Y1
+	VADDPS constants<>+640(SB), Y1, Y1
+	VSUBPS constants<>+640(SB), Y1, Y2
+	VSUBPS constants<>+576(SB), Y2, Y2
+	VMOVAPS Y0, Y3
+	VFMADD231PS constants<>+672(SB), Y2, Y3
+	VFMADD231PS constants<>+704(SB), Y2, Y3
+	VFMADD132PS constants<>+736(SB), Y3, Y2
+	VMULPS Y2, Y2, Y3
+	VMOVUPS constants<>+768(SB), Y4
+	VFMADD231PS constants<>+800(SB), Y3, Y4
+	VFMADD213PS constants<>+832(SB), Y3, Y4
+	VFMADD213PS constants<>+864(SB), Y3, Y4
+	VFMADD213PS constants<>+896(SB), Y3, Y4
+	VMULPS Y3, Y4, Y3
+	VFMADD213PS Y2, Y2, Y3
+	VPSLLD $31, Y1, Y1
+	VXORPS Y1, Y3, Y1
+	VMOVUPS constants<>+928(SB), Y3
+	VMAXPS Y1, Y3, Y1
+	VMOVUPS constants<>+96(SB), Y3
+	VMINPS Y1, Y3, Y1
+	VCMPPS $17, constants<>+960(SB), Y0, Y0
+	VBLENDVPS Y0, constants<>+96(SB), Y1, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Div(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Div(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -788,6 +2365,63 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2DivF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2DivF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VDIVPD Y4, Y0, Y4
+	VDIVPD Y5, Y1, Y5
+	VDIVPD Y6, Y2, Y6
+	VDIVPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VDIVPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VDIVPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Equal(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Equal(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -813,14 +2447,14 @@ loop1:
 	VCMPPS $0, Y5, Y1, Y5
 	VCMPPS $0, Y6, Y2, Y6
 	VCMPPS $0, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -843,11 +2477,236 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $0, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2EqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2EqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $0, Y6, Y0, Y6
+	VCMPPD $0, Y7, Y1, Y7
+	VCMPPD $0, Y8, Y2, Y8
+	VCMPPD $0, Y9, Y3, Y9
+	VCMPPD $0, Y10, Y4, Y10
+	VCMPPD $0, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $0, Y2, Y0, Y2
+	VCMPPD $0, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2EqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2EqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPEQD Y4, Y0, Y4
+	VPCMPEQD Y5, Y1, Y5
+	VPCMPEQD Y6, Y2, Y6
+	VPCMPEQD Y7, Y3, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VEXTRACTI128 $1, Y4, X3
+	VEXTRACTI128 $1, Y5, X2
+	VEXTRACTI128 $1, Y6, X1
+	VEXTRACTI128 $1, Y7, X0
+	VPUNPCKLDQ Y3, Y4, Y3
+	VPUNPCKLDQ Y2, Y5, Y2
+	VPUNPCKLDQ Y1, Y6, Y1
+	VPUNPCKLDQ Y0, Y7, Y0
+	VMOVQ X3, 0(DI)(AX*1)
+	VMOVQ X2, 8(DI)(AX*1)
+	VMOVQ X1, 16(DI)(AX*1)
+	VMOVQ X0, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPEQD Y1, Y0, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2EqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2EqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPEQQ Y6, Y0, Y6
+	VPCMPEQQ Y7, Y1, Y7
+	VPCMPEQQ Y8, Y2, Y8
+	VPCMPEQQ Y9, Y3, Y9
+	VPCMPEQQ Y10, Y4, Y10
+	VPCMPEQQ Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPEQQ Y2, Y0, Y2
+	VPCMPEQQ Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -871,74 +2730,74 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VANDPS constants<>+0(SB), Y0, Y2
 	VANDPS constants<>+0(SB), Y1, Y3
-	VMOVUPS constants<>+96(SB), Y4
+	VMOVUPS constants<>+1056(SB), Y4
 	VMINPS Y2, Y4, Y2
-	VMOVUPS constants<>+96(SB), Y4
+	VMOVUPS constants<>+1056(SB), Y4
 	VMINPS Y3, Y4, Y3
-	VMOVUPS constants<>+128(SB), Y4
-	VFMADD231PS constants<>+160(SB), Y2, Y4
-	VMOVUPS constants<>+128(SB), Y5
-	VFMADD231PS constants<>+160(SB), Y3, Y5
-	VFMADD213PS constants<>+192(SB), Y2, Y4
-	VFMADD213PS constants<>+192(SB), Y3, Y5
-	VFMADD213PS constants<>+224(SB), Y2, Y4
-	VFMADD213PS constants<>+224(SB), Y3, Y5
-	VFMADD213PS constants<>+256(SB), Y2, Y4
-	VFMADD213PS constants<>+256(SB), Y3, Y5
-	VFMADD213PS constants<>+288(SB), Y2, Y4
-	VFMADD213PS constants<>+288(SB), Y3, Y5
-	VFMADD213PS constants<>+320(SB), Y2, Y4
-	VFMADD213PS constants<>+320(SB), Y3, Y5
-	VMOVUPS constants<>+352(SB), Y6
-	VFMADD231PS constants<>+384(SB), Y4, Y6
-	VMOVUPS constants<>+352(SB), Y7
-	VFMADD231PS constants<>+384(SB), Y5, Y7
-	VSUBPS constants<>+352(SB), Y6, Y8
-	VSUBPS constants<>+352(SB), Y7, Y9
-	VFMSUB132PS constants<>+384(SB), Y8, Y4
-	VFMSUB132PS constants<>+384(SB), Y9, Y5
-	VMOVUPS constants<>+416(SB), Y9
-	VFMADD231PS constants<>+448(SB), Y4, Y9
-	VMOVUPS constants<>+416(SB), Y8
-	VFMADD231PS constants<>+448(SB), Y5, Y8
-	VFMADD213PS constants<>+480(SB), Y4, Y9
-	VFMADD213PS constants<>+480(SB), Y5, Y8
-	VFMADD213PS constants<>+512(SB), Y4, Y9
-	VFMADD213PS constants<>+512(SB), Y5, Y8
-	VFMADD213PS constants<>+544(SB), Y4, Y9
-	VFMADD213PS constants<>+544(SB), Y5, Y8
-	VFMADD213PS constants<>+384(SB), Y4, Y9
-	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VMOVUPS constants<>+1088(SB), Y4
+	VFMADD231PS constants<>+1120(SB), Y2, Y4
+	VMOVUPS constants<>+1088(SB), Y5
+	VFMADD231PS constants<>+1120(SB), Y3, Y5
+	VFMADD213PS constants<>+1152(SB), Y2, Y4
+	VFMADD213PS constants<>+1152(SB), Y3, Y5
+	VFMADD213PS constants<>+1184(SB), Y2, Y4
+	VFMADD213PS constants<>+1184(SB), Y3, Y5
+	VFMADD213PS constants<>+1216(SB), Y2, Y4
+	VFMADD213PS constants<>+1216(SB), Y3, Y5
+	VFMADD213PS constants<>+1248(SB), Y2, Y4
+	VFMADD213PS constants<>+1248(SB), Y3, Y5
+	VFMADD213PS constants<>+1280(SB), Y2, Y4
+	VFMADD213PS constants<>+1280(SB), Y3, Y5
+	VMOVUPS constants<>+1312(SB), Y6
+	VFMADD231PS constants<>+96(SB), Y4, Y6
+	VMOVUPS constants<>+1312(SB), Y7
+	VFMADD231PS constants<>+96(SB), Y5, Y7
+	VSUBPS constants<>+1312(SB), Y6, Y8
+	VSUBPS constants<>+1312(SB), Y7, Y9
+	VFMSUB132PS constants<>+96(SB), Y8, Y4
+	VFMSUB132PS constants<>+96(SB), Y9, Y5
+	VMOVUPS constants<>+1344(SB), Y9
+	VFMADD231PS constants<>+1376(SB), Y4, Y9
+	VMOVUPS constants<>+1344(SB), Y8
+	VFMADD231PS constants<>+1376(SB), Y5, Y8
+	VFMADD213PS constants<>+1408(SB), Y4, Y9
+	VFMADD213PS constants<>+1408(SB), Y5, Y8
+	VFMADD213PS constants<>+1440(SB), Y4, Y9
+	VFMADD213PS constants<>+1440(SB), Y5, Y8
+	VFMADD213PS constants<>+1472(SB), Y4, Y9
+	VFMADD213PS constants<>+1472(SB), Y5, Y8
+	VFMADD213PS constants<>+96(SB), Y4, Y9
+	VFMADD213PS constants<>+96(SB), Y5, Y8
 	VPSLLD $23, Y6, Y6
 	VPSLLD $23, Y7, Y7
 	VMULPS Y6, Y9, Y6
 	VMULPS Y7, Y8, Y7
-	VMOVUPS constants<>+384(SB), Y8
+	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y6, Y8, Y6
-	VMOVUPS constants<>+384(SB), Y8
+	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y7, Y8, Y7
 	VMULPS Y2, Y2, Y8
 	VMULPS Y3, Y3, Y9
-	VMOVUPS constants<>+576(SB), Y5
-	VFMADD231PS constants<>+608(SB), Y8, Y5
-	VMOVUPS constants<>+576(SB), Y4
-	VFMADD231PS constants<>+608(SB), Y9, Y4
-	VFMADD213PS constants<>+640(SB), Y8, Y5
-	VFMADD213PS constants<>+640(SB), Y9, Y4
-	VFMADD213PS constants<>+672(SB), Y8, Y5
-	VFMADD213PS constants<>+672(SB), Y9, Y4
-	VFMADD213PS constants<>+704(SB), Y8, Y5
-	VFMADD213PS constants<>+704(SB), Y9, Y4
-	VFMADD213PS constants<>+736(SB), Y8, Y5
-	VFMADD213PS constants<>+736(SB), Y9, Y4
-	VCMPPS $17, constants<>+768(SB), Y2, Y9
-	VCMPPS $17, constants<>+768(SB), Y3, Y8
+	VMOVUPS constants<>+1504(SB), Y5
+	VFMADD231PS constants<>+1536(SB), Y8, Y5
+	VMOVUPS constants<>+1504(SB), Y4
+	VFMADD231PS constants<>+1536(SB), Y9, Y4
+	VFMADD213PS constants<>+1568(SB), Y8, Y5
+	VFMADD213PS constants<>+1568(SB), Y9, Y4
+	VFMADD213PS constants<>+1600(SB), Y8, Y5
+	VFMADD213PS constants<>+1600(SB), Y9, Y4
+	VFMADD213PS constants<>+1632(SB), Y8, Y5
+	VFMADD213PS constants<>+1632(SB), Y9, Y4
+	VFMADD213PS constants<>+1664(SB), Y8, Y5
+	VFMADD213PS constants<>+1664(SB), Y9, Y4
+	VCMPPS $17, constants<>+1696(SB), Y2, Y9
+	VCMPPS $17, constants<>+1696(SB), Y3, Y8
 	VFMADD213PS Y2, Y2, Y5
 	VFMADD213PS Y3, Y3, Y4
 	VBLENDVPS Y9, Y5, Y6, Y6
 	VBLENDVPS Y8, Y4, Y7, Y7
-	VANDPS constants<>+800(SB), Y0, Y0
-	VANDPS constants<>+800(SB), Y1, Y1
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
 	VORPS Y0, Y6, Y0
 	VORPS Y1, Y7, Y1
 	VMOVUPS Y0, 0(DI)(AX*4)
@@ -952,40 +2811,40 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+96(SB), Y2
+	VMOVUPS constants<>+1056(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+128(SB), Y2
-	VFMADD231PS constants<>+160(SB), Y1, Y2
-	VFMADD213PS constants<>+192(SB), Y1, Y2
-	VFMADD213PS constants<>+224(SB), Y1, Y2
-	VFMADD213PS constants<>+256(SB), Y1, Y2
-	VFMADD213PS constants<>+288(SB), Y1, Y2
-	VFMADD213PS constants<>+320(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+384(SB), Y2, Y3
-	VSUBPS constants<>+352(SB), Y3, Y4
-	VFMSUB132PS constants<>+384(SB), Y4, Y2
-	VMOVUPS constants<>+416(SB), Y4
-	VFMADD231PS constants<>+448(SB), Y2, Y4
-	VFMADD213PS constants<>+480(SB), Y2, Y4
-	VFMADD213PS constants<>+512(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+384(SB), Y2, Y4
+	VMOVUPS constants<>+1088(SB), Y2
+	VFMADD231PS constants<>+1120(SB), Y1, Y2
+	VFMADD213PS constants<>+1152(SB), Y1, Y2
+	VFMADD213PS constants<>+1184(SB), Y1, Y2
+	VFMADD213PS constants<>+1216(SB), Y1, Y2
+	VFMADD213PS constants<>+1248(SB), Y1, Y2
+	VFMADD213PS constants<>+1280(SB), Y1, Y2
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+96(SB), Y2, Y3
+	VSUBPS constants<>+1312(SB), Y3, Y4
+	VFMSUB132PS constants<>+96(SB), Y4, Y2
+	VMOVUPS constants<>+1344(SB), Y4
+	VFMADD231PS constants<>+1376(SB), Y2, Y4
+	VFMADD213PS constants<>+1408(SB), Y2, Y4
+	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+576(SB), Y2
-	VFMADD231PS constants<>+608(SB), Y4, Y2
-	VFMADD213PS constants<>+640(SB), Y4, Y2
-	VFMADD213PS constants<>+672(SB), Y4, Y2
-	VFMADD213PS constants<>+704(SB), Y4, Y2
-	VFMADD213PS constants<>+736(SB), Y4, Y2
-	VCMPPS $17, constants<>+768(SB), Y1, Y4
+	VMOVUPS constants<>+1504(SB), Y2
+	VFMADD231PS constants<>+1536(SB), Y4, Y2
+	VFMADD213PS constants<>+1568(SB), Y4, Y2
+	VFMADD213PS constants<>+1600(SB), Y4, Y2
+	VFMADD213PS constants<>+1632(SB), Y4, Y2
+	VFMADD213PS constants<>+1664(SB), Y4, Y2
+	VCMPPS $17, constants<>+1696(SB), Y1, Y4
 	VFMADD213PS Y1, Y1, Y2
 	VBLENDVPS Y4, Y2, Y3, Y3
-	VANDPS constants<>+800(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -998,40 +2857,40 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+96(SB), Y2
+	VMOVUPS constants<>+1056(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+128(SB), Y2
-	VFMADD231PS constants<>+160(SB), Y1, Y2
-	VFMADD213PS constants<>+192(SB), Y1, Y2
-	VFMADD213PS constants<>+224(SB), Y1, Y2
-	VFMADD213PS constants<>+256(SB), Y1, Y2
-	VFMADD213PS constants<>+288(SB), Y1, Y2
-	VFMADD213PS constants<>+320(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+384(SB), Y2, Y3
-	VSUBPS constants<>+352(SB), Y3, Y4
-	VFMSUB132PS constants<>+384(SB), Y4, Y2
-	VMOVUPS constants<>+416(SB), Y4
-	VFMADD231PS constants<>+448(SB), Y2, Y4
-	VFMADD213PS constants<>+480(SB), Y2, Y4
-	VFMADD213PS constants<>+512(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+384(SB), Y2, Y4
+	VMOVUPS constants<>+1088(SB), Y2
+	VFMADD231PS constants<>+1120(SB), Y1, Y2
+	VFMADD213PS constants<>+1152(SB), Y1, Y2
+	VFMADD213PS constants<>+1184(SB), Y1, Y2
+	VFMADD213PS constants<>+1216(SB), Y1, Y2
+	VFMADD213PS constants<>+1248(SB), Y1, Y2
+	VFMADD213PS constants<>+1280(SB), Y1, Y2
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+96(SB), Y2, Y3
+	VSUBPS constants<>+1312(SB), Y3, Y4
+	VFMSUB132PS constants<>+96(SB), Y4, Y2
+	VMOVUPS constants<>+1344(SB), Y4
+	VFMADD231PS constants<>+1376(SB), Y2, Y4
+	VFMADD213PS constants<>+1408(SB), Y2, Y4
+	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+576(SB), Y2
-	VFMADD231PS constants<>+608(SB), Y4, Y2
-	VFMADD213PS constants<>+640(SB), Y4, Y2
-	VFMADD213PS constants<>+672(SB), Y4, Y2
-	VFMADD213PS constants<>+704(SB), Y4, Y2
-	VFMADD213PS constants<>+736(SB), Y4, Y2
-	VCMPPS $17, constants<>+768(SB), Y1, Y4
+	VMOVUPS constants<>+1504(SB), Y2
+	VFMADD231PS constants<>+1536(SB), Y4, Y2
+	VFMADD213PS constants<>+1568(SB), Y4, Y2
+	VFMADD213PS constants<>+1600(SB), Y4, Y2
+	VFMADD213PS constants<>+1632(SB), Y4, Y2
+	VFMADD213PS constants<>+1664(SB), Y4, Y2
+	VCMPPS $17, constants<>+1696(SB), Y1, Y4
 	VFMADD213PS Y1, Y1, Y2
 	VBLENDVPS Y4, Y2, Y3, Y3
-	VANDPS constants<>+800(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
@@ -1055,74 +2914,74 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VMOVUPS constants<>+832(SB), Y4
+	VMOVUPS constants<>+1728(SB), Y4
 	VMAXPS Y0, Y4, Y0
-	VMOVUPS constants<>+832(SB), Y4
+	VMOVUPS constants<>+1728(SB), Y4
 	VMAXPS Y1, Y4, Y1
-	VMOVUPS constants<>+832(SB), Y4
+	VMOVUPS constants<>+1728(SB), Y4
 	VMAXPS Y2, Y4, Y2
-	VMOVUPS constants<>+832(SB), Y4
+	VMOVUPS constants<>+1728(SB), Y4
 	VMAXPS Y3, Y4, Y3
-	VMOVUPS constants<>+864(SB), Y4
+	VMOVUPS constants<>+1760(SB), Y4
 	VMINPS Y0, Y4, Y0
-	VMOVUPS constants<>+864(SB), Y4
+	VMOVUPS constants<>+1760(SB), Y4
 	VMINPS Y1, Y4, Y1
-	VMOVUPS constants<>+864(SB), Y4
+	VMOVUPS constants<>+1760(SB), Y4
 	VMINPS Y2, Y4, Y2
-	VMOVUPS constants<>+864(SB), Y4
+	VMOVUPS constants<>+1760(SB), Y4
 	VMINPS Y3, Y4, Y3
-	VMULPS constants<>+896(SB), Y0, Y4
-	VMULPS constants<>+896(SB), Y1, Y5
-	VMULPS constants<>+896(SB), Y2, Y6
-	VMULPS constants<>+896(SB), Y3, Y7
+	VMULPS constants<>+1792(SB), Y0, Y4
+	VMULPS constants<>+1792(SB), Y1, Y5
+	VMULPS constants<>+1792(SB), Y2, Y6
+	VMULPS constants<>+1792(SB), Y3, Y7
 	VROUNDPS $8, Y4, Y4
 	VROUNDPS $8, Y5, Y5
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
-	VFMADD231PS constants<>+928(SB), Y4, Y0
-	VFMADD231PS constants<>+928(SB), Y5, Y1
-	VFMADD231PS constants<>+928(SB), Y6, Y2
-	VFMADD231PS constants<>+928(SB), Y7, Y3
-	VFMADD231PS constants<>+960(SB), Y4, Y0
-	VFMADD231PS constants<>+960(SB), Y5, Y1
-	VFMADD231PS constants<>+960(SB), Y6, Y2
-	VFMADD231PS constants<>+960(SB), Y7, Y3
-	VMOVUPS constants<>+992(SB), Y8
-	VFMADD231PS constants<>+1024(SB), Y0, Y8
-	VMOVUPS constants<>+992(SB), Y9
-	VFMADD231PS constants<>+1024(SB), Y1, Y9
-	VMOVUPS constants<>+992(SB), Y10
-	VFMADD231PS constants<>+1024(SB), Y2, Y10
-	VMOVUPS constants<>+992(SB), Y11
-	VFMADD231PS constants<>+1024(SB), Y3, Y11
-	VFMADD213PS constants<>+1056(SB), Y0, Y8
-	VFMADD213PS constants<>+1056(SB), Y1, Y9
-	VFMADD213PS constants<>+1056(SB), Y2, Y10
-	VFMADD213PS constants<>+1056(SB), Y3, Y11
-	VFMADD213PS constants<>+1088(SB), Y0, Y8
-	VFMADD213PS constants<>+1088(SB), Y1, Y9
-	VFMADD213PS constants<>+1088(SB), Y2, Y10
-	VFMADD213PS constants<>+1088(SB), Y3, Y11
-	VFMADD213PS constants<>+1120(SB), Y0, Y8
-	VFMADD213PS constants<>+1120(SB), Y1, Y9
-	VFMADD213PS constants<>+1120(SB), Y2, Y10
-	VFMADD213PS constants<>+1120(SB), Y3, Y11
-	VFMADD213PS constants<>+384(SB), Y0, Y8
-	VFMADD213PS constants<>+384(SB), Y1, Y9
-	VFMADD213PS constants<>+384(SB), Y2, Y10
-	VFMADD213PS constants<>+384(SB), Y3, Y11
-	VFMADD213PS constants<>+384(SB), Y0, Y8
-	VFMADD213PS constants<>+384(SB), Y1, Y9
-	VFMADD213PS constants<>+384(SB), Y2, Y10
-	VFMADD213PS constants<>+384(SB), Y3, Y11
+	VFMADD231PS constants<>+1824(SB), Y4, Y0
+	VFMADD231PS constants<>+1824(SB), Y5, Y1
+	VFMADD231PS constants<>+1824(SB), Y6, Y2
+	VFMADD231PS constants<>+1824(SB), Y7, Y3
+	VFMADD231PS constants<>+1856(SB), Y4, Y0
+	VFMADD231PS constants<>+1856(SB), Y5, Y1
+	VFMADD231PS constants<>+1856(SB), Y6, Y2
+	VFMADD231PS constants<>+1856(SB), Y7, Y3
+	VMOVUPS constants<>+1888(SB), Y8
+	VFMADD231PS constants<>+1920(SB), Y0, Y8
+	VMOVUPS constants<>+1888(SB), Y9
+	VFMADD231PS constants<>+1920(SB), Y1, Y9
+	VMOVUPS constants<>+1888(SB), Y10
+	VFMADD231PS constants<>+1920(SB), Y2, Y10
+	VMOVUPS constants<>+1888(SB), Y11
+	VFMADD231PS constants<>+1920(SB), Y3, Y11
+	VFMADD213PS constants<>+1952(SB), Y0, Y8
+	VFMADD213PS constants<>+1952(SB), Y1, Y9
+	VFMADD213PS constants<>+1952(SB), Y2, Y10
+	VFMADD213PS constants<>+1952(SB), Y3, Y11
+	VFMADD213PS constants<>+1984(SB), Y0, Y8
+	VFMADD213PS constants<>+1984(SB), Y1, Y9
+	VFMADD213PS constants<>+1984(SB), Y2, Y10
+	VFMADD213PS constants<>+1984(SB), Y3, Y11
+	VFMADD213PS constants<>+2016(SB), Y0, Y8
+	VFMADD213PS constants<>+2016(SB), Y1, Y9
+	VFMADD213PS constants<>+2016(SB), Y2, Y10
+	VFMADD213PS constants<>+2016(SB), Y3, Y11
+	VFMADD213PS constants<>+96(SB), Y0, Y8
+	VFMADD213PS constants<>+96(SB), Y1, Y9
+	VFMADD213PS constants<>+96(SB), Y2, Y10
+	VFMADD213PS constants<>+96(SB), Y3, Y11
+	VFMADD213PS constants<>+96(SB), Y0, Y8
+	VFMADD213PS constants<>+96(SB), Y1, Y9
+	VFMADD213PS constants<>+96(SB), Y2, Y10
+	VFMADD213PS constants<>+96(SB), Y3, Y11
 	VCVTPS2DQ Y4, Y4
 	VCVTPS2DQ Y5, Y5
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
-	VPADDD constants<>+1152(SB), Y4, Y4
-	VPADDD constants<>+1152(SB), Y5, Y5
-	VPADDD constants<>+1152(SB), Y6, Y6
-	VPADDD constants<>+1152(SB), Y7, Y7
+	VPADDD constants<>+2048(SB), Y4, Y4
+	VPADDD constants<>+2048(SB), Y5, Y5
+	VPADDD constants<>+2048(SB), Y6, Y6
+	VPADDD constants<>+2048(SB), Y7, Y7
 	VPSRLD $1, Y4, Y3
 	VPSRLD $1, Y5, Y2
 	VPSRLD $1, Y6, Y1
@@ -1159,23 +3018,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+832(SB), Y1
+	VMOVUPS constants<>+1728(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+864(SB), Y1
+	VMOVUPS constants<>+1760(SB), Y1
 	VMINPS Y0, Y1, Y0
-	VMULPS constants<>+896(SB), Y0, Y1
+	VMULPS constants<>+1792(SB), Y0, Y1
 	VROUNDPS $8, Y1, Y1
-	VFMADD231PS constants<>+928(SB), Y1, Y0
-	VFMADD231PS constants<>+960(SB), Y1, Y0
-	VMOVUPS constants<>+992(SB), Y2
-	VFMADD231PS constants<>+1024(SB), Y0, Y2
-	VFMADD213PS constants<>+1056(SB), Y0, Y2
-	VFMADD213PS constants<>+1088(SB), Y0, Y2
-	VFMADD213PS constants<>+1120(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
+	VFMADD231PS constants<>+1824(SB), Y1, Y0
+	VFMADD231PS constants<>+1856(SB), Y1, Y0
+	VMOVUPS constants<>+1888(SB), Y2
+	VFMADD231PS constants<>+1920(SB), Y0, Y2
+	VFMADD213PS constants<>+1952(SB), Y0, Y2
+	VFMADD213PS constants<>+1984(SB), Y0, Y2
+	VFMADD213PS constants<>+2016(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VCVTPS2DQ Y1, Y1
-	VPADDD constants<>+1152(SB), Y1, Y1
+	VPADDD constants<>+2048(SB), Y1, Y1
 	VPSRLD $1, Y1, Y0
 	VPSUBD Y0, Y1, Y1
 	VPSLLD $23, Y0, Y0
@@ -1192,23 +3051,23 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+832(SB), Y1
+	VMOVUPS constants<>+1728(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+864(SB), Y1
+	VMOVUPS constants<>+1760(SB), Y1
 	VMINPS Y0, Y1, Y0
-	VMULPS constants<>+896(SB), Y0, Y1
+	VMULPS constants<>+1792(SB), Y0, Y1
 	VROUNDPS $8, Y1, Y1
-	VFMADD231PS constants<>+928(SB), Y1, Y0
-	VFMADD231PS constants<>+960(SB), Y1, Y0
-	VMOVUPS constants<>+992(SB), Y2
-	VFMADD231PS constants<>+1024(SB), Y0, Y2
-	VFMADD213PS constants<>+1056(SB), Y0, Y2
-	VFMADD213PS constants<>+1088(SB), Y0, Y2
-	VFMADD213PS constants<>+1120(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
+	VFMADD231PS constants<>+1824(SB), Y1, Y0
+	VFMADD231PS constants<>+1856(SB), Y1, Y0
+	VMOVUPS constants<>+1888(SB), Y2
+	VFMADD231PS constants<>+1920(SB), Y0, Y2
+	VFMADD213PS constants<>+1952(SB), Y0, Y2
+	VFMADD213PS constants<>+1984(SB), Y0, Y2
+	VFMADD213PS constants<>+2016(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VCVTPS2DQ Y1, Y1
-	VPADDD constants<>+1152(SB), Y1, Y1
+	VPADDD constants<>+2048(SB), Y1, Y1
 	VPSRLD $1, Y1, Y0
 	VPSUBD Y0, Y1, Y1
 	VPSLLD $23, Y0, Y0
@@ -1216,6 +3075,208 @@ skip4:
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y0, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2ExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2ExpF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS constants<>+2080(SB), Y3
+	VMAXPD Y0, Y3, Y0
+	VMOVUPS constants<>+2080(SB), Y3
+	VMAXPD Y1, Y3, Y1
+	VMOVUPS constants<>+2080(SB), Y3
+	VMAXPD Y2, Y3, Y2
+	VMOVUPS constants<>+2112(SB), Y3
+	VMINPD Y0, Y3, Y0
+	VMOVUPS constants<>+2112(SB), Y3
+	VMINPD Y1, Y3, Y1
+	VMOVUPS constants<>+2112(SB), Y3
+	VMINPD Y2, Y3, Y2
+	VMULPD constants<>+2144(SB), Y0, Y3
+	VMULPD constants<>+2144(SB), Y1, Y4
+	VMULPD constants<>+2144(SB), Y2, Y5
+	VROUNDPD $8, Y3, Y3
+	VROUNDPD $8, Y4, Y4
+	VROUNDPD $8, Y5, Y5
+	VFMADD231PD constants<>+2176(SB), Y3, Y0
+	VFMADD231PD constants<>+2176(SB), Y4, Y1
+	VFMADD231PD constants<>+2176(SB), Y5, Y2
+	VFMADD231PD constants<>+2208(SB), Y3, Y0
+	VFMADD231PD constants<>+2208(SB), Y4, Y1
+	VFMADD231PD constants<>+2208(SB), Y5, Y2
+	VMOVUPS constants<>+2240(SB), Y6
+	VFMADD231PD constants<>+2272(SB), Y0, Y6
+	VMOVUPS constants<>+2240(SB), Y7
+	VFMADD231PD constants<>+2272(SB), Y1, Y7
+	VMOVUPS constants<>+2240(SB), Y8
+	VFMADD231PD constants<>+2272(SB), Y2, Y8
+	VFMADD213PD constants<>+2304(SB), Y0, Y6
+	VFMADD213PD constants<>+2304(SB), Y1, Y7
+	VFMADD213PD constants<>+2304(SB), Y2, Y8
+	VFMADD213PD constants<>+2336(SB), Y0, Y6
+	VFMADD213PD constants<>+2336(SB), Y1, Y7
+	VFMADD213PD constants<>+2336(SB), Y2, Y8
+	VFMADD213PD constants<>+2368(SB), Y0, Y6
+	VFMADD213PD constants<>+2368(SB), Y1, Y7
+	VFMADD213PD constants<>+2368(SB), Y2, Y8
+	VFMADD213PD constants<>+2400(SB), Y0, Y6
+	VFMADD213PD constants<>+2400(SB), Y1, Y7
+	VFMADD213PD constants<>+2400(SB), Y2, Y8
+	VFMADD213PD constants<>+2432(SB), Y0, Y6
+	VFMADD213PD constants<>+2432(SB), Y1, Y7
+	VFMADD213PD constants<>+2432(SB), Y2, Y8
+	VFMADD213PD constants<>+2464(SB), Y0, Y6
+	VFMADD213PD constants<>+2464(SB), Y1, Y7
+	VFMADD213PD constants<>+2464(SB), Y2, Y8
+	VFMADD213PD constants<>+2496(SB), Y0, Y6
+	VFMADD213PD constants<>+2496(SB), Y1, Y7
+	VFMADD213PD constants<>+2496(SB), Y2, Y8
+	VFMADD213PD constants<>+2528(SB), Y0, Y6
+	VFMADD213PD constants<>+2528(SB), Y1, Y7
+	VFMADD213PD constants<>+2528(SB), Y2, Y8
+	VFMADD213PD constants<>+2560(SB), Y0, Y6
+	VFMADD213PD constants<>+2560(SB), Y1, Y7
+	VFMADD213PD constants<>+2560(SB), Y2, Y8
+	VFMADD213PD constants<>+2592(SB), Y0, Y6
+	VFMADD213PD constants<>+2592(SB), Y1, Y7
+	VFMADD213PD constants<>+2592(SB), Y2, Y8
+	VMULPD Y0, Y6, Y6
+	VMULPD Y1, Y7, Y7
+	VMULPD Y2, Y8, Y8
+	VFMADD213PD Y0, Y0, Y6
+	VFMADD213PD Y1, Y1, Y7
+	VFMADD213PD Y2, Y2, Y8
+	VMULPD constants<>+2592(SB), Y3, Y2
+	VMULPD constants<>+2592(SB), Y4, Y1
+	VMULPD constants<>+2592(SB), Y5, Y0
+	VROUNDPD $8, Y2, Y2
+	VROUNDPD $8, Y1, Y1
+	VROUNDPD $8, Y0, Y0
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2624(SB), Y7, Y7
+	VADDPD constants<>+2624(SB), Y8, Y8
+	VADDPD constants<>+2656(SB), Y2, Y9
+	VADDPD constants<>+2656(SB), Y1, Y10
+	VADDPD constants<>+2656(SB), Y0, Y11
+	VPSLLQ $52, Y9, Y9
+	VPSLLQ $52, Y10, Y10
+	VPSLLQ $52, Y11, Y11
+	VMULPD Y9, Y6, Y9
+	VMULPD Y10, Y7, Y10
+	VMULPD Y11, Y8, Y11
+	VSUBPD Y2, Y3, Y2
+	VSUBPD Y1, Y4, Y1
+	VSUBPD Y0, Y5, Y0
+	VADDPD constants<>+2656(SB), Y2, Y2
+	VADDPD constants<>+2656(SB), Y1, Y1
+	VADDPD constants<>+2656(SB), Y0, Y0
+	VPSLLQ $52, Y2, Y2
+	VPSLLQ $52, Y1, Y1
+	VPSLLQ $52, Y0, Y0
+	VMULPD Y2, Y9, Y2
+	VMULPD Y1, Y10, Y1
+	VMULPD Y0, Y11, Y0
+	VMOVUPS Y2, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y0, 64(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+2080(SB), Y1
+	VMAXPD Y0, Y1, Y0
+	VMOVUPS constants<>+2112(SB), Y1
+	VMINPD Y0, Y1, Y0
+	VMULPD constants<>+2144(SB), Y0, Y1
+	VROUNDPD $8, Y1, Y1
+	VFMADD231PD constants<>+2176(SB), Y1, Y0
+	VFMADD231PD constants<>+2208(SB), Y1, Y0
+	VMOVUPS constants<>+2240(SB), Y2
+	VFMADD231PD constants<>+2272(SB), Y0, Y2
+	VFMADD213PD constants<>+2304(SB), Y0, Y2
+	VFMADD213PD constants<>+2336(SB), Y0, Y2
+	VFMADD213PD constants<>+2368(SB), Y0, Y2
+	VFMADD213PD constants<>+2400(SB), Y0, Y2
+	VFMADD213PD constants<>+2432(SB), Y0, Y2
+	VFMADD213PD constants<>+2464(SB), Y0, Y2
+	VFMADD213PD constants<>+2496(SB), Y0, Y2
+	VFMADD213PD constants<>+2528(SB), Y0, Y2
+	VFMADD213PD constants<>+2560(SB), Y0, Y2
+	VFMADD213PD constants<>+2592(SB), Y0, Y2
+	VMULPD Y0, Y2, Y2
+	VFMADD213PD Y0, Y0, Y2
+	VMULPD constants<>+2592(SB), Y1, Y0
+	VROUNDPD $8, Y0, Y0
+	VADDPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+2656(SB), Y0, Y3
+	VPSLLQ $52, Y3, Y3
+	VMULPD Y3, Y2, Y3
+	VSUBPD Y0, Y1, Y0
+	VADDPD constants<>+2656(SB), Y0, Y0
+	VPSLLQ $52, Y0, Y0
+	VMULPD Y0, Y3, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+2080(SB), Y1
+	VMAXPD Y0, Y1, Y0
+	VMOVUPS constants<>+2112(SB), Y1
+	VMINPD Y0, Y1, Y0
+	VMULPD constants<>+2144(SB), Y0, Y1
+	VROUNDPD $8, Y1, Y1
+	VFMADD231PD constants<>+2176(SB), Y1, Y0
+	VFMADD231PD constants<>+2208(SB), Y1, Y0
+	VMOVUPS constants<>+2240(SB), Y2
+	VFMADD231PD constants<>+2272(SB), Y0, Y2
+	VFMADD213PD constants<>+2304(SB), Y0, Y2
+	VFMADD213PD constants<>+2336(SB), Y0, Y2
+	VFMADD213PD constants<>+2368(SB), Y0, Y2
+	VFMADD213PD constants<>+2400(SB), Y0, Y2
+	VFMADD213PD constants<>+2432(SB), Y0, Y2
+	VFMADD213PD constants<>+2464(SB), Y0, Y2
+	VFMADD213PD constants<>+2496(SB), Y0, Y2
+	VFMADD213PD constants<>+2528(SB), Y0, Y2
+	VFMADD213PD constants<>+2560(SB), Y0, Y2
+	VFMADD213PD constants<>+2592(SB), Y0, Y2
+	VMULPD Y0, Y2, Y2
+	VFMADD213PD Y0, Y0, Y2
+	VMULPD constants<>+2592(SB), Y1, Y0
+	VROUNDPD $8, Y0, Y0
+	VADDPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+2656(SB), Y0, Y3
+	VPSLLQ $52, Y3, Y3
+	VMULPD Y3, Y2, Y3
+	VSUBPD Y0, Y1, Y0
+	VADDPD constants<>+2656(SB), Y0, Y0
+	VPSLLQ $52, Y0, Y0
+	VMULPD Y0, Y3, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -1250,6 +3311,67 @@ loop3:
 	JGT skip4
 	VCVTPH2PS 0(SI)(AX*2), Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2F32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2F32ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VCMPPS $4, constants<>+64(SB), Y0, Y0
+	VCMPPS $4, constants<>+64(SB), Y1, Y1
+	VCMPPS $4, constants<>+64(SB), Y2, Y2
+	VCMPPS $4, constants<>+64(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y2, Y2
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X4
+	VEXTRACTI128 $1, Y1, X5
+	VEXTRACTI128 $1, Y2, X6
+	VEXTRACTI128 $1, Y3, X7
+	VPUNPCKLDQ Y4, Y0, Y4
+	VPUNPCKLDQ Y5, Y1, Y5
+	VPUNPCKLDQ Y6, Y2, Y6
+	VPUNPCKLDQ Y7, Y3, Y7
+	VMOVQ X4, 0(DI)(AX*1)
+	VMOVQ X5, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	VMOVQ X7, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VCMPPS $4, constants<>+64(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -1293,6 +3415,166 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx2F32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2F32ToF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VCVTPS2PD X0, Y4
+	VCVTPS2PD X1, Y5
+	VCVTPS2PD X2, Y6
+	VCVTPS2PD X3, Y7
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VEXTRACTF128 $1, Y3, X3
+	VCVTPS2PD X0, Y0
+	VCVTPS2PD X1, Y1
+	VCVTPS2PD X2, Y2
+	VCVTPS2PD X3, Y3
+	VMOVUPS Y4, 0(DI)(AX*8)
+	VMOVUPS Y5, 64(DI)(AX*8)
+	VMOVUPS Y6, 128(DI)(AX*8)
+	VMOVUPS Y7, 192(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	VMOVUPS Y1, 96(DI)(AX*8)
+	VMOVUPS Y2, 160(DI)(AX*8)
+	VMOVUPS Y3, 224(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VCVTPS2PD X0, Y1
+	VEXTRACTF128 $1, Y0, X0
+	VCVTPS2PD X0, Y0
+	VMOVUPS Y1, 0(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2F32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2F32ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VCMPPS $0, Y0, Y0, Y4
+	VCMPPS $0, Y1, Y1, Y5
+	VCMPPS $0, Y2, Y2, Y6
+	VCMPPS $0, Y3, Y3, Y7
+	VANDPS Y4, Y0, Y4
+	VANDPS Y5, Y1, Y5
+	VANDPS Y6, Y2, Y6
+	VANDPS Y7, Y3, Y7
+	VMOVUPS constants<>+2688(SB), Y8
+	VMAXPS Y4, Y8, Y4
+	VMOVUPS constants<>+2688(SB), Y8
+	VMAXPS Y5, Y8, Y5
+	VMOVUPS constants<>+2688(SB), Y8
+	VMAXPS Y6, Y8, Y6
+	VMOVUPS constants<>+2688(SB), Y8
+	VMAXPS Y7, Y8, Y7
+	VMOVUPS constants<>+2720(SB), Y8
+	VMINPS Y4, Y8, Y4
+	VMOVUPS constants<>+2720(SB), Y8
+	VMINPS Y5, Y8, Y5
+	VMOVUPS constants<>+2720(SB), Y8
+	VMINPS Y6, Y8, Y6
+	VMOVUPS constants<>+2720(SB), Y8
+	VMINPS Y7, Y8, Y7
+	VCVTTPS2DQ Y4, Y4
+	VCVTTPS2DQ Y5, Y5
+	VCVTTPS2DQ Y6, Y6
+	VCVTTPS2DQ Y7, Y7
+	VCMPPS $30, constants<>+2720(SB), Y0, Y0
+	VCMPPS $30, constants<>+2720(SB), Y1, Y1
+	VCMPPS $30, constants<>+2720(SB), Y2, Y2
+	VCMPPS $30, constants<>+2720(SB), Y3, Y3
+	VANDPS constants<>+2752(SB), Y0, Y0
+	VANDPS constants<>+2752(SB), Y1, Y1
+	VANDPS constants<>+2752(SB), Y2, Y2
+	VANDPS constants<>+2752(SB), Y3, Y3
+	VORPS Y0, Y4, Y0
+	VORPS Y1, Y5, Y1
+	VORPS Y2, Y6, Y2
+	VORPS Y3, Y7, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VCMPPS $0, Y0, Y0, Y1
+	VANDPS Y1, Y0, Y1
+	VMOVUPS constants<>+2688(SB), Y2
+	VMAXPS Y1, Y2, Y1
+	VMOVUPS constants<>+2720(SB), Y2
+	VMINPS Y1, Y2, Y1
+	VCVTTPS2DQ Y1, Y1
+	VCMPPS $30, constants<>+2720(SB), Y0, Y0
+	VANDPS constants<>+2752(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VCMPPS $0, Y0, Y0, Y1
+	VANDPS Y1, Y0, Y1
+	VMOVUPS constants<>+2688(SB), Y2
+	VMAXPS Y1, Y2, Y1
+	VMOVUPS constants<>+2720(SB), Y2
+	VMINPS Y1, Y2, Y1
+	VCVTTPS2DQ Y1, Y1
+	VCMPPS $30, constants<>+2720(SB), Y0, Y0
+	VANDPS constants<>+2752(SB), Y0, Y0
+	VORPS Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2F32ToI8(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -1317,30 +3599,30 @@ loop1:
 	VANDPS Y5, Y1, Y5
 	VANDPS Y6, Y2, Y6
 	VANDPS Y7, Y3, Y7
-	VMOVUPS constants<>+1184(SB), Y3
+	VMOVUPS constants<>+2784(SB), Y3
 	VMAXPS Y4, Y3, Y4
-	VMOVUPS constants<>+1184(SB), Y3
+	VMOVUPS constants<>+2784(SB), Y3
 	VMAXPS Y5, Y3, Y5
-	VMOVUPS constants<>+1184(SB), Y3
+	VMOVUPS constants<>+2784(SB), Y3
 	VMAXPS Y6, Y3, Y6
-	VMOVUPS constants<>+1184(SB), Y3
+	VMOVUPS constants<>+2784(SB), Y3
 	VMAXPS Y7, Y3, Y7
-	VMOVUPS constants<>+1216(SB), Y3
+	VMOVUPS constants<>+2816(SB), Y3
 	VMINPS Y4, Y3, Y4
-	VMOVUPS constants<>+1216(SB), Y3
+	VMOVUPS constants<>+2816(SB), Y3
 	VMINPS Y5, Y3, Y5
-	VMOVUPS constants<>+1216(SB), Y3
+	VMOVUPS constants<>+2816(SB), Y3
 	VMINPS Y6, Y3, Y6
-	VMOVUPS constants<>+1216(SB), Y3
+	VMOVUPS constants<>+2816(SB), Y3
 	VMINPS Y7, Y3, Y7
 	VCVTTPS2DQ Y4, Y4
 	VCVTTPS2DQ Y5, Y5
 	VCVTTPS2DQ Y6, Y6
 	VCVTTPS2DQ Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -1363,12 +3645,12 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VCMPPS $0, Y0, Y0, Y1
 	VANDPS Y1, Y0, Y1
-	VMOVUPS constants<>+1184(SB), Y0
+	VMOVUPS constants<>+2784(SB), Y0
 	VMAXPS Y1, Y0, Y1
-	VMOVUPS constants<>+1216(SB), Y0
+	VMOVUPS constants<>+2816(SB), Y0
 	VMINPS Y1, Y0, Y1
 	VCVTTPS2DQ Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -1403,30 +3685,30 @@ loop1:
 	VANDPS Y5, Y1, Y5
 	VANDPS Y6, Y2, Y6
 	VANDPS Y7, Y3, Y7
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y4, Y3, Y4
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y5, Y3, Y5
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y6, Y3, Y6
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y7, Y3, Y7
-	VMOVUPS constants<>+1280(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMINPS Y4, Y3, Y4
-	VMOVUPS constants<>+1280(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMINPS Y5, Y3, Y5
-	VMOVUPS constants<>+1280(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMINPS Y6, Y3, Y6
-	VMOVUPS constants<>+1280(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMINPS Y7, Y3, Y7
 	VCVTTPS2DQ Y4, Y4
 	VCVTTPS2DQ Y5, Y5
 	VCVTTPS2DQ Y6, Y6
 	VCVTTPS2DQ Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -1449,15 +3731,71 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VCMPPS $0, Y0, Y0, Y1
 	VANDPS Y1, Y0, Y1
-	VMOVUPS constants<>+1248(SB), Y0
+	VMOVUPS constants<>+64(SB), Y0
 	VMAXPS Y1, Y0, Y1
-	VMOVUPS constants<>+1280(SB), Y0
+	VMOVUPS constants<>+2848(SB), Y0
 	VMINPS Y1, Y0, Y1
 	VCVTTPS2DQ Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2F64ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 192(SI)(AX*8), Y3
+	VMOVUPS 32(SI)(AX*8), Y4
+	VMOVUPS 96(SI)(AX*8), Y5
+	VMOVUPS 160(SI)(AX*8), Y6
+	VMOVUPS 224(SI)(AX*8), Y7
+	VCVTPD2PSY Y0, X0
+	VCVTPD2PSY Y1, X1
+	VCVTPD2PSY Y2, X2
+	VCVTPD2PSY Y3, X3
+	VCVTPD2PSY Y4, X4
+	VCVTPD2PSY Y5, X5
+	VCVTPD2PSY Y6, X6
+	VCVTPD2PSY Y7, X7
+	VINSERTF128 $1, X4, Y0, Y4
+	VINSERTF128 $1, X5, Y1, Y5
+	VINSERTF128 $1, X6, Y2, Y6
+	VINSERTF128 $1, X7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VCVTPD2PSY Y0, X0
+	VCVTPD2PSY Y1, X1
+	VINSERTF128 $1, X1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -1515,6 +3853,56 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2FloorF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2FloorF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VROUNDPD $9, Y0, Y0
+	VROUNDPD $9, Y1, Y1
+	VROUNDPD $9, Y2, Y2
+	VROUNDPD $9, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VROUNDPD $9, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VROUNDPD $9, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Gelu(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Gelu(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -1533,71 +3921,71 @@ loop1:
 	VANDPS constants<>+0(SB), Y0, Y3
 	VANDPS constants<>+0(SB), Y1, Y4
 	VANDPS constants<>+0(SB), Y2, Y5
-	VMINPS constants<>+1312(SB), Y3, Y3
-	VMINPS constants<>+1312(SB), Y4, Y4
-	VMINPS constants<>+1312(SB), Y5, Y5
-	VMOVUPS constants<>+1344(SB), Y6
-	VFMADD231PS constants<>+1376(SB), Y3, Y6
-	VMOVUPS constants<>+1344(SB), Y7
-	VFMADD231PS constants<>+1376(SB), Y4, Y7
-	VMOVUPS constants<>+1344(SB), Y8
-	VFMADD231PS constants<>+1376(SB), Y5, Y8
-	VFMADD213PS constants<>+1408(SB), Y3, Y6
-	VFMADD213PS constants<>+1408(SB), Y4, Y7
-	VFMADD213PS constants<>+1408(SB), Y5, Y8
-	VFMADD213PS constants<>+1440(SB), Y3, Y6
-	VFMADD213PS constants<>+1440(SB), Y4, Y7
-	VFMADD213PS constants<>+1440(SB), Y5, Y8
-	VFMADD213PS constants<>+1472(SB), Y3, Y6
-	VFMADD213PS constants<>+1472(SB), Y4, Y7
-	VFMADD213PS constants<>+1472(SB), Y5, Y8
-	VFMADD213PS constants<>+1504(SB), Y3, Y6
-	VFMADD213PS constants<>+1504(SB), Y4, Y7
-	VFMADD213PS constants<>+1504(SB), Y5, Y8
-	VFMADD213PS constants<>+1536(SB), Y3, Y6
-	VFMADD213PS constants<>+1536(SB), Y4, Y7
-	VFMADD213PS constants<>+1536(SB), Y5, Y8
-	VMOVUPS constants<>+352(SB), Y5
-	VFMADD231PS constants<>+384(SB), Y6, Y5
-	VMOVUPS constants<>+352(SB), Y4
-	VFMADD231PS constants<>+384(SB), Y7, Y4
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+384(SB), Y8, Y3
-	VSUBPS constants<>+352(SB), Y5, Y9
-	VSUBPS constants<>+352(SB), Y4, Y10
-	VSUBPS constants<>+352(SB), Y3, Y11
-	VFMSUB132PS constants<>+384(SB), Y9, Y6
-	VFMSUB132PS constants<>+384(SB), Y10, Y7
-	VFMSUB132PS constants<>+384(SB), Y11, Y8
-	VMOVUPS constants<>+416(SB), Y11
-	VFMADD231PS constants<>+448(SB), Y6, Y11
-	VMOVUPS constants<>+416(SB), Y10
-	VFMADD231PS constants<>+448(SB), Y7, Y10
-	VMOVUPS constants<>+416(SB), Y9
-	VFMADD231PS constants<>+448(SB), Y8, Y9
-	VFMADD213PS constants<>+480(SB), Y6, Y11
-	VFMADD213PS constants<>+480(SB), Y7, Y10
-	VFMADD213PS constants<>+480(SB), Y8, Y9
-	VFMADD213PS constants<>+512(SB), Y6, Y11
-	VFMADD213PS constants<>+512(SB), Y7, Y10
-	VFMADD213PS constants<>+512(SB), Y8, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y11
-	VFMADD213PS constants<>+544(SB), Y7, Y10
-	VFMADD213PS constants<>+544(SB), Y8, Y9
-	VFMADD213PS constants<>+384(SB), Y6, Y11
-	VFMADD213PS constants<>+384(SB), Y7, Y10
-	VFMADD213PS constants<>+384(SB), Y8, Y9
+	VMINPS constants<>+2880(SB), Y3, Y3
+	VMINPS constants<>+2880(SB), Y4, Y4
+	VMINPS constants<>+2880(SB), Y5, Y5
+	VMOVUPS constants<>+2912(SB), Y6
+	VFMADD231PS constants<>+2944(SB), Y3, Y6
+	VMOVUPS constants<>+2912(SB), Y7
+	VFMADD231PS constants<>+2944(SB), Y4, Y7
+	VMOVUPS constants<>+2912(SB), Y8
+	VFMADD231PS constants<>+2944(SB), Y5, Y8
+	VFMADD213PS constants<>+2976(SB), Y3, Y6
+	VFMADD213PS constants<>+2976(SB), Y4, Y7
+	VFMADD213PS constants<>+2976(SB), Y5, Y8
+	VFMADD213PS constants<>+3008(SB), Y3, Y6
+	VFMADD213PS constants<>+3008(SB), Y4, Y7
+	VFMADD213PS constants<>+3008(SB), Y5, Y8
+	VFMADD213PS constants<>+3040(SB), Y3, Y6
+	VFMADD213PS constants<>+3040(SB), Y4, Y7
+	VFMADD213PS constants<>+3040(SB), Y5, Y8
+	VFMADD213PS constants<>+3072(SB), Y3, Y6
+	VFMADD213PS constants<>+3072(SB), Y4, Y7
+	VFMADD213PS constants<>+3072(SB), Y5, Y8
+	VFMADD213PS constants<>+928(SB), Y3, Y6
+	VFMADD213PS constants<>+928(SB), Y4, Y7
+	VFMADD213PS constants<>+928(SB), Y5, Y8
+	VMOVUPS constants<>+1312(SB), Y5
+	VFMADD231PS constants<>+96(SB), Y6, Y5
+	VMOVUPS constants<>+1312(SB), Y4
+	VFMADD231PS constants<>+96(SB), Y7, Y4
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+96(SB), Y8, Y3
+	VSUBPS constants<>+1312(SB), Y5, Y9
+	VSUBPS constants<>+1312(SB), Y4, Y10
+	VSUBPS constants<>+1312(SB), Y3, Y11
+	VFMSUB132PS constants<>+96(SB), Y9, Y6
+	VFMSUB132PS constants<>+96(SB), Y10, Y7
+	VFMSUB132PS constants<>+96(SB), Y11, Y8
+	VMOVUPS constants<>+1344(SB), Y11
+	VFMADD231PS constants<>+1376(SB), Y6, Y11
+	VMOVUPS constants<>+1344(SB), Y10
+	VFMADD231PS constants<>+1376(SB), Y7, Y10
+	VMOVUPS constants<>+1344(SB), Y9
+	VFMADD231PS constants<>+1376(SB), Y8, Y9
+	VFMADD213PS constants<>+1408(SB), Y6, Y11
+	VFMADD213PS constants<>+1408(SB), Y7, Y10
+	VFMADD213PS constants<>+1408(SB), Y8, Y9
+	VFMADD213PS constants<>+1440(SB), Y6, Y11
+	VFMADD213PS constants<>+1440(SB), Y7, Y10
+	VFMADD213PS constants<>+1440(SB), Y8, Y9
+	VFMADD213PS constants<>+1472(SB), Y6, Y11
+	VFMADD213PS constants<>+1472(SB), Y7, Y10
+	VFMADD213PS constants<>+1472(SB), Y8, Y9
+	VFMADD213PS constants<>+96(SB), Y6, Y11
+	VFMADD213PS constants<>+96(SB), Y7, Y10
+	VFMADD213PS constants<>+96(SB), Y8, Y9
 	VPSLLD $23, Y5, Y5
 	VPSLLD $23, Y4, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y5, Y11, Y5
 	VMULPS Y4, Y10, Y4
 	VMULPS Y3, Y9, Y3
-	VMOVUPS constants<>+384(SB), Y9
+	VMOVUPS constants<>+96(SB), Y9
 	VSUBPS Y5, Y9, Y9
-	VMOVUPS constants<>+384(SB), Y10
+	VMOVUPS constants<>+96(SB), Y10
 	VSUBPS Y4, Y10, Y10
-	VMOVUPS constants<>+384(SB), Y11
+	VMOVUPS constants<>+96(SB), Y11
 	VSUBPS Y3, Y11, Y11
 	VBLENDVPS Y0, Y5, Y9, Y9
 	VBLENDVPS Y1, Y4, Y10, Y10
@@ -1617,27 +4005,27 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+1312(SB), Y1, Y1
-	VMOVUPS constants<>+1344(SB), Y2
-	VFMADD231PS constants<>+1376(SB), Y1, Y2
-	VFMADD213PS constants<>+1408(SB), Y1, Y2
-	VFMADD213PS constants<>+1440(SB), Y1, Y2
-	VFMADD213PS constants<>+1472(SB), Y1, Y2
-	VFMADD213PS constants<>+1504(SB), Y1, Y2
-	VFMADD213PS constants<>+1536(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+384(SB), Y2, Y1
-	VSUBPS constants<>+352(SB), Y1, Y3
-	VFMSUB132PS constants<>+384(SB), Y3, Y2
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y2, Y3
-	VFMADD213PS constants<>+480(SB), Y2, Y3
-	VFMADD213PS constants<>+512(SB), Y2, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y3
-	VFMADD213PS constants<>+384(SB), Y2, Y3
+	VMINPS constants<>+2880(SB), Y1, Y1
+	VMOVUPS constants<>+2912(SB), Y2
+	VFMADD231PS constants<>+2944(SB), Y1, Y2
+	VFMADD213PS constants<>+2976(SB), Y1, Y2
+	VFMADD213PS constants<>+3008(SB), Y1, Y2
+	VFMADD213PS constants<>+3040(SB), Y1, Y2
+	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VFMADD213PS constants<>+928(SB), Y1, Y2
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+96(SB), Y2, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y3
+	VFMSUB132PS constants<>+96(SB), Y3, Y2
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y2, Y3
+	VFMADD213PS constants<>+1408(SB), Y2, Y3
+	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
-	VMOVUPS constants<>+384(SB), Y3
+	VMOVUPS constants<>+96(SB), Y3
 	VSUBPS Y1, Y3, Y3
 	VBLENDVPS Y0, Y1, Y3, Y3
 	VMULPS Y3, Y0, Y3
@@ -1652,27 +4040,27 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+1312(SB), Y1, Y1
-	VMOVUPS constants<>+1344(SB), Y2
-	VFMADD231PS constants<>+1376(SB), Y1, Y2
-	VFMADD213PS constants<>+1408(SB), Y1, Y2
-	VFMADD213PS constants<>+1440(SB), Y1, Y2
-	VFMADD213PS constants<>+1472(SB), Y1, Y2
-	VFMADD213PS constants<>+1504(SB), Y1, Y2
-	VFMADD213PS constants<>+1536(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+384(SB), Y2, Y1
-	VSUBPS constants<>+352(SB), Y1, Y3
-	VFMSUB132PS constants<>+384(SB), Y3, Y2
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y2, Y3
-	VFMADD213PS constants<>+480(SB), Y2, Y3
-	VFMADD213PS constants<>+512(SB), Y2, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y3
-	VFMADD213PS constants<>+384(SB), Y2, Y3
+	VMINPS constants<>+2880(SB), Y1, Y1
+	VMOVUPS constants<>+2912(SB), Y2
+	VFMADD231PS constants<>+2944(SB), Y1, Y2
+	VFMADD213PS constants<>+2976(SB), Y1, Y2
+	VFMADD213PS constants<>+3008(SB), Y1, Y2
+	VFMADD213PS constants<>+3040(SB), Y1, Y2
+	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VFMADD213PS constants<>+928(SB), Y1, Y2
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+96(SB), Y2, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y3
+	VFMSUB132PS constants<>+96(SB), Y3, Y2
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y2, Y3
+	VFMADD213PS constants<>+1408(SB), Y2, Y3
+	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
-	VMOVUPS constants<>+384(SB), Y3
+	VMOVUPS constants<>+96(SB), Y3
 	VSUBPS Y1, Y3, Y3
 	VBLENDVPS Y0, Y1, Y3, Y3
 	VMULPS Y3, Y0, Y3
@@ -1700,66 +4088,66 @@ loop1:
 	VMULPS Y0, Y0, Y3
 	VMULPS Y1, Y1, Y4
 	VMULPS Y2, Y2, Y5
-	VMOVUPS constants<>+1568(SB), Y6
-	VFMADD231PS constants<>+1600(SB), Y3, Y6
-	VMOVUPS constants<>+1568(SB), Y3
-	VFMADD231PS constants<>+1600(SB), Y4, Y3
-	VMOVUPS constants<>+1568(SB), Y4
-	VFMADD231PS constants<>+1600(SB), Y5, Y4
+	VMOVUPS constants<>+3104(SB), Y6
+	VFMADD231PS constants<>+3136(SB), Y3, Y6
+	VMOVUPS constants<>+3104(SB), Y3
+	VFMADD231PS constants<>+3136(SB), Y4, Y3
+	VMOVUPS constants<>+3104(SB), Y4
+	VFMADD231PS constants<>+3136(SB), Y5, Y4
 	VMULPS Y6, Y0, Y6
 	VMULPS Y3, Y1, Y3
 	VMULPS Y4, Y2, Y4
-	VMOVUPS constants<>+1632(SB), Y5
+	VMOVUPS constants<>+3168(SB), Y5
 	VMAXPS Y6, Y5, Y6
-	VMOVUPS constants<>+1632(SB), Y5
+	VMOVUPS constants<>+3168(SB), Y5
 	VMAXPS Y3, Y5, Y3
-	VMOVUPS constants<>+1632(SB), Y5
+	VMOVUPS constants<>+3168(SB), Y5
 	VMAXPS Y4, Y5, Y4
-	VMOVUPS constants<>+1664(SB), Y5
+	VMOVUPS constants<>+3200(SB), Y5
 	VMINPS Y6, Y5, Y6
-	VMOVUPS constants<>+1664(SB), Y5
+	VMOVUPS constants<>+3200(SB), Y5
 	VMINPS Y3, Y5, Y3
-	VMOVUPS constants<>+1664(SB), Y5
+	VMOVUPS constants<>+3200(SB), Y5
 	VMINPS Y4, Y5, Y4
-	VMOVUPS constants<>+352(SB), Y5
-	VFMADD231PS constants<>+1696(SB), Y6, Y5
-	VMOVUPS constants<>+352(SB), Y7
-	VFMADD231PS constants<>+1696(SB), Y3, Y7
-	VMOVUPS constants<>+352(SB), Y8
-	VFMADD231PS constants<>+1696(SB), Y4, Y8
-	VSUBPS constants<>+352(SB), Y5, Y9
-	VSUBPS constants<>+352(SB), Y7, Y10
-	VSUBPS constants<>+352(SB), Y8, Y11
-	VFMSUB132PS constants<>+1696(SB), Y9, Y6
-	VFMSUB132PS constants<>+1696(SB), Y10, Y3
-	VFMSUB132PS constants<>+1696(SB), Y11, Y4
-	VMOVUPS constants<>+416(SB), Y11
-	VFMADD231PS constants<>+448(SB), Y6, Y11
-	VMOVUPS constants<>+416(SB), Y10
-	VFMADD231PS constants<>+448(SB), Y3, Y10
-	VMOVUPS constants<>+416(SB), Y9
-	VFMADD231PS constants<>+448(SB), Y4, Y9
-	VFMADD213PS constants<>+480(SB), Y6, Y11
-	VFMADD213PS constants<>+480(SB), Y3, Y10
-	VFMADD213PS constants<>+480(SB), Y4, Y9
-	VFMADD213PS constants<>+512(SB), Y6, Y11
-	VFMADD213PS constants<>+512(SB), Y3, Y10
-	VFMADD213PS constants<>+512(SB), Y4, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y11
-	VFMADD213PS constants<>+544(SB), Y3, Y10
-	VFMADD213PS constants<>+544(SB), Y4, Y9
-	VFMADD213PS constants<>+384(SB), Y6, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y10
-	VFMADD213PS constants<>+384(SB), Y4, Y9
+	VMOVUPS constants<>+1312(SB), Y5
+	VFMADD231PS constants<>+3232(SB), Y6, Y5
+	VMOVUPS constants<>+1312(SB), Y7
+	VFMADD231PS constants<>+3232(SB), Y3, Y7
+	VMOVUPS constants<>+1312(SB), Y8
+	VFMADD231PS constants<>+3232(SB), Y4, Y8
+	VSUBPS constants<>+1312(SB), Y5, Y9
+	VSUBPS constants<>+1312(SB), Y7, Y10
+	VSUBPS constants<>+1312(SB), Y8, Y11
+	VFMSUB132PS constants<>+3232(SB), Y9, Y6
+	VFMSUB132PS constants<>+3232(SB), Y10, Y3
+	VFMSUB132PS constants<>+3232(SB), Y11, Y4
+	VMOVUPS constants<>+1344(SB), Y11
+	VFMADD231PS constants<>+1376(SB), Y6, Y11
+	VMOVUPS constants<>+1344(SB), Y10
+	VFMADD231PS constants<>+1376(SB), Y3, Y10
+	VMOVUPS constants<>+1344(SB), Y9
+	VFMADD231PS constants<>+1376(SB), Y4, Y9
+	VFMADD213PS constants<>+1408(SB), Y6, Y11
+	VFMADD213PS constants<>+1408(SB), Y3, Y10
+	VFMADD213PS constants<>+1408(SB), Y4, Y9
+	VFMADD213PS constants<>+1440(SB), Y6, Y11
+	VFMADD213PS constants<>+1440(SB), Y3, Y10
+	VFMADD213PS constants<>+1440(SB), Y4, Y9
+	VFMADD213PS constants<>+1472(SB), Y6, Y11
+	VFMADD213PS constants<>+1472(SB), Y3, Y10
+	VFMADD213PS constants<>+1472(SB), Y4, Y9
+	VFMADD213PS constants<>+96(SB), Y6, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y10
+	VFMADD213PS constants<>+96(SB), Y4, Y9
 	VPSLLD $23, Y5, Y5
 	VPSLLD $23, Y7, Y7
 	VPSLLD $23, Y8, Y8
 	VMULPS Y5, Y11, Y5
 	VMULPS Y7, Y10, Y7
 	VMULPS Y8, Y9, Y8
-	VADDPS constants<>+384(SB), Y5, Y5
-	VADDPS constants<>+384(SB), Y7, Y7
-	VADDPS constants<>+384(SB), Y8, Y8
+	VADDPS constants<>+96(SB), Y5, Y5
+	VADDPS constants<>+96(SB), Y7, Y7
+	VADDPS constants<>+96(SB), Y8, Y8
 	VDIVPS Y5, Y0, Y5
 	VDIVPS Y7, Y1, Y7
 	VDIVPS Y8, Y2, Y8
@@ -1775,26 +4163,26 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+1568(SB), Y2
-	VFMADD231PS constants<>+1600(SB), Y1, Y2
+	VMOVUPS constants<>+3104(SB), Y2
+	VFMADD231PS constants<>+3136(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+1632(SB), Y1
+	VMOVUPS constants<>+3168(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+1664(SB), Y1
+	VMOVUPS constants<>+3200(SB), Y1
 	VMINPS Y2, Y1, Y2
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+1696(SB), Y2, Y1
-	VSUBPS constants<>+352(SB), Y1, Y3
-	VFMSUB132PS constants<>+1696(SB), Y3, Y2
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y2, Y3
-	VFMADD213PS constants<>+480(SB), Y2, Y3
-	VFMADD213PS constants<>+512(SB), Y2, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y3
-	VFMADD213PS constants<>+384(SB), Y2, Y3
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+3232(SB), Y2, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y3
+	VFMSUB132PS constants<>+3232(SB), Y3, Y2
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y2, Y3
+	VFMADD213PS constants<>+1408(SB), Y2, Y3
+	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+96(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y1
 	VMOVUPS Y1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -1807,26 +4195,26 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+1568(SB), Y2
-	VFMADD231PS constants<>+1600(SB), Y1, Y2
+	VMOVUPS constants<>+3104(SB), Y2
+	VFMADD231PS constants<>+3136(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+1632(SB), Y1
+	VMOVUPS constants<>+3168(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+1664(SB), Y1
+	VMOVUPS constants<>+3200(SB), Y1
 	VMINPS Y2, Y1, Y2
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+1696(SB), Y2, Y1
-	VSUBPS constants<>+352(SB), Y1, Y3
-	VFMSUB132PS constants<>+1696(SB), Y3, Y2
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y2, Y3
-	VFMADD213PS constants<>+480(SB), Y2, Y3
-	VFMADD213PS constants<>+512(SB), Y2, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y3
-	VFMADD213PS constants<>+384(SB), Y2, Y3
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+3232(SB), Y2, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y3
+	VFMSUB132PS constants<>+3232(SB), Y3, Y2
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y2, Y3
+	VFMADD213PS constants<>+1408(SB), Y2, Y3
+	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+96(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
@@ -1859,14 +4247,14 @@ loop1:
 	VCMPPS $30, Y5, Y1, Y5
 	VCMPPS $30, Y6, Y2, Y6
 	VCMPPS $30, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -1889,8 +4277,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $30, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -1926,14 +4314,14 @@ loop1:
 	VCMPPS $29, Y5, Y1, Y5
 	VCMPPS $29, Y6, Y2, Y6
 	VCMPPS $29, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -1956,11 +4344,474 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $29, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $29, Y6, Y0, Y6
+	VCMPPD $29, Y7, Y1, Y7
+	VCMPPD $29, Y8, Y2, Y8
+	VCMPPD $29, Y9, Y3, Y9
+	VCMPPD $29, Y10, Y4, Y10
+	VCMPPD $29, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $29, Y2, Y0, Y2
+	VCMPPD $29, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y0, Y4, Y0
+	VPCMPGTD Y1, Y5, Y1
+	VPCMPGTD Y2, Y6, Y2
+	VPCMPGTD Y3, Y7, Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y2, Y2
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X7
+	VEXTRACTI128 $1, Y1, X6
+	VEXTRACTI128 $1, Y2, X5
+	VEXTRACTI128 $1, Y3, X4
+	VPUNPCKLDQ Y7, Y0, Y7
+	VPUNPCKLDQ Y6, Y1, Y6
+	VPUNPCKLDQ Y5, Y2, Y5
+	VPUNPCKLDQ Y4, Y3, Y4
+	VMOVQ X7, 0(DI)(AX*1)
+	VMOVQ X6, 8(DI)(AX*1)
+	VMOVQ X5, 16(DI)(AX*1)
+	VMOVQ X4, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y0, Y1, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPGTQ Y0, Y6, Y0
+	VPCMPGTQ Y1, Y7, Y1
+	VPCMPGTQ Y2, Y8, Y2
+	VXORPD constants<>+480(SB), Y0, Y0
+	VXORPD constants<>+480(SB), Y1, Y1
+	VXORPD constants<>+480(SB), Y2, Y2
+	VPCMPGTQ Y3, Y9, Y3
+	VPCMPGTQ Y4, Y10, Y4
+	VPCMPGTQ Y5, Y11, Y5
+	VXORPD constants<>+480(SB), Y3, Y3
+	VXORPD constants<>+480(SB), Y4, Y4
+	VXORPD constants<>+480(SB), Y5, Y5
+	VSHUFPS $0x88, Y3, Y0, Y3
+	VSHUFPS $0x88, Y4, Y1, Y4
+	VSHUFPS $0x88, Y5, Y2, Y5
+	VPERMPD $0xd8, Y3, Y3
+	VPERMPD $0xd8, Y4, Y4
+	VPERMPD $0xd8, Y5, Y5
+	VANDPS constants<>+992(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VEXTRACTI128 $1, Y3, X2
+	VEXTRACTI128 $1, Y4, X1
+	VEXTRACTI128 $1, Y5, X0
+	VPUNPCKLDQ Y2, Y3, Y2
+	VPUNPCKLDQ Y1, Y4, Y1
+	VPUNPCKLDQ Y0, Y5, Y0
+	VMOVQ X2, 0(DI)(AX*1)
+	VMOVQ X1, 8(DI)(AX*1)
+	VMOVQ X0, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPGTQ Y0, Y2, Y0
+	VXORPD constants<>+480(SB), Y0, Y0
+	VPCMPGTQ Y1, Y3, Y1
+	VXORPD constants<>+480(SB), Y1, Y1
+	VSHUFPS $0x88, Y1, Y0, Y1
+	VPERMPD $0xd8, Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $30, Y6, Y0, Y6
+	VCMPPD $30, Y7, Y1, Y7
+	VCMPPD $30, Y8, Y2, Y8
+	VCMPPD $30, Y9, Y3, Y9
+	VCMPPD $30, Y10, Y4, Y10
+	VCMPPD $30, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $30, Y2, Y0, Y2
+	VCMPPD $30, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y4, Y0, Y4
+	VPCMPGTD Y5, Y1, Y5
+	VPCMPGTD Y6, Y2, Y6
+	VPCMPGTD Y7, Y3, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VEXTRACTI128 $1, Y4, X3
+	VEXTRACTI128 $1, Y5, X2
+	VEXTRACTI128 $1, Y6, X1
+	VEXTRACTI128 $1, Y7, X0
+	VPUNPCKLDQ Y3, Y4, Y3
+	VPUNPCKLDQ Y2, Y5, Y2
+	VPUNPCKLDQ Y1, Y6, Y1
+	VPUNPCKLDQ Y0, Y7, Y0
+	VMOVQ X3, 0(DI)(AX*1)
+	VMOVQ X2, 8(DI)(AX*1)
+	VMOVQ X1, 16(DI)(AX*1)
+	VMOVQ X0, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y1, Y0, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2GreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2GreaterI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPGTQ Y6, Y0, Y6
+	VPCMPGTQ Y7, Y1, Y7
+	VPCMPGTQ Y8, Y2, Y8
+	VPCMPGTQ Y9, Y3, Y9
+	VPCMPGTQ Y10, Y4, Y10
+	VPCMPGTQ Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPGTQ Y2, Y0, Y2
+	VPCMPGTQ Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -2002,13 +4853,13 @@ loop1:
 	VADDPS Y15, Y5, Y5
 	VADDPS Y15, Y6, Y6
 	VADDPS Y15, Y7, Y7
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y4, Y12, Y4
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y5, Y12, Y5
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y6, Y12, Y6
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y7, Y12, Y7
 	VMINPS Y4, Y14, Y4
 	VMINPS Y5, Y14, Y5
@@ -2038,7 +4889,7 @@ loop3:
 	VMOVUPS 0(BX)(AX*4), Y2
 	VMULPS Y1, Y0, Y1
 	VADDPS Y15, Y1, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y1, Y3, Y1
 	VMINPS Y1, Y14, Y1
 	VMULPS Y1, Y0, Y1
@@ -2057,7 +4908,7 @@ skip4:
 	VMASKMOVPS 0(BX)(AX*4), Y13, Y2
 	VMULPS Y1, Y0, Y1
 	VADDPS Y15, Y1, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y1, Y3, Y1
 	VMINPS Y1, Y14, Y1
 	VMULPS Y1, Y0, Y1
@@ -2102,13 +4953,13 @@ loop1:
 	VADDPS Y15, Y5, Y5
 	VADDPS Y15, Y6, Y6
 	VADDPS Y15, Y7, Y7
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y4, Y12, Y4
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y5, Y12, Y5
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y6, Y12, Y6
-	VMOVUPS constants<>+1248(SB), Y12
+	VMOVUPS constants<>+64(SB), Y12
 	VMAXPS Y7, Y12, Y7
 	VMINPS Y4, Y14, Y4
 	VMINPS Y5, Y14, Y5
@@ -2138,7 +4989,7 @@ loop3:
 	VMOVUPS 0(BX)(AX*4), Y2
 	VMULPS Y1, Y0, Y1
 	VADDPS Y15, Y1, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y1, Y3, Y1
 	VMINPS Y1, Y14, Y1
 	VMULPS Y1, Y0, Y1
@@ -2157,13 +5008,130 @@ skip4:
 	VMASKMOVPS 0(BX)(AX*4), Y13, Y2
 	VMULPS Y1, Y0, Y1
 	VADDPS Y15, Y1, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y1, Y3, Y1
 	VMINPS Y1, Y14, Y1
 	VMULPS Y1, Y0, Y1
 	VDIVPS Y2, Y1, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I16ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXWD 0(SI)(AX*2), Y0
+	VPMOVZXWD 16(SI)(AX*2), Y1
+	VPMOVZXWD 32(SI)(AX*2), Y2
+	VPMOVZXWD 48(SI)(AX*2), Y3
+	VXORPS constants<>+3264(SB), Y0, Y0
+	VXORPS constants<>+3264(SB), Y1, Y1
+	VXORPS constants<>+3264(SB), Y2, Y2
+	VXORPS constants<>+3264(SB), Y3, Y3
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VSUBPS constants<>+3296(SB), Y0, Y0
+	VSUBPS constants<>+3296(SB), Y1, Y1
+	VSUBPS constants<>+3296(SB), Y2, Y2
+	VSUBPS constants<>+3296(SB), Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXWD 0(SI)(AX*2), Y0
+	VXORPS constants<>+3264(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS constants<>+3296(SB), Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I32ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPCMPEQD constants<>+64(SB), Y0, Y0
+	VPCMPEQD constants<>+64(SB), Y1, Y1
+	VPCMPEQD constants<>+64(SB), Y2, Y2
+	VPCMPEQD constants<>+64(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y2, Y2
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X4
+	VEXTRACTI128 $1, Y1, X5
+	VEXTRACTI128 $1, Y2, X6
+	VEXTRACTI128 $1, Y3, X7
+	VPUNPCKLDQ Y4, Y0, Y4
+	VPUNPCKLDQ Y5, Y1, Y5
+	VPUNPCKLDQ Y6, Y2, Y6
+	VPUNPCKLDQ Y7, Y3, Y7
+	VMOVQ X4, 0(DI)(AX*1)
+	VMOVQ X5, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	VMOVQ X7, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPCMPEQD constants<>+64(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -2214,6 +5182,215 @@ skip4:
 	VCVTDQ2PS Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I32ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPMOVSXDQ X0, Y4
+	VPMOVSXDQ X1, Y5
+	VPMOVSXDQ X2, Y6
+	VPMOVSXDQ X3, Y7
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VEXTRACTF128 $1, Y3, X3
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VPMOVSXDQ X2, Y2
+	VPMOVSXDQ X3, Y3
+	VMOVUPS Y4, 0(DI)(AX*8)
+	VMOVUPS Y5, 64(DI)(AX*8)
+	VMOVUPS Y6, 128(DI)(AX*8)
+	VMOVUPS Y7, 192(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	VMOVUPS Y1, 96(DI)(AX*8)
+	VMOVUPS Y2, 160(DI)(AX*8)
+	VMOVUPS Y3, 224(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPMOVSXDQ X0, Y1
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VMOVUPS Y1, 0(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I32ToI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X4
+	VEXTRACTI128 $1, Y1, X5
+	VEXTRACTI128 $1, Y2, X6
+	VEXTRACTI128 $1, Y3, X7
+	VPUNPCKLDQ Y4, Y0, Y4
+	VPUNPCKLDQ Y5, Y1, Y5
+	VPUNPCKLDQ Y6, Y2, Y6
+	VPUNPCKLDQ Y7, Y3, Y7
+	VMOVQ X4, 0(DI)(AX*1)
+	VMOVQ X5, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	VMOVQ X7, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I32ToU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X4
+	VEXTRACTI128 $1, Y1, X5
+	VEXTRACTI128 $1, Y2, X6
+	VEXTRACTI128 $1, Y3, X7
+	VPUNPCKLDQ Y4, Y0, Y4
+	VPUNPCKLDQ Y5, Y1, Y5
+	VPUNPCKLDQ Y6, Y2, Y6
+	VPUNPCKLDQ Y7, Y3, Y7
+	VMOVQ X4, 0(DI)(AX*1)
+	VMOVQ X5, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	VMOVQ X7, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I64ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 192(SI)(AX*8), Y3
+	VMOVUPS 32(SI)(AX*8), Y4
+	VMOVUPS 96(SI)(AX*8), Y5
+	VMOVUPS 160(SI)(AX*8), Y6
+	VMOVUPS 224(SI)(AX*8), Y7
+	VSHUFPS $0x88, Y4, Y0, Y4
+	VSHUFPS $0x88, Y5, Y1, Y5
+	VSHUFPS $0x88, Y6, Y2, Y6
+	VSHUFPS $0x88, Y7, Y3, Y7
+	VPERMPD $0xd8, Y4, Y4
+	VPERMPD $0xd8, Y5, Y5
+	VPERMPD $0xd8, Y6, Y6
+	VPERMPD $0xd8, Y7, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VSHUFPS $0x88, Y1, Y0, Y1
+	VPERMPD $0xd8, Y1, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -2295,6 +5472,98 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx2I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I8ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VPMOVSXBD 8(SI)(AX*1), Y1
+	VPMOVSXBD 16(SI)(AX*1), Y2
+	VPMOVSXBD 24(SI)(AX*1), Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2I8ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VPMOVSXBD 8(SI)(AX*1), Y1
+	VPMOVSXBD 16(SI)(AX*1), Y2
+	VPMOVSXBD 24(SI)(AX*1), Y3
+	VPMOVSXDQ X0, Y4
+	VPMOVSXDQ X1, Y5
+	VPMOVSXDQ X2, Y6
+	VPMOVSXDQ X3, Y7
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VEXTRACTF128 $1, Y3, X3
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VPMOVSXDQ X2, Y2
+	VPMOVSXDQ X3, Y3
+	VMOVUPS Y4, 0(DI)(AX*8)
+	VMOVUPS Y5, 64(DI)(AX*8)
+	VMOVUPS Y6, 128(DI)(AX*8)
+	VMOVUPS Y7, 192(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	VMOVUPS Y1, 96(DI)(AX*8)
+	VMOVUPS Y2, 160(DI)(AX*8)
+	VMOVUPS Y3, 224(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VPMOVSXDQ X0, Y1
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VMOVUPS Y1, 0(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Less(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Less(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2320,14 +5589,14 @@ loop1:
 	VCMPPS $17, Y5, Y1, Y5
 	VCMPPS $17, Y6, Y2, Y6
 	VCMPPS $17, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -2350,8 +5619,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $17, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -2387,14 +5656,14 @@ loop1:
 	VCMPPS $18, Y5, Y1, Y5
 	VCMPPS $18, Y6, Y2, Y6
 	VCMPPS $18, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -2417,8 +5686,471 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $18, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $18, Y6, Y0, Y6
+	VCMPPD $18, Y7, Y1, Y7
+	VCMPPD $18, Y8, Y2, Y8
+	VCMPPD $18, Y9, Y3, Y9
+	VCMPPD $18, Y10, Y4, Y10
+	VCMPPD $18, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $18, Y2, Y0, Y2
+	VCMPPD $18, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y4, Y0, Y4
+	VPCMPGTD Y5, Y1, Y5
+	VPCMPGTD Y6, Y2, Y6
+	VPCMPGTD Y7, Y3, Y7
+	VXORPS constants<>+480(SB), Y4, Y4
+	VXORPS constants<>+480(SB), Y5, Y5
+	VXORPS constants<>+480(SB), Y6, Y6
+	VXORPS constants<>+480(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VEXTRACTI128 $1, Y4, X3
+	VEXTRACTI128 $1, Y5, X2
+	VEXTRACTI128 $1, Y6, X1
+	VEXTRACTI128 $1, Y7, X0
+	VPUNPCKLDQ Y3, Y4, Y3
+	VPUNPCKLDQ Y2, Y5, Y2
+	VPUNPCKLDQ Y1, Y6, Y1
+	VPUNPCKLDQ Y0, Y7, Y0
+	VMOVQ X3, 0(DI)(AX*1)
+	VMOVQ X2, 8(DI)(AX*1)
+	VMOVQ X1, 16(DI)(AX*1)
+	VMOVQ X0, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y1, Y0, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPGTQ Y6, Y0, Y6
+	VPCMPGTQ Y7, Y1, Y7
+	VPCMPGTQ Y8, Y2, Y8
+	VXORPD constants<>+480(SB), Y6, Y6
+	VXORPD constants<>+480(SB), Y7, Y7
+	VXORPD constants<>+480(SB), Y8, Y8
+	VPCMPGTQ Y9, Y3, Y9
+	VPCMPGTQ Y10, Y4, Y10
+	VPCMPGTQ Y11, Y5, Y11
+	VXORPD constants<>+480(SB), Y9, Y9
+	VXORPD constants<>+480(SB), Y10, Y10
+	VXORPD constants<>+480(SB), Y11, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPGTQ Y2, Y0, Y2
+	VXORPD constants<>+480(SB), Y2, Y2
+	VPCMPGTQ Y3, Y1, Y3
+	VXORPD constants<>+480(SB), Y3, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $17, Y6, Y0, Y6
+	VCMPPD $17, Y7, Y1, Y7
+	VCMPPD $17, Y8, Y2, Y8
+	VCMPPD $17, Y9, Y3, Y9
+	VCMPPD $17, Y10, Y4, Y10
+	VCMPPD $17, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $17, Y2, Y0, Y2
+	VCMPPD $17, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y0, Y4, Y0
+	VPCMPGTD Y1, Y5, Y1
+	VPCMPGTD Y2, Y6, Y2
+	VPCMPGTD Y3, Y7, Y3
+	VANDPS constants<>+992(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y2, Y2
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X7
+	VEXTRACTI128 $1, Y1, X6
+	VEXTRACTI128 $1, Y2, X5
+	VEXTRACTI128 $1, Y3, X4
+	VPUNPCKLDQ Y7, Y0, Y7
+	VPUNPCKLDQ Y6, Y1, Y6
+	VPUNPCKLDQ Y5, Y2, Y5
+	VPUNPCKLDQ Y4, Y3, Y4
+	VMOVQ X7, 0(DI)(AX*1)
+	VMOVQ X6, 8(DI)(AX*1)
+	VMOVQ X5, 16(DI)(AX*1)
+	VMOVQ X4, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y0, Y1, Y0
+	VANDPS constants<>+992(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LessI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LessI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPGTQ Y0, Y6, Y0
+	VPCMPGTQ Y1, Y7, Y1
+	VPCMPGTQ Y2, Y8, Y2
+	VPCMPGTQ Y3, Y9, Y3
+	VPCMPGTQ Y4, Y10, Y4
+	VPCMPGTQ Y5, Y11, Y5
+	VSHUFPS $0x88, Y3, Y0, Y3
+	VSHUFPS $0x88, Y4, Y1, Y4
+	VSHUFPS $0x88, Y5, Y2, Y5
+	VPERMPD $0xd8, Y3, Y3
+	VPERMPD $0xd8, Y4, Y4
+	VPERMPD $0xd8, Y5, Y5
+	VANDPS constants<>+992(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VEXTRACTI128 $1, Y3, X2
+	VEXTRACTI128 $1, Y4, X1
+	VEXTRACTI128 $1, Y5, X0
+	VPUNPCKLDQ Y2, Y3, Y2
+	VPUNPCKLDQ Y1, Y4, Y1
+	VPUNPCKLDQ Y0, Y5, Y0
+	VMOVQ X2, 0(DI)(AX*1)
+	VMOVQ X1, 8(DI)(AX*1)
+	VMOVQ X0, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPGTQ Y0, Y2, Y0
+	VPCMPGTQ Y1, Y3, Y1
+	VSHUFPS $0x88, Y1, Y0, Y1
+	VPERMPD $0xd8, Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -2444,87 +6176,87 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VCMPPS $17, constants<>+1728(SB), Y0, Y3
-	VCMPPS $17, constants<>+1728(SB), Y1, Y4
-	VCMPPS $17, constants<>+1728(SB), Y2, Y5
-	VMULPS constants<>+1760(SB), Y0, Y6
-	VMULPS constants<>+1760(SB), Y1, Y7
-	VMULPS constants<>+1760(SB), Y2, Y8
+	VCMPPS $17, constants<>+3328(SB), Y0, Y3
+	VCMPPS $17, constants<>+3328(SB), Y1, Y4
+	VCMPPS $17, constants<>+3328(SB), Y2, Y5
+	VMULPS constants<>+3360(SB), Y0, Y6
+	VMULPS constants<>+3360(SB), Y1, Y7
+	VMULPS constants<>+3360(SB), Y2, Y8
 	VBLENDVPS Y3, Y6, Y0, Y6
 	VBLENDVPS Y4, Y7, Y1, Y7
 	VBLENDVPS Y5, Y8, Y2, Y8
-	VPSUBD constants<>+1792(SB), Y6, Y9
-	VPSUBD constants<>+1792(SB), Y7, Y10
-	VPSUBD constants<>+1792(SB), Y8, Y11
-	VANDPS constants<>+1824(SB), Y9, Y9
-	VANDPS constants<>+1824(SB), Y10, Y10
-	VANDPS constants<>+1824(SB), Y11, Y11
+	VPSUBD constants<>+3392(SB), Y6, Y9
+	VPSUBD constants<>+3392(SB), Y7, Y10
+	VPSUBD constants<>+3392(SB), Y8, Y11
+	VANDPS constants<>+3424(SB), Y9, Y9
+	VANDPS constants<>+3424(SB), Y10, Y10
+	VANDPS constants<>+3424(SB), Y11, Y11
 	VPSUBD Y9, Y6, Y6
 	VPSUBD Y10, Y7, Y7
 	VPSUBD Y11, Y8, Y8
-	VSUBPS constants<>+384(SB), Y6, Y6
-	VSUBPS constants<>+384(SB), Y7, Y7
-	VSUBPS constants<>+384(SB), Y8, Y8
+	VSUBPS constants<>+96(SB), Y6, Y6
+	VSUBPS constants<>+96(SB), Y7, Y7
+	VSUBPS constants<>+96(SB), Y8, Y8
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
-	VANDPS constants<>+1856(SB), Y3, Y3
-	VANDPS constants<>+1856(SB), Y4, Y4
-	VANDPS constants<>+1856(SB), Y5, Y5
-	VFMADD132PS constants<>+1888(SB), Y3, Y9
-	VFMADD132PS constants<>+1888(SB), Y4, Y10
-	VFMADD132PS constants<>+1888(SB), Y5, Y11
-	VMOVUPS constants<>+1920(SB), Y5
-	VFMADD231PS constants<>+1952(SB), Y6, Y5
-	VMOVUPS constants<>+1920(SB), Y4
-	VFMADD231PS constants<>+1952(SB), Y7, Y4
-	VMOVUPS constants<>+1920(SB), Y3
-	VFMADD231PS constants<>+1952(SB), Y8, Y3
-	VFMADD213PS constants<>+1984(SB), Y6, Y5
-	VFMADD213PS constants<>+1984(SB), Y7, Y4
-	VFMADD213PS constants<>+1984(SB), Y8, Y3
-	VFMADD213PS constants<>+2016(SB), Y6, Y5
-	VFMADD213PS constants<>+2016(SB), Y7, Y4
-	VFMADD213PS constants<>+2016(SB), Y8, Y3
-	VFMADD213PS constants<>+2048(SB), Y6, Y5
-	VFMADD213PS constants<>+2048(SB), Y7, Y4
-	VFMADD213PS constants<>+2048(SB), Y8, Y3
-	VFMADD213PS constants<>+2080(SB), Y6, Y5
-	VFMADD213PS constants<>+2080(SB), Y7, Y4
-	VFMADD213PS constants<>+2080(SB), Y8, Y3
-	VFMADD213PS constants<>+2112(SB), Y6, Y5
-	VFMADD213PS constants<>+2112(SB), Y7, Y4
-	VFMADD213PS constants<>+2112(SB), Y8, Y3
-	VFMADD213PS constants<>+2144(SB), Y6, Y5
-	VFMADD213PS constants<>+2144(SB), Y7, Y4
-	VFMADD213PS constants<>+2144(SB), Y8, Y3
-	VFMADD213PS constants<>+2176(SB), Y6, Y5
-	VFMADD213PS constants<>+2176(SB), Y7, Y4
-	VFMADD213PS constants<>+2176(SB), Y8, Y3
+	VANDPS constants<>+3456(SB), Y3, Y3
+	VANDPS constants<>+3456(SB), Y4, Y4
+	VANDPS constants<>+3456(SB), Y5, Y5
+	VFMADD132PS constants<>+3488(SB), Y3, Y9
+	VFMADD132PS constants<>+3488(SB), Y4, Y10
+	VFMADD132PS constants<>+3488(SB), Y5, Y11
+	VMOVUPS constants<>+3520(SB), Y5
+	VFMADD231PS constants<>+3552(SB), Y6, Y5
+	VMOVUPS constants<>+3520(SB), Y4
+	VFMADD231PS constants<>+3552(SB), Y7, Y4
+	VMOVUPS constants<>+3520(SB), Y3
+	VFMADD231PS constants<>+3552(SB), Y8, Y3
+	VFMADD213PS constants<>+3584(SB), Y6, Y5
+	VFMADD213PS constants<>+3584(SB), Y7, Y4
+	VFMADD213PS constants<>+3584(SB), Y8, Y3
+	VFMADD213PS constants<>+3616(SB), Y6, Y5
+	VFMADD213PS constants<>+3616(SB), Y7, Y4
+	VFMADD213PS constants<>+3616(SB), Y8, Y3
+	VFMADD213PS constants<>+3648(SB), Y6, Y5
+	VFMADD213PS constants<>+3648(SB), Y7, Y4
+	VFMADD213PS constants<>+3648(SB), Y8, Y3
+	VFMADD213PS constants<>+3680(SB), Y6, Y5
+	VFMADD213PS constants<>+3680(SB), Y7, Y4
+	VFMADD213PS constants<>+3680(SB), Y8, Y3
+	VFMADD213PS constants<>+3712(SB), Y6, Y5
+	VFMADD213PS constants<>+3712(SB), Y7, Y4
+	VFMADD213PS constants<>+3712(SB), Y8, Y3
+	VFMADD213PS constants<>+3744(SB), Y6, Y5
+	VFMADD213PS constants<>+3744(SB), Y7, Y4
+	VFMADD213PS constants<>+3744(SB), Y8, Y3
+	VFMADD213PS constants<>+3776(SB), Y6, Y5
+	VFMADD213PS constants<>+3776(SB), Y7, Y4
+	VFMADD213PS constants<>+3776(SB), Y8, Y3
 	VMULPS Y6, Y5, Y5
 	VMULPS Y7, Y4, Y4
 	VMULPS Y8, Y3, Y3
 	VFMADD213PS Y6, Y6, Y5
 	VFMADD213PS Y7, Y7, Y4
 	VFMADD213PS Y8, Y8, Y3
-	VFMADD132PS constants<>+2208(SB), Y5, Y9
-	VFMADD132PS constants<>+2208(SB), Y4, Y10
-	VFMADD132PS constants<>+2208(SB), Y3, Y11
-	VCMPPS $0, constants<>+1248(SB), Y0, Y3
-	VCMPPS $0, constants<>+1248(SB), Y1, Y4
-	VCMPPS $0, constants<>+1248(SB), Y2, Y5
-	VBLENDVPS Y3, constants<>+1824(SB), Y9, Y9
-	VBLENDVPS Y4, constants<>+1824(SB), Y10, Y10
-	VBLENDVPS Y5, constants<>+1824(SB), Y11, Y11
-	VCMPPS $17, constants<>+2240(SB), Y0, Y5
-	VCMPPS $17, constants<>+2240(SB), Y1, Y4
-	VCMPPS $17, constants<>+2240(SB), Y2, Y3
+	VFMADD132PS constants<>+3808(SB), Y5, Y9
+	VFMADD132PS constants<>+3808(SB), Y4, Y10
+	VFMADD132PS constants<>+3808(SB), Y3, Y11
+	VCMPPS $0, constants<>+64(SB), Y0, Y3
+	VCMPPS $0, constants<>+64(SB), Y1, Y4
+	VCMPPS $0, constants<>+64(SB), Y2, Y5
+	VBLENDVPS Y3, constants<>+3424(SB), Y9, Y9
+	VBLENDVPS Y4, constants<>+3424(SB), Y10, Y10
+	VBLENDVPS Y5, constants<>+3424(SB), Y11, Y11
+	VCMPPS $17, constants<>+512(SB), Y0, Y5
+	VCMPPS $17, constants<>+512(SB), Y1, Y4
+	VCMPPS $17, constants<>+512(SB), Y2, Y3
 	VBLENDVPS Y5, Y9, Y0, Y9
 	VBLENDVPS Y4, Y10, Y1, Y10
 	VBLENDVPS Y3, Y11, Y2, Y11
-	VCMPPS $17, constants<>+1248(SB), Y0, Y0
-	VCMPPS $17, constants<>+1248(SB), Y1, Y1
-	VCMPPS $17, constants<>+1248(SB), Y2, Y2
+	VCMPPS $17, constants<>+64(SB), Y0, Y0
+	VCMPPS $17, constants<>+64(SB), Y1, Y1
+	VCMPPS $17, constants<>+64(SB), Y2, Y2
 	VORPS Y0, Y9, Y0
 	VORPS Y1, Y10, Y1
 	VORPS Y2, Y11, Y2
@@ -2539,33 +6271,33 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VCMPPS $17, constants<>+1728(SB), Y0, Y1
-	VMULPS constants<>+1760(SB), Y0, Y2
+	VCMPPS $17, constants<>+3328(SB), Y0, Y1
+	VMULPS constants<>+3360(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+1792(SB), Y2, Y3
-	VANDPS constants<>+1824(SB), Y3, Y3
+	VPSUBD constants<>+3392(SB), Y2, Y3
+	VANDPS constants<>+3424(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
-	VSUBPS constants<>+384(SB), Y2, Y2
+	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+1856(SB), Y1, Y1
-	VFMADD132PS constants<>+1888(SB), Y1, Y3
-	VMOVUPS constants<>+1920(SB), Y1
-	VFMADD231PS constants<>+1952(SB), Y2, Y1
-	VFMADD213PS constants<>+1984(SB), Y2, Y1
-	VFMADD213PS constants<>+2016(SB), Y2, Y1
-	VFMADD213PS constants<>+2048(SB), Y2, Y1
-	VFMADD213PS constants<>+2080(SB), Y2, Y1
-	VFMADD213PS constants<>+2112(SB), Y2, Y1
-	VFMADD213PS constants<>+2144(SB), Y2, Y1
-	VFMADD213PS constants<>+2176(SB), Y2, Y1
+	VANDPS constants<>+3456(SB), Y1, Y1
+	VFMADD132PS constants<>+3488(SB), Y1, Y3
+	VMOVUPS constants<>+3520(SB), Y1
+	VFMADD231PS constants<>+3552(SB), Y2, Y1
+	VFMADD213PS constants<>+3584(SB), Y2, Y1
+	VFMADD213PS constants<>+3616(SB), Y2, Y1
+	VFMADD213PS constants<>+3648(SB), Y2, Y1
+	VFMADD213PS constants<>+3680(SB), Y2, Y1
+	VFMADD213PS constants<>+3712(SB), Y2, Y1
+	VFMADD213PS constants<>+3744(SB), Y2, Y1
+	VFMADD213PS constants<>+3776(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+2208(SB), Y1, Y3
-	VCMPPS $0, constants<>+1248(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+1824(SB), Y3, Y3
-	VCMPPS $17, constants<>+2240(SB), Y0, Y1
+	VFMADD132PS constants<>+3808(SB), Y1, Y3
+	VCMPPS $0, constants<>+64(SB), Y0, Y1
+	VBLENDVPS Y1, constants<>+3424(SB), Y3, Y3
+	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
-	VCMPPS $17, constants<>+1248(SB), Y0, Y0
+	VCMPPS $17, constants<>+64(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -2577,36 +6309,133 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VCMPPS $17, constants<>+1728(SB), Y0, Y1
-	VMULPS constants<>+1760(SB), Y0, Y2
+	VCMPPS $17, constants<>+3328(SB), Y0, Y1
+	VMULPS constants<>+3360(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+1792(SB), Y2, Y3
-	VANDPS constants<>+1824(SB), Y3, Y3
+	VPSUBD constants<>+3392(SB), Y2, Y3
+	VANDPS constants<>+3424(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
-	VSUBPS constants<>+384(SB), Y2, Y2
+	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+1856(SB), Y1, Y1
-	VFMADD132PS constants<>+1888(SB), Y1, Y3
-	VMOVUPS constants<>+1920(SB), Y1
-	VFMADD231PS constants<>+1952(SB), Y2, Y1
-	VFMADD213PS constants<>+1984(SB), Y2, Y1
-	VFMADD213PS constants<>+2016(SB), Y2, Y1
-	VFMADD213PS constants<>+2048(SB), Y2, Y1
-	VFMADD213PS constants<>+2080(SB), Y2, Y1
-	VFMADD213PS constants<>+2112(SB), Y2, Y1
-	VFMADD213PS constants<>+2144(SB), Y2, Y1
-	VFMADD213PS constants<>+2176(SB), Y2, Y1
+	VANDPS constants<>+3456(SB), Y1, Y1
+	VFMADD132PS constants<>+3488(SB), Y1, Y3
+	VMOVUPS constants<>+3520(SB), Y1
+	VFMADD231PS constants<>+3552(SB), Y2, Y1
+	VFMADD213PS constants<>+3584(SB), Y2, Y1
+	VFMADD213PS constants<>+3616(SB), Y2, Y1
+	VFMADD213PS constants<>+3648(SB), Y2, Y1
+	VFMADD213PS constants<>+3680(SB), Y2, Y1
+	VFMADD213PS constants<>+3712(SB), Y2, Y1
+	VFMADD213PS constants<>+3744(SB), Y2, Y1
+	VFMADD213PS constants<>+3776(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+2208(SB), Y1, Y3
-	VCMPPS $0, constants<>+1248(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+1824(SB), Y3, Y3
-	VCMPPS $17, constants<>+2240(SB), Y0, Y1
+	VFMADD132PS constants<>+3808(SB), Y1, Y3
+	VCMPPS $0, constants<>+64(SB), Y0, Y1
+	VBLENDVPS Y1, constants<>+3424(SB), Y3, Y3
+	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
-	VCMPPS $17, constants<>+1248(SB), Y0, Y0
+	VCMPPS $17, constants<>+64(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2LogF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2LogF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VCMPPD $17, constants<>+3840(SB), Y0, Y1
+	VMULPD constants<>+3872(SB), Y0, Y2
+	VBLENDVPD Y1, Y2, Y0, Y2
+	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPSRLQ $52, Y2, Y3
+	VORPD constants<>+3936(SB), Y3, Y3
+	VSUBPD constants<>+3968(SB), Y3, Y3
+	VANDPD constants<>+4000(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+4064(SB), Y2, Y4
+	VDIVPD Y4, Y2, Y4
+	VMULPD Y4, Y4, Y5
+	VMOVUPS constants<>+4096(SB), Y6
+	VFMADD231PD constants<>+4128(SB), Y5, Y6
+	VFMADD213PD constants<>+4160(SB), Y5, Y6
+	VFMADD213PD constants<>+4192(SB), Y5, Y6
+	VFMADD213PD constants<>+4224(SB), Y5, Y6
+	VFMADD213PD constants<>+4256(SB), Y5, Y6
+	VFMADD213PD constants<>+4288(SB), Y5, Y6
+	VFMADD213PD constants<>+4320(SB), Y5, Y6
+	VFMADD213PD constants<>+4352(SB), Y5, Y6
+	VFMADD213PD constants<>+4384(SB), Y5, Y6
+	VFMSUB213PD Y2, Y5, Y6
+	VFMADD213PD Y2, Y6, Y4
+	VFMADD132PD constants<>+4416(SB), Y4, Y3
+	VANDPD constants<>+4448(SB), Y1, Y1
+	VSUBPD Y1, Y3, Y1
+	VCMPPD $0, constants<>+64(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4480(SB), Y1, Y1
+	VCMPPD $17, constants<>+4512(SB), Y0, Y3
+	VBLENDVPD Y3, Y1, Y0, Y1
+	VCMPPD $17, constants<>+64(SB), Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+	SUBQ AX, CX
+	JEQ skip3
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VCMPPD $17, constants<>+3840(SB), Y0, Y1
+	VMULPD constants<>+3872(SB), Y0, Y2
+	VBLENDVPD Y1, Y2, Y0, Y2
+	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPSRLQ $52, Y2, Y3
+	VORPD constants<>+3936(SB), Y3, Y3
+	VSUBPD constants<>+3968(SB), Y3, Y3
+	VANDPD constants<>+4000(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+4064(SB), Y2, Y4
+	VDIVPD Y4, Y2, Y4
+	VMULPD Y4, Y4, Y5
+	VMOVUPS constants<>+4096(SB), Y6
+	VFMADD231PD constants<>+4128(SB), Y5, Y6
+	VFMADD213PD constants<>+4160(SB), Y5, Y6
+	VFMADD213PD constants<>+4192(SB), Y5, Y6
+	VFMADD213PD constants<>+4224(SB), Y5, Y6
+	VFMADD213PD constants<>+4256(SB), Y5, Y6
+	VFMADD213PD constants<>+4288(SB), Y5, Y6
+	VFMADD213PD constants<>+4320(SB), Y5, Y6
+	VFMADD213PD constants<>+4352(SB), Y5, Y6
+	VFMADD213PD constants<>+4384(SB), Y5, Y6
+	VFMSUB213PD Y2, Y5, Y6
+	VFMADD213PD Y2, Y6, Y4
+	VFMADD132PD constants<>+4416(SB), Y4, Y3
+	VANDPD constants<>+4448(SB), Y1, Y1
+	VSUBPD Y1, Y3, Y1
+	VCMPPD $0, constants<>+64(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4480(SB), Y1, Y1
+	VCMPPD $17, constants<>+4512(SB), Y0, Y3
+	VBLENDVPD Y3, Y1, Y0, Y1
+	VCMPPD $17, constants<>+64(SB), Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip3:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -2674,6 +6503,201 @@ skip4:
 	VMAXPS Y0, Y1, Y0
 	VCMPPS $3, Y1, Y1, Y1
 	VORPS Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MaxF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMAXPD Y0, Y4, Y0
+	VMAXPD Y1, Y5, Y1
+	VMAXPD Y2, Y6, Y2
+	VMAXPD Y3, Y7, Y3
+	VCMPPD $3, Y4, Y4, Y4
+	VCMPPD $3, Y5, Y5, Y5
+	VCMPPD $3, Y6, Y6, Y6
+	VCMPPD $3, Y7, Y7, Y7
+	VORPD Y4, Y0, Y4
+	VORPD Y5, Y1, Y5
+	VORPD Y6, Y2, Y6
+	VORPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMAXPD Y0, Y1, Y0
+	VCMPPD $3, Y1, Y1, Y1
+	VORPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VMAXPD Y0, Y1, Y0
+	VCMPPD $3, Y1, Y1, Y1
+	VORPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MaxI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y4, Y0, Y8
+	VPCMPGTD Y5, Y1, Y9
+	VPCMPGTD Y6, Y2, Y10
+	VPCMPGTD Y7, Y3, Y11
+	VBLENDVPS Y8, Y0, Y4, Y4
+	VBLENDVPS Y9, Y1, Y5, Y5
+	VBLENDVPS Y10, Y2, Y6, Y6
+	VBLENDVPS Y11, Y3, Y7, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPCMPGTD Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MaxI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTQ Y4, Y0, Y8
+	VPCMPGTQ Y5, Y1, Y9
+	VPCMPGTQ Y6, Y2, Y10
+	VPCMPGTQ Y7, Y3, Y11
+	VBLENDVPD Y8, Y0, Y4, Y4
+	VBLENDVPD Y9, Y1, Y5, Y5
+	VBLENDVPD Y10, Y2, Y6, Y6
+	VBLENDVPD Y11, Y3, Y7, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTQ Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPCMPGTQ Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -2749,6 +6773,201 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2MinF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MinF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMINPD Y0, Y4, Y0
+	VMINPD Y1, Y5, Y1
+	VMINPD Y2, Y6, Y2
+	VMINPD Y3, Y7, Y3
+	VCMPPD $3, Y4, Y4, Y4
+	VCMPPD $3, Y5, Y5, Y5
+	VCMPPD $3, Y6, Y6, Y6
+	VCMPPD $3, Y7, Y7, Y7
+	VORPD Y4, Y0, Y4
+	VORPD Y5, Y1, Y5
+	VORPD Y6, Y2, Y6
+	VORPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMINPD Y0, Y1, Y0
+	VCMPPD $3, Y1, Y1, Y1
+	VORPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VMINPD Y0, Y1, Y0
+	VCMPPD $3, Y1, Y1, Y1
+	VORPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MinI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MinI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTD Y4, Y0, Y8
+	VPCMPGTD Y5, Y1, Y9
+	VPCMPGTD Y6, Y2, Y10
+	VPCMPGTD Y7, Y3, Y11
+	VBLENDVPS Y8, Y4, Y0, Y0
+	VBLENDVPS Y9, Y5, Y1, Y1
+	VBLENDVPS Y10, Y6, Y2, Y2
+	VBLENDVPS Y11, Y7, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTD Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPCMPGTD Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MinI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPGTQ Y4, Y0, Y8
+	VPCMPGTQ Y5, Y1, Y9
+	VPCMPGTQ Y6, Y2, Y10
+	VPCMPGTQ Y7, Y3, Y11
+	VBLENDVPD Y8, Y4, Y0, Y0
+	VBLENDVPD Y9, Y5, Y1, Y1
+	VBLENDVPD Y10, Y6, Y2, Y2
+	VBLENDVPD Y11, Y7, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPGTQ Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPCMPGTQ Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Mish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Mish(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2764,63 +6983,63 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+2272(SB), Y3
+	VMOVUPS constants<>+4544(SB), Y3
 	VMINPS Y0, Y3, Y3
-	VMOVUPS constants<>+2272(SB), Y4
+	VMOVUPS constants<>+4544(SB), Y4
 	VMINPS Y1, Y4, Y4
-	VMOVUPS constants<>+2272(SB), Y5
+	VMOVUPS constants<>+4544(SB), Y5
 	VMINPS Y2, Y5, Y5
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+896(SB), Y3, Y6
-	VMULPS constants<>+896(SB), Y4, Y7
-	VMULPS constants<>+896(SB), Y5, Y8
+	VMULPS constants<>+1792(SB), Y3, Y6
+	VMULPS constants<>+1792(SB), Y4, Y7
+	VMULPS constants<>+1792(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+928(SB), Y6, Y3
-	VFMADD231PS constants<>+928(SB), Y7, Y4
-	VFMADD231PS constants<>+928(SB), Y8, Y5
-	VFMADD231PS constants<>+960(SB), Y6, Y3
-	VFMADD231PS constants<>+960(SB), Y7, Y4
-	VFMADD231PS constants<>+960(SB), Y8, Y5
-	VMOVUPS constants<>+992(SB), Y9
-	VFMADD231PS constants<>+1024(SB), Y3, Y9
-	VMOVUPS constants<>+992(SB), Y10
-	VFMADD231PS constants<>+1024(SB), Y4, Y10
-	VMOVUPS constants<>+992(SB), Y11
-	VFMADD231PS constants<>+1024(SB), Y5, Y11
-	VFMADD213PS constants<>+1056(SB), Y3, Y9
-	VFMADD213PS constants<>+1056(SB), Y4, Y10
-	VFMADD213PS constants<>+1056(SB), Y5, Y11
-	VFMADD213PS constants<>+1088(SB), Y3, Y9
-	VFMADD213PS constants<>+1088(SB), Y4, Y10
-	VFMADD213PS constants<>+1088(SB), Y5, Y11
-	VFMADD213PS constants<>+1120(SB), Y3, Y9
-	VFMADD213PS constants<>+1120(SB), Y4, Y10
-	VFMADD213PS constants<>+1120(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
+	VFMADD231PS constants<>+1824(SB), Y6, Y3
+	VFMADD231PS constants<>+1824(SB), Y7, Y4
+	VFMADD231PS constants<>+1824(SB), Y8, Y5
+	VFMADD231PS constants<>+1856(SB), Y6, Y3
+	VFMADD231PS constants<>+1856(SB), Y7, Y4
+	VFMADD231PS constants<>+1856(SB), Y8, Y5
+	VMOVUPS constants<>+1888(SB), Y9
+	VFMADD231PS constants<>+1920(SB), Y3, Y9
+	VMOVUPS constants<>+1888(SB), Y10
+	VFMADD231PS constants<>+1920(SB), Y4, Y10
+	VMOVUPS constants<>+1888(SB), Y11
+	VFMADD231PS constants<>+1920(SB), Y5, Y11
+	VFMADD213PS constants<>+1952(SB), Y3, Y9
+	VFMADD213PS constants<>+1952(SB), Y4, Y10
+	VFMADD213PS constants<>+1952(SB), Y5, Y11
+	VFMADD213PS constants<>+1984(SB), Y3, Y9
+	VFMADD213PS constants<>+1984(SB), Y4, Y10
+	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD213PS constants<>+2016(SB), Y3, Y9
+	VFMADD213PS constants<>+2016(SB), Y4, Y10
+	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+1152(SB), Y6, Y6
-	VPADDD constants<>+1152(SB), Y7, Y7
-	VPADDD constants<>+1152(SB), Y8, Y8
+	VPADDD constants<>+2048(SB), Y6, Y6
+	VPADDD constants<>+2048(SB), Y7, Y7
+	VPADDD constants<>+2048(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -2839,15 +7058,15 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VADDPS constants<>+2304(SB), Y6, Y3
-	VADDPS constants<>+2304(SB), Y7, Y4
-	VADDPS constants<>+2304(SB), Y8, Y5
+	VADDPS constants<>+4576(SB), Y6, Y3
+	VADDPS constants<>+4576(SB), Y7, Y4
+	VADDPS constants<>+4576(SB), Y8, Y5
 	VMULPS Y3, Y6, Y3
 	VMULPS Y4, Y7, Y4
 	VMULPS Y5, Y8, Y5
-	VADDPS constants<>+2304(SB), Y3, Y8
-	VADDPS constants<>+2304(SB), Y4, Y7
-	VADDPS constants<>+2304(SB), Y5, Y6
+	VADDPS constants<>+4576(SB), Y3, Y8
+	VADDPS constants<>+4576(SB), Y4, Y7
+	VADDPS constants<>+4576(SB), Y5, Y6
 	VDIVPS Y8, Y3, Y8
 	VDIVPS Y7, Y4, Y7
 	VDIVPS Y6, Y5, Y6
@@ -2865,34 +7084,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+2272(SB), Y1
+	VMOVUPS constants<>+4544(SB), Y1
 	VMINPS Y0, Y1, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+2304(SB), Y2, Y1
+	VADDPS constants<>+4576(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+2304(SB), Y1, Y2
+	VADDPS constants<>+4576(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
@@ -2905,37 +7124,158 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+2272(SB), Y1
+	VMOVUPS constants<>+4544(SB), Y1
 	VMINPS Y0, Y1, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+2304(SB), Y2, Y1
+	VADDPS constants<>+4576(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+2304(SB), Y1, Y2
+	VADDPS constants<>+4576(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Mod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Mod(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 0(DX)(AX*4), Y2
+	VMOVUPS 32(DX)(AX*4), Y3
+	VANDPS constants<>+0(SB), Y0, Y4
+	VANDPS constants<>+0(SB), Y1, Y5
+	VANDPS constants<>+0(SB), Y2, Y6
+	VANDPS constants<>+0(SB), Y3, Y7
+	VDIVPS Y6, Y4, Y8
+	VDIVPS Y7, Y5, Y9
+	VROUNDPS $9, Y8, Y8
+	VROUNDPS $9, Y9, Y9
+	VXORPS constants<>+416(SB), Y8, Y8
+	VXORPS constants<>+416(SB), Y9, Y9
+	VFMADD213PS Y4, Y6, Y8
+	VFMADD213PS Y5, Y7, Y9
+	VCMPPS $17, constants<>+64(SB), Y8, Y5
+	VCMPPS $17, constants<>+64(SB), Y9, Y4
+	VANDPS Y5, Y6, Y5
+	VANDPS Y4, Y7, Y4
+	VADDPS Y5, Y8, Y5
+	VADDPS Y4, Y9, Y4
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VORPS Y0, Y5, Y0
+	VORPS Y1, Y4, Y1
+	VXORPS Y2, Y0, Y4
+	VXORPS Y3, Y1, Y5
+	VCMPPS $4, constants<>+64(SB), Y0, Y9
+	VCMPPS $4, constants<>+64(SB), Y1, Y8
+	VANDPS Y9, Y2, Y9
+	VANDPS Y8, Y3, Y8
+	VADDPS Y9, Y0, Y9
+	VADDPS Y8, Y1, Y8
+	VBLENDVPS Y4, Y9, Y0, Y0
+	VBLENDVPS Y5, Y8, Y1, Y1
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+0(SB), Y1, Y1
+	VANDPS constants<>+416(SB), Y2, Y2
+	VANDPS constants<>+416(SB), Y3, Y3
+	VORPS Y2, Y0, Y2
+	VORPS Y3, Y1, Y3
+	VMOVUPS Y2, 0(DI)(AX*4)
+	VMOVUPS Y3, 32(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VANDPS constants<>+0(SB), Y1, Y3
+	VDIVPS Y3, Y2, Y4
+	VROUNDPS $9, Y4, Y4
+	VXORPS constants<>+416(SB), Y4, Y4
+	VFMADD213PS Y2, Y3, Y4
+	VCMPPS $17, constants<>+64(SB), Y4, Y2
+	VANDPS Y2, Y3, Y2
+	VADDPS Y2, Y4, Y2
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y2, Y0
+	VXORPS Y1, Y0, Y2
+	VCMPPS $4, constants<>+64(SB), Y0, Y4
+	VANDPS Y4, Y1, Y4
+	VADDPS Y4, Y0, Y4
+	VBLENDVPS Y2, Y4, Y0, Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VORPS Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VANDPS constants<>+0(SB), Y1, Y3
+	VDIVPS Y3, Y2, Y4
+	VROUNDPS $9, Y4, Y4
+	VXORPS constants<>+416(SB), Y4, Y4
+	VFMADD213PS Y2, Y3, Y4
+	VCMPPS $17, constants<>+64(SB), Y4, Y2
+	VANDPS Y2, Y3, Y2
+	VADDPS Y2, Y4, Y2
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y2, Y0
+	VXORPS Y1, Y0, Y2
+	VCMPPS $4, constants<>+64(SB), Y0, Y4
+	VANDPS Y4, Y1, Y4
+	VADDPS Y4, Y0, Y4
+	VBLENDVPS Y2, Y4, Y0, Y0
+	VANDPS constants<>+0(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VORPS Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3068,6 +7408,120 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2MulF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MulF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMULPD Y4, Y0, Y4
+	VMULPD Y5, Y1, Y5
+	VMULPD Y6, Y2, Y6
+	VMULPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMULPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VMULPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MulI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MulI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPMULLD Y4, Y0, Y4
+	VPMULLD Y5, Y1, Y5
+	VPMULLD Y6, Y2, Y6
+	VPMULLD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMULLD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPMULLD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Neg(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Neg(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3084,10 +7538,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VXORPS constants<>+800(SB), Y0, Y0
-	VXORPS constants<>+800(SB), Y1, Y1
-	VXORPS constants<>+800(SB), Y2, Y2
-	VXORPS constants<>+800(SB), Y3, Y3
+	VXORPS constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+416(SB), Y1, Y1
+	VXORPS constants<>+416(SB), Y2, Y2
+	VXORPS constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -3100,7 +7554,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VXORPS constants<>+800(SB), Y0, Y0
+	VXORPS constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -3111,7 +7565,269 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VXORPS constants<>+800(SB), Y0, Y0
+	VXORPS constants<>+416(SB), Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NegF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NegF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VXORPD constants<>+4608(SB), Y0, Y0
+	VXORPD constants<>+4608(SB), Y1, Y1
+	VXORPD constants<>+4608(SB), Y2, Y2
+	VXORPD constants<>+4608(SB), Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VXORPD constants<>+4608(SB), Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VXORPD constants<>+4608(SB), Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NegI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NegI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBD Y0, Y4, Y0
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBD Y1, Y4, Y1
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBD Y2, Y4, Y2
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBD Y3, Y4, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBD Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBD Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NegI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NegI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBQ Y0, Y4, Y0
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBQ Y1, Y4, Y1
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBQ Y2, Y4, Y2
+	VMOVUPS constants<>+64(SB), Y4
+	VPSUBQ Y3, Y4, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBQ Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VPSUBQ Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NotBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NotBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NotBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NotBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VXORPS constants<>+4640(SB), Y0, Y0
+	VXORPS constants<>+4640(SB), Y1, Y1
+	VXORPS constants<>+4640(SB), Y2, Y2
+	VXORPS constants<>+4640(SB), Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VXORPS constants<>+4640(SB), Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VXORPS constants<>+4640(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3143,14 +7859,14 @@ loop1:
 	VCMPPS $4, Y5, Y1, Y5
 	VCMPPS $4, Y6, Y2, Y6
 	VCMPPS $4, Y7, Y3, Y7
-	VANDPS constants<>+32(SB), Y4, Y4
-	VANDPS constants<>+32(SB), Y5, Y5
-	VANDPS constants<>+32(SB), Y6, Y6
-	VANDPS constants<>+32(SB), Y7, Y7
-	VPSHUFB constants<>+64(SB), Y4, Y4
-	VPSHUFB constants<>+64(SB), Y5, Y5
-	VPSHUFB constants<>+64(SB), Y6, Y6
-	VPSHUFB constants<>+64(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -3173,14 +7889,563 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $4, Y1, Y0, Y1
-	VANDPS constants<>+32(SB), Y1, Y1
-	VPSHUFB constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NotEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VCMPPD $4, Y6, Y0, Y6
+	VCMPPD $4, Y7, Y1, Y7
+	VCMPPD $4, Y8, Y2, Y8
+	VCMPPD $4, Y9, Y3, Y9
+	VCMPPD $4, Y10, Y4, Y10
+	VCMPPD $4, Y11, Y5, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VCMPPD $4, Y2, Y0, Y2
+	VCMPPD $4, Y3, Y1, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NotEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPCMPEQD Y4, Y0, Y4
+	VPCMPEQD Y5, Y1, Y5
+	VPCMPEQD Y6, Y2, Y6
+	VPCMPEQD Y7, Y3, Y7
+	VXORPS constants<>+480(SB), Y4, Y4
+	VXORPS constants<>+480(SB), Y5, Y5
+	VXORPS constants<>+480(SB), Y6, Y6
+	VXORPS constants<>+480(SB), Y7, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VPSHUFB constants<>+1024(SB), Y6, Y6
+	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VEXTRACTI128 $1, Y4, X3
+	VEXTRACTI128 $1, Y5, X2
+	VEXTRACTI128 $1, Y6, X1
+	VEXTRACTI128 $1, Y7, X0
+	VPUNPCKLDQ Y3, Y4, Y3
+	VPUNPCKLDQ Y2, Y5, Y2
+	VPUNPCKLDQ Y1, Y6, Y1
+	VPUNPCKLDQ Y0, Y7, Y0
+	VMOVQ X3, 0(DI)(AX*1)
+	VMOVQ X2, 8(DI)(AX*1)
+	VMOVQ X1, 16(DI)(AX*1)
+	VMOVQ X0, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPCMPEQD Y1, Y0, Y1
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPUNPCKLDQ Y0, Y1, Y0
+	VMOVQ X0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2NotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2NotEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 64(SI)(AX*8), Y1
+	VMOVUPS 128(SI)(AX*8), Y2
+	VMOVUPS 32(SI)(AX*8), Y3
+	VMOVUPS 96(SI)(AX*8), Y4
+	VMOVUPS 160(SI)(AX*8), Y5
+	VMOVUPS 0(DX)(AX*8), Y6
+	VMOVUPS 64(DX)(AX*8), Y7
+	VMOVUPS 128(DX)(AX*8), Y8
+	VMOVUPS 32(DX)(AX*8), Y9
+	VMOVUPS 96(DX)(AX*8), Y10
+	VMOVUPS 160(DX)(AX*8), Y11
+	VPCMPEQQ Y6, Y0, Y6
+	VPCMPEQQ Y7, Y1, Y7
+	VPCMPEQQ Y8, Y2, Y8
+	VXORPD constants<>+480(SB), Y6, Y6
+	VXORPD constants<>+480(SB), Y7, Y7
+	VXORPD constants<>+480(SB), Y8, Y8
+	VPCMPEQQ Y9, Y3, Y9
+	VPCMPEQQ Y10, Y4, Y10
+	VPCMPEQQ Y11, Y5, Y11
+	VXORPD constants<>+480(SB), Y9, Y9
+	VXORPD constants<>+480(SB), Y10, Y10
+	VXORPD constants<>+480(SB), Y11, Y11
+	VSHUFPS $0x88, Y9, Y6, Y9
+	VSHUFPS $0x88, Y10, Y7, Y10
+	VSHUFPS $0x88, Y11, Y8, Y11
+	VPERMPD $0xd8, Y9, Y9
+	VPERMPD $0xd8, Y10, Y10
+	VPERMPD $0xd8, Y11, Y11
+	VANDPS constants<>+992(SB), Y9, Y9
+	VANDPS constants<>+992(SB), Y10, Y10
+	VANDPS constants<>+992(SB), Y11, Y11
+	VPSHUFB constants<>+1024(SB), Y9, Y9
+	VPSHUFB constants<>+1024(SB), Y10, Y10
+	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VEXTRACTI128 $1, Y9, X8
+	VEXTRACTI128 $1, Y10, X7
+	VEXTRACTI128 $1, Y11, X6
+	VPUNPCKLDQ Y8, Y9, Y8
+	VPUNPCKLDQ Y7, Y10, Y7
+	VPUNPCKLDQ Y6, Y11, Y6
+	VMOVQ X8, 0(DI)(AX*1)
+	VMOVQ X7, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Y0
+	VMOVUPS 32(SI)(AX*8), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 32(DX)(AX*8), Y3
+	VPCMPEQQ Y2, Y0, Y2
+	VXORPD constants<>+480(SB), Y2, Y2
+	VPCMPEQQ Y3, Y1, Y3
+	VXORPD constants<>+480(SB), Y3, Y3
+	VSHUFPS $0x88, Y3, Y2, Y3
+	VPERMPD $0xd8, Y3, Y3
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y3, X2
+	VPUNPCKLDQ Y2, Y3, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2OrBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2OrBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VORPS Y4, Y0, Y4
+	VORPS Y5, Y1, Y5
+	VORPS Y6, Y2, Y6
+	VORPS Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VORPS Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VORPS Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Pow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Pow(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VCVTPS2PD X2, Y3
+	VEXTRACTF128 $1, Y2, X2
+	VCVTPS2PD X2, Y2
+	VCVTPS2PD X1, Y4
+	VEXTRACTF128 $1, Y1, X5
+	VCVTPS2PD X5, Y5
+	VCMPPD $0, constants<>+64(SB), Y3, Y6
+	VPADDQ constants<>+3904(SB), Y3, Y3
+	VPSRLQ $52, Y3, Y7
+	VORPD constants<>+3936(SB), Y7, Y7
+	VSUBPD constants<>+3968(SB), Y7, Y7
+	VANDPD constants<>+4000(SB), Y3, Y3
+	VPADDQ constants<>+4032(SB), Y3, Y3
+	VSUBPD constants<>+2624(SB), Y3, Y3
+	VADDPD constants<>+4064(SB), Y3, Y8
+	VDIVPD Y8, Y3, Y8
+	VMULPD Y8, Y8, Y9
+	VMOVUPS constants<>+4256(SB), Y10
+	VFMADD231PD constants<>+4224(SB), Y9, Y10
+	VFMADD213PD constants<>+4288(SB), Y9, Y10
+	VFMADD213PD constants<>+4320(SB), Y9, Y10
+	VFMADD213PD constants<>+4352(SB), Y9, Y10
+	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VFMSUB213PD Y3, Y9, Y10
+	VFMADD213PD Y3, Y10, Y8
+	VFMADD132PD constants<>+4416(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4672(SB), Y7, Y7
+	VMULPD Y4, Y7, Y4
+	VMOVUPS constants<>+4704(SB), Y7
+	VMAXPD Y4, Y7, Y4
+	VMOVUPS constants<>+4736(SB), Y7
+	VMINPD Y4, Y7, Y4
+	VMULPD constants<>+2144(SB), Y4, Y7
+	VROUNDPD $8, Y7, Y7
+	VFMADD231PD constants<>+2176(SB), Y7, Y4
+	VFMADD231PD constants<>+2208(SB), Y7, Y4
+	VMOVUPS constants<>+2400(SB), Y6
+	VFMADD231PD constants<>+2368(SB), Y4, Y6
+	VFMADD213PD constants<>+2432(SB), Y4, Y6
+	VFMADD213PD constants<>+2464(SB), Y4, Y6
+	VFMADD213PD constants<>+2496(SB), Y4, Y6
+	VFMADD213PD constants<>+2528(SB), Y4, Y6
+	VFMADD213PD constants<>+2560(SB), Y4, Y6
+	VFMADD213PD constants<>+2592(SB), Y4, Y6
+	VMULPD Y4, Y6, Y6
+	VFMADD213PD Y4, Y4, Y6
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2656(SB), Y7, Y7
+	VPSLLQ $52, Y7, Y7
+	VMULPD Y7, Y6, Y7
+	VCMPPD $0, constants<>+64(SB), Y2, Y6
+	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPSRLQ $52, Y2, Y4
+	VORPD constants<>+3936(SB), Y4, Y4
+	VSUBPD constants<>+3968(SB), Y4, Y4
+	VANDPD constants<>+4000(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+4064(SB), Y2, Y8
+	VDIVPD Y8, Y2, Y8
+	VMULPD Y8, Y8, Y3
+	VMOVUPS constants<>+4256(SB), Y10
+	VFMADD231PD constants<>+4224(SB), Y3, Y10
+	VFMADD213PD constants<>+4288(SB), Y3, Y10
+	VFMADD213PD constants<>+4320(SB), Y3, Y10
+	VFMADD213PD constants<>+4352(SB), Y3, Y10
+	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VFMSUB213PD Y2, Y3, Y10
+	VFMADD213PD Y2, Y10, Y8
+	VFMADD132PD constants<>+4416(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4672(SB), Y4, Y4
+	VMULPD Y5, Y4, Y5
+	VMOVUPS constants<>+4704(SB), Y4
+	VMAXPD Y5, Y4, Y5
+	VMOVUPS constants<>+4736(SB), Y4
+	VMINPD Y5, Y4, Y5
+	VMULPD constants<>+2144(SB), Y5, Y4
+	VROUNDPD $8, Y4, Y4
+	VFMADD231PD constants<>+2176(SB), Y4, Y5
+	VFMADD231PD constants<>+2208(SB), Y4, Y5
+	VMOVUPS constants<>+2400(SB), Y6
+	VFMADD231PD constants<>+2368(SB), Y5, Y6
+	VFMADD213PD constants<>+2432(SB), Y5, Y6
+	VFMADD213PD constants<>+2464(SB), Y5, Y6
+	VFMADD213PD constants<>+2496(SB), Y5, Y6
+	VFMADD213PD constants<>+2528(SB), Y5, Y6
+	VFMADD213PD constants<>+2560(SB), Y5, Y6
+	VFMADD213PD constants<>+2592(SB), Y5, Y6
+	VMULPD Y5, Y6, Y6
+	VFMADD213PD Y5, Y5, Y6
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2656(SB), Y4, Y4
+	VPSLLQ $52, Y4, Y4
+	VMULPD Y4, Y6, Y4
+	VCVTPD2PSY Y7, X7
+	VCVTPD2PSY Y4, X4
+	VINSERTF128 $1, X4, Y7, Y4
+	VMULPS constants<>+576(SB), Y1, Y7
+	VROUNDPS $9, Y1, Y6
+	VCMPPS $0, Y1, Y6, Y1
+	VROUNDPS $9, Y7, Y6
+	VCMPPS $4, Y7, Y6, Y7
+	VANDPS Y7, Y1, Y7
+	VCMPPS $17, constants<>+64(SB), Y0, Y6
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS Y1, Y6, Y1
+	VANDPS Y7, Y0, Y7
+	VANDPS constants<>+416(SB), Y7, Y7
+	VORPS Y7, Y4, Y7
+	VORPS Y1, Y7, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+	SUBQ AX, CX
+	JEQ skip3
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VCVTPS2PD X2, Y3
+	VEXTRACTF128 $1, Y2, X2
+	VCVTPS2PD X2, Y2
+	VCVTPS2PD X1, Y4
+	VEXTRACTF128 $1, Y1, X5
+	VCVTPS2PD X5, Y5
+	VCMPPD $0, constants<>+64(SB), Y3, Y6
+	VPADDQ constants<>+3904(SB), Y3, Y3
+	VPSRLQ $52, Y3, Y7
+	VORPD constants<>+3936(SB), Y7, Y7
+	VSUBPD constants<>+3968(SB), Y7, Y7
+	VANDPD constants<>+4000(SB), Y3, Y3
+	VPADDQ constants<>+4032(SB), Y3, Y3
+	VSUBPD constants<>+2624(SB), Y3, Y3
+	VADDPD constants<>+4064(SB), Y3, Y8
+	VDIVPD Y8, Y3, Y8
+	VMULPD Y8, Y8, Y9
+	VMOVUPS constants<>+4256(SB), Y10
+	VFMADD231PD constants<>+4224(SB), Y9, Y10
+	VFMADD213PD constants<>+4288(SB), Y9, Y10
+	VFMADD213PD constants<>+4320(SB), Y9, Y10
+	VFMADD213PD constants<>+4352(SB), Y9, Y10
+	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VFMSUB213PD Y3, Y9, Y10
+	VFMADD213PD Y3, Y10, Y8
+	VFMADD132PD constants<>+4416(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4672(SB), Y7, Y7
+	VMULPD Y4, Y7, Y4
+	VMOVUPS constants<>+4704(SB), Y7
+	VMAXPD Y4, Y7, Y4
+	VMOVUPS constants<>+4736(SB), Y7
+	VMINPD Y4, Y7, Y4
+	VMULPD constants<>+2144(SB), Y4, Y7
+	VROUNDPD $8, Y7, Y7
+	VFMADD231PD constants<>+2176(SB), Y7, Y4
+	VFMADD231PD constants<>+2208(SB), Y7, Y4
+	VMOVUPS constants<>+2400(SB), Y6
+	VFMADD231PD constants<>+2368(SB), Y4, Y6
+	VFMADD213PD constants<>+2432(SB), Y4, Y6
+	VFMADD213PD constants<>+2464(SB), Y4, Y6
+	VFMADD213PD constants<>+2496(SB), Y4, Y6
+	VFMADD213PD constants<>+2528(SB), Y4, Y6
+	VFMADD213PD constants<>+2560(SB), Y4, Y6
+	VFMADD213PD constants<>+2592(SB), Y4, Y6
+	VMULPD Y4, Y6, Y6
+	VFMADD213PD Y4, Y4, Y6
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2656(SB), Y7, Y7
+	VPSLLQ $52, Y7, Y7
+	VMULPD Y7, Y6, Y7
+	VCMPPD $0, constants<>+64(SB), Y2, Y6
+	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPSRLQ $52, Y2, Y4
+	VORPD constants<>+3936(SB), Y4, Y4
+	VSUBPD constants<>+3968(SB), Y4, Y4
+	VANDPD constants<>+4000(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+4064(SB), Y2, Y8
+	VDIVPD Y8, Y2, Y8
+	VMULPD Y8, Y8, Y3
+	VMOVUPS constants<>+4256(SB), Y10
+	VFMADD231PD constants<>+4224(SB), Y3, Y10
+	VFMADD213PD constants<>+4288(SB), Y3, Y10
+	VFMADD213PD constants<>+4320(SB), Y3, Y10
+	VFMADD213PD constants<>+4352(SB), Y3, Y10
+	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VFMSUB213PD Y2, Y3, Y10
+	VFMADD213PD Y2, Y10, Y8
+	VFMADD132PD constants<>+4416(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4672(SB), Y4, Y4
+	VMULPD Y5, Y4, Y5
+	VMOVUPS constants<>+4704(SB), Y4
+	VMAXPD Y5, Y4, Y5
+	VMOVUPS constants<>+4736(SB), Y4
+	VMINPD Y5, Y4, Y5
+	VMULPD constants<>+2144(SB), Y5, Y4
+	VROUNDPD $8, Y4, Y4
+	VFMADD231PD constants<>+2176(SB), Y4, Y5
+	VFMADD231PD constants<>+2208(SB), Y4, Y5
+	VMOVUPS constants<>+2400(SB), Y6
+	VFMADD231PD constants<>+2368(SB), Y5, Y6
+	VFMADD213PD constants<>+2432(SB), Y5, Y6
+	VFMADD213PD constants<>+2464(SB), Y5, Y6
+	VFMADD213PD constants<>+2496(SB), Y5, Y6
+	VFMADD213PD constants<>+2528(SB), Y5, Y6
+	VFMADD213PD constants<>+2560(SB), Y5, Y6
+	VFMADD213PD constants<>+2592(SB), Y5, Y6
+	VMULPD Y5, Y6, Y6
+	VFMADD213PD Y5, Y5, Y6
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2656(SB), Y4, Y4
+	VPSLLQ $52, Y4, Y4
+	VMULPD Y4, Y6, Y4
+	VCVTPD2PSY Y7, X7
+	VCVTPD2PSY Y4, X4
+	VINSERTF128 $1, X4, Y7, Y4
+	VMULPS constants<>+576(SB), Y1, Y7
+	VROUNDPS $9, Y1, Y6
+	VCMPPS $0, Y1, Y6, Y1
+	VROUNDPS $9, Y7, Y6
+	VCMPPS $4, Y7, Y6, Y7
+	VANDPS Y7, Y1, Y7
+	VCMPPS $17, constants<>+64(SB), Y0, Y6
+	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS Y1, Y6, Y1
+	VANDPS Y7, Y0, Y7
+	VANDPS constants<>+416(SB), Y7, Y7
+	VORPS Y7, Y4, Y7
+	VORPS Y1, Y7, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip3:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -3201,13 +8466,13 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VDIVPS Y0, Y4, Y0
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VDIVPS Y1, Y4, Y1
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VDIVPS Y2, Y4, Y2
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VDIVPS Y3, Y4, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
@@ -3221,7 +8486,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+384(SB), Y1
+	VMOVUPS constants<>+96(SB), Y1
 	VDIVPS Y0, Y1, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3233,8 +8498,111 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+384(SB), Y1
+	VMOVUPS constants<>+96(SB), Y1
 	VDIVPS Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Rem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Rem(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 0(DX)(AX*4), Y3
+	VMOVUPS 32(DX)(AX*4), Y4
+	VMOVUPS 64(DX)(AX*4), Y5
+	VANDPS constants<>+0(SB), Y0, Y6
+	VANDPS constants<>+0(SB), Y1, Y7
+	VANDPS constants<>+0(SB), Y2, Y8
+	VANDPS constants<>+0(SB), Y3, Y3
+	VANDPS constants<>+0(SB), Y4, Y4
+	VANDPS constants<>+0(SB), Y5, Y5
+	VDIVPS Y3, Y6, Y9
+	VDIVPS Y4, Y7, Y10
+	VDIVPS Y5, Y8, Y11
+	VROUNDPS $9, Y9, Y9
+	VROUNDPS $9, Y10, Y10
+	VROUNDPS $9, Y11, Y11
+	VXORPS constants<>+416(SB), Y9, Y9
+	VXORPS constants<>+416(SB), Y10, Y10
+	VXORPS constants<>+416(SB), Y11, Y11
+	VFMADD213PS Y6, Y3, Y9
+	VFMADD213PS Y7, Y4, Y10
+	VFMADD213PS Y8, Y5, Y11
+	VCMPPS $17, constants<>+64(SB), Y9, Y8
+	VCMPPS $17, constants<>+64(SB), Y10, Y7
+	VCMPPS $17, constants<>+64(SB), Y11, Y6
+	VANDPS Y8, Y3, Y8
+	VANDPS Y7, Y4, Y7
+	VANDPS Y6, Y5, Y6
+	VADDPS Y8, Y9, Y8
+	VADDPS Y7, Y10, Y7
+	VADDPS Y6, Y11, Y6
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+416(SB), Y2, Y2
+	VORPS Y0, Y8, Y0
+	VORPS Y1, Y7, Y1
+	VORPS Y2, Y6, Y2
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VANDPS constants<>+0(SB), Y1, Y1
+	VDIVPS Y1, Y2, Y3
+	VROUNDPS $9, Y3, Y3
+	VXORPS constants<>+416(SB), Y3, Y3
+	VFMADD213PS Y2, Y1, Y3
+	VCMPPS $17, constants<>+64(SB), Y3, Y2
+	VANDPS Y2, Y1, Y2
+	VADDPS Y2, Y3, Y2
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y2, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VANDPS constants<>+0(SB), Y0, Y2
+	VANDPS constants<>+0(SB), Y1, Y1
+	VDIVPS Y1, Y2, Y3
+	VROUNDPS $9, Y3, Y3
+	VXORPS constants<>+416(SB), Y3, Y3
+	VFMADD213PS Y2, Y1, Y3
+	VCMPPS $17, constants<>+64(SB), Y3, Y2
+	VANDPS Y2, Y1, Y2
+	VADDPS Y2, Y3, Y2
+	VANDPS constants<>+416(SB), Y0, Y0
+	VORPS Y0, Y2, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3291,6 +8659,56 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2RoundF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VROUNDPD $8, Y0, Y0
+	VROUNDPD $8, Y1, Y1
+	VROUNDPD $8, Y2, Y2
+	VROUNDPD $8, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VROUNDPD $8, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VROUNDPD $8, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Select(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Select(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3317,10 +8735,10 @@ loop1:
 	VMOVUPS 32(BX)(AX*4), Y9
 	VMOVUPS 64(BX)(AX*4), Y10
 	VMOVUPS 96(BX)(AX*4), Y11
-	VPCMPGTD constants<>+1248(SB), Y0, Y0
-	VPCMPGTD constants<>+1248(SB), Y1, Y1
-	VPCMPGTD constants<>+1248(SB), Y2, Y2
-	VPCMPGTD constants<>+1248(SB), Y3, Y3
+	VPCMPGTD constants<>+64(SB), Y0, Y0
+	VPCMPGTD constants<>+64(SB), Y1, Y1
+	VPCMPGTD constants<>+64(SB), Y2, Y2
+	VPCMPGTD constants<>+64(SB), Y3, Y3
 	VBLENDVPS Y0, Y4, Y8, Y8
 	VBLENDVPS Y1, Y5, Y9, Y9
 	VBLENDVPS Y2, Y6, Y10, Y10
@@ -3339,9 +8757,76 @@ loop3:
 	VPMOVZXBD 0(SI)(AX*1), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VMOVUPS 0(BX)(AX*4), Y2
-	VPCMPGTD constants<>+1248(SB), Y0, Y0
+	VPCMPGTD constants<>+64(SB), Y0, Y0
 	VBLENDVPS Y0, Y1, Y2, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SelectWide(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VMOVUPS 0(DX)(AX*8), Y2
+	VMOVUPS 64(DX)(AX*8), Y3
+	VMOVUPS 32(DX)(AX*8), Y4
+	VMOVUPS 96(DX)(AX*8), Y5
+	VMOVUPS 0(BX)(AX*8), Y6
+	VMOVUPS 64(BX)(AX*8), Y7
+	VMOVUPS 32(BX)(AX*8), Y8
+	VMOVUPS 96(BX)(AX*8), Y9
+	VPCMPGTD constants<>+64(SB), Y0, Y0
+	VPCMPGTD constants<>+64(SB), Y1, Y1
+	VPMOVSXDQ X0, Y10
+	VPMOVSXDQ X1, Y11
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VBLENDVPD Y10, Y2, Y6, Y6
+	VBLENDVPD Y11, Y3, Y7, Y7
+	VBLENDVPD Y0, Y4, Y8, Y8
+	VBLENDVPD Y1, Y5, Y9, Y9
+	VMOVUPS Y6, 0(DI)(AX*8)
+	VMOVUPS Y7, 64(DI)(AX*8)
+	VMOVUPS Y8, 32(DI)(AX*8)
+	VMOVUPS Y9, 96(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VMOVUPS 0(DX)(AX*8), Y1
+	VMOVUPS 32(DX)(AX*8), Y2
+	VMOVUPS 0(BX)(AX*8), Y3
+	VMOVUPS 32(BX)(AX*8), Y4
+	VPCMPGTD constants<>+64(SB), Y0, Y0
+	VPMOVSXDQ X0, Y5
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VBLENDVPD Y5, Y1, Y3, Y3
+	VBLENDVPD Y0, Y2, Y4, Y4
+	VMOVUPS Y3, 0(DI)(AX*8)
+	VMOVUPS Y4, 32(DI)(AX*8)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -3364,60 +8849,60 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VORPS constants<>+800(SB), Y0, Y3
-	VORPS constants<>+800(SB), Y1, Y4
-	VORPS constants<>+800(SB), Y2, Y5
-	VMOVUPS constants<>+832(SB), Y6
+	VORPS constants<>+416(SB), Y0, Y3
+	VORPS constants<>+416(SB), Y1, Y4
+	VORPS constants<>+416(SB), Y2, Y5
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+896(SB), Y3, Y6
-	VMULPS constants<>+896(SB), Y4, Y7
-	VMULPS constants<>+896(SB), Y5, Y8
+	VMULPS constants<>+1792(SB), Y3, Y6
+	VMULPS constants<>+1792(SB), Y4, Y7
+	VMULPS constants<>+1792(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+928(SB), Y6, Y3
-	VFMADD231PS constants<>+928(SB), Y7, Y4
-	VFMADD231PS constants<>+928(SB), Y8, Y5
-	VFMADD231PS constants<>+960(SB), Y6, Y3
-	VFMADD231PS constants<>+960(SB), Y7, Y4
-	VFMADD231PS constants<>+960(SB), Y8, Y5
-	VMOVUPS constants<>+992(SB), Y9
-	VFMADD231PS constants<>+1024(SB), Y3, Y9
-	VMOVUPS constants<>+992(SB), Y10
-	VFMADD231PS constants<>+1024(SB), Y4, Y10
-	VMOVUPS constants<>+992(SB), Y11
-	VFMADD231PS constants<>+1024(SB), Y5, Y11
-	VFMADD213PS constants<>+1056(SB), Y3, Y9
-	VFMADD213PS constants<>+1056(SB), Y4, Y10
-	VFMADD213PS constants<>+1056(SB), Y5, Y11
-	VFMADD213PS constants<>+1088(SB), Y3, Y9
-	VFMADD213PS constants<>+1088(SB), Y4, Y10
-	VFMADD213PS constants<>+1088(SB), Y5, Y11
-	VFMADD213PS constants<>+1120(SB), Y3, Y9
-	VFMADD213PS constants<>+1120(SB), Y4, Y10
-	VFMADD213PS constants<>+1120(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
+	VFMADD231PS constants<>+1824(SB), Y6, Y3
+	VFMADD231PS constants<>+1824(SB), Y7, Y4
+	VFMADD231PS constants<>+1824(SB), Y8, Y5
+	VFMADD231PS constants<>+1856(SB), Y6, Y3
+	VFMADD231PS constants<>+1856(SB), Y7, Y4
+	VFMADD231PS constants<>+1856(SB), Y8, Y5
+	VMOVUPS constants<>+1888(SB), Y9
+	VFMADD231PS constants<>+1920(SB), Y3, Y9
+	VMOVUPS constants<>+1888(SB), Y10
+	VFMADD231PS constants<>+1920(SB), Y4, Y10
+	VMOVUPS constants<>+1888(SB), Y11
+	VFMADD231PS constants<>+1920(SB), Y5, Y11
+	VFMADD213PS constants<>+1952(SB), Y3, Y9
+	VFMADD213PS constants<>+1952(SB), Y4, Y10
+	VFMADD213PS constants<>+1952(SB), Y5, Y11
+	VFMADD213PS constants<>+1984(SB), Y3, Y9
+	VFMADD213PS constants<>+1984(SB), Y4, Y10
+	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD213PS constants<>+2016(SB), Y3, Y9
+	VFMADD213PS constants<>+2016(SB), Y4, Y10
+	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+1152(SB), Y6, Y6
-	VPADDD constants<>+1152(SB), Y7, Y7
-	VPADDD constants<>+1152(SB), Y8, Y8
+	VPADDD constants<>+2048(SB), Y6, Y6
+	VPADDD constants<>+2048(SB), Y7, Y7
+	VPADDD constants<>+2048(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -3436,15 +8921,15 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VMOVUPS constants<>+384(SB), Y3
+	VMOVUPS constants<>+96(SB), Y3
 	VBLENDVPS Y0, Y6, Y3, Y3
-	VMOVUPS constants<>+384(SB), Y0
+	VMOVUPS constants<>+96(SB), Y0
 	VBLENDVPS Y1, Y7, Y0, Y0
-	VMOVUPS constants<>+384(SB), Y1
+	VMOVUPS constants<>+96(SB), Y1
 	VBLENDVPS Y2, Y8, Y1, Y1
-	VADDPS constants<>+384(SB), Y6, Y6
-	VADDPS constants<>+384(SB), Y7, Y7
-	VADDPS constants<>+384(SB), Y8, Y8
+	VADDPS constants<>+96(SB), Y6, Y6
+	VADDPS constants<>+96(SB), Y7, Y7
+	VADDPS constants<>+96(SB), Y8, Y8
 	VDIVPS Y6, Y3, Y6
 	VDIVPS Y7, Y0, Y7
 	VDIVPS Y8, Y1, Y8
@@ -3459,33 +8944,33 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VORPS constants<>+800(SB), Y0, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VORPS constants<>+416(SB), Y0, Y1
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+384(SB), Y1
+	VMOVUPS constants<>+96(SB), Y1
 	VBLENDVPS Y0, Y2, Y1, Y1
-	VADDPS constants<>+384(SB), Y2, Y2
+	VADDPS constants<>+96(SB), Y2, Y2
 	VDIVPS Y2, Y1, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3497,35 +8982,223 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VORPS constants<>+800(SB), Y0, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VORPS constants<>+416(SB), Y0, Y1
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+384(SB), Y1
+	VMOVUPS constants<>+96(SB), Y1
 	VBLENDVPS Y0, Y2, Y1, Y1
-	VADDPS constants<>+384(SB), Y2, Y2
+	VADDPS constants<>+96(SB), Y2, Y2
 	VDIVPS Y2, Y1, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2SigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SigmoidF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VORPD constants<>+4608(SB), Y0, Y2
+	VORPD constants<>+4608(SB), Y1, Y3
+	VMOVUPS constants<>+2080(SB), Y4
+	VMAXPD Y2, Y4, Y2
+	VMOVUPS constants<>+2080(SB), Y4
+	VMAXPD Y3, Y4, Y3
+	VMOVUPS constants<>+2112(SB), Y4
+	VMINPD Y2, Y4, Y2
+	VMOVUPS constants<>+2112(SB), Y4
+	VMINPD Y3, Y4, Y3
+	VMULPD constants<>+2144(SB), Y2, Y4
+	VMULPD constants<>+2144(SB), Y3, Y5
+	VROUNDPD $8, Y4, Y4
+	VROUNDPD $8, Y5, Y5
+	VFMADD231PD constants<>+2176(SB), Y4, Y2
+	VFMADD231PD constants<>+2176(SB), Y5, Y3
+	VFMADD231PD constants<>+2208(SB), Y4, Y2
+	VFMADD231PD constants<>+2208(SB), Y5, Y3
+	VMOVUPS constants<>+2240(SB), Y6
+	VFMADD231PD constants<>+2272(SB), Y2, Y6
+	VMOVUPS constants<>+2240(SB), Y7
+	VFMADD231PD constants<>+2272(SB), Y3, Y7
+	VFMADD213PD constants<>+2304(SB), Y2, Y6
+	VFMADD213PD constants<>+2304(SB), Y3, Y7
+	VFMADD213PD constants<>+2336(SB), Y2, Y6
+	VFMADD213PD constants<>+2336(SB), Y3, Y7
+	VFMADD213PD constants<>+2368(SB), Y2, Y6
+	VFMADD213PD constants<>+2368(SB), Y3, Y7
+	VFMADD213PD constants<>+2400(SB), Y2, Y6
+	VFMADD213PD constants<>+2400(SB), Y3, Y7
+	VFMADD213PD constants<>+2432(SB), Y2, Y6
+	VFMADD213PD constants<>+2432(SB), Y3, Y7
+	VFMADD213PD constants<>+2464(SB), Y2, Y6
+	VFMADD213PD constants<>+2464(SB), Y3, Y7
+	VFMADD213PD constants<>+2496(SB), Y2, Y6
+	VFMADD213PD constants<>+2496(SB), Y3, Y7
+	VFMADD213PD constants<>+2528(SB), Y2, Y6
+	VFMADD213PD constants<>+2528(SB), Y3, Y7
+	VFMADD213PD constants<>+2560(SB), Y2, Y6
+	VFMADD213PD constants<>+2560(SB), Y3, Y7
+	VFMADD213PD constants<>+2592(SB), Y2, Y6
+	VFMADD213PD constants<>+2592(SB), Y3, Y7
+	VMULPD Y2, Y6, Y6
+	VMULPD Y3, Y7, Y7
+	VFMADD213PD Y2, Y2, Y6
+	VFMADD213PD Y3, Y3, Y7
+	VMULPD constants<>+2592(SB), Y4, Y3
+	VMULPD constants<>+2592(SB), Y5, Y2
+	VROUNDPD $8, Y3, Y3
+	VROUNDPD $8, Y2, Y2
+	VADDPD constants<>+2624(SB), Y6, Y6
+	VADDPD constants<>+2624(SB), Y7, Y7
+	VADDPD constants<>+2656(SB), Y3, Y8
+	VADDPD constants<>+2656(SB), Y2, Y9
+	VPSLLQ $52, Y8, Y8
+	VPSLLQ $52, Y9, Y9
+	VMULPD Y8, Y6, Y8
+	VMULPD Y9, Y7, Y9
+	VSUBPD Y3, Y4, Y3
+	VSUBPD Y2, Y5, Y2
+	VADDPD constants<>+2656(SB), Y3, Y3
+	VADDPD constants<>+2656(SB), Y2, Y2
+	VPSLLQ $52, Y3, Y3
+	VPSLLQ $52, Y2, Y2
+	VMULPD Y3, Y8, Y3
+	VMULPD Y2, Y9, Y2
+	VMOVUPS constants<>+2624(SB), Y9
+	VBLENDVPD Y0, Y3, Y9, Y9
+	VMOVUPS constants<>+2624(SB), Y0
+	VBLENDVPD Y1, Y2, Y0, Y0
+	VADDPD constants<>+2624(SB), Y3, Y3
+	VADDPD constants<>+2624(SB), Y2, Y2
+	VDIVPD Y3, Y9, Y3
+	VDIVPD Y2, Y0, Y2
+	VMOVUPS Y3, 0(DI)(AX*4)
+	VMOVUPS Y2, 32(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VORPD constants<>+4608(SB), Y0, Y1
+	VMOVUPS constants<>+2080(SB), Y2
+	VMAXPD Y1, Y2, Y1
+	VMOVUPS constants<>+2112(SB), Y2
+	VMINPD Y1, Y2, Y1
+	VMULPD constants<>+2144(SB), Y1, Y2
+	VROUNDPD $8, Y2, Y2
+	VFMADD231PD constants<>+2176(SB), Y2, Y1
+	VFMADD231PD constants<>+2208(SB), Y2, Y1
+	VMOVUPS constants<>+2240(SB), Y3
+	VFMADD231PD constants<>+2272(SB), Y1, Y3
+	VFMADD213PD constants<>+2304(SB), Y1, Y3
+	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD213PD constants<>+2368(SB), Y1, Y3
+	VFMADD213PD constants<>+2400(SB), Y1, Y3
+	VFMADD213PD constants<>+2432(SB), Y1, Y3
+	VFMADD213PD constants<>+2464(SB), Y1, Y3
+	VFMADD213PD constants<>+2496(SB), Y1, Y3
+	VFMADD213PD constants<>+2528(SB), Y1, Y3
+	VFMADD213PD constants<>+2560(SB), Y1, Y3
+	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VMULPD Y1, Y3, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VMULPD constants<>+2592(SB), Y2, Y1
+	VROUNDPD $8, Y1, Y1
+	VADDPD constants<>+2624(SB), Y3, Y3
+	VADDPD constants<>+2656(SB), Y1, Y4
+	VPSLLQ $52, Y4, Y4
+	VMULPD Y4, Y3, Y4
+	VSUBPD Y1, Y2, Y1
+	VADDPD constants<>+2656(SB), Y1, Y1
+	VPSLLQ $52, Y1, Y1
+	VMULPD Y1, Y4, Y1
+	VMOVUPS constants<>+2624(SB), Y4
+	VBLENDVPD Y0, Y1, Y4, Y4
+	VADDPD constants<>+2624(SB), Y1, Y1
+	VDIVPD Y1, Y4, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VORPD constants<>+4608(SB), Y0, Y1
+	VMOVUPS constants<>+2080(SB), Y2
+	VMAXPD Y1, Y2, Y1
+	VMOVUPS constants<>+2112(SB), Y2
+	VMINPD Y1, Y2, Y1
+	VMULPD constants<>+2144(SB), Y1, Y2
+	VROUNDPD $8, Y2, Y2
+	VFMADD231PD constants<>+2176(SB), Y2, Y1
+	VFMADD231PD constants<>+2208(SB), Y2, Y1
+	VMOVUPS constants<>+2240(SB), Y3
+	VFMADD231PD constants<>+2272(SB), Y1, Y3
+	VFMADD213PD constants<>+2304(SB), Y1, Y3
+	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD213PD constants<>+2368(SB), Y1, Y3
+	VFMADD213PD constants<>+2400(SB), Y1, Y3
+	VFMADD213PD constants<>+2432(SB), Y1, Y3
+	VFMADD213PD constants<>+2464(SB), Y1, Y3
+	VFMADD213PD constants<>+2496(SB), Y1, Y3
+	VFMADD213PD constants<>+2528(SB), Y1, Y3
+	VFMADD213PD constants<>+2560(SB), Y1, Y3
+	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VMULPD Y1, Y3, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VMULPD constants<>+2592(SB), Y2, Y1
+	VROUNDPD $8, Y1, Y1
+	VADDPD constants<>+2624(SB), Y3, Y3
+	VADDPD constants<>+2656(SB), Y1, Y4
+	VPSLLQ $52, Y4, Y4
+	VMULPD Y4, Y3, Y4
+	VSUBPD Y1, Y2, Y1
+	VADDPD constants<>+2656(SB), Y1, Y1
+	VPSLLQ $52, Y1, Y1
+	VMULPD Y1, Y4, Y1
+	VMOVUPS constants<>+2624(SB), Y4
+	VBLENDVPD Y0, Y1, Y4, Y4
+	VADDPD constants<>+2624(SB), Y1, Y1
+	VDIVPD Y1, Y4, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3546,57 +9219,57 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+1632(SB), Y3
+	VMOVUPS constants<>+3168(SB), Y3
 	VMAXPS Y0, Y3, Y3
-	VMOVUPS constants<>+1632(SB), Y4
+	VMOVUPS constants<>+3168(SB), Y4
 	VMAXPS Y1, Y4, Y4
-	VMOVUPS constants<>+1632(SB), Y5
+	VMOVUPS constants<>+3168(SB), Y5
 	VMAXPS Y2, Y5, Y5
-	VMOVUPS constants<>+1664(SB), Y6
+	VMOVUPS constants<>+3200(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+1664(SB), Y6
+	VMOVUPS constants<>+3200(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+1664(SB), Y6
+	VMOVUPS constants<>+3200(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMOVUPS constants<>+352(SB), Y6
-	VFMADD231PS constants<>+1696(SB), Y3, Y6
-	VMOVUPS constants<>+352(SB), Y7
-	VFMADD231PS constants<>+1696(SB), Y4, Y7
-	VMOVUPS constants<>+352(SB), Y8
-	VFMADD231PS constants<>+1696(SB), Y5, Y8
-	VSUBPS constants<>+352(SB), Y6, Y9
-	VSUBPS constants<>+352(SB), Y7, Y10
-	VSUBPS constants<>+352(SB), Y8, Y11
-	VFMSUB132PS constants<>+1696(SB), Y9, Y3
-	VFMSUB132PS constants<>+1696(SB), Y10, Y4
-	VFMSUB132PS constants<>+1696(SB), Y11, Y5
-	VMOVUPS constants<>+416(SB), Y11
-	VFMADD231PS constants<>+448(SB), Y3, Y11
-	VMOVUPS constants<>+416(SB), Y10
-	VFMADD231PS constants<>+448(SB), Y4, Y10
-	VMOVUPS constants<>+416(SB), Y9
-	VFMADD231PS constants<>+448(SB), Y5, Y9
-	VFMADD213PS constants<>+480(SB), Y3, Y11
-	VFMADD213PS constants<>+480(SB), Y4, Y10
-	VFMADD213PS constants<>+480(SB), Y5, Y9
-	VFMADD213PS constants<>+512(SB), Y3, Y11
-	VFMADD213PS constants<>+512(SB), Y4, Y10
-	VFMADD213PS constants<>+512(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y3, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y10
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+384(SB), Y3, Y11
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y9
+	VMOVUPS constants<>+1312(SB), Y6
+	VFMADD231PS constants<>+3232(SB), Y3, Y6
+	VMOVUPS constants<>+1312(SB), Y7
+	VFMADD231PS constants<>+3232(SB), Y4, Y7
+	VMOVUPS constants<>+1312(SB), Y8
+	VFMADD231PS constants<>+3232(SB), Y5, Y8
+	VSUBPS constants<>+1312(SB), Y6, Y9
+	VSUBPS constants<>+1312(SB), Y7, Y10
+	VSUBPS constants<>+1312(SB), Y8, Y11
+	VFMSUB132PS constants<>+3232(SB), Y9, Y3
+	VFMSUB132PS constants<>+3232(SB), Y10, Y4
+	VFMSUB132PS constants<>+3232(SB), Y11, Y5
+	VMOVUPS constants<>+1344(SB), Y11
+	VFMADD231PS constants<>+1376(SB), Y3, Y11
+	VMOVUPS constants<>+1344(SB), Y10
+	VFMADD231PS constants<>+1376(SB), Y4, Y10
+	VMOVUPS constants<>+1344(SB), Y9
+	VFMADD231PS constants<>+1376(SB), Y5, Y9
+	VFMADD213PS constants<>+1408(SB), Y3, Y11
+	VFMADD213PS constants<>+1408(SB), Y4, Y10
+	VFMADD213PS constants<>+1408(SB), Y5, Y9
+	VFMADD213PS constants<>+1440(SB), Y3, Y11
+	VFMADD213PS constants<>+1440(SB), Y4, Y10
+	VFMADD213PS constants<>+1440(SB), Y5, Y9
+	VFMADD213PS constants<>+1472(SB), Y3, Y11
+	VFMADD213PS constants<>+1472(SB), Y4, Y10
+	VFMADD213PS constants<>+1472(SB), Y5, Y9
+	VFMADD213PS constants<>+96(SB), Y3, Y11
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y9
 	VPSLLD $23, Y6, Y6
 	VPSLLD $23, Y7, Y7
 	VPSLLD $23, Y8, Y8
 	VMULPS Y6, Y11, Y6
 	VMULPS Y7, Y10, Y7
 	VMULPS Y8, Y9, Y8
-	VADDPS constants<>+384(SB), Y6, Y6
-	VADDPS constants<>+384(SB), Y7, Y7
-	VADDPS constants<>+384(SB), Y8, Y8
+	VADDPS constants<>+96(SB), Y6, Y6
+	VADDPS constants<>+96(SB), Y7, Y7
+	VADDPS constants<>+96(SB), Y8, Y8
 	VDIVPS Y6, Y0, Y6
 	VDIVPS Y7, Y1, Y7
 	VDIVPS Y8, Y2, Y8
@@ -3611,23 +9284,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+1632(SB), Y1
+	VMOVUPS constants<>+3168(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+1664(SB), Y2
+	VMOVUPS constants<>+3200(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+352(SB), Y2
-	VFMADD231PS constants<>+1696(SB), Y1, Y2
-	VSUBPS constants<>+352(SB), Y2, Y3
-	VFMSUB132PS constants<>+1696(SB), Y3, Y1
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y1, Y3
-	VFMADD213PS constants<>+480(SB), Y1, Y3
-	VFMADD213PS constants<>+512(SB), Y1, Y3
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VMOVUPS constants<>+1312(SB), Y2
+	VFMADD231PS constants<>+3232(SB), Y1, Y2
+	VSUBPS constants<>+1312(SB), Y2, Y3
+	VFMSUB132PS constants<>+3232(SB), Y3, Y1
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y1, Y3
+	VFMADD213PS constants<>+1408(SB), Y1, Y3
+	VFMADD213PS constants<>+1440(SB), Y1, Y3
+	VFMADD213PS constants<>+1472(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y3, Y2
-	VADDPS constants<>+384(SB), Y2, Y2
+	VADDPS constants<>+96(SB), Y2, Y2
 	VDIVPS Y2, Y0, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3639,25 +9312,162 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+1632(SB), Y1
+	VMOVUPS constants<>+3168(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+1664(SB), Y2
+	VMOVUPS constants<>+3200(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+352(SB), Y2
-	VFMADD231PS constants<>+1696(SB), Y1, Y2
-	VSUBPS constants<>+352(SB), Y2, Y3
-	VFMSUB132PS constants<>+1696(SB), Y3, Y1
-	VMOVUPS constants<>+416(SB), Y3
-	VFMADD231PS constants<>+448(SB), Y1, Y3
-	VFMADD213PS constants<>+480(SB), Y1, Y3
-	VFMADD213PS constants<>+512(SB), Y1, Y3
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VMOVUPS constants<>+1312(SB), Y2
+	VFMADD231PS constants<>+3232(SB), Y1, Y2
+	VSUBPS constants<>+1312(SB), Y2, Y3
+	VFMSUB132PS constants<>+3232(SB), Y3, Y1
+	VMOVUPS constants<>+1344(SB), Y3
+	VFMADD231PS constants<>+1376(SB), Y1, Y3
+	VFMADD213PS constants<>+1408(SB), Y1, Y3
+	VFMADD213PS constants<>+1440(SB), Y1, Y3
+	VFMADD213PS constants<>+1472(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y3, Y2
-	VADDPS constants<>+384(SB), Y2, Y2
+	VADDPS constants<>+96(SB), Y2, Y2
 	VDIVPS Y2, Y0, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Sin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Sin(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VANDPS constants<>+0(SB), Y0, Y3
+	VANDPS constants<>+0(SB), Y1, Y4
+	VANDPS constants<>+0(SB), Y2, Y5
+	VMOVUPS constants<>+640(SB), Y6
+	VFMADD231PS constants<>+608(SB), Y3, Y6
+	VMOVUPS constants<>+640(SB), Y7
+	VFMADD231PS constants<>+608(SB), Y4, Y7
+	VMOVUPS constants<>+640(SB), Y8
+	VFMADD231PS constants<>+608(SB), Y5, Y8
+	VPSLLD $31, Y6, Y9
+	VPSLLD $31, Y7, Y10
+	VPSLLD $31, Y8, Y11
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+416(SB), Y2, Y2
+	VXORPS Y0, Y9, Y0
+	VXORPS Y1, Y10, Y1
+	VXORPS Y2, Y11, Y2
+	VSUBPS constants<>+640(SB), Y6, Y6
+	VSUBPS constants<>+640(SB), Y7, Y7
+	VSUBPS constants<>+640(SB), Y8, Y8
+	VFMADD231PS constants<>+672(SB), Y6, Y3
+	VFMADD231PS constants<>+672(SB), Y7, Y4
+	VFMADD231PS constants<>+672(SB), Y8, Y5
+	VFMADD231PS constants<>+704(SB), Y6, Y3
+	VFMADD231PS constants<>+704(SB), Y7, Y4
+	VFMADD231PS constants<>+704(SB), Y8, Y5
+	VFMADD132PS constants<>+736(SB), Y3, Y6
+	VFMADD132PS constants<>+736(SB), Y4, Y7
+	VFMADD132PS constants<>+736(SB), Y5, Y8
+	VMULPS Y6, Y6, Y5
+	VMULPS Y7, Y7, Y4
+	VMULPS Y8, Y8, Y3
+	VMOVUPS constants<>+768(SB), Y11
+	VFMADD231PS constants<>+800(SB), Y5, Y11
+	VMOVUPS constants<>+768(SB), Y10
+	VFMADD231PS constants<>+800(SB), Y4, Y10
+	VMOVUPS constants<>+768(SB), Y9
+	VFMADD231PS constants<>+800(SB), Y3, Y9
+	VFMADD213PS constants<>+832(SB), Y5, Y11
+	VFMADD213PS constants<>+832(SB), Y4, Y10
+	VFMADD213PS constants<>+832(SB), Y3, Y9
+	VFMADD213PS constants<>+864(SB), Y5, Y11
+	VFMADD213PS constants<>+864(SB), Y4, Y10
+	VFMADD213PS constants<>+864(SB), Y3, Y9
+	VFMADD213PS constants<>+896(SB), Y5, Y11
+	VFMADD213PS constants<>+896(SB), Y4, Y10
+	VFMADD213PS constants<>+896(SB), Y3, Y9
+	VMULPS Y5, Y11, Y5
+	VMULPS Y4, Y10, Y4
+	VMULPS Y3, Y9, Y3
+	VFMADD213PS Y6, Y6, Y5
+	VFMADD213PS Y7, Y7, Y4
+	VFMADD213PS Y8, Y8, Y3
+	VXORPS Y0, Y5, Y0
+	VXORPS Y1, Y4, Y1
+	VXORPS Y2, Y3, Y2
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPS constants<>+0(SB), Y0, Y1
+	VMOVUPS constants<>+640(SB), Y2
+	VFMADD231PS constants<>+608(SB), Y1, Y2
+	VPSLLD $31, Y2, Y3
+	VANDPS constants<>+416(SB), Y0, Y0
+	VXORPS Y0, Y3, Y0
+	VSUBPS constants<>+640(SB), Y2, Y2
+	VFMADD231PS constants<>+672(SB), Y2, Y1
+	VFMADD231PS constants<>+704(SB), Y2, Y1
+	VFMADD132PS constants<>+736(SB), Y1, Y2
+	VMULPS Y2, Y2, Y1
+	VMOVUPS constants<>+768(SB), Y3
+	VFMADD231PS constants<>+800(SB), Y1, Y3
+	VFMADD213PS constants<>+832(SB), Y1, Y3
+	VFMADD213PS constants<>+864(SB), Y1, Y3
+	VFMADD213PS constants<>+896(SB), Y1, Y3
+	VMULPS Y1, Y3, Y1
+	VFMADD213PS Y2, Y2, Y1
+	VXORPS Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPS constants<>+0(SB), Y0, Y1
+	VMOVUPS constants<>+640(SB), Y2
+	VFMADD231PS constants<>+608(SB), Y1, Y2
+	VPSLLD $31, Y2, Y3
+	VANDPS constants<>+416(SB), Y0, Y0
+	VXORPS Y0, Y3, Y0
+	VSUBPS constants<>+640(SB), Y2, Y2
+	VFMADD231PS constants<>+672(SB), Y2, Y1
+	VFMADD231PS constants<>+704(SB), Y2, Y1
+	VFMADD132PS constants<>+736(SB), Y1, Y2
+	VMULPS Y2, Y2, Y1
+	VMOVUPS constants<>+768(SB), Y3
+	VFMADD231PS constants<>+800(SB), Y1, Y3
+	VFMADD213PS constants<>+832(SB), Y1, Y3
+	VFMADD213PS constants<>+864(SB), Y1, Y3
+	VFMADD213PS constants<>+896(SB), Y1, Y3
+	VMULPS Y1, Y3, Y1
+	VFMADD213PS Y2, Y2, Y1
+	VXORPS Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3678,60 +9488,60 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VORPS constants<>+800(SB), Y0, Y3
-	VORPS constants<>+800(SB), Y1, Y4
-	VORPS constants<>+800(SB), Y2, Y5
-	VMOVUPS constants<>+832(SB), Y6
+	VORPS constants<>+416(SB), Y0, Y3
+	VORPS constants<>+416(SB), Y1, Y4
+	VORPS constants<>+416(SB), Y2, Y5
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+832(SB), Y6
+	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+864(SB), Y6
+	VMOVUPS constants<>+1760(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+896(SB), Y3, Y6
-	VMULPS constants<>+896(SB), Y4, Y7
-	VMULPS constants<>+896(SB), Y5, Y8
+	VMULPS constants<>+1792(SB), Y3, Y6
+	VMULPS constants<>+1792(SB), Y4, Y7
+	VMULPS constants<>+1792(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+928(SB), Y6, Y3
-	VFMADD231PS constants<>+928(SB), Y7, Y4
-	VFMADD231PS constants<>+928(SB), Y8, Y5
-	VFMADD231PS constants<>+960(SB), Y6, Y3
-	VFMADD231PS constants<>+960(SB), Y7, Y4
-	VFMADD231PS constants<>+960(SB), Y8, Y5
-	VMOVUPS constants<>+992(SB), Y9
-	VFMADD231PS constants<>+1024(SB), Y3, Y9
-	VMOVUPS constants<>+992(SB), Y10
-	VFMADD231PS constants<>+1024(SB), Y4, Y10
-	VMOVUPS constants<>+992(SB), Y11
-	VFMADD231PS constants<>+1024(SB), Y5, Y11
-	VFMADD213PS constants<>+1056(SB), Y3, Y9
-	VFMADD213PS constants<>+1056(SB), Y4, Y10
-	VFMADD213PS constants<>+1056(SB), Y5, Y11
-	VFMADD213PS constants<>+1088(SB), Y3, Y9
-	VFMADD213PS constants<>+1088(SB), Y4, Y10
-	VFMADD213PS constants<>+1088(SB), Y5, Y11
-	VFMADD213PS constants<>+1120(SB), Y3, Y9
-	VFMADD213PS constants<>+1120(SB), Y4, Y10
-	VFMADD213PS constants<>+1120(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
-	VFMADD213PS constants<>+384(SB), Y3, Y9
-	VFMADD213PS constants<>+384(SB), Y4, Y10
-	VFMADD213PS constants<>+384(SB), Y5, Y11
+	VFMADD231PS constants<>+1824(SB), Y6, Y3
+	VFMADD231PS constants<>+1824(SB), Y7, Y4
+	VFMADD231PS constants<>+1824(SB), Y8, Y5
+	VFMADD231PS constants<>+1856(SB), Y6, Y3
+	VFMADD231PS constants<>+1856(SB), Y7, Y4
+	VFMADD231PS constants<>+1856(SB), Y8, Y5
+	VMOVUPS constants<>+1888(SB), Y9
+	VFMADD231PS constants<>+1920(SB), Y3, Y9
+	VMOVUPS constants<>+1888(SB), Y10
+	VFMADD231PS constants<>+1920(SB), Y4, Y10
+	VMOVUPS constants<>+1888(SB), Y11
+	VFMADD231PS constants<>+1920(SB), Y5, Y11
+	VFMADD213PS constants<>+1952(SB), Y3, Y9
+	VFMADD213PS constants<>+1952(SB), Y4, Y10
+	VFMADD213PS constants<>+1952(SB), Y5, Y11
+	VFMADD213PS constants<>+1984(SB), Y3, Y9
+	VFMADD213PS constants<>+1984(SB), Y4, Y10
+	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD213PS constants<>+2016(SB), Y3, Y9
+	VFMADD213PS constants<>+2016(SB), Y4, Y10
+	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
+	VFMADD213PS constants<>+96(SB), Y3, Y9
+	VFMADD213PS constants<>+96(SB), Y4, Y10
+	VFMADD213PS constants<>+96(SB), Y5, Y11
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+1152(SB), Y6, Y6
-	VPADDD constants<>+1152(SB), Y7, Y7
-	VPADDD constants<>+1152(SB), Y8, Y8
+	VPADDD constants<>+2048(SB), Y6, Y6
+	VPADDD constants<>+2048(SB), Y7, Y7
+	VPADDD constants<>+2048(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -3750,41 +9560,41 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VMOVUPS constants<>+2336(SB), Y3
-	VFMADD231PS constants<>+2368(SB), Y6, Y3
-	VMOVUPS constants<>+2336(SB), Y4
-	VFMADD231PS constants<>+2368(SB), Y7, Y4
-	VMOVUPS constants<>+2336(SB), Y5
-	VFMADD231PS constants<>+2368(SB), Y8, Y5
-	VFMADD213PS constants<>+2400(SB), Y6, Y3
-	VFMADD213PS constants<>+2400(SB), Y7, Y4
-	VFMADD213PS constants<>+2400(SB), Y8, Y5
-	VFMADD213PS constants<>+2432(SB), Y6, Y3
-	VFMADD213PS constants<>+2432(SB), Y7, Y4
-	VFMADD213PS constants<>+2432(SB), Y8, Y5
-	VFMADD213PS constants<>+2464(SB), Y6, Y3
-	VFMADD213PS constants<>+2464(SB), Y7, Y4
-	VFMADD213PS constants<>+2464(SB), Y8, Y5
-	VFMADD213PS constants<>+2496(SB), Y6, Y3
-	VFMADD213PS constants<>+2496(SB), Y7, Y4
-	VFMADD213PS constants<>+2496(SB), Y8, Y5
-	VFMADD213PS constants<>+2528(SB), Y6, Y3
-	VFMADD213PS constants<>+2528(SB), Y7, Y4
-	VFMADD213PS constants<>+2528(SB), Y8, Y5
-	VFMADD213PS constants<>+2560(SB), Y6, Y3
-	VFMADD213PS constants<>+2560(SB), Y7, Y4
-	VFMADD213PS constants<>+2560(SB), Y8, Y5
-	VFMADD213PS constants<>+2592(SB), Y6, Y3
-	VFMADD213PS constants<>+2592(SB), Y7, Y4
-	VFMADD213PS constants<>+2592(SB), Y8, Y5
-	VFMADD213PS constants<>+384(SB), Y6, Y3
-	VFMADD213PS constants<>+384(SB), Y7, Y4
-	VFMADD213PS constants<>+384(SB), Y8, Y5
-	VMOVUPS constants<>+1248(SB), Y11
+	VMOVUPS constants<>+4768(SB), Y3
+	VFMADD231PS constants<>+4800(SB), Y6, Y3
+	VMOVUPS constants<>+4768(SB), Y4
+	VFMADD231PS constants<>+4800(SB), Y7, Y4
+	VMOVUPS constants<>+4768(SB), Y5
+	VFMADD231PS constants<>+4800(SB), Y8, Y5
+	VFMADD213PS constants<>+4832(SB), Y6, Y3
+	VFMADD213PS constants<>+4832(SB), Y7, Y4
+	VFMADD213PS constants<>+4832(SB), Y8, Y5
+	VFMADD213PS constants<>+4864(SB), Y6, Y3
+	VFMADD213PS constants<>+4864(SB), Y7, Y4
+	VFMADD213PS constants<>+4864(SB), Y8, Y5
+	VFMADD213PS constants<>+4896(SB), Y6, Y3
+	VFMADD213PS constants<>+4896(SB), Y7, Y4
+	VFMADD213PS constants<>+4896(SB), Y8, Y5
+	VFMADD213PS constants<>+4928(SB), Y6, Y3
+	VFMADD213PS constants<>+4928(SB), Y7, Y4
+	VFMADD213PS constants<>+4928(SB), Y8, Y5
+	VFMADD213PS constants<>+4960(SB), Y6, Y3
+	VFMADD213PS constants<>+4960(SB), Y7, Y4
+	VFMADD213PS constants<>+4960(SB), Y8, Y5
+	VFMADD213PS constants<>+4992(SB), Y6, Y3
+	VFMADD213PS constants<>+4992(SB), Y7, Y4
+	VFMADD213PS constants<>+4992(SB), Y8, Y5
+	VFMADD213PS constants<>+5024(SB), Y6, Y3
+	VFMADD213PS constants<>+5024(SB), Y7, Y4
+	VFMADD213PS constants<>+5024(SB), Y8, Y5
+	VFMADD213PS constants<>+96(SB), Y6, Y3
+	VFMADD213PS constants<>+96(SB), Y7, Y4
+	VFMADD213PS constants<>+96(SB), Y8, Y5
+	VMOVUPS constants<>+64(SB), Y11
 	VMAXPS Y0, Y11, Y0
-	VMOVUPS constants<>+1248(SB), Y11
+	VMOVUPS constants<>+64(SB), Y11
 	VMAXPS Y1, Y11, Y1
-	VMOVUPS constants<>+1248(SB), Y11
+	VMOVUPS constants<>+64(SB), Y11
 	VMAXPS Y2, Y11, Y2
 	VFMADD213PS Y0, Y6, Y3
 	VFMADD213PS Y1, Y7, Y4
@@ -3800,41 +9610,41 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VORPS constants<>+800(SB), Y0, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VORPS constants<>+416(SB), Y0, Y1
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+2336(SB), Y1
-	VFMADD231PS constants<>+2368(SB), Y2, Y1
-	VFMADD213PS constants<>+2400(SB), Y2, Y1
-	VFMADD213PS constants<>+2432(SB), Y2, Y1
-	VFMADD213PS constants<>+2464(SB), Y2, Y1
-	VFMADD213PS constants<>+2496(SB), Y2, Y1
-	VFMADD213PS constants<>+2528(SB), Y2, Y1
-	VFMADD213PS constants<>+2560(SB), Y2, Y1
-	VFMADD213PS constants<>+2592(SB), Y2, Y1
-	VFMADD213PS constants<>+384(SB), Y2, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+4768(SB), Y1
+	VFMADD231PS constants<>+4800(SB), Y2, Y1
+	VFMADD213PS constants<>+4832(SB), Y2, Y1
+	VFMADD213PS constants<>+4864(SB), Y2, Y1
+	VFMADD213PS constants<>+4896(SB), Y2, Y1
+	VFMADD213PS constants<>+4928(SB), Y2, Y1
+	VFMADD213PS constants<>+4960(SB), Y2, Y1
+	VFMADD213PS constants<>+4992(SB), Y2, Y1
+	VFMADD213PS constants<>+5024(SB), Y2, Y1
+	VFMADD213PS constants<>+96(SB), Y2, Y1
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
 	VFMADD213PS Y0, Y2, Y1
 	VMOVUPS Y1, 0(DI)(AX*4)
@@ -3847,41 +9657,41 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VORPS constants<>+800(SB), Y0, Y1
-	VMOVUPS constants<>+832(SB), Y2
+	VORPS constants<>+416(SB), Y0, Y1
+	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+864(SB), Y2
+	VMOVUPS constants<>+1760(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+896(SB), Y1, Y2
+	VMULPS constants<>+1792(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+928(SB), Y2, Y1
-	VFMADD231PS constants<>+960(SB), Y2, Y1
-	VMOVUPS constants<>+992(SB), Y3
-	VFMADD231PS constants<>+1024(SB), Y1, Y3
-	VFMADD213PS constants<>+1056(SB), Y1, Y3
-	VFMADD213PS constants<>+1088(SB), Y1, Y3
-	VFMADD213PS constants<>+1120(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
-	VFMADD213PS constants<>+384(SB), Y1, Y3
+	VFMADD231PS constants<>+1824(SB), Y2, Y1
+	VFMADD231PS constants<>+1856(SB), Y2, Y1
+	VMOVUPS constants<>+1888(SB), Y3
+	VFMADD231PS constants<>+1920(SB), Y1, Y3
+	VFMADD213PS constants<>+1952(SB), Y1, Y3
+	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
+	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+1152(SB), Y2, Y2
+	VPADDD constants<>+2048(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+2336(SB), Y1
-	VFMADD231PS constants<>+2368(SB), Y2, Y1
-	VFMADD213PS constants<>+2400(SB), Y2, Y1
-	VFMADD213PS constants<>+2432(SB), Y2, Y1
-	VFMADD213PS constants<>+2464(SB), Y2, Y1
-	VFMADD213PS constants<>+2496(SB), Y2, Y1
-	VFMADD213PS constants<>+2528(SB), Y2, Y1
-	VFMADD213PS constants<>+2560(SB), Y2, Y1
-	VFMADD213PS constants<>+2592(SB), Y2, Y1
-	VFMADD213PS constants<>+384(SB), Y2, Y1
-	VMOVUPS constants<>+1248(SB), Y3
+	VMOVUPS constants<>+4768(SB), Y1
+	VFMADD231PS constants<>+4800(SB), Y2, Y1
+	VFMADD213PS constants<>+4832(SB), Y2, Y1
+	VFMADD213PS constants<>+4864(SB), Y2, Y1
+	VFMADD213PS constants<>+4896(SB), Y2, Y1
+	VFMADD213PS constants<>+4928(SB), Y2, Y1
+	VFMADD213PS constants<>+4960(SB), Y2, Y1
+	VFMADD213PS constants<>+4992(SB), Y2, Y1
+	VFMADD213PS constants<>+5024(SB), Y2, Y1
+	VFMADD213PS constants<>+96(SB), Y2, Y1
+	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
 	VFMADD213PS Y0, Y2, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
@@ -3934,6 +9744,56 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSQRTPS Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2SqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SqrtF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VSQRTPD Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VSQRTPD Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3997,6 +9857,63 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2SubF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SubF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VSUBPD Y4, Y0, Y4
+	VSUBPD Y5, Y1, Y5
+	VSUBPD Y6, Y2, Y6
+	VSUBPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VSUBPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VSUBPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2SubI32(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -4054,6 +9971,63 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2SubI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SubI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPSUBQ Y4, Y0, Y4
+	VPSUBQ Y5, Y1, Y5
+	VPSUBQ Y6, Y2, Y6
+	VPSUBQ Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPSUBQ Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPSUBQ Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Tanh(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -4070,66 +10044,66 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VANDPS constants<>+0(SB), Y0, Y2
 	VANDPS constants<>+0(SB), Y1, Y3
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+5056(SB), Y4
 	VMINPS Y2, Y4, Y4
-	VMOVUPS constants<>+2624(SB), Y5
+	VMOVUPS constants<>+5056(SB), Y5
 	VMINPS Y3, Y5, Y5
-	VMOVUPS constants<>+352(SB), Y6
-	VFMADD231PS constants<>+2656(SB), Y4, Y6
-	VMOVUPS constants<>+352(SB), Y7
-	VFMADD231PS constants<>+2656(SB), Y5, Y7
-	VSUBPS constants<>+352(SB), Y6, Y8
-	VSUBPS constants<>+352(SB), Y7, Y9
-	VFMSUB132PS constants<>+2656(SB), Y8, Y4
-	VFMSUB132PS constants<>+2656(SB), Y9, Y5
-	VMOVUPS constants<>+416(SB), Y9
-	VFMADD231PS constants<>+448(SB), Y4, Y9
-	VMOVUPS constants<>+416(SB), Y8
-	VFMADD231PS constants<>+448(SB), Y5, Y8
-	VFMADD213PS constants<>+480(SB), Y4, Y9
-	VFMADD213PS constants<>+480(SB), Y5, Y8
-	VFMADD213PS constants<>+512(SB), Y4, Y9
-	VFMADD213PS constants<>+512(SB), Y5, Y8
-	VFMADD213PS constants<>+544(SB), Y4, Y9
-	VFMADD213PS constants<>+544(SB), Y5, Y8
-	VFMADD213PS constants<>+384(SB), Y4, Y9
-	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VMOVUPS constants<>+1312(SB), Y6
+	VFMADD231PS constants<>+5088(SB), Y4, Y6
+	VMOVUPS constants<>+1312(SB), Y7
+	VFMADD231PS constants<>+5088(SB), Y5, Y7
+	VSUBPS constants<>+1312(SB), Y6, Y8
+	VSUBPS constants<>+1312(SB), Y7, Y9
+	VFMSUB132PS constants<>+5088(SB), Y8, Y4
+	VFMSUB132PS constants<>+5088(SB), Y9, Y5
+	VMOVUPS constants<>+1344(SB), Y9
+	VFMADD231PS constants<>+1376(SB), Y4, Y9
+	VMOVUPS constants<>+1344(SB), Y8
+	VFMADD231PS constants<>+1376(SB), Y5, Y8
+	VFMADD213PS constants<>+1408(SB), Y4, Y9
+	VFMADD213PS constants<>+1408(SB), Y5, Y8
+	VFMADD213PS constants<>+1440(SB), Y4, Y9
+	VFMADD213PS constants<>+1440(SB), Y5, Y8
+	VFMADD213PS constants<>+1472(SB), Y4, Y9
+	VFMADD213PS constants<>+1472(SB), Y5, Y8
+	VFMADD213PS constants<>+96(SB), Y4, Y9
+	VFMADD213PS constants<>+96(SB), Y5, Y8
 	VPSLLD $23, Y6, Y6
 	VPSLLD $23, Y7, Y7
 	VMULPS Y6, Y9, Y6
 	VMULPS Y7, Y8, Y7
-	VADDPS constants<>+384(SB), Y6, Y6
-	VADDPS constants<>+384(SB), Y7, Y7
-	VMOVUPS constants<>+2304(SB), Y8
+	VADDPS constants<>+96(SB), Y6, Y6
+	VADDPS constants<>+96(SB), Y7, Y7
+	VMOVUPS constants<>+4576(SB), Y8
 	VDIVPS Y6, Y8, Y6
-	VMOVUPS constants<>+2304(SB), Y8
+	VMOVUPS constants<>+4576(SB), Y8
 	VDIVPS Y7, Y8, Y7
-	VMOVUPS constants<>+384(SB), Y8
+	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y6, Y8, Y6
-	VMOVUPS constants<>+384(SB), Y8
+	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y7, Y8, Y7
 	VMULPS Y2, Y2, Y8
 	VMULPS Y3, Y3, Y9
-	VMOVUPS constants<>+2688(SB), Y5
-	VFMADD231PS constants<>+2720(SB), Y8, Y5
-	VMOVUPS constants<>+2688(SB), Y4
-	VFMADD231PS constants<>+2720(SB), Y9, Y4
-	VFMADD213PS constants<>+2752(SB), Y8, Y5
-	VFMADD213PS constants<>+2752(SB), Y9, Y4
-	VFMADD213PS constants<>+2784(SB), Y8, Y5
-	VFMADD213PS constants<>+2784(SB), Y9, Y4
-	VFMADD213PS constants<>+2816(SB), Y8, Y5
-	VFMADD213PS constants<>+2816(SB), Y9, Y4
+	VMOVUPS constants<>+5120(SB), Y5
+	VFMADD231PS constants<>+5152(SB), Y8, Y5
+	VMOVUPS constants<>+5120(SB), Y4
+	VFMADD231PS constants<>+5152(SB), Y9, Y4
+	VFMADD213PS constants<>+5184(SB), Y8, Y5
+	VFMADD213PS constants<>+5184(SB), Y9, Y4
+	VFMADD213PS constants<>+5216(SB), Y8, Y5
+	VFMADD213PS constants<>+5216(SB), Y9, Y4
+	VFMADD213PS constants<>+5248(SB), Y8, Y5
+	VFMADD213PS constants<>+5248(SB), Y9, Y4
 	VMULPS Y8, Y5, Y8
 	VMULPS Y9, Y4, Y9
 	VFMADD213PS Y2, Y2, Y8
 	VFMADD213PS Y3, Y3, Y9
-	VCMPPS $17, constants<>+2848(SB), Y2, Y2
-	VCMPPS $17, constants<>+2848(SB), Y3, Y3
+	VCMPPS $17, constants<>+5280(SB), Y2, Y2
+	VCMPPS $17, constants<>+5280(SB), Y3, Y3
 	VBLENDVPS Y2, Y8, Y6, Y6
 	VBLENDVPS Y3, Y9, Y7, Y7
-	VANDPS constants<>+800(SB), Y0, Y0
-	VANDPS constants<>+800(SB), Y1, Y1
+	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y1, Y1
 	VORPS Y0, Y6, Y0
 	VORPS Y1, Y7, Y1
 	VMOVUPS Y0, 0(DI)(AX*4)
@@ -4143,36 +10117,36 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+2624(SB), Y2
+	VMOVUPS constants<>+5056(SB), Y2
 	VMINPS Y1, Y2, Y2
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+2656(SB), Y2, Y3
-	VSUBPS constants<>+352(SB), Y3, Y4
-	VFMSUB132PS constants<>+2656(SB), Y4, Y2
-	VMOVUPS constants<>+416(SB), Y4
-	VFMADD231PS constants<>+448(SB), Y2, Y4
-	VFMADD213PS constants<>+480(SB), Y2, Y4
-	VFMADD213PS constants<>+512(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+384(SB), Y2, Y4
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+5088(SB), Y2, Y3
+	VSUBPS constants<>+1312(SB), Y3, Y4
+	VFMSUB132PS constants<>+5088(SB), Y4, Y2
+	VMOVUPS constants<>+1344(SB), Y4
+	VFMADD231PS constants<>+1376(SB), Y2, Y4
+	VFMADD213PS constants<>+1408(SB), Y2, Y4
+	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
-	VADDPS constants<>+384(SB), Y3, Y3
-	VMOVUPS constants<>+2304(SB), Y4
+	VADDPS constants<>+96(SB), Y3, Y3
+	VMOVUPS constants<>+4576(SB), Y4
 	VDIVPS Y3, Y4, Y3
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+2688(SB), Y2
-	VFMADD231PS constants<>+2720(SB), Y4, Y2
-	VFMADD213PS constants<>+2752(SB), Y4, Y2
-	VFMADD213PS constants<>+2784(SB), Y4, Y2
-	VFMADD213PS constants<>+2816(SB), Y4, Y2
+	VMOVUPS constants<>+5120(SB), Y2
+	VFMADD231PS constants<>+5152(SB), Y4, Y2
+	VFMADD213PS constants<>+5184(SB), Y4, Y2
+	VFMADD213PS constants<>+5216(SB), Y4, Y2
+	VFMADD213PS constants<>+5248(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+2848(SB), Y1, Y1
+	VCMPPS $17, constants<>+5280(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
-	VANDPS constants<>+800(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -4185,39 +10159,338 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+2624(SB), Y2
+	VMOVUPS constants<>+5056(SB), Y2
 	VMINPS Y1, Y2, Y2
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+2656(SB), Y2, Y3
-	VSUBPS constants<>+352(SB), Y3, Y4
-	VFMSUB132PS constants<>+2656(SB), Y4, Y2
-	VMOVUPS constants<>+416(SB), Y4
-	VFMADD231PS constants<>+448(SB), Y2, Y4
-	VFMADD213PS constants<>+480(SB), Y2, Y4
-	VFMADD213PS constants<>+512(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+384(SB), Y2, Y4
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+5088(SB), Y2, Y3
+	VSUBPS constants<>+1312(SB), Y3, Y4
+	VFMSUB132PS constants<>+5088(SB), Y4, Y2
+	VMOVUPS constants<>+1344(SB), Y4
+	VFMADD231PS constants<>+1376(SB), Y2, Y4
+	VFMADD213PS constants<>+1408(SB), Y2, Y4
+	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
-	VADDPS constants<>+384(SB), Y3, Y3
-	VMOVUPS constants<>+2304(SB), Y4
+	VADDPS constants<>+96(SB), Y3, Y3
+	VMOVUPS constants<>+4576(SB), Y4
 	VDIVPS Y3, Y4, Y3
-	VMOVUPS constants<>+384(SB), Y4
+	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+2688(SB), Y2
-	VFMADD231PS constants<>+2720(SB), Y4, Y2
-	VFMADD213PS constants<>+2752(SB), Y4, Y2
-	VFMADD213PS constants<>+2784(SB), Y4, Y2
-	VFMADD213PS constants<>+2816(SB), Y4, Y2
+	VMOVUPS constants<>+5120(SB), Y2
+	VFMADD231PS constants<>+5152(SB), Y4, Y2
+	VFMADD213PS constants<>+5184(SB), Y4, Y2
+	VFMADD213PS constants<>+5216(SB), Y4, Y2
+	VFMADD213PS constants<>+5248(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+2848(SB), Y1, Y1
+	VCMPPS $17, constants<>+5280(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
-	VANDPS constants<>+800(SB), Y0, Y0
+	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2TanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2TanhF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VANDPD constants<>+32(SB), Y0, Y3
+	VANDPD constants<>+32(SB), Y1, Y4
+	VANDPD constants<>+32(SB), Y2, Y5
+	VMOVUPS constants<>+5312(SB), Y6
+	VMINPD Y3, Y6, Y3
+	VMOVUPS constants<>+5312(SB), Y6
+	VMINPD Y4, Y6, Y4
+	VMOVUPS constants<>+5312(SB), Y6
+	VMINPD Y5, Y6, Y5
+	VMULPD constants<>+4064(SB), Y3, Y3
+	VMULPD constants<>+4064(SB), Y4, Y4
+	VMULPD constants<>+4064(SB), Y5, Y5
+	VMULPD constants<>+2144(SB), Y3, Y6
+	VMULPD constants<>+2144(SB), Y4, Y7
+	VMULPD constants<>+2144(SB), Y5, Y8
+	VROUNDPD $8, Y6, Y6
+	VROUNDPD $8, Y7, Y7
+	VROUNDPD $8, Y8, Y8
+	VFMADD231PD constants<>+2176(SB), Y6, Y3
+	VFMADD231PD constants<>+2176(SB), Y7, Y4
+	VFMADD231PD constants<>+2176(SB), Y8, Y5
+	VFMADD231PD constants<>+2208(SB), Y6, Y3
+	VFMADD231PD constants<>+2208(SB), Y7, Y4
+	VFMADD231PD constants<>+2208(SB), Y8, Y5
+	VMOVUPS constants<>+2240(SB), Y9
+	VFMADD231PD constants<>+2272(SB), Y3, Y9
+	VMOVUPS constants<>+2240(SB), Y10
+	VFMADD231PD constants<>+2272(SB), Y4, Y10
+	VMOVUPS constants<>+2240(SB), Y11
+	VFMADD231PD constants<>+2272(SB), Y5, Y11
+	VFMADD213PD constants<>+2304(SB), Y3, Y9
+	VFMADD213PD constants<>+2304(SB), Y4, Y10
+	VFMADD213PD constants<>+2304(SB), Y5, Y11
+	VFMADD213PD constants<>+2336(SB), Y3, Y9
+	VFMADD213PD constants<>+2336(SB), Y4, Y10
+	VFMADD213PD constants<>+2336(SB), Y5, Y11
+	VFMADD213PD constants<>+2368(SB), Y3, Y9
+	VFMADD213PD constants<>+2368(SB), Y4, Y10
+	VFMADD213PD constants<>+2368(SB), Y5, Y11
+	VFMADD213PD constants<>+2400(SB), Y3, Y9
+	VFMADD213PD constants<>+2400(SB), Y4, Y10
+	VFMADD213PD constants<>+2400(SB), Y5, Y11
+	VFMADD213PD constants<>+2432(SB), Y3, Y9
+	VFMADD213PD constants<>+2432(SB), Y4, Y10
+	VFMADD213PD constants<>+2432(SB), Y5, Y11
+	VFMADD213PD constants<>+2464(SB), Y3, Y9
+	VFMADD213PD constants<>+2464(SB), Y4, Y10
+	VFMADD213PD constants<>+2464(SB), Y5, Y11
+	VFMADD213PD constants<>+2496(SB), Y3, Y9
+	VFMADD213PD constants<>+2496(SB), Y4, Y10
+	VFMADD213PD constants<>+2496(SB), Y5, Y11
+	VFMADD213PD constants<>+2528(SB), Y3, Y9
+	VFMADD213PD constants<>+2528(SB), Y4, Y10
+	VFMADD213PD constants<>+2528(SB), Y5, Y11
+	VFMADD213PD constants<>+2560(SB), Y3, Y9
+	VFMADD213PD constants<>+2560(SB), Y4, Y10
+	VFMADD213PD constants<>+2560(SB), Y5, Y11
+	VFMADD213PD constants<>+2592(SB), Y3, Y9
+	VFMADD213PD constants<>+2592(SB), Y4, Y10
+	VFMADD213PD constants<>+2592(SB), Y5, Y11
+	VMULPD Y3, Y9, Y9
+	VMULPD Y4, Y10, Y10
+	VMULPD Y5, Y11, Y11
+	VFMADD213PD Y3, Y3, Y9
+	VFMADD213PD Y4, Y4, Y10
+	VFMADD213PD Y5, Y5, Y11
+	VADDPD constants<>+2656(SB), Y6, Y6
+	VADDPD constants<>+2656(SB), Y7, Y7
+	VADDPD constants<>+2656(SB), Y8, Y8
+	VPSLLQ $52, Y6, Y6
+	VPSLLQ $52, Y7, Y7
+	VPSLLQ $52, Y8, Y8
+	VSUBPD constants<>+2624(SB), Y6, Y5
+	VSUBPD constants<>+2624(SB), Y7, Y4
+	VSUBPD constants<>+2624(SB), Y8, Y3
+	VFMADD213PD Y5, Y9, Y6
+	VFMADD213PD Y4, Y10, Y7
+	VFMADD213PD Y3, Y11, Y8
+	VADDPD constants<>+4064(SB), Y6, Y3
+	VADDPD constants<>+4064(SB), Y7, Y11
+	VADDPD constants<>+4064(SB), Y8, Y4
+	VDIVPD Y3, Y6, Y3
+	VDIVPD Y11, Y7, Y11
+	VDIVPD Y4, Y8, Y4
+	VANDPD constants<>+4608(SB), Y0, Y0
+	VANDPD constants<>+4608(SB), Y1, Y1
+	VANDPD constants<>+4608(SB), Y2, Y2
+	VORPD Y0, Y3, Y0
+	VORPD Y1, Y11, Y1
+	VORPD Y2, Y4, Y2
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VANDPD constants<>+32(SB), Y0, Y1
+	VMOVUPS constants<>+5312(SB), Y2
+	VMINPD Y1, Y2, Y1
+	VMULPD constants<>+4064(SB), Y1, Y1
+	VMULPD constants<>+2144(SB), Y1, Y2
+	VROUNDPD $8, Y2, Y2
+	VFMADD231PD constants<>+2176(SB), Y2, Y1
+	VFMADD231PD constants<>+2208(SB), Y2, Y1
+	VMOVUPS constants<>+2240(SB), Y3
+	VFMADD231PD constants<>+2272(SB), Y1, Y3
+	VFMADD213PD constants<>+2304(SB), Y1, Y3
+	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD213PD constants<>+2368(SB), Y1, Y3
+	VFMADD213PD constants<>+2400(SB), Y1, Y3
+	VFMADD213PD constants<>+2432(SB), Y1, Y3
+	VFMADD213PD constants<>+2464(SB), Y1, Y3
+	VFMADD213PD constants<>+2496(SB), Y1, Y3
+	VFMADD213PD constants<>+2528(SB), Y1, Y3
+	VFMADD213PD constants<>+2560(SB), Y1, Y3
+	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VMULPD Y1, Y3, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VADDPD constants<>+2656(SB), Y2, Y2
+	VPSLLQ $52, Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y1
+	VFMADD213PD Y1, Y3, Y2
+	VADDPD constants<>+4064(SB), Y2, Y1
+	VDIVPD Y1, Y2, Y1
+	VANDPD constants<>+4608(SB), Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VANDPD constants<>+32(SB), Y0, Y1
+	VMOVUPS constants<>+5312(SB), Y2
+	VMINPD Y1, Y2, Y1
+	VMULPD constants<>+4064(SB), Y1, Y1
+	VMULPD constants<>+2144(SB), Y1, Y2
+	VROUNDPD $8, Y2, Y2
+	VFMADD231PD constants<>+2176(SB), Y2, Y1
+	VFMADD231PD constants<>+2208(SB), Y2, Y1
+	VMOVUPS constants<>+2240(SB), Y3
+	VFMADD231PD constants<>+2272(SB), Y1, Y3
+	VFMADD213PD constants<>+2304(SB), Y1, Y3
+	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD213PD constants<>+2368(SB), Y1, Y3
+	VFMADD213PD constants<>+2400(SB), Y1, Y3
+	VFMADD213PD constants<>+2432(SB), Y1, Y3
+	VFMADD213PD constants<>+2464(SB), Y1, Y3
+	VFMADD213PD constants<>+2496(SB), Y1, Y3
+	VFMADD213PD constants<>+2528(SB), Y1, Y3
+	VFMADD213PD constants<>+2560(SB), Y1, Y3
+	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VMULPD Y1, Y3, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VADDPD constants<>+2656(SB), Y2, Y2
+	VPSLLQ $52, Y2, Y2
+	VSUBPD constants<>+2624(SB), Y2, Y1
+	VFMADD213PD Y1, Y3, Y2
+	VADDPD constants<>+4064(SB), Y2, Y1
+	VDIVPD Y1, Y2, Y1
+	VANDPD constants<>+4608(SB), Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2U16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2U16ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXWD 0(SI)(AX*2), Y0
+	VPMOVZXWD 16(SI)(AX*2), Y1
+	VPMOVZXWD 32(SI)(AX*2), Y2
+	VPMOVZXWD 48(SI)(AX*2), Y3
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXWD 0(SI)(AX*2), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2U8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2U8ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VPCMPEQD constants<>+64(SB), Y0, Y0
+	VPCMPEQD constants<>+64(SB), Y1, Y1
+	VPCMPEQD constants<>+64(SB), Y2, Y2
+	VPCMPEQD constants<>+64(SB), Y3, Y3
+	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+992(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y1, Y1
+	VANDPS constants<>+992(SB), Y2, Y2
+	VANDPS constants<>+992(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1024(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VEXTRACTI128 $1, Y0, X4
+	VEXTRACTI128 $1, Y1, X5
+	VEXTRACTI128 $1, Y2, X6
+	VEXTRACTI128 $1, Y3, X7
+	VPUNPCKLDQ Y4, Y0, Y4
+	VPUNPCKLDQ Y5, Y1, Y5
+	VPUNPCKLDQ Y6, Y2, Y6
+	VPUNPCKLDQ Y7, Y3, Y7
+	VMOVQ X4, 0(DI)(AX*1)
+	VMOVQ X5, 8(DI)(AX*1)
+	VMOVQ X6, 16(DI)(AX*1)
+	VMOVQ X7, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPCMPEQD constants<>+64(SB), Y0, Y0
+	VXORPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+992(SB), Y0, Y0
+	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ Y1, Y0, Y1
+	VMOVQ X1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -4295,6 +10568,155 @@ loop3:
 	MOVQ R8, AX
 	JMP loop3
 skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2U8ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2U8ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VPMOVSXDQ X0, Y4
+	VPMOVSXDQ X1, Y5
+	VPMOVSXDQ X2, Y6
+	VPMOVSXDQ X3, Y7
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VEXTRACTF128 $1, Y3, X3
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VPMOVSXDQ X2, Y2
+	VPMOVSXDQ X3, Y3
+	VMOVUPS Y4, 0(DI)(AX*8)
+	VMOVUPS Y5, 64(DI)(AX*8)
+	VMOVUPS Y6, 128(DI)(AX*8)
+	VMOVUPS Y7, 192(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	VMOVUPS Y1, 96(DI)(AX*8)
+	VMOVUPS Y2, 160(DI)(AX*8)
+	VMOVUPS Y3, 224(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVSXDQ X0, Y1
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VMOVUPS Y1, 0(DI)(AX*8)
+	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2XorBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2XorBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VXORPS Y4, Y0, Y4
+	VXORPS Y5, Y1, Y5
+	VXORPS Y6, Y2, Y6
+	VXORPS Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VXORPS Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VXORPS Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -4383,9 +10805,9 @@ TEXT ·avx2RowExp(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+1248(SB), Y12
-	VMOVUPS constants<>+1248(SB), Y11
-	VMOVUPS constants<>+1248(SB), Y10
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
 loop1:
 	LEAQ 24(AX), R8
 	CMPQ R8, CX
@@ -4396,42 +10818,42 @@ loop1:
 	VSUBPS Y15, Y0, Y0
 	VSUBPS Y15, Y1, Y1
 	VSUBPS Y15, Y2, Y2
-	VMOVUPS constants<>+2880(SB), Y3
+	VMOVUPS constants<>+5344(SB), Y3
 	VMAXPS Y0, Y3, Y0
-	VMOVUPS constants<>+2880(SB), Y3
+	VMOVUPS constants<>+5344(SB), Y3
 	VMAXPS Y1, Y3, Y1
-	VMOVUPS constants<>+2880(SB), Y3
+	VMOVUPS constants<>+5344(SB), Y3
 	VMAXPS Y2, Y3, Y2
-	VMOVUPS constants<>+352(SB), Y3
-	VFMADD231PS constants<>+896(SB), Y0, Y3
-	VMOVUPS constants<>+352(SB), Y4
-	VFMADD231PS constants<>+896(SB), Y1, Y4
-	VMOVUPS constants<>+352(SB), Y5
-	VFMADD231PS constants<>+896(SB), Y2, Y5
-	VSUBPS constants<>+352(SB), Y3, Y6
-	VSUBPS constants<>+352(SB), Y4, Y7
-	VSUBPS constants<>+352(SB), Y5, Y8
-	VFMSUB132PS constants<>+896(SB), Y6, Y0
-	VFMSUB132PS constants<>+896(SB), Y7, Y1
-	VFMSUB132PS constants<>+896(SB), Y8, Y2
-	VMOVUPS constants<>+416(SB), Y8
-	VFMADD231PS constants<>+448(SB), Y0, Y8
-	VMOVUPS constants<>+416(SB), Y7
-	VFMADD231PS constants<>+448(SB), Y1, Y7
-	VMOVUPS constants<>+416(SB), Y6
-	VFMADD231PS constants<>+448(SB), Y2, Y6
-	VFMADD213PS constants<>+480(SB), Y0, Y8
-	VFMADD213PS constants<>+480(SB), Y1, Y7
-	VFMADD213PS constants<>+480(SB), Y2, Y6
-	VFMADD213PS constants<>+512(SB), Y0, Y8
-	VFMADD213PS constants<>+512(SB), Y1, Y7
-	VFMADD213PS constants<>+512(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y7
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+384(SB), Y0, Y8
-	VFMADD213PS constants<>+384(SB), Y1, Y7
-	VFMADD213PS constants<>+384(SB), Y2, Y6
+	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD231PS constants<>+1792(SB), Y0, Y3
+	VMOVUPS constants<>+1312(SB), Y4
+	VFMADD231PS constants<>+1792(SB), Y1, Y4
+	VMOVUPS constants<>+1312(SB), Y5
+	VFMADD231PS constants<>+1792(SB), Y2, Y5
+	VSUBPS constants<>+1312(SB), Y3, Y6
+	VSUBPS constants<>+1312(SB), Y4, Y7
+	VSUBPS constants<>+1312(SB), Y5, Y8
+	VFMSUB132PS constants<>+1792(SB), Y6, Y0
+	VFMSUB132PS constants<>+1792(SB), Y7, Y1
+	VFMSUB132PS constants<>+1792(SB), Y8, Y2
+	VMOVUPS constants<>+1344(SB), Y8
+	VFMADD231PS constants<>+1376(SB), Y0, Y8
+	VMOVUPS constants<>+1344(SB), Y7
+	VFMADD231PS constants<>+1376(SB), Y1, Y7
+	VMOVUPS constants<>+1344(SB), Y6
+	VFMADD231PS constants<>+1376(SB), Y2, Y6
+	VFMADD213PS constants<>+1408(SB), Y0, Y8
+	VFMADD213PS constants<>+1408(SB), Y1, Y7
+	VFMADD213PS constants<>+1408(SB), Y2, Y6
+	VFMADD213PS constants<>+1440(SB), Y0, Y8
+	VFMADD213PS constants<>+1440(SB), Y1, Y7
+	VFMADD213PS constants<>+1440(SB), Y2, Y6
+	VFMADD213PS constants<>+1472(SB), Y0, Y8
+	VFMADD213PS constants<>+1472(SB), Y1, Y7
+	VFMADD213PS constants<>+1472(SB), Y2, Y6
+	VFMADD213PS constants<>+96(SB), Y0, Y8
+	VFMADD213PS constants<>+96(SB), Y1, Y7
+	VFMADD213PS constants<>+96(SB), Y2, Y6
 	VPSLLD $23, Y3, Y3
 	VPSLLD $23, Y4, Y4
 	VPSLLD $23, Y5, Y5
@@ -4456,18 +10878,18 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+2880(SB), Y1
+	VMOVUPS constants<>+5344(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+896(SB), Y0, Y1
-	VSUBPS constants<>+352(SB), Y1, Y2
-	VFMSUB132PS constants<>+896(SB), Y2, Y0
-	VMOVUPS constants<>+416(SB), Y2
-	VFMADD231PS constants<>+448(SB), Y0, Y2
-	VFMADD213PS constants<>+480(SB), Y0, Y2
-	VFMADD213PS constants<>+512(SB), Y0, Y2
-	VFMADD213PS constants<>+544(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+1792(SB), Y0, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y2
+	VFMSUB132PS constants<>+1792(SB), Y2, Y0
+	VMOVUPS constants<>+1344(SB), Y2
+	VFMADD231PS constants<>+1376(SB), Y0, Y2
+	VFMADD213PS constants<>+1408(SB), Y0, Y2
+	VFMADD213PS constants<>+1440(SB), Y0, Y2
+	VFMADD213PS constants<>+1472(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y2, Y1
 	VMOVUPS Y1, 0(DI)(AX*4)
@@ -4483,22 +10905,22 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+2880(SB), Y1
+	VMOVUPS constants<>+5344(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+352(SB), Y1
-	VFMADD231PS constants<>+896(SB), Y0, Y1
-	VSUBPS constants<>+352(SB), Y1, Y2
-	VFMSUB132PS constants<>+896(SB), Y2, Y0
-	VMOVUPS constants<>+416(SB), Y2
-	VFMADD231PS constants<>+448(SB), Y0, Y2
-	VFMADD213PS constants<>+480(SB), Y0, Y2
-	VFMADD213PS constants<>+512(SB), Y0, Y2
-	VFMADD213PS constants<>+544(SB), Y0, Y2
-	VFMADD213PS constants<>+384(SB), Y0, Y2
+	VMOVUPS constants<>+1312(SB), Y1
+	VFMADD231PS constants<>+1792(SB), Y0, Y1
+	VSUBPS constants<>+1312(SB), Y1, Y2
+	VFMSUB132PS constants<>+1792(SB), Y2, Y0
+	VMOVUPS constants<>+1344(SB), Y2
+	VFMADD231PS constants<>+1376(SB), Y0, Y2
+	VFMADD213PS constants<>+1408(SB), Y0, Y2
+	VFMADD213PS constants<>+1440(SB), Y0, Y2
+	VFMADD213PS constants<>+1472(SB), Y0, Y2
+	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
-	VMOVUPS constants<>+1248(SB), Y2
+	VMOVUPS constants<>+64(SB), Y2
 	VBLENDVPS Y13, Y1, Y2, Y2
 	VADDPS Y2, Y12, Y2
 	VMOVAPS Y2, Y12
@@ -4523,10 +10945,10 @@ TEXT ·avx2RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+1824(SB), Y12
-	VMOVUPS constants<>+1824(SB), Y11
-	VMOVUPS constants<>+1824(SB), Y10
-	VMOVUPS constants<>+1824(SB), Y9
+	VMOVUPS constants<>+3424(SB), Y12
+	VMOVUPS constants<>+3424(SB), Y11
+	VMOVUPS constants<>+3424(SB), Y10
+	VMOVUPS constants<>+3424(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -4572,7 +10994,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+1824(SB), Y1
+	VMOVUPS constants<>+3424(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y0
 	VCMPPS $3, Y1, Y1, Y1
@@ -4612,10 +11034,10 @@ TEXT ·avx2RowMin(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+2240(SB), Y12
-	VMOVUPS constants<>+2240(SB), Y11
-	VMOVUPS constants<>+2240(SB), Y10
-	VMOVUPS constants<>+2240(SB), Y9
+	VMOVUPS constants<>+512(SB), Y12
+	VMOVUPS constants<>+512(SB), Y11
+	VMOVUPS constants<>+512(SB), Y10
+	VMOVUPS constants<>+512(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -4661,7 +11083,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+2240(SB), Y1
+	VMOVUPS constants<>+512(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMINPS Y12, Y1, Y0
 	VCMPPS $3, Y1, Y1, Y1
@@ -4701,10 +11123,10 @@ TEXT ·avx2RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+1824(SB), Y12
-	VMOVUPS constants<>+1824(SB), Y11
-	VMOVUPS constants<>+1824(SB), Y10
-	VMOVUPS constants<>+1824(SB), Y9
+	VMOVUPS constants<>+3424(SB), Y12
+	VMOVUPS constants<>+3424(SB), Y11
+	VMOVUPS constants<>+3424(SB), Y10
+	VMOVUPS constants<>+3424(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -4740,7 +11162,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+1824(SB), Y1
+	VMOVUPS constants<>+3424(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y1
 	VMOVAPS Y1, Y12
@@ -4878,10 +11300,10 @@ TEXT ·avx2RowSquares(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+1248(SB), Y12
-	VMOVUPS constants<>+1248(SB), Y11
-	VMOVUPS constants<>+1248(SB), Y10
-	VMOVUPS constants<>+1248(SB), Y9
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+	VMOVUPS constants<>+64(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -4929,7 +11351,7 @@ skip4:
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSUBPS Y15, Y0, Y0
 	VMULPS Y0, Y0, Y0
-	VMOVUPS constants<>+1248(SB), Y1
+	VMOVUPS constants<>+64(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VADDPS Y1, Y12, Y1
 	VMOVAPS Y1, Y12
@@ -4955,10 +11377,10 @@ TEXT ·avx2RowSum(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+1248(SB), Y12
-	VMOVUPS constants<>+1248(SB), Y11
-	VMOVUPS constants<>+1248(SB), Y10
-	VMOVUPS constants<>+1248(SB), Y9
+	VMOVUPS constants<>+64(SB), Y12
+	VMOVUPS constants<>+64(SB), Y11
+	VMOVUPS constants<>+64(SB), Y10
+	VMOVUPS constants<>+64(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -5000,7 +11422,7 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+1248(SB), Y1
+	VMOVUPS constants<>+64(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VADDPS Y1, Y12, Y1
 	VMOVAPS Y1, Y12

@@ -4,96 +4,173 @@
 #include "textflag.h"
 
 DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+8(SB)/8, $0x0000000100000001
-DATA constants<>+16(SB)/8, $0x4080000040800000
-DATA constants<>+24(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+32(SB)/8, $0x3997337f3997337f
-DATA constants<>+40(SB)/8, $0x3d0441543d044154
-DATA constants<>+48(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+56(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+64(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+72(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+80(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+88(SB)/8, $0x3f8000003f800000
-DATA constants<>+96(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+104(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+112(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+120(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+128(SB)/8, $0x3f3172153f317215
-DATA constants<>+136(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+144(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+152(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+160(SB)/8, $0x3de70db03de70db0
-DATA constants<>+168(SB)/8, $0xbec09376bec09376
-DATA constants<>+176(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+184(SB)/8, $0x3f6000003f600000
-DATA constants<>+192(SB)/8, $0x8000000080000000
-DATA constants<>+200(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+208(SB)/8, $0x42b2000042b20000
-DATA constants<>+216(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+224(SB)/8, $0xbf318000bf318000
-DATA constants<>+232(SB)/8, $0x395e8083395e8083
-DATA constants<>+240(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+248(SB)/8, $0x3ab527783ab52778
-DATA constants<>+256(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+264(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+272(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+280(SB)/8, $0x000000fe000000fe
-DATA constants<>+288(SB)/8, $0xc3000000c3000000
-DATA constants<>+296(SB)/8, $0x42fe000042fe0000
-DATA constants<>+304(SB)/8, $0x0000000000000000
-DATA constants<>+312(SB)/8, $0x437f0000437f0000
-DATA constants<>+320(SB)/8, $0x4150000041500000
-DATA constants<>+328(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+336(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+344(SB)/8, $0x3c002e553c002e55
-DATA constants<>+352(SB)/8, $0xbd59339abd59339a
-DATA constants<>+360(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+368(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+376(SB)/8, $0xbf800000bf800000
-DATA constants<>+384(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+392(SB)/8, $0x3d9222793d922279
-DATA constants<>+400(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+408(SB)/8, $0x42b0000042b00000
-DATA constants<>+416(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+424(SB)/8, $0x0080000000800000
-DATA constants<>+432(SB)/8, $0x4b0000004b000000
-DATA constants<>+440(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+448(SB)/8, $0xff800000ff800000
-DATA constants<>+456(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+464(SB)/8, $0x3400000034000000
-DATA constants<>+472(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+480(SB)/8, $0xbe03e556be03e556
-DATA constants<>+488(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+496(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+504(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+512(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+520(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+528(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+536(SB)/8, $0xbf000000bf000000
-DATA constants<>+544(SB)/8, $0x3f3172183f317218
-DATA constants<>+552(SB)/8, $0x7f8000007f800000
-DATA constants<>+560(SB)/8, $0x41a0000041a00000
-DATA constants<>+568(SB)/8, $0x4000000040000000
-DATA constants<>+576(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+584(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+592(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+600(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+608(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+616(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+624(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+632(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+640(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+648(SB)/8, $0x4120000041200000
-DATA constants<>+656(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+664(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+672(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+680(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+688(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+696(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+704(SB)/8, $0x3f2000003f200000
-DATA constants<>+712(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $720
+DATA constants<>+8(SB)/8, $0x7fffffffffffffff
+DATA constants<>+16(SB)/8, $0x0000000000000000
+DATA constants<>+24(SB)/8, $0x3f8000003f800000
+DATA constants<>+32(SB)/8, $0xbc861315bc861315
+DATA constants<>+40(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+48(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+56(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+64(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+72(SB)/8, $0xbe118559be118559
+DATA constants<>+80(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+88(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+96(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+104(SB)/8, $0x8000000080000000
+DATA constants<>+112(SB)/8, $0x4800000048000000
+DATA constants<>+120(SB)/8, $0xffffffffffffffff
+DATA constants<>+128(SB)/8, $0x7f8000007f800000
+DATA constants<>+136(SB)/8, $0x4a8000004a800000
+DATA constants<>+144(SB)/8, $0x3f0000003f000000
+DATA constants<>+152(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+160(SB)/8, $0x4b4000004b400000
+DATA constants<>+168(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+176(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+184(SB)/8, $0x27772ced27772ced
+DATA constants<>+192(SB)/8, $0x36394f0536394f05
+DATA constants<>+200(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+208(SB)/8, $0xb9501157b9501157
+DATA constants<>+216(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+224(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+232(SB)/8, $0xbf800000bf800000
+DATA constants<>+240(SB)/8, $0x3980000039800000
+DATA constants<>+248(SB)/8, $0x0000000100000001
+DATA constants<>+256(SB)/8, $0x4080000040800000
+DATA constants<>+264(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+272(SB)/8, $0x3997337f3997337f
+DATA constants<>+280(SB)/8, $0x3d0441543d044154
+DATA constants<>+288(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+296(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+304(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+312(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+320(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+328(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+336(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+344(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+352(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+360(SB)/8, $0x3f3172153f317215
+DATA constants<>+368(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+376(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+384(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+392(SB)/8, $0x3de70db03de70db0
+DATA constants<>+400(SB)/8, $0xbec09376bec09376
+DATA constants<>+408(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+416(SB)/8, $0x3f6000003f600000
+DATA constants<>+424(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+432(SB)/8, $0x42b2000042b20000
+DATA constants<>+440(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+448(SB)/8, $0xbf318000bf318000
+DATA constants<>+456(SB)/8, $0x395e8083395e8083
+DATA constants<>+464(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+472(SB)/8, $0x3ab527783ab52778
+DATA constants<>+480(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+488(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+496(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+504(SB)/8, $0x000000fe000000fe
+DATA constants<>+512(SB)/8, $0xc087500000000000
+DATA constants<>+520(SB)/8, $0x4086300000000000
+DATA constants<>+528(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+536(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+544(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+552(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+560(SB)/8, $0x3de6124613a86d09
+DATA constants<>+568(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+576(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+584(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+592(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+600(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+608(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+616(SB)/8, $0x3f81111111111111
+DATA constants<>+624(SB)/8, $0x3fa5555555555555
+DATA constants<>+632(SB)/8, $0x3fc5555555555555
+DATA constants<>+640(SB)/8, $0x3fe0000000000000
+DATA constants<>+648(SB)/8, $0x3ff0000000000000
+DATA constants<>+656(SB)/8, $0x43380000000003ff
+DATA constants<>+664(SB)/8, $0xcf000000cf000000
+DATA constants<>+672(SB)/8, $0x4effffff4effffff
+DATA constants<>+680(SB)/8, $0x0000007f0000007f
+DATA constants<>+688(SB)/8, $0xc3000000c3000000
+DATA constants<>+696(SB)/8, $0x42fe000042fe0000
+DATA constants<>+704(SB)/8, $0x437f0000437f0000
+DATA constants<>+712(SB)/8, $0x4150000041500000
+DATA constants<>+720(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+728(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+736(SB)/8, $0x3c002e553c002e55
+DATA constants<>+744(SB)/8, $0xbd59339abd59339a
+DATA constants<>+752(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+760(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+768(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+776(SB)/8, $0x3d9222793d922279
+DATA constants<>+784(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+792(SB)/8, $0x42b0000042b00000
+DATA constants<>+800(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+808(SB)/8, $0x0000800000008000
+DATA constants<>+816(SB)/8, $0x4700000047000000
+DATA constants<>+824(SB)/8, $0x0080000000800000
+DATA constants<>+832(SB)/8, $0x4b0000004b000000
+DATA constants<>+840(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+848(SB)/8, $0xff800000ff800000
+DATA constants<>+856(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+864(SB)/8, $0x3400000034000000
+DATA constants<>+872(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+880(SB)/8, $0xbe03e556be03e556
+DATA constants<>+888(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+896(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+904(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+912(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+920(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+928(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+936(SB)/8, $0xbf000000bf000000
+DATA constants<>+944(SB)/8, $0x3f3172183f317218
+DATA constants<>+952(SB)/8, $0x0010000000000000
+DATA constants<>+960(SB)/8, $0x4350000000000000
+DATA constants<>+968(SB)/8, $0x00095f619980c433
+DATA constants<>+976(SB)/8, $0x4330000000000000
+DATA constants<>+984(SB)/8, $0x43300000000003ff
+DATA constants<>+992(SB)/8, $0x000fffffffffffff
+DATA constants<>+1000(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+1008(SB)/8, $0x4000000000000000
+DATA constants<>+1016(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+1024(SB)/8, $0x3fb8618618618618
+DATA constants<>+1032(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+1040(SB)/8, $0x3fc1111111111111
+DATA constants<>+1048(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+1056(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+1064(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+1072(SB)/8, $0x3fd2492492492492
+DATA constants<>+1080(SB)/8, $0x3fd999999999999a
+DATA constants<>+1088(SB)/8, $0x3fe5555555555555
+DATA constants<>+1096(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1104(SB)/8, $0x4042b708872320e2
+DATA constants<>+1112(SB)/8, $0xfff0000000000000
+DATA constants<>+1120(SB)/8, $0x7ff0000000000000
+DATA constants<>+1128(SB)/8, $0x41a0000041a00000
+DATA constants<>+1136(SB)/8, $0x4000000040000000
+DATA constants<>+1144(SB)/8, $0x8000000000000000
+DATA constants<>+1152(SB)/8, $0x0101010101010101
+DATA constants<>+1160(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+1168(SB)/8, $0xc069000000000000
+DATA constants<>+1176(SB)/8, $0x4069000000000000
+DATA constants<>+1184(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+1192(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+1200(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+1208(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+1216(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+1224(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+1232(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+1240(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+1248(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+1256(SB)/8, $0x4120000041200000
+DATA constants<>+1264(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+1272(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+1280(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+1288(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+1296(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+1304(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+1312(SB)/8, $0x3f2000003f200000
+DATA constants<>+1320(SB)/8, $0x4034000000000000
+DATA constants<>+1328(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $1336
 
 // func avx512Abs(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Abs(SB), NOSPLIT, $0-52
@@ -141,6 +218,195 @@ skip4:
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AbsF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPD.BCST constants<>+8(SB), Z0, Z0
+	VANDPD.BCST constants<>+8(SB), Z1, Z1
+	VANDPD.BCST constants<>+8(SB), Z2, Z2
+	VANDPD.BCST constants<>+8(SB), Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPD.BCST constants<>+8(SB), Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPD.BCST constants<>+8(SB), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AbsI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBD Z0, Z4, Z4
+	VBROADCASTSD constants<>+16(SB), Z5
+	VPSUBD Z1, Z5, Z5
+	VBROADCASTSD constants<>+16(SB), Z6
+	VPSUBD Z2, Z6, Z6
+	VBROADCASTSD constants<>+16(SB), Z7
+	VPSUBD Z3, Z7, Z7
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z4, Z0, K2, Z4
+	VPMOVD2M Z1, K2
+	VBLENDMPS Z5, Z1, K2, Z5
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z6, Z2, K2, Z6
+	VPMOVD2M Z3, K2
+	VBLENDMPS Z7, Z3, K2, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBD Z0, Z1, Z1
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z1, Z0, K2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBD Z0, Z1, Z1
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z1, Z0, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AbsI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBQ Z0, Z4, Z4
+	VBROADCASTSD constants<>+16(SB), Z5
+	VPSUBQ Z1, Z5, Z5
+	VBROADCASTSD constants<>+16(SB), Z6
+	VPSUBQ Z2, Z6, Z6
+	VBROADCASTSD constants<>+16(SB), Z7
+	VPSUBQ Z3, Z7, Z7
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z4, Z0, K2, Z4
+	VPMOVQ2M Z1, K2
+	VBLENDMPD Z5, Z1, K2, Z5
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z6, Z2, K2, Z6
+	VPMOVQ2M Z3, K2
+	VBLENDMPD Z7, Z3, K2, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBQ Z0, Z1, Z1
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z1, Z0, K2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBQ Z0, Z1, Z1
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z1, Z0, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -204,6 +470,64 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512AddF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AddF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VADDPD Z4, Z0, Z4
+	VADDPD Z5, Z1, Z5
+	VADDPD Z6, Z2, Z6
+	VADDPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VADDPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VADDPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512AddI32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512AddI32(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -259,6 +583,928 @@ skip4:
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AddI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPADDQ Z4, Z0, Z4
+	VPADDQ Z5, Z1, Z5
+	VPADDQ Z6, Z2, Z6
+	VPADDQ Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPADDQ Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPADDQ Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AndBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AndBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS Z4, Z0, Z4
+	VANDPS Z5, Z1, Z5
+	VANDPS Z6, Z2, Z6
+	VANDPS Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Atan(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Atan(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z4
+	VANDPS.BCST constants<>+0(SB), Z1, Z5
+	VANDPS.BCST constants<>+0(SB), Z2, Z6
+	VANDPS.BCST constants<>+0(SB), Z3, Z7
+	VCMPPS.BCST $30, constants<>+24(SB), Z4, K2
+	VPMOVM2D K2, Z8
+	VCMPPS.BCST $30, constants<>+24(SB), Z5, K2
+	VPMOVM2D K2, Z9
+	VCMPPS.BCST $30, constants<>+24(SB), Z6, K2
+	VPMOVM2D K2, Z10
+	VCMPPS.BCST $30, constants<>+24(SB), Z7, K2
+	VPMOVM2D K2, Z11
+	VBROADCASTSD constants<>+24(SB), Z12
+	VDIVPS Z4, Z12, Z12
+	VBROADCASTSD constants<>+24(SB), Z13
+	VDIVPS Z5, Z13, Z13
+	VBROADCASTSD constants<>+24(SB), Z14
+	VDIVPS Z6, Z14, Z14
+	VBROADCASTSD constants<>+24(SB), Z15
+	VDIVPS Z7, Z15, Z15
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z12, Z4, K2, Z4
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z13, Z5, K2, Z5
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z14, Z6, K2, Z6
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z15, Z7, K2, Z7
+	VMULPS Z4, Z4, Z15
+	VMULPS Z5, Z5, Z14
+	VMULPS Z6, Z6, Z13
+	VMULPS Z7, Z7, Z12
+	VBROADCASTSD constants<>+32(SB), Z16
+	VFMADD231PS.BCST constants<>+40(SB), Z15, Z16
+	VBROADCASTSD constants<>+32(SB), Z17
+	VFMADD231PS.BCST constants<>+40(SB), Z14, Z17
+	VBROADCASTSD constants<>+32(SB), Z18
+	VFMADD231PS.BCST constants<>+40(SB), Z13, Z18
+	VBROADCASTSD constants<>+32(SB), Z19
+	VFMADD231PS.BCST constants<>+40(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+48(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+48(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+48(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+48(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+56(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+56(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+56(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+56(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+64(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+64(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+64(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+64(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+72(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+72(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+72(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+72(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+80(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+80(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+80(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+80(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+88(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+88(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+88(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+88(SB), Z12, Z19
+	VMULPS Z15, Z16, Z15
+	VMULPS Z14, Z17, Z14
+	VMULPS Z13, Z18, Z13
+	VMULPS Z12, Z19, Z12
+	VFMADD213PS Z4, Z4, Z15
+	VFMADD213PS Z5, Z5, Z14
+	VFMADD213PS Z6, Z6, Z13
+	VFMADD213PS Z7, Z7, Z12
+	VBROADCASTSD constants<>+96(SB), Z7
+	VSUBPS Z15, Z7, Z7
+	VBROADCASTSD constants<>+96(SB), Z6
+	VSUBPS Z14, Z6, Z6
+	VBROADCASTSD constants<>+96(SB), Z5
+	VSUBPS Z13, Z5, Z5
+	VBROADCASTSD constants<>+96(SB), Z4
+	VSUBPS Z12, Z4, Z4
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z7, Z15, K2, Z15
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z6, Z14, K2, Z14
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z5, Z13, K2, Z13
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z4, Z12, K2, Z12
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
+	VORPS Z0, Z15, Z0
+	VORPS Z1, Z14, Z1
+	VORPS Z2, Z13, Z2
+	VORPS Z3, Z12, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constants<>+24(SB), Z1, K2
+	VPMOVM2D K2, Z2
+	VBROADCASTSD constants<>+24(SB), Z3
+	VDIVPS Z1, Z3, Z3
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z3, Z1, K2, Z1
+	VMULPS Z1, Z1, Z3
+	VBROADCASTSD constants<>+32(SB), Z4
+	VFMADD231PS.BCST constants<>+40(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+48(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+56(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+64(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+72(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+80(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+88(SB), Z3, Z4
+	VMULPS Z3, Z4, Z3
+	VFMADD213PS Z1, Z1, Z3
+	VBROADCASTSD constants<>+96(SB), Z1
+	VSUBPS Z3, Z1, Z1
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z3, K2, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z3, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z1
+	VCMPPS.BCST $30, constants<>+24(SB), Z1, K2
+	VPMOVM2D K2, Z2
+	VBROADCASTSD constants<>+24(SB), Z3
+	VDIVPS Z1, Z3, Z3
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z3, Z1, K2, Z1
+	VMULPS Z1, Z1, Z3
+	VBROADCASTSD constants<>+32(SB), Z4
+	VFMADD231PS.BCST constants<>+40(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+48(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+56(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+64(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+72(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+80(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+88(SB), Z3, Z4
+	VMULPS Z3, Z4, Z3
+	VFMADD213PS Z1, Z1, Z3
+	VBROADCASTSD constants<>+96(SB), Z1
+	VSUBPS Z3, Z1, Z1
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z3, K2, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z3, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BeyondCos(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $18, constants<>+112(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $18, constants<>+112(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z2, Z2
+	VANDPS.BCST constants<>+24(SB), Z3, Z3
+	VADDPS Z0, Z28, Z0
+	VADDPS Z1, Z27, Z1
+	VADDPS Z2, Z26, Z2
+	VADDPS Z3, Z25, Z3
+	VMOVAPS Z0, Z28
+	VMOVAPS Z1, Z27
+	VMOVAPS Z2, Z26
+	VMOVAPS Z3, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VADDPS Z0, Z28, Z0
+	VMOVAPS Z0, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z0, Z1, K2, Z1
+	VADDPS Z1, Z28, Z1
+	VMOVAPS Z1, Z28
+skip5:
+	VADDPS Z27, Z28, Z0
+	VADDPS Z26, Z0, Z0
+	VADDPS Z25, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMPD $0x4e, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMILPS $0xb1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BeyondMod(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS.BCST constants<>+0(SB), Z4, Z8
+	VANDPS.BCST constants<>+0(SB), Z5, Z9
+	VANDPS.BCST constants<>+0(SB), Z6, Z10
+	VANDPS.BCST constants<>+0(SB), Z7, Z11
+	VCMPPS.BCST $17, constants<>+128(SB), Z8, K2
+	VPMOVM2D K2, Z8
+	VCMPPS.BCST $17, constants<>+128(SB), Z9, K2
+	VPMOVM2D K2, Z9
+	VCMPPS.BCST $17, constants<>+128(SB), Z10, K2
+	VPMOVM2D K2, Z10
+	VCMPPS.BCST $17, constants<>+128(SB), Z11, K2
+	VPMOVM2D K2, Z11
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VANDPS.BCST constants<>+0(SB), Z5, Z5
+	VANDPS.BCST constants<>+0(SB), Z6, Z6
+	VANDPS.BCST constants<>+0(SB), Z7, Z7
+	VMULPS.BCST constants<>+136(SB), Z4, Z4
+	VMULPS.BCST constants<>+136(SB), Z5, Z5
+	VMULPS.BCST constants<>+136(SB), Z6, Z6
+	VMULPS.BCST constants<>+136(SB), Z7, Z7
+	VCMPPS $17, Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VCMPPS $17, Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $17, Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $17, Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z4, Z8, Z4
+	VANDPS Z5, Z9, Z5
+	VANDPS Z6, Z10, Z6
+	VANDPS Z7, Z11, Z7
+	VXORPS.BCST constants<>+120(SB), Z4, Z4
+	VXORPS.BCST constants<>+120(SB), Z5, Z5
+	VXORPS.BCST constants<>+120(SB), Z6, Z6
+	VXORPS.BCST constants<>+120(SB), Z7, Z7
+	VANDPS.BCST constants<>+24(SB), Z4, Z4
+	VANDPS.BCST constants<>+24(SB), Z5, Z5
+	VANDPS.BCST constants<>+24(SB), Z6, Z6
+	VANDPS.BCST constants<>+24(SB), Z7, Z7
+	VADDPS Z4, Z28, Z4
+	VADDPS Z5, Z27, Z5
+	VADDPS Z6, Z26, Z6
+	VADDPS Z7, Z25, Z7
+	VMOVAPS Z4, Z28
+	VMOVAPS Z5, Z27
+	VMOVAPS Z6, Z26
+	VMOVAPS Z7, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z1, Z2
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VMULPS.BCST constants<>+136(SB), Z1, Z1
+	VCMPPS $17, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VADDPS Z1, Z28, Z1
+	VMOVAPS Z1, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z1, Z2
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VMULPS.BCST constants<>+136(SB), Z1, Z1
+	VCMPPS $17, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VBROADCASTSD constants<>+16(SB), Z2
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z1, Z2, K2, Z2
+	VADDPS Z2, Z28, Z2
+	VMOVAPS Z2, Z28
+skip5:
+	VADDPS Z27, Z28, Z0
+	VADDPS Z26, Z0, Z0
+	VADDPS Z25, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMPD $0x4e, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMILPS $0xb1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BeyondPow(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $17, constants<>+128(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VANDPS.BCST constants<>+0(SB), Z5, Z5
+	VANDPS.BCST constants<>+0(SB), Z6, Z6
+	VANDPS.BCST constants<>+0(SB), Z7, Z7
+	VCMPPS.BCST $17, constants<>+128(SB), Z4, K2
+	VPMOVM2D K2, Z4
+	VCMPPS.BCST $17, constants<>+128(SB), Z5, K2
+	VPMOVM2D K2, Z5
+	VCMPPS.BCST $17, constants<>+128(SB), Z6, K2
+	VPMOVM2D K2, Z6
+	VCMPPS.BCST $17, constants<>+128(SB), Z7, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z4, Z0, Z4
+	VANDPS Z5, Z1, Z5
+	VANDPS Z6, Z2, Z6
+	VANDPS Z7, Z3, Z7
+	VXORPS.BCST constants<>+120(SB), Z4, Z4
+	VXORPS.BCST constants<>+120(SB), Z5, Z5
+	VXORPS.BCST constants<>+120(SB), Z6, Z6
+	VXORPS.BCST constants<>+120(SB), Z7, Z7
+	VANDPS.BCST constants<>+24(SB), Z4, Z4
+	VANDPS.BCST constants<>+24(SB), Z5, Z5
+	VANDPS.BCST constants<>+24(SB), Z6, Z6
+	VANDPS.BCST constants<>+24(SB), Z7, Z7
+	VADDPS Z4, Z28, Z4
+	VADDPS Z5, Z27, Z5
+	VADDPS Z6, Z26, Z6
+	VADDPS Z7, Z25, Z7
+	VMOVAPS Z4, Z28
+	VMOVAPS Z5, Z27
+	VMOVAPS Z6, Z26
+	VMOVAPS Z7, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z0, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VADDPS Z1, Z28, Z1
+	VMOVAPS Z1, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z0, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VBROADCASTSD constants<>+16(SB), Z0
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VADDPS Z0, Z28, Z0
+	VMOVAPS Z0, Z28
+skip5:
+	VADDPS Z27, Z28, Z0
+	VADDPS Z26, Z0, Z0
+	VADDPS Z25, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMPD $0x4e, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMILPS $0xb1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BeyondRem(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS.BCST constants<>+0(SB), Z4, Z8
+	VANDPS.BCST constants<>+0(SB), Z5, Z9
+	VANDPS.BCST constants<>+0(SB), Z6, Z10
+	VANDPS.BCST constants<>+0(SB), Z7, Z11
+	VCMPPS.BCST $17, constants<>+128(SB), Z8, K2
+	VPMOVM2D K2, Z8
+	VCMPPS.BCST $17, constants<>+128(SB), Z9, K2
+	VPMOVM2D K2, Z9
+	VCMPPS.BCST $17, constants<>+128(SB), Z10, K2
+	VPMOVM2D K2, Z10
+	VCMPPS.BCST $17, constants<>+128(SB), Z11, K2
+	VPMOVM2D K2, Z11
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VANDPS.BCST constants<>+0(SB), Z5, Z5
+	VANDPS.BCST constants<>+0(SB), Z6, Z6
+	VANDPS.BCST constants<>+0(SB), Z7, Z7
+	VMULPS.BCST constants<>+136(SB), Z4, Z4
+	VMULPS.BCST constants<>+136(SB), Z5, Z5
+	VMULPS.BCST constants<>+136(SB), Z6, Z6
+	VMULPS.BCST constants<>+136(SB), Z7, Z7
+	VCMPPS $17, Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VCMPPS $17, Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $17, Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $17, Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z4, Z8, Z4
+	VANDPS Z5, Z9, Z5
+	VANDPS Z6, Z10, Z6
+	VANDPS Z7, Z11, Z7
+	VXORPS.BCST constants<>+120(SB), Z4, Z4
+	VXORPS.BCST constants<>+120(SB), Z5, Z5
+	VXORPS.BCST constants<>+120(SB), Z6, Z6
+	VXORPS.BCST constants<>+120(SB), Z7, Z7
+	VANDPS.BCST constants<>+24(SB), Z4, Z4
+	VANDPS.BCST constants<>+24(SB), Z5, Z5
+	VANDPS.BCST constants<>+24(SB), Z6, Z6
+	VANDPS.BCST constants<>+24(SB), Z7, Z7
+	VADDPS Z4, Z28, Z4
+	VADDPS Z5, Z27, Z5
+	VADDPS Z6, Z26, Z6
+	VADDPS Z7, Z25, Z7
+	VMOVAPS Z4, Z28
+	VMOVAPS Z5, Z27
+	VMOVAPS Z6, Z26
+	VMOVAPS Z7, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z1, Z2
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VMULPS.BCST constants<>+136(SB), Z1, Z1
+	VCMPPS $17, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VADDPS Z1, Z28, Z1
+	VMOVAPS Z1, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z1, Z2
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VMULPS.BCST constants<>+136(SB), Z1, Z1
+	VCMPPS $17, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VBROADCASTSD constants<>+16(SB), Z2
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z1, Z2, K2, Z2
+	VADDPS Z2, Z28, Z2
+	VMOVAPS Z2, Z28
+skip5:
+	VADDPS Z27, Z28, Z0
+	VADDPS Z26, Z0, Z0
+	VADDPS Z25, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMPD $0x4e, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMILPS $0xb1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BeyondSin(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $18, constants<>+112(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $18, constants<>+112(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z1, Z1
+	VANDPS.BCST constants<>+24(SB), Z2, Z2
+	VANDPS.BCST constants<>+24(SB), Z3, Z3
+	VADDPS Z0, Z28, Z0
+	VADDPS Z1, Z27, Z1
+	VADDPS Z2, Z26, Z2
+	VADDPS Z3, Z25, Z3
+	VMOVAPS Z0, Z28
+	VMOVAPS Z1, Z27
+	VMOVAPS Z2, Z26
+	VMOVAPS Z3, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VADDPS Z0, Z28, Z0
+	VMOVAPS Z0, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VCMPPS.BCST $18, constants<>+112(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+24(SB), Z0, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z0, Z1, K2, Z1
+	VADDPS Z1, Z28, Z1
+	VMOVAPS Z1, Z28
+skip5:
+	VADDPS Z27, Z28, Z0
+	VADDPS Z26, Z0, Z0
+	VADDPS Z25, Z0, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMPD $0x4e, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VADDPS Z1, Z0, Z1
+	VPERMILPS $0xb1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -366,6 +1612,108 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512BoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BoolToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVZXBD X0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512BoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512BoolToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VPMOVSXDQ Y0, Z4
+	VPMOVSXDQ Y1, Z5
+	VPMOVSXDQ Y2, Z6
+	VPMOVSXDQ Y3, Z7
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VMOVUPS Z4, 0(DI)(AX*8)
+	VMOVUPS Z5, 128(DI)(AX*8)
+	VMOVUPS Z6, 256(DI)(AX*8)
+	VMOVUPS Z7, 384(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	VMOVUPS Z1, 192(DI)(AX*8)
+	VMOVUPS Z2, 320(DI)(AX*8)
+	VMOVUPS Z3, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVSXDQ Y0, Z1
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VMOVUPS Z1, 0(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Ceil(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Ceil(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -411,6 +1759,57 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VRNDSCALEPS $10, Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512CeilF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512CeilF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VRNDSCALEPD $10, Z0, Z0
+	VRNDSCALEPD $10, Z1, Z1
+	VRNDSCALEPD $10, Z2, Z2
+	VRNDSCALEPD $10, Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VRNDSCALEPD $10, Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VRNDSCALEPD $10, Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -474,6 +1873,219 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512Cos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Cos(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VBROADCASTSD constants<>+144(SB), Z4
+	VFMADD231PS.BCST constants<>+152(SB), Z0, Z4
+	VBROADCASTSD constants<>+144(SB), Z5
+	VFMADD231PS.BCST constants<>+152(SB), Z1, Z5
+	VBROADCASTSD constants<>+144(SB), Z6
+	VFMADD231PS.BCST constants<>+152(SB), Z2, Z6
+	VBROADCASTSD constants<>+144(SB), Z7
+	VFMADD231PS.BCST constants<>+152(SB), Z3, Z7
+	VADDPS.BCST constants<>+160(SB), Z4, Z4
+	VADDPS.BCST constants<>+160(SB), Z5, Z5
+	VADDPS.BCST constants<>+160(SB), Z6, Z6
+	VADDPS.BCST constants<>+160(SB), Z7, Z7
+	VSUBPS.BCST constants<>+160(SB), Z4, Z8
+	VSUBPS.BCST constants<>+160(SB), Z5, Z9
+	VSUBPS.BCST constants<>+160(SB), Z6, Z10
+	VSUBPS.BCST constants<>+160(SB), Z7, Z11
+	VSUBPS.BCST constants<>+144(SB), Z8, Z8
+	VSUBPS.BCST constants<>+144(SB), Z9, Z9
+	VSUBPS.BCST constants<>+144(SB), Z10, Z10
+	VSUBPS.BCST constants<>+144(SB), Z11, Z11
+	VMOVAPS Z0, Z12
+	VFMADD231PS.BCST constants<>+168(SB), Z8, Z12
+	VMOVAPS Z1, Z13
+	VFMADD231PS.BCST constants<>+168(SB), Z9, Z13
+	VMOVAPS Z2, Z14
+	VFMADD231PS.BCST constants<>+168(SB), Z10, Z14
+	VMOVAPS Z3, Z15
+	VFMADD231PS.BCST constants<>+168(SB), Z11, Z15
+	VFMADD231PS.BCST constants<>+176(SB), Z8, Z12
+	VFMADD231PS.BCST constants<>+176(SB), Z9, Z13
+	VFMADD231PS.BCST constants<>+176(SB), Z10, Z14
+	VFMADD231PS.BCST constants<>+176(SB), Z11, Z15
+	VFMADD132PS.BCST constants<>+184(SB), Z12, Z8
+	VFMADD132PS.BCST constants<>+184(SB), Z13, Z9
+	VFMADD132PS.BCST constants<>+184(SB), Z14, Z10
+	VFMADD132PS.BCST constants<>+184(SB), Z15, Z11
+	VMULPS Z8, Z8, Z15
+	VMULPS Z9, Z9, Z14
+	VMULPS Z10, Z10, Z13
+	VMULPS Z11, Z11, Z12
+	VBROADCASTSD constants<>+192(SB), Z16
+	VFMADD231PS.BCST constants<>+200(SB), Z15, Z16
+	VBROADCASTSD constants<>+192(SB), Z17
+	VFMADD231PS.BCST constants<>+200(SB), Z14, Z17
+	VBROADCASTSD constants<>+192(SB), Z18
+	VFMADD231PS.BCST constants<>+200(SB), Z13, Z18
+	VBROADCASTSD constants<>+192(SB), Z19
+	VFMADD231PS.BCST constants<>+200(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+208(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+208(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+208(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+208(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+216(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+216(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+216(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+216(SB), Z12, Z19
+	VFMADD213PS.BCST constants<>+224(SB), Z15, Z16
+	VFMADD213PS.BCST constants<>+224(SB), Z14, Z17
+	VFMADD213PS.BCST constants<>+224(SB), Z13, Z18
+	VFMADD213PS.BCST constants<>+224(SB), Z12, Z19
+	VMULPS Z15, Z16, Z15
+	VMULPS Z14, Z17, Z14
+	VMULPS Z13, Z18, Z13
+	VMULPS Z12, Z19, Z12
+	VFMADD213PS Z8, Z8, Z15
+	VFMADD213PS Z9, Z9, Z14
+	VFMADD213PS Z10, Z10, Z13
+	VFMADD213PS Z11, Z11, Z12
+	VPSLLD $31, Z4, Z4
+	VPSLLD $31, Z5, Z5
+	VPSLLD $31, Z6, Z6
+	VPSLLD $31, Z7, Z7
+	VXORPS Z4, Z15, Z4
+	VXORPS Z5, Z14, Z5
+	VXORPS Z6, Z13, Z6
+	VXORPS Z7, Z12, Z7
+	VBROADCASTSD constants<>+232(SB), Z12
+	VMAXPS Z4, Z12, Z4
+	VBROADCASTSD constants<>+232(SB), Z12
+	VMAXPS Z5, Z12, Z5
+	VBROADCASTSD constants<>+232(SB), Z12
+	VMAXPS Z6, Z12, Z6
+	VBROADCASTSD constants<>+232(SB), Z12
+	VMAXPS Z7, Z12, Z7
+	VBROADCASTSD constants<>+24(SB), Z12
+	VMINPS Z4, Z12, Z4
+	VBROADCASTSD constants<>+24(SB), Z12
+	VMINPS Z5, Z12, Z5
+	VBROADCASTSD constants<>+24(SB), Z12
+	VMINPS Z6, Z12, Z6
+	VBROADCASTSD constants<>+24(SB), Z12
+	VMINPS Z7, Z12, Z7
+	VCMPPS.BCST $17, constants<>+240(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $17, constants<>+240(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $17, constants<>+240(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $17, constants<>+240(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VPMOVD2M Z0, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z4, K2, Z4
+	VPMOVD2M Z1, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z5, K2, Z5
+	VPMOVD2M Z2, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z6, K2, Z6
+	VPMOVD2M Z3, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z7, K2, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VBROADCASTSD constants<>+144(SB), Z1
+	VFMADD231PS.BCST constants<>+152(SB), Z0, Z1
+	VADDPS.BCST constants<>+160(SB), Z1, Z1
+	VSUBPS.BCST constants<>+160(SB), Z1, Z2
+	VSUBPS.BCST constants<>+144(SB), Z2, Z2
+	VMOVAPS Z0, Z3
+	VFMADD231PS.BCST constants<>+168(SB), Z2, Z3
+	VFMADD231PS.BCST constants<>+176(SB), Z2, Z3
+	VFMADD132PS.BCST constants<>+184(SB), Z3, Z2
+	VMULPS Z2, Z2, Z3
+	VBROADCASTSD constants<>+192(SB), Z4
+	VFMADD231PS.BCST constants<>+200(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+208(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+216(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z4
+	VMULPS Z3, Z4, Z3
+	VFMADD213PS Z2, Z2, Z3
+	VPSLLD $31, Z1, Z1
+	VXORPS Z1, Z3, Z1
+	VBROADCASTSD constants<>+232(SB), Z3
+	VMAXPS Z1, Z3, Z1
+	VBROADCASTSD constants<>+24(SB), Z3
+	VMINPS Z1, Z3, Z1
+	VCMPPS.BCST $17, constants<>+240(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPMOVD2M Z0, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z1, K2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VBROADCASTSD constants<>+144(SB), Z1
+	VFMADD231PS.BCST constants<>+152(SB), Z0, Z1
+	VADDPS.BCST constants<>+160(SB), Z1, Z1
+	VSUBPS.BCST constants<>+160(SB), Z1, Z2
+	VSUBPS.BCST constants<>+144(SB), Z2, Z2
+	VMOVAPS Z0, Z3
+	VFMADD231PS.BCST constants<>+168(SB), Z2, Z3
+	VFMADD231PS.BCST constants<>+176(SB), Z2, Z3
+	VFMADD132PS.BCST constants<>+184(SB), Z3, Z2
+	VMULPS Z2, Z2, Z3
+	VBROADCASTSD constants<>+192(SB), Z4
+	VFMADD231PS.BCST constants<>+200(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+208(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+216(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z4
+	VMULPS Z3, Z4, Z3
+	VFMADD213PS Z2, Z2, Z3
+	VPSLLD $31, Z1, Z1
+	VXORPS Z1, Z3, Z1
+	VBROADCASTSD constants<>+232(SB), Z3
+	VMAXPS Z1, Z3, Z1
+	VBROADCASTSD constants<>+24(SB), Z3
+	VMINPS Z1, Z3, Z1
+	VCMPPS.BCST $17, constants<>+240(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPMOVD2M Z0, K2
+	VBLENDMPS.BCST constants<>+24(SB), Z1, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Div(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Div(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -532,6 +2144,64 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512DivF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512DivF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VDIVPD Z4, Z0, Z4
+	VDIVPD Z5, Z1, Z5
+	VDIVPD Z6, Z2, Z6
+	VDIVPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VDIVPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VDIVPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Equal(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Equal(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -561,10 +2231,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $0, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -580,7 +2250,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $0, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -595,9 +2265,263 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $0, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512EqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512EqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $0, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $0, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $0, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $0, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $0, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $0, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $0, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $0, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $0, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $0, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512EqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512EqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPEQD Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VPCMPEQD Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VPCMPEQD Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VPCMPEQD Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPEQD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPEQD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512EqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512EqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPEQQ Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPEQQ Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPEQQ Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPEQQ Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VPCMPEQQ Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VPCMPEQQ Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VPCMPEQQ Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VPCMPEQQ Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPEQQ Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPCMPEQQ Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -622,82 +2546,82 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VBROADCASTSS constants<>+16(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+16(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+16(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+16(SB), Z8
+	VBROADCASTSD constants<>+256(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VBROADCASTSS constants<>+24(SB), Z8
-	VFMADD231PS.BCST constants<>+32(SB), Z4, Z8
-	VBROADCASTSS constants<>+24(SB), Z9
-	VFMADD231PS.BCST constants<>+32(SB), Z5, Z9
-	VBROADCASTSS constants<>+24(SB), Z10
-	VFMADD231PS.BCST constants<>+32(SB), Z6, Z10
-	VBROADCASTSS constants<>+24(SB), Z11
-	VFMADD231PS.BCST constants<>+32(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+40(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+40(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+40(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+40(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+48(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+48(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+48(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+48(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+56(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+56(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+56(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+56(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+64(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+64(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+64(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+64(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+72(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+72(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+72(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+72(SB), Z7, Z11
-	VBROADCASTSS constants<>+80(SB), Z12
-	VFMADD231PS.BCST constants<>+88(SB), Z8, Z12
-	VBROADCASTSS constants<>+80(SB), Z13
-	VFMADD231PS.BCST constants<>+88(SB), Z9, Z13
-	VBROADCASTSS constants<>+80(SB), Z14
-	VFMADD231PS.BCST constants<>+88(SB), Z10, Z14
-	VBROADCASTSS constants<>+80(SB), Z15
-	VFMADD231PS.BCST constants<>+88(SB), Z11, Z15
-	VSUBPS.BCST constants<>+80(SB), Z12, Z16
-	VSUBPS.BCST constants<>+80(SB), Z13, Z17
-	VSUBPS.BCST constants<>+80(SB), Z14, Z18
-	VSUBPS.BCST constants<>+80(SB), Z15, Z19
-	VFMSUB132PS.BCST constants<>+88(SB), Z16, Z8
-	VFMSUB132PS.BCST constants<>+88(SB), Z17, Z9
-	VFMSUB132PS.BCST constants<>+88(SB), Z18, Z10
-	VFMSUB132PS.BCST constants<>+88(SB), Z19, Z11
-	VBROADCASTSS constants<>+96(SB), Z19
-	VFMADD231PS.BCST constants<>+104(SB), Z8, Z19
-	VBROADCASTSS constants<>+96(SB), Z18
-	VFMADD231PS.BCST constants<>+104(SB), Z9, Z18
-	VBROADCASTSS constants<>+96(SB), Z17
-	VFMADD231PS.BCST constants<>+104(SB), Z10, Z17
-	VBROADCASTSS constants<>+96(SB), Z16
-	VFMADD231PS.BCST constants<>+104(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+112(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+112(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+112(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+112(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+120(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+120(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+120(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+120(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+128(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+128(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+128(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+128(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+88(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+88(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+88(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+88(SB), Z11, Z16
+	VBROADCASTSD constants<>+264(SB), Z8
+	VFMADD231PS.BCST constants<>+272(SB), Z4, Z8
+	VBROADCASTSD constants<>+264(SB), Z9
+	VFMADD231PS.BCST constants<>+272(SB), Z5, Z9
+	VBROADCASTSD constants<>+264(SB), Z10
+	VFMADD231PS.BCST constants<>+272(SB), Z6, Z10
+	VBROADCASTSD constants<>+264(SB), Z11
+	VFMADD231PS.BCST constants<>+272(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+280(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+280(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+280(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+280(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+288(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+288(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+288(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+288(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+296(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+296(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+296(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+296(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+304(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+304(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+304(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+304(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+312(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+312(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+312(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+312(SB), Z7, Z11
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD231PS.BCST constants<>+24(SB), Z8, Z12
+	VBROADCASTSD constants<>+320(SB), Z13
+	VFMADD231PS.BCST constants<>+24(SB), Z9, Z13
+	VBROADCASTSD constants<>+320(SB), Z14
+	VFMADD231PS.BCST constants<>+24(SB), Z10, Z14
+	VBROADCASTSD constants<>+320(SB), Z15
+	VFMADD231PS.BCST constants<>+24(SB), Z11, Z15
+	VSUBPS.BCST constants<>+320(SB), Z12, Z16
+	VSUBPS.BCST constants<>+320(SB), Z13, Z17
+	VSUBPS.BCST constants<>+320(SB), Z14, Z18
+	VSUBPS.BCST constants<>+320(SB), Z15, Z19
+	VFMSUB132PS.BCST constants<>+24(SB), Z16, Z8
+	VFMSUB132PS.BCST constants<>+24(SB), Z17, Z9
+	VFMSUB132PS.BCST constants<>+24(SB), Z18, Z10
+	VFMSUB132PS.BCST constants<>+24(SB), Z19, Z11
+	VBROADCASTSD constants<>+328(SB), Z19
+	VFMADD231PS.BCST constants<>+336(SB), Z8, Z19
+	VBROADCASTSD constants<>+328(SB), Z18
+	VFMADD231PS.BCST constants<>+336(SB), Z9, Z18
+	VBROADCASTSD constants<>+328(SB), Z17
+	VFMADD231PS.BCST constants<>+336(SB), Z10, Z17
+	VBROADCASTSD constants<>+328(SB), Z16
+	VFMADD231PS.BCST constants<>+336(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+344(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+344(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+344(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+344(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+352(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+352(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+352(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+352(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+360(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+360(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+360(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+360(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+24(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+24(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+24(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+24(SB), Z11, Z16
 	VPSLLD $23, Z12, Z12
 	VPSLLD $23, Z13, Z13
 	VPSLLD $23, Z14, Z14
@@ -706,49 +2630,49 @@ loop1:
 	VMULPS Z13, Z18, Z13
 	VMULPS Z14, Z17, Z14
 	VMULPS Z15, Z16, Z15
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z12, Z16, Z12
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z13, Z16, Z13
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z14, Z16, Z14
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z15, Z16, Z15
 	VMULPS Z4, Z4, Z16
 	VMULPS Z5, Z5, Z17
 	VMULPS Z6, Z6, Z18
 	VMULPS Z7, Z7, Z19
-	VBROADCASTSS constants<>+136(SB), Z11
-	VFMADD231PS.BCST constants<>+144(SB), Z16, Z11
-	VBROADCASTSS constants<>+136(SB), Z10
-	VFMADD231PS.BCST constants<>+144(SB), Z17, Z10
-	VBROADCASTSS constants<>+136(SB), Z9
-	VFMADD231PS.BCST constants<>+144(SB), Z18, Z9
-	VBROADCASTSS constants<>+136(SB), Z8
-	VFMADD231PS.BCST constants<>+144(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+152(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+152(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+152(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+152(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+160(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+160(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+160(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+160(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+168(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+168(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+168(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+168(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+176(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+176(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+176(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+176(SB), Z19, Z8
-	VCMPPS.BCST $17, constants<>+184(SB), Z4, K2
+	VBROADCASTSD constants<>+368(SB), Z11
+	VFMADD231PS.BCST constants<>+376(SB), Z16, Z11
+	VBROADCASTSD constants<>+368(SB), Z10
+	VFMADD231PS.BCST constants<>+376(SB), Z17, Z10
+	VBROADCASTSD constants<>+368(SB), Z9
+	VFMADD231PS.BCST constants<>+376(SB), Z18, Z9
+	VBROADCASTSD constants<>+368(SB), Z8
+	VFMADD231PS.BCST constants<>+376(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+384(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+384(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+384(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+384(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+392(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+392(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+392(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+392(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+400(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+400(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+400(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+400(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+408(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+408(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+408(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+408(SB), Z19, Z8
+	VCMPPS.BCST $17, constants<>+416(SB), Z4, K2
 	VPMOVM2D K2, Z19
-	VCMPPS.BCST $17, constants<>+184(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z5, K2
 	VPMOVM2D K2, Z18
-	VCMPPS.BCST $17, constants<>+184(SB), Z6, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z6, K2
 	VPMOVM2D K2, Z17
-	VCMPPS.BCST $17, constants<>+184(SB), Z7, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z7, K2
 	VPMOVM2D K2, Z16
 	VFMADD213PS Z4, Z4, Z11
 	VFMADD213PS Z5, Z5, Z10
@@ -762,10 +2686,10 @@ loop1:
 	VBLENDMPS Z9, Z14, K2, Z14
 	VPMOVD2M Z16, K2
 	VBLENDMPS Z8, Z15, K2, Z15
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
-	VANDPS.BCST constants<>+192(SB), Z1, Z1
-	VANDPS.BCST constants<>+192(SB), Z2, Z2
-	VANDPS.BCST constants<>+192(SB), Z3, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
 	VORPS Z0, Z12, Z0
 	VORPS Z1, Z13, Z1
 	VORPS Z2, Z14, Z2
@@ -783,42 +2707,42 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSS constants<>+16(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+24(SB), Z2
-	VFMADD231PS.BCST constants<>+32(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+40(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+48(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+56(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+64(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+72(SB), Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VFMADD231PS.BCST constants<>+88(SB), Z2, Z3
-	VSUBPS.BCST constants<>+80(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+88(SB), Z4, Z2
-	VBROADCASTSS constants<>+96(SB), Z4
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z4
+	VBROADCASTSD constants<>+264(SB), Z2
+	VFMADD231PS.BCST constants<>+272(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+280(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+288(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+296(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+304(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+312(SB), Z1, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD231PS.BCST constants<>+24(SB), Z2, Z3
+	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+24(SB), Z4, Z2
+	VBROADCASTSD constants<>+328(SB), Z4
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSS constants<>+136(SB), Z2
-	VFMADD231PS.BCST constants<>+144(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+152(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+160(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+168(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+176(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+184(SB), Z1, K2
+	VBROADCASTSD constants<>+368(SB), Z2
+	VFMADD231PS.BCST constants<>+376(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+384(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+392(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+400(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+408(SB), Z4, Z2
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
 	VPMOVM2D K2, Z4
 	VFMADD213PS Z1, Z1, Z2
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z2, Z3, K2, Z3
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
 	VORPS Z0, Z3, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -832,42 +2756,42 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSS constants<>+16(SB), Z2
+	VBROADCASTSD constants<>+256(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+24(SB), Z2
-	VFMADD231PS.BCST constants<>+32(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+40(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+48(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+56(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+64(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+72(SB), Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VFMADD231PS.BCST constants<>+88(SB), Z2, Z3
-	VSUBPS.BCST constants<>+80(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+88(SB), Z4, Z2
-	VBROADCASTSS constants<>+96(SB), Z4
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z4
+	VBROADCASTSD constants<>+264(SB), Z2
+	VFMADD231PS.BCST constants<>+272(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+280(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+288(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+296(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+304(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+312(SB), Z1, Z2
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD231PS.BCST constants<>+24(SB), Z2, Z3
+	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+24(SB), Z4, Z2
+	VBROADCASTSD constants<>+328(SB), Z4
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSS constants<>+136(SB), Z2
-	VFMADD231PS.BCST constants<>+144(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+152(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+160(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+168(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+176(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+184(SB), Z1, K2
+	VBROADCASTSD constants<>+368(SB), Z2
+	VFMADD231PS.BCST constants<>+376(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+384(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+392(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+400(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+408(SB), Z4, Z2
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
 	VPMOVM2D K2, Z4
 	VFMADD213PS Z1, Z1, Z2
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z2, Z3, K2, Z3
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
 	VORPS Z0, Z3, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
@@ -891,74 +2815,74 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSS constants<>+200(SB), Z4
+	VBROADCASTSD constants<>+424(SB), Z4
 	VMAXPS Z0, Z4, Z0
-	VBROADCASTSS constants<>+200(SB), Z4
+	VBROADCASTSD constants<>+424(SB), Z4
 	VMAXPS Z1, Z4, Z1
-	VBROADCASTSS constants<>+200(SB), Z4
+	VBROADCASTSD constants<>+424(SB), Z4
 	VMAXPS Z2, Z4, Z2
-	VBROADCASTSS constants<>+200(SB), Z4
+	VBROADCASTSD constants<>+424(SB), Z4
 	VMAXPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+432(SB), Z4
 	VMINPS Z0, Z4, Z0
-	VBROADCASTSS constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+432(SB), Z4
 	VMINPS Z1, Z4, Z1
-	VBROADCASTSS constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+432(SB), Z4
 	VMINPS Z2, Z4, Z2
-	VBROADCASTSS constants<>+208(SB), Z4
+	VBROADCASTSD constants<>+432(SB), Z4
 	VMINPS Z3, Z4, Z3
-	VMULPS.BCST constants<>+216(SB), Z0, Z4
-	VMULPS.BCST constants<>+216(SB), Z1, Z5
-	VMULPS.BCST constants<>+216(SB), Z2, Z6
-	VMULPS.BCST constants<>+216(SB), Z3, Z7
+	VMULPS.BCST constants<>+440(SB), Z0, Z4
+	VMULPS.BCST constants<>+440(SB), Z1, Z5
+	VMULPS.BCST constants<>+440(SB), Z2, Z6
+	VMULPS.BCST constants<>+440(SB), Z3, Z7
 	VRNDSCALEPS $8, Z4, Z4
 	VRNDSCALEPS $8, Z5, Z5
 	VRNDSCALEPS $8, Z6, Z6
 	VRNDSCALEPS $8, Z7, Z7
-	VFMADD231PS.BCST constants<>+224(SB), Z4, Z0
-	VFMADD231PS.BCST constants<>+224(SB), Z5, Z1
-	VFMADD231PS.BCST constants<>+224(SB), Z6, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+232(SB), Z4, Z0
-	VFMADD231PS.BCST constants<>+232(SB), Z5, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z6, Z2
-	VFMADD231PS.BCST constants<>+232(SB), Z7, Z3
-	VBROADCASTSS constants<>+240(SB), Z8
-	VFMADD231PS.BCST constants<>+248(SB), Z0, Z8
-	VBROADCASTSS constants<>+240(SB), Z9
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z9
-	VBROADCASTSS constants<>+240(SB), Z10
-	VFMADD231PS.BCST constants<>+248(SB), Z2, Z10
-	VBROADCASTSS constants<>+240(SB), Z11
-	VFMADD231PS.BCST constants<>+248(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+256(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+256(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+256(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+264(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+264(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+264(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+272(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+272(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+272(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+88(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+88(SB), Z3, Z11
+	VFMADD231PS.BCST constants<>+448(SB), Z4, Z0
+	VFMADD231PS.BCST constants<>+448(SB), Z5, Z1
+	VFMADD231PS.BCST constants<>+448(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+448(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+456(SB), Z4, Z0
+	VFMADD231PS.BCST constants<>+456(SB), Z5, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+456(SB), Z7, Z3
+	VBROADCASTSD constants<>+464(SB), Z8
+	VFMADD231PS.BCST constants<>+472(SB), Z0, Z8
+	VBROADCASTSD constants<>+464(SB), Z9
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z9
+	VBROADCASTSD constants<>+464(SB), Z10
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z10
+	VBROADCASTSD constants<>+464(SB), Z11
+	VFMADD231PS.BCST constants<>+472(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+480(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+480(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+480(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+488(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+488(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+488(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+496(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+496(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+496(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+24(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+24(SB), Z3, Z11
 	VCVTPS2DQ Z4, Z4
 	VCVTPS2DQ Z5, Z5
 	VCVTPS2DQ Z6, Z6
 	VCVTPS2DQ Z7, Z7
-	VPADDD.BCST constants<>+280(SB), Z4, Z4
-	VPADDD.BCST constants<>+280(SB), Z5, Z5
-	VPADDD.BCST constants<>+280(SB), Z6, Z6
-	VPADDD.BCST constants<>+280(SB), Z7, Z7
+	VPADDD.BCST constants<>+504(SB), Z4, Z4
+	VPADDD.BCST constants<>+504(SB), Z5, Z5
+	VPADDD.BCST constants<>+504(SB), Z6, Z6
+	VPADDD.BCST constants<>+504(SB), Z7, Z7
 	VPSRLD $1, Z4, Z3
 	VPSRLD $1, Z5, Z2
 	VPSRLD $1, Z6, Z1
@@ -995,23 +2919,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSS constants<>+200(SB), Z1
+	VBROADCASTSD constants<>+424(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+432(SB), Z1
 	VMINPS Z0, Z1, Z0
-	VMULPS.BCST constants<>+216(SB), Z0, Z1
+	VMULPS.BCST constants<>+440(SB), Z0, Z1
 	VRNDSCALEPS $8, Z1, Z1
-	VFMADD231PS.BCST constants<>+224(SB), Z1, Z0
-	VFMADD231PS.BCST constants<>+232(SB), Z1, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS.BCST constants<>+248(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+256(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+264(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+272(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
+	VFMADD231PS.BCST constants<>+448(SB), Z1, Z0
+	VFMADD231PS.BCST constants<>+456(SB), Z1, Z0
+	VBROADCASTSD constants<>+464(SB), Z2
+	VFMADD231PS.BCST constants<>+472(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+480(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+488(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+496(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VCVTPS2DQ Z1, Z1
-	VPADDD.BCST constants<>+280(SB), Z1, Z1
+	VPADDD.BCST constants<>+504(SB), Z1, Z1
 	VPSRLD $1, Z1, Z0
 	VPSUBD Z0, Z1, Z1
 	VPSLLD $23, Z0, Z0
@@ -1029,23 +2953,23 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+200(SB), Z1
+	VBROADCASTSD constants<>+424(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSS constants<>+208(SB), Z1
+	VBROADCASTSD constants<>+432(SB), Z1
 	VMINPS Z0, Z1, Z0
-	VMULPS.BCST constants<>+216(SB), Z0, Z1
+	VMULPS.BCST constants<>+440(SB), Z0, Z1
 	VRNDSCALEPS $8, Z1, Z1
-	VFMADD231PS.BCST constants<>+224(SB), Z1, Z0
-	VFMADD231PS.BCST constants<>+232(SB), Z1, Z0
-	VBROADCASTSS constants<>+240(SB), Z2
-	VFMADD231PS.BCST constants<>+248(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+256(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+264(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+272(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
+	VFMADD231PS.BCST constants<>+448(SB), Z1, Z0
+	VFMADD231PS.BCST constants<>+456(SB), Z1, Z0
+	VBROADCASTSD constants<>+464(SB), Z2
+	VFMADD231PS.BCST constants<>+472(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+480(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+488(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+496(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VCVTPS2DQ Z1, Z1
-	VPADDD.BCST constants<>+280(SB), Z1, Z1
+	VPADDD.BCST constants<>+504(SB), Z1, Z1
 	VPSRLD $1, Z1, Z0
 	VPSUBD Z0, Z1, Z1
 	VPSLLD $23, Z0, Z0
@@ -1053,6 +2977,243 @@ skip4:
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512ExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512ExpF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+512(SB), Z4
+	VMAXPD Z0, Z4, Z0
+	VBROADCASTSD constants<>+512(SB), Z4
+	VMAXPD Z1, Z4, Z1
+	VBROADCASTSD constants<>+512(SB), Z4
+	VMAXPD Z2, Z4, Z2
+	VBROADCASTSD constants<>+512(SB), Z4
+	VMAXPD Z3, Z4, Z3
+	VBROADCASTSD constants<>+520(SB), Z4
+	VMINPD Z0, Z4, Z0
+	VBROADCASTSD constants<>+520(SB), Z4
+	VMINPD Z1, Z4, Z1
+	VBROADCASTSD constants<>+520(SB), Z4
+	VMINPD Z2, Z4, Z2
+	VBROADCASTSD constants<>+520(SB), Z4
+	VMINPD Z3, Z4, Z3
+	VMULPD.BCST constants<>+528(SB), Z0, Z4
+	VMULPD.BCST constants<>+528(SB), Z1, Z5
+	VMULPD.BCST constants<>+528(SB), Z2, Z6
+	VMULPD.BCST constants<>+528(SB), Z3, Z7
+	VRNDSCALEPD $8, Z4, Z4
+	VRNDSCALEPD $8, Z5, Z5
+	VRNDSCALEPD $8, Z6, Z6
+	VRNDSCALEPD $8, Z7, Z7
+	VFMADD231PD.BCST constants<>+536(SB), Z4, Z0
+	VFMADD231PD.BCST constants<>+536(SB), Z5, Z1
+	VFMADD231PD.BCST constants<>+536(SB), Z6, Z2
+	VFMADD231PD.BCST constants<>+536(SB), Z7, Z3
+	VFMADD231PD.BCST constants<>+544(SB), Z4, Z0
+	VFMADD231PD.BCST constants<>+544(SB), Z5, Z1
+	VFMADD231PD.BCST constants<>+544(SB), Z6, Z2
+	VFMADD231PD.BCST constants<>+544(SB), Z7, Z3
+	VBROADCASTSD constants<>+552(SB), Z8
+	VFMADD231PD.BCST constants<>+560(SB), Z0, Z8
+	VBROADCASTSD constants<>+552(SB), Z9
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z9
+	VBROADCASTSD constants<>+552(SB), Z10
+	VFMADD231PD.BCST constants<>+560(SB), Z2, Z10
+	VBROADCASTSD constants<>+552(SB), Z11
+	VFMADD231PD.BCST constants<>+560(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+568(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+568(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+568(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+568(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+576(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+576(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+576(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+576(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+584(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+584(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+584(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+584(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+592(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+592(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+592(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+592(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+600(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+600(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+600(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+600(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+608(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+608(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+608(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+608(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+616(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+616(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+616(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+616(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+624(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+624(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+624(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+624(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+632(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+632(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+632(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+632(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+640(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+640(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+640(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+640(SB), Z3, Z11
+	VMULPD Z0, Z8, Z8
+	VMULPD Z1, Z9, Z9
+	VMULPD Z2, Z10, Z10
+	VMULPD Z3, Z11, Z11
+	VFMADD213PD Z0, Z0, Z8
+	VFMADD213PD Z1, Z1, Z9
+	VFMADD213PD Z2, Z2, Z10
+	VFMADD213PD Z3, Z3, Z11
+	VMULPD.BCST constants<>+640(SB), Z4, Z3
+	VMULPD.BCST constants<>+640(SB), Z5, Z2
+	VMULPD.BCST constants<>+640(SB), Z6, Z1
+	VMULPD.BCST constants<>+640(SB), Z7, Z0
+	VRNDSCALEPD $8, Z3, Z3
+	VRNDSCALEPD $8, Z2, Z2
+	VRNDSCALEPD $8, Z1, Z1
+	VRNDSCALEPD $8, Z0, Z0
+	VADDPD.BCST constants<>+648(SB), Z8, Z8
+	VADDPD.BCST constants<>+648(SB), Z9, Z9
+	VADDPD.BCST constants<>+648(SB), Z10, Z10
+	VADDPD.BCST constants<>+648(SB), Z11, Z11
+	VADDPD.BCST constants<>+656(SB), Z3, Z12
+	VADDPD.BCST constants<>+656(SB), Z2, Z13
+	VADDPD.BCST constants<>+656(SB), Z1, Z14
+	VADDPD.BCST constants<>+656(SB), Z0, Z15
+	VPSLLQ $52, Z12, Z12
+	VPSLLQ $52, Z13, Z13
+	VPSLLQ $52, Z14, Z14
+	VPSLLQ $52, Z15, Z15
+	VMULPD Z12, Z8, Z12
+	VMULPD Z13, Z9, Z13
+	VMULPD Z14, Z10, Z14
+	VMULPD Z15, Z11, Z15
+	VSUBPD Z3, Z4, Z3
+	VSUBPD Z2, Z5, Z2
+	VSUBPD Z1, Z6, Z1
+	VSUBPD Z0, Z7, Z0
+	VADDPD.BCST constants<>+656(SB), Z3, Z3
+	VADDPD.BCST constants<>+656(SB), Z2, Z2
+	VADDPD.BCST constants<>+656(SB), Z1, Z1
+	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VPSLLQ $52, Z3, Z3
+	VPSLLQ $52, Z2, Z2
+	VPSLLQ $52, Z1, Z1
+	VPSLLQ $52, Z0, Z0
+	VMULPD Z3, Z12, Z3
+	VMULPD Z2, Z13, Z2
+	VMULPD Z1, Z14, Z1
+	VMULPD Z0, Z15, Z0
+	VMOVUPS Z3, 0(DI)(AX*4)
+	VMOVUPS Z2, 64(DI)(AX*4)
+	VMOVUPS Z1, 128(DI)(AX*4)
+	VMOVUPS Z0, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+512(SB), Z1
+	VMAXPD Z0, Z1, Z0
+	VBROADCASTSD constants<>+520(SB), Z1
+	VMINPD Z0, Z1, Z0
+	VMULPD.BCST constants<>+528(SB), Z0, Z1
+	VRNDSCALEPD $8, Z1, Z1
+	VFMADD231PD.BCST constants<>+536(SB), Z1, Z0
+	VFMADD231PD.BCST constants<>+544(SB), Z1, Z0
+	VBROADCASTSD constants<>+552(SB), Z2
+	VFMADD231PD.BCST constants<>+560(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+568(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+576(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+584(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+592(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+600(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+608(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+616(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+624(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+632(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+640(SB), Z0, Z2
+	VMULPD Z0, Z2, Z2
+	VFMADD213PD Z0, Z0, Z2
+	VMULPD.BCST constants<>+640(SB), Z1, Z0
+	VRNDSCALEPD $8, Z0, Z0
+	VADDPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+656(SB), Z0, Z3
+	VPSLLQ $52, Z3, Z3
+	VMULPD Z3, Z2, Z3
+	VSUBPD Z0, Z1, Z0
+	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VPSLLQ $52, Z0, Z0
+	VMULPD Z0, Z3, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+512(SB), Z1
+	VMAXPD Z0, Z1, Z0
+	VBROADCASTSD constants<>+520(SB), Z1
+	VMINPD Z0, Z1, Z0
+	VMULPD.BCST constants<>+528(SB), Z0, Z1
+	VRNDSCALEPD $8, Z1, Z1
+	VFMADD231PD.BCST constants<>+536(SB), Z1, Z0
+	VFMADD231PD.BCST constants<>+544(SB), Z1, Z0
+	VBROADCASTSD constants<>+552(SB), Z2
+	VFMADD231PD.BCST constants<>+560(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+568(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+576(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+584(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+592(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+600(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+608(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+616(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+624(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+632(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+640(SB), Z0, Z2
+	VMULPD Z0, Z2, Z2
+	VFMADD213PD Z0, Z0, Z2
+	VMULPD.BCST constants<>+640(SB), Z1, Z0
+	VRNDSCALEPD $8, Z0, Z0
+	VADDPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+656(SB), Z0, Z3
+	VPSLLQ $52, Z3, Z3
+	VMULPD Z3, Z2, Z3
+	VSUBPD Z0, Z1, Z0
+	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VPSLLQ $52, Z0, Z0
+	VMULPD Z0, Z3, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -1104,6 +3265,69 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512F32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512F32ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $4, constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $4, constants<>+16(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $4, constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z2, Z2
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512F32ToF16(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512F32ToF16(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -1149,6 +3373,179 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512F32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512F32ToF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VCVTPS2PD Y0, Z4
+	VCVTPS2PD Y1, Z5
+	VCVTPS2PD Y2, Z6
+	VCVTPS2PD Y3, Z7
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VCVTPS2PD Y0, Z0
+	VCVTPS2PD Y1, Z1
+	VCVTPS2PD Y2, Z2
+	VCVTPS2PD Y3, Z3
+	VMOVUPS Z4, 0(DI)(AX*8)
+	VMOVUPS Z5, 128(DI)(AX*8)
+	VMOVUPS Z6, 256(DI)(AX*8)
+	VMOVUPS Z7, 384(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	VMOVUPS Z1, 192(DI)(AX*8)
+	VMOVUPS Z2, 320(DI)(AX*8)
+	VMOVUPS Z3, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VCVTPS2PD Y0, Z1
+	VEXTRACTF64X4 $1, Z0, Y0
+	VCVTPS2PD Y0, Z0
+	VMOVUPS Z1, 0(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512F32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512F32ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VCMPPS $0, Z0, Z0, K2
+	VPMOVM2D K2, Z4
+	VCMPPS $0, Z1, Z1, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $0, Z2, Z2, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $0, Z3, Z3, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z4, Z0, Z4
+	VANDPS Z5, Z1, Z5
+	VANDPS Z6, Z2, Z6
+	VANDPS Z7, Z3, Z7
+	VBROADCASTSD constants<>+664(SB), Z8
+	VMAXPS Z4, Z8, Z4
+	VBROADCASTSD constants<>+664(SB), Z8
+	VMAXPS Z5, Z8, Z5
+	VBROADCASTSD constants<>+664(SB), Z8
+	VMAXPS Z6, Z8, Z6
+	VBROADCASTSD constants<>+664(SB), Z8
+	VMAXPS Z7, Z8, Z7
+	VBROADCASTSD constants<>+672(SB), Z8
+	VMINPS Z4, Z8, Z4
+	VBROADCASTSD constants<>+672(SB), Z8
+	VMINPS Z5, Z8, Z5
+	VBROADCASTSD constants<>+672(SB), Z8
+	VMINPS Z6, Z8, Z6
+	VBROADCASTSD constants<>+672(SB), Z8
+	VMINPS Z7, Z8, Z7
+	VCVTTPS2DQ Z4, Z4
+	VCVTTPS2DQ Z5, Z5
+	VCVTTPS2DQ Z6, Z6
+	VCVTTPS2DQ Z7, Z7
+	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS.BCST $30, constants<>+672(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS.BCST $30, constants<>+672(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS.BCST $30, constants<>+672(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VANDPS.BCST constants<>+680(SB), Z0, Z0
+	VANDPS.BCST constants<>+680(SB), Z1, Z1
+	VANDPS.BCST constants<>+680(SB), Z2, Z2
+	VANDPS.BCST constants<>+680(SB), Z3, Z3
+	VORPS Z0, Z4, Z0
+	VORPS Z1, Z5, Z1
+	VORPS Z2, Z6, Z2
+	VORPS Z3, Z7, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VCMPPS $0, Z0, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z0, Z1
+	VBROADCASTSD constants<>+664(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+672(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+680(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VCMPPS $0, Z0, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z0, Z1
+	VBROADCASTSD constants<>+664(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+672(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+680(SB), Z0, Z0
+	VORPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512F32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512F32ToI8(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -1177,21 +3574,21 @@ loop1:
 	VANDPS Z5, Z1, Z5
 	VANDPS Z6, Z2, Z6
 	VANDPS Z7, Z3, Z7
-	VBROADCASTSS constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+688(SB), Z3
 	VMAXPS Z4, Z3, Z4
-	VBROADCASTSS constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+688(SB), Z3
 	VMAXPS Z5, Z3, Z5
-	VBROADCASTSS constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+688(SB), Z3
 	VMAXPS Z6, Z3, Z6
-	VBROADCASTSS constants<>+288(SB), Z3
+	VBROADCASTSD constants<>+688(SB), Z3
 	VMAXPS Z7, Z3, Z7
-	VBROADCASTSS constants<>+296(SB), Z3
+	VBROADCASTSD constants<>+696(SB), Z3
 	VMINPS Z4, Z3, Z4
-	VBROADCASTSS constants<>+296(SB), Z3
+	VBROADCASTSD constants<>+696(SB), Z3
 	VMINPS Z5, Z3, Z5
-	VBROADCASTSS constants<>+296(SB), Z3
+	VBROADCASTSD constants<>+696(SB), Z3
 	VMINPS Z6, Z3, Z6
-	VBROADCASTSS constants<>+296(SB), Z3
+	VBROADCASTSD constants<>+696(SB), Z3
 	VMINPS Z7, Z3, Z7
 	VCVTTPS2DQ Z4, Z4
 	VCVTTPS2DQ Z5, Z5
@@ -1212,9 +3609,9 @@ loop3:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+288(SB), Z0
+	VBROADCASTSD constants<>+688(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+296(SB), Z0
+	VBROADCASTSD constants<>+696(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
@@ -1231,9 +3628,9 @@ skip4:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+288(SB), Z0
+	VBROADCASTSD constants<>+688(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+296(SB), Z0
+	VBROADCASTSD constants<>+696(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
@@ -1270,21 +3667,21 @@ loop1:
 	VANDPS Z5, Z1, Z5
 	VANDPS Z6, Z2, Z6
 	VANDPS Z7, Z3, Z7
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z4, Z3, Z4
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z5, Z3, Z5
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z6, Z3, Z6
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z7, Z3, Z7
-	VBROADCASTSS constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMINPS Z4, Z3, Z4
-	VBROADCASTSS constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMINPS Z5, Z3, Z5
-	VBROADCASTSS constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMINPS Z6, Z3, Z6
-	VBROADCASTSS constants<>+312(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMINPS Z7, Z3, Z7
 	VCVTTPS2DQ Z4, Z4
 	VCVTTPS2DQ Z5, Z5
@@ -1305,9 +3702,9 @@ loop3:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+304(SB), Z0
+	VBROADCASTSD constants<>+16(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+312(SB), Z0
+	VBROADCASTSD constants<>+704(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
@@ -1324,13 +3721,69 @@ skip4:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+304(SB), Z0
+	VBROADCASTSD constants<>+16(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSS constants<>+312(SB), Z0
+	VBROADCASTSD constants<>+704(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512F64ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VCVTPD2PS Z0, Y0
+	VCVTPD2PS Z1, Y1
+	VCVTPD2PS Z2, Y2
+	VCVTPD2PS Z3, Y3
+	VCVTPD2PS Z4, Y4
+	VCVTPD2PS Z5, Y5
+	VCVTPD2PS Z6, Y6
+	VCVTPD2PS Z7, Y7
+	VINSERTF64X4 $1, Y4, Z0, Z4
+	VINSERTF64X4 $1, Y5, Z1, Z5
+	VINSERTF64X4 $1, Y6, Z2, Z6
+	VINSERTF64X4 $1, Y7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VCVTPD2PS Z0, Y0
+	VCVTPD2PS Z1, Y1
+	VINSERTF64X4 $1, Y1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -1386,6 +3839,57 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512FloorF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512FloorF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VRNDSCALEPD $9, Z0, Z0
+	VRNDSCALEPD $9, Z1, Z1
+	VRNDSCALEPD $9, Z2, Z2
+	VRNDSCALEPD $9, Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VRNDSCALEPD $9, Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VRNDSCALEPD $9, Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Gelu(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Gelu(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -1406,78 +3910,78 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VMINPS.BCST constants<>+320(SB), Z4, Z4
-	VMINPS.BCST constants<>+320(SB), Z5, Z5
-	VMINPS.BCST constants<>+320(SB), Z6, Z6
-	VMINPS.BCST constants<>+320(SB), Z7, Z7
-	VBROADCASTSS constants<>+328(SB), Z8
-	VFMADD231PS.BCST constants<>+336(SB), Z4, Z8
-	VBROADCASTSS constants<>+328(SB), Z9
-	VFMADD231PS.BCST constants<>+336(SB), Z5, Z9
-	VBROADCASTSS constants<>+328(SB), Z10
-	VFMADD231PS.BCST constants<>+336(SB), Z6, Z10
-	VBROADCASTSS constants<>+328(SB), Z11
-	VFMADD231PS.BCST constants<>+336(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+344(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+344(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+344(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+344(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+352(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+352(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+352(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+352(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+360(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+360(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+360(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+360(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+368(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+368(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+368(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+368(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+376(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+376(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+376(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+376(SB), Z7, Z11
-	VBROADCASTSS constants<>+80(SB), Z7
-	VFMADD231PS.BCST constants<>+88(SB), Z8, Z7
-	VBROADCASTSS constants<>+80(SB), Z6
-	VFMADD231PS.BCST constants<>+88(SB), Z9, Z6
-	VBROADCASTSS constants<>+80(SB), Z5
-	VFMADD231PS.BCST constants<>+88(SB), Z10, Z5
-	VBROADCASTSS constants<>+80(SB), Z4
-	VFMADD231PS.BCST constants<>+88(SB), Z11, Z4
-	VSUBPS.BCST constants<>+80(SB), Z7, Z12
-	VSUBPS.BCST constants<>+80(SB), Z6, Z13
-	VSUBPS.BCST constants<>+80(SB), Z5, Z14
-	VSUBPS.BCST constants<>+80(SB), Z4, Z15
-	VFMSUB132PS.BCST constants<>+88(SB), Z12, Z8
-	VFMSUB132PS.BCST constants<>+88(SB), Z13, Z9
-	VFMSUB132PS.BCST constants<>+88(SB), Z14, Z10
-	VFMSUB132PS.BCST constants<>+88(SB), Z15, Z11
-	VBROADCASTSS constants<>+96(SB), Z15
-	VFMADD231PS.BCST constants<>+104(SB), Z8, Z15
-	VBROADCASTSS constants<>+96(SB), Z14
-	VFMADD231PS.BCST constants<>+104(SB), Z9, Z14
-	VBROADCASTSS constants<>+96(SB), Z13
-	VFMADD231PS.BCST constants<>+104(SB), Z10, Z13
-	VBROADCASTSS constants<>+96(SB), Z12
-	VFMADD231PS.BCST constants<>+104(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+112(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+112(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+112(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+112(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+120(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+120(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+120(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+120(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+128(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+128(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+128(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+128(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z11, Z12
+	VMINPS.BCST constants<>+712(SB), Z4, Z4
+	VMINPS.BCST constants<>+712(SB), Z5, Z5
+	VMINPS.BCST constants<>+712(SB), Z6, Z6
+	VMINPS.BCST constants<>+712(SB), Z7, Z7
+	VBROADCASTSD constants<>+720(SB), Z8
+	VFMADD231PS.BCST constants<>+728(SB), Z4, Z8
+	VBROADCASTSD constants<>+720(SB), Z9
+	VFMADD231PS.BCST constants<>+728(SB), Z5, Z9
+	VBROADCASTSD constants<>+720(SB), Z10
+	VFMADD231PS.BCST constants<>+728(SB), Z6, Z10
+	VBROADCASTSD constants<>+720(SB), Z11
+	VFMADD231PS.BCST constants<>+728(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+736(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+736(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+736(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+736(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+744(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+744(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+744(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+744(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+752(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+752(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+752(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+752(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+760(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+760(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+760(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+760(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+232(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+232(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+232(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+232(SB), Z7, Z11
+	VBROADCASTSD constants<>+320(SB), Z7
+	VFMADD231PS.BCST constants<>+24(SB), Z8, Z7
+	VBROADCASTSD constants<>+320(SB), Z6
+	VFMADD231PS.BCST constants<>+24(SB), Z9, Z6
+	VBROADCASTSD constants<>+320(SB), Z5
+	VFMADD231PS.BCST constants<>+24(SB), Z10, Z5
+	VBROADCASTSD constants<>+320(SB), Z4
+	VFMADD231PS.BCST constants<>+24(SB), Z11, Z4
+	VSUBPS.BCST constants<>+320(SB), Z7, Z12
+	VSUBPS.BCST constants<>+320(SB), Z6, Z13
+	VSUBPS.BCST constants<>+320(SB), Z5, Z14
+	VSUBPS.BCST constants<>+320(SB), Z4, Z15
+	VFMSUB132PS.BCST constants<>+24(SB), Z12, Z8
+	VFMSUB132PS.BCST constants<>+24(SB), Z13, Z9
+	VFMSUB132PS.BCST constants<>+24(SB), Z14, Z10
+	VFMSUB132PS.BCST constants<>+24(SB), Z15, Z11
+	VBROADCASTSD constants<>+328(SB), Z15
+	VFMADD231PS.BCST constants<>+336(SB), Z8, Z15
+	VBROADCASTSD constants<>+328(SB), Z14
+	VFMADD231PS.BCST constants<>+336(SB), Z9, Z14
+	VBROADCASTSD constants<>+328(SB), Z13
+	VFMADD231PS.BCST constants<>+336(SB), Z10, Z13
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD231PS.BCST constants<>+336(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+344(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+344(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+344(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+344(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+352(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+352(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+352(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+352(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+360(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+360(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+360(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+360(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z11, Z12
 	VPSLLD $23, Z7, Z7
 	VPSLLD $23, Z6, Z6
 	VPSLLD $23, Z5, Z5
@@ -1486,13 +3990,13 @@ loop1:
 	VMULPS Z6, Z14, Z6
 	VMULPS Z5, Z13, Z5
 	VMULPS Z4, Z12, Z4
-	VBROADCASTSS constants<>+88(SB), Z12
+	VBROADCASTSD constants<>+24(SB), Z12
 	VSUBPS Z7, Z12, Z12
-	VBROADCASTSS constants<>+88(SB), Z13
+	VBROADCASTSD constants<>+24(SB), Z13
 	VSUBPS Z6, Z13, Z13
-	VBROADCASTSS constants<>+88(SB), Z14
+	VBROADCASTSD constants<>+24(SB), Z14
 	VSUBPS Z5, Z14, Z14
-	VBROADCASTSS constants<>+88(SB), Z15
+	VBROADCASTSD constants<>+24(SB), Z15
 	VSUBPS Z4, Z15, Z15
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z7, Z12, K2, Z12
@@ -1519,27 +4023,27 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+320(SB), Z1, Z1
-	VBROADCASTSS constants<>+328(SB), Z2
-	VFMADD231PS.BCST constants<>+336(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+344(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+352(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+360(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+368(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+376(SB), Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+88(SB), Z2, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+88(SB), Z3, Z2
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z3
+	VMINPS.BCST constants<>+712(SB), Z1, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VFMADD231PS.BCST constants<>+728(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+736(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+744(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+24(SB), Z3, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSD constants<>+24(SB), Z3
 	VSUBPS Z1, Z3, Z3
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z1, Z3, K2, Z3
@@ -1556,27 +4060,27 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+320(SB), Z1, Z1
-	VBROADCASTSS constants<>+328(SB), Z2
-	VFMADD231PS.BCST constants<>+336(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+344(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+352(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+360(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+368(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+376(SB), Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+88(SB), Z2, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+88(SB), Z3, Z2
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z3
+	VMINPS.BCST constants<>+712(SB), Z1, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VFMADD231PS.BCST constants<>+728(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+736(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+744(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+24(SB), Z3, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
-	VBROADCASTSS constants<>+88(SB), Z3
+	VBROADCASTSD constants<>+24(SB), Z3
 	VSUBPS Z1, Z3, Z3
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z1, Z3, K2, Z3
@@ -1607,74 +4111,74 @@ loop1:
 	VMULPS Z1, Z1, Z5
 	VMULPS Z2, Z2, Z6
 	VMULPS Z3, Z3, Z7
-	VBROADCASTSS constants<>+384(SB), Z8
-	VFMADD231PS.BCST constants<>+392(SB), Z4, Z8
-	VBROADCASTSS constants<>+384(SB), Z4
-	VFMADD231PS.BCST constants<>+392(SB), Z5, Z4
-	VBROADCASTSS constants<>+384(SB), Z5
-	VFMADD231PS.BCST constants<>+392(SB), Z6, Z5
-	VBROADCASTSS constants<>+384(SB), Z6
-	VFMADD231PS.BCST constants<>+392(SB), Z7, Z6
+	VBROADCASTSD constants<>+768(SB), Z8
+	VFMADD231PS.BCST constants<>+776(SB), Z4, Z8
+	VBROADCASTSD constants<>+768(SB), Z4
+	VFMADD231PS.BCST constants<>+776(SB), Z5, Z4
+	VBROADCASTSD constants<>+768(SB), Z5
+	VFMADD231PS.BCST constants<>+776(SB), Z6, Z5
+	VBROADCASTSD constants<>+768(SB), Z6
+	VFMADD231PS.BCST constants<>+776(SB), Z7, Z6
 	VMULPS Z8, Z0, Z8
 	VMULPS Z4, Z1, Z4
 	VMULPS Z5, Z2, Z5
 	VMULPS Z6, Z3, Z6
-	VBROADCASTSS constants<>+400(SB), Z7
+	VBROADCASTSD constants<>+784(SB), Z7
 	VMAXPS Z8, Z7, Z8
-	VBROADCASTSS constants<>+400(SB), Z7
+	VBROADCASTSD constants<>+784(SB), Z7
 	VMAXPS Z4, Z7, Z4
-	VBROADCASTSS constants<>+400(SB), Z7
+	VBROADCASTSD constants<>+784(SB), Z7
 	VMAXPS Z5, Z7, Z5
-	VBROADCASTSS constants<>+400(SB), Z7
+	VBROADCASTSD constants<>+784(SB), Z7
 	VMAXPS Z6, Z7, Z6
-	VBROADCASTSS constants<>+408(SB), Z7
+	VBROADCASTSD constants<>+792(SB), Z7
 	VMINPS Z8, Z7, Z8
-	VBROADCASTSS constants<>+408(SB), Z7
+	VBROADCASTSD constants<>+792(SB), Z7
 	VMINPS Z4, Z7, Z4
-	VBROADCASTSS constants<>+408(SB), Z7
+	VBROADCASTSD constants<>+792(SB), Z7
 	VMINPS Z5, Z7, Z5
-	VBROADCASTSS constants<>+408(SB), Z7
+	VBROADCASTSD constants<>+792(SB), Z7
 	VMINPS Z6, Z7, Z6
-	VBROADCASTSS constants<>+80(SB), Z7
-	VFMADD231PS.BCST constants<>+416(SB), Z8, Z7
-	VBROADCASTSS constants<>+80(SB), Z9
-	VFMADD231PS.BCST constants<>+416(SB), Z4, Z9
-	VBROADCASTSS constants<>+80(SB), Z10
-	VFMADD231PS.BCST constants<>+416(SB), Z5, Z10
-	VBROADCASTSS constants<>+80(SB), Z11
-	VFMADD231PS.BCST constants<>+416(SB), Z6, Z11
-	VSUBPS.BCST constants<>+80(SB), Z7, Z12
-	VSUBPS.BCST constants<>+80(SB), Z9, Z13
-	VSUBPS.BCST constants<>+80(SB), Z10, Z14
-	VSUBPS.BCST constants<>+80(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+416(SB), Z12, Z8
-	VFMSUB132PS.BCST constants<>+416(SB), Z13, Z4
-	VFMSUB132PS.BCST constants<>+416(SB), Z14, Z5
-	VFMSUB132PS.BCST constants<>+416(SB), Z15, Z6
-	VBROADCASTSS constants<>+96(SB), Z15
-	VFMADD231PS.BCST constants<>+104(SB), Z8, Z15
-	VBROADCASTSS constants<>+96(SB), Z14
-	VFMADD231PS.BCST constants<>+104(SB), Z4, Z14
-	VBROADCASTSS constants<>+96(SB), Z13
-	VFMADD231PS.BCST constants<>+104(SB), Z5, Z13
-	VBROADCASTSS constants<>+96(SB), Z12
-	VFMADD231PS.BCST constants<>+104(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+112(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+112(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+112(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+112(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+120(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+120(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+120(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+120(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+128(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+128(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+128(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+128(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z12
+	VBROADCASTSD constants<>+320(SB), Z7
+	VFMADD231PS.BCST constants<>+800(SB), Z8, Z7
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD231PS.BCST constants<>+800(SB), Z4, Z9
+	VBROADCASTSD constants<>+320(SB), Z10
+	VFMADD231PS.BCST constants<>+800(SB), Z5, Z10
+	VBROADCASTSD constants<>+320(SB), Z11
+	VFMADD231PS.BCST constants<>+800(SB), Z6, Z11
+	VSUBPS.BCST constants<>+320(SB), Z7, Z12
+	VSUBPS.BCST constants<>+320(SB), Z9, Z13
+	VSUBPS.BCST constants<>+320(SB), Z10, Z14
+	VSUBPS.BCST constants<>+320(SB), Z11, Z15
+	VFMSUB132PS.BCST constants<>+800(SB), Z12, Z8
+	VFMSUB132PS.BCST constants<>+800(SB), Z13, Z4
+	VFMSUB132PS.BCST constants<>+800(SB), Z14, Z5
+	VFMSUB132PS.BCST constants<>+800(SB), Z15, Z6
+	VBROADCASTSD constants<>+328(SB), Z15
+	VFMADD231PS.BCST constants<>+336(SB), Z8, Z15
+	VBROADCASTSD constants<>+328(SB), Z14
+	VFMADD231PS.BCST constants<>+336(SB), Z4, Z14
+	VBROADCASTSD constants<>+328(SB), Z13
+	VFMADD231PS.BCST constants<>+336(SB), Z5, Z13
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD231PS.BCST constants<>+336(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+344(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+344(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+344(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+344(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+352(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+352(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+352(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+352(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+360(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+360(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+360(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+360(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z12
 	VPSLLD $23, Z7, Z7
 	VPSLLD $23, Z9, Z9
 	VPSLLD $23, Z10, Z10
@@ -1683,10 +4187,10 @@ loop1:
 	VMULPS Z9, Z14, Z9
 	VMULPS Z10, Z13, Z10
 	VMULPS Z11, Z12, Z11
-	VADDPS.BCST constants<>+88(SB), Z7, Z7
-	VADDPS.BCST constants<>+88(SB), Z9, Z9
-	VADDPS.BCST constants<>+88(SB), Z10, Z10
-	VADDPS.BCST constants<>+88(SB), Z11, Z11
+	VADDPS.BCST constants<>+24(SB), Z7, Z7
+	VADDPS.BCST constants<>+24(SB), Z9, Z9
+	VADDPS.BCST constants<>+24(SB), Z10, Z10
+	VADDPS.BCST constants<>+24(SB), Z11, Z11
 	VDIVPS Z7, Z0, Z7
 	VDIVPS Z9, Z1, Z9
 	VDIVPS Z10, Z2, Z10
@@ -1704,26 +4208,26 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSS constants<>+384(SB), Z2
-	VFMADD231PS.BCST constants<>+392(SB), Z1, Z2
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD231PS.BCST constants<>+776(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSS constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+784(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+792(SB), Z1
 	VMINPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+416(SB), Z2, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+416(SB), Z3, Z2
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z3
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+800(SB), Z2, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
-	VADDPS.BCST constants<>+88(SB), Z1, Z1
+	VADDPS.BCST constants<>+24(SB), Z1, Z1
 	VDIVPS Z1, Z0, Z1
 	VMOVUPS Z1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -1737,26 +4241,26 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSS constants<>+384(SB), Z2
-	VFMADD231PS.BCST constants<>+392(SB), Z1, Z2
+	VBROADCASTSD constants<>+768(SB), Z2
+	VFMADD231PS.BCST constants<>+776(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSS constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+784(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+408(SB), Z1
+	VBROADCASTSD constants<>+792(SB), Z1
 	VMINPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+416(SB), Z2, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+416(SB), Z3, Z2
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z3
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+800(SB), Z2, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z2
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
-	VADDPS.BCST constants<>+88(SB), Z1, Z1
+	VADDPS.BCST constants<>+24(SB), Z1, Z1
 	VDIVPS Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
@@ -1793,10 +4297,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $30, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -1812,7 +4316,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $30, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -1827,7 +4331,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $30, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -1863,10 +4367,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $29, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -1882,7 +4386,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $29, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -1897,9 +4401,533 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $29, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $29, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $29, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $29, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $29, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $29, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $29, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $29, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $29, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $29, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $29, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z0, Z4, K2
+	VPMOVM2D K2, Z0
+	VPCMPGTD Z1, Z5, K2
+	VPMOVM2D K2, Z1
+	VPCMPGTD Z2, Z6, K2
+	VPMOVM2D K2, Z2
+	VPCMPGTD Z3, Z7, K2
+	VPMOVM2D K2, Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z2, Z2
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z0, Z1, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z0, Z1, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPGTQ Z0, Z8, K2
+	VPMOVM2Q K2, Z0
+	VPCMPGTQ Z1, Z9, K2
+	VPMOVM2Q K2, Z1
+	VPCMPGTQ Z2, Z10, K2
+	VPMOVM2Q K2, Z2
+	VPCMPGTQ Z3, Z11, K2
+	VPMOVM2Q K2, Z3
+	VXORPD.BCST constants<>+120(SB), Z0, Z0
+	VXORPD.BCST constants<>+120(SB), Z1, Z1
+	VXORPD.BCST constants<>+120(SB), Z2, Z2
+	VXORPD.BCST constants<>+120(SB), Z3, Z3
+	VPCMPGTQ Z4, Z12, K2
+	VPMOVM2Q K2, Z4
+	VPCMPGTQ Z5, Z13, K2
+	VPMOVM2Q K2, Z5
+	VPCMPGTQ Z6, Z14, K2
+	VPMOVM2Q K2, Z6
+	VPCMPGTQ Z7, Z15, K2
+	VPMOVM2Q K2, Z7
+	VXORPD.BCST constants<>+120(SB), Z4, Z4
+	VXORPD.BCST constants<>+120(SB), Z5, Z5
+	VXORPD.BCST constants<>+120(SB), Z6, Z6
+	VXORPD.BCST constants<>+120(SB), Z7, Z7
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VPMOVQD Z4, Y4
+	VPMOVQD Z5, Y5
+	VPMOVQD Z6, Y6
+	VPMOVQD Z7, Y7
+	VINSERTF64X4 $1, Y4, Z0, Z4
+	VINSERTF64X4 $1, Y5, Z1, Z5
+	VINSERTF64X4 $1, Y6, Z2, Z6
+	VINSERTF64X4 $1, Y7, Z3, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPGTQ Z0, Z2, K2
+	VPMOVM2Q K2, Z0
+	VXORPD.BCST constants<>+120(SB), Z0, Z0
+	VPCMPGTQ Z1, Z3, K2
+	VPMOVM2Q K2, Z1
+	VXORPD.BCST constants<>+120(SB), Z1, Z1
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VINSERTF64X4 $1, Y1, Z0, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $30, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $30, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $30, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $30, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $30, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $30, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $30, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $30, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $30, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $30, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VPCMPGTD Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VPCMPGTD Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VPCMPGTD Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512GreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512GreaterI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPGTQ Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPGTQ Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPGTQ Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPGTQ Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VPCMPGTQ Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VPCMPGTQ Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VPCMPGTQ Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VPCMPGTQ Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPGTQ Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPCMPGTQ Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -1938,13 +4966,13 @@ loop1:
 	VADDPS Z31, Z5, Z5
 	VADDPS Z31, Z6, Z6
 	VADDPS Z31, Z7, Z7
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z4, Z12, Z4
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z5, Z12, Z5
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z6, Z12, Z6
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z7, Z12, Z7
 	VMINPS Z4, Z30, Z4
 	VMINPS Z5, Z30, Z5
@@ -1974,7 +5002,7 @@ loop3:
 	VMOVUPS 0(BX)(AX*4), Z2
 	VMULPS Z1, Z0, Z1
 	VADDPS Z31, Z1, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z1, Z3, Z1
 	VMINPS Z1, Z30, Z1
 	VMULPS Z1, Z0, Z1
@@ -1994,7 +5022,7 @@ skip4:
 	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
 	VMULPS Z1, Z0, Z1
 	VADDPS Z31, Z1, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z1, Z3, Z1
 	VMINPS Z1, Z30, Z1
 	VMULPS Z1, Z0, Z1
@@ -2039,13 +5067,13 @@ loop1:
 	VADDPS Z31, Z5, Z5
 	VADDPS Z31, Z6, Z6
 	VADDPS Z31, Z7, Z7
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z4, Z12, Z4
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z5, Z12, Z5
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z6, Z12, Z6
-	VBROADCASTSS constants<>+304(SB), Z12
+	VBROADCASTSD constants<>+16(SB), Z12
 	VMAXPS Z7, Z12, Z7
 	VMINPS Z4, Z30, Z4
 	VMINPS Z5, Z30, Z5
@@ -2075,7 +5103,7 @@ loop3:
 	VMOVUPS 0(BX)(AX*4), Z2
 	VMULPS Z1, Z0, Z1
 	VADDPS Z31, Z1, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z1, Z3, Z1
 	VMINPS Z1, Z30, Z1
 	VMULPS Z1, Z0, Z1
@@ -2095,12 +5123,145 @@ skip4:
 	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
 	VMULPS Z1, Z0, Z1
 	VADDPS Z31, Z1, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z1, Z3, Z1
 	VMINPS Z1, Z30, Z1
 	VMULPS Z1, Z0, Z1
 	VDIVPS Z2, Z1, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I16ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXWD 0(SI)(AX*2), Z0
+	VPMOVZXWD 32(SI)(AX*2), Z1
+	VPMOVZXWD 64(SI)(AX*2), Z2
+	VPMOVZXWD 96(SI)(AX*2), Z3
+	VXORPS.BCST constants<>+808(SB), Z0, Z0
+	VXORPS.BCST constants<>+808(SB), Z1, Z1
+	VXORPS.BCST constants<>+808(SB), Z2, Z2
+	VXORPS.BCST constants<>+808(SB), Z3, Z3
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VSUBPS.BCST constants<>+816(SB), Z0, Z0
+	VSUBPS.BCST constants<>+816(SB), Z1, Z1
+	VSUBPS.BCST constants<>+816(SB), Z2, Z2
+	VSUBPS.BCST constants<>+816(SB), Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXWD 0(SI)(AX*2), Z0
+	VXORPS.BCST constants<>+808(SB), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS.BCST constants<>+816(SB), Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU16.Z 0(SI)(AX*2), K1, Y0
+	VPMOVZXWD Y0, Z0
+	VXORPS.BCST constants<>+808(SB), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS.BCST constants<>+816(SB), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I32ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VPCMPEQD.BCST constants<>+16(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VPCMPEQD.BCST constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z2, Z2
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -2153,6 +5314,208 @@ skip4:
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I32ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPMOVSXDQ Y0, Z4
+	VPMOVSXDQ Y1, Z5
+	VPMOVSXDQ Y2, Z6
+	VPMOVSXDQ Y3, Z7
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VMOVUPS Z4, 0(DI)(AX*8)
+	VMOVUPS Z5, 128(DI)(AX*8)
+	VMOVUPS Z6, 256(DI)(AX*8)
+	VMOVUPS Z7, 384(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	VMOVUPS Z1, 192(DI)(AX*8)
+	VMOVUPS Z2, 320(DI)(AX*8)
+	VMOVUPS Z3, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPMOVSXDQ Y0, Z1
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VMOVUPS Z1, 0(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I32ToI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I32ToU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I64ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VPMOVQD Z4, Y4
+	VPMOVQD Z5, Y5
+	VPMOVQD Z6, Y6
+	VPMOVQD Z7, Y7
+	VINSERTF64X4 $1, Y4, Z0, Z4
+	VINSERTF64X4 $1, Y5, Z1, Z5
+	VINSERTF64X4 $1, Y6, Z2, Z6
+	VINSERTF64X4 $1, Y7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VINSERTF64X4 $1, Y1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -2255,6 +5618,108 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I8ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VPMOVSXBD 16(SI)(AX*1), Z1
+	VPMOVSXBD 32(SI)(AX*1), Z2
+	VPMOVSXBD 48(SI)(AX*1), Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVSXBD X0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512I8ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VPMOVSXBD 16(SI)(AX*1), Z1
+	VPMOVSXBD 32(SI)(AX*1), Z2
+	VPMOVSXBD 48(SI)(AX*1), Z3
+	VPMOVSXDQ Y0, Z4
+	VPMOVSXDQ Y1, Z5
+	VPMOVSXDQ Y2, Z6
+	VPMOVSXDQ Y3, Z7
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VMOVUPS Z4, 0(DI)(AX*8)
+	VMOVUPS Z5, 128(DI)(AX*8)
+	VMOVUPS Z6, 256(DI)(AX*8)
+	VMOVUPS Z7, 384(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	VMOVUPS Z1, 192(DI)(AX*8)
+	VMOVUPS Z2, 320(DI)(AX*8)
+	VMOVUPS Z3, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VPMOVSXDQ Y0, Z1
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VMOVUPS Z1, 0(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Less(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Less(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2284,10 +5749,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $17, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -2303,7 +5768,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $17, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2318,7 +5783,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $17, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -2354,10 +5819,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $18, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -2373,7 +5838,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $18, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2388,9 +5853,533 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $18, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $18, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $18, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $18, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $18, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $18, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $18, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $18, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $18, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $18, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $18, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VPCMPGTD Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VPCMPGTD Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VPCMPGTD Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VXORPS.BCST constants<>+120(SB), Z4, Z4
+	VXORPS.BCST constants<>+120(SB), Z5, Z5
+	VXORPS.BCST constants<>+120(SB), Z6, Z6
+	VXORPS.BCST constants<>+120(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPGTQ Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPGTQ Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPGTQ Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPGTQ Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VXORPD.BCST constants<>+120(SB), Z8, Z8
+	VXORPD.BCST constants<>+120(SB), Z9, Z9
+	VXORPD.BCST constants<>+120(SB), Z10, Z10
+	VXORPD.BCST constants<>+120(SB), Z11, Z11
+	VPCMPGTQ Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VPCMPGTQ Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VPCMPGTQ Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VPCMPGTQ Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VXORPD.BCST constants<>+120(SB), Z12, Z12
+	VXORPD.BCST constants<>+120(SB), Z13, Z13
+	VXORPD.BCST constants<>+120(SB), Z14, Z14
+	VXORPD.BCST constants<>+120(SB), Z15, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPGTQ Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VXORPD.BCST constants<>+120(SB), Z2, Z2
+	VPCMPGTQ Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VXORPD.BCST constants<>+120(SB), Z3, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $17, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $17, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $17, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $17, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $17, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $17, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $17, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $17, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $17, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $17, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z0, Z4, K2
+	VPMOVM2D K2, Z0
+	VPCMPGTD Z1, Z5, K2
+	VPMOVM2D K2, Z1
+	VPCMPGTD Z2, Z6, K2
+	VPMOVM2D K2, Z2
+	VPCMPGTD Z3, Z7, K2
+	VPMOVM2D K2, Z3
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z2, Z2
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z0, Z1, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z0, Z1, K2
+	VPMOVM2D K2, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LessI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LessI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPGTQ Z0, Z8, K2
+	VPMOVM2Q K2, Z0
+	VPCMPGTQ Z1, Z9, K2
+	VPMOVM2Q K2, Z1
+	VPCMPGTQ Z2, Z10, K2
+	VPMOVM2Q K2, Z2
+	VPCMPGTQ Z3, Z11, K2
+	VPMOVM2Q K2, Z3
+	VPCMPGTQ Z4, Z12, K2
+	VPMOVM2Q K2, Z4
+	VPCMPGTQ Z5, Z13, K2
+	VPMOVM2Q K2, Z5
+	VPCMPGTQ Z6, Z14, K2
+	VPMOVM2Q K2, Z6
+	VPCMPGTQ Z7, Z15, K2
+	VPMOVM2Q K2, Z7
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VPMOVQD Z4, Y4
+	VPMOVQD Z5, Y5
+	VPMOVQD Z6, Y6
+	VPMOVQD Z7, Y7
+	VINSERTF64X4 $1, Y4, Z0, Z4
+	VINSERTF64X4 $1, Y5, Z1, Z5
+	VINSERTF64X4 $1, Y6, Z2, Z6
+	VINSERTF64X4 $1, Y7, Z3, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPGTQ Z0, Z2, K2
+	VPMOVM2Q K2, Z0
+	VPCMPGTQ Z1, Z3, K2
+	VPMOVM2Q K2, Z1
+	VPMOVQD Z0, Y0
+	VPMOVQD Z1, Y1
+	VINSERTF64X4 $1, Y1, Z0, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -2411,18 +6400,18 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VCMPPS.BCST $17, constants<>+424(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+424(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z1, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+424(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z2, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+424(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z3, K2
 	VPMOVM2D K2, Z7
-	VMULPS.BCST constants<>+432(SB), Z0, Z8
-	VMULPS.BCST constants<>+432(SB), Z1, Z9
-	VMULPS.BCST constants<>+432(SB), Z2, Z10
-	VMULPS.BCST constants<>+432(SB), Z3, Z11
+	VMULPS.BCST constants<>+832(SB), Z0, Z8
+	VMULPS.BCST constants<>+832(SB), Z1, Z9
+	VMULPS.BCST constants<>+832(SB), Z2, Z10
+	VMULPS.BCST constants<>+832(SB), Z3, Z11
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z8, Z0, K2, Z8
 	VPMOVD2M Z5, K2
@@ -2431,70 +6420,70 @@ loop1:
 	VBLENDMPS Z10, Z2, K2, Z10
 	VPMOVD2M Z7, K2
 	VBLENDMPS Z11, Z3, K2, Z11
-	VPSUBD.BCST constants<>+440(SB), Z8, Z12
-	VPSUBD.BCST constants<>+440(SB), Z9, Z13
-	VPSUBD.BCST constants<>+440(SB), Z10, Z14
-	VPSUBD.BCST constants<>+440(SB), Z11, Z15
-	VANDPS.BCST constants<>+448(SB), Z12, Z12
-	VANDPS.BCST constants<>+448(SB), Z13, Z13
-	VANDPS.BCST constants<>+448(SB), Z14, Z14
-	VANDPS.BCST constants<>+448(SB), Z15, Z15
+	VPSUBD.BCST constants<>+840(SB), Z8, Z12
+	VPSUBD.BCST constants<>+840(SB), Z9, Z13
+	VPSUBD.BCST constants<>+840(SB), Z10, Z14
+	VPSUBD.BCST constants<>+840(SB), Z11, Z15
+	VANDPS.BCST constants<>+848(SB), Z12, Z12
+	VANDPS.BCST constants<>+848(SB), Z13, Z13
+	VANDPS.BCST constants<>+848(SB), Z14, Z14
+	VANDPS.BCST constants<>+848(SB), Z15, Z15
 	VPSUBD Z12, Z8, Z8
 	VPSUBD Z13, Z9, Z9
 	VPSUBD Z14, Z10, Z10
 	VPSUBD Z15, Z11, Z11
-	VSUBPS.BCST constants<>+88(SB), Z8, Z8
-	VSUBPS.BCST constants<>+88(SB), Z9, Z9
-	VSUBPS.BCST constants<>+88(SB), Z10, Z10
-	VSUBPS.BCST constants<>+88(SB), Z11, Z11
+	VSUBPS.BCST constants<>+24(SB), Z8, Z8
+	VSUBPS.BCST constants<>+24(SB), Z9, Z9
+	VSUBPS.BCST constants<>+24(SB), Z10, Z10
+	VSUBPS.BCST constants<>+24(SB), Z11, Z11
 	VCVTDQ2PS Z12, Z12
 	VCVTDQ2PS Z13, Z13
 	VCVTDQ2PS Z14, Z14
 	VCVTDQ2PS Z15, Z15
-	VANDPS.BCST constants<>+456(SB), Z4, Z4
-	VANDPS.BCST constants<>+456(SB), Z5, Z5
-	VANDPS.BCST constants<>+456(SB), Z6, Z6
-	VANDPS.BCST constants<>+456(SB), Z7, Z7
-	VFMADD132PS.BCST constants<>+464(SB), Z4, Z12
-	VFMADD132PS.BCST constants<>+464(SB), Z5, Z13
-	VFMADD132PS.BCST constants<>+464(SB), Z6, Z14
-	VFMADD132PS.BCST constants<>+464(SB), Z7, Z15
-	VBROADCASTSS constants<>+472(SB), Z7
-	VFMADD231PS.BCST constants<>+480(SB), Z8, Z7
-	VBROADCASTSS constants<>+472(SB), Z6
-	VFMADD231PS.BCST constants<>+480(SB), Z9, Z6
-	VBROADCASTSS constants<>+472(SB), Z5
-	VFMADD231PS.BCST constants<>+480(SB), Z10, Z5
-	VBROADCASTSS constants<>+472(SB), Z4
-	VFMADD231PS.BCST constants<>+480(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+488(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+488(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+488(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+488(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+496(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+496(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+496(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+496(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+504(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+504(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+504(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+504(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+512(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+512(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+512(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+512(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+520(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+520(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+520(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+520(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+528(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+528(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+528(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+528(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+536(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+536(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+536(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+536(SB), Z11, Z4
+	VANDPS.BCST constants<>+856(SB), Z4, Z4
+	VANDPS.BCST constants<>+856(SB), Z5, Z5
+	VANDPS.BCST constants<>+856(SB), Z6, Z6
+	VANDPS.BCST constants<>+856(SB), Z7, Z7
+	VFMADD132PS.BCST constants<>+864(SB), Z4, Z12
+	VFMADD132PS.BCST constants<>+864(SB), Z5, Z13
+	VFMADD132PS.BCST constants<>+864(SB), Z6, Z14
+	VFMADD132PS.BCST constants<>+864(SB), Z7, Z15
+	VBROADCASTSD constants<>+872(SB), Z7
+	VFMADD231PS.BCST constants<>+880(SB), Z8, Z7
+	VBROADCASTSD constants<>+872(SB), Z6
+	VFMADD231PS.BCST constants<>+880(SB), Z9, Z6
+	VBROADCASTSD constants<>+872(SB), Z5
+	VFMADD231PS.BCST constants<>+880(SB), Z10, Z5
+	VBROADCASTSD constants<>+872(SB), Z4
+	VFMADD231PS.BCST constants<>+880(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+888(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+888(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+888(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+888(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+896(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+896(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+896(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+896(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+904(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+904(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+904(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+904(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+912(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+912(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+912(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+912(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+920(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+920(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+920(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+920(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+928(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+928(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+928(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+928(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+936(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+936(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+936(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+936(SB), Z11, Z4
 	VMULPS Z8, Z7, Z7
 	VMULPS Z9, Z6, Z6
 	VMULPS Z10, Z5, Z5
@@ -2503,33 +6492,33 @@ loop1:
 	VFMADD213PS Z9, Z9, Z6
 	VFMADD213PS Z10, Z10, Z5
 	VFMADD213PS Z11, Z11, Z4
-	VFMADD132PS.BCST constants<>+544(SB), Z7, Z12
-	VFMADD132PS.BCST constants<>+544(SB), Z6, Z13
-	VFMADD132PS.BCST constants<>+544(SB), Z5, Z14
-	VFMADD132PS.BCST constants<>+544(SB), Z4, Z15
-	VCMPPS.BCST $0, constants<>+304(SB), Z0, K2
+	VFMADD132PS.BCST constants<>+944(SB), Z7, Z12
+	VFMADD132PS.BCST constants<>+944(SB), Z6, Z13
+	VFMADD132PS.BCST constants<>+944(SB), Z5, Z14
+	VFMADD132PS.BCST constants<>+944(SB), Z4, Z15
+	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $0, constants<>+304(SB), Z1, K2
+	VCMPPS.BCST $0, constants<>+16(SB), Z1, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $0, constants<>+304(SB), Z2, K2
+	VCMPPS.BCST $0, constants<>+16(SB), Z2, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $0, constants<>+304(SB), Z3, K2
+	VCMPPS.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z12, K2, Z12
+	VBLENDMPS.BCST constants<>+848(SB), Z12, K2, Z12
 	VPMOVD2M Z5, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z13, K2, Z13
+	VBLENDMPS.BCST constants<>+848(SB), Z13, K2, Z13
 	VPMOVD2M Z6, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z14, K2, Z14
+	VBLENDMPS.BCST constants<>+848(SB), Z14, K2, Z14
 	VPMOVD2M Z7, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z15, K2, Z15
-	VCMPPS.BCST $17, constants<>+552(SB), Z0, K2
+	VBLENDMPS.BCST constants<>+848(SB), Z15, K2, Z15
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z7
-	VCMPPS.BCST $17, constants<>+552(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+552(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+128(SB), Z2, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+552(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+128(SB), Z3, K2
 	VPMOVM2D K2, Z4
 	VPMOVD2M Z7, K2
 	VBLENDMPS Z12, Z0, K2, Z12
@@ -2539,13 +6528,13 @@ loop1:
 	VBLENDMPS Z14, Z2, K2, Z14
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z15, Z3, K2, Z15
-	VCMPPS.BCST $17, constants<>+304(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VCMPPS.BCST $17, constants<>+304(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z1, K2
 	VPMOVM2D K2, Z1
-	VCMPPS.BCST $17, constants<>+304(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z2, K2
 	VPMOVM2D K2, Z2
-	VCMPPS.BCST $17, constants<>+304(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z3
 	VORPS Z0, Z12, Z0
 	VORPS Z1, Z13, Z1
@@ -2563,39 +6552,39 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VCMPPS.BCST $17, constants<>+424(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+432(SB), Z0, Z2
+	VMULPS.BCST constants<>+832(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+440(SB), Z2, Z3
-	VANDPS.BCST constants<>+448(SB), Z3, Z3
+	VPSUBD.BCST constants<>+840(SB), Z2, Z3
+	VANDPS.BCST constants<>+848(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
-	VSUBPS.BCST constants<>+88(SB), Z2, Z2
+	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+456(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+464(SB), Z1, Z3
-	VBROADCASTSS constants<>+472(SB), Z1
-	VFMADD231PS.BCST constants<>+480(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+488(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+496(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+504(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+512(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+520(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+528(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+536(SB), Z2, Z1
+	VANDPS.BCST constants<>+856(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+864(SB), Z1, Z3
+	VBROADCASTSD constants<>+872(SB), Z1
+	VFMADD231PS.BCST constants<>+880(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+888(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+896(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+544(SB), Z1, Z3
-	VCMPPS.BCST $0, constants<>+304(SB), Z0, K2
+	VFMADD132PS.BCST constants<>+944(SB), Z1, Z3
+	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z3, K2, Z3
-	VCMPPS.BCST $17, constants<>+552(SB), Z0, K2
+	VBLENDMPS.BCST constants<>+848(SB), Z3, K2, Z3
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z3, Z0, K2, Z3
-	VCMPPS.BCST $17, constants<>+304(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VORPS Z0, Z3, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
@@ -2609,41 +6598,332 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VCMPPS.BCST $17, constants<>+424(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+432(SB), Z0, Z2
+	VMULPS.BCST constants<>+832(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+440(SB), Z2, Z3
-	VANDPS.BCST constants<>+448(SB), Z3, Z3
+	VPSUBD.BCST constants<>+840(SB), Z2, Z3
+	VANDPS.BCST constants<>+848(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
-	VSUBPS.BCST constants<>+88(SB), Z2, Z2
+	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+456(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+464(SB), Z1, Z3
-	VBROADCASTSS constants<>+472(SB), Z1
-	VFMADD231PS.BCST constants<>+480(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+488(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+496(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+504(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+512(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+520(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+528(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+536(SB), Z2, Z1
+	VANDPS.BCST constants<>+856(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+864(SB), Z1, Z3
+	VBROADCASTSD constants<>+872(SB), Z1
+	VFMADD231PS.BCST constants<>+880(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+888(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+896(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+544(SB), Z1, Z3
-	VCMPPS.BCST $0, constants<>+304(SB), Z0, K2
+	VFMADD132PS.BCST constants<>+944(SB), Z1, Z3
+	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+448(SB), Z3, K2, Z3
-	VCMPPS.BCST $17, constants<>+552(SB), Z0, K2
+	VBLENDMPS.BCST constants<>+848(SB), Z3, K2, Z3
+	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z3, Z0, K2, Z3
-	VCMPPS.BCST $17, constants<>+304(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VORPS Z0, Z3, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512LogF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512LogF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VPMOVM2Q K2, Z4
+	VCMPPD.BCST $17, constants<>+952(SB), Z1, K2
+	VPMOVM2Q K2, Z5
+	VCMPPD.BCST $17, constants<>+952(SB), Z2, K2
+	VPMOVM2Q K2, Z6
+	VCMPPD.BCST $17, constants<>+952(SB), Z3, K2
+	VPMOVM2Q K2, Z7
+	VMULPD.BCST constants<>+960(SB), Z0, Z8
+	VMULPD.BCST constants<>+960(SB), Z1, Z9
+	VMULPD.BCST constants<>+960(SB), Z2, Z10
+	VMULPD.BCST constants<>+960(SB), Z3, Z11
+	VPMOVQ2M Z4, K2
+	VBLENDMPD Z8, Z0, K2, Z8
+	VPMOVQ2M Z5, K2
+	VBLENDMPD Z9, Z1, K2, Z9
+	VPMOVQ2M Z6, K2
+	VBLENDMPD Z10, Z2, K2, Z10
+	VPMOVQ2M Z7, K2
+	VBLENDMPD Z11, Z3, K2, Z11
+	VPADDQ.BCST constants<>+968(SB), Z8, Z8
+	VPADDQ.BCST constants<>+968(SB), Z9, Z9
+	VPADDQ.BCST constants<>+968(SB), Z10, Z10
+	VPADDQ.BCST constants<>+968(SB), Z11, Z11
+	VPSRLQ $52, Z8, Z12
+	VPSRLQ $52, Z9, Z13
+	VPSRLQ $52, Z10, Z14
+	VPSRLQ $52, Z11, Z15
+	VORPD.BCST constants<>+976(SB), Z12, Z12
+	VORPD.BCST constants<>+976(SB), Z13, Z13
+	VORPD.BCST constants<>+976(SB), Z14, Z14
+	VORPD.BCST constants<>+976(SB), Z15, Z15
+	VSUBPD.BCST constants<>+984(SB), Z12, Z12
+	VSUBPD.BCST constants<>+984(SB), Z13, Z13
+	VSUBPD.BCST constants<>+984(SB), Z14, Z14
+	VSUBPD.BCST constants<>+984(SB), Z15, Z15
+	VANDPD.BCST constants<>+992(SB), Z8, Z8
+	VANDPD.BCST constants<>+992(SB), Z9, Z9
+	VANDPD.BCST constants<>+992(SB), Z10, Z10
+	VANDPD.BCST constants<>+992(SB), Z11, Z11
+	VPADDQ.BCST constants<>+1000(SB), Z8, Z8
+	VPADDQ.BCST constants<>+1000(SB), Z9, Z9
+	VPADDQ.BCST constants<>+1000(SB), Z10, Z10
+	VPADDQ.BCST constants<>+1000(SB), Z11, Z11
+	VSUBPD.BCST constants<>+648(SB), Z8, Z8
+	VSUBPD.BCST constants<>+648(SB), Z9, Z9
+	VSUBPD.BCST constants<>+648(SB), Z10, Z10
+	VSUBPD.BCST constants<>+648(SB), Z11, Z11
+	VADDPD.BCST constants<>+1008(SB), Z8, Z16
+	VADDPD.BCST constants<>+1008(SB), Z9, Z17
+	VADDPD.BCST constants<>+1008(SB), Z10, Z18
+	VADDPD.BCST constants<>+1008(SB), Z11, Z19
+	VDIVPD Z16, Z8, Z16
+	VDIVPD Z17, Z9, Z17
+	VDIVPD Z18, Z10, Z18
+	VDIVPD Z19, Z11, Z19
+	VMULPD Z16, Z16, Z20
+	VMULPD Z17, Z17, Z21
+	VMULPD Z18, Z18, Z22
+	VMULPD Z19, Z19, Z23
+	VBROADCASTSD constants<>+1016(SB), Z24
+	VFMADD231PD.BCST constants<>+1024(SB), Z20, Z24
+	VBROADCASTSD constants<>+1016(SB), Z25
+	VFMADD231PD.BCST constants<>+1024(SB), Z21, Z25
+	VBROADCASTSD constants<>+1016(SB), Z26
+	VFMADD231PD.BCST constants<>+1024(SB), Z22, Z26
+	VBROADCASTSD constants<>+1016(SB), Z27
+	VFMADD231PD.BCST constants<>+1024(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1032(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1032(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1032(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1032(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1040(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1040(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1040(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1040(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1048(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1048(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1048(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1048(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1056(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1056(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1056(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1056(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1064(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1064(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1064(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1064(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1072(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1072(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1072(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1072(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1080(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1080(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1080(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1080(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1088(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1088(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1088(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1088(SB), Z23, Z27
+	VFMSUB213PD Z8, Z20, Z24
+	VFMSUB213PD Z9, Z21, Z25
+	VFMSUB213PD Z10, Z22, Z26
+	VFMSUB213PD Z11, Z23, Z27
+	VFMADD213PD Z8, Z24, Z16
+	VFMADD213PD Z9, Z25, Z17
+	VFMADD213PD Z10, Z26, Z18
+	VFMADD213PD Z11, Z27, Z19
+	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z12
+	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z13
+	VFMADD132PD.BCST constants<>+1096(SB), Z18, Z14
+	VFMADD132PD.BCST constants<>+1096(SB), Z19, Z15
+	VANDPD.BCST constants<>+1104(SB), Z4, Z4
+	VANDPD.BCST constants<>+1104(SB), Z5, Z5
+	VANDPD.BCST constants<>+1104(SB), Z6, Z6
+	VANDPD.BCST constants<>+1104(SB), Z7, Z7
+	VSUBPD Z4, Z12, Z4
+	VSUBPD Z5, Z13, Z5
+	VSUBPD Z6, Z14, Z6
+	VSUBPD Z7, Z15, Z7
+	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z15
+	VCMPPD.BCST $0, constants<>+16(SB), Z1, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
+	VPMOVM2Q K2, Z12
+	VPMOVQ2M Z15, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z4, K2, Z4
+	VPMOVQ2M Z14, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z5, K2, Z5
+	VPMOVQ2M Z13, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z6, K2, Z6
+	VPMOVQ2M Z12, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z7, K2, Z7
+	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD.BCST $17, constants<>+1120(SB), Z1, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD.BCST $17, constants<>+1120(SB), Z2, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD.BCST $17, constants<>+1120(SB), Z3, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQ2M Z12, K2
+	VBLENDMPD Z4, Z0, K2, Z4
+	VPMOVQ2M Z13, K2
+	VBLENDMPD Z5, Z1, K2, Z5
+	VPMOVQ2M Z14, K2
+	VBLENDMPD Z6, Z2, K2, Z6
+	VPMOVQ2M Z15, K2
+	VBLENDMPD Z7, Z3, K2, Z7
+	VCMPPD.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z0
+	VCMPPD.BCST $17, constants<>+16(SB), Z1, K2
+	VPMOVM2Q K2, Z1
+	VCMPPD.BCST $17, constants<>+16(SB), Z2, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD.BCST $17, constants<>+16(SB), Z3, K2
+	VPMOVM2Q K2, Z3
+	VORPD Z0, Z4, Z0
+	VORPD Z1, Z5, Z1
+	VORPD Z2, Z6, Z2
+	VORPD Z3, Z7, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VPMOVM2Q K2, Z1
+	VMULPD.BCST constants<>+960(SB), Z0, Z2
+	VPMOVQ2M Z1, K2
+	VBLENDMPD Z2, Z0, K2, Z2
+	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPSRLQ $52, Z2, Z3
+	VORPD.BCST constants<>+976(SB), Z3, Z3
+	VSUBPD.BCST constants<>+984(SB), Z3, Z3
+	VANDPD.BCST constants<>+992(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z4
+	VDIVPD Z4, Z2, Z4
+	VMULPD Z4, Z4, Z5
+	VBROADCASTSD constants<>+1016(SB), Z6
+	VFMADD231PD.BCST constants<>+1024(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1032(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1040(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
+	VFMSUB213PD Z2, Z5, Z6
+	VFMADD213PD Z2, Z6, Z4
+	VFMADD132PD.BCST constants<>+1096(SB), Z4, Z3
+	VANDPD.BCST constants<>+1104(SB), Z1, Z1
+	VSUBPD Z1, Z3, Z1
+	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQ2M Z3, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQ2M Z3, K2
+	VBLENDMPD Z1, Z0, K2, Z1
+	VCMPPD.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z0
+	VORPD Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VPMOVM2Q K2, Z1
+	VMULPD.BCST constants<>+960(SB), Z0, Z2
+	VPMOVQ2M Z1, K2
+	VBLENDMPD Z2, Z0, K2, Z2
+	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPSRLQ $52, Z2, Z3
+	VORPD.BCST constants<>+976(SB), Z3, Z3
+	VSUBPD.BCST constants<>+984(SB), Z3, Z3
+	VANDPD.BCST constants<>+992(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z4
+	VDIVPD Z4, Z2, Z4
+	VMULPD Z4, Z4, Z5
+	VBROADCASTSD constants<>+1016(SB), Z6
+	VFMADD231PD.BCST constants<>+1024(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1032(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1040(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
+	VFMSUB213PD Z2, Z5, Z6
+	VFMADD213PD Z2, Z6, Z4
+	VFMADD132PD.BCST constants<>+1096(SB), Z4, Z3
+	VANDPD.BCST constants<>+1104(SB), Z1, Z1
+	VSUBPD Z1, Z3, Z1
+	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQ2M Z3, K2
+	VBLENDMPD.BCST constants<>+1112(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQ2M Z3, K2
+	VBLENDMPD Z1, Z0, K2, Z1
+	VCMPPD.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2Q K2, Z0
+	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -2726,6 +7006,234 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512MaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MaxF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMAXPD Z0, Z4, Z0
+	VMAXPD Z1, Z5, Z1
+	VMAXPD Z2, Z6, Z2
+	VMAXPD Z3, Z7, Z3
+	VCMPPD $3, Z4, Z4, K2
+	VPMOVM2Q K2, Z4
+	VCMPPD $3, Z5, Z5, K2
+	VPMOVM2Q K2, Z5
+	VCMPPD $3, Z6, Z6, K2
+	VPMOVM2Q K2, Z6
+	VCMPPD $3, Z7, Z7, K2
+	VPMOVM2Q K2, Z7
+	VORPD Z4, Z0, Z4
+	VORPD Z5, Z1, Z5
+	VORPD Z6, Z2, Z6
+	VORPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMAXPD Z0, Z1, Z0
+	VCMPPD $3, Z1, Z1, K2
+	VPMOVM2Q K2, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMAXPD Z0, Z1, Z0
+	VCMPPD $3, Z1, Z1, K2
+	VPMOVM2Q K2, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MaxI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z4, Z0, K2
+	VPMOVM2D K2, Z8
+	VPCMPGTD Z5, Z1, K2
+	VPMOVM2D K2, Z9
+	VPCMPGTD Z6, Z2, K2
+	VPMOVM2D K2, Z10
+	VPCMPGTD Z7, Z3, K2
+	VPMOVM2D K2, Z11
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z0, Z4, K2, Z4
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z1, Z5, K2, Z5
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z2, Z6, K2, Z6
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z3, Z7, K2, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z2
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z0, Z1, K2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z2
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z0, Z1, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MaxI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTQ Z4, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPGTQ Z5, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPGTQ Z6, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPGTQ Z7, Z3, K2
+	VPMOVM2Q K2, Z11
+	VPMOVQ2M Z8, K2
+	VBLENDMPD Z0, Z4, K2, Z4
+	VPMOVQ2M Z9, K2
+	VBLENDMPD Z1, Z5, K2, Z5
+	VPMOVQ2M Z10, K2
+	VBLENDMPD Z2, Z6, K2, Z6
+	VPMOVQ2M Z11, K2
+	VBLENDMPD Z3, Z7, K2, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTQ Z1, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z0, Z1, K2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTQ Z1, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z0, Z1, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Min(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Min(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2802,6 +7310,234 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512MinF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MinF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMINPD Z0, Z4, Z0
+	VMINPD Z1, Z5, Z1
+	VMINPD Z2, Z6, Z2
+	VMINPD Z3, Z7, Z3
+	VCMPPD $3, Z4, Z4, K2
+	VPMOVM2Q K2, Z4
+	VCMPPD $3, Z5, Z5, K2
+	VPMOVM2Q K2, Z5
+	VCMPPD $3, Z6, Z6, K2
+	VPMOVM2Q K2, Z6
+	VCMPPD $3, Z7, Z7, K2
+	VPMOVM2Q K2, Z7
+	VORPD Z4, Z0, Z4
+	VORPD Z5, Z1, Z5
+	VORPD Z6, Z2, Z6
+	VORPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMINPD Z0, Z1, Z0
+	VCMPPD $3, Z1, Z1, K2
+	VPMOVM2Q K2, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMINPD Z0, Z1, Z0
+	VCMPPD $3, Z1, Z1, K2
+	VPMOVM2Q K2, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MinI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MinI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTD Z4, Z0, K2
+	VPMOVM2D K2, Z8
+	VPCMPGTD Z5, Z1, K2
+	VPMOVM2D K2, Z9
+	VPCMPGTD Z6, Z2, K2
+	VPMOVM2D K2, Z10
+	VPCMPGTD Z7, Z3, K2
+	VPMOVM2D K2, Z11
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z4, Z0, K2, Z0
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z5, Z1, K2, Z1
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z6, Z2, K2, Z2
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z7, Z3, K2, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z2
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTD Z1, Z0, K2
+	VPMOVM2D K2, Z2
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MinI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPGTQ Z4, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPGTQ Z5, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPGTQ Z6, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPGTQ Z7, Z3, K2
+	VPMOVM2Q K2, Z11
+	VPMOVQ2M Z8, K2
+	VBLENDMPD Z4, Z0, K2, Z0
+	VPMOVQ2M Z9, K2
+	VBLENDMPD Z5, Z1, K2, Z1
+	VPMOVQ2M Z10, K2
+	VBLENDMPD Z6, Z2, K2, Z2
+	VPMOVQ2M Z11, K2
+	VBLENDMPD Z7, Z3, K2, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPGTQ Z1, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPGTQ Z1, Z0, K2
+	VPMOVM2Q K2, Z2
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z1, Z0, K2, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Mish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Mish(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2818,82 +7554,82 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSS constants<>+560(SB), Z4
+	VBROADCASTSD constants<>+1128(SB), Z4
 	VMINPS Z0, Z4, Z4
-	VBROADCASTSS constants<>+560(SB), Z5
+	VBROADCASTSD constants<>+1128(SB), Z5
 	VMINPS Z1, Z5, Z5
-	VBROADCASTSS constants<>+560(SB), Z6
+	VBROADCASTSD constants<>+1128(SB), Z6
 	VMINPS Z2, Z6, Z6
-	VBROADCASTSS constants<>+560(SB), Z7
+	VBROADCASTSD constants<>+1128(SB), Z7
 	VMINPS Z3, Z7, Z7
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+216(SB), Z4, Z8
-	VMULPS.BCST constants<>+216(SB), Z5, Z9
-	VMULPS.BCST constants<>+216(SB), Z6, Z10
-	VMULPS.BCST constants<>+216(SB), Z7, Z11
+	VMULPS.BCST constants<>+440(SB), Z4, Z8
+	VMULPS.BCST constants<>+440(SB), Z5, Z9
+	VMULPS.BCST constants<>+440(SB), Z6, Z10
+	VMULPS.BCST constants<>+440(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+224(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+232(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+232(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+232(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+232(SB), Z11, Z7
-	VBROADCASTSS constants<>+240(SB), Z12
-	VFMADD231PS.BCST constants<>+248(SB), Z4, Z12
-	VBROADCASTSS constants<>+240(SB), Z13
-	VFMADD231PS.BCST constants<>+248(SB), Z5, Z13
-	VBROADCASTSS constants<>+240(SB), Z14
-	VFMADD231PS.BCST constants<>+248(SB), Z6, Z14
-	VBROADCASTSS constants<>+240(SB), Z15
-	VFMADD231PS.BCST constants<>+248(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+264(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+264(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+264(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+264(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+272(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+272(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+272(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+272(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
+	VBROADCASTSD constants<>+464(SB), Z12
+	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
+	VBROADCASTSD constants<>+464(SB), Z13
+	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
+	VBROADCASTSD constants<>+464(SB), Z14
+	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
+	VBROADCASTSD constants<>+464(SB), Z15
+	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
 	VCVTPS2DQ Z8, Z8
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+280(SB), Z8, Z8
-	VPADDD.BCST constants<>+280(SB), Z9, Z9
-	VPADDD.BCST constants<>+280(SB), Z10, Z10
-	VPADDD.BCST constants<>+280(SB), Z11, Z11
+	VPADDD.BCST constants<>+504(SB), Z8, Z8
+	VPADDD.BCST constants<>+504(SB), Z9, Z9
+	VPADDD.BCST constants<>+504(SB), Z10, Z10
+	VPADDD.BCST constants<>+504(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -2918,18 +7654,18 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VADDPS.BCST constants<>+568(SB), Z8, Z4
-	VADDPS.BCST constants<>+568(SB), Z9, Z5
-	VADDPS.BCST constants<>+568(SB), Z10, Z6
-	VADDPS.BCST constants<>+568(SB), Z11, Z7
+	VADDPS.BCST constants<>+1136(SB), Z8, Z4
+	VADDPS.BCST constants<>+1136(SB), Z9, Z5
+	VADDPS.BCST constants<>+1136(SB), Z10, Z6
+	VADDPS.BCST constants<>+1136(SB), Z11, Z7
 	VMULPS Z4, Z8, Z4
 	VMULPS Z5, Z9, Z5
 	VMULPS Z6, Z10, Z6
 	VMULPS Z7, Z11, Z7
-	VADDPS.BCST constants<>+568(SB), Z4, Z11
-	VADDPS.BCST constants<>+568(SB), Z5, Z10
-	VADDPS.BCST constants<>+568(SB), Z6, Z9
-	VADDPS.BCST constants<>+568(SB), Z7, Z8
+	VADDPS.BCST constants<>+1136(SB), Z4, Z11
+	VADDPS.BCST constants<>+1136(SB), Z5, Z10
+	VADDPS.BCST constants<>+1136(SB), Z6, Z9
+	VADDPS.BCST constants<>+1136(SB), Z7, Z8
 	VDIVPS Z11, Z4, Z11
 	VDIVPS Z10, Z5, Z10
 	VDIVPS Z9, Z6, Z9
@@ -2950,34 +7686,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSS constants<>+560(SB), Z1
+	VBROADCASTSD constants<>+1128(SB), Z1
 	VMINPS Z0, Z1, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+568(SB), Z2, Z1
+	VADDPS.BCST constants<>+1136(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+568(SB), Z1, Z2
+	VADDPS.BCST constants<>+1136(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, 0(DI)(AX*4)
@@ -2991,37 +7727,221 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+560(SB), Z1
+	VBROADCASTSD constants<>+1128(SB), Z1
 	VMINPS Z0, Z1, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+568(SB), Z2, Z1
+	VADDPS.BCST constants<>+1136(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+568(SB), Z1, Z2
+	VADDPS.BCST constants<>+1136(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Mod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Mod(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS.BCST constants<>+0(SB), Z0, Z8
+	VANDPS.BCST constants<>+0(SB), Z1, Z9
+	VANDPS.BCST constants<>+0(SB), Z2, Z10
+	VANDPS.BCST constants<>+0(SB), Z3, Z11
+	VANDPS.BCST constants<>+0(SB), Z4, Z12
+	VANDPS.BCST constants<>+0(SB), Z5, Z13
+	VANDPS.BCST constants<>+0(SB), Z6, Z14
+	VANDPS.BCST constants<>+0(SB), Z7, Z15
+	VDIVPS Z12, Z8, Z16
+	VDIVPS Z13, Z9, Z17
+	VDIVPS Z14, Z10, Z18
+	VDIVPS Z15, Z11, Z19
+	VRNDSCALEPS $9, Z16, Z16
+	VRNDSCALEPS $9, Z17, Z17
+	VRNDSCALEPS $9, Z18, Z18
+	VRNDSCALEPS $9, Z19, Z19
+	VXORPS.BCST constants<>+104(SB), Z16, Z16
+	VXORPS.BCST constants<>+104(SB), Z17, Z17
+	VXORPS.BCST constants<>+104(SB), Z18, Z18
+	VXORPS.BCST constants<>+104(SB), Z19, Z19
+	VFMADD213PS Z8, Z12, Z16
+	VFMADD213PS Z9, Z13, Z17
+	VFMADD213PS Z10, Z14, Z18
+	VFMADD213PS Z11, Z15, Z19
+	VCMPPS.BCST $17, constants<>+16(SB), Z16, K2
+	VPMOVM2D K2, Z11
+	VCMPPS.BCST $17, constants<>+16(SB), Z17, K2
+	VPMOVM2D K2, Z10
+	VCMPPS.BCST $17, constants<>+16(SB), Z18, K2
+	VPMOVM2D K2, Z9
+	VCMPPS.BCST $17, constants<>+16(SB), Z19, K2
+	VPMOVM2D K2, Z8
+	VANDPS Z11, Z12, Z11
+	VANDPS Z10, Z13, Z10
+	VANDPS Z9, Z14, Z9
+	VANDPS Z8, Z15, Z8
+	VADDPS Z11, Z16, Z11
+	VADDPS Z10, Z17, Z10
+	VADDPS Z9, Z18, Z9
+	VADDPS Z8, Z19, Z8
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
+	VORPS Z0, Z11, Z0
+	VORPS Z1, Z10, Z1
+	VORPS Z2, Z9, Z2
+	VORPS Z3, Z8, Z3
+	VXORPS Z4, Z0, Z8
+	VXORPS Z5, Z1, Z9
+	VXORPS Z6, Z2, Z10
+	VXORPS Z7, Z3, Z11
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z19
+	VCMPPS.BCST $4, constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z18
+	VCMPPS.BCST $4, constants<>+16(SB), Z2, K2
+	VPMOVM2D K2, Z17
+	VCMPPS.BCST $4, constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z16
+	VANDPS Z19, Z4, Z19
+	VANDPS Z18, Z5, Z18
+	VANDPS Z17, Z6, Z17
+	VANDPS Z16, Z7, Z16
+	VADDPS Z19, Z0, Z19
+	VADDPS Z18, Z1, Z18
+	VADDPS Z17, Z2, Z17
+	VADDPS Z16, Z3, Z16
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z19, Z0, K2, Z0
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z18, Z1, K2, Z1
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z17, Z2, K2, Z2
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z16, Z3, K2, Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VANDPS.BCST constants<>+0(SB), Z2, Z2
+	VANDPS.BCST constants<>+0(SB), Z3, Z3
+	VANDPS.BCST constants<>+104(SB), Z4, Z4
+	VANDPS.BCST constants<>+104(SB), Z5, Z5
+	VANDPS.BCST constants<>+104(SB), Z6, Z6
+	VANDPS.BCST constants<>+104(SB), Z7, Z7
+	VORPS Z4, Z0, Z4
+	VORPS Z5, Z1, Z5
+	VORPS Z6, Z2, Z6
+	VORPS Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VANDPS.BCST constants<>+0(SB), Z1, Z3
+	VDIVPS Z3, Z2, Z4
+	VRNDSCALEPS $9, Z4, Z4
+	VXORPS.BCST constants<>+104(SB), Z4, Z4
+	VFMADD213PS Z2, Z3, Z4
+	VCMPPS.BCST $17, constants<>+16(SB), Z4, K2
+	VPMOVM2D K2, Z2
+	VANDPS Z2, Z3, Z2
+	VADDPS Z2, Z4, Z2
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z2, Z0
+	VXORPS Z1, Z0, Z2
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z4
+	VANDPS Z4, Z1, Z4
+	VADDPS Z4, Z0, Z4
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z4, Z0, K2, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VORPS Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VANDPS.BCST constants<>+0(SB), Z1, Z3
+	VDIVPS Z3, Z2, Z4
+	VRNDSCALEPS $9, Z4, Z4
+	VXORPS.BCST constants<>+104(SB), Z4, Z4
+	VFMADD213PS Z2, Z3, Z4
+	VCMPPS.BCST $17, constants<>+16(SB), Z4, K2
+	VPMOVM2D K2, Z2
+	VANDPS Z2, Z3, Z2
+	VADDPS Z2, Z4, Z2
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z2, Z0
+	VXORPS Z1, Z0, Z2
+	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z4
+	VANDPS Z4, Z1, Z4
+	VADDPS Z4, Z0, Z4
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z4, Z0, K2, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VORPS Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3156,6 +8076,122 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512MulF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MulF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMULPD Z4, Z0, Z4
+	VMULPD Z5, Z1, Z5
+	VMULPD Z6, Z2, Z6
+	VMULPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMULPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMULPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MulI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MulI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMULLD Z4, Z0, Z4
+	VPMULLD Z5, Z1, Z5
+	VPMULLD Z6, Z2, Z6
+	VPMULLD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPMULLD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Neg(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Neg(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3172,10 +8208,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VXORPS.BCST constants<>+192(SB), Z0, Z0
-	VXORPS.BCST constants<>+192(SB), Z1, Z1
-	VXORPS.BCST constants<>+192(SB), Z2, Z2
-	VXORPS.BCST constants<>+192(SB), Z3, Z3
+	VXORPS.BCST constants<>+104(SB), Z0, Z0
+	VXORPS.BCST constants<>+104(SB), Z1, Z1
+	VXORPS.BCST constants<>+104(SB), Z2, Z2
+	VXORPS.BCST constants<>+104(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -3188,7 +8224,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VXORPS.BCST constants<>+192(SB), Z0, Z0
+	VXORPS.BCST constants<>+104(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -3200,7 +8236,274 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VXORPS.BCST constants<>+192(SB), Z0, Z0
+	VXORPS.BCST constants<>+104(SB), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NegF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NegF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VXORPD.BCST constants<>+1144(SB), Z0, Z0
+	VXORPD.BCST constants<>+1144(SB), Z1, Z1
+	VXORPD.BCST constants<>+1144(SB), Z2, Z2
+	VXORPD.BCST constants<>+1144(SB), Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VXORPD.BCST constants<>+1144(SB), Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VXORPD.BCST constants<>+1144(SB), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NegI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NegI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBD Z0, Z4, Z0
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBD Z1, Z4, Z1
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBD Z2, Z4, Z2
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBD Z3, Z4, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBD Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBD Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NegI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NegI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBQ Z0, Z4, Z0
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBQ Z1, Z4, Z1
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBQ Z2, Z4, Z2
+	VBROADCASTSD constants<>+16(SB), Z4
+	VPSUBQ Z3, Z4, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBQ Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VPSUBQ Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NotBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NotBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NotBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NotBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VXORPS.BCST constants<>+1152(SB), Z0, Z0
+	VXORPS.BCST constants<>+1152(SB), Z1, Z1
+	VXORPS.BCST constants<>+1152(SB), Z2, Z2
+	VXORPS.BCST constants<>+1152(SB), Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VXORPS.BCST constants<>+1152(SB), Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VXORPS.BCST constants<>+1152(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3236,10 +8539,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $4, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+8(SB), Z4, Z4
-	VANDPS.BCST constants<>+8(SB), Z5, Z5
-	VANDPS.BCST constants<>+8(SB), Z6, Z6
-	VANDPS.BCST constants<>+8(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -3255,7 +8558,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $4, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -3270,8 +8573,854 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $4, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NotEqualF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VCMPPD $4, Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VCMPPD $4, Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VCMPPD $4, Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VCMPPD $4, Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VCMPPD $4, Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD $4, Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VCMPPD $4, Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VCMPPD $4, Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VCMPPD $4, Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VCMPPD $4, Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NotEqualI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPCMPEQD Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VPCMPEQD Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VPCMPEQD Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VPCMPEQD Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VXORPS.BCST constants<>+120(SB), Z4, Z4
+	VXORPS.BCST constants<>+120(SB), Z5, Z5
+	VXORPS.BCST constants<>+120(SB), Z6, Z6
+	VXORPS.BCST constants<>+120(SB), Z7, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VPMOVDB Z4, 0(DI)(AX*1)
+	VPMOVDB Z5, 16(DI)(AX*1)
+	VPMOVDB Z6, 32(DI)(AX*1)
+	VPMOVDB Z7, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPCMPEQD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPCMPEQD Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512NotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512NotEqualI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 128(SI)(AX*8), Z1
+	VMOVUPS 256(SI)(AX*8), Z2
+	VMOVUPS 384(SI)(AX*8), Z3
+	VMOVUPS 64(SI)(AX*8), Z4
+	VMOVUPS 192(SI)(AX*8), Z5
+	VMOVUPS 320(SI)(AX*8), Z6
+	VMOVUPS 448(SI)(AX*8), Z7
+	VMOVUPS 0(DX)(AX*8), Z8
+	VMOVUPS 128(DX)(AX*8), Z9
+	VMOVUPS 256(DX)(AX*8), Z10
+	VMOVUPS 384(DX)(AX*8), Z11
+	VMOVUPS 64(DX)(AX*8), Z12
+	VMOVUPS 192(DX)(AX*8), Z13
+	VMOVUPS 320(DX)(AX*8), Z14
+	VMOVUPS 448(DX)(AX*8), Z15
+	VPCMPEQQ Z8, Z0, K2
+	VPMOVM2Q K2, Z8
+	VPCMPEQQ Z9, Z1, K2
+	VPMOVM2Q K2, Z9
+	VPCMPEQQ Z10, Z2, K2
+	VPMOVM2Q K2, Z10
+	VPCMPEQQ Z11, Z3, K2
+	VPMOVM2Q K2, Z11
+	VXORPD.BCST constants<>+120(SB), Z8, Z8
+	VXORPD.BCST constants<>+120(SB), Z9, Z9
+	VXORPD.BCST constants<>+120(SB), Z10, Z10
+	VXORPD.BCST constants<>+120(SB), Z11, Z11
+	VPCMPEQQ Z12, Z4, K2
+	VPMOVM2Q K2, Z12
+	VPCMPEQQ Z13, Z5, K2
+	VPMOVM2Q K2, Z13
+	VPCMPEQQ Z14, Z6, K2
+	VPMOVM2Q K2, Z14
+	VPCMPEQQ Z15, Z7, K2
+	VPMOVM2Q K2, Z15
+	VXORPD.BCST constants<>+120(SB), Z12, Z12
+	VXORPD.BCST constants<>+120(SB), Z13, Z13
+	VXORPD.BCST constants<>+120(SB), Z14, Z14
+	VXORPD.BCST constants<>+120(SB), Z15, Z15
+	VPMOVQD Z8, Y8
+	VPMOVQD Z9, Y9
+	VPMOVQD Z10, Y10
+	VPMOVQD Z11, Y11
+	VPMOVQD Z12, Y12
+	VPMOVQD Z13, Y13
+	VPMOVQD Z14, Y14
+	VPMOVQD Z15, Y15
+	VINSERTF64X4 $1, Y12, Z8, Z12
+	VINSERTF64X4 $1, Y13, Z9, Z13
+	VINSERTF64X4 $1, Y14, Z10, Z14
+	VINSERTF64X4 $1, Y15, Z11, Z15
+	VANDPS.BCST constants<>+248(SB), Z12, Z12
+	VANDPS.BCST constants<>+248(SB), Z13, Z13
+	VANDPS.BCST constants<>+248(SB), Z14, Z14
+	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VPMOVDB Z12, 0(DI)(AX*1)
+	VPMOVDB Z13, 16(DI)(AX*1)
+	VPMOVDB Z14, 32(DI)(AX*1)
+	VPMOVDB Z15, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*8), Z0
+	VMOVUPS 64(SI)(AX*8), Z1
+	VMOVUPS 0(DX)(AX*8), Z2
+	VMOVUPS 64(DX)(AX*8), Z3
+	VPCMPEQQ Z2, Z0, K2
+	VPMOVM2Q K2, Z2
+	VXORPD.BCST constants<>+120(SB), Z2, Z2
+	VPCMPEQQ Z3, Z1, K2
+	VPMOVM2Q K2, Z3
+	VXORPD.BCST constants<>+120(SB), Z3, Z3
+	VPMOVQD Z2, Y2
+	VPMOVQD Z3, Y3
+	VINSERTF64X4 $1, Y3, Z2, Z3
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z3, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512OrBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512OrBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VORPS Z4, Z0, Z4
+	VORPS Z5, Z1, Z5
+	VORPS Z6, Z2, Z6
+	VORPS Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VORPS Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VORPS Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Pow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Pow(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 0(DX)(AX*4), Z2
+	VMOVUPS 64(DX)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z4
+	VANDPS.BCST constants<>+0(SB), Z1, Z5
+	VCVTPS2PD Y4, Z6
+	VCVTPS2PD Y5, Z7
+	VEXTRACTF64X4 $1, Z4, Y4
+	VEXTRACTF64X4 $1, Z5, Y5
+	VCVTPS2PD Y4, Z4
+	VCVTPS2PD Y5, Z5
+	VCVTPS2PD Y2, Z8
+	VCVTPS2PD Y3, Z9
+	VEXTRACTF64X4 $1, Z2, Y10
+	VEXTRACTF64X4 $1, Z3, Y11
+	VCVTPS2PD Y10, Z10
+	VCVTPS2PD Y11, Z11
+	VCMPPD.BCST $0, constants<>+16(SB), Z6, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD.BCST $0, constants<>+16(SB), Z7, K2
+	VPMOVM2Q K2, Z13
+	VPADDQ.BCST constants<>+968(SB), Z6, Z6
+	VPADDQ.BCST constants<>+968(SB), Z7, Z7
+	VPSRLQ $52, Z6, Z14
+	VPSRLQ $52, Z7, Z15
+	VORPD.BCST constants<>+976(SB), Z14, Z14
+	VORPD.BCST constants<>+976(SB), Z15, Z15
+	VSUBPD.BCST constants<>+984(SB), Z14, Z14
+	VSUBPD.BCST constants<>+984(SB), Z15, Z15
+	VANDPD.BCST constants<>+992(SB), Z6, Z6
+	VANDPD.BCST constants<>+992(SB), Z7, Z7
+	VPADDQ.BCST constants<>+1000(SB), Z6, Z6
+	VPADDQ.BCST constants<>+1000(SB), Z7, Z7
+	VSUBPD.BCST constants<>+648(SB), Z6, Z6
+	VSUBPD.BCST constants<>+648(SB), Z7, Z7
+	VADDPD.BCST constants<>+1008(SB), Z6, Z16
+	VADDPD.BCST constants<>+1008(SB), Z7, Z17
+	VDIVPD Z16, Z6, Z16
+	VDIVPD Z17, Z7, Z17
+	VMULPD Z16, Z16, Z18
+	VMULPD Z17, Z17, Z19
+	VBROADCASTSD constants<>+1056(SB), Z20
+	VFMADD231PD.BCST constants<>+1048(SB), Z18, Z20
+	VBROADCASTSD constants<>+1056(SB), Z21
+	VFMADD231PD.BCST constants<>+1048(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1064(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1064(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1072(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1072(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1080(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1080(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1088(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1088(SB), Z19, Z21
+	VFMSUB213PD Z6, Z18, Z20
+	VFMSUB213PD Z7, Z19, Z21
+	VFMADD213PD Z6, Z20, Z16
+	VFMADD213PD Z7, Z21, Z17
+	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z14
+	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z15
+	VPMOVQ2M Z12, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z14, K2, Z14
+	VPMOVQ2M Z13, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z15, K2, Z15
+	VMULPD Z8, Z14, Z8
+	VMULPD Z9, Z15, Z9
+	VBROADCASTSD constants<>+1168(SB), Z15
+	VMAXPD Z8, Z15, Z8
+	VBROADCASTSD constants<>+1168(SB), Z15
+	VMAXPD Z9, Z15, Z9
+	VBROADCASTSD constants<>+1176(SB), Z15
+	VMINPD Z8, Z15, Z8
+	VBROADCASTSD constants<>+1176(SB), Z15
+	VMINPD Z9, Z15, Z9
+	VMULPD.BCST constants<>+528(SB), Z8, Z15
+	VMULPD.BCST constants<>+528(SB), Z9, Z14
+	VRNDSCALEPD $8, Z15, Z15
+	VRNDSCALEPD $8, Z14, Z14
+	VFMADD231PD.BCST constants<>+536(SB), Z15, Z8
+	VFMADD231PD.BCST constants<>+536(SB), Z14, Z9
+	VFMADD231PD.BCST constants<>+544(SB), Z15, Z8
+	VFMADD231PD.BCST constants<>+544(SB), Z14, Z9
+	VBROADCASTSD constants<>+592(SB), Z13
+	VFMADD231PD.BCST constants<>+584(SB), Z8, Z13
+	VBROADCASTSD constants<>+592(SB), Z12
+	VFMADD231PD.BCST constants<>+584(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+600(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+600(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+608(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+608(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+616(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+616(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+624(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+624(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+632(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+632(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+640(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+640(SB), Z9, Z12
+	VMULPD Z8, Z13, Z13
+	VMULPD Z9, Z12, Z12
+	VFMADD213PD Z8, Z8, Z13
+	VFMADD213PD Z9, Z9, Z12
+	VADDPD.BCST constants<>+648(SB), Z13, Z13
+	VADDPD.BCST constants<>+648(SB), Z12, Z12
+	VADDPD.BCST constants<>+656(SB), Z15, Z15
+	VADDPD.BCST constants<>+656(SB), Z14, Z14
+	VPSLLQ $52, Z15, Z15
+	VPSLLQ $52, Z14, Z14
+	VMULPD Z15, Z13, Z15
+	VMULPD Z14, Z12, Z14
+	VCMPPD.BCST $0, constants<>+16(SB), Z4, K2
+	VPMOVM2Q K2, Z12
+	VCMPPD.BCST $0, constants<>+16(SB), Z5, K2
+	VPMOVM2Q K2, Z13
+	VPADDQ.BCST constants<>+968(SB), Z4, Z4
+	VPADDQ.BCST constants<>+968(SB), Z5, Z5
+	VPSRLQ $52, Z4, Z9
+	VPSRLQ $52, Z5, Z8
+	VORPD.BCST constants<>+976(SB), Z9, Z9
+	VORPD.BCST constants<>+976(SB), Z8, Z8
+	VSUBPD.BCST constants<>+984(SB), Z9, Z9
+	VSUBPD.BCST constants<>+984(SB), Z8, Z8
+	VANDPD.BCST constants<>+992(SB), Z4, Z4
+	VANDPD.BCST constants<>+992(SB), Z5, Z5
+	VPADDQ.BCST constants<>+1000(SB), Z4, Z4
+	VPADDQ.BCST constants<>+1000(SB), Z5, Z5
+	VSUBPD.BCST constants<>+648(SB), Z4, Z4
+	VSUBPD.BCST constants<>+648(SB), Z5, Z5
+	VADDPD.BCST constants<>+1008(SB), Z4, Z17
+	VADDPD.BCST constants<>+1008(SB), Z5, Z16
+	VDIVPD Z17, Z4, Z17
+	VDIVPD Z16, Z5, Z16
+	VMULPD Z17, Z17, Z7
+	VMULPD Z16, Z16, Z21
+	VBROADCASTSD constants<>+1056(SB), Z6
+	VFMADD231PD.BCST constants<>+1048(SB), Z7, Z6
+	VBROADCASTSD constants<>+1056(SB), Z20
+	VFMADD231PD.BCST constants<>+1048(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1064(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1064(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1072(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1072(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1080(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1080(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1088(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1088(SB), Z21, Z20
+	VFMSUB213PD Z4, Z7, Z6
+	VFMSUB213PD Z5, Z21, Z20
+	VFMADD213PD Z4, Z6, Z17
+	VFMADD213PD Z5, Z20, Z16
+	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z9
+	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z8
+	VPMOVQ2M Z12, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z9, K2, Z9
+	VPMOVQ2M Z13, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z8, K2, Z8
+	VMULPD Z10, Z9, Z10
+	VMULPD Z11, Z8, Z11
+	VBROADCASTSD constants<>+1168(SB), Z8
+	VMAXPD Z10, Z8, Z10
+	VBROADCASTSD constants<>+1168(SB), Z8
+	VMAXPD Z11, Z8, Z11
+	VBROADCASTSD constants<>+1176(SB), Z8
+	VMINPD Z10, Z8, Z10
+	VBROADCASTSD constants<>+1176(SB), Z8
+	VMINPD Z11, Z8, Z11
+	VMULPD.BCST constants<>+528(SB), Z10, Z8
+	VMULPD.BCST constants<>+528(SB), Z11, Z9
+	VRNDSCALEPD $8, Z8, Z8
+	VRNDSCALEPD $8, Z9, Z9
+	VFMADD231PD.BCST constants<>+536(SB), Z8, Z10
+	VFMADD231PD.BCST constants<>+536(SB), Z9, Z11
+	VFMADD231PD.BCST constants<>+544(SB), Z8, Z10
+	VFMADD231PD.BCST constants<>+544(SB), Z9, Z11
+	VBROADCASTSD constants<>+592(SB), Z13
+	VFMADD231PD.BCST constants<>+584(SB), Z10, Z13
+	VBROADCASTSD constants<>+592(SB), Z12
+	VFMADD231PD.BCST constants<>+584(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+600(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+600(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+608(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+608(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+616(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+616(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+624(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+624(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+632(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+632(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+640(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+640(SB), Z11, Z12
+	VMULPD Z10, Z13, Z13
+	VMULPD Z11, Z12, Z12
+	VFMADD213PD Z10, Z10, Z13
+	VFMADD213PD Z11, Z11, Z12
+	VADDPD.BCST constants<>+648(SB), Z13, Z13
+	VADDPD.BCST constants<>+648(SB), Z12, Z12
+	VADDPD.BCST constants<>+656(SB), Z8, Z8
+	VADDPD.BCST constants<>+656(SB), Z9, Z9
+	VPSLLQ $52, Z8, Z8
+	VPSLLQ $52, Z9, Z9
+	VMULPD Z8, Z13, Z8
+	VMULPD Z9, Z12, Z9
+	VCVTPD2PS Z15, Y15
+	VCVTPD2PS Z14, Y14
+	VCVTPD2PS Z8, Y8
+	VCVTPD2PS Z9, Y9
+	VINSERTF64X4 $1, Y8, Z15, Z8
+	VINSERTF64X4 $1, Y9, Z14, Z9
+	VMULPS.BCST constants<>+144(SB), Z2, Z14
+	VMULPS.BCST constants<>+144(SB), Z3, Z15
+	VRNDSCALEPS $9, Z2, Z12
+	VRNDSCALEPS $9, Z3, Z13
+	VCMPPS $0, Z2, Z12, K2
+	VPMOVM2D K2, Z2
+	VCMPPS $0, Z3, Z13, K2
+	VPMOVM2D K2, Z3
+	VRNDSCALEPS $9, Z14, Z13
+	VRNDSCALEPS $9, Z15, Z12
+	VCMPPS $4, Z14, Z13, K2
+	VPMOVM2D K2, Z14
+	VCMPPS $4, Z15, Z12, K2
+	VPMOVM2D K2, Z15
+	VANDPS Z14, Z2, Z14
+	VANDPS Z15, Z3, Z15
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z12
+	VCMPPS.BCST $17, constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z13
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS Z2, Z12, Z2
+	VANDPS Z3, Z13, Z3
+	VANDPS Z14, Z0, Z14
+	VANDPS Z15, Z1, Z15
+	VANDPS.BCST constants<>+104(SB), Z14, Z14
+	VANDPS.BCST constants<>+104(SB), Z15, Z15
+	VORPS Z14, Z8, Z14
+	VORPS Z15, Z9, Z15
+	VORPS Z2, Z14, Z2
+	VORPS Z3, Z15, Z3
+	VMOVUPS Z2, 0(DI)(AX*4)
+	VMOVUPS Z3, 64(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VCVTPS2PD Y2, Z3
+	VEXTRACTF64X4 $1, Z2, Y2
+	VCVTPS2PD Y2, Z2
+	VCVTPS2PD Y1, Z4
+	VEXTRACTF64X4 $1, Z1, Y5
+	VCVTPS2PD Y5, Z5
+	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
+	VPMOVM2Q K2, Z6
+	VPADDQ.BCST constants<>+968(SB), Z3, Z3
+	VPSRLQ $52, Z3, Z7
+	VORPD.BCST constants<>+976(SB), Z7, Z7
+	VSUBPD.BCST constants<>+984(SB), Z7, Z7
+	VANDPD.BCST constants<>+992(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
+	VSUBPD.BCST constants<>+648(SB), Z3, Z3
+	VADDPD.BCST constants<>+1008(SB), Z3, Z8
+	VDIVPD Z8, Z3, Z8
+	VMULPD Z8, Z8, Z9
+	VBROADCASTSD constants<>+1056(SB), Z10
+	VFMADD231PD.BCST constants<>+1048(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1064(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1072(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VFMSUB213PD Z3, Z9, Z10
+	VFMADD213PD Z3, Z10, Z8
+	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z7
+	VPMOVQ2M Z6, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z7, K2, Z7
+	VMULPD Z4, Z7, Z4
+	VBROADCASTSD constants<>+1168(SB), Z7
+	VMAXPD Z4, Z7, Z4
+	VBROADCASTSD constants<>+1176(SB), Z7
+	VMINPD Z4, Z7, Z4
+	VMULPD.BCST constants<>+528(SB), Z4, Z7
+	VRNDSCALEPD $8, Z7, Z7
+	VFMADD231PD.BCST constants<>+536(SB), Z7, Z4
+	VFMADD231PD.BCST constants<>+544(SB), Z7, Z4
+	VBROADCASTSD constants<>+592(SB), Z6
+	VFMADD231PD.BCST constants<>+584(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+600(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+608(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+616(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+624(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+632(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+640(SB), Z4, Z6
+	VMULPD Z4, Z6, Z6
+	VFMADD213PD Z4, Z4, Z6
+	VADDPD.BCST constants<>+648(SB), Z6, Z6
+	VADDPD.BCST constants<>+656(SB), Z7, Z7
+	VPSLLQ $52, Z7, Z7
+	VMULPD Z7, Z6, Z7
+	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
+	VPMOVM2Q K2, Z6
+	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPSRLQ $52, Z2, Z4
+	VORPD.BCST constants<>+976(SB), Z4, Z4
+	VSUBPD.BCST constants<>+984(SB), Z4, Z4
+	VANDPD.BCST constants<>+992(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z8
+	VDIVPD Z8, Z2, Z8
+	VMULPD Z8, Z8, Z3
+	VBROADCASTSD constants<>+1056(SB), Z10
+	VFMADD231PD.BCST constants<>+1048(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1064(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1072(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VFMSUB213PD Z2, Z3, Z10
+	VFMADD213PD Z2, Z10, Z8
+	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z4
+	VPMOVQ2M Z6, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z4, K2, Z4
+	VMULPD Z5, Z4, Z5
+	VBROADCASTSD constants<>+1168(SB), Z4
+	VMAXPD Z5, Z4, Z5
+	VBROADCASTSD constants<>+1176(SB), Z4
+	VMINPD Z5, Z4, Z5
+	VMULPD.BCST constants<>+528(SB), Z5, Z4
+	VRNDSCALEPD $8, Z4, Z4
+	VFMADD231PD.BCST constants<>+536(SB), Z4, Z5
+	VFMADD231PD.BCST constants<>+544(SB), Z4, Z5
+	VBROADCASTSD constants<>+592(SB), Z6
+	VFMADD231PD.BCST constants<>+584(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+600(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+608(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+616(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+624(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+632(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+640(SB), Z5, Z6
+	VMULPD Z5, Z6, Z6
+	VFMADD213PD Z5, Z5, Z6
+	VADDPD.BCST constants<>+648(SB), Z6, Z6
+	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VPSLLQ $52, Z4, Z4
+	VMULPD Z4, Z6, Z4
+	VCVTPD2PS Z7, Y7
+	VCVTPD2PS Z4, Y4
+	VINSERTF64X4 $1, Y4, Z7, Z4
+	VMULPS.BCST constants<>+144(SB), Z1, Z7
+	VRNDSCALEPS $9, Z1, Z6
+	VCMPPS $0, Z1, Z6, K2
+	VPMOVM2D K2, Z1
+	VRNDSCALEPS $9, Z7, Z6
+	VCMPPS $4, Z7, Z6, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z7, Z1, Z7
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z6
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS Z1, Z6, Z1
+	VANDPS Z7, Z0, Z7
+	VANDPS.BCST constants<>+104(SB), Z7, Z7
+	VORPS Z7, Z4, Z7
+	VORPS Z1, Z7, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VCVTPS2PD Y2, Z3
+	VEXTRACTF64X4 $1, Z2, Y2
+	VCVTPS2PD Y2, Z2
+	VCVTPS2PD Y1, Z4
+	VEXTRACTF64X4 $1, Z1, Y5
+	VCVTPS2PD Y5, Z5
+	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
+	VPMOVM2Q K2, Z6
+	VPADDQ.BCST constants<>+968(SB), Z3, Z3
+	VPSRLQ $52, Z3, Z7
+	VORPD.BCST constants<>+976(SB), Z7, Z7
+	VSUBPD.BCST constants<>+984(SB), Z7, Z7
+	VANDPD.BCST constants<>+992(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
+	VSUBPD.BCST constants<>+648(SB), Z3, Z3
+	VADDPD.BCST constants<>+1008(SB), Z3, Z8
+	VDIVPD Z8, Z3, Z8
+	VMULPD Z8, Z8, Z9
+	VBROADCASTSD constants<>+1056(SB), Z10
+	VFMADD231PD.BCST constants<>+1048(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1064(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1072(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VFMSUB213PD Z3, Z9, Z10
+	VFMADD213PD Z3, Z10, Z8
+	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z7
+	VPMOVQ2M Z6, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z7, K2, Z7
+	VMULPD Z4, Z7, Z4
+	VBROADCASTSD constants<>+1168(SB), Z7
+	VMAXPD Z4, Z7, Z4
+	VBROADCASTSD constants<>+1176(SB), Z7
+	VMINPD Z4, Z7, Z4
+	VMULPD.BCST constants<>+528(SB), Z4, Z7
+	VRNDSCALEPD $8, Z7, Z7
+	VFMADD231PD.BCST constants<>+536(SB), Z7, Z4
+	VFMADD231PD.BCST constants<>+544(SB), Z7, Z4
+	VBROADCASTSD constants<>+592(SB), Z6
+	VFMADD231PD.BCST constants<>+584(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+600(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+608(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+616(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+624(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+632(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+640(SB), Z4, Z6
+	VMULPD Z4, Z6, Z6
+	VFMADD213PD Z4, Z4, Z6
+	VADDPD.BCST constants<>+648(SB), Z6, Z6
+	VADDPD.BCST constants<>+656(SB), Z7, Z7
+	VPSLLQ $52, Z7, Z7
+	VMULPD Z7, Z6, Z7
+	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
+	VPMOVM2Q K2, Z6
+	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPSRLQ $52, Z2, Z4
+	VORPD.BCST constants<>+976(SB), Z4, Z4
+	VSUBPD.BCST constants<>+984(SB), Z4, Z4
+	VANDPD.BCST constants<>+992(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z8
+	VDIVPD Z8, Z2, Z8
+	VMULPD Z8, Z8, Z3
+	VBROADCASTSD constants<>+1056(SB), Z10
+	VFMADD231PD.BCST constants<>+1048(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1064(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1072(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VFMSUB213PD Z2, Z3, Z10
+	VFMADD213PD Z2, Z10, Z8
+	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z4
+	VPMOVQ2M Z6, K2
+	VBLENDMPD.BCST constants<>+1160(SB), Z4, K2, Z4
+	VMULPD Z5, Z4, Z5
+	VBROADCASTSD constants<>+1168(SB), Z4
+	VMAXPD Z5, Z4, Z5
+	VBROADCASTSD constants<>+1176(SB), Z4
+	VMINPD Z5, Z4, Z5
+	VMULPD.BCST constants<>+528(SB), Z5, Z4
+	VRNDSCALEPD $8, Z4, Z4
+	VFMADD231PD.BCST constants<>+536(SB), Z4, Z5
+	VFMADD231PD.BCST constants<>+544(SB), Z4, Z5
+	VBROADCASTSD constants<>+592(SB), Z6
+	VFMADD231PD.BCST constants<>+584(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+600(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+608(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+616(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+624(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+632(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+640(SB), Z5, Z6
+	VMULPD Z5, Z6, Z6
+	VFMADD213PD Z5, Z5, Z6
+	VADDPD.BCST constants<>+648(SB), Z6, Z6
+	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VPSLLQ $52, Z4, Z4
+	VMULPD Z4, Z6, Z4
+	VCVTPD2PS Z7, Y7
+	VCVTPD2PS Z4, Y4
+	VINSERTF64X4 $1, Y4, Z7, Z4
+	VMULPS.BCST constants<>+144(SB), Z1, Z7
+	VRNDSCALEPS $9, Z1, Z6
+	VCMPPS $0, Z1, Z6, K2
+	VPMOVM2D K2, Z1
+	VRNDSCALEPS $9, Z7, Z6
+	VCMPPS $4, Z7, Z6, K2
+	VPMOVM2D K2, Z7
+	VANDPS Z7, Z1, Z7
+	VCMPPS.BCST $17, constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z6
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VANDPS Z1, Z6, Z1
+	VANDPS Z7, Z0, Z7
+	VANDPS.BCST constants<>+104(SB), Z7, Z7
+	VORPS Z7, Z4, Z7
+	VORPS Z1, Z7, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3293,13 +9442,13 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VDIVPS Z0, Z4, Z0
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VDIVPS Z1, Z4, Z1
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VDIVPS Z2, Z4, Z2
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VDIVPS Z3, Z4, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
@@ -3313,7 +9462,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z1
 	VDIVPS Z0, Z1, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3326,8 +9475,132 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z1
 	VDIVPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Rem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Rem(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VANDPS.BCST constants<>+0(SB), Z0, Z8
+	VANDPS.BCST constants<>+0(SB), Z1, Z9
+	VANDPS.BCST constants<>+0(SB), Z2, Z10
+	VANDPS.BCST constants<>+0(SB), Z3, Z11
+	VANDPS.BCST constants<>+0(SB), Z4, Z4
+	VANDPS.BCST constants<>+0(SB), Z5, Z5
+	VANDPS.BCST constants<>+0(SB), Z6, Z6
+	VANDPS.BCST constants<>+0(SB), Z7, Z7
+	VDIVPS Z4, Z8, Z12
+	VDIVPS Z5, Z9, Z13
+	VDIVPS Z6, Z10, Z14
+	VDIVPS Z7, Z11, Z15
+	VRNDSCALEPS $9, Z12, Z12
+	VRNDSCALEPS $9, Z13, Z13
+	VRNDSCALEPS $9, Z14, Z14
+	VRNDSCALEPS $9, Z15, Z15
+	VXORPS.BCST constants<>+104(SB), Z12, Z12
+	VXORPS.BCST constants<>+104(SB), Z13, Z13
+	VXORPS.BCST constants<>+104(SB), Z14, Z14
+	VXORPS.BCST constants<>+104(SB), Z15, Z15
+	VFMADD213PS Z8, Z4, Z12
+	VFMADD213PS Z9, Z5, Z13
+	VFMADD213PS Z10, Z6, Z14
+	VFMADD213PS Z11, Z7, Z15
+	VCMPPS.BCST $17, constants<>+16(SB), Z12, K2
+	VPMOVM2D K2, Z11
+	VCMPPS.BCST $17, constants<>+16(SB), Z13, K2
+	VPMOVM2D K2, Z10
+	VCMPPS.BCST $17, constants<>+16(SB), Z14, K2
+	VPMOVM2D K2, Z9
+	VCMPPS.BCST $17, constants<>+16(SB), Z15, K2
+	VPMOVM2D K2, Z8
+	VANDPS Z11, Z4, Z11
+	VANDPS Z10, Z5, Z10
+	VANDPS Z9, Z6, Z9
+	VANDPS Z8, Z7, Z8
+	VADDPS Z11, Z12, Z11
+	VADDPS Z10, Z13, Z10
+	VADDPS Z9, Z14, Z9
+	VADDPS Z8, Z15, Z8
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
+	VORPS Z0, Z11, Z0
+	VORPS Z1, Z10, Z1
+	VORPS Z2, Z9, Z2
+	VORPS Z3, Z8, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VDIVPS Z1, Z2, Z3
+	VRNDSCALEPS $9, Z3, Z3
+	VXORPS.BCST constants<>+104(SB), Z3, Z3
+	VFMADD213PS Z2, Z1, Z3
+	VCMPPS.BCST $17, constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z2
+	VANDPS Z2, Z1, Z2
+	VADDPS Z2, Z3, Z2
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z2, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VANDPS.BCST constants<>+0(SB), Z0, Z2
+	VANDPS.BCST constants<>+0(SB), Z1, Z1
+	VDIVPS Z1, Z2, Z3
+	VRNDSCALEPS $9, Z3, Z3
+	VXORPS.BCST constants<>+104(SB), Z3, Z3
+	VFMADD213PS Z2, Z1, Z3
+	VCMPPS.BCST $17, constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z2
+	VANDPS Z2, Z1, Z2
+	VADDPS Z2, Z3, Z2
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VORPS Z0, Z2, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3385,6 +9658,57 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512RoundF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VRNDSCALEPD $8, Z0, Z0
+	VRNDSCALEPD $8, Z1, Z1
+	VRNDSCALEPD $8, Z2, Z2
+	VRNDSCALEPD $8, Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VRNDSCALEPD $8, Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VRNDSCALEPD $8, Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Select(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Select(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3411,13 +9735,13 @@ loop1:
 	VMOVUPS 64(BX)(AX*4), Z9
 	VMOVUPS 128(BX)(AX*4), Z10
 	VMOVUPS 192(BX)(AX*4), Z11
-	VPCMPGTD.BCST constants<>+304(SB), Z0, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VPCMPGTD.BCST constants<>+304(SB), Z1, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z1, K2
 	VPMOVM2D K2, Z1
-	VPCMPGTD.BCST constants<>+304(SB), Z2, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z2, K2
 	VPMOVM2D K2, Z2
-	VPCMPGTD.BCST constants<>+304(SB), Z3, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z3
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z4, Z8, K2, Z8
@@ -3441,7 +9765,7 @@ loop3:
 	VPMOVZXBD 0(SI)(AX*1), Z0
 	VMOVUPS 0(DX)(AX*4), Z1
 	VMOVUPS 0(BX)(AX*4), Z2
-	VPCMPGTD.BCST constants<>+304(SB), Z0, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z1, Z2, K2, Z2
@@ -3459,12 +9783,120 @@ skip4:
 	VPMOVZXBD X0, Z0
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
-	VPCMPGTD.BCST constants<>+304(SB), Z0, K2
+	VPCMPGTD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z1, Z2, K2, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
 skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SelectWide(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VMOVUPS 0(DX)(AX*8), Z4
+	VMOVUPS 128(DX)(AX*8), Z5
+	VMOVUPS 256(DX)(AX*8), Z6
+	VMOVUPS 384(DX)(AX*8), Z7
+	VMOVUPS 64(DX)(AX*8), Z8
+	VMOVUPS 192(DX)(AX*8), Z9
+	VMOVUPS 320(DX)(AX*8), Z10
+	VMOVUPS 448(DX)(AX*8), Z11
+	VMOVUPS 0(BX)(AX*8), Z12
+	VMOVUPS 128(BX)(AX*8), Z13
+	VMOVUPS 256(BX)(AX*8), Z14
+	VMOVUPS 384(BX)(AX*8), Z15
+	VMOVUPS 64(BX)(AX*8), Z16
+	VMOVUPS 192(BX)(AX*8), Z17
+	VMOVUPS 320(BX)(AX*8), Z18
+	VMOVUPS 448(BX)(AX*8), Z19
+	VPCMPGTD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPCMPGTD.BCST constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VPCMPGTD.BCST constants<>+16(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VPCMPGTD.BCST constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VPMOVSXDQ Y0, Z20
+	VPMOVSXDQ Y1, Z21
+	VPMOVSXDQ Y2, Z22
+	VPMOVSXDQ Y3, Z23
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VPMOVQ2M Z20, K2
+	VBLENDMPD Z4, Z12, K2, Z12
+	VPMOVQ2M Z21, K2
+	VBLENDMPD Z5, Z13, K2, Z13
+	VPMOVQ2M Z22, K2
+	VBLENDMPD Z6, Z14, K2, Z14
+	VPMOVQ2M Z23, K2
+	VBLENDMPD Z7, Z15, K2, Z15
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z8, Z16, K2, Z16
+	VPMOVQ2M Z1, K2
+	VBLENDMPD Z9, Z17, K2, Z17
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z10, Z18, K2, Z18
+	VPMOVQ2M Z3, K2
+	VBLENDMPD Z11, Z19, K2, Z19
+	VMOVUPS Z12, 0(DI)(AX*8)
+	VMOVUPS Z13, 128(DI)(AX*8)
+	VMOVUPS Z14, 256(DI)(AX*8)
+	VMOVUPS Z15, 384(DI)(AX*8)
+	VMOVUPS Z16, 64(DI)(AX*8)
+	VMOVUPS Z17, 192(DI)(AX*8)
+	VMOVUPS Z18, 320(DI)(AX*8)
+	VMOVUPS Z19, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VMOVUPS 0(DX)(AX*8), Z1
+	VMOVUPS 64(DX)(AX*8), Z2
+	VMOVUPS 0(BX)(AX*8), Z3
+	VMOVUPS 64(BX)(AX*8), Z4
+	VPCMPGTD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPMOVSXDQ Y0, Z5
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VPMOVQ2M Z5, K2
+	VBLENDMPD Z1, Z3, K2, Z3
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z2, Z4, K2, Z4
+	VMOVUPS Z3, 0(DI)(AX*8)
+	VMOVUPS Z4, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -3485,78 +9917,78 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VORPS.BCST constants<>+192(SB), Z0, Z4
-	VORPS.BCST constants<>+192(SB), Z1, Z5
-	VORPS.BCST constants<>+192(SB), Z2, Z6
-	VORPS.BCST constants<>+192(SB), Z3, Z7
-	VBROADCASTSS constants<>+200(SB), Z8
+	VORPS.BCST constants<>+104(SB), Z0, Z4
+	VORPS.BCST constants<>+104(SB), Z1, Z5
+	VORPS.BCST constants<>+104(SB), Z2, Z6
+	VORPS.BCST constants<>+104(SB), Z3, Z7
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+216(SB), Z4, Z8
-	VMULPS.BCST constants<>+216(SB), Z5, Z9
-	VMULPS.BCST constants<>+216(SB), Z6, Z10
-	VMULPS.BCST constants<>+216(SB), Z7, Z11
+	VMULPS.BCST constants<>+440(SB), Z4, Z8
+	VMULPS.BCST constants<>+440(SB), Z5, Z9
+	VMULPS.BCST constants<>+440(SB), Z6, Z10
+	VMULPS.BCST constants<>+440(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+224(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+232(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+232(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+232(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+232(SB), Z11, Z7
-	VBROADCASTSS constants<>+240(SB), Z12
-	VFMADD231PS.BCST constants<>+248(SB), Z4, Z12
-	VBROADCASTSS constants<>+240(SB), Z13
-	VFMADD231PS.BCST constants<>+248(SB), Z5, Z13
-	VBROADCASTSS constants<>+240(SB), Z14
-	VFMADD231PS.BCST constants<>+248(SB), Z6, Z14
-	VBROADCASTSS constants<>+240(SB), Z15
-	VFMADD231PS.BCST constants<>+248(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+264(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+264(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+264(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+264(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+272(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+272(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+272(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+272(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
+	VBROADCASTSD constants<>+464(SB), Z12
+	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
+	VBROADCASTSD constants<>+464(SB), Z13
+	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
+	VBROADCASTSD constants<>+464(SB), Z14
+	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
+	VBROADCASTSD constants<>+464(SB), Z15
+	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
 	VCVTPS2DQ Z8, Z8
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+280(SB), Z8, Z8
-	VPADDD.BCST constants<>+280(SB), Z9, Z9
-	VPADDD.BCST constants<>+280(SB), Z10, Z10
-	VPADDD.BCST constants<>+280(SB), Z11, Z11
+	VPADDD.BCST constants<>+504(SB), Z8, Z8
+	VPADDD.BCST constants<>+504(SB), Z9, Z9
+	VPADDD.BCST constants<>+504(SB), Z10, Z10
+	VPADDD.BCST constants<>+504(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -3581,22 +10013,22 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z8, Z4, K2, Z4
-	VBROADCASTSS constants<>+88(SB), Z0
+	VBROADCASTSD constants<>+24(SB), Z0
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z9, Z0, K2, Z0
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z1
 	VPMOVD2M Z2, K2
 	VBLENDMPS Z10, Z1, K2, Z1
-	VBROADCASTSS constants<>+88(SB), Z2
+	VBROADCASTSD constants<>+24(SB), Z2
 	VPMOVD2M Z3, K2
 	VBLENDMPS Z11, Z2, K2, Z2
-	VADDPS.BCST constants<>+88(SB), Z8, Z8
-	VADDPS.BCST constants<>+88(SB), Z9, Z9
-	VADDPS.BCST constants<>+88(SB), Z10, Z10
-	VADDPS.BCST constants<>+88(SB), Z11, Z11
+	VADDPS.BCST constants<>+24(SB), Z8, Z8
+	VADDPS.BCST constants<>+24(SB), Z9, Z9
+	VADDPS.BCST constants<>+24(SB), Z10, Z10
+	VADDPS.BCST constants<>+24(SB), Z11, Z11
 	VDIVPS Z8, Z4, Z8
 	VDIVPS Z9, Z0, Z9
 	VDIVPS Z10, Z1, Z10
@@ -3613,34 +10045,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VORPS.BCST constants<>+192(SB), Z0, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VORPS.BCST constants<>+104(SB), Z0, Z1
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z1
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z2, Z1, K2, Z1
-	VADDPS.BCST constants<>+88(SB), Z2, Z2
+	VADDPS.BCST constants<>+24(SB), Z2, Z2
 	VDIVPS Z2, Z1, Z2
 	VMOVUPS Z2, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3653,36 +10085,309 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VORPS.BCST constants<>+192(SB), Z0, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VORPS.BCST constants<>+104(SB), Z0, Z1
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+88(SB), Z1
+	VBROADCASTSD constants<>+24(SB), Z1
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z2, Z1, K2, Z1
-	VADDPS.BCST constants<>+88(SB), Z2, Z2
+	VADDPS.BCST constants<>+24(SB), Z2, Z2
 	VDIVPS Z2, Z1, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SigmoidF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VORPD.BCST constants<>+1144(SB), Z0, Z4
+	VORPD.BCST constants<>+1144(SB), Z1, Z5
+	VORPD.BCST constants<>+1144(SB), Z2, Z6
+	VORPD.BCST constants<>+1144(SB), Z3, Z7
+	VBROADCASTSD constants<>+512(SB), Z8
+	VMAXPD Z4, Z8, Z4
+	VBROADCASTSD constants<>+512(SB), Z8
+	VMAXPD Z5, Z8, Z5
+	VBROADCASTSD constants<>+512(SB), Z8
+	VMAXPD Z6, Z8, Z6
+	VBROADCASTSD constants<>+512(SB), Z8
+	VMAXPD Z7, Z8, Z7
+	VBROADCASTSD constants<>+520(SB), Z8
+	VMINPD Z4, Z8, Z4
+	VBROADCASTSD constants<>+520(SB), Z8
+	VMINPD Z5, Z8, Z5
+	VBROADCASTSD constants<>+520(SB), Z8
+	VMINPD Z6, Z8, Z6
+	VBROADCASTSD constants<>+520(SB), Z8
+	VMINPD Z7, Z8, Z7
+	VMULPD.BCST constants<>+528(SB), Z4, Z8
+	VMULPD.BCST constants<>+528(SB), Z5, Z9
+	VMULPD.BCST constants<>+528(SB), Z6, Z10
+	VMULPD.BCST constants<>+528(SB), Z7, Z11
+	VRNDSCALEPD $8, Z8, Z8
+	VRNDSCALEPD $8, Z9, Z9
+	VRNDSCALEPD $8, Z10, Z10
+	VRNDSCALEPD $8, Z11, Z11
+	VFMADD231PD.BCST constants<>+536(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+536(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+536(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+536(SB), Z11, Z7
+	VFMADD231PD.BCST constants<>+544(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+544(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+544(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+544(SB), Z11, Z7
+	VBROADCASTSD constants<>+552(SB), Z12
+	VFMADD231PD.BCST constants<>+560(SB), Z4, Z12
+	VBROADCASTSD constants<>+552(SB), Z13
+	VFMADD231PD.BCST constants<>+560(SB), Z5, Z13
+	VBROADCASTSD constants<>+552(SB), Z14
+	VFMADD231PD.BCST constants<>+560(SB), Z6, Z14
+	VBROADCASTSD constants<>+552(SB), Z15
+	VFMADD231PD.BCST constants<>+560(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+568(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+568(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+568(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+568(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+576(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+576(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+576(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+576(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+584(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+584(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+584(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+584(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+592(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+592(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+592(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+592(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+600(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+600(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+600(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+600(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+608(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+608(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+608(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+608(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+616(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+616(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+616(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+616(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+624(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+624(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+624(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+624(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+632(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+632(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+632(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+632(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+640(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+640(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+640(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+640(SB), Z7, Z15
+	VMULPD Z4, Z12, Z12
+	VMULPD Z5, Z13, Z13
+	VMULPD Z6, Z14, Z14
+	VMULPD Z7, Z15, Z15
+	VFMADD213PD Z4, Z4, Z12
+	VFMADD213PD Z5, Z5, Z13
+	VFMADD213PD Z6, Z6, Z14
+	VFMADD213PD Z7, Z7, Z15
+	VMULPD.BCST constants<>+640(SB), Z8, Z7
+	VMULPD.BCST constants<>+640(SB), Z9, Z6
+	VMULPD.BCST constants<>+640(SB), Z10, Z5
+	VMULPD.BCST constants<>+640(SB), Z11, Z4
+	VRNDSCALEPD $8, Z7, Z7
+	VRNDSCALEPD $8, Z6, Z6
+	VRNDSCALEPD $8, Z5, Z5
+	VRNDSCALEPD $8, Z4, Z4
+	VADDPD.BCST constants<>+648(SB), Z12, Z12
+	VADDPD.BCST constants<>+648(SB), Z13, Z13
+	VADDPD.BCST constants<>+648(SB), Z14, Z14
+	VADDPD.BCST constants<>+648(SB), Z15, Z15
+	VADDPD.BCST constants<>+656(SB), Z7, Z16
+	VADDPD.BCST constants<>+656(SB), Z6, Z17
+	VADDPD.BCST constants<>+656(SB), Z5, Z18
+	VADDPD.BCST constants<>+656(SB), Z4, Z19
+	VPSLLQ $52, Z16, Z16
+	VPSLLQ $52, Z17, Z17
+	VPSLLQ $52, Z18, Z18
+	VPSLLQ $52, Z19, Z19
+	VMULPD Z16, Z12, Z16
+	VMULPD Z17, Z13, Z17
+	VMULPD Z18, Z14, Z18
+	VMULPD Z19, Z15, Z19
+	VSUBPD Z7, Z8, Z7
+	VSUBPD Z6, Z9, Z6
+	VSUBPD Z5, Z10, Z5
+	VSUBPD Z4, Z11, Z4
+	VADDPD.BCST constants<>+656(SB), Z7, Z7
+	VADDPD.BCST constants<>+656(SB), Z6, Z6
+	VADDPD.BCST constants<>+656(SB), Z5, Z5
+	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VPSLLQ $52, Z7, Z7
+	VPSLLQ $52, Z6, Z6
+	VPSLLQ $52, Z5, Z5
+	VPSLLQ $52, Z4, Z4
+	VMULPD Z7, Z16, Z7
+	VMULPD Z6, Z17, Z6
+	VMULPD Z5, Z18, Z5
+	VMULPD Z4, Z19, Z4
+	VBROADCASTSD constants<>+648(SB), Z19
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z7, Z19, K2, Z19
+	VBROADCASTSD constants<>+648(SB), Z0
+	VPMOVQ2M Z1, K2
+	VBLENDMPD Z6, Z0, K2, Z0
+	VBROADCASTSD constants<>+648(SB), Z1
+	VPMOVQ2M Z2, K2
+	VBLENDMPD Z5, Z1, K2, Z1
+	VBROADCASTSD constants<>+648(SB), Z2
+	VPMOVQ2M Z3, K2
+	VBLENDMPD Z4, Z2, K2, Z2
+	VADDPD.BCST constants<>+648(SB), Z7, Z7
+	VADDPD.BCST constants<>+648(SB), Z6, Z6
+	VADDPD.BCST constants<>+648(SB), Z5, Z5
+	VADDPD.BCST constants<>+648(SB), Z4, Z4
+	VDIVPD Z7, Z19, Z7
+	VDIVPD Z6, Z0, Z6
+	VDIVPD Z5, Z1, Z5
+	VDIVPD Z4, Z2, Z4
+	VMOVUPS Z7, 0(DI)(AX*4)
+	VMOVUPS Z6, 64(DI)(AX*4)
+	VMOVUPS Z5, 128(DI)(AX*4)
+	VMOVUPS Z4, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VORPD.BCST constants<>+1144(SB), Z0, Z1
+	VBROADCASTSD constants<>+512(SB), Z2
+	VMAXPD Z1, Z2, Z1
+	VBROADCASTSD constants<>+520(SB), Z2
+	VMINPD Z1, Z2, Z1
+	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VRNDSCALEPD $8, Z2, Z2
+	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
+	VBROADCASTSD constants<>+552(SB), Z3
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+608(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+616(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VMULPD Z1, Z3, Z3
+	VFMADD213PD Z1, Z1, Z3
+	VMULPD.BCST constants<>+640(SB), Z2, Z1
+	VRNDSCALEPD $8, Z1, Z1
+	VADDPD.BCST constants<>+648(SB), Z3, Z3
+	VADDPD.BCST constants<>+656(SB), Z1, Z4
+	VPSLLQ $52, Z4, Z4
+	VMULPD Z4, Z3, Z4
+	VSUBPD Z1, Z2, Z1
+	VADDPD.BCST constants<>+656(SB), Z1, Z1
+	VPSLLQ $52, Z1, Z1
+	VMULPD Z1, Z4, Z1
+	VBROADCASTSD constants<>+648(SB), Z4
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z1, Z4, K2, Z4
+	VADDPD.BCST constants<>+648(SB), Z1, Z1
+	VDIVPD Z1, Z4, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VORPD.BCST constants<>+1144(SB), Z0, Z1
+	VBROADCASTSD constants<>+512(SB), Z2
+	VMAXPD Z1, Z2, Z1
+	VBROADCASTSD constants<>+520(SB), Z2
+	VMINPD Z1, Z2, Z1
+	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VRNDSCALEPD $8, Z2, Z2
+	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
+	VBROADCASTSD constants<>+552(SB), Z3
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+608(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+616(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VMULPD Z1, Z3, Z3
+	VFMADD213PD Z1, Z1, Z3
+	VMULPD.BCST constants<>+640(SB), Z2, Z1
+	VRNDSCALEPD $8, Z1, Z1
+	VADDPD.BCST constants<>+648(SB), Z3, Z3
+	VADDPD.BCST constants<>+656(SB), Z1, Z4
+	VPSLLQ $52, Z4, Z4
+	VMULPD Z4, Z3, Z4
+	VSUBPD Z1, Z2, Z1
+	VADDPD.BCST constants<>+656(SB), Z1, Z1
+	VPSLLQ $52, Z1, Z1
+	VMULPD Z1, Z4, Z1
+	VBROADCASTSD constants<>+648(SB), Z4
+	VPMOVQ2M Z0, K2
+	VBLENDMPD Z1, Z4, K2, Z4
+	VADDPD.BCST constants<>+648(SB), Z1, Z1
+	VDIVPD Z1, Z4, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3704,62 +10409,62 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSS constants<>+400(SB), Z4
+	VBROADCASTSD constants<>+784(SB), Z4
 	VMAXPS Z0, Z4, Z4
-	VBROADCASTSS constants<>+400(SB), Z5
+	VBROADCASTSD constants<>+784(SB), Z5
 	VMAXPS Z1, Z5, Z5
-	VBROADCASTSS constants<>+400(SB), Z6
+	VBROADCASTSD constants<>+784(SB), Z6
 	VMAXPS Z2, Z6, Z6
-	VBROADCASTSS constants<>+400(SB), Z7
+	VBROADCASTSD constants<>+784(SB), Z7
 	VMAXPS Z3, Z7, Z7
-	VBROADCASTSS constants<>+408(SB), Z8
+	VBROADCASTSD constants<>+792(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+408(SB), Z8
+	VBROADCASTSD constants<>+792(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+408(SB), Z8
+	VBROADCASTSD constants<>+792(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+408(SB), Z8
+	VBROADCASTSD constants<>+792(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VBROADCASTSS constants<>+80(SB), Z8
-	VFMADD231PS.BCST constants<>+416(SB), Z4, Z8
-	VBROADCASTSS constants<>+80(SB), Z9
-	VFMADD231PS.BCST constants<>+416(SB), Z5, Z9
-	VBROADCASTSS constants<>+80(SB), Z10
-	VFMADD231PS.BCST constants<>+416(SB), Z6, Z10
-	VBROADCASTSS constants<>+80(SB), Z11
-	VFMADD231PS.BCST constants<>+416(SB), Z7, Z11
-	VSUBPS.BCST constants<>+80(SB), Z8, Z12
-	VSUBPS.BCST constants<>+80(SB), Z9, Z13
-	VSUBPS.BCST constants<>+80(SB), Z10, Z14
-	VSUBPS.BCST constants<>+80(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+416(SB), Z12, Z4
-	VFMSUB132PS.BCST constants<>+416(SB), Z13, Z5
-	VFMSUB132PS.BCST constants<>+416(SB), Z14, Z6
-	VFMSUB132PS.BCST constants<>+416(SB), Z15, Z7
-	VBROADCASTSS constants<>+96(SB), Z15
-	VFMADD231PS.BCST constants<>+104(SB), Z4, Z15
-	VBROADCASTSS constants<>+96(SB), Z14
-	VFMADD231PS.BCST constants<>+104(SB), Z5, Z14
-	VBROADCASTSS constants<>+96(SB), Z13
-	VFMADD231PS.BCST constants<>+104(SB), Z6, Z13
-	VBROADCASTSS constants<>+96(SB), Z12
-	VFMADD231PS.BCST constants<>+104(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+112(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+112(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+112(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+112(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+120(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+120(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+120(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+120(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+128(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+128(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+128(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+128(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z12
+	VBROADCASTSD constants<>+320(SB), Z8
+	VFMADD231PS.BCST constants<>+800(SB), Z4, Z8
+	VBROADCASTSD constants<>+320(SB), Z9
+	VFMADD231PS.BCST constants<>+800(SB), Z5, Z9
+	VBROADCASTSD constants<>+320(SB), Z10
+	VFMADD231PS.BCST constants<>+800(SB), Z6, Z10
+	VBROADCASTSD constants<>+320(SB), Z11
+	VFMADD231PS.BCST constants<>+800(SB), Z7, Z11
+	VSUBPS.BCST constants<>+320(SB), Z8, Z12
+	VSUBPS.BCST constants<>+320(SB), Z9, Z13
+	VSUBPS.BCST constants<>+320(SB), Z10, Z14
+	VSUBPS.BCST constants<>+320(SB), Z11, Z15
+	VFMSUB132PS.BCST constants<>+800(SB), Z12, Z4
+	VFMSUB132PS.BCST constants<>+800(SB), Z13, Z5
+	VFMSUB132PS.BCST constants<>+800(SB), Z14, Z6
+	VFMSUB132PS.BCST constants<>+800(SB), Z15, Z7
+	VBROADCASTSD constants<>+328(SB), Z15
+	VFMADD231PS.BCST constants<>+336(SB), Z4, Z15
+	VBROADCASTSD constants<>+328(SB), Z14
+	VFMADD231PS.BCST constants<>+336(SB), Z5, Z14
+	VBROADCASTSD constants<>+328(SB), Z13
+	VFMADD231PS.BCST constants<>+336(SB), Z6, Z13
+	VBROADCASTSD constants<>+328(SB), Z12
+	VFMADD231PS.BCST constants<>+336(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+344(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+344(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+344(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+344(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+352(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+352(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+352(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+352(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+360(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+360(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+360(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+360(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z12
 	VPSLLD $23, Z8, Z8
 	VPSLLD $23, Z9, Z9
 	VPSLLD $23, Z10, Z10
@@ -3768,10 +10473,10 @@ loop1:
 	VMULPS Z9, Z14, Z9
 	VMULPS Z10, Z13, Z10
 	VMULPS Z11, Z12, Z11
-	VADDPS.BCST constants<>+88(SB), Z8, Z8
-	VADDPS.BCST constants<>+88(SB), Z9, Z9
-	VADDPS.BCST constants<>+88(SB), Z10, Z10
-	VADDPS.BCST constants<>+88(SB), Z11, Z11
+	VADDPS.BCST constants<>+24(SB), Z8, Z8
+	VADDPS.BCST constants<>+24(SB), Z9, Z9
+	VADDPS.BCST constants<>+24(SB), Z10, Z10
+	VADDPS.BCST constants<>+24(SB), Z11, Z11
 	VDIVPS Z8, Z0, Z8
 	VDIVPS Z9, Z1, Z9
 	VDIVPS Z10, Z2, Z10
@@ -3788,23 +10493,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSS constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+784(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSS constants<>+408(SB), Z2
+	VBROADCASTSD constants<>+792(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+80(SB), Z2
-	VFMADD231PS.BCST constants<>+416(SB), Z1, Z2
-	VSUBPS.BCST constants<>+80(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+416(SB), Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VBROADCASTSD constants<>+320(SB), Z2
+	VFMADD231PS.BCST constants<>+800(SB), Z1, Z2
+	VSUBPS.BCST constants<>+320(SB), Z2, Z3
+	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z1
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z3, Z2
-	VADDPS.BCST constants<>+88(SB), Z2, Z2
+	VADDPS.BCST constants<>+24(SB), Z2, Z2
 	VDIVPS Z2, Z0, Z2
 	VMOVUPS Z2, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3817,25 +10522,184 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+400(SB), Z1
+	VBROADCASTSD constants<>+784(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSS constants<>+408(SB), Z2
+	VBROADCASTSD constants<>+792(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+80(SB), Z2
-	VFMADD231PS.BCST constants<>+416(SB), Z1, Z2
-	VSUBPS.BCST constants<>+80(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+416(SB), Z3, Z1
-	VBROADCASTSS constants<>+96(SB), Z3
-	VFMADD231PS.BCST constants<>+104(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+112(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+120(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+128(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VBROADCASTSD constants<>+320(SB), Z2
+	VFMADD231PS.BCST constants<>+800(SB), Z1, Z2
+	VSUBPS.BCST constants<>+320(SB), Z2, Z3
+	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z1
+	VBROADCASTSD constants<>+328(SB), Z3
+	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+352(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+360(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z3, Z2
-	VADDPS.BCST constants<>+88(SB), Z2, Z2
+	VADDPS.BCST constants<>+24(SB), Z2, Z2
 	VDIVPS Z2, Z0, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Sin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Sin(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPS.BCST constants<>+0(SB), Z0, Z4
+	VANDPS.BCST constants<>+0(SB), Z1, Z5
+	VANDPS.BCST constants<>+0(SB), Z2, Z6
+	VANDPS.BCST constants<>+0(SB), Z3, Z7
+	VBROADCASTSD constants<>+160(SB), Z8
+	VFMADD231PS.BCST constants<>+152(SB), Z4, Z8
+	VBROADCASTSD constants<>+160(SB), Z9
+	VFMADD231PS.BCST constants<>+152(SB), Z5, Z9
+	VBROADCASTSD constants<>+160(SB), Z10
+	VFMADD231PS.BCST constants<>+152(SB), Z6, Z10
+	VBROADCASTSD constants<>+160(SB), Z11
+	VFMADD231PS.BCST constants<>+152(SB), Z7, Z11
+	VPSLLD $31, Z8, Z12
+	VPSLLD $31, Z9, Z13
+	VPSLLD $31, Z10, Z14
+	VPSLLD $31, Z11, Z15
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
+	VXORPS Z0, Z12, Z0
+	VXORPS Z1, Z13, Z1
+	VXORPS Z2, Z14, Z2
+	VXORPS Z3, Z15, Z3
+	VSUBPS.BCST constants<>+160(SB), Z8, Z8
+	VSUBPS.BCST constants<>+160(SB), Z9, Z9
+	VSUBPS.BCST constants<>+160(SB), Z10, Z10
+	VSUBPS.BCST constants<>+160(SB), Z11, Z11
+	VFMADD231PS.BCST constants<>+168(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+168(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+168(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+168(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+176(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+176(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+176(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+176(SB), Z11, Z7
+	VFMADD132PS.BCST constants<>+184(SB), Z4, Z8
+	VFMADD132PS.BCST constants<>+184(SB), Z5, Z9
+	VFMADD132PS.BCST constants<>+184(SB), Z6, Z10
+	VFMADD132PS.BCST constants<>+184(SB), Z7, Z11
+	VMULPS Z8, Z8, Z7
+	VMULPS Z9, Z9, Z6
+	VMULPS Z10, Z10, Z5
+	VMULPS Z11, Z11, Z4
+	VBROADCASTSD constants<>+192(SB), Z15
+	VFMADD231PS.BCST constants<>+200(SB), Z7, Z15
+	VBROADCASTSD constants<>+192(SB), Z14
+	VFMADD231PS.BCST constants<>+200(SB), Z6, Z14
+	VBROADCASTSD constants<>+192(SB), Z13
+	VFMADD231PS.BCST constants<>+200(SB), Z5, Z13
+	VBROADCASTSD constants<>+192(SB), Z12
+	VFMADD231PS.BCST constants<>+200(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+208(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+208(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+208(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+208(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+216(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+216(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+216(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+216(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+224(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+224(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+224(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+224(SB), Z4, Z12
+	VMULPS Z7, Z15, Z7
+	VMULPS Z6, Z14, Z6
+	VMULPS Z5, Z13, Z5
+	VMULPS Z4, Z12, Z4
+	VFMADD213PS Z8, Z8, Z7
+	VFMADD213PS Z9, Z9, Z6
+	VFMADD213PS Z10, Z10, Z5
+	VFMADD213PS Z11, Z11, Z4
+	VXORPS Z0, Z7, Z0
+	VXORPS Z1, Z6, Z1
+	VXORPS Z2, Z5, Z2
+	VXORPS Z3, Z4, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z1
+	VBROADCASTSD constants<>+160(SB), Z2
+	VFMADD231PS.BCST constants<>+152(SB), Z1, Z2
+	VPSLLD $31, Z2, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VXORPS Z0, Z3, Z0
+	VSUBPS.BCST constants<>+160(SB), Z2, Z2
+	VFMADD231PS.BCST constants<>+168(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+176(SB), Z2, Z1
+	VFMADD132PS.BCST constants<>+184(SB), Z1, Z2
+	VMULPS Z2, Z2, Z1
+	VBROADCASTSD constants<>+192(SB), Z3
+	VFMADD231PS.BCST constants<>+200(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+208(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+216(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+224(SB), Z1, Z3
+	VMULPS Z1, Z3, Z1
+	VFMADD213PS Z2, Z2, Z1
+	VXORPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPS.BCST constants<>+0(SB), Z0, Z1
+	VBROADCASTSD constants<>+160(SB), Z2
+	VFMADD231PS.BCST constants<>+152(SB), Z1, Z2
+	VPSLLD $31, Z2, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VXORPS Z0, Z3, Z0
+	VSUBPS.BCST constants<>+160(SB), Z2, Z2
+	VFMADD231PS.BCST constants<>+168(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+176(SB), Z2, Z1
+	VFMADD132PS.BCST constants<>+184(SB), Z1, Z2
+	VMULPS Z2, Z2, Z1
+	VBROADCASTSD constants<>+192(SB), Z3
+	VFMADD231PS.BCST constants<>+200(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+208(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+216(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+224(SB), Z1, Z3
+	VMULPS Z1, Z3, Z1
+	VFMADD213PS Z2, Z2, Z1
+	VXORPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3857,78 +10721,78 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VORPS.BCST constants<>+192(SB), Z0, Z4
-	VORPS.BCST constants<>+192(SB), Z1, Z5
-	VORPS.BCST constants<>+192(SB), Z2, Z6
-	VORPS.BCST constants<>+192(SB), Z3, Z7
-	VBROADCASTSS constants<>+200(SB), Z8
+	VORPS.BCST constants<>+104(SB), Z0, Z4
+	VORPS.BCST constants<>+104(SB), Z1, Z5
+	VORPS.BCST constants<>+104(SB), Z2, Z6
+	VORPS.BCST constants<>+104(SB), Z3, Z7
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+200(SB), Z8
+	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSS constants<>+208(SB), Z8
+	VBROADCASTSD constants<>+432(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+216(SB), Z4, Z8
-	VMULPS.BCST constants<>+216(SB), Z5, Z9
-	VMULPS.BCST constants<>+216(SB), Z6, Z10
-	VMULPS.BCST constants<>+216(SB), Z7, Z11
+	VMULPS.BCST constants<>+440(SB), Z4, Z8
+	VMULPS.BCST constants<>+440(SB), Z5, Z9
+	VMULPS.BCST constants<>+440(SB), Z6, Z10
+	VMULPS.BCST constants<>+440(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+224(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+224(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+224(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+224(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+232(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+232(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+232(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+232(SB), Z11, Z7
-	VBROADCASTSS constants<>+240(SB), Z12
-	VFMADD231PS.BCST constants<>+248(SB), Z4, Z12
-	VBROADCASTSS constants<>+240(SB), Z13
-	VFMADD231PS.BCST constants<>+248(SB), Z5, Z13
-	VBROADCASTSS constants<>+240(SB), Z14
-	VFMADD231PS.BCST constants<>+248(SB), Z6, Z14
-	VBROADCASTSS constants<>+240(SB), Z15
-	VFMADD231PS.BCST constants<>+248(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+256(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+256(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+256(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+256(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+264(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+264(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+264(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+264(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+272(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+272(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+272(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+272(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+88(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+88(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+88(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+88(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
+	VBROADCASTSD constants<>+464(SB), Z12
+	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
+	VBROADCASTSD constants<>+464(SB), Z13
+	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
+	VBROADCASTSD constants<>+464(SB), Z14
+	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
+	VBROADCASTSD constants<>+464(SB), Z15
+	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+24(SB), Z7, Z15
 	VCVTPS2DQ Z8, Z8
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+280(SB), Z8, Z8
-	VPADDD.BCST constants<>+280(SB), Z9, Z9
-	VPADDD.BCST constants<>+280(SB), Z10, Z10
-	VPADDD.BCST constants<>+280(SB), Z11, Z11
+	VPADDD.BCST constants<>+504(SB), Z8, Z8
+	VPADDD.BCST constants<>+504(SB), Z9, Z9
+	VPADDD.BCST constants<>+504(SB), Z10, Z10
+	VPADDD.BCST constants<>+504(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -3953,53 +10817,53 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VBROADCASTSS constants<>+576(SB), Z4
-	VFMADD231PS.BCST constants<>+584(SB), Z8, Z4
-	VBROADCASTSS constants<>+576(SB), Z5
-	VFMADD231PS.BCST constants<>+584(SB), Z9, Z5
-	VBROADCASTSS constants<>+576(SB), Z6
-	VFMADD231PS.BCST constants<>+584(SB), Z10, Z6
-	VBROADCASTSS constants<>+576(SB), Z7
-	VFMADD231PS.BCST constants<>+584(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+592(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+592(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+592(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+592(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+600(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+600(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+600(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+600(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+608(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+608(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+608(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+608(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+616(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+616(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+616(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+616(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+624(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+624(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+624(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+624(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+632(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+632(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+632(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+632(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+640(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+640(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+640(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+640(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+88(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+88(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+88(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+88(SB), Z11, Z7
-	VBROADCASTSS constants<>+304(SB), Z15
+	VBROADCASTSD constants<>+1184(SB), Z4
+	VFMADD231PS.BCST constants<>+1192(SB), Z8, Z4
+	VBROADCASTSD constants<>+1184(SB), Z5
+	VFMADD231PS.BCST constants<>+1192(SB), Z9, Z5
+	VBROADCASTSD constants<>+1184(SB), Z6
+	VFMADD231PS.BCST constants<>+1192(SB), Z10, Z6
+	VBROADCASTSD constants<>+1184(SB), Z7
+	VFMADD231PS.BCST constants<>+1192(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1200(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1200(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1200(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1200(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1208(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1208(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1208(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1208(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1216(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1216(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1216(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1216(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1224(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1224(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1224(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1224(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1232(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1232(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1232(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1232(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1240(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1240(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1240(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1240(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1248(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1248(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1248(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1248(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+24(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+24(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+24(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+24(SB), Z11, Z7
+	VBROADCASTSD constants<>+16(SB), Z15
 	VMAXPS Z0, Z15, Z0
-	VBROADCASTSS constants<>+304(SB), Z15
+	VBROADCASTSD constants<>+16(SB), Z15
 	VMAXPS Z1, Z15, Z1
-	VBROADCASTSS constants<>+304(SB), Z15
+	VBROADCASTSD constants<>+16(SB), Z15
 	VMAXPS Z2, Z15, Z2
-	VBROADCASTSS constants<>+304(SB), Z15
+	VBROADCASTSD constants<>+16(SB), Z15
 	VMAXPS Z3, Z15, Z3
 	VFMADD213PS Z0, Z8, Z4
 	VFMADD213PS Z1, Z9, Z5
@@ -4017,41 +10881,41 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VORPS.BCST constants<>+192(SB), Z0, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VORPS.BCST constants<>+104(SB), Z0, Z1
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+576(SB), Z1
-	VFMADD231PS.BCST constants<>+584(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+592(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+600(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+616(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+624(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+632(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+640(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+1184(SB), Z1
+	VFMADD231PS.BCST constants<>+1192(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1200(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1208(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1216(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
 	VFMADD213PS Z0, Z2, Z1
 	VMOVUPS Z1, 0(DI)(AX*4)
@@ -4065,41 +10929,41 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VORPS.BCST constants<>+192(SB), Z0, Z1
-	VBROADCASTSS constants<>+200(SB), Z2
+	VORPS.BCST constants<>+104(SB), Z0, Z1
+	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSD constants<>+432(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+216(SB), Z1, Z2
+	VMULPS.BCST constants<>+440(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+224(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+232(SB), Z2, Z1
-	VBROADCASTSS constants<>+240(SB), Z3
-	VFMADD231PS.BCST constants<>+248(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+256(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+264(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+272(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
+	VBROADCASTSD constants<>+464(SB), Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+280(SB), Z2, Z2
+	VPADDD.BCST constants<>+504(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSS constants<>+576(SB), Z1
-	VFMADD231PS.BCST constants<>+584(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+592(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+600(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+616(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+624(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+632(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+640(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z1
-	VBROADCASTSS constants<>+304(SB), Z3
+	VBROADCASTSD constants<>+1184(SB), Z1
+	VFMADD231PS.BCST constants<>+1192(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1200(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1208(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1216(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
+	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
 	VFMADD213PS Z0, Z2, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
@@ -4153,6 +11017,57 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSQRTPS Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SqrtF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VSQRTPD Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VSQRTPD Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -4217,6 +11132,64 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512SubF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SubF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VSUBPD Z4, Z0, Z4
+	VSUBPD Z5, Z1, Z5
+	VSUBPD Z6, Z2, Z6
+	VSUBPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VSUBPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VSUBPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512SubI32(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -4275,6 +11248,64 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512SubI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SubI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPSUBQ Z4, Z0, Z4
+	VPSUBQ Z5, Z1, Z5
+	VPSUBQ Z6, Z2, Z6
+	VPSUBQ Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPSUBQ Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPSUBQ Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Tanh(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -4295,54 +11326,54 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VBROADCASTSS constants<>+648(SB), Z8
+	VBROADCASTSD constants<>+1256(SB), Z8
 	VMINPS Z4, Z8, Z8
-	VBROADCASTSS constants<>+648(SB), Z9
+	VBROADCASTSD constants<>+1256(SB), Z9
 	VMINPS Z5, Z9, Z9
-	VBROADCASTSS constants<>+648(SB), Z10
+	VBROADCASTSD constants<>+1256(SB), Z10
 	VMINPS Z6, Z10, Z10
-	VBROADCASTSS constants<>+648(SB), Z11
+	VBROADCASTSD constants<>+1256(SB), Z11
 	VMINPS Z7, Z11, Z11
-	VBROADCASTSS constants<>+80(SB), Z12
-	VFMADD231PS.BCST constants<>+656(SB), Z8, Z12
-	VBROADCASTSS constants<>+80(SB), Z13
-	VFMADD231PS.BCST constants<>+656(SB), Z9, Z13
-	VBROADCASTSS constants<>+80(SB), Z14
-	VFMADD231PS.BCST constants<>+656(SB), Z10, Z14
-	VBROADCASTSS constants<>+80(SB), Z15
-	VFMADD231PS.BCST constants<>+656(SB), Z11, Z15
-	VSUBPS.BCST constants<>+80(SB), Z12, Z16
-	VSUBPS.BCST constants<>+80(SB), Z13, Z17
-	VSUBPS.BCST constants<>+80(SB), Z14, Z18
-	VSUBPS.BCST constants<>+80(SB), Z15, Z19
-	VFMSUB132PS.BCST constants<>+656(SB), Z16, Z8
-	VFMSUB132PS.BCST constants<>+656(SB), Z17, Z9
-	VFMSUB132PS.BCST constants<>+656(SB), Z18, Z10
-	VFMSUB132PS.BCST constants<>+656(SB), Z19, Z11
-	VBROADCASTSS constants<>+96(SB), Z19
-	VFMADD231PS.BCST constants<>+104(SB), Z8, Z19
-	VBROADCASTSS constants<>+96(SB), Z18
-	VFMADD231PS.BCST constants<>+104(SB), Z9, Z18
-	VBROADCASTSS constants<>+96(SB), Z17
-	VFMADD231PS.BCST constants<>+104(SB), Z10, Z17
-	VBROADCASTSS constants<>+96(SB), Z16
-	VFMADD231PS.BCST constants<>+104(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+112(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+112(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+112(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+112(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+120(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+120(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+120(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+120(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+128(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+128(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+128(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+128(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+88(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+88(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+88(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+88(SB), Z11, Z16
+	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD231PS.BCST constants<>+1264(SB), Z8, Z12
+	VBROADCASTSD constants<>+320(SB), Z13
+	VFMADD231PS.BCST constants<>+1264(SB), Z9, Z13
+	VBROADCASTSD constants<>+320(SB), Z14
+	VFMADD231PS.BCST constants<>+1264(SB), Z10, Z14
+	VBROADCASTSD constants<>+320(SB), Z15
+	VFMADD231PS.BCST constants<>+1264(SB), Z11, Z15
+	VSUBPS.BCST constants<>+320(SB), Z12, Z16
+	VSUBPS.BCST constants<>+320(SB), Z13, Z17
+	VSUBPS.BCST constants<>+320(SB), Z14, Z18
+	VSUBPS.BCST constants<>+320(SB), Z15, Z19
+	VFMSUB132PS.BCST constants<>+1264(SB), Z16, Z8
+	VFMSUB132PS.BCST constants<>+1264(SB), Z17, Z9
+	VFMSUB132PS.BCST constants<>+1264(SB), Z18, Z10
+	VFMSUB132PS.BCST constants<>+1264(SB), Z19, Z11
+	VBROADCASTSD constants<>+328(SB), Z19
+	VFMADD231PS.BCST constants<>+336(SB), Z8, Z19
+	VBROADCASTSD constants<>+328(SB), Z18
+	VFMADD231PS.BCST constants<>+336(SB), Z9, Z18
+	VBROADCASTSD constants<>+328(SB), Z17
+	VFMADD231PS.BCST constants<>+336(SB), Z10, Z17
+	VBROADCASTSD constants<>+328(SB), Z16
+	VFMADD231PS.BCST constants<>+336(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+344(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+344(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+344(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+344(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+352(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+352(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+352(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+352(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+360(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+360(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+360(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+360(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+24(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+24(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+24(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+24(SB), Z11, Z16
 	VPSLLD $23, Z12, Z12
 	VPSLLD $23, Z13, Z13
 	VPSLLD $23, Z14, Z14
@@ -4351,50 +11382,50 @@ loop1:
 	VMULPS Z13, Z18, Z13
 	VMULPS Z14, Z17, Z14
 	VMULPS Z15, Z16, Z15
-	VADDPS.BCST constants<>+88(SB), Z12, Z12
-	VADDPS.BCST constants<>+88(SB), Z13, Z13
-	VADDPS.BCST constants<>+88(SB), Z14, Z14
-	VADDPS.BCST constants<>+88(SB), Z15, Z15
-	VBROADCASTSS constants<>+568(SB), Z16
+	VADDPS.BCST constants<>+24(SB), Z12, Z12
+	VADDPS.BCST constants<>+24(SB), Z13, Z13
+	VADDPS.BCST constants<>+24(SB), Z14, Z14
+	VADDPS.BCST constants<>+24(SB), Z15, Z15
+	VBROADCASTSD constants<>+1136(SB), Z16
 	VDIVPS Z12, Z16, Z12
-	VBROADCASTSS constants<>+568(SB), Z16
+	VBROADCASTSD constants<>+1136(SB), Z16
 	VDIVPS Z13, Z16, Z13
-	VBROADCASTSS constants<>+568(SB), Z16
+	VBROADCASTSD constants<>+1136(SB), Z16
 	VDIVPS Z14, Z16, Z14
-	VBROADCASTSS constants<>+568(SB), Z16
+	VBROADCASTSD constants<>+1136(SB), Z16
 	VDIVPS Z15, Z16, Z15
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z12, Z16, Z12
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z13, Z16, Z13
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z14, Z16, Z14
-	VBROADCASTSS constants<>+88(SB), Z16
+	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z15, Z16, Z15
 	VMULPS Z4, Z4, Z16
 	VMULPS Z5, Z5, Z17
 	VMULPS Z6, Z6, Z18
 	VMULPS Z7, Z7, Z19
-	VBROADCASTSS constants<>+664(SB), Z11
-	VFMADD231PS.BCST constants<>+672(SB), Z16, Z11
-	VBROADCASTSS constants<>+664(SB), Z10
-	VFMADD231PS.BCST constants<>+672(SB), Z17, Z10
-	VBROADCASTSS constants<>+664(SB), Z9
-	VFMADD231PS.BCST constants<>+672(SB), Z18, Z9
-	VBROADCASTSS constants<>+664(SB), Z8
-	VFMADD231PS.BCST constants<>+672(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+680(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+680(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+680(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+680(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+688(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+688(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+688(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+688(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+696(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+696(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+696(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+696(SB), Z19, Z8
+	VBROADCASTSD constants<>+1272(SB), Z11
+	VFMADD231PS.BCST constants<>+1280(SB), Z16, Z11
+	VBROADCASTSD constants<>+1272(SB), Z10
+	VFMADD231PS.BCST constants<>+1280(SB), Z17, Z10
+	VBROADCASTSD constants<>+1272(SB), Z9
+	VFMADD231PS.BCST constants<>+1280(SB), Z18, Z9
+	VBROADCASTSD constants<>+1272(SB), Z8
+	VFMADD231PS.BCST constants<>+1280(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1288(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1288(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1288(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1288(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1296(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1296(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1296(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1296(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1304(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1304(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1304(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1304(SB), Z19, Z8
 	VMULPS Z16, Z11, Z16
 	VMULPS Z17, Z10, Z17
 	VMULPS Z18, Z9, Z18
@@ -4403,13 +11434,13 @@ loop1:
 	VFMADD213PS Z5, Z5, Z17
 	VFMADD213PS Z6, Z6, Z18
 	VFMADD213PS Z7, Z7, Z19
-	VCMPPS.BCST $17, constants<>+704(SB), Z4, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z4, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+704(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z5, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+704(SB), Z6, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z6, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+704(SB), Z7, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z7, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z16, Z12, K2, Z12
@@ -4419,10 +11450,10 @@ loop1:
 	VBLENDMPS Z18, Z14, K2, Z14
 	VPMOVD2M Z7, K2
 	VBLENDMPS Z19, Z15, K2, Z15
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
-	VANDPS.BCST constants<>+192(SB), Z1, Z1
-	VANDPS.BCST constants<>+192(SB), Z2, Z2
-	VANDPS.BCST constants<>+192(SB), Z3, Z3
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z1, Z1
+	VANDPS.BCST constants<>+104(SB), Z2, Z2
+	VANDPS.BCST constants<>+104(SB), Z3, Z3
 	VORPS Z0, Z12, Z0
 	VORPS Z1, Z13, Z1
 	VORPS Z2, Z14, Z2
@@ -4440,38 +11471,38 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSS constants<>+648(SB), Z2
+	VBROADCASTSD constants<>+1256(SB), Z2
 	VMINPS Z1, Z2, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VFMADD231PS.BCST constants<>+656(SB), Z2, Z3
-	VSUBPS.BCST constants<>+80(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+656(SB), Z4, Z2
-	VBROADCASTSS constants<>+96(SB), Z4
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z4
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD231PS.BCST constants<>+1264(SB), Z2, Z3
+	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+1264(SB), Z4, Z2
+	VBROADCASTSD constants<>+328(SB), Z4
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
-	VADDPS.BCST constants<>+88(SB), Z3, Z3
-	VBROADCASTSS constants<>+568(SB), Z4
+	VADDPS.BCST constants<>+24(SB), Z3, Z3
+	VBROADCASTSD constants<>+1136(SB), Z4
 	VDIVPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSS constants<>+664(SB), Z2
-	VFMADD231PS.BCST constants<>+672(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+680(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+688(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+696(SB), Z4, Z2
+	VBROADCASTSD constants<>+1272(SB), Z2
+	VFMADD231PS.BCST constants<>+1280(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1288(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1296(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1304(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+704(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
 	VORPS Z0, Z3, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -4485,40 +11516,387 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSS constants<>+648(SB), Z2
+	VBROADCASTSD constants<>+1256(SB), Z2
 	VMINPS Z1, Z2, Z2
-	VBROADCASTSS constants<>+80(SB), Z3
-	VFMADD231PS.BCST constants<>+656(SB), Z2, Z3
-	VSUBPS.BCST constants<>+80(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+656(SB), Z4, Z2
-	VBROADCASTSS constants<>+96(SB), Z4
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z4
+	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD231PS.BCST constants<>+1264(SB), Z2, Z3
+	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+1264(SB), Z4, Z2
+	VBROADCASTSD constants<>+328(SB), Z4
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
-	VADDPS.BCST constants<>+88(SB), Z3, Z3
-	VBROADCASTSS constants<>+568(SB), Z4
+	VADDPS.BCST constants<>+24(SB), Z3, Z3
+	VBROADCASTSD constants<>+1136(SB), Z4
 	VDIVPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+88(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSS constants<>+664(SB), Z2
-	VFMADD231PS.BCST constants<>+672(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+680(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+688(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+696(SB), Z4, Z2
+	VBROADCASTSD constants<>+1272(SB), Z2
+	VFMADD231PS.BCST constants<>+1280(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1288(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1296(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1304(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+704(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1312(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
-	VANDPS.BCST constants<>+192(SB), Z0, Z0
+	VANDPS.BCST constants<>+104(SB), Z0, Z0
 	VORPS Z0, Z3, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512TanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512TanhF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VANDPD.BCST constants<>+8(SB), Z0, Z4
+	VANDPD.BCST constants<>+8(SB), Z1, Z5
+	VANDPD.BCST constants<>+8(SB), Z2, Z6
+	VANDPD.BCST constants<>+8(SB), Z3, Z7
+	VBROADCASTSD constants<>+1320(SB), Z8
+	VMINPD Z4, Z8, Z4
+	VBROADCASTSD constants<>+1320(SB), Z8
+	VMINPD Z5, Z8, Z5
+	VBROADCASTSD constants<>+1320(SB), Z8
+	VMINPD Z6, Z8, Z6
+	VBROADCASTSD constants<>+1320(SB), Z8
+	VMINPD Z7, Z8, Z7
+	VMULPD.BCST constants<>+1008(SB), Z4, Z4
+	VMULPD.BCST constants<>+1008(SB), Z5, Z5
+	VMULPD.BCST constants<>+1008(SB), Z6, Z6
+	VMULPD.BCST constants<>+1008(SB), Z7, Z7
+	VMULPD.BCST constants<>+528(SB), Z4, Z8
+	VMULPD.BCST constants<>+528(SB), Z5, Z9
+	VMULPD.BCST constants<>+528(SB), Z6, Z10
+	VMULPD.BCST constants<>+528(SB), Z7, Z11
+	VRNDSCALEPD $8, Z8, Z8
+	VRNDSCALEPD $8, Z9, Z9
+	VRNDSCALEPD $8, Z10, Z10
+	VRNDSCALEPD $8, Z11, Z11
+	VFMADD231PD.BCST constants<>+536(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+536(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+536(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+536(SB), Z11, Z7
+	VFMADD231PD.BCST constants<>+544(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+544(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+544(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+544(SB), Z11, Z7
+	VBROADCASTSD constants<>+552(SB), Z12
+	VFMADD231PD.BCST constants<>+560(SB), Z4, Z12
+	VBROADCASTSD constants<>+552(SB), Z13
+	VFMADD231PD.BCST constants<>+560(SB), Z5, Z13
+	VBROADCASTSD constants<>+552(SB), Z14
+	VFMADD231PD.BCST constants<>+560(SB), Z6, Z14
+	VBROADCASTSD constants<>+552(SB), Z15
+	VFMADD231PD.BCST constants<>+560(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+568(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+568(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+568(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+568(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+576(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+576(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+576(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+576(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+584(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+584(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+584(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+584(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+592(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+592(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+592(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+592(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+600(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+600(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+600(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+600(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+608(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+608(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+608(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+608(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+616(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+616(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+616(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+616(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+624(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+624(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+624(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+624(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+632(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+632(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+632(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+632(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+640(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+640(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+640(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+640(SB), Z7, Z15
+	VMULPD Z4, Z12, Z12
+	VMULPD Z5, Z13, Z13
+	VMULPD Z6, Z14, Z14
+	VMULPD Z7, Z15, Z15
+	VFMADD213PD Z4, Z4, Z12
+	VFMADD213PD Z5, Z5, Z13
+	VFMADD213PD Z6, Z6, Z14
+	VFMADD213PD Z7, Z7, Z15
+	VADDPD.BCST constants<>+656(SB), Z8, Z8
+	VADDPD.BCST constants<>+656(SB), Z9, Z9
+	VADDPD.BCST constants<>+656(SB), Z10, Z10
+	VADDPD.BCST constants<>+656(SB), Z11, Z11
+	VPSLLQ $52, Z8, Z8
+	VPSLLQ $52, Z9, Z9
+	VPSLLQ $52, Z10, Z10
+	VPSLLQ $52, Z11, Z11
+	VSUBPD.BCST constants<>+648(SB), Z8, Z7
+	VSUBPD.BCST constants<>+648(SB), Z9, Z6
+	VSUBPD.BCST constants<>+648(SB), Z10, Z5
+	VSUBPD.BCST constants<>+648(SB), Z11, Z4
+	VFMADD213PD Z7, Z12, Z8
+	VFMADD213PD Z6, Z13, Z9
+	VFMADD213PD Z5, Z14, Z10
+	VFMADD213PD Z4, Z15, Z11
+	VADDPD.BCST constants<>+1008(SB), Z8, Z4
+	VADDPD.BCST constants<>+1008(SB), Z9, Z15
+	VADDPD.BCST constants<>+1008(SB), Z10, Z5
+	VADDPD.BCST constants<>+1008(SB), Z11, Z14
+	VDIVPD Z4, Z8, Z4
+	VDIVPD Z15, Z9, Z15
+	VDIVPD Z5, Z10, Z5
+	VDIVPD Z14, Z11, Z14
+	VANDPD.BCST constants<>+1144(SB), Z0, Z0
+	VANDPD.BCST constants<>+1144(SB), Z1, Z1
+	VANDPD.BCST constants<>+1144(SB), Z2, Z2
+	VANDPD.BCST constants<>+1144(SB), Z3, Z3
+	VORPD Z0, Z4, Z0
+	VORPD Z1, Z15, Z1
+	VORPD Z2, Z5, Z2
+	VORPD Z3, Z14, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VANDPD.BCST constants<>+8(SB), Z0, Z1
+	VBROADCASTSD constants<>+1320(SB), Z2
+	VMINPD Z1, Z2, Z1
+	VMULPD.BCST constants<>+1008(SB), Z1, Z1
+	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VRNDSCALEPD $8, Z2, Z2
+	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
+	VBROADCASTSD constants<>+552(SB), Z3
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+608(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+616(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VMULPD Z1, Z3, Z3
+	VFMADD213PD Z1, Z1, Z3
+	VADDPD.BCST constants<>+656(SB), Z2, Z2
+	VPSLLQ $52, Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z1
+	VFMADD213PD Z1, Z3, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z1
+	VDIVPD Z1, Z2, Z1
+	VANDPD.BCST constants<>+1144(SB), Z0, Z0
+	VORPD Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VANDPD.BCST constants<>+8(SB), Z0, Z1
+	VBROADCASTSD constants<>+1320(SB), Z2
+	VMINPD Z1, Z2, Z1
+	VMULPD.BCST constants<>+1008(SB), Z1, Z1
+	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VRNDSCALEPD $8, Z2, Z2
+	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
+	VBROADCASTSD constants<>+552(SB), Z3
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+608(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+616(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VMULPD Z1, Z3, Z3
+	VFMADD213PD Z1, Z1, Z3
+	VADDPD.BCST constants<>+656(SB), Z2, Z2
+	VPSLLQ $52, Z2, Z2
+	VSUBPD.BCST constants<>+648(SB), Z2, Z1
+	VFMADD213PD Z1, Z3, Z2
+	VADDPD.BCST constants<>+1008(SB), Z2, Z1
+	VDIVPD Z1, Z2, Z1
+	VANDPD.BCST constants<>+1144(SB), Z0, Z0
+	VORPD Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512U16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512U16ToF32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXWD 0(SI)(AX*2), Z0
+	VPMOVZXWD 32(SI)(AX*2), Z1
+	VPMOVZXWD 64(SI)(AX*2), Z2
+	VPMOVZXWD 96(SI)(AX*2), Z3
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXWD 0(SI)(AX*2), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU16.Z 0(SI)(AX*2), K1, Y0
+	VPMOVZXWD Y0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512U8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512U8ToBool(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z1, K2
+	VPMOVM2D K2, Z1
+	VPCMPEQD.BCST constants<>+16(SB), Z2, K2
+	VPMOVM2D K2, Z2
+	VPCMPEQD.BCST constants<>+16(SB), Z3, K2
+	VPMOVM2D K2, Z3
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VXORPS.BCST constants<>+120(SB), Z1, Z1
+	VXORPS.BCST constants<>+120(SB), Z2, Z2
+	VXORPS.BCST constants<>+120(SB), Z3, Z3
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+248(SB), Z2, Z2
+	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VPMOVDB Z0, 0(DI)(AX*1)
+	VPMOVDB Z1, 16(DI)(AX*1)
+	VPMOVDB Z2, 32(DI)(AX*1)
+	VPMOVDB Z3, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVZXBD X0, Z0
+	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
+	VPMOVM2D K2, Z0
+	VXORPS.BCST constants<>+120(SB), Z0, Z0
+	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -4622,6 +12000,166 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512U8ToI32(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVZXBD X0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512U8ToI64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VPMOVSXDQ Y0, Z4
+	VPMOVSXDQ Y1, Z5
+	VPMOVSXDQ Y2, Z6
+	VPMOVSXDQ Y3, Z7
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VMOVUPS Z4, 0(DI)(AX*8)
+	VMOVUPS Z5, 128(DI)(AX*8)
+	VMOVUPS Z6, 256(DI)(AX*8)
+	VMOVUPS Z7, 384(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	VMOVUPS Z1, 192(DI)(AX*8)
+	VMOVUPS Z2, 320(DI)(AX*8)
+	VMOVUPS Z3, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVSXDQ Y0, Z1
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VMOVUPS Z1, 0(DI)(AX*8)
+	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512XorBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512XorBits(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VXORPS Z4, Z0, Z4
+	VXORPS Z5, Z1, Z5
+	VXORPS Z6, Z2, Z6
+	VXORPS Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VXORPS Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VXORPS Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512RowAffine(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -4707,10 +12245,10 @@ TEXT ·avx512RowExp(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+304(SB), Z28
-	VBROADCASTSS constants<>+304(SB), Z27
-	VBROADCASTSS constants<>+304(SB), Z26
-	VBROADCASTSS constants<>+304(SB), Z25
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -4723,54 +12261,54 @@ loop1:
 	VSUBPS Z31, Z1, Z1
 	VSUBPS Z31, Z2, Z2
 	VSUBPS Z31, Z3, Z3
-	VBROADCASTSS constants<>+712(SB), Z4
+	VBROADCASTSD constants<>+1328(SB), Z4
 	VMAXPS Z0, Z4, Z0
-	VBROADCASTSS constants<>+712(SB), Z4
+	VBROADCASTSD constants<>+1328(SB), Z4
 	VMAXPS Z1, Z4, Z1
-	VBROADCASTSS constants<>+712(SB), Z4
+	VBROADCASTSD constants<>+1328(SB), Z4
 	VMAXPS Z2, Z4, Z2
-	VBROADCASTSS constants<>+712(SB), Z4
+	VBROADCASTSD constants<>+1328(SB), Z4
 	VMAXPS Z3, Z4, Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VFMADD231PS.BCST constants<>+216(SB), Z0, Z4
-	VBROADCASTSS constants<>+80(SB), Z5
-	VFMADD231PS.BCST constants<>+216(SB), Z1, Z5
-	VBROADCASTSS constants<>+80(SB), Z6
-	VFMADD231PS.BCST constants<>+216(SB), Z2, Z6
-	VBROADCASTSS constants<>+80(SB), Z7
-	VFMADD231PS.BCST constants<>+216(SB), Z3, Z7
-	VSUBPS.BCST constants<>+80(SB), Z4, Z8
-	VSUBPS.BCST constants<>+80(SB), Z5, Z9
-	VSUBPS.BCST constants<>+80(SB), Z6, Z10
-	VSUBPS.BCST constants<>+80(SB), Z7, Z11
-	VFMSUB132PS.BCST constants<>+216(SB), Z8, Z0
-	VFMSUB132PS.BCST constants<>+216(SB), Z9, Z1
-	VFMSUB132PS.BCST constants<>+216(SB), Z10, Z2
-	VFMSUB132PS.BCST constants<>+216(SB), Z11, Z3
-	VBROADCASTSS constants<>+96(SB), Z11
-	VFMADD231PS.BCST constants<>+104(SB), Z0, Z11
-	VBROADCASTSS constants<>+96(SB), Z10
-	VFMADD231PS.BCST constants<>+104(SB), Z1, Z10
-	VBROADCASTSS constants<>+96(SB), Z9
-	VFMADD231PS.BCST constants<>+104(SB), Z2, Z9
-	VBROADCASTSS constants<>+96(SB), Z8
-	VFMADD231PS.BCST constants<>+104(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+112(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+112(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+112(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+112(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+120(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+120(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+120(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+120(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+128(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+128(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+128(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+128(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+88(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+88(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+88(SB), Z3, Z8
+	VBROADCASTSD constants<>+320(SB), Z4
+	VFMADD231PS.BCST constants<>+440(SB), Z0, Z4
+	VBROADCASTSD constants<>+320(SB), Z5
+	VFMADD231PS.BCST constants<>+440(SB), Z1, Z5
+	VBROADCASTSD constants<>+320(SB), Z6
+	VFMADD231PS.BCST constants<>+440(SB), Z2, Z6
+	VBROADCASTSD constants<>+320(SB), Z7
+	VFMADD231PS.BCST constants<>+440(SB), Z3, Z7
+	VSUBPS.BCST constants<>+320(SB), Z4, Z8
+	VSUBPS.BCST constants<>+320(SB), Z5, Z9
+	VSUBPS.BCST constants<>+320(SB), Z6, Z10
+	VSUBPS.BCST constants<>+320(SB), Z7, Z11
+	VFMSUB132PS.BCST constants<>+440(SB), Z8, Z0
+	VFMSUB132PS.BCST constants<>+440(SB), Z9, Z1
+	VFMSUB132PS.BCST constants<>+440(SB), Z10, Z2
+	VFMSUB132PS.BCST constants<>+440(SB), Z11, Z3
+	VBROADCASTSD constants<>+328(SB), Z11
+	VFMADD231PS.BCST constants<>+336(SB), Z0, Z11
+	VBROADCASTSD constants<>+328(SB), Z10
+	VFMADD231PS.BCST constants<>+336(SB), Z1, Z10
+	VBROADCASTSD constants<>+328(SB), Z9
+	VFMADD231PS.BCST constants<>+336(SB), Z2, Z9
+	VBROADCASTSD constants<>+328(SB), Z8
+	VFMADD231PS.BCST constants<>+336(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+344(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+344(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+344(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+344(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+352(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+352(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+352(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+352(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+360(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+360(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+360(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+360(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+24(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+24(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+24(SB), Z3, Z8
 	VPSLLD $23, Z4, Z4
 	VPSLLD $23, Z5, Z5
 	VPSLLD $23, Z6, Z6
@@ -4800,18 +12338,18 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSS constants<>+712(SB), Z1
+	VBROADCASTSD constants<>+1328(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+216(SB), Z0, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z2
-	VFMSUB132PS.BCST constants<>+216(SB), Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
-	VFMADD231PS.BCST constants<>+104(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+112(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+120(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+128(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z2
+	VFMSUB132PS.BCST constants<>+440(SB), Z2, Z0
+	VBROADCASTSD constants<>+328(SB), Z2
+	VFMADD231PS.BCST constants<>+336(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+344(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+352(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+360(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z2, Z1
 	VMOVUPS Z1, 0(DI)(AX*4)
@@ -4829,22 +12367,22 @@ skip4:
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSS constants<>+712(SB), Z1
+	VBROADCASTSD constants<>+1328(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSS constants<>+80(SB), Z1
-	VFMADD231PS.BCST constants<>+216(SB), Z0, Z1
-	VSUBPS.BCST constants<>+80(SB), Z1, Z2
-	VFMSUB132PS.BCST constants<>+216(SB), Z2, Z0
-	VBROADCASTSS constants<>+96(SB), Z2
-	VFMADD231PS.BCST constants<>+104(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+112(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+120(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+128(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+88(SB), Z0, Z2
+	VBROADCASTSD constants<>+320(SB), Z1
+	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
+	VSUBPS.BCST constants<>+320(SB), Z1, Z2
+	VFMSUB132PS.BCST constants<>+440(SB), Z2, Z0
+	VBROADCASTSD constants<>+328(SB), Z2
+	VFMADD231PS.BCST constants<>+336(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+344(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+352(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+360(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z2, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
-	VBROADCASTSS constants<>+304(SB), Z2
+	VBROADCASTSD constants<>+16(SB), Z2
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z1, Z2, K2, Z2
 	VADDPS Z2, Z28, Z2
@@ -4873,10 +12411,10 @@ TEXT ·avx512RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+448(SB), Z28
-	VBROADCASTSS constants<>+448(SB), Z27
-	VBROADCASTSS constants<>+448(SB), Z26
-	VBROADCASTSS constants<>+448(SB), Z25
+	VBROADCASTSD constants<>+848(SB), Z28
+	VBROADCASTSD constants<>+848(SB), Z27
+	VBROADCASTSD constants<>+848(SB), Z26
+	VBROADCASTSD constants<>+848(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -4929,7 +12467,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+448(SB), Z1
+	VBROADCASTSD constants<>+848(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z0
@@ -4982,10 +12520,10 @@ TEXT ·avx512RowMin(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+552(SB), Z28
-	VBROADCASTSS constants<>+552(SB), Z27
-	VBROADCASTSS constants<>+552(SB), Z26
-	VBROADCASTSS constants<>+552(SB), Z25
+	VBROADCASTSD constants<>+128(SB), Z28
+	VBROADCASTSD constants<>+128(SB), Z27
+	VBROADCASTSD constants<>+128(SB), Z26
+	VBROADCASTSD constants<>+128(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -5038,7 +12576,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+552(SB), Z1
+	VBROADCASTSD constants<>+128(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMINPS Z28, Z1, Z0
@@ -5091,10 +12629,10 @@ TEXT ·avx512RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+448(SB), Z28
-	VBROADCASTSS constants<>+448(SB), Z27
-	VBROADCASTSS constants<>+448(SB), Z26
-	VBROADCASTSS constants<>+448(SB), Z25
+	VBROADCASTSD constants<>+848(SB), Z28
+	VBROADCASTSD constants<>+848(SB), Z27
+	VBROADCASTSD constants<>+848(SB), Z26
+	VBROADCASTSD constants<>+848(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -5132,7 +12670,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSS constants<>+448(SB), Z1
+	VBROADCASTSD constants<>+848(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z1
@@ -5275,10 +12813,10 @@ TEXT ·avx512RowSquares(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+304(SB), Z28
-	VBROADCASTSS constants<>+304(SB), Z27
-	VBROADCASTSS constants<>+304(SB), Z26
-	VBROADCASTSS constants<>+304(SB), Z25
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -5328,7 +12866,7 @@ skip4:
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSUBPS Z31, Z0, Z0
 	VMULPS Z0, Z0, Z0
-	VBROADCASTSS constants<>+304(SB), Z1
+	VBROADCASTSD constants<>+16(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VADDPS Z1, Z28, Z1
@@ -5357,10 +12895,10 @@ TEXT ·avx512RowSum(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSS constants<>+304(SB), Z28
-	VBROADCASTSS constants<>+304(SB), Z27
-	VBROADCASTSS constants<>+304(SB), Z26
-	VBROADCASTSS constants<>+304(SB), Z25
+	VBROADCASTSD constants<>+16(SB), Z28
+	VBROADCASTSD constants<>+16(SB), Z27
+	VBROADCASTSD constants<>+16(SB), Z26
+	VBROADCASTSD constants<>+16(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -5404,7 +12942,7 @@ skip4:
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSS constants<>+304(SB), Z1
+	VBROADCASTSD constants<>+16(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VADDPS Z1, Z28, Z1

@@ -5,185 +5,339 @@
 
 DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+16(SB)/8, $0x0000000100000001
-DATA constants<>+24(SB)/8, $0x0000000100000001
-DATA constants<>+32(SB)/8, $0x4080000040800000
-DATA constants<>+40(SB)/8, $0x4080000040800000
-DATA constants<>+48(SB)/8, $0x3997337f3997337f
-DATA constants<>+56(SB)/8, $0x3997337f3997337f
-DATA constants<>+64(SB)/8, $0x3f8000003f800000
-DATA constants<>+72(SB)/8, $0x3f8000003f800000
-DATA constants<>+80(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+88(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+96(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+104(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+112(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+120(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+128(SB)/8, $0x3f6000003f600000
-DATA constants<>+136(SB)/8, $0x3f6000003f600000
-DATA constants<>+144(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+152(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+160(SB)/8, $0x3d0441543d044154
-DATA constants<>+168(SB)/8, $0x3d0441543d044154
-DATA constants<>+176(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+184(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+192(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+200(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+208(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+216(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+224(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+232(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+240(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+248(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+256(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+264(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+272(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+280(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+288(SB)/8, $0x3f3172153f317215
-DATA constants<>+296(SB)/8, $0x3f3172153f317215
-DATA constants<>+304(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+312(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+320(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+328(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+336(SB)/8, $0x3de70db03de70db0
-DATA constants<>+344(SB)/8, $0x3de70db03de70db0
-DATA constants<>+352(SB)/8, $0xbec09376bec09376
-DATA constants<>+360(SB)/8, $0xbec09376bec09376
-DATA constants<>+368(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+376(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+384(SB)/8, $0x8000000080000000
-DATA constants<>+392(SB)/8, $0x8000000080000000
-DATA constants<>+400(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+408(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+416(SB)/8, $0x42b2000042b20000
-DATA constants<>+424(SB)/8, $0x42b2000042b20000
-DATA constants<>+432(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+440(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+448(SB)/8, $0xbf318000bf318000
-DATA constants<>+456(SB)/8, $0xbf318000bf318000
-DATA constants<>+464(SB)/8, $0x395e8083395e8083
-DATA constants<>+472(SB)/8, $0x395e8083395e8083
-DATA constants<>+480(SB)/8, $0x3ab527783ab52778
-DATA constants<>+488(SB)/8, $0x3ab527783ab52778
-DATA constants<>+496(SB)/8, $0x000000fe000000fe
-DATA constants<>+504(SB)/8, $0x000000fe000000fe
-DATA constants<>+512(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+520(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+528(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+536(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+544(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+552(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+560(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+568(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+576(SB)/8, $0xc3000000c3000000
-DATA constants<>+584(SB)/8, $0xc3000000c3000000
-DATA constants<>+592(SB)/8, $0x42fe000042fe0000
-DATA constants<>+600(SB)/8, $0x42fe000042fe0000
-DATA constants<>+608(SB)/8, $0x0000000000000000
-DATA constants<>+616(SB)/8, $0x0000000000000000
-DATA constants<>+624(SB)/8, $0x437f0000437f0000
-DATA constants<>+632(SB)/8, $0x437f0000437f0000
-DATA constants<>+640(SB)/8, $0x4150000041500000
-DATA constants<>+648(SB)/8, $0x4150000041500000
-DATA constants<>+656(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+664(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+672(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+680(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+688(SB)/8, $0x3c002e553c002e55
-DATA constants<>+696(SB)/8, $0x3c002e553c002e55
-DATA constants<>+704(SB)/8, $0xbd59339abd59339a
-DATA constants<>+712(SB)/8, $0xbd59339abd59339a
-DATA constants<>+720(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+728(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+736(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+744(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+752(SB)/8, $0xbf800000bf800000
-DATA constants<>+760(SB)/8, $0xbf800000bf800000
-DATA constants<>+768(SB)/8, $0x3d9222793d922279
-DATA constants<>+776(SB)/8, $0x3d9222793d922279
-DATA constants<>+784(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+792(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+800(SB)/8, $0x42b0000042b00000
-DATA constants<>+808(SB)/8, $0x42b0000042b00000
-DATA constants<>+816(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+824(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+832(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+840(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+848(SB)/8, $0x0080000000800000
-DATA constants<>+856(SB)/8, $0x0080000000800000
-DATA constants<>+864(SB)/8, $0x4b0000004b000000
-DATA constants<>+872(SB)/8, $0x4b0000004b000000
-DATA constants<>+880(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+888(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+896(SB)/8, $0xff800000ff800000
-DATA constants<>+904(SB)/8, $0xff800000ff800000
-DATA constants<>+912(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+920(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+928(SB)/8, $0x3400000034000000
-DATA constants<>+936(SB)/8, $0x3400000034000000
-DATA constants<>+944(SB)/8, $0xbe03e556be03e556
-DATA constants<>+952(SB)/8, $0xbe03e556be03e556
-DATA constants<>+960(SB)/8, $0x3f3172183f317218
-DATA constants<>+968(SB)/8, $0x3f3172183f317218
-DATA constants<>+976(SB)/8, $0x7f8000007f800000
-DATA constants<>+984(SB)/8, $0x7f8000007f800000
-DATA constants<>+992(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1000(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1008(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1016(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1024(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1032(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1040(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1048(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1056(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1064(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1072(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1080(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1088(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1096(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1104(SB)/8, $0xbf000000bf000000
-DATA constants<>+1112(SB)/8, $0xbf000000bf000000
-DATA constants<>+1120(SB)/8, $0x41a0000041a00000
-DATA constants<>+1128(SB)/8, $0x41a0000041a00000
-DATA constants<>+1136(SB)/8, $0x4000000040000000
-DATA constants<>+1144(SB)/8, $0x4000000040000000
-DATA constants<>+1152(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+1160(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+1168(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+1176(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+1184(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+1192(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+1200(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+1208(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+1216(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+1224(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+1232(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+1240(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+1248(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+1256(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+1264(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+1272(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+1280(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+1288(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+1296(SB)/8, $0x4120000041200000
-DATA constants<>+1304(SB)/8, $0x4120000041200000
-DATA constants<>+1312(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+1320(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+1328(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+1336(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+1344(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+1352(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+1360(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+1368(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+1376(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+1384(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+1392(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+1400(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+1408(SB)/8, $0x3f2000003f200000
-DATA constants<>+1416(SB)/8, $0x3f2000003f200000
-DATA constants<>+1424(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+1432(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $1440
+DATA constants<>+16(SB)/8, $0x7fffffffffffffff
+DATA constants<>+24(SB)/8, $0x7fffffffffffffff
+DATA constants<>+32(SB)/8, $0x0000000000000000
+DATA constants<>+40(SB)/8, $0x0000000000000000
+DATA constants<>+48(SB)/8, $0x3f8000003f800000
+DATA constants<>+56(SB)/8, $0x3f8000003f800000
+DATA constants<>+64(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+72(SB)/8, $0x3b3f63823b3f6382
+DATA constants<>+80(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+88(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constants<>+96(SB)/8, $0x8000000080000000
+DATA constants<>+104(SB)/8, $0x8000000080000000
+DATA constants<>+112(SB)/8, $0xbc861315bc861315
+DATA constants<>+120(SB)/8, $0xbc861315bc861315
+DATA constants<>+128(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+136(SB)/8, $0x3d30fc5e3d30fc5e
+DATA constants<>+144(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+152(SB)/8, $0xbd9aaa32bd9aaa32
+DATA constants<>+160(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+168(SB)/8, $0x3dda6fff3dda6fff
+DATA constants<>+176(SB)/8, $0xbe118559be118559
+DATA constants<>+184(SB)/8, $0xbe118559be118559
+DATA constants<>+192(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+200(SB)/8, $0x3e4cbc773e4cbc77
+DATA constants<>+208(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+216(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA constants<>+224(SB)/8, $0x4800000048000000
+DATA constants<>+232(SB)/8, $0x4800000048000000
+DATA constants<>+240(SB)/8, $0xffffffffffffffff
+DATA constants<>+248(SB)/8, $0xffffffffffffffff
+DATA constants<>+256(SB)/8, $0x7f8000007f800000
+DATA constants<>+264(SB)/8, $0x7f8000007f800000
+DATA constants<>+272(SB)/8, $0x4a8000004a800000
+DATA constants<>+280(SB)/8, $0x4a8000004a800000
+DATA constants<>+288(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+296(SB)/8, $0x3ea2f9833ea2f983
+DATA constants<>+304(SB)/8, $0x4b4000004b400000
+DATA constants<>+312(SB)/8, $0x4b4000004b400000
+DATA constants<>+320(SB)/8, $0x3f0000003f000000
+DATA constants<>+328(SB)/8, $0x3f0000003f000000
+DATA constants<>+336(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+344(SB)/8, $0xc0490fdbc0490fdb
+DATA constants<>+352(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+360(SB)/8, $0x33bbbd2e33bbbd2e
+DATA constants<>+368(SB)/8, $0x27772ced27772ced
+DATA constants<>+376(SB)/8, $0x27772ced27772ced
+DATA constants<>+384(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+392(SB)/8, $0xb2d89942b2d89942
+DATA constants<>+400(SB)/8, $0x36394f0536394f05
+DATA constants<>+408(SB)/8, $0x36394f0536394f05
+DATA constants<>+416(SB)/8, $0xb9501157b9501157
+DATA constants<>+424(SB)/8, $0xb9501157b9501157
+DATA constants<>+432(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+440(SB)/8, $0x3c08889a3c08889a
+DATA constants<>+448(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+456(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constants<>+464(SB)/8, $0xbf800000bf800000
+DATA constants<>+472(SB)/8, $0xbf800000bf800000
+DATA constants<>+480(SB)/8, $0x3980000039800000
+DATA constants<>+488(SB)/8, $0x3980000039800000
+DATA constants<>+496(SB)/8, $0x0000000100000001
+DATA constants<>+504(SB)/8, $0x0000000100000001
+DATA constants<>+512(SB)/8, $0x4080000040800000
+DATA constants<>+520(SB)/8, $0x4080000040800000
+DATA constants<>+528(SB)/8, $0x3997337f3997337f
+DATA constants<>+536(SB)/8, $0x3997337f3997337f
+DATA constants<>+544(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+552(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+560(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+568(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+576(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+584(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+592(SB)/8, $0x3f6000003f600000
+DATA constants<>+600(SB)/8, $0x3f6000003f600000
+DATA constants<>+608(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+616(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+624(SB)/8, $0x3d0441543d044154
+DATA constants<>+632(SB)/8, $0x3d0441543d044154
+DATA constants<>+640(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+648(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+656(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+664(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+672(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+680(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+688(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+696(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+704(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+712(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+720(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+728(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+736(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+744(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+752(SB)/8, $0x3f3172153f317215
+DATA constants<>+760(SB)/8, $0x3f3172153f317215
+DATA constants<>+768(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+776(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+784(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+792(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+800(SB)/8, $0x3de70db03de70db0
+DATA constants<>+808(SB)/8, $0x3de70db03de70db0
+DATA constants<>+816(SB)/8, $0xbec09376bec09376
+DATA constants<>+824(SB)/8, $0xbec09376bec09376
+DATA constants<>+832(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+840(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+848(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+856(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+864(SB)/8, $0x42b2000042b20000
+DATA constants<>+872(SB)/8, $0x42b2000042b20000
+DATA constants<>+880(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+888(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+896(SB)/8, $0xbf318000bf318000
+DATA constants<>+904(SB)/8, $0xbf318000bf318000
+DATA constants<>+912(SB)/8, $0x395e8083395e8083
+DATA constants<>+920(SB)/8, $0x395e8083395e8083
+DATA constants<>+928(SB)/8, $0x3ab527783ab52778
+DATA constants<>+936(SB)/8, $0x3ab527783ab52778
+DATA constants<>+944(SB)/8, $0x000000fe000000fe
+DATA constants<>+952(SB)/8, $0x000000fe000000fe
+DATA constants<>+960(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+968(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+976(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+984(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+992(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+1000(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+1008(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+1016(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+1024(SB)/8, $0xc087500000000000
+DATA constants<>+1032(SB)/8, $0xc087500000000000
+DATA constants<>+1040(SB)/8, $0x4086300000000000
+DATA constants<>+1048(SB)/8, $0x4086300000000000
+DATA constants<>+1056(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1064(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1072(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+1080(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+1088(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+1096(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+1104(SB)/8, $0x3de6124613a86d09
+DATA constants<>+1112(SB)/8, $0x3de6124613a86d09
+DATA constants<>+1120(SB)/8, $0x3fe0000000000000
+DATA constants<>+1128(SB)/8, $0x3fe0000000000000
+DATA constants<>+1136(SB)/8, $0x3ff0000000000000
+DATA constants<>+1144(SB)/8, $0x3ff0000000000000
+DATA constants<>+1152(SB)/8, $0x43380000000003ff
+DATA constants<>+1160(SB)/8, $0x43380000000003ff
+DATA constants<>+1168(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+1176(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+1184(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+1192(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+1200(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+1208(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+1216(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+1224(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+1232(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+1240(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+1248(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+1256(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+1264(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+1272(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+1280(SB)/8, $0x3f81111111111111
+DATA constants<>+1288(SB)/8, $0x3f81111111111111
+DATA constants<>+1296(SB)/8, $0x3fa5555555555555
+DATA constants<>+1304(SB)/8, $0x3fa5555555555555
+DATA constants<>+1312(SB)/8, $0x3fc5555555555555
+DATA constants<>+1320(SB)/8, $0x3fc5555555555555
+DATA constants<>+1328(SB)/8, $0xcf000000cf000000
+DATA constants<>+1336(SB)/8, $0xcf000000cf000000
+DATA constants<>+1344(SB)/8, $0x4effffff4effffff
+DATA constants<>+1352(SB)/8, $0x4effffff4effffff
+DATA constants<>+1360(SB)/8, $0x0000007f0000007f
+DATA constants<>+1368(SB)/8, $0x0000007f0000007f
+DATA constants<>+1376(SB)/8, $0xc3000000c3000000
+DATA constants<>+1384(SB)/8, $0xc3000000c3000000
+DATA constants<>+1392(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1400(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1408(SB)/8, $0x437f0000437f0000
+DATA constants<>+1416(SB)/8, $0x437f0000437f0000
+DATA constants<>+1424(SB)/8, $0x4150000041500000
+DATA constants<>+1432(SB)/8, $0x4150000041500000
+DATA constants<>+1440(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1448(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1456(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1464(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1472(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1480(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1488(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1496(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1504(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1512(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1520(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1528(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1536(SB)/8, $0x3d9222793d922279
+DATA constants<>+1544(SB)/8, $0x3d9222793d922279
+DATA constants<>+1552(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1560(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1568(SB)/8, $0x42b0000042b00000
+DATA constants<>+1576(SB)/8, $0x42b0000042b00000
+DATA constants<>+1584(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1592(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1600(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1608(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1616(SB)/8, $0x0000800000008000
+DATA constants<>+1624(SB)/8, $0x0000800000008000
+DATA constants<>+1632(SB)/8, $0x4700000047000000
+DATA constants<>+1640(SB)/8, $0x4700000047000000
+DATA constants<>+1648(SB)/8, $0x0080000000800000
+DATA constants<>+1656(SB)/8, $0x0080000000800000
+DATA constants<>+1664(SB)/8, $0x4b0000004b000000
+DATA constants<>+1672(SB)/8, $0x4b0000004b000000
+DATA constants<>+1680(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1688(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1696(SB)/8, $0xff800000ff800000
+DATA constants<>+1704(SB)/8, $0xff800000ff800000
+DATA constants<>+1712(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1720(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1728(SB)/8, $0x3400000034000000
+DATA constants<>+1736(SB)/8, $0x3400000034000000
+DATA constants<>+1744(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1752(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1760(SB)/8, $0x3f3172183f317218
+DATA constants<>+1768(SB)/8, $0x3f3172183f317218
+DATA constants<>+1776(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1784(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1792(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1800(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1808(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1816(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1824(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1832(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1840(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1848(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1856(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1864(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1872(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1880(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1888(SB)/8, $0xbf000000bf000000
+DATA constants<>+1896(SB)/8, $0xbf000000bf000000
+DATA constants<>+1904(SB)/8, $0x0010000000000000
+DATA constants<>+1912(SB)/8, $0x0010000000000000
+DATA constants<>+1920(SB)/8, $0x4350000000000000
+DATA constants<>+1928(SB)/8, $0x4350000000000000
+DATA constants<>+1936(SB)/8, $0x00095f619980c433
+DATA constants<>+1944(SB)/8, $0x00095f619980c433
+DATA constants<>+1952(SB)/8, $0x4330000000000000
+DATA constants<>+1960(SB)/8, $0x4330000000000000
+DATA constants<>+1968(SB)/8, $0x43300000000003ff
+DATA constants<>+1976(SB)/8, $0x43300000000003ff
+DATA constants<>+1984(SB)/8, $0x000fffffffffffff
+DATA constants<>+1992(SB)/8, $0x000fffffffffffff
+DATA constants<>+2000(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2008(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2016(SB)/8, $0x4000000000000000
+DATA constants<>+2024(SB)/8, $0x4000000000000000
+DATA constants<>+2032(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2040(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2048(SB)/8, $0x3fb8618618618618
+DATA constants<>+2056(SB)/8, $0x3fb8618618618618
+DATA constants<>+2064(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2072(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2080(SB)/8, $0x3fc1111111111111
+DATA constants<>+2088(SB)/8, $0x3fc1111111111111
+DATA constants<>+2096(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2104(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2112(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2120(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2128(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2136(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2144(SB)/8, $0x3fd2492492492492
+DATA constants<>+2152(SB)/8, $0x3fd2492492492492
+DATA constants<>+2160(SB)/8, $0x3fd999999999999a
+DATA constants<>+2168(SB)/8, $0x3fd999999999999a
+DATA constants<>+2176(SB)/8, $0x3fe5555555555555
+DATA constants<>+2184(SB)/8, $0x3fe5555555555555
+DATA constants<>+2192(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2200(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2208(SB)/8, $0x4042b708872320e2
+DATA constants<>+2216(SB)/8, $0x4042b708872320e2
+DATA constants<>+2224(SB)/8, $0xfff0000000000000
+DATA constants<>+2232(SB)/8, $0xfff0000000000000
+DATA constants<>+2240(SB)/8, $0x7ff0000000000000
+DATA constants<>+2248(SB)/8, $0x7ff0000000000000
+DATA constants<>+2256(SB)/8, $0x41a0000041a00000
+DATA constants<>+2264(SB)/8, $0x41a0000041a00000
+DATA constants<>+2272(SB)/8, $0x4000000040000000
+DATA constants<>+2280(SB)/8, $0x4000000040000000
+DATA constants<>+2288(SB)/8, $0x8000000000000000
+DATA constants<>+2296(SB)/8, $0x8000000000000000
+DATA constants<>+2304(SB)/8, $0x0101010101010101
+DATA constants<>+2312(SB)/8, $0x0101010101010101
+DATA constants<>+2320(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2328(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2336(SB)/8, $0xc069000000000000
+DATA constants<>+2344(SB)/8, $0xc069000000000000
+DATA constants<>+2352(SB)/8, $0x4069000000000000
+DATA constants<>+2360(SB)/8, $0x4069000000000000
+DATA constants<>+2368(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2376(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2384(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2392(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2400(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2408(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2416(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2424(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2432(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2440(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2448(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2456(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2464(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2472(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2480(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2488(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2496(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2504(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2512(SB)/8, $0x4120000041200000
+DATA constants<>+2520(SB)/8, $0x4120000041200000
+DATA constants<>+2528(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2536(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2544(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2552(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2560(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2568(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2576(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2584(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2592(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2600(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2608(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2616(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2624(SB)/8, $0x3f2000003f200000
+DATA constants<>+2632(SB)/8, $0x3f2000003f200000
+DATA constants<>+2640(SB)/8, $0x4034000000000000
+DATA constants<>+2648(SB)/8, $0x4034000000000000
+DATA constants<>+2656(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+2664(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $2672
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -267,6 +421,258 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonAbsF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAbsF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 16(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAbsI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAbsI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F12
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ea08584 // sub v4.4s, v12.4s, v0.4s
+	WORD $0x6ea18585 // sub v5.4s, v12.4s, v1.4s
+	WORD $0x6ea28586 // sub v6.4s, v12.4s, v2.4s
+	WORD $0x6ea38587 // sub v7.4s, v12.4s, v3.4s
+	WORD $0x4ea0a808 // cmlt v8.4s, v0.4s, #0
+	WORD $0x4ea0a829 // cmlt v9.4s, v1.4s, #0
+	WORD $0x4ea0a84a // cmlt v10.4s, v2.4s, #0
+	WORD $0x4ea0a86b // cmlt v11.4s, v3.4s, #0
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ea08581 // sub v1.4s, v12.4s, v0.4s
+	WORD $0x4ea0a802 // cmlt v2.4s, v0.4s, #0
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ea08581 // sub v1.4s, v12.4s, v0.4s
+	WORD $0x4ea0a802 // cmlt v2.4s, v0.4s, #0
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F2, 0(R0)
+	B moved9
+skip11:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F2, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAbsI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAbsI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F12
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ee08584 // sub v4.2d, v12.2d, v0.2d
+	WORD $0x6ee18585 // sub v5.2d, v12.2d, v1.2d
+	WORD $0x6ee28586 // sub v6.2d, v12.2d, v2.2d
+	WORD $0x6ee38587 // sub v7.2d, v12.2d, v3.2d
+	WORD $0x4ee0a808 // cmlt v8.2d, v0.2d, #0
+	WORD $0x4ee0a829 // cmlt v9.2d, v1.2d, #0
+	WORD $0x4ee0a84a // cmlt v10.2d, v2.2d, #0
+	WORD $0x4ee0a86b // cmlt v11.2d, v3.2d, #0
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ee08581 // sub v1.2d, v12.2d, v0.2d
+	WORD $0x4ee0a802 // cmlt v2.2d, v0.2d, #0
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ee08581 // sub v1.2d, v12.2d, v0.2d
+	WORD $0x4ee0a802 // cmlt v2.2d, v0.2d, #0
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F2, 0(R0)
+	B moved9
+skip11:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F2, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonAdd(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonAdd(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -345,6 +751,101 @@ skip10:
 	FMOVQ 0(R2), F1
 moved9:
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAddF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAddF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e64d404 // fadd v4.2d, v0.2d, v4.2d
+	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
+	WORD $0x4e66d446 // fadd v6.2d, v2.2d, v6.2d
+	WORD $0x4e67d467 // fadd v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
 	TBNZ $2, R7, skip13
 	TBNZ $1, R7, skip14
 	FMOVS F1, 0(R0)
@@ -457,6 +958,1088 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonAddI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAddI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ee48404 // add v4.2d, v0.2d, v4.2d
+	WORD $0x4ee58425 // add v5.2d, v1.2d, v5.2d
+	WORD $0x4ee68446 // add v6.2d, v2.2d, v6.2d
+	WORD $0x4ee78467 // add v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAndBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAndBits(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e251c25 // and v5.16b, v1.16b, v5.16b
+	WORD $0x4e261c46 // and v6.16b, v2.16b, v6.16b
+	WORD $0x4e271c67 // and v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAtan(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAtan(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F21
+	FMOVQ 48(R25), F22
+	FMOVQ 64(R25), F23
+	FMOVQ 80(R25), F24
+	FMOVQ 96(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e351c04 // and v4.16b, v0.16b, v21.16b
+	WORD $0x4e351c25 // and v5.16b, v1.16b, v21.16b
+	WORD $0x4e351c46 // and v6.16b, v2.16b, v21.16b
+	WORD $0x4e351c67 // and v7.16b, v3.16b, v21.16b
+	WORD $0x6eb6e488 // fcmgt v8.4s, v4.4s, v22.4s
+	WORD $0x6eb6e4a9 // fcmgt v9.4s, v5.4s, v22.4s
+	WORD $0x6eb6e4ca // fcmgt v10.4s, v6.4s, v22.4s
+	WORD $0x6eb6e4eb // fcmgt v11.4s, v7.4s, v22.4s
+	WORD $0x6e24fecc // fdiv v12.4s, v22.4s, v4.4s
+	WORD $0x6e25fecd // fdiv v13.4s, v22.4s, v5.4s
+	WORD $0x6e26fece // fdiv v14.4s, v22.4s, v6.4s
+	WORD $0x6e27fecf // fdiv v15.4s, v22.4s, v7.4s
+	WORD $0x6ee81c8c // bif v12.16b, v4.16b, v8.16b
+	WORD $0x6ee91cad // bif v13.16b, v5.16b, v9.16b
+	WORD $0x6eea1cce // bif v14.16b, v6.16b, v10.16b
+	WORD $0x6eeb1cef // bif v15.16b, v7.16b, v11.16b
+	WORD $0x6e2cdd87 // fmul v7.4s, v12.4s, v12.4s
+	WORD $0x6e2ddda6 // fmul v6.4s, v13.4s, v13.4s
+	WORD $0x6e2eddc5 // fmul v5.4s, v14.4s, v14.4s
+	WORD $0x6e2fdde4 // fmul v4.4s, v15.4s, v15.4s
+	FMOVQ 112(R25), F16
+	WORD $0x4e27cef0 // fmla v16.4s, v23.4s, v7.4s
+	FMOVQ 112(R25), F17
+	WORD $0x4e26cef1 // fmla v17.4s, v23.4s, v6.4s
+	FMOVQ 112(R25), F18
+	WORD $0x4e25cef2 // fmla v18.4s, v23.4s, v5.4s
+	FMOVQ 112(R25), F19
+	WORD $0x4e24cef3 // fmla v19.4s, v23.4s, v4.4s
+	FMOVQ 128(R25), F20
+	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
+	FMOVQ 128(R25), F16
+	WORD $0x4e26ce30 // fmla v16.4s, v17.4s, v6.4s
+	FMOVQ 128(R25), F17
+	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
+	FMOVQ 128(R25), F18
+	WORD $0x4e24ce72 // fmla v18.4s, v19.4s, v4.4s
+	FMOVQ 144(R25), F19
+	WORD $0x4e27ce93 // fmla v19.4s, v20.4s, v7.4s
+	FMOVQ 144(R25), F20
+	WORD $0x4e26ce14 // fmla v20.4s, v16.4s, v6.4s
+	FMOVQ 144(R25), F16
+	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
+	FMOVQ 144(R25), F17
+	WORD $0x4e24ce51 // fmla v17.4s, v18.4s, v4.4s
+	FMOVQ 160(R25), F18
+	WORD $0x4e27ce72 // fmla v18.4s, v19.4s, v7.4s
+	FMOVQ 160(R25), F19
+	WORD $0x4e26ce93 // fmla v19.4s, v20.4s, v6.4s
+	FMOVQ 160(R25), F20
+	WORD $0x4e25ce14 // fmla v20.4s, v16.4s, v5.4s
+	FMOVQ 160(R25), F16
+	WORD $0x4e24ce30 // fmla v16.4s, v17.4s, v4.4s
+	FMOVQ 176(R25), F17
+	WORD $0x4e27ce51 // fmla v17.4s, v18.4s, v7.4s
+	FMOVQ 176(R25), F18
+	WORD $0x4e26ce72 // fmla v18.4s, v19.4s, v6.4s
+	FMOVQ 176(R25), F19
+	WORD $0x4e25ce93 // fmla v19.4s, v20.4s, v5.4s
+	FMOVQ 176(R25), F20
+	WORD $0x4e24ce14 // fmla v20.4s, v16.4s, v4.4s
+	FMOVQ 192(R25), F16
+	WORD $0x4e27ce30 // fmla v16.4s, v17.4s, v7.4s
+	FMOVQ 192(R25), F17
+	WORD $0x4e26ce51 // fmla v17.4s, v18.4s, v6.4s
+	FMOVQ 192(R25), F18
+	WORD $0x4e25ce72 // fmla v18.4s, v19.4s, v5.4s
+	FMOVQ 192(R25), F19
+	WORD $0x4e24ce93 // fmla v19.4s, v20.4s, v4.4s
+	FMOVQ 208(R25), F20
+	WORD $0x4e27ce14 // fmla v20.4s, v16.4s, v7.4s
+	FMOVQ 208(R25), F16
+	WORD $0x4e26ce30 // fmla v16.4s, v17.4s, v6.4s
+	FMOVQ 208(R25), F17
+	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
+	FMOVQ 208(R25), F18
+	WORD $0x4e24ce72 // fmla v18.4s, v19.4s, v4.4s
+	WORD $0x6e27de87 // fmul v7.4s, v20.4s, v7.4s
+	WORD $0x6e26de06 // fmul v6.4s, v16.4s, v6.4s
+	WORD $0x6e25de25 // fmul v5.4s, v17.4s, v5.4s
+	WORD $0x6e24de44 // fmul v4.4s, v18.4s, v4.4s
+	WORD $0x4e2cccec // fmla v12.4s, v7.4s, v12.4s
+	WORD $0x4e2dcccd // fmla v13.4s, v6.4s, v13.4s
+	WORD $0x4e2eccae // fmla v14.4s, v5.4s, v14.4s
+	WORD $0x4e2fcc8f // fmla v15.4s, v4.4s, v15.4s
+	WORD $0x4eacd704 // fsub v4.4s, v24.4s, v12.4s
+	WORD $0x4eadd705 // fsub v5.4s, v24.4s, v13.4s
+	WORD $0x4eaed706 // fsub v6.4s, v24.4s, v14.4s
+	WORD $0x4eafd707 // fsub v7.4s, v24.4s, v15.4s
+	WORD $0x6e6c1c88 // bsl v8.16b, v4.16b, v12.16b
+	WORD $0x6e6d1ca9 // bsl v9.16b, v5.16b, v13.16b
+	WORD $0x6e6e1cca // bsl v10.16b, v6.16b, v14.16b
+	WORD $0x6e6f1ceb // bsl v11.16b, v7.16b, v15.16b
+	WORD $0x4e391c00 // and v0.16b, v0.16b, v25.16b
+	WORD $0x4e391c21 // and v1.16b, v1.16b, v25.16b
+	WORD $0x4e391c42 // and v2.16b, v2.16b, v25.16b
+	WORD $0x4e391c63 // and v3.16b, v3.16b, v25.16b
+	WORD $0x4ea01d00 // orr v0.16b, v8.16b, v0.16b
+	WORD $0x4ea11d21 // orr v1.16b, v9.16b, v1.16b
+	WORD $0x4ea21d42 // orr v2.16b, v10.16b, v2.16b
+	WORD $0x4ea31d63 // orr v3.16b, v11.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
+	WORD $0x6eb6e422 // fcmgt v2.4s, v1.4s, v22.4s
+	WORD $0x6e21fec3 // fdiv v3.4s, v22.4s, v1.4s
+	WORD $0x6ee21c23 // bif v3.16b, v1.16b, v2.16b
+	WORD $0x6e23dc61 // fmul v1.4s, v3.4s, v3.4s
+	FMOVQ 112(R25), F4
+	WORD $0x4e21cee4 // fmla v4.4s, v23.4s, v1.4s
+	FMOVQ 128(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 144(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 160(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 176(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 192(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 208(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x4e23cc23 // fmla v3.4s, v1.4s, v3.4s
+	WORD $0x4ea3d701 // fsub v1.4s, v24.4s, v3.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	WORD $0x4e391c00 // and v0.16b, v0.16b, v25.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
+	WORD $0x6eb6e422 // fcmgt v2.4s, v1.4s, v22.4s
+	WORD $0x6e21fec3 // fdiv v3.4s, v22.4s, v1.4s
+	WORD $0x6ee21c23 // bif v3.16b, v1.16b, v2.16b
+	WORD $0x6e23dc61 // fmul v1.4s, v3.4s, v3.4s
+	FMOVQ 112(R25), F4
+	WORD $0x4e21cee4 // fmla v4.4s, v23.4s, v1.4s
+	FMOVQ 128(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 144(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 160(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 176(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 192(R25), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 208(R25), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	WORD $0x4e23cc23 // fmla v3.4s, v1.4s, v3.4s
+	WORD $0x4ea3d701 // fsub v1.4s, v24.4s, v3.4s
+	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
+	WORD $0x4e391c00 // and v0.16b, v0.16b, v25.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonBeyondCos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBeyondCos(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F5
+	FMOVQ 224(R25), F6
+	FMOVQ 240(R25), F7
+	FMOVQ 48(R25), F8
+	FMOVQ 32(R25), F9
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e21e4c1 // fcmge v1.4s, v6.4s, v1.4s
+	WORD $0x6e22e4c2 // fcmge v2.4s, v6.4s, v2.4s
+	WORD $0x6e23e4c3 // fcmge v3.4s, v6.4s, v3.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	WORD $0x4e21d761 // fadd v1.4s, v27.4s, v1.4s
+	WORD $0x4e22d742 // fadd v2.4s, v26.4s, v2.4s
+	WORD $0x4e23d723 // fadd v3.4s, v25.4s, v3.4s
+	VMOV V0.B16, V28.B16
+	VMOV V1.B16, V27.B16
+	VMOV V2.B16, V26.B16
+	VMOV V3.B16, V25.B16
+	ADD $64, R1
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+	ADD $16, R1
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x6efd1d20 // bif v0.16b, v9.16b, v29.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+skip5:
+	WORD $0x4e3bd780 // fadd v0.4s, v28.4s, v27.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, ret+48(FP)
+	RET
+
+// func neonBeyondMod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBeyondMod(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F13
+	FMOVQ 256(R25), F14
+	FMOVQ 272(R25), F15
+	FMOVQ 240(R25), F16
+	FMOVQ 48(R25), F17
+	FMOVQ 32(R25), F18
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e2d1c88 // and v8.16b, v4.16b, v13.16b
+	WORD $0x4e2d1ca9 // and v9.16b, v5.16b, v13.16b
+	WORD $0x4e2d1cca // and v10.16b, v6.16b, v13.16b
+	WORD $0x4e2d1ceb // and v11.16b, v7.16b, v13.16b
+	WORD $0x6ea8e5c8 // fcmgt v8.4s, v14.4s, v8.4s
+	WORD $0x6ea9e5c9 // fcmgt v9.4s, v14.4s, v9.4s
+	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
+	WORD $0x6eabe5cb // fcmgt v11.4s, v14.4s, v11.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x6e2fdc84 // fmul v4.4s, v4.4s, v15.4s
+	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
+	WORD $0x6e2fdcc6 // fmul v6.4s, v6.4s, v15.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4c2 // fcmgt v2.4s, v6.4s, v2.4s
+	WORD $0x6ea3e4e3 // fcmgt v3.4s, v7.4s, v3.4s
+	WORD $0x4e201d00 // and v0.16b, v8.16b, v0.16b
+	WORD $0x4e211d21 // and v1.16b, v9.16b, v1.16b
+	WORD $0x4e221d42 // and v2.16b, v10.16b, v2.16b
+	WORD $0x4e231d63 // and v3.16b, v11.16b, v3.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x4e311c42 // and v2.16b, v2.16b, v17.16b
+	WORD $0x4e311c63 // and v3.16b, v3.16b, v17.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	WORD $0x4e21d761 // fadd v1.4s, v27.4s, v1.4s
+	WORD $0x4e22d742 // fadd v2.4s, v26.4s, v2.4s
+	WORD $0x4e23d723 // fadd v3.4s, v25.4s, v3.4s
+	VMOV V0.B16, V28.B16
+	VMOV V1.B16, V27.B16
+	VMOV V2.B16, V26.B16
+	VMOV V3.B16, V25.B16
+	ADD $64, R1
+	ADD $64, R2
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x6ea2e5c2 // fcmgt v2.4s, v14.4s, v2.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x6ea2e5c2 // fcmgt v2.4s, v14.4s, v2.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x6efd1e40 // bif v0.16b, v18.16b, v29.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+skip5:
+	WORD $0x4e3bd780 // fadd v0.4s, v28.4s, v27.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, ret+48(FP)
+	RET
+
+// func neonBeyondPow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBeyondPow(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F9
+	FMOVQ 256(R25), F10
+	FMOVQ 240(R25), F11
+	FMOVQ 48(R25), F12
+	FMOVQ 32(R25), F13
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x6ea0e540 // fcmgt v0.4s, v10.4s, v0.4s
+	WORD $0x6ea1e541 // fcmgt v1.4s, v10.4s, v1.4s
+	WORD $0x6ea2e542 // fcmgt v2.4s, v10.4s, v2.4s
+	WORD $0x6ea3e543 // fcmgt v3.4s, v10.4s, v3.4s
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x6ea4e544 // fcmgt v4.4s, v10.4s, v4.4s
+	WORD $0x6ea5e545 // fcmgt v5.4s, v10.4s, v5.4s
+	WORD $0x6ea6e546 // fcmgt v6.4s, v10.4s, v6.4s
+	WORD $0x6ea7e547 // fcmgt v7.4s, v10.4s, v7.4s
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e251c25 // and v5.16b, v1.16b, v5.16b
+	WORD $0x4e261c46 // and v6.16b, v2.16b, v6.16b
+	WORD $0x4e271c67 // and v7.16b, v3.16b, v7.16b
+	WORD $0x6e2b1c84 // eor v4.16b, v4.16b, v11.16b
+	WORD $0x6e2b1ca5 // eor v5.16b, v5.16b, v11.16b
+	WORD $0x6e2b1cc6 // eor v6.16b, v6.16b, v11.16b
+	WORD $0x6e2b1ce7 // eor v7.16b, v7.16b, v11.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
+	WORD $0x4e2c1ce7 // and v7.16b, v7.16b, v12.16b
+	WORD $0x4e24d784 // fadd v4.4s, v28.4s, v4.4s
+	WORD $0x4e25d765 // fadd v5.4s, v27.4s, v5.4s
+	WORD $0x4e26d746 // fadd v6.4s, v26.4s, v6.4s
+	WORD $0x4e27d727 // fadd v7.4s, v25.4s, v7.4s
+	VMOV V4.B16, V28.B16
+	VMOV V5.B16, V27.B16
+	VMOV V6.B16, V26.B16
+	VMOV V7.B16, V25.B16
+	ADD $64, R1
+	ADD $64, R2
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
+	WORD $0x6ea0e540 // fcmgt v0.4s, v10.4s, v0.4s
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x6ea1e541 // fcmgt v1.4s, v10.4s, v1.4s
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e2b1c21 // eor v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
+	WORD $0x4e21d781 // fadd v1.4s, v28.4s, v1.4s
+	VMOV V1.B16, V28.B16
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
+	WORD $0x6ea0e540 // fcmgt v0.4s, v10.4s, v0.4s
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x6ea1e541 // fcmgt v1.4s, v10.4s, v1.4s
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e2b1c21 // eor v1.16b, v1.16b, v11.16b
+	WORD $0x4e2c1c21 // and v1.16b, v1.16b, v12.16b
+	WORD $0x6efd1da1 // bif v1.16b, v13.16b, v29.16b
+	WORD $0x4e21d781 // fadd v1.4s, v28.4s, v1.4s
+	VMOV V1.B16, V28.B16
+skip5:
+	WORD $0x4e3bd780 // fadd v0.4s, v28.4s, v27.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, ret+48(FP)
+	RET
+
+// func neonBeyondRem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBeyondRem(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F13
+	FMOVQ 256(R25), F14
+	FMOVQ 272(R25), F15
+	FMOVQ 240(R25), F16
+	FMOVQ 48(R25), F17
+	FMOVQ 32(R25), F18
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e2d1c88 // and v8.16b, v4.16b, v13.16b
+	WORD $0x4e2d1ca9 // and v9.16b, v5.16b, v13.16b
+	WORD $0x4e2d1cca // and v10.16b, v6.16b, v13.16b
+	WORD $0x4e2d1ceb // and v11.16b, v7.16b, v13.16b
+	WORD $0x6ea8e5c8 // fcmgt v8.4s, v14.4s, v8.4s
+	WORD $0x6ea9e5c9 // fcmgt v9.4s, v14.4s, v9.4s
+	WORD $0x6eaae5ca // fcmgt v10.4s, v14.4s, v10.4s
+	WORD $0x6eabe5cb // fcmgt v11.4s, v14.4s, v11.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x6e2fdc84 // fmul v4.4s, v4.4s, v15.4s
+	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
+	WORD $0x6e2fdcc6 // fmul v6.4s, v6.4s, v15.4s
+	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
+	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6ea2e4c2 // fcmgt v2.4s, v6.4s, v2.4s
+	WORD $0x6ea3e4e3 // fcmgt v3.4s, v7.4s, v3.4s
+	WORD $0x4e201d00 // and v0.16b, v8.16b, v0.16b
+	WORD $0x4e211d21 // and v1.16b, v9.16b, v1.16b
+	WORD $0x4e221d42 // and v2.16b, v10.16b, v2.16b
+	WORD $0x4e231d63 // and v3.16b, v11.16b, v3.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x4e311c42 // and v2.16b, v2.16b, v17.16b
+	WORD $0x4e311c63 // and v3.16b, v3.16b, v17.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	WORD $0x4e21d761 // fadd v1.4s, v27.4s, v1.4s
+	WORD $0x4e22d742 // fadd v2.4s, v26.4s, v2.4s
+	WORD $0x4e23d723 // fadd v3.4s, v25.4s, v3.4s
+	VMOV V0.B16, V28.B16
+	VMOV V1.B16, V27.B16
+	VMOV V2.B16, V26.B16
+	VMOV V3.B16, V25.B16
+	ADD $64, R1
+	ADD $64, R2
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x6ea2e5c2 // fcmgt v2.4s, v14.4s, v2.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x6ea2e5c2 // fcmgt v2.4s, v14.4s, v2.4s
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
+	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x6efd1e40 // bif v0.16b, v18.16b, v29.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+skip5:
+	WORD $0x4e3bd780 // fadd v0.4s, v28.4s, v27.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, ret+48(FP)
+	RET
+
+// func neonBeyondSin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBeyondSin(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F5
+	FMOVQ 224(R25), F6
+	FMOVQ 240(R25), F7
+	FMOVQ 48(R25), F8
+	FMOVQ 32(R25), F9
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e21e4c1 // fcmge v1.4s, v6.4s, v1.4s
+	WORD $0x6e22e4c2 // fcmge v2.4s, v6.4s, v2.4s
+	WORD $0x6e23e4c3 // fcmge v3.4s, v6.4s, v3.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	WORD $0x4e21d761 // fadd v1.4s, v27.4s, v1.4s
+	WORD $0x4e22d742 // fadd v2.4s, v26.4s, v2.4s
+	WORD $0x4e23d723 // fadd v3.4s, v25.4s, v3.4s
+	VMOV V0.B16, V28.B16
+	VMOV V1.B16, V27.B16
+	VMOV V2.B16, V26.B16
+	VMOV V3.B16, V25.B16
+	ADD $64, R1
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+	ADD $16, R1
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x6e20e4c0 // fcmge v0.4s, v6.4s, v0.4s
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x6efd1d20 // bif v0.16b, v9.16b, v29.16b
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	VMOV V0.B16, V28.B16
+skip5:
+	WORD $0x4e3bd780 // fadd v0.4s, v28.4s, v27.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	FMOVS F0, ret+48(FP)
+	RET
+
 // func neonBf16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonBf16ToF32(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -562,6 +2145,121 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonBoolToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBoolToI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	FMOVQ F0, 0(R0)
+	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonBoolToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonBoolToI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x0f20a404 // sxtl v4.2d, v0.2s
+	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 32(R0)
+	FMOVQ F6, 64(R0)
+	FMOVQ F7, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	FMOVQ F1, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $4, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonCeil(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonCeil(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -619,6 +2317,80 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x4ea18800 // frintp v0.4s, v0.4s
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonCeilF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonCeilF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4ee18800 // frintp v0.2d, v0.2d
+	WORD $0x4ee18821 // frintp v1.2d, v1.2d
+	WORD $0x4ee18842 // frintp v2.2d, v2.2d
+	WORD $0x4ee18863 // frintp v3.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4ee18800 // frintp v0.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4ee18800 // frintp v0.2d, v0.2d
 	TBNZ $2, R7, skip10
 	TBNZ $1, R7, skip11
 	FMOVS F0, 0(R0)
@@ -711,6 +2483,269 @@ moved6:
 	WORD $0x6e601fe1 // bsl v1.16b, v31.16b, v0.16b
 	WORD $0x6ebee420 // fcmgt v0.4s, v1.4s, v30.4s
 	WORD $0x6e611fc0 // bsl v0.16b, v30.16b, v1.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonCos(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonCos(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F21
+	FMOVQ 288(R25), F22
+	FMOVQ 304(R25), F23
+	FMOVQ 320(R25), F24
+	FMOVQ 336(R25), F25
+	FMOVQ 352(R25), F26
+	FMOVQ 368(R25), F27
+	FMOVQ 384(R25), F28
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e351c00 // and v0.16b, v0.16b, v21.16b
+	WORD $0x4e351c21 // and v1.16b, v1.16b, v21.16b
+	WORD $0x4e351c42 // and v2.16b, v2.16b, v21.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	FMOVQ 320(R25), F4
+	WORD $0x4e36cc04 // fmla v4.4s, v0.4s, v22.4s
+	FMOVQ 320(R25), F5
+	WORD $0x4e36cc25 // fmla v5.4s, v1.4s, v22.4s
+	FMOVQ 320(R25), F6
+	WORD $0x4e36cc46 // fmla v6.4s, v2.4s, v22.4s
+	FMOVQ 320(R25), F7
+	WORD $0x4e36cc67 // fmla v7.4s, v3.4s, v22.4s
+	WORD $0x4e37d484 // fadd v4.4s, v4.4s, v23.4s
+	WORD $0x4e37d4a5 // fadd v5.4s, v5.4s, v23.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
+	WORD $0x4eb7d488 // fsub v8.4s, v4.4s, v23.4s
+	WORD $0x4eb7d4a9 // fsub v9.4s, v5.4s, v23.4s
+	WORD $0x4eb7d4ca // fsub v10.4s, v6.4s, v23.4s
+	WORD $0x4eb7d4eb // fsub v11.4s, v7.4s, v23.4s
+	WORD $0x4eb8d508 // fsub v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8d529 // fsub v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8d54a // fsub v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8d56b // fsub v11.4s, v11.4s, v24.4s
+	VMOV V0.B16, V12.B16
+	WORD $0x4e39cd0c // fmla v12.4s, v8.4s, v25.4s
+	VMOV V1.B16, V13.B16
+	WORD $0x4e39cd2d // fmla v13.4s, v9.4s, v25.4s
+	VMOV V2.B16, V14.B16
+	WORD $0x4e39cd4e // fmla v14.4s, v10.4s, v25.4s
+	VMOV V3.B16, V15.B16
+	WORD $0x4e39cd6f // fmla v15.4s, v11.4s, v25.4s
+	WORD $0x4e3acd0c // fmla v12.4s, v8.4s, v26.4s
+	WORD $0x4e3acd2d // fmla v13.4s, v9.4s, v26.4s
+	WORD $0x4e3acd4e // fmla v14.4s, v10.4s, v26.4s
+	WORD $0x4e3acd6f // fmla v15.4s, v11.4s, v26.4s
+	WORD $0x4e3bcd0c // fmla v12.4s, v8.4s, v27.4s
+	WORD $0x4e3bcd2d // fmla v13.4s, v9.4s, v27.4s
+	WORD $0x4e3bcd4e // fmla v14.4s, v10.4s, v27.4s
+	WORD $0x4e3bcd6f // fmla v15.4s, v11.4s, v27.4s
+	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
+	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
+	WORD $0x6e2eddc9 // fmul v9.4s, v14.4s, v14.4s
+	WORD $0x6e2fdde8 // fmul v8.4s, v15.4s, v15.4s
+	FMOVQ 400(R25), F16
+	WORD $0x4e2bcf90 // fmla v16.4s, v28.4s, v11.4s
+	FMOVQ 400(R25), F17
+	WORD $0x4e2acf91 // fmla v17.4s, v28.4s, v10.4s
+	FMOVQ 400(R25), F18
+	WORD $0x4e29cf92 // fmla v18.4s, v28.4s, v9.4s
+	FMOVQ 400(R25), F19
+	WORD $0x4e28cf93 // fmla v19.4s, v28.4s, v8.4s
+	FMOVQ 416(R25), F20
+	WORD $0x4e2bce14 // fmla v20.4s, v16.4s, v11.4s
+	FMOVQ 416(R25), F16
+	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
+	FMOVQ 416(R25), F17
+	WORD $0x4e29ce51 // fmla v17.4s, v18.4s, v9.4s
+	FMOVQ 416(R25), F18
+	WORD $0x4e28ce72 // fmla v18.4s, v19.4s, v8.4s
+	FMOVQ 432(R25), F19
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	FMOVQ 432(R25), F20
+	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	FMOVQ 432(R25), F16
+	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
+	FMOVQ 432(R25), F17
+	WORD $0x4e28ce51 // fmla v17.4s, v18.4s, v8.4s
+	FMOVQ 448(R25), F18
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	FMOVQ 448(R25), F19
+	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
+	FMOVQ 448(R25), F20
+	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
+	FMOVQ 448(R25), F16
+	WORD $0x4e28ce30 // fmla v16.4s, v17.4s, v8.4s
+	WORD $0x6e2bde4b // fmul v11.4s, v18.4s, v11.4s
+	WORD $0x6e2ade6a // fmul v10.4s, v19.4s, v10.4s
+	WORD $0x6e29de89 // fmul v9.4s, v20.4s, v9.4s
+	WORD $0x6e28de08 // fmul v8.4s, v16.4s, v8.4s
+	WORD $0x4e2ccd6c // fmla v12.4s, v11.4s, v12.4s
+	WORD $0x4e2dcd4d // fmla v13.4s, v10.4s, v13.4s
+	WORD $0x4e2ecd2e // fmla v14.4s, v9.4s, v14.4s
+	WORD $0x4e2fcd0f // fmla v15.4s, v8.4s, v15.4s
+	WORD $0x4f3f5484 // shl v4.4s, v4.4s, #31
+	WORD $0x4f3f54a5 // shl v5.4s, v5.4s, #31
+	WORD $0x4f3f54c6 // shl v6.4s, v6.4s, #31
+	WORD $0x4f3f54e7 // shl v7.4s, v7.4s, #31
+	WORD $0x6e241d84 // eor v4.16b, v12.16b, v4.16b
+	WORD $0x6e251da5 // eor v5.16b, v13.16b, v5.16b
+	WORD $0x6e261dc6 // eor v6.16b, v14.16b, v6.16b
+	WORD $0x6e271de7 // eor v7.16b, v15.16b, v7.16b
+	FMOVQ 464(R25), F15
+	WORD $0x4e2ff48f // fmax v15.4s, v4.4s, v15.4s
+	FMOVQ 464(R25), F4
+	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
+	FMOVQ 464(R25), F5
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	FMOVQ 464(R25), F6
+	WORD $0x4e26f4e6 // fmax v6.4s, v7.4s, v6.4s
+	FMOVQ 48(R25), F7
+	WORD $0x4ea7f5e7 // fmin v7.4s, v15.4s, v7.4s
+	FMOVQ 48(R25), F15
+	WORD $0x4eaff48f // fmin v15.4s, v4.4s, v15.4s
+	FMOVQ 48(R25), F4
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+	FMOVQ 48(R25), F5
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+	FMOVQ 480(R25), F6
+	WORD $0x6ea0e4c0 // fcmgt v0.4s, v6.4s, v0.4s
+	FMOVQ 480(R25), F6
+	WORD $0x6ea1e4c1 // fcmgt v1.4s, v6.4s, v1.4s
+	FMOVQ 480(R25), F6
+	WORD $0x6ea2e4c2 // fcmgt v2.4s, v6.4s, v2.4s
+	FMOVQ 480(R25), F6
+	WORD $0x6ea3e4c3 // fcmgt v3.4s, v6.4s, v3.4s
+	FMOVQ 48(R25), F6
+	WORD $0x6e671cc0 // bsl v0.16b, v6.16b, v7.16b
+	FMOVQ 48(R25), F7
+	WORD $0x6e6f1ce1 // bsl v1.16b, v7.16b, v15.16b
+	FMOVQ 48(R25), F15
+	WORD $0x6e641de2 // bsl v2.16b, v15.16b, v4.16b
+	FMOVQ 48(R25), F4
+	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e351c00 // and v0.16b, v0.16b, v21.16b
+	FMOVQ 320(R25), F1
+	WORD $0x4e36cc01 // fmla v1.4s, v0.4s, v22.4s
+	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
+	WORD $0x4eb7d422 // fsub v2.4s, v1.4s, v23.4s
+	WORD $0x4eb8d442 // fsub v2.4s, v2.4s, v24.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e39cc43 // fmla v3.4s, v2.4s, v25.4s
+	WORD $0x4e3acc43 // fmla v3.4s, v2.4s, v26.4s
+	WORD $0x4e3bcc43 // fmla v3.4s, v2.4s, v27.4s
+	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
+	FMOVQ 400(R25), F4
+	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
+	FMOVQ 416(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 432(R25), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 448(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0x4e23cc43 // fmla v3.4s, v2.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
+	FMOVQ 464(R25), F3
+	WORD $0x4e23f423 // fmax v3.4s, v1.4s, v3.4s
+	FMOVQ 48(R25), F1
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FMOVQ 480(R25), F3
+	WORD $0x6ea0e460 // fcmgt v0.4s, v3.4s, v0.4s
+	FMOVQ 48(R25), F3
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e351c00 // and v0.16b, v0.16b, v21.16b
+	FMOVQ 320(R25), F1
+	WORD $0x4e36cc01 // fmla v1.4s, v0.4s, v22.4s
+	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
+	WORD $0x4eb7d422 // fsub v2.4s, v1.4s, v23.4s
+	WORD $0x4eb8d442 // fsub v2.4s, v2.4s, v24.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e39cc43 // fmla v3.4s, v2.4s, v25.4s
+	WORD $0x4e3acc43 // fmla v3.4s, v2.4s, v26.4s
+	WORD $0x4e3bcc43 // fmla v3.4s, v2.4s, v27.4s
+	WORD $0x6e23dc62 // fmul v2.4s, v3.4s, v3.4s
+	FMOVQ 400(R25), F4
+	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
+	FMOVQ 416(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 432(R25), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 448(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	WORD $0x4e23cc43 // fmla v3.4s, v2.4s, v3.4s
+	WORD $0x4f3f5421 // shl v1.4s, v1.4s, #31
+	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
+	FMOVQ 464(R25), F3
+	WORD $0x4e23f423 // fmax v3.4s, v1.4s, v3.4s
+	FMOVQ 48(R25), F1
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	FMOVQ 480(R25), F3
+	WORD $0x6ea0e460 // fcmgt v0.4s, v3.4s, v0.4s
+	FMOVQ 48(R25), F3
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
 	TBNZ $2, R7, skip10
 	TBNZ $1, R7, skip11
 	FMOVS F0, 0(R0)
@@ -823,6 +2858,101 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonDivF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonDivF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e64fc04 // fdiv v4.2d, v0.2d, v4.2d
+	WORD $0x6e65fc25 // fdiv v5.2d, v1.2d, v5.2d
+	WORD $0x6e66fc46 // fdiv v6.2d, v2.2d, v6.2d
+	WORD $0x6e67fc67 // fdiv v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonEqual(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonEqual(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -834,7 +2964,7 @@ TEXT ·neonEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -893,6 +3023,256 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonEqualF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4e68e408 // fcmeq v8.2d, v0.2d, v8.2d
+	WORD $0x4e69e429 // fcmeq v9.2d, v1.2d, v9.2d
+	WORD $0x4e6ae44a // fcmeq v10.2d, v2.2d, v10.2d
+	WORD $0x4e6be46b // fcmeq v11.2d, v3.2d, v11.2d
+	WORD $0x4e6ce48c // fcmeq v12.2d, v4.2d, v12.2d
+	WORD $0x4e6de4ad // fcmeq v13.2d, v5.2d, v13.2d
+	WORD $0x4e6ee4ce // fcmeq v14.2d, v6.2d, v14.2d
+	WORD $0x4e6fe4ef // fcmeq v15.2d, v7.2d, v15.2d
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4e62e402 // fcmeq v2.2d, v0.2d, v2.2d
+	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonEqualI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F8
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6ea48c04 // cmeq v4.4s, v0.4s, v4.4s
+	WORD $0x6ea58c25 // cmeq v5.4s, v1.4s, v5.4s
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x6ea78c67 // cmeq v7.4s, v3.4s, v7.4s
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6ea18c01 // cmeq v1.4s, v0.4s, v1.4s
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonEqualI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6ee88c08 // cmeq v8.2d, v0.2d, v8.2d
+	WORD $0x6ee98c29 // cmeq v9.2d, v1.2d, v9.2d
+	WORD $0x6eea8c4a // cmeq v10.2d, v2.2d, v10.2d
+	WORD $0x6eeb8c6b // cmeq v11.2d, v3.2d, v11.2d
+	WORD $0x6eec8c8c // cmeq v12.2d, v4.2d, v12.2d
+	WORD $0x6eed8cad // cmeq v13.2d, v5.2d, v13.2d
+	WORD $0x6eee8cce // cmeq v14.2d, v6.2d, v14.2d
+	WORD $0x6eef8cef // cmeq v15.2d, v7.2d, v15.2d
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6ee28c02 // cmeq v2.2d, v0.2d, v2.2d
+	WORD $0x6ee38c23 // cmeq v3.2d, v1.2d, v3.2d
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonErf(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonErf(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -904,13 +3284,13 @@ TEXT ·neonErf(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F21
-	FMOVQ 32(R25), F22
-	FMOVQ 48(R25), F23
-	FMOVQ 64(R25), F24
-	FMOVQ 80(R25), F25
-	FMOVQ 96(R25), F26
-	FMOVQ 112(R25), F27
-	FMOVQ 128(R25), F28
+	FMOVQ 512(R25), F22
+	FMOVQ 528(R25), F23
+	FMOVQ 48(R25), F24
+	FMOVQ 544(R25), F25
+	FMOVQ 560(R25), F26
+	FMOVQ 576(R25), F27
+	FMOVQ 592(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -926,61 +3306,61 @@ loop2:
 	WORD $0x4eb6f4a5 // fmin v5.4s, v5.4s, v22.4s
 	WORD $0x4eb6f4c6 // fmin v6.4s, v6.4s, v22.4s
 	WORD $0x4eb6f4e7 // fmin v7.4s, v7.4s, v22.4s
-	FMOVQ 144(R25), F8
+	FMOVQ 608(R25), F8
 	WORD $0x4e24cee8 // fmla v8.4s, v23.4s, v4.4s
-	FMOVQ 144(R25), F9
+	FMOVQ 608(R25), F9
 	WORD $0x4e25cee9 // fmla v9.4s, v23.4s, v5.4s
-	FMOVQ 144(R25), F10
+	FMOVQ 608(R25), F10
 	WORD $0x4e26ceea // fmla v10.4s, v23.4s, v6.4s
-	FMOVQ 144(R25), F11
+	FMOVQ 608(R25), F11
 	WORD $0x4e27ceeb // fmla v11.4s, v23.4s, v7.4s
-	FMOVQ 160(R25), F12
+	FMOVQ 624(R25), F12
 	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
-	FMOVQ 160(R25), F8
+	FMOVQ 624(R25), F8
 	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	FMOVQ 160(R25), F9
+	FMOVQ 624(R25), F9
 	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	FMOVQ 160(R25), F10
+	FMOVQ 624(R25), F10
 	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	FMOVQ 176(R25), F11
+	FMOVQ 640(R25), F11
 	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	FMOVQ 176(R25), F12
+	FMOVQ 640(R25), F12
 	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	FMOVQ 176(R25), F8
+	FMOVQ 640(R25), F8
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	FMOVQ 176(R25), F9
+	FMOVQ 640(R25), F9
 	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 192(R25), F10
+	FMOVQ 656(R25), F10
 	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	FMOVQ 192(R25), F11
+	FMOVQ 656(R25), F11
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	FMOVQ 192(R25), F12
+	FMOVQ 656(R25), F12
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
-	FMOVQ 192(R25), F8
+	FMOVQ 656(R25), F8
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 208(R25), F9
+	FMOVQ 672(R25), F9
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	FMOVQ 208(R25), F10
+	FMOVQ 672(R25), F10
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	FMOVQ 208(R25), F11
+	FMOVQ 672(R25), F11
 	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	FMOVQ 208(R25), F12
+	FMOVQ 672(R25), F12
 	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
-	FMOVQ 224(R25), F8
+	FMOVQ 688(R25), F8
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
-	FMOVQ 224(R25), F9
+	FMOVQ 688(R25), F9
 	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	FMOVQ 224(R25), F10
+	FMOVQ 688(R25), F10
 	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	FMOVQ 224(R25), F11
+	FMOVQ 688(R25), F11
 	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
-	FMOVQ 80(R25), F12
+	FMOVQ 544(R25), F12
 	WORD $0x4e38cd0c // fmla v12.4s, v8.4s, v24.4s
-	FMOVQ 80(R25), F13
+	FMOVQ 544(R25), F13
 	WORD $0x4e38cd2d // fmla v13.4s, v9.4s, v24.4s
-	FMOVQ 80(R25), F14
+	FMOVQ 544(R25), F14
 	WORD $0x4e38cd4e // fmla v14.4s, v10.4s, v24.4s
-	FMOVQ 80(R25), F15
+	FMOVQ 544(R25), F15
 	WORD $0x4e38cd6f // fmla v15.4s, v11.4s, v24.4s
 	WORD $0x4eb9d590 // fsub v16.4s, v12.4s, v25.4s
 	WORD $0x4eb9d5b1 // fsub v17.4s, v13.4s, v25.4s
@@ -994,45 +3374,45 @@ loop2:
 	WORD $0x4e38cd31 // fmla v17.4s, v9.4s, v24.4s
 	WORD $0x4e38cd52 // fmla v18.4s, v10.4s, v24.4s
 	WORD $0x4e38cd73 // fmla v19.4s, v11.4s, v24.4s
-	FMOVQ 240(R25), F11
+	FMOVQ 704(R25), F11
 	WORD $0x4e30cf4b // fmla v11.4s, v26.4s, v16.4s
-	FMOVQ 240(R25), F10
+	FMOVQ 704(R25), F10
 	WORD $0x4e31cf4a // fmla v10.4s, v26.4s, v17.4s
-	FMOVQ 240(R25), F9
+	FMOVQ 704(R25), F9
 	WORD $0x4e32cf49 // fmla v9.4s, v26.4s, v18.4s
-	FMOVQ 240(R25), F8
+	FMOVQ 704(R25), F8
 	WORD $0x4e33cf48 // fmla v8.4s, v26.4s, v19.4s
-	FMOVQ 256(R25), F20
+	FMOVQ 720(R25), F20
 	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
-	FMOVQ 256(R25), F11
+	FMOVQ 720(R25), F11
 	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	FMOVQ 256(R25), F10
+	FMOVQ 720(R25), F10
 	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
-	FMOVQ 256(R25), F9
+	FMOVQ 720(R25), F9
 	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
-	FMOVQ 272(R25), F8
+	FMOVQ 736(R25), F8
 	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	FMOVQ 272(R25), F20
+	FMOVQ 736(R25), F20
 	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
-	FMOVQ 272(R25), F11
+	FMOVQ 736(R25), F11
 	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
-	FMOVQ 272(R25), F10
+	FMOVQ 736(R25), F10
 	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
-	FMOVQ 288(R25), F9
+	FMOVQ 752(R25), F9
 	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	FMOVQ 288(R25), F8
+	FMOVQ 752(R25), F8
 	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
-	FMOVQ 288(R25), F20
+	FMOVQ 752(R25), F20
 	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
-	FMOVQ 288(R25), F11
+	FMOVQ 752(R25), F11
 	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
-	FMOVQ 64(R25), F10
+	FMOVQ 48(R25), F10
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
-	FMOVQ 64(R25), F17
+	FMOVQ 48(R25), F17
 	WORD $0x4e32ce91 // fmla v17.4s, v20.4s, v18.4s
-	FMOVQ 64(R25), F18
+	FMOVQ 48(R25), F18
 	WORD $0x4e33cd72 // fmla v18.4s, v11.4s, v19.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
@@ -1050,45 +3430,45 @@ loop2:
 	WORD $0x6e25dcb1 // fmul v17.4s, v5.4s, v5.4s
 	WORD $0x6e26dcd0 // fmul v16.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	FMOVQ 304(R25), F19
+	FMOVQ 768(R25), F19
 	WORD $0x4e32cf73 // fmla v19.4s, v27.4s, v18.4s
-	FMOVQ 304(R25), F11
+	FMOVQ 768(R25), F11
 	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
-	FMOVQ 304(R25), F20
+	FMOVQ 768(R25), F20
 	WORD $0x4e30cf74 // fmla v20.4s, v27.4s, v16.4s
-	FMOVQ 304(R25), F8
+	FMOVQ 768(R25), F8
 	WORD $0x4e2acf68 // fmla v8.4s, v27.4s, v10.4s
-	FMOVQ 320(R25), F9
+	FMOVQ 784(R25), F9
 	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
-	FMOVQ 320(R25), F19
+	FMOVQ 784(R25), F19
 	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
-	FMOVQ 320(R25), F11
+	FMOVQ 784(R25), F11
 	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
-	FMOVQ 320(R25), F20
+	FMOVQ 784(R25), F20
 	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
-	FMOVQ 336(R25), F8
+	FMOVQ 800(R25), F8
 	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
-	FMOVQ 336(R25), F9
+	FMOVQ 800(R25), F9
 	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
-	FMOVQ 336(R25), F19
+	FMOVQ 800(R25), F19
 	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
-	FMOVQ 336(R25), F11
+	FMOVQ 800(R25), F11
 	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
-	FMOVQ 352(R25), F20
+	FMOVQ 816(R25), F20
 	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
-	FMOVQ 352(R25), F8
+	FMOVQ 816(R25), F8
 	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
-	FMOVQ 352(R25), F9
+	FMOVQ 816(R25), F9
 	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
-	FMOVQ 352(R25), F19
+	FMOVQ 816(R25), F19
 	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
-	FMOVQ 368(R25), F11
+	FMOVQ 832(R25), F11
 	WORD $0x4e32ce8b // fmla v11.4s, v20.4s, v18.4s
-	FMOVQ 368(R25), F18
+	FMOVQ 832(R25), F18
 	WORD $0x4e31cd12 // fmla v18.4s, v8.4s, v17.4s
-	FMOVQ 368(R25), F17
+	FMOVQ 832(R25), F17
 	WORD $0x4e30cd31 // fmla v17.4s, v9.4s, v16.4s
-	FMOVQ 368(R25), F16
+	FMOVQ 832(R25), F16
 	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
 	WORD $0x6ea4e78a // fcmgt v10.4s, v28.4s, v4.4s
 	WORD $0x6ea5e793 // fcmgt v19.4s, v28.4s, v5.4s
@@ -1102,13 +3482,13 @@ loop2:
 	WORD $0x6e6d1cb3 // bsl v19.16b, v5.16b, v13.16b
 	WORD $0x6e6e1cc9 // bsl v9.16b, v6.16b, v14.16b
 	WORD $0x6e6f1ce8 // bsl v8.16b, v7.16b, v15.16b
-	FMOVQ 384(R25), F15
+	FMOVQ 96(R25), F15
 	WORD $0x4e2f1c0f // and v15.16b, v0.16b, v15.16b
-	FMOVQ 384(R25), F0
+	FMOVQ 96(R25), F0
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
-	FMOVQ 384(R25), F1
+	FMOVQ 96(R25), F1
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	FMOVQ 384(R25), F2
+	FMOVQ 96(R25), F2
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
 	WORD $0x4eaf1d4f // orr v15.16b, v10.16b, v15.16b
 	WORD $0x4ea01e60 // orr v0.16b, v19.16b, v0.16b
@@ -1130,51 +3510,51 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f421 // fmin v1.4s, v1.4s, v22.4s
-	FMOVQ 144(R25), F2
+	FMOVQ 608(R25), F2
 	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
-	FMOVQ 160(R25), F3
+	FMOVQ 624(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 176(R25), F2
+	FMOVQ 640(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 192(R25), F3
+	FMOVQ 656(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 208(R25), F2
+	FMOVQ 672(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 224(R25), F3
+	FMOVQ 688(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 80(R25), F2
+	FMOVQ 544(R25), F2
 	WORD $0x4e38cc62 // fmla v2.4s, v3.4s, v24.4s
 	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e38cc64 // fmla v4.4s, v3.4s, v24.4s
-	FMOVQ 240(R25), F3
+	FMOVQ 704(R25), F3
 	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	FMOVQ 272(R25), F3
+	FMOVQ 736(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	FMOVQ 288(R25), F5
+	FMOVQ 752(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea2d702 // fsub v2.4s, v24.4s, v2.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	FMOVQ 304(R25), F4
+	FMOVQ 768(R25), F4
 	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
-	FMOVQ 320(R25), F5
+	FMOVQ 784(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 336(R25), F4
+	FMOVQ 800(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 352(R25), F5
+	FMOVQ 816(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 368(R25), F4
+	FMOVQ 832(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6ea1e783 // fcmgt v3.4s, v28.4s, v1.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
 	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 384(R25), F2
+	FMOVQ 96(R25), F2
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
 	FMOVQ F2, 0(R0)
@@ -1200,51 +3580,51 @@ skip7:
 moved6:
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f421 // fmin v1.4s, v1.4s, v22.4s
-	FMOVQ 144(R25), F2
+	FMOVQ 608(R25), F2
 	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
-	FMOVQ 160(R25), F3
+	FMOVQ 624(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 176(R25), F2
+	FMOVQ 640(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 192(R25), F3
+	FMOVQ 656(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 208(R25), F2
+	FMOVQ 672(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 224(R25), F3
+	FMOVQ 688(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 80(R25), F2
+	FMOVQ 544(R25), F2
 	WORD $0x4e38cc62 // fmla v2.4s, v3.4s, v24.4s
 	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e38cc64 // fmla v4.4s, v3.4s, v24.4s
-	FMOVQ 240(R25), F3
+	FMOVQ 704(R25), F3
 	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	FMOVQ 272(R25), F3
+	FMOVQ 736(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	FMOVQ 288(R25), F5
+	FMOVQ 752(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea2d702 // fsub v2.4s, v24.4s, v2.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	FMOVQ 304(R25), F4
+	FMOVQ 768(R25), F4
 	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
-	FMOVQ 320(R25), F5
+	FMOVQ 784(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 336(R25), F4
+	FMOVQ 800(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	FMOVQ 352(R25), F5
+	FMOVQ 816(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	FMOVQ 368(R25), F4
+	FMOVQ 832(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6ea1e783 // fcmgt v3.4s, v28.4s, v1.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
 	WORD $0x6e621c23 // bsl v3.16b, v1.16b, v2.16b
-	FMOVQ 384(R25), F2
+	FMOVQ 96(R25), F2
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ea21c62 // orr v2.16b, v3.16b, v2.16b
 	TBNZ $2, R7, skip10
@@ -1274,13 +3654,13 @@ TEXT ·neonExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 400(R25), F13
-	FMOVQ 416(R25), F14
-	FMOVQ 432(R25), F15
-	FMOVQ 448(R25), F16
-	FMOVQ 464(R25), F17
-	FMOVQ 480(R25), F18
-	FMOVQ 496(R25), F19
+	FMOVQ 848(R25), F13
+	FMOVQ 864(R25), F14
+	FMOVQ 880(R25), F15
+	FMOVQ 896(R25), F16
+	FMOVQ 912(R25), F17
+	FMOVQ 928(R25), F18
+	FMOVQ 944(R25), F19
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -1312,53 +3692,53 @@ loop2:
 	WORD $0x4e31cca1 // fmla v1.4s, v5.4s, v17.4s
 	WORD $0x4e31ccc2 // fmla v2.4s, v6.4s, v17.4s
 	WORD $0x4e31cce3 // fmla v3.4s, v7.4s, v17.4s
-	FMOVQ 512(R25), F8
+	FMOVQ 960(R25), F8
 	WORD $0x4e20ce48 // fmla v8.4s, v18.4s, v0.4s
-	FMOVQ 512(R25), F9
+	FMOVQ 960(R25), F9
 	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
-	FMOVQ 512(R25), F10
+	FMOVQ 960(R25), F10
 	WORD $0x4e22ce4a // fmla v10.4s, v18.4s, v2.4s
-	FMOVQ 512(R25), F11
+	FMOVQ 960(R25), F11
 	WORD $0x4e23ce4b // fmla v11.4s, v18.4s, v3.4s
-	FMOVQ 528(R25), F12
+	FMOVQ 976(R25), F12
 	WORD $0x4e20cd0c // fmla v12.4s, v8.4s, v0.4s
-	FMOVQ 528(R25), F8
+	FMOVQ 976(R25), F8
 	WORD $0x4e21cd28 // fmla v8.4s, v9.4s, v1.4s
-	FMOVQ 528(R25), F9
+	FMOVQ 976(R25), F9
 	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 528(R25), F10
+	FMOVQ 976(R25), F10
 	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
-	FMOVQ 544(R25), F11
+	FMOVQ 992(R25), F11
 	WORD $0x4e20cd8b // fmla v11.4s, v12.4s, v0.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 992(R25), F12
 	WORD $0x4e21cd0c // fmla v12.4s, v8.4s, v1.4s
-	FMOVQ 544(R25), F8
+	FMOVQ 992(R25), F8
 	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
-	FMOVQ 544(R25), F9
+	FMOVQ 992(R25), F9
 	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	FMOVQ 560(R25), F10
+	FMOVQ 1008(R25), F10
 	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
-	FMOVQ 560(R25), F11
+	FMOVQ 1008(R25), F11
 	WORD $0x4e21cd8b // fmla v11.4s, v12.4s, v1.4s
-	FMOVQ 560(R25), F12
+	FMOVQ 1008(R25), F12
 	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
-	FMOVQ 560(R25), F8
+	FMOVQ 1008(R25), F8
 	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
-	FMOVQ 64(R25), F9
+	FMOVQ 48(R25), F9
 	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
-	FMOVQ 64(R25), F10
+	FMOVQ 48(R25), F10
 	WORD $0x4e21cd6a // fmla v10.4s, v11.4s, v1.4s
-	FMOVQ 64(R25), F11
+	FMOVQ 48(R25), F11
 	WORD $0x4e22cd8b // fmla v11.4s, v12.4s, v2.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e23cd0c // fmla v12.4s, v8.4s, v3.4s
-	FMOVQ 64(R25), F8
+	FMOVQ 48(R25), F8
 	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
-	FMOVQ 64(R25), F0
+	FMOVQ 48(R25), F0
 	WORD $0x4e21cd40 // fmla v0.4s, v10.4s, v1.4s
-	FMOVQ 64(R25), F1
+	FMOVQ 48(R25), F1
 	WORD $0x4e22cd61 // fmla v1.4s, v11.4s, v2.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e23cd82 // fmla v2.4s, v12.4s, v3.4s
 	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
@@ -1412,17 +3792,17 @@ loop4:
 	WORD $0x4e218821 // frintn v1.4s, v1.4s
 	WORD $0x4e30cc20 // fmla v0.4s, v1.4s, v16.4s
 	WORD $0x4e31cc20 // fmla v0.4s, v1.4s, v17.4s
-	FMOVQ 512(R25), F2
+	FMOVQ 960(R25), F2
 	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
-	FMOVQ 528(R25), F3
+	FMOVQ 976(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 992(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 560(R25), F3
+	FMOVQ 1008(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
@@ -1459,17 +3839,17 @@ moved6:
 	WORD $0x4e218821 // frintn v1.4s, v1.4s
 	WORD $0x4e30cc20 // fmla v0.4s, v1.4s, v16.4s
 	WORD $0x4e31cc20 // fmla v0.4s, v1.4s, v17.4s
-	FMOVQ 512(R25), F2
+	FMOVQ 960(R25), F2
 	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
-	FMOVQ 528(R25), F3
+	FMOVQ 976(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 992(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 560(R25), F3
+	FMOVQ 1008(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
@@ -1491,6 +3871,324 @@ skip11:
 	B moved9
 skip10:
 	FMOVQ F1, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonExpF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonExpF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1024(R25), F16
+	FMOVQ 1040(R25), F17
+	FMOVQ 1056(R25), F18
+	FMOVQ 1072(R25), F19
+	FMOVQ 1088(R25), F20
+	FMOVQ 1104(R25), F21
+	FMOVQ 1120(R25), F22
+	FMOVQ 1136(R25), F23
+	FMOVQ 1152(R25), F24
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD $0x4e70f421 // fmax v1.2d, v1.2d, v16.2d
+	WORD $0x4e70f442 // fmax v2.2d, v2.2d, v16.2d
+	WORD $0x4e70f463 // fmax v3.2d, v3.2d, v16.2d
+	WORD $0x4ef1f400 // fmin v0.2d, v0.2d, v17.2d
+	WORD $0x4ef1f421 // fmin v1.2d, v1.2d, v17.2d
+	WORD $0x4ef1f442 // fmin v2.2d, v2.2d, v17.2d
+	WORD $0x4ef1f463 // fmin v3.2d, v3.2d, v17.2d
+	WORD $0x6e72dc04 // fmul v4.2d, v0.2d, v18.2d
+	WORD $0x6e72dc25 // fmul v5.2d, v1.2d, v18.2d
+	WORD $0x6e72dc46 // fmul v6.2d, v2.2d, v18.2d
+	WORD $0x6e72dc67 // fmul v7.2d, v3.2d, v18.2d
+	WORD $0x4e618884 // frintn v4.2d, v4.2d
+	WORD $0x4e6188a5 // frintn v5.2d, v5.2d
+	WORD $0x4e6188c6 // frintn v6.2d, v6.2d
+	WORD $0x4e6188e7 // frintn v7.2d, v7.2d
+	WORD $0x4e73cc80 // fmla v0.2d, v4.2d, v19.2d
+	WORD $0x4e73cca1 // fmla v1.2d, v5.2d, v19.2d
+	WORD $0x4e73ccc2 // fmla v2.2d, v6.2d, v19.2d
+	WORD $0x4e73cce3 // fmla v3.2d, v7.2d, v19.2d
+	WORD $0x4e74cc80 // fmla v0.2d, v4.2d, v20.2d
+	WORD $0x4e74cca1 // fmla v1.2d, v5.2d, v20.2d
+	WORD $0x4e74ccc2 // fmla v2.2d, v6.2d, v20.2d
+	WORD $0x4e74cce3 // fmla v3.2d, v7.2d, v20.2d
+	FMOVQ 1168(R25), F8
+	WORD $0x4e60cea8 // fmla v8.2d, v21.2d, v0.2d
+	FMOVQ 1168(R25), F9
+	WORD $0x4e61cea9 // fmla v9.2d, v21.2d, v1.2d
+	FMOVQ 1168(R25), F10
+	WORD $0x4e62ceaa // fmla v10.2d, v21.2d, v2.2d
+	FMOVQ 1168(R25), F11
+	WORD $0x4e63ceab // fmla v11.2d, v21.2d, v3.2d
+	FMOVQ 1184(R25), F12
+	WORD $0x4e60cd0c // fmla v12.2d, v8.2d, v0.2d
+	FMOVQ 1184(R25), F8
+	WORD $0x4e61cd28 // fmla v8.2d, v9.2d, v1.2d
+	FMOVQ 1184(R25), F9
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	FMOVQ 1184(R25), F10
+	WORD $0x4e63cd6a // fmla v10.2d, v11.2d, v3.2d
+	FMOVQ 1200(R25), F11
+	WORD $0x4e60cd8b // fmla v11.2d, v12.2d, v0.2d
+	FMOVQ 1200(R25), F12
+	WORD $0x4e61cd0c // fmla v12.2d, v8.2d, v1.2d
+	FMOVQ 1200(R25), F8
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1200(R25), F9
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	FMOVQ 1216(R25), F10
+	WORD $0x4e60cd6a // fmla v10.2d, v11.2d, v0.2d
+	FMOVQ 1216(R25), F11
+	WORD $0x4e61cd8b // fmla v11.2d, v12.2d, v1.2d
+	FMOVQ 1216(R25), F12
+	WORD $0x4e62cd0c // fmla v12.2d, v8.2d, v2.2d
+	FMOVQ 1216(R25), F8
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	FMOVQ 1232(R25), F9
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	FMOVQ 1232(R25), F10
+	WORD $0x4e61cd6a // fmla v10.2d, v11.2d, v1.2d
+	FMOVQ 1232(R25), F11
+	WORD $0x4e62cd8b // fmla v11.2d, v12.2d, v2.2d
+	FMOVQ 1232(R25), F12
+	WORD $0x4e63cd0c // fmla v12.2d, v8.2d, v3.2d
+	FMOVQ 1248(R25), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ 1248(R25), F9
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	FMOVQ 1248(R25), F10
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	FMOVQ 1248(R25), F11
+	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
+	FMOVQ 1264(R25), F12
+	WORD $0x4e60cd0c // fmla v12.2d, v8.2d, v0.2d
+	FMOVQ 1264(R25), F8
+	WORD $0x4e61cd28 // fmla v8.2d, v9.2d, v1.2d
+	FMOVQ 1264(R25), F9
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	FMOVQ 1264(R25), F10
+	WORD $0x4e63cd6a // fmla v10.2d, v11.2d, v3.2d
+	FMOVQ 1280(R25), F11
+	WORD $0x4e60cd8b // fmla v11.2d, v12.2d, v0.2d
+	FMOVQ 1280(R25), F12
+	WORD $0x4e61cd0c // fmla v12.2d, v8.2d, v1.2d
+	FMOVQ 1280(R25), F8
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1280(R25), F9
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	FMOVQ 1296(R25), F10
+	WORD $0x4e60cd6a // fmla v10.2d, v11.2d, v0.2d
+	FMOVQ 1296(R25), F11
+	WORD $0x4e61cd8b // fmla v11.2d, v12.2d, v1.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e62cd0c // fmla v12.2d, v8.2d, v2.2d
+	FMOVQ 1296(R25), F8
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	FMOVQ 1312(R25), F9
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	FMOVQ 1312(R25), F10
+	WORD $0x4e61cd6a // fmla v10.2d, v11.2d, v1.2d
+	FMOVQ 1312(R25), F11
+	WORD $0x4e62cd8b // fmla v11.2d, v12.2d, v2.2d
+	FMOVQ 1312(R25), F12
+	WORD $0x4e63cd0c // fmla v12.2d, v8.2d, v3.2d
+	FMOVQ 1120(R25), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ 1120(R25), F9
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	FMOVQ 1120(R25), F10
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	FMOVQ 1120(R25), F11
+	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
+	WORD $0x6e62dd4a // fmul v10.2d, v10.2d, v2.2d
+	WORD $0x6e63dd6b // fmul v11.2d, v11.2d, v3.2d
+	WORD $0x4e60cd00 // fmla v0.2d, v8.2d, v0.2d
+	WORD $0x4e61cd21 // fmla v1.2d, v9.2d, v1.2d
+	WORD $0x4e62cd42 // fmla v2.2d, v10.2d, v2.2d
+	WORD $0x4e63cd63 // fmla v3.2d, v11.2d, v3.2d
+	WORD $0x6e76dc8b // fmul v11.2d, v4.2d, v22.2d
+	WORD $0x6e76dcaa // fmul v10.2d, v5.2d, v22.2d
+	WORD $0x6e76dcc9 // fmul v9.2d, v6.2d, v22.2d
+	WORD $0x6e76dce8 // fmul v8.2d, v7.2d, v22.2d
+	WORD $0x4e61896b // frintn v11.2d, v11.2d
+	WORD $0x4e61894a // frintn v10.2d, v10.2d
+	WORD $0x4e618929 // frintn v9.2d, v9.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	WORD $0x4e77d400 // fadd v0.2d, v0.2d, v23.2d
+	WORD $0x4e77d421 // fadd v1.2d, v1.2d, v23.2d
+	WORD $0x4e77d442 // fadd v2.2d, v2.2d, v23.2d
+	WORD $0x4e77d463 // fadd v3.2d, v3.2d, v23.2d
+	WORD $0x4e78d56c // fadd v12.2d, v11.2d, v24.2d
+	WORD $0x4e78d54d // fadd v13.2d, v10.2d, v24.2d
+	WORD $0x4e78d52e // fadd v14.2d, v9.2d, v24.2d
+	WORD $0x4e78d50f // fadd v15.2d, v8.2d, v24.2d
+	WORD $0x4f74558c // shl v12.2d, v12.2d, #52
+	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
+	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
+	WORD $0x4f7455ef // shl v15.2d, v15.2d, #52
+	WORD $0x6e6cdc0c // fmul v12.2d, v0.2d, v12.2d
+	WORD $0x6e6ddc2d // fmul v13.2d, v1.2d, v13.2d
+	WORD $0x6e6edc4e // fmul v14.2d, v2.2d, v14.2d
+	WORD $0x6e6fdc6f // fmul v15.2d, v3.2d, v15.2d
+	WORD $0x4eebd48b // fsub v11.2d, v4.2d, v11.2d
+	WORD $0x4eead4aa // fsub v10.2d, v5.2d, v10.2d
+	WORD $0x4ee9d4c9 // fsub v9.2d, v6.2d, v9.2d
+	WORD $0x4ee8d4e8 // fsub v8.2d, v7.2d, v8.2d
+	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
+	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
+	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
+	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
+	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
+	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
+	WORD $0x4f745529 // shl v9.2d, v9.2d, #52
+	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
+	WORD $0x6e6bdd8b // fmul v11.2d, v12.2d, v11.2d
+	WORD $0x6e6addaa // fmul v10.2d, v13.2d, v10.2d
+	WORD $0x6e69ddc9 // fmul v9.2d, v14.2d, v9.2d
+	WORD $0x6e68dde8 // fmul v8.2d, v15.2d, v8.2d
+	FMOVQ F11, 0(R0)
+	FMOVQ F10, 16(R0)
+	FMOVQ F9, 32(R0)
+	FMOVQ F8, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD $0x4ef1f400 // fmin v0.2d, v0.2d, v17.2d
+	WORD $0x6e72dc01 // fmul v1.2d, v0.2d, v18.2d
+	WORD $0x4e618821 // frintn v1.2d, v1.2d
+	WORD $0x4e73cc20 // fmla v0.2d, v1.2d, v19.2d
+	WORD $0x4e74cc20 // fmla v0.2d, v1.2d, v20.2d
+	FMOVQ 1168(R25), F2
+	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
+	FMOVQ 1184(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1200(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1216(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1232(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1248(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1264(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1280(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1296(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1312(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1120(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x4e60cc40 // fmla v0.2d, v2.2d, v0.2d
+	WORD $0x6e76dc22 // fmul v2.2d, v1.2d, v22.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e77d400 // fadd v0.2d, v0.2d, v23.2d
+	WORD $0x4e78d443 // fadd v3.2d, v2.2d, v24.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x6e63dc03 // fmul v3.2d, v0.2d, v3.2d
+	WORD $0x4ee2d422 // fsub v2.2d, v1.2d, v2.2d
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD $0x4ef1f400 // fmin v0.2d, v0.2d, v17.2d
+	WORD $0x6e72dc01 // fmul v1.2d, v0.2d, v18.2d
+	WORD $0x4e618821 // frintn v1.2d, v1.2d
+	WORD $0x4e73cc20 // fmla v0.2d, v1.2d, v19.2d
+	WORD $0x4e74cc20 // fmla v0.2d, v1.2d, v20.2d
+	FMOVQ 1168(R25), F2
+	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
+	FMOVQ 1184(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1200(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1216(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1232(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1248(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1264(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1280(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1296(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1312(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1120(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	WORD $0x4e60cc40 // fmla v0.2d, v2.2d, v0.2d
+	WORD $0x6e76dc22 // fmul v2.2d, v1.2d, v22.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e77d400 // fadd v0.2d, v0.2d, v23.2d
+	WORD $0x4e78d443 // fadd v3.2d, v2.2d, v24.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x6e63dc03 // fmul v3.2d, v0.2d, v3.2d
+	WORD $0x4ee2d422 // fsub v2.2d, v1.2d, v2.2d
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F2, 0(R0)
+	B moved9
+skip11:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F2, 0(R0)
 moved9:
 skip5:
 	MOVW ZR, ret+48(FP)
@@ -1534,6 +4232,74 @@ loop4:
 	FMOVQ F0, 0(R0)
 	ADD $8, R1
 	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonF32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonF32ToBool(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F5
+	FMOVQ 496(R25), F6
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e25e400 // fcmeq v0.4s, v0.4s, v5.4s
+	WORD $0x4e25e421 // fcmeq v1.4s, v1.4s, v5.4s
+	WORD $0x4e25e442 // fcmeq v2.4s, v2.4s, v5.4s
+	WORD $0x4e25e463 // fcmeq v3.4s, v3.4s, v5.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e25e400 // fcmeq v0.4s, v0.4s, v5.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $4, R0
 	SUB $4, R7
 	CMP $4, R7
 	BGE loop4
@@ -1586,6 +4352,181 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonF32ToF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonF32ToF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x0e617804 // fcvtl v4.2d, v0.2s
+	WORD $0x0e617825 // fcvtl v5.2d, v1.2s
+	WORD $0x0e617846 // fcvtl v6.2d, v2.2s
+	WORD $0x0e617867 // fcvtl v7.2d, v3.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	WORD $0x4e617821 // fcvtl2 v1.2d, v1.4s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x4e617863 // fcvtl2 v3.2d, v3.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 32(R0)
+	FMOVQ F6, 64(R0)
+	FMOVQ F7, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $64, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x0e617801 // fcvtl v1.2d, v0.2s
+	WORD $0x4e617800 // fcvtl2 v0.2d, v0.4s
+	FMOVQ F1, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $16, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonF32ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonF32ToI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1328(R25), F9
+	FMOVQ 1344(R25), F10
+	FMOVQ 1360(R25), F11
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e20e404 // fcmeq v4.4s, v0.4s, v0.4s
+	WORD $0x4e21e425 // fcmeq v5.4s, v1.4s, v1.4s
+	WORD $0x4e22e446 // fcmeq v6.4s, v2.4s, v2.4s
+	WORD $0x4e23e467 // fcmeq v7.4s, v3.4s, v3.4s
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e251c25 // and v5.16b, v1.16b, v5.16b
+	WORD $0x4e261c46 // and v6.16b, v2.16b, v6.16b
+	WORD $0x4e271c67 // and v7.16b, v3.16b, v7.16b
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
+	WORD $0x4e29f4c6 // fmax v6.4s, v6.4s, v9.4s
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaaf484 // fmin v4.4s, v4.4s, v10.4s
+	WORD $0x4eaaf4a5 // fmin v5.4s, v5.4s, v10.4s
+	WORD $0x4eaaf4c6 // fmin v6.4s, v6.4s, v10.4s
+	WORD $0x4eaaf4e7 // fmin v7.4s, v7.4s, v10.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x4ea1b8a5 // fcvtzs v5.4s, v5.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	WORD $0x6eaae400 // fcmgt v0.4s, v0.4s, v10.4s
+	WORD $0x6eaae421 // fcmgt v1.4s, v1.4s, v10.4s
+	WORD $0x6eaae442 // fcmgt v2.4s, v2.4s, v10.4s
+	WORD $0x6eaae463 // fcmgt v3.4s, v3.4s, v10.4s
+	WORD $0x4e2b1c00 // and v0.16b, v0.16b, v11.16b
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	WORD $0x4e2b1c42 // and v2.16b, v2.16b, v11.16b
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4eaaf421 // fmin v1.4s, v1.4s, v10.4s
+	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD $0x6eaae400 // fcmgt v0.4s, v0.4s, v10.4s
+	WORD $0x4e2b1c00 // and v0.16b, v0.16b, v11.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	WORD $0x4eaaf421 // fmin v1.4s, v1.4s, v10.4s
+	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD $0x6eaae400 // fcmgt v0.4s, v0.4s, v10.4s
+	WORD $0x4e2b1c00 // and v0.16b, v0.16b, v11.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonF32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonF32ToI8(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -1596,8 +4537,8 @@ TEXT ·neonF32ToI8(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 576(R25), F8
-	FMOVQ 592(R25), F9
+	FMOVQ 1376(R25), F8
+	FMOVQ 1392(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -1674,8 +4615,8 @@ TEXT ·neonF32ToU8(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F9
-	FMOVQ 624(R25), F10
+	FMOVQ 32(R25), F9
+	FMOVQ 1408(R25), F10
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -1740,6 +4681,66 @@ loop4:
 	FMOVS F0, 0(R0)
 	ADD $16, R1
 	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonF64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonF64ToF32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x0e616842 // fcvtn v2.2s, v2.2d
+	WORD $0x0e616863 // fcvtn v3.2s, v3.2d
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
+	WORD $0x0e6168e7 // fcvtn v7.2s, v7.2d
+	WORD $0x4ec42804 // trn1 v4.2d, v0.2d, v4.2d
+	WORD $0x4ec52825 // trn1 v5.2d, v1.2d, v5.2d
+	WORD $0x4ec62846 // trn1 v6.2d, v2.2d, v6.2d
+	WORD $0x4ec72867 // trn1 v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $128, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	WORD $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $32, R1
+	ADD $16, R0
 	SUB $4, R7
 	CMP $4, R7
 	BGE loop4
@@ -1821,6 +4822,80 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonFloorF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonFloorF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e619800 // frintm v0.2d, v0.2d
+	WORD $0x4e619821 // frintm v1.2d, v1.2d
+	WORD $0x4e619842 // frintm v2.2d, v2.2d
+	WORD $0x4e619863 // frintm v3.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e619800 // frintm v0.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e619800 // frintm v0.2d, v0.2d
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonGelu(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonGelu(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -1832,11 +4907,11 @@ TEXT ·neonGelu(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F17
-	FMOVQ 640(R25), F18
-	FMOVQ 656(R25), F19
-	FMOVQ 64(R25), F20
-	FMOVQ 80(R25), F21
-	FMOVQ 96(R25), F22
+	FMOVQ 1424(R25), F18
+	FMOVQ 1440(R25), F19
+	FMOVQ 48(R25), F20
+	FMOVQ 544(R25), F21
+	FMOVQ 560(R25), F22
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -1852,61 +4927,61 @@ loop2:
 	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
-	FMOVQ 672(R25), F8
+	FMOVQ 1456(R25), F8
 	WORD $0x4e24ce68 // fmla v8.4s, v19.4s, v4.4s
-	FMOVQ 672(R25), F9
+	FMOVQ 1456(R25), F9
 	WORD $0x4e25ce69 // fmla v9.4s, v19.4s, v5.4s
-	FMOVQ 672(R25), F10
+	FMOVQ 1456(R25), F10
 	WORD $0x4e26ce6a // fmla v10.4s, v19.4s, v6.4s
-	FMOVQ 672(R25), F11
+	FMOVQ 1456(R25), F11
 	WORD $0x4e27ce6b // fmla v11.4s, v19.4s, v7.4s
-	FMOVQ 688(R25), F12
+	FMOVQ 1472(R25), F12
 	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
-	FMOVQ 688(R25), F8
+	FMOVQ 1472(R25), F8
 	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	FMOVQ 688(R25), F9
+	FMOVQ 1472(R25), F9
 	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	FMOVQ 688(R25), F10
+	FMOVQ 1472(R25), F10
 	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	FMOVQ 704(R25), F11
+	FMOVQ 1488(R25), F11
 	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	FMOVQ 704(R25), F12
+	FMOVQ 1488(R25), F12
 	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
-	FMOVQ 704(R25), F8
+	FMOVQ 1488(R25), F8
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	FMOVQ 704(R25), F9
+	FMOVQ 1488(R25), F9
 	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 720(R25), F10
+	FMOVQ 1504(R25), F10
 	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	FMOVQ 720(R25), F11
+	FMOVQ 1504(R25), F11
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	FMOVQ 720(R25), F12
+	FMOVQ 1504(R25), F12
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
-	FMOVQ 720(R25), F8
+	FMOVQ 1504(R25), F8
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 736(R25), F9
+	FMOVQ 1520(R25), F9
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	FMOVQ 736(R25), F10
+	FMOVQ 1520(R25), F10
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	FMOVQ 736(R25), F11
+	FMOVQ 1520(R25), F11
 	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	FMOVQ 736(R25), F12
+	FMOVQ 1520(R25), F12
 	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
-	FMOVQ 752(R25), F8
+	FMOVQ 464(R25), F8
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
-	FMOVQ 752(R25), F4
+	FMOVQ 464(R25), F4
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
-	FMOVQ 752(R25), F5
+	FMOVQ 464(R25), F5
 	WORD $0x4e26cd65 // fmla v5.4s, v11.4s, v6.4s
-	FMOVQ 752(R25), F6
+	FMOVQ 464(R25), F6
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
-	FMOVQ 80(R25), F7
+	FMOVQ 544(R25), F7
 	WORD $0x4e34cd07 // fmla v7.4s, v8.4s, v20.4s
-	FMOVQ 80(R25), F12
+	FMOVQ 544(R25), F12
 	WORD $0x4e34cc8c // fmla v12.4s, v4.4s, v20.4s
-	FMOVQ 80(R25), F11
+	FMOVQ 544(R25), F11
 	WORD $0x4e34ccab // fmla v11.4s, v5.4s, v20.4s
-	FMOVQ 80(R25), F10
+	FMOVQ 544(R25), F10
 	WORD $0x4e34ccca // fmla v10.4s, v6.4s, v20.4s
 	WORD $0x4eb5d4e9 // fsub v9.4s, v7.4s, v21.4s
 	WORD $0x4eb5d58d // fsub v13.4s, v12.4s, v21.4s
@@ -1920,45 +4995,45 @@ loop2:
 	WORD $0x4e34cc8d // fmla v13.4s, v4.4s, v20.4s
 	WORD $0x4e34ccae // fmla v14.4s, v5.4s, v20.4s
 	WORD $0x4e34cccf // fmla v15.4s, v6.4s, v20.4s
-	FMOVQ 240(R25), F6
+	FMOVQ 704(R25), F6
 	WORD $0x4e29cec6 // fmla v6.4s, v22.4s, v9.4s
-	FMOVQ 240(R25), F5
+	FMOVQ 704(R25), F5
 	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
-	FMOVQ 240(R25), F4
+	FMOVQ 704(R25), F4
 	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
-	FMOVQ 240(R25), F8
+	FMOVQ 704(R25), F8
 	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
-	FMOVQ 256(R25), F16
+	FMOVQ 720(R25), F16
 	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
-	FMOVQ 256(R25), F6
+	FMOVQ 720(R25), F6
 	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
-	FMOVQ 272(R25), F8
+	FMOVQ 736(R25), F8
 	WORD $0x4e29ce08 // fmla v8.4s, v16.4s, v9.4s
-	FMOVQ 272(R25), F16
+	FMOVQ 736(R25), F16
 	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
-	FMOVQ 272(R25), F6
+	FMOVQ 736(R25), F6
 	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
-	FMOVQ 272(R25), F5
+	FMOVQ 736(R25), F5
 	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 288(R25), F8
+	FMOVQ 752(R25), F8
 	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
-	FMOVQ 288(R25), F16
+	FMOVQ 752(R25), F16
 	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
-	FMOVQ 288(R25), F6
+	FMOVQ 752(R25), F6
 	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	WORD $0x4e29cc85 // fmla v5.4s, v4.4s, v9.4s
-	FMOVQ 64(R25), F9
+	FMOVQ 48(R25), F9
 	WORD $0x4e2dcd09 // fmla v9.4s, v8.4s, v13.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e2ece0d // fmla v13.4s, v16.4s, v14.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e2fccce // fmla v14.4s, v6.4s, v15.4s
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
@@ -2000,32 +5075,32 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 672(R25), F2
+	FMOVQ 1456(R25), F2
 	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 688(R25), F3
+	FMOVQ 1472(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 704(R25), F2
+	FMOVQ 1488(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 720(R25), F3
+	FMOVQ 1504(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 736(R25), F2
+	FMOVQ 1520(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 752(R25), F3
+	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e34cc61 // fmla v1.4s, v3.4s, v20.4s
 	WORD $0x4eb5d422 // fsub v2.4s, v1.4s, v21.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e34cc62 // fmla v2.4s, v3.4s, v20.4s
-	FMOVQ 240(R25), F3
+	FMOVQ 704(R25), F3
 	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 272(R25), F3
+	FMOVQ 736(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
@@ -2056,32 +5131,32 @@ skip7:
 moved6:
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 672(R25), F2
+	FMOVQ 1456(R25), F2
 	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 688(R25), F3
+	FMOVQ 1472(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 704(R25), F2
+	FMOVQ 1488(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 720(R25), F3
+	FMOVQ 1504(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 736(R25), F2
+	FMOVQ 1520(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	FMOVQ 752(R25), F3
+	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e34cc61 // fmla v1.4s, v3.4s, v20.4s
 	WORD $0x4eb5d422 // fsub v2.4s, v1.4s, v21.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e34cc62 // fmla v2.4s, v3.4s, v20.4s
-	FMOVQ 240(R25), F3
+	FMOVQ 704(R25), F3
 	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 272(R25), F3
+	FMOVQ 736(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
@@ -2116,13 +5191,13 @@ TEXT ·neonGeluTanh(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 768(R25), F17
-	FMOVQ 784(R25), F18
-	FMOVQ 800(R25), F19
-	FMOVQ 816(R25), F20
-	FMOVQ 80(R25), F21
-	FMOVQ 96(R25), F22
-	FMOVQ 64(R25), F23
+	FMOVQ 1536(R25), F17
+	FMOVQ 1552(R25), F18
+	FMOVQ 1568(R25), F19
+	FMOVQ 1584(R25), F20
+	FMOVQ 544(R25), F21
+	FMOVQ 560(R25), F22
+	FMOVQ 48(R25), F23
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -2134,13 +5209,13 @@ loop2:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	FMOVQ 832(R25), F8
+	FMOVQ 1600(R25), F8
 	WORD $0x4e24ce28 // fmla v8.4s, v17.4s, v4.4s
-	FMOVQ 832(R25), F4
+	FMOVQ 1600(R25), F4
 	WORD $0x4e25ce24 // fmla v4.4s, v17.4s, v5.4s
-	FMOVQ 832(R25), F5
+	FMOVQ 1600(R25), F5
 	WORD $0x4e26ce25 // fmla v5.4s, v17.4s, v6.4s
-	FMOVQ 832(R25), F6
+	FMOVQ 1600(R25), F6
 	WORD $0x4e27ce26 // fmla v6.4s, v17.4s, v7.4s
 	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
@@ -2154,13 +5229,13 @@ loop2:
 	WORD $0x4eb3f484 // fmin v4.4s, v4.4s, v19.4s
 	WORD $0x4eb3f4a5 // fmin v5.4s, v5.4s, v19.4s
 	WORD $0x4eb3f4c6 // fmin v6.4s, v6.4s, v19.4s
-	FMOVQ 80(R25), F7
+	FMOVQ 544(R25), F7
 	WORD $0x4e34cd07 // fmla v7.4s, v8.4s, v20.4s
-	FMOVQ 80(R25), F9
+	FMOVQ 544(R25), F9
 	WORD $0x4e34cc89 // fmla v9.4s, v4.4s, v20.4s
-	FMOVQ 80(R25), F10
+	FMOVQ 544(R25), F10
 	WORD $0x4e34ccaa // fmla v10.4s, v5.4s, v20.4s
-	FMOVQ 80(R25), F11
+	FMOVQ 544(R25), F11
 	WORD $0x4e34cccb // fmla v11.4s, v6.4s, v20.4s
 	WORD $0x4eb5d4ec // fsub v12.4s, v7.4s, v21.4s
 	WORD $0x4eb5d52d // fsub v13.4s, v9.4s, v21.4s
@@ -2174,45 +5249,45 @@ loop2:
 	WORD $0x4e34cc8d // fmla v13.4s, v4.4s, v20.4s
 	WORD $0x4e34ccae // fmla v14.4s, v5.4s, v20.4s
 	WORD $0x4e34cccf // fmla v15.4s, v6.4s, v20.4s
-	FMOVQ 240(R25), F6
+	FMOVQ 704(R25), F6
 	WORD $0x4e2ccec6 // fmla v6.4s, v22.4s, v12.4s
-	FMOVQ 240(R25), F5
+	FMOVQ 704(R25), F5
 	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
-	FMOVQ 240(R25), F4
+	FMOVQ 704(R25), F4
 	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
-	FMOVQ 240(R25), F8
+	FMOVQ 704(R25), F8
 	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
-	FMOVQ 256(R25), F16
+	FMOVQ 720(R25), F16
 	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
-	FMOVQ 256(R25), F6
+	FMOVQ 720(R25), F6
 	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
-	FMOVQ 272(R25), F8
+	FMOVQ 736(R25), F8
 	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	FMOVQ 272(R25), F16
+	FMOVQ 736(R25), F16
 	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
-	FMOVQ 272(R25), F6
+	FMOVQ 736(R25), F6
 	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
-	FMOVQ 272(R25), F5
+	FMOVQ 736(R25), F5
 	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	FMOVQ 288(R25), F8
+	FMOVQ 752(R25), F8
 	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
-	FMOVQ 288(R25), F16
+	FMOVQ 752(R25), F16
 	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
-	FMOVQ 288(R25), F6
+	FMOVQ 752(R25), F6
 	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e2dcd0c // fmla v12.4s, v8.4s, v13.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e2ece0d // fmla v13.4s, v16.4s, v14.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e2fccce // fmla v14.4s, v6.4s, v15.4s
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
@@ -2245,25 +5320,25 @@ skip1:
 loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 832(R25), F2
+	FMOVQ 1600(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
 	WORD $0x4eb3f442 // fmin v2.4s, v2.4s, v19.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e34cc41 // fmla v1.4s, v2.4s, v20.4s
 	WORD $0x4eb5d423 // fsub v3.4s, v1.4s, v21.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e34cc43 // fmla v3.4s, v2.4s, v20.4s
-	FMOVQ 240(R25), F2
+	FMOVQ 704(R25), F2
 	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	FMOVQ 272(R25), F2
+	FMOVQ 736(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
@@ -2291,25 +5366,25 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 832(R25), F2
+	FMOVQ 1600(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
 	WORD $0x4eb3f442 // fmin v2.4s, v2.4s, v19.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e34cc41 // fmla v1.4s, v2.4s, v20.4s
 	WORD $0x4eb5d423 // fsub v3.4s, v1.4s, v21.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e34cc43 // fmla v3.4s, v2.4s, v20.4s
-	FMOVQ 240(R25), F2
+	FMOVQ 704(R25), F2
 	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	FMOVQ 272(R25), F2
+	FMOVQ 736(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
@@ -2343,7 +5418,7 @@ TEXT ·neonGreater(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -2413,7 +5488,7 @@ TEXT ·neonGreaterEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -2472,6 +5547,523 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonGreaterEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterEqualF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6e68e408 // fcmge v8.2d, v0.2d, v8.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x6e6ae44a // fcmge v10.2d, v2.2d, v10.2d
+	WORD $0x6e6be46b // fcmge v11.2d, v3.2d, v11.2d
+	WORD $0x6e6ce48c // fcmge v12.2d, v4.2d, v12.2d
+	WORD $0x6e6de4ad // fcmge v13.2d, v5.2d, v13.2d
+	WORD $0x6e6ee4ce // fcmge v14.2d, v6.2d, v14.2d
+	WORD $0x6e6fe4ef // fcmge v15.2d, v7.2d, v15.2d
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6e62e402 // fcmge v2.2d, v0.2d, v2.2d
+	WORD $0x6e63e423 // fcmge v3.2d, v1.2d, v3.2d
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonGreaterEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterEqualI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F8
+	FMOVQ 496(R25), F9
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea03480 // cmgt v0.4s, v4.4s, v0.4s
+	WORD $0x4ea134a1 // cmgt v1.4s, v5.4s, v1.4s
+	WORD $0x4ea234c2 // cmgt v2.4s, v6.4s, v2.4s
+	WORD $0x4ea334e3 // cmgt v3.4s, v7.4s, v3.4s
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x6e281c42 // eor v2.16b, v2.16b, v8.16b
+	WORD $0x6e281c63 // eor v3.16b, v3.16b, v8.16b
+	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea03420 // cmgt v0.4s, v1.4s, v0.4s
+	WORD $0x6e281c00 // eor v0.16b, v0.16b, v8.16b
+	WORD $0x4e291c00 // and v0.16b, v0.16b, v9.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonGreaterEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterEqualI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F16
+	FMOVQ 496(R25), F17
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4ee03500 // cmgt v0.2d, v8.2d, v0.2d
+	WORD $0x4ee13521 // cmgt v1.2d, v9.2d, v1.2d
+	WORD $0x4ee23542 // cmgt v2.2d, v10.2d, v2.2d
+	WORD $0x4ee33563 // cmgt v3.2d, v11.2d, v3.2d
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x4ee43584 // cmgt v4.2d, v12.2d, v4.2d
+	WORD $0x4ee535a5 // cmgt v5.2d, v13.2d, v5.2d
+	WORD $0x4ee635c6 // cmgt v6.2d, v14.2d, v6.2d
+	WORD $0x4ee735e7 // cmgt v7.2d, v15.2d, v7.2d
+	WORD $0x6e301c84 // eor v4.16b, v4.16b, v16.16b
+	WORD $0x6e301ca5 // eor v5.16b, v5.16b, v16.16b
+	WORD $0x6e301cc6 // eor v6.16b, v6.16b, v16.16b
+	WORD $0x6e301ce7 // eor v7.16b, v7.16b, v16.16b
+	WORD $0x4e841804 // uzp1 v4.4s, v0.4s, v4.4s
+	WORD $0x4e851825 // uzp1 v5.4s, v1.4s, v5.4s
+	WORD $0x4e861846 // uzp1 v6.4s, v2.4s, v6.4s
+	WORD $0x4e871867 // uzp1 v7.4s, v3.4s, v7.4s
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4e311cc6 // and v6.16b, v6.16b, v17.16b
+	WORD $0x4e311ce7 // and v7.16b, v7.16b, v17.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4ee03440 // cmgt v0.2d, v2.2d, v0.2d
+	WORD $0x6e301c00 // eor v0.16b, v0.16b, v16.16b
+	WORD $0x4ee13461 // cmgt v1.2d, v3.2d, v1.2d
+	WORD $0x6e301c21 // eor v1.16b, v1.16b, v16.16b
+	WORD $0x4e811801 // uzp1 v1.4s, v0.4s, v1.4s
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonGreaterF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6ee8e408 // fcmgt v8.2d, v0.2d, v8.2d
+	WORD $0x6ee9e429 // fcmgt v9.2d, v1.2d, v9.2d
+	WORD $0x6eeae44a // fcmgt v10.2d, v2.2d, v10.2d
+	WORD $0x6eebe46b // fcmgt v11.2d, v3.2d, v11.2d
+	WORD $0x6eece48c // fcmgt v12.2d, v4.2d, v12.2d
+	WORD $0x6eede4ad // fcmgt v13.2d, v5.2d, v13.2d
+	WORD $0x6eeee4ce // fcmgt v14.2d, v6.2d, v14.2d
+	WORD $0x6eefe4ef // fcmgt v15.2d, v7.2d, v15.2d
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6ee2e402 // fcmgt v2.2d, v0.2d, v2.2d
+	WORD $0x6ee3e423 // fcmgt v3.2d, v1.2d, v3.2d
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonGreaterI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F8
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea43404 // cmgt v4.4s, v0.4s, v4.4s
+	WORD $0x4ea53425 // cmgt v5.4s, v1.4s, v5.4s
+	WORD $0x4ea63446 // cmgt v6.4s, v2.4s, v6.4s
+	WORD $0x4ea73467 // cmgt v7.4s, v3.4s, v7.4s
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea13401 // cmgt v1.4s, v0.4s, v1.4s
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonGreaterI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonGreaterI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4ee83408 // cmgt v8.2d, v0.2d, v8.2d
+	WORD $0x4ee93429 // cmgt v9.2d, v1.2d, v9.2d
+	WORD $0x4eea344a // cmgt v10.2d, v2.2d, v10.2d
+	WORD $0x4eeb346b // cmgt v11.2d, v3.2d, v11.2d
+	WORD $0x4eec348c // cmgt v12.2d, v4.2d, v12.2d
+	WORD $0x4eed34ad // cmgt v13.2d, v5.2d, v13.2d
+	WORD $0x4eee34ce // cmgt v14.2d, v6.2d, v14.2d
+	WORD $0x4eef34ef // cmgt v15.2d, v7.2d, v15.2d
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4ee23402 // cmgt v2.2d, v0.2d, v2.2d
+	WORD $0x4ee33423 // cmgt v3.2d, v1.2d, v3.2d
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonHardGate(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonHardGate(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -2484,7 +6076,7 @@ TEXT ·neonHardGate(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F17
+	FMOVQ 32(R25), F17
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -2644,7 +6236,7 @@ TEXT ·neonHardGateOver(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F17
+	FMOVQ 32(R25), F17
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -2792,6 +6384,138 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonI16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI16ToF32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1616(R25), F5
+	FMOVQ 1632(R25), F6
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVD 0(R1), F0
+	FMOVD 8(R1), F1
+	FMOVD 16(R1), F2
+	FMOVD 24(R1), F3
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea6d400 // fsub v0.4s, v0.4s, v6.4s
+	WORD $0x4ea6d421 // fsub v1.4s, v1.4s, v6.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $32, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4ea6d400 // fsub v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 0(R0)
+	ADD $8, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI32ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI32ToBool(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F5
+	FMOVQ 240(R25), F6
+	FMOVQ 496(R25), F7
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ea58c00 // cmeq v0.4s, v0.4s, v5.4s
+	WORD $0x6ea58c21 // cmeq v1.4s, v1.4s, v5.4s
+	WORD $0x6ea58c42 // cmeq v2.4s, v2.4s, v5.4s
+	WORD $0x6ea58c63 // cmeq v3.4s, v3.4s, v5.4s
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x6e261c21 // eor v1.16b, v1.16b, v6.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ea58c00 // cmeq v0.4s, v0.4s, v5.4s
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonI32ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonI32ToF32(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -2863,6 +6587,211 @@ skip10:
 	FMOVQ F0, 0(R0)
 moved9:
 skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI32ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI32ToI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x0f20a404 // sxtl v4.2d, v0.2s
+	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 32(R0)
+	FMOVQ F6, 64(R0)
+	FMOVQ F7, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $64, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	FMOVQ F1, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $16, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI32ToI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI32ToI8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI32ToU8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI64ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI64ToI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	WORD $0x4e841804 // uzp1 v4.4s, v0.4s, v4.4s
+	WORD $0x4e851825 // uzp1 v5.4s, v1.4s, v5.4s
+	WORD $0x4e861846 // uzp1 v6.4s, v2.4s, v6.4s
+	WORD $0x4e871867 // uzp1 v7.4s, v3.4s, v7.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $128, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	WORD $0x4e811801 // uzp1 v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $32, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
@@ -2966,6 +6895,121 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonI8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI8ToI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	FMOVQ F0, 0(R0)
+	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonI8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonI8ToI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x0f20a404 // sxtl v4.2d, v0.2s
+	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 32(R0)
+	FMOVQ F6, 64(R0)
+	FMOVQ F7, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	FMOVQ F1, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $4, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonLess(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonLess(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -2977,7 +7021,7 @@ TEXT ·neonLess(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3047,7 +7091,7 @@ TEXT ·neonLessEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3106,6 +7150,523 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonLessEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessEqualF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6e60e500 // fcmge v0.2d, v8.2d, v0.2d
+	WORD $0x6e61e521 // fcmge v1.2d, v9.2d, v1.2d
+	WORD $0x6e62e542 // fcmge v2.2d, v10.2d, v2.2d
+	WORD $0x6e63e563 // fcmge v3.2d, v11.2d, v3.2d
+	WORD $0x6e64e584 // fcmge v4.2d, v12.2d, v4.2d
+	WORD $0x6e65e5a5 // fcmge v5.2d, v13.2d, v5.2d
+	WORD $0x6e66e5c6 // fcmge v6.2d, v14.2d, v6.2d
+	WORD $0x6e67e5e7 // fcmge v7.2d, v15.2d, v7.2d
+	WORD $0x4e841804 // uzp1 v4.4s, v0.4s, v4.4s
+	WORD $0x4e851825 // uzp1 v5.4s, v1.4s, v5.4s
+	WORD $0x4e861846 // uzp1 v6.4s, v2.4s, v6.4s
+	WORD $0x4e871867 // uzp1 v7.4s, v3.4s, v7.4s
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6e60e440 // fcmge v0.2d, v2.2d, v0.2d
+	WORD $0x6e61e461 // fcmge v1.2d, v3.2d, v1.2d
+	WORD $0x4e811801 // uzp1 v1.4s, v0.4s, v1.4s
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLessEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessEqualI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F8
+	FMOVQ 496(R25), F9
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea43404 // cmgt v4.4s, v0.4s, v4.4s
+	WORD $0x4ea53425 // cmgt v5.4s, v1.4s, v5.4s
+	WORD $0x4ea63446 // cmgt v6.4s, v2.4s, v6.4s
+	WORD $0x4ea73467 // cmgt v7.4s, v3.4s, v7.4s
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea13401 // cmgt v1.4s, v0.4s, v1.4s
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLessEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessEqualI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F16
+	FMOVQ 496(R25), F17
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4ee83408 // cmgt v8.2d, v0.2d, v8.2d
+	WORD $0x4ee93429 // cmgt v9.2d, v1.2d, v9.2d
+	WORD $0x4eea344a // cmgt v10.2d, v2.2d, v10.2d
+	WORD $0x4eeb346b // cmgt v11.2d, v3.2d, v11.2d
+	WORD $0x6e301d08 // eor v8.16b, v8.16b, v16.16b
+	WORD $0x6e301d29 // eor v9.16b, v9.16b, v16.16b
+	WORD $0x6e301d4a // eor v10.16b, v10.16b, v16.16b
+	WORD $0x6e301d6b // eor v11.16b, v11.16b, v16.16b
+	WORD $0x4eec348c // cmgt v12.2d, v4.2d, v12.2d
+	WORD $0x4eed34ad // cmgt v13.2d, v5.2d, v13.2d
+	WORD $0x4eee34ce // cmgt v14.2d, v6.2d, v14.2d
+	WORD $0x4eef34ef // cmgt v15.2d, v7.2d, v15.2d
+	WORD $0x6e301d8c // eor v12.16b, v12.16b, v16.16b
+	WORD $0x6e301dad // eor v13.16b, v13.16b, v16.16b
+	WORD $0x6e301dce // eor v14.16b, v14.16b, v16.16b
+	WORD $0x6e301def // eor v15.16b, v15.16b, v16.16b
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e311d8c // and v12.16b, v12.16b, v17.16b
+	WORD $0x4e311dad // and v13.16b, v13.16b, v17.16b
+	WORD $0x4e311dce // and v14.16b, v14.16b, v17.16b
+	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4ee23402 // cmgt v2.2d, v0.2d, v2.2d
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x4ee33423 // cmgt v3.2d, v1.2d, v3.2d
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e311c63 // and v3.16b, v3.16b, v17.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLessF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6ee0e500 // fcmgt v0.2d, v8.2d, v0.2d
+	WORD $0x6ee1e521 // fcmgt v1.2d, v9.2d, v1.2d
+	WORD $0x6ee2e542 // fcmgt v2.2d, v10.2d, v2.2d
+	WORD $0x6ee3e563 // fcmgt v3.2d, v11.2d, v3.2d
+	WORD $0x6ee4e584 // fcmgt v4.2d, v12.2d, v4.2d
+	WORD $0x6ee5e5a5 // fcmgt v5.2d, v13.2d, v5.2d
+	WORD $0x6ee6e5c6 // fcmgt v6.2d, v14.2d, v6.2d
+	WORD $0x6ee7e5e7 // fcmgt v7.2d, v15.2d, v7.2d
+	WORD $0x4e841804 // uzp1 v4.4s, v0.4s, v4.4s
+	WORD $0x4e851825 // uzp1 v5.4s, v1.4s, v5.4s
+	WORD $0x4e861846 // uzp1 v6.4s, v2.4s, v6.4s
+	WORD $0x4e871867 // uzp1 v7.4s, v3.4s, v7.4s
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6ee0e440 // fcmgt v0.2d, v2.2d, v0.2d
+	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
+	WORD $0x4e811801 // uzp1 v1.4s, v0.4s, v1.4s
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLessI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F8
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea03480 // cmgt v0.4s, v4.4s, v0.4s
+	WORD $0x4ea134a1 // cmgt v1.4s, v5.4s, v1.4s
+	WORD $0x4ea234c2 // cmgt v2.4s, v6.4s, v2.4s
+	WORD $0x4ea334e3 // cmgt v3.4s, v7.4s, v3.4s
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea03420 // cmgt v0.4s, v1.4s, v0.4s
+	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLessI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLessI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4ee03500 // cmgt v0.2d, v8.2d, v0.2d
+	WORD $0x4ee13521 // cmgt v1.2d, v9.2d, v1.2d
+	WORD $0x4ee23542 // cmgt v2.2d, v10.2d, v2.2d
+	WORD $0x4ee33563 // cmgt v3.2d, v11.2d, v3.2d
+	WORD $0x4ee43584 // cmgt v4.2d, v12.2d, v4.2d
+	WORD $0x4ee535a5 // cmgt v5.2d, v13.2d, v5.2d
+	WORD $0x4ee635c6 // cmgt v6.2d, v14.2d, v6.2d
+	WORD $0x4ee735e7 // cmgt v7.2d, v15.2d, v7.2d
+	WORD $0x4e841804 // uzp1 v4.4s, v0.4s, v4.4s
+	WORD $0x4e851825 // uzp1 v5.4s, v1.4s, v5.4s
+	WORD $0x4e861846 // uzp1 v6.4s, v2.4s, v6.4s
+	WORD $0x4e871867 // uzp1 v7.4s, v3.4s, v7.4s
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	WORD $0x4e301cc6 // and v6.16b, v6.16b, v16.16b
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4ee03440 // cmgt v0.2d, v2.2d, v0.2d
+	WORD $0x4ee13461 // cmgt v1.2d, v3.2d, v1.2d
+	WORD $0x4e811801 // uzp1 v1.4s, v0.4s, v1.4s
+	WORD $0x4e301c21 // and v1.16b, v1.16b, v16.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonLog(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonLog(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -3116,17 +7677,17 @@ TEXT ·neonLog(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 848(R25), F17
-	FMOVQ 864(R25), F18
-	FMOVQ 880(R25), F19
-	FMOVQ 896(R25), F20
-	FMOVQ 64(R25), F21
-	FMOVQ 912(R25), F22
-	FMOVQ 928(R25), F23
-	FMOVQ 944(R25), F24
-	FMOVQ 960(R25), F25
-	FMOVQ 608(R25), F26
-	FMOVQ 976(R25), F27
+	FMOVQ 1648(R25), F17
+	FMOVQ 1664(R25), F18
+	FMOVQ 1680(R25), F19
+	FMOVQ 1696(R25), F20
+	FMOVQ 48(R25), F21
+	FMOVQ 1712(R25), F22
+	FMOVQ 1728(R25), F23
+	FMOVQ 1744(R25), F24
+	FMOVQ 1760(R25), F25
+	FMOVQ 32(R25), F26
+	FMOVQ 256(R25), F27
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3174,69 +7735,69 @@ loop2:
 	WORD $0x4e37cda5 // fmla v5.4s, v13.4s, v23.4s
 	WORD $0x4e37cdc6 // fmla v6.4s, v14.4s, v23.4s
 	WORD $0x4e37cde7 // fmla v7.4s, v15.4s, v23.4s
-	FMOVQ 992(R25), F15
+	FMOVQ 1776(R25), F15
 	WORD $0x4e28cf0f // fmla v15.4s, v24.4s, v8.4s
-	FMOVQ 992(R25), F14
+	FMOVQ 1776(R25), F14
 	WORD $0x4e29cf0e // fmla v14.4s, v24.4s, v9.4s
-	FMOVQ 992(R25), F13
+	FMOVQ 1776(R25), F13
 	WORD $0x4e2acf0d // fmla v13.4s, v24.4s, v10.4s
-	FMOVQ 992(R25), F12
+	FMOVQ 1776(R25), F12
 	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 1008(R25), F16
+	FMOVQ 1792(R25), F16
 	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1008(R25), F15
+	FMOVQ 1792(R25), F15
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1008(R25), F14
+	FMOVQ 1792(R25), F14
 	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1008(R25), F13
+	FMOVQ 1792(R25), F13
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1024(R25), F12
+	FMOVQ 1808(R25), F12
 	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1024(R25), F16
+	FMOVQ 1808(R25), F16
 	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
-	FMOVQ 1024(R25), F15
+	FMOVQ 1808(R25), F15
 	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
-	FMOVQ 1024(R25), F14
+	FMOVQ 1808(R25), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 1040(R25), F13
+	FMOVQ 1824(R25), F13
 	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	FMOVQ 1040(R25), F12
+	FMOVQ 1824(R25), F12
 	WORD $0x4e29ce0c // fmla v12.4s, v16.4s, v9.4s
-	FMOVQ 1040(R25), F16
+	FMOVQ 1824(R25), F16
 	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
-	FMOVQ 1040(R25), F15
+	FMOVQ 1824(R25), F15
 	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 1056(R25), F14
+	FMOVQ 1840(R25), F14
 	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
-	FMOVQ 1056(R25), F13
+	FMOVQ 1840(R25), F13
 	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
-	FMOVQ 1056(R25), F12
+	FMOVQ 1840(R25), F12
 	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
-	FMOVQ 1056(R25), F16
+	FMOVQ 1840(R25), F16
 	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
-	FMOVQ 1072(R25), F15
+	FMOVQ 1856(R25), F15
 	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
-	FMOVQ 1072(R25), F14
+	FMOVQ 1856(R25), F14
 	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
-	FMOVQ 1072(R25), F13
+	FMOVQ 1856(R25), F13
 	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 1072(R25), F12
+	FMOVQ 1856(R25), F12
 	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
-	FMOVQ 1088(R25), F16
+	FMOVQ 1872(R25), F16
 	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1088(R25), F15
+	FMOVQ 1872(R25), F15
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1088(R25), F14
+	FMOVQ 1872(R25), F14
 	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1088(R25), F13
+	FMOVQ 1872(R25), F13
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1104(R25), F12
+	FMOVQ 1888(R25), F12
 	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1104(R25), F16
+	FMOVQ 1888(R25), F16
 	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
-	FMOVQ 1104(R25), F15
+	FMOVQ 1888(R25), F15
 	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
-	FMOVQ 1104(R25), F14
+	FMOVQ 1888(R25), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
@@ -3298,21 +7859,21 @@ loop4:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 992(R25), F3
+	FMOVQ 1776(R25), F3
 	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1008(R25), F4
+	FMOVQ 1792(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1024(R25), F3
+	FMOVQ 1808(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1040(R25), F4
+	FMOVQ 1824(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1056(R25), F3
+	FMOVQ 1840(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1072(R25), F4
+	FMOVQ 1856(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1088(R25), F3
+	FMOVQ 1872(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1104(R25), F4
+	FMOVQ 1888(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -3354,21 +7915,21 @@ moved6:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 992(R25), F3
+	FMOVQ 1776(R25), F3
 	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1008(R25), F4
+	FMOVQ 1792(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1024(R25), F3
+	FMOVQ 1808(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1040(R25), F4
+	FMOVQ 1824(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1056(R25), F3
+	FMOVQ 1840(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1072(R25), F4
+	FMOVQ 1856(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	FMOVQ 1088(R25), F3
+	FMOVQ 1872(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	FMOVQ 1104(R25), F4
+	FMOVQ 1888(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -3379,6 +7940,348 @@ moved6:
 	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
 	WORD $0x6ea0e740 // fcmgt v0.4s, v26.4s, v0.4s
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonLogF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonLogF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1904(R25), F24
+	FMOVQ 1920(R25), F25
+	FMOVQ 1936(R25), F26
+	FMOVQ 1952(R25), F27
+	FMOVQ 1968(R25), F28
+	CMP $12, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	WORD $0x6ee0e703 // fcmgt v3.2d, v24.2d, v0.2d
+	WORD $0x6ee1e704 // fcmgt v4.2d, v24.2d, v1.2d
+	WORD $0x6ee2e705 // fcmgt v5.2d, v24.2d, v2.2d
+	WORD $0x6e79dc06 // fmul v6.2d, v0.2d, v25.2d
+	WORD $0x6e79dc27 // fmul v7.2d, v1.2d, v25.2d
+	WORD $0x6e79dc48 // fmul v8.2d, v2.2d, v25.2d
+	WORD $0x6ee31c06 // bif v6.16b, v0.16b, v3.16b
+	WORD $0x6ee41c27 // bif v7.16b, v1.16b, v4.16b
+	WORD $0x6ee51c48 // bif v8.16b, v2.16b, v5.16b
+	WORD $0x4efa84c6 // add v6.2d, v6.2d, v26.2d
+	WORD $0x4efa84e7 // add v7.2d, v7.2d, v26.2d
+	WORD $0x4efa8508 // add v8.2d, v8.2d, v26.2d
+	WORD $0x6f4c04c9 // ushr v9.2d, v6.2d, #52
+	WORD $0x6f4c04ea // ushr v10.2d, v7.2d, #52
+	WORD $0x6f4c050b // ushr v11.2d, v8.2d, #52
+	WORD $0x4ebb1d29 // orr v9.16b, v9.16b, v27.16b
+	WORD $0x4ebb1d4a // orr v10.16b, v10.16b, v27.16b
+	WORD $0x4ebb1d6b // orr v11.16b, v11.16b, v27.16b
+	WORD $0x4efcd529 // fsub v9.2d, v9.2d, v28.2d
+	WORD $0x4efcd54a // fsub v10.2d, v10.2d, v28.2d
+	WORD $0x4efcd56b // fsub v11.2d, v11.2d, v28.2d
+	FMOVQ 1984(R25), F12
+	WORD $0x4e2c1ccc // and v12.16b, v6.16b, v12.16b
+	FMOVQ 1984(R25), F6
+	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
+	FMOVQ 1984(R25), F7
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	FMOVQ 2000(R25), F8
+	WORD $0x4ee88588 // add v8.2d, v12.2d, v8.2d
+	FMOVQ 2000(R25), F12
+	WORD $0x4eec84cc // add v12.2d, v6.2d, v12.2d
+	FMOVQ 2000(R25), F6
+	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
+	FMOVQ 1136(R25), F7
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
+	FMOVQ 1136(R25), F8
+	WORD $0x4ee8d588 // fsub v8.2d, v12.2d, v8.2d
+	FMOVQ 1136(R25), F12
+	WORD $0x4eecd4cc // fsub v12.2d, v6.2d, v12.2d
+	FMOVQ 2016(R25), F6
+	WORD $0x4e66d4e6 // fadd v6.2d, v7.2d, v6.2d
+	FMOVQ 2016(R25), F13
+	WORD $0x4e6dd50d // fadd v13.2d, v8.2d, v13.2d
+	FMOVQ 2016(R25), F14
+	WORD $0x4e6ed58e // fadd v14.2d, v12.2d, v14.2d
+	WORD $0x6e66fce6 // fdiv v6.2d, v7.2d, v6.2d
+	WORD $0x6e6dfd0d // fdiv v13.2d, v8.2d, v13.2d
+	WORD $0x6e6efd8e // fdiv v14.2d, v12.2d, v14.2d
+	WORD $0x6e66dccf // fmul v15.2d, v6.2d, v6.2d
+	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
+	WORD $0x6e6eddd1 // fmul v17.2d, v14.2d, v14.2d
+	FMOVQ 2032(R25), F18
+	FMOVQ 2048(R25), F19
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
+	FMOVQ 2032(R25), F19
+	FMOVQ 2048(R25), F20
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2032(R25), F20
+	FMOVQ 2048(R25), F21
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 2064(R25), F21
+	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
+	FMOVQ 2064(R25), F18
+	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2064(R25), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	FMOVQ 2080(R25), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 2080(R25), F21
+	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
+	FMOVQ 2080(R25), F18
+	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
+	FMOVQ 2096(R25), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 2096(R25), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 2096(R25), F21
+	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
+	FMOVQ 2112(R25), F18
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
+	FMOVQ 2112(R25), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2112(R25), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 2128(R25), F21
+	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
+	FMOVQ 2128(R25), F18
+	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2128(R25), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	FMOVQ 2144(R25), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 2144(R25), F21
+	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
+	FMOVQ 2144(R25), F18
+	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
+	FMOVQ 2160(R25), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 2160(R25), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 2160(R25), F21
+	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
+	FMOVQ 2176(R25), F18
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
+	FMOVQ 2176(R25), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2176(R25), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x6ee0f8f5 // fneg v21.2d, v7.2d
+	WORD $0x6ee0f916 // fneg v22.2d, v8.2d
+	WORD $0x6ee0f997 // fneg v23.2d, v12.2d
+	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
+	WORD $0x4e70ce76 // fmla v22.2d, v19.2d, v16.2d
+	WORD $0x4e71ce97 // fmla v23.2d, v20.2d, v17.2d
+	WORD $0x4e75ccc7 // fmla v7.2d, v6.2d, v21.2d
+	WORD $0x4e76cda8 // fmla v8.2d, v13.2d, v22.2d
+	WORD $0x4e77cdcc // fmla v12.2d, v14.2d, v23.2d
+	FMOVQ 2192(R25), F23
+	WORD $0x4e77cd27 // fmla v7.2d, v9.2d, v23.2d
+	FMOVQ 2192(R25), F23
+	WORD $0x4e77cd48 // fmla v8.2d, v10.2d, v23.2d
+	FMOVQ 2192(R25), F23
+	WORD $0x4e77cd6c // fmla v12.2d, v11.2d, v23.2d
+	FMOVQ 2208(R25), F23
+	WORD $0x4e371c77 // and v23.16b, v3.16b, v23.16b
+	FMOVQ 2208(R25), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 2208(R25), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	WORD $0x4ef7d4f7 // fsub v23.2d, v7.2d, v23.2d
+	WORD $0x4ee3d503 // fsub v3.2d, v8.2d, v3.2d
+	WORD $0x4ee4d584 // fsub v4.2d, v12.2d, v4.2d
+	FMOVQ 32(R25), F12
+	WORD $0x4e6ce40c // fcmeq v12.2d, v0.2d, v12.2d
+	FMOVQ 32(R25), F8
+	WORD $0x4e68e428 // fcmeq v8.2d, v1.2d, v8.2d
+	FMOVQ 32(R25), F7
+	WORD $0x4e67e447 // fcmeq v7.2d, v2.2d, v7.2d
+	FMOVQ 2224(R25), F5
+	WORD $0x6e771cac // bsl v12.16b, v5.16b, v23.16b
+	FMOVQ 2224(R25), F23
+	WORD $0x6e631ee8 // bsl v8.16b, v23.16b, v3.16b
+	FMOVQ 2224(R25), F3
+	WORD $0x6e641c67 // bsl v7.16b, v3.16b, v4.16b
+	FMOVQ 2240(R25), F4
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	FMOVQ 2240(R25), F3
+	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
+	FMOVQ 2240(R25), F23
+	WORD $0x6ee2e6f7 // fcmgt v23.2d, v23.2d, v2.2d
+	WORD $0x6e601d84 // bsl v4.16b, v12.16b, v0.16b
+	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
+	WORD $0x6e621cf7 // bsl v23.16b, v7.16b, v2.16b
+	FMOVQ 32(R25), F7
+	WORD $0x6ee0e4e0 // fcmgt v0.2d, v7.2d, v0.2d
+	FMOVQ 32(R25), F7
+	WORD $0x6ee1e4e1 // fcmgt v1.2d, v7.2d, v1.2d
+	FMOVQ 32(R25), F7
+	WORD $0x6ee2e4e2 // fcmgt v2.2d, v7.2d, v2.2d
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
+	WORD $0x4ea21ee2 // orr v2.16b, v23.16b, v2.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	ADD $48, R1
+	ADD $48, R0
+	SUB $12, R7
+	CMP $12, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ee0e701 // fcmgt v1.2d, v24.2d, v0.2d
+	WORD $0x6e79dc02 // fmul v2.2d, v0.2d, v25.2d
+	WORD $0x6ee11c02 // bif v2.16b, v0.16b, v1.16b
+	WORD $0x4efa8442 // add v2.2d, v2.2d, v26.2d
+	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
+	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
+	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
+	FMOVQ 1984(R25), F4
+	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
+	FMOVQ 2000(R25), F2
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FMOVQ 1136(R25), F4
+	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
+	FMOVQ 2016(R25), F2
+	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
+	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	FMOVQ 2032(R25), F6
+	FMOVQ 2048(R25), F7
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2064(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2080(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2096(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2112(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2128(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2144(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2160(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2176(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
+	FMOVQ 2192(R25), F7
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 2208(R25), F7
+	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
+	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
+	FMOVQ 32(R25), F4
+	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
+	FMOVQ 2224(R25), F1
+	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
+	FMOVQ 2240(R25), F7
+	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
+	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
+	FMOVQ 32(R25), F4
+	WORD $0x6ee0e480 // fcmgt v0.2d, v4.2d, v0.2d
+	WORD $0x4ea01ce0 // orr v0.16b, v7.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ee0e701 // fcmgt v1.2d, v24.2d, v0.2d
+	WORD $0x6e79dc02 // fmul v2.2d, v0.2d, v25.2d
+	WORD $0x6ee11c02 // bif v2.16b, v0.16b, v1.16b
+	WORD $0x4efa8442 // add v2.2d, v2.2d, v26.2d
+	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
+	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
+	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
+	FMOVQ 1984(R25), F4
+	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
+	FMOVQ 2000(R25), F2
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	FMOVQ 1136(R25), F4
+	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
+	FMOVQ 2016(R25), F2
+	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
+	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	FMOVQ 2032(R25), F6
+	FMOVQ 2048(R25), F7
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2064(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2080(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2096(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2112(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2128(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2144(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2160(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2176(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
+	FMOVQ 2192(R25), F7
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 2208(R25), F7
+	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
+	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
+	FMOVQ 32(R25), F4
+	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
+	FMOVQ 2224(R25), F1
+	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
+	FMOVQ 2240(R25), F7
+	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
+	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
+	FMOVQ 32(R25), F4
+	WORD $0x6ee0e480 // fcmgt v0.2d, v4.2d, v0.2d
+	WORD $0x4ea01ce0 // orr v0.16b, v7.16b, v0.16b
 	TBNZ $2, R7, skip10
 	TBNZ $1, R7, skip11
 	FMOVS F0, 0(R0)
@@ -3485,6 +8388,315 @@ skip10:
 moved9:
 	WORD $0x4e21e402 // fcmeq v2.4s, v0.4s, v1.4s
 	WORD $0x4e21f401 // fmax v1.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMaxF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMaxF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e64e408 // fcmeq v8.2d, v0.2d, v4.2d
+	WORD $0x4e65e429 // fcmeq v9.2d, v1.2d, v5.2d
+	WORD $0x4e66e44a // fcmeq v10.2d, v2.2d, v6.2d
+	WORD $0x4e67e46b // fcmeq v11.2d, v3.2d, v7.2d
+	WORD $0x4e64f404 // fmax v4.2d, v0.2d, v4.2d
+	WORD $0x4e65f425 // fmax v5.2d, v1.2d, v5.2d
+	WORD $0x4e66f446 // fmax v6.2d, v2.2d, v6.2d
+	WORD $0x4e67f467 // fmax v7.2d, v3.2d, v7.2d
+	WORD $0x6e641c08 // bsl v8.16b, v0.16b, v4.16b
+	WORD $0x6e651c29 // bsl v9.16b, v1.16b, v5.16b
+	WORD $0x6e661c4a // bsl v10.16b, v2.16b, v6.16b
+	WORD $0x6e671c6b // bsl v11.16b, v3.16b, v7.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	WORD $0x4e61f401 // fmax v1.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMaxI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMaxI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea43408 // cmgt v8.4s, v0.4s, v4.4s
+	WORD $0x4ea53429 // cmgt v9.4s, v1.4s, v5.4s
+	WORD $0x4ea6344a // cmgt v10.4s, v2.4s, v6.4s
+	WORD $0x4ea7346b // cmgt v11.4s, v3.4s, v7.4s
+	WORD $0x6e641c08 // bsl v8.16b, v0.16b, v4.16b
+	WORD $0x6e651c29 // bsl v9.16b, v1.16b, v5.16b
+	WORD $0x6e661c4a // bsl v10.16b, v2.16b, v6.16b
+	WORD $0x6e671c6b // bsl v11.16b, v3.16b, v7.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMaxI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMaxI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ee43408 // cmgt v8.2d, v0.2d, v4.2d
+	WORD $0x4ee53429 // cmgt v9.2d, v1.2d, v5.2d
+	WORD $0x4ee6344a // cmgt v10.2d, v2.2d, v6.2d
+	WORD $0x4ee7346b // cmgt v11.2d, v3.2d, v7.2d
+	WORD $0x6e641c08 // bsl v8.16b, v0.16b, v4.16b
+	WORD $0x6e651c29 // bsl v9.16b, v1.16b, v5.16b
+	WORD $0x6e661c4a // bsl v10.16b, v2.16b, v6.16b
+	WORD $0x6e671c6b // bsl v11.16b, v3.16b, v7.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	TBNZ $2, R7, skip13
 	TBNZ $1, R7, skip14
@@ -3610,6 +8822,315 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonMinF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMinF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e64e408 // fcmeq v8.2d, v0.2d, v4.2d
+	WORD $0x4e65e429 // fcmeq v9.2d, v1.2d, v5.2d
+	WORD $0x4e66e44a // fcmeq v10.2d, v2.2d, v6.2d
+	WORD $0x4e67e46b // fcmeq v11.2d, v3.2d, v7.2d
+	WORD $0x4ee4f404 // fmin v4.2d, v0.2d, v4.2d
+	WORD $0x4ee5f425 // fmin v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6f446 // fmin v6.2d, v2.2d, v6.2d
+	WORD $0x4ee7f467 // fmin v7.2d, v3.2d, v7.2d
+	WORD $0x6e641c08 // bsl v8.16b, v0.16b, v4.16b
+	WORD $0x6e651c29 // bsl v9.16b, v1.16b, v5.16b
+	WORD $0x6e661c4a // bsl v10.16b, v2.16b, v6.16b
+	WORD $0x6e671c6b // bsl v11.16b, v3.16b, v7.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	WORD $0x4ee1f401 // fmin v1.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e61e402 // fcmeq v2.2d, v0.2d, v1.2d
+	WORD $0x4ee1f401 // fmin v1.2d, v0.2d, v1.2d
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMinI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMinI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea43408 // cmgt v8.4s, v0.4s, v4.4s
+	WORD $0x4ea53429 // cmgt v9.4s, v1.4s, v5.4s
+	WORD $0x4ea6344a // cmgt v10.4s, v2.4s, v6.4s
+	WORD $0x4ea7346b // cmgt v11.4s, v3.4s, v7.4s
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ea13402 // cmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMinI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMinI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ee43408 // cmgt v8.2d, v0.2d, v4.2d
+	WORD $0x4ee53429 // cmgt v9.2d, v1.2d, v5.2d
+	WORD $0x4ee6344a // cmgt v10.2d, v2.2d, v6.2d
+	WORD $0x4ee7346b // cmgt v11.2d, v3.2d, v7.2d
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ee13402 // cmgt v2.2d, v0.2d, v1.2d
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonMish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonMish(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -3620,15 +9141,15 @@ TEXT ·neonMish(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1120(R25), F17
-	FMOVQ 400(R25), F18
-	FMOVQ 416(R25), F19
-	FMOVQ 432(R25), F20
-	FMOVQ 448(R25), F21
-	FMOVQ 464(R25), F22
-	FMOVQ 480(R25), F23
-	FMOVQ 496(R25), F24
-	FMOVQ 1136(R25), F25
+	FMOVQ 2256(R25), F17
+	FMOVQ 848(R25), F18
+	FMOVQ 864(R25), F19
+	FMOVQ 880(R25), F20
+	FMOVQ 896(R25), F21
+	FMOVQ 912(R25), F22
+	FMOVQ 928(R25), F23
+	FMOVQ 944(R25), F24
+	FMOVQ 2272(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3664,53 +9185,53 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 512(R25), F12
+	FMOVQ 960(R25), F12
 	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 512(R25), F13
+	FMOVQ 960(R25), F13
 	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 512(R25), F14
+	FMOVQ 960(R25), F14
 	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 512(R25), F15
+	FMOVQ 960(R25), F15
 	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 528(R25), F16
+	FMOVQ 976(R25), F16
 	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 528(R25), F12
+	FMOVQ 976(R25), F12
 	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 528(R25), F13
+	FMOVQ 976(R25), F13
 	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 528(R25), F14
+	FMOVQ 976(R25), F14
 	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 544(R25), F15
+	FMOVQ 992(R25), F15
 	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 544(R25), F16
+	FMOVQ 992(R25), F16
 	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 992(R25), F12
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	FMOVQ 544(R25), F13
+	FMOVQ 992(R25), F13
 	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 560(R25), F14
+	FMOVQ 1008(R25), F14
 	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 560(R25), F15
+	FMOVQ 1008(R25), F15
 	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	FMOVQ 560(R25), F16
+	FMOVQ 1008(R25), F16
 	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
-	FMOVQ 560(R25), F12
+	FMOVQ 1008(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e25cdee // fmla v14.4s, v15.4s, v5.4s
-	FMOVQ 64(R25), F15
+	FMOVQ 48(R25), F15
 	WORD $0x4e26ce0f // fmla v15.4s, v16.4s, v6.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e25cdc4 // fmla v4.4s, v14.4s, v5.4s
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	WORD $0x4e26cde5 // fmla v5.4s, v15.4s, v6.4s
-	FMOVQ 64(R25), F6
+	FMOVQ 48(R25), F6
 	WORD $0x4e27ce06 // fmla v6.4s, v16.4s, v7.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
@@ -3785,17 +9306,17 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -3838,17 +9359,17 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -3876,6 +9397,225 @@ skip11:
 skip10:
 	FMOVQ F2, 0(R0)
 moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMod(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMod(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F21
+	FMOVQ 96(R25), F22
+	FMOVQ 32(R25), F23
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e351c08 // and v8.16b, v0.16b, v21.16b
+	WORD $0x4e351c29 // and v9.16b, v1.16b, v21.16b
+	WORD $0x4e351c4a // and v10.16b, v2.16b, v21.16b
+	WORD $0x4e351c6b // and v11.16b, v3.16b, v21.16b
+	WORD $0x4e351c8c // and v12.16b, v4.16b, v21.16b
+	WORD $0x4e351cad // and v13.16b, v5.16b, v21.16b
+	WORD $0x4e351cce // and v14.16b, v6.16b, v21.16b
+	WORD $0x4e351cef // and v15.16b, v7.16b, v21.16b
+	WORD $0x6e2cfd10 // fdiv v16.4s, v8.4s, v12.4s
+	WORD $0x6e2dfd31 // fdiv v17.4s, v9.4s, v13.4s
+	WORD $0x6e2efd52 // fdiv v18.4s, v10.4s, v14.4s
+	WORD $0x6e2ffd73 // fdiv v19.4s, v11.4s, v15.4s
+	WORD $0x4e219a10 // frintm v16.4s, v16.4s
+	WORD $0x4e219a31 // frintm v17.4s, v17.4s
+	WORD $0x4e219a52 // frintm v18.4s, v18.4s
+	WORD $0x4e219a73 // frintm v19.4s, v19.4s
+	WORD $0x6e361e10 // eor v16.16b, v16.16b, v22.16b
+	WORD $0x6e361e31 // eor v17.16b, v17.16b, v22.16b
+	WORD $0x6e361e52 // eor v18.16b, v18.16b, v22.16b
+	WORD $0x6e361e73 // eor v19.16b, v19.16b, v22.16b
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce29 // fmla v9.4s, v17.4s, v13.4s
+	WORD $0x4e2ece4a // fmla v10.4s, v18.4s, v14.4s
+	WORD $0x4e2fce6b // fmla v11.4s, v19.4s, v15.4s
+	WORD $0x6ea8e6f3 // fcmgt v19.4s, v23.4s, v8.4s
+	WORD $0x6ea9e6f2 // fcmgt v18.4s, v23.4s, v9.4s
+	WORD $0x6eaae6f1 // fcmgt v17.4s, v23.4s, v10.4s
+	WORD $0x6eabe6f0 // fcmgt v16.4s, v23.4s, v11.4s
+	WORD $0x4e331d93 // and v19.16b, v12.16b, v19.16b
+	WORD $0x4e321db2 // and v18.16b, v13.16b, v18.16b
+	WORD $0x4e311dd1 // and v17.16b, v14.16b, v17.16b
+	WORD $0x4e301df0 // and v16.16b, v15.16b, v16.16b
+	WORD $0x4e33d513 // fadd v19.4s, v8.4s, v19.4s
+	WORD $0x4e32d532 // fadd v18.4s, v9.4s, v18.4s
+	WORD $0x4e31d551 // fadd v17.4s, v10.4s, v17.4s
+	WORD $0x4e30d570 // fadd v16.4s, v11.4s, v16.4s
+	WORD $0x4e361c00 // and v0.16b, v0.16b, v22.16b
+	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
+	WORD $0x4e361c42 // and v2.16b, v2.16b, v22.16b
+	WORD $0x4e361c63 // and v3.16b, v3.16b, v22.16b
+	WORD $0x4ea01e60 // orr v0.16b, v19.16b, v0.16b
+	WORD $0x4ea11e41 // orr v1.16b, v18.16b, v1.16b
+	WORD $0x4ea21e22 // orr v2.16b, v17.16b, v2.16b
+	WORD $0x4ea31e03 // orr v3.16b, v16.16b, v3.16b
+	WORD $0x6e241c10 // eor v16.16b, v0.16b, v4.16b
+	WORD $0x6e251c31 // eor v17.16b, v1.16b, v5.16b
+	WORD $0x6e261c52 // eor v18.16b, v2.16b, v6.16b
+	WORD $0x6e271c73 // eor v19.16b, v3.16b, v7.16b
+	WORD $0x4e37e40b // fcmeq v11.4s, v0.4s, v23.4s
+	WORD $0x4e37e42a // fcmeq v10.4s, v1.4s, v23.4s
+	WORD $0x4e37e449 // fcmeq v9.4s, v2.4s, v23.4s
+	WORD $0x4e37e468 // fcmeq v8.4s, v3.4s, v23.4s
+	WORD $0x6e20596b // mvn v11.16b, v11.16b
+	WORD $0x6e20594a // mvn v10.16b, v10.16b
+	WORD $0x6e205929 // mvn v9.16b, v9.16b
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4e2b1c8b // and v11.16b, v4.16b, v11.16b
+	WORD $0x4e2a1caa // and v10.16b, v5.16b, v10.16b
+	WORD $0x4e291cc9 // and v9.16b, v6.16b, v9.16b
+	WORD $0x4e281ce8 // and v8.16b, v7.16b, v8.16b
+	WORD $0x4e2bd40b // fadd v11.4s, v0.4s, v11.4s
+	WORD $0x4e2ad42a // fadd v10.4s, v1.4s, v10.4s
+	WORD $0x4e29d449 // fadd v9.4s, v2.4s, v9.4s
+	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
+	WORD $0x4ea0aa10 // cmlt v16.4s, v16.4s, #0
+	WORD $0x4ea0aa31 // cmlt v17.4s, v17.4s, #0
+	WORD $0x4ea0aa52 // cmlt v18.4s, v18.4s, #0
+	WORD $0x4ea0aa73 // cmlt v19.4s, v19.4s, #0
+	WORD $0x6e601d70 // bsl v16.16b, v11.16b, v0.16b
+	WORD $0x6e611d51 // bsl v17.16b, v10.16b, v1.16b
+	WORD $0x6e621d32 // bsl v18.16b, v9.16b, v2.16b
+	WORD $0x6e631d13 // bsl v19.16b, v8.16b, v3.16b
+	WORD $0x4e351e10 // and v16.16b, v16.16b, v21.16b
+	WORD $0x4e351e31 // and v17.16b, v17.16b, v21.16b
+	WORD $0x4e351e52 // and v18.16b, v18.16b, v21.16b
+	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
+	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
+	WORD $0x4e361ca5 // and v5.16b, v5.16b, v22.16b
+	WORD $0x4e361cc6 // and v6.16b, v6.16b, v22.16b
+	WORD $0x4e361ce7 // and v7.16b, v7.16b, v22.16b
+	WORD $0x4ea41e04 // orr v4.16b, v16.16b, v4.16b
+	WORD $0x4ea51e25 // orr v5.16b, v17.16b, v5.16b
+	WORD $0x4ea61e46 // orr v6.16b, v18.16b, v6.16b
+	WORD $0x4ea71e67 // orr v7.16b, v19.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e351c02 // and v2.16b, v0.16b, v21.16b
+	WORD $0x4e351c23 // and v3.16b, v1.16b, v21.16b
+	WORD $0x6e23fc44 // fdiv v4.4s, v2.4s, v3.4s
+	WORD $0x4e219884 // frintm v4.4s, v4.4s
+	WORD $0x6e361c84 // eor v4.16b, v4.16b, v22.16b
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x6ea2e6e4 // fcmgt v4.4s, v23.4s, v2.4s
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	WORD $0x4e361c00 // and v0.16b, v0.16b, v22.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x6e211c04 // eor v4.16b, v0.16b, v1.16b
+	WORD $0x4e37e402 // fcmeq v2.4s, v0.4s, v23.4s
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x4ea0a884 // cmlt v4.4s, v4.4s, #0
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
+	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e351c02 // and v2.16b, v0.16b, v21.16b
+	WORD $0x4e351c23 // and v3.16b, v1.16b, v21.16b
+	WORD $0x6e23fc44 // fdiv v4.4s, v2.4s, v3.4s
+	WORD $0x4e219884 // frintm v4.4s, v4.4s
+	WORD $0x6e361c84 // eor v4.16b, v4.16b, v22.16b
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x6ea2e6e4 // fcmgt v4.4s, v23.4s, v2.4s
+	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
+	WORD $0x4e361c00 // and v0.16b, v0.16b, v22.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x6e211c04 // eor v4.16b, v0.16b, v1.16b
+	WORD $0x4e37e402 // fcmeq v2.4s, v0.4s, v23.4s
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
+	WORD $0x4ea0a884 // cmlt v4.4s, v4.4s, #0
+	WORD $0x6e601c44 // bsl v4.16b, v2.16b, v0.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
+	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
+	WORD $0x4ea11c81 // orr v1.16b, v4.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
 skip5:
 	MOVW ZR, ret+48(FP)
 	RET
@@ -4097,6 +9837,196 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonMulF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMulF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e64dc04 // fmul v4.2d, v0.2d, v4.2d
+	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
+	WORD $0x6e66dc46 // fmul v6.2d, v2.2d, v6.2d
+	WORD $0x6e67dc67 // fmul v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMulI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMulI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea49c04 // mul v4.4s, v0.4s, v4.4s
+	WORD $0x4ea59c25 // mul v5.4s, v1.4s, v5.4s
+	WORD $0x4ea69c46 // mul v6.4s, v2.4s, v6.4s
+	WORD $0x4ea79c67 // mul v7.4s, v3.4s, v7.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ea19c01 // mul v1.4s, v0.4s, v1.4s
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonNeg(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonNeg(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4107,7 +10037,387 @@ TEXT ·neonNeg(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 384(R25), F5
+	FMOVQ 96(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNegF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNegF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2288(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNegI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNegI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ea084a0 // sub v0.4s, v5.4s, v0.4s
+	WORD $0x6ea184a1 // sub v1.4s, v5.4s, v1.4s
+	WORD $0x6ea284a2 // sub v2.4s, v5.4s, v2.4s
+	WORD $0x6ea384a3 // sub v3.4s, v5.4s, v3.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ea084a0 // sub v0.4s, v5.4s, v0.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ea084a0 // sub v0.4s, v5.4s, v0.4s
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNegI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNegI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ee084a0 // sub v0.2d, v5.2d, v0.2d
+	WORD $0x6ee184a1 // sub v1.2d, v5.2d, v1.2d
+	WORD $0x6ee284a2 // sub v2.2d, v5.2d, v2.2d
+	WORD $0x6ee384a3 // sub v3.2d, v5.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ee084a0 // sub v0.2d, v5.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ee084a0 // sub v0.2d, v5.2d, v0.2d
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNotBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNotBits(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
+	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNotBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNotBool(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2304(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4184,7 +10494,7 @@ TEXT ·neonNotEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 16(R25), F8
+	FMOVQ 496(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4248,6 +10558,1111 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonNotEqualF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNotEqualF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F16
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x4e68e408 // fcmeq v8.2d, v0.2d, v8.2d
+	WORD $0x4e69e429 // fcmeq v9.2d, v1.2d, v9.2d
+	WORD $0x4e6ae44a // fcmeq v10.2d, v2.2d, v10.2d
+	WORD $0x4e6be46b // fcmeq v11.2d, v3.2d, v11.2d
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x6e205929 // mvn v9.16b, v9.16b
+	WORD $0x6e20594a // mvn v10.16b, v10.16b
+	WORD $0x6e20596b // mvn v11.16b, v11.16b
+	WORD $0x4e6ce48c // fcmeq v12.2d, v4.2d, v12.2d
+	WORD $0x4e6de4ad // fcmeq v13.2d, v5.2d, v13.2d
+	WORD $0x4e6ee4ce // fcmeq v14.2d, v6.2d, v14.2d
+	WORD $0x4e6fe4ef // fcmeq v15.2d, v7.2d, v15.2d
+	WORD $0x6e20598c // mvn v12.16b, v12.16b
+	WORD $0x6e2059ad // mvn v13.16b, v13.16b
+	WORD $0x6e2059ce // mvn v14.16b, v14.16b
+	WORD $0x6e2059ef // mvn v15.16b, v15.16b
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e301d8c // and v12.16b, v12.16b, v16.16b
+	WORD $0x4e301dad // and v13.16b, v13.16b, v16.16b
+	WORD $0x4e301dce // and v14.16b, v14.16b, v16.16b
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4e62e402 // fcmeq v2.2d, v0.2d, v2.2d
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e301c63 // and v3.16b, v3.16b, v16.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNotEqualI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNotEqualI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F8
+	FMOVQ 496(R25), F9
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6ea48c04 // cmeq v4.4s, v0.4s, v4.4s
+	WORD $0x6ea58c25 // cmeq v5.4s, v1.4s, v5.4s
+	WORD $0x6ea68c46 // cmeq v6.4s, v2.4s, v6.4s
+	WORD $0x6ea78c67 // cmeq v7.4s, v3.4s, v7.4s
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e281ca5 // eor v5.16b, v5.16b, v8.16b
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F4, 0(R0)
+	FMOVS F5, 4(R0)
+	FMOVS F6, 8(R0)
+	FMOVS F7, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6ea18c01 // cmeq v1.4s, v0.4s, v1.4s
+	WORD $0x6e281c21 // eor v1.16b, v1.16b, v8.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonNotEqualI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonNotEqualI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 240(R25), F16
+	FMOVQ 496(R25), F17
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 32(R1), F1
+	FMOVQ 64(R1), F2
+	FMOVQ 96(R1), F3
+	FMOVQ 16(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 80(R1), F6
+	FMOVQ 112(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 32(R2), F9
+	FMOVQ 64(R2), F10
+	FMOVQ 96(R2), F11
+	FMOVQ 16(R2), F12
+	FMOVQ 48(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVQ 112(R2), F15
+	WORD $0x6ee88c08 // cmeq v8.2d, v0.2d, v8.2d
+	WORD $0x6ee98c29 // cmeq v9.2d, v1.2d, v9.2d
+	WORD $0x6eea8c4a // cmeq v10.2d, v2.2d, v10.2d
+	WORD $0x6eeb8c6b // cmeq v11.2d, v3.2d, v11.2d
+	WORD $0x6e301d08 // eor v8.16b, v8.16b, v16.16b
+	WORD $0x6e301d29 // eor v9.16b, v9.16b, v16.16b
+	WORD $0x6e301d4a // eor v10.16b, v10.16b, v16.16b
+	WORD $0x6e301d6b // eor v11.16b, v11.16b, v16.16b
+	WORD $0x6eec8c8c // cmeq v12.2d, v4.2d, v12.2d
+	WORD $0x6eed8cad // cmeq v13.2d, v5.2d, v13.2d
+	WORD $0x6eee8cce // cmeq v14.2d, v6.2d, v14.2d
+	WORD $0x6eef8cef // cmeq v15.2d, v7.2d, v15.2d
+	WORD $0x6e301d8c // eor v12.16b, v12.16b, v16.16b
+	WORD $0x6e301dad // eor v13.16b, v13.16b, v16.16b
+	WORD $0x6e301dce // eor v14.16b, v14.16b, v16.16b
+	WORD $0x6e301def // eor v15.16b, v15.16b, v16.16b
+	WORD $0x4e8c190c // uzp1 v12.4s, v8.4s, v12.4s
+	WORD $0x4e8d192d // uzp1 v13.4s, v9.4s, v13.4s
+	WORD $0x4e8e194e // uzp1 v14.4s, v10.4s, v14.4s
+	WORD $0x4e8f196f // uzp1 v15.4s, v11.4s, v15.4s
+	WORD $0x4e311d8c // and v12.16b, v12.16b, v17.16b
+	WORD $0x4e311dad // and v13.16b, v13.16b, v17.16b
+	WORD $0x4e311dce // and v14.16b, v14.16b, v17.16b
+	WORD $0x4e311def // and v15.16b, v15.16b, v17.16b
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F12, 0(R0)
+	FMOVS F13, 4(R0)
+	FMOVS F14, 8(R0)
+	FMOVS F15, 12(R0)
+	ADD $128, R1
+	ADD $128, R2
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x6ee28c02 // cmeq v2.2d, v0.2d, v2.2d
+	WORD $0x6e301c42 // eor v2.16b, v2.16b, v16.16b
+	WORD $0x6ee38c23 // cmeq v3.2d, v1.2d, v3.2d
+	WORD $0x6e301c63 // eor v3.16b, v3.16b, v16.16b
+	WORD $0x4e831843 // uzp1 v3.4s, v2.4s, v3.4s
+	WORD $0x4e311c63 // and v3.16b, v3.16b, v17.16b
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F3, 0(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonOrBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonOrBits(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ea41c04 // orr v4.16b, v0.16b, v4.16b
+	WORD $0x4ea51c25 // orr v5.16b, v1.16b, v5.16b
+	WORD $0x4ea61c46 // orr v6.16b, v2.16b, v6.16b
+	WORD $0x4ea71c67 // orr v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonPow(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonPow(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F24
+	FMOVQ 32(R25), F25
+	FMOVQ 1936(R25), F26
+	FMOVQ 1952(R25), F27
+	FMOVQ 1968(R25), F28
+	CMP $8, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4e381c04 // and v4.16b, v0.16b, v24.16b
+	WORD $0x4e381c25 // and v5.16b, v1.16b, v24.16b
+	WORD $0x0e617886 // fcvtl v6.2d, v4.2s
+	WORD $0x0e6178a7 // fcvtl v7.2d, v5.2s
+	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
+	WORD $0x4e6178a5 // fcvtl2 v5.2d, v5.4s
+	WORD $0x0e617848 // fcvtl v8.2d, v2.2s
+	WORD $0x0e617869 // fcvtl v9.2d, v3.2s
+	WORD $0x4e61784a // fcvtl2 v10.2d, v2.4s
+	WORD $0x4e61786b // fcvtl2 v11.2d, v3.4s
+	WORD $0x4e79e4cc // fcmeq v12.2d, v6.2d, v25.2d
+	WORD $0x4e79e4ed // fcmeq v13.2d, v7.2d, v25.2d
+	WORD $0x4efa84c6 // add v6.2d, v6.2d, v26.2d
+	WORD $0x4efa84e7 // add v7.2d, v7.2d, v26.2d
+	WORD $0x6f4c04ce // ushr v14.2d, v6.2d, #52
+	WORD $0x6f4c04ef // ushr v15.2d, v7.2d, #52
+	WORD $0x4ebb1dce // orr v14.16b, v14.16b, v27.16b
+	WORD $0x4ebb1def // orr v15.16b, v15.16b, v27.16b
+	WORD $0x4efcd5ce // fsub v14.2d, v14.2d, v28.2d
+	WORD $0x4efcd5ef // fsub v15.2d, v15.2d, v28.2d
+	FMOVQ 1984(R25), F16
+	WORD $0x4e301cd0 // and v16.16b, v6.16b, v16.16b
+	FMOVQ 1984(R25), F6
+	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
+	FMOVQ 2000(R25), F7
+	WORD $0x4ee78607 // add v7.2d, v16.2d, v7.2d
+	FMOVQ 2000(R25), F16
+	WORD $0x4ef084d0 // add v16.2d, v6.2d, v16.2d
+	FMOVQ 1136(R25), F6
+	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
+	FMOVQ 1136(R25), F7
+	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
+	FMOVQ 2016(R25), F16
+	WORD $0x4e70d4d0 // fadd v16.2d, v6.2d, v16.2d
+	FMOVQ 2016(R25), F17
+	WORD $0x4e71d4f1 // fadd v17.2d, v7.2d, v17.2d
+	WORD $0x6e70fcd0 // fdiv v16.2d, v6.2d, v16.2d
+	WORD $0x6e71fcf1 // fdiv v17.2d, v7.2d, v17.2d
+	WORD $0x6e70de12 // fmul v18.2d, v16.2d, v16.2d
+	WORD $0x6e71de33 // fmul v19.2d, v17.2d, v17.2d
+	FMOVQ 2112(R25), F20
+	FMOVQ 2096(R25), F21
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 2112(R25), F21
+	FMOVQ 2096(R25), F22
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ 2128(R25), F22
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	FMOVQ 2128(R25), F20
+	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
+	FMOVQ 2144(R25), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 2144(R25), F22
+	WORD $0x4e73ce96 // fmla v22.2d, v20.2d, v19.2d
+	FMOVQ 2160(R25), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 2160(R25), F21
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ 2176(R25), F22
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	FMOVQ 2176(R25), F20
+	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
+	WORD $0x6ee0f8d5 // fneg v21.2d, v6.2d
+	WORD $0x6ee0f8f7 // fneg v23.2d, v7.2d
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	WORD $0x4e73ce97 // fmla v23.2d, v20.2d, v19.2d
+	WORD $0x4e75ce06 // fmla v6.2d, v16.2d, v21.2d
+	WORD $0x4e77ce27 // fmla v7.2d, v17.2d, v23.2d
+	FMOVQ 2192(R25), F23
+	WORD $0x4e77cdc6 // fmla v6.2d, v14.2d, v23.2d
+	FMOVQ 2192(R25), F23
+	WORD $0x4e77cde7 // fmla v7.2d, v15.2d, v23.2d
+	FMOVQ 2320(R25), F23
+	WORD $0x6e661eec // bsl v12.16b, v23.16b, v6.16b
+	FMOVQ 2320(R25), F6
+	WORD $0x6e671ccd // bsl v13.16b, v6.16b, v7.16b
+	WORD $0x6e68dd88 // fmul v8.2d, v12.2d, v8.2d
+	WORD $0x6e69dda9 // fmul v9.2d, v13.2d, v9.2d
+	FMOVQ 2336(R25), F13
+	WORD $0x4e6df50d // fmax v13.2d, v8.2d, v13.2d
+	FMOVQ 2336(R25), F8
+	WORD $0x4e68f528 // fmax v8.2d, v9.2d, v8.2d
+	FMOVQ 2352(R25), F9
+	WORD $0x4ee9f5a9 // fmin v9.2d, v13.2d, v9.2d
+	FMOVQ 2352(R25), F13
+	WORD $0x4eedf50d // fmin v13.2d, v8.2d, v13.2d
+	FMOVQ 1056(R25), F8
+	WORD $0x6e68dd28 // fmul v8.2d, v9.2d, v8.2d
+	FMOVQ 1056(R25), F12
+	WORD $0x6e6cddac // fmul v12.2d, v13.2d, v12.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	WORD $0x4e61898c // frintn v12.2d, v12.2d
+	FMOVQ 1072(R25), F7
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 1072(R25), F7
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	FMOVQ 1088(R25), F7
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 1088(R25), F7
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	FMOVQ 1232(R25), F7
+	FMOVQ 1216(R25), F6
+	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
+	FMOVQ 1232(R25), F6
+	FMOVQ 1216(R25), F23
+	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
+	FMOVQ 1248(R25), F23
+	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
+	FMOVQ 1248(R25), F7
+	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
+	FMOVQ 1264(R25), F6
+	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
+	FMOVQ 1264(R25), F23
+	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
+	FMOVQ 1280(R25), F7
+	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
+	FMOVQ 1280(R25), F6
+	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
+	FMOVQ 1296(R25), F23
+	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
+	FMOVQ 1296(R25), F7
+	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
+	FMOVQ 1312(R25), F6
+	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
+	FMOVQ 1312(R25), F23
+	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
+	FMOVQ 1120(R25), F7
+	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
+	FMOVQ 1120(R25), F6
+	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
+	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
+	WORD $0x6e6ddcc6 // fmul v6.2d, v6.2d, v13.2d
+	WORD $0x4e69cce9 // fmla v9.2d, v7.2d, v9.2d
+	WORD $0x4e6dcccd // fmla v13.2d, v6.2d, v13.2d
+	FMOVQ 1136(R25), F6
+	WORD $0x4e66d526 // fadd v6.2d, v9.2d, v6.2d
+	FMOVQ 1136(R25), F9
+	WORD $0x4e69d5a9 // fadd v9.2d, v13.2d, v9.2d
+	FMOVQ 1152(R25), F13
+	WORD $0x4e6dd50d // fadd v13.2d, v8.2d, v13.2d
+	FMOVQ 1152(R25), F8
+	WORD $0x4e68d588 // fadd v8.2d, v12.2d, v8.2d
+	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
+	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
+	WORD $0x6e6ddccd // fmul v13.2d, v6.2d, v13.2d
+	WORD $0x6e68dd28 // fmul v8.2d, v9.2d, v8.2d
+	WORD $0x4e79e489 // fcmeq v9.2d, v4.2d, v25.2d
+	WORD $0x4e79e4a6 // fcmeq v6.2d, v5.2d, v25.2d
+	WORD $0x4efa8484 // add v4.2d, v4.2d, v26.2d
+	WORD $0x4efa84a5 // add v5.2d, v5.2d, v26.2d
+	WORD $0x6f4c048c // ushr v12.2d, v4.2d, #52
+	WORD $0x6f4c04a7 // ushr v7.2d, v5.2d, #52
+	WORD $0x4ebb1d8c // orr v12.16b, v12.16b, v27.16b
+	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
+	WORD $0x4efcd58c // fsub v12.2d, v12.2d, v28.2d
+	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
+	FMOVQ 1984(R25), F23
+	WORD $0x4e371c97 // and v23.16b, v4.16b, v23.16b
+	FMOVQ 1984(R25), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 2000(R25), F5
+	WORD $0x4ee586e5 // add v5.2d, v23.2d, v5.2d
+	FMOVQ 2000(R25), F23
+	WORD $0x4ef78497 // add v23.2d, v4.2d, v23.2d
+	FMOVQ 1136(R25), F4
+	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
+	FMOVQ 1136(R25), F5
+	WORD $0x4ee5d6e5 // fsub v5.2d, v23.2d, v5.2d
+	FMOVQ 2016(R25), F23
+	WORD $0x4e77d497 // fadd v23.2d, v4.2d, v23.2d
+	FMOVQ 2016(R25), F15
+	WORD $0x4e6fd4af // fadd v15.2d, v5.2d, v15.2d
+	WORD $0x6e77fc97 // fdiv v23.2d, v4.2d, v23.2d
+	WORD $0x6e6ffcaf // fdiv v15.2d, v5.2d, v15.2d
+	WORD $0x6e77deee // fmul v14.2d, v23.2d, v23.2d
+	WORD $0x6e6fddf1 // fmul v17.2d, v15.2d, v15.2d
+	FMOVQ 2112(R25), F21
+	FMOVQ 2096(R25), F16
+	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
+	FMOVQ 2112(R25), F16
+	FMOVQ 2096(R25), F19
+	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
+	FMOVQ 2128(R25), F19
+	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
+	FMOVQ 2128(R25), F21
+	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
+	FMOVQ 2144(R25), F16
+	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
+	FMOVQ 2144(R25), F19
+	WORD $0x4e71ceb3 // fmla v19.2d, v21.2d, v17.2d
+	FMOVQ 2160(R25), F21
+	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
+	FMOVQ 2160(R25), F16
+	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
+	FMOVQ 2176(R25), F19
+	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
+	FMOVQ 2176(R25), F21
+	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
+	WORD $0x6ee0f890 // fneg v16.2d, v4.2d
+	WORD $0x6ee0f8b4 // fneg v20.2d, v5.2d
+	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	WORD $0x4e70cee4 // fmla v4.2d, v23.2d, v16.2d
+	WORD $0x4e74cde5 // fmla v5.2d, v15.2d, v20.2d
+	FMOVQ 2192(R25), F20
+	WORD $0x4e74cd84 // fmla v4.2d, v12.2d, v20.2d
+	FMOVQ 2192(R25), F20
+	WORD $0x4e74cce5 // fmla v5.2d, v7.2d, v20.2d
+	FMOVQ 2320(R25), F20
+	WORD $0x6e641e89 // bsl v9.16b, v20.16b, v4.16b
+	FMOVQ 2320(R25), F4
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x6e6add2a // fmul v10.2d, v9.2d, v10.2d
+	WORD $0x6e6bdccb // fmul v11.2d, v6.2d, v11.2d
+	FMOVQ 2336(R25), F6
+	WORD $0x4e66f546 // fmax v6.2d, v10.2d, v6.2d
+	FMOVQ 2336(R25), F10
+	WORD $0x4e6af56a // fmax v10.2d, v11.2d, v10.2d
+	FMOVQ 2352(R25), F11
+	WORD $0x4eebf4cb // fmin v11.2d, v6.2d, v11.2d
+	FMOVQ 2352(R25), F6
+	WORD $0x4ee6f546 // fmin v6.2d, v10.2d, v6.2d
+	FMOVQ 1056(R25), F10
+	WORD $0x6e6add6a // fmul v10.2d, v11.2d, v10.2d
+	FMOVQ 1056(R25), F9
+	WORD $0x6e69dcc9 // fmul v9.2d, v6.2d, v9.2d
+	WORD $0x4e61894a // frintn v10.2d, v10.2d
+	WORD $0x4e618929 // frintn v9.2d, v9.2d
+	FMOVQ 1072(R25), F5
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	FMOVQ 1072(R25), F5
+	WORD $0x4e65cd26 // fmla v6.2d, v9.2d, v5.2d
+	FMOVQ 1088(R25), F5
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	FMOVQ 1088(R25), F5
+	WORD $0x4e65cd26 // fmla v6.2d, v9.2d, v5.2d
+	FMOVQ 1232(R25), F5
+	FMOVQ 1216(R25), F4
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 1232(R25), F4
+	FMOVQ 1216(R25), F20
+	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
+	FMOVQ 1248(R25), F20
+	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
+	FMOVQ 1248(R25), F5
+	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
+	FMOVQ 1264(R25), F4
+	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
+	FMOVQ 1264(R25), F20
+	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
+	FMOVQ 1280(R25), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 1280(R25), F4
+	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
+	FMOVQ 1296(R25), F20
+	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
+	FMOVQ 1296(R25), F5
+	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
+	FMOVQ 1312(R25), F20
+	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
+	FMOVQ 1120(R25), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 1120(R25), F4
+	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
+	WORD $0x6e6bdca5 // fmul v5.2d, v5.2d, v11.2d
+	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
+	WORD $0x4e6bccab // fmla v11.2d, v5.2d, v11.2d
+	WORD $0x4e66cc86 // fmla v6.2d, v4.2d, v6.2d
+	FMOVQ 1136(R25), F4
+	WORD $0x4e64d564 // fadd v4.2d, v11.2d, v4.2d
+	FMOVQ 1136(R25), F11
+	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
+	FMOVQ 1152(R25), F6
+	WORD $0x4e66d546 // fadd v6.2d, v10.2d, v6.2d
+	FMOVQ 1152(R25), F10
+	WORD $0x4e6ad52a // fadd v10.2d, v9.2d, v10.2d
+	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
+	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
+	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
+	WORD $0x6e6add6a // fmul v10.2d, v11.2d, v10.2d
+	WORD $0x0e6169ad // fcvtn v13.2s, v13.2d
+	WORD $0x0e616908 // fcvtn v8.2s, v8.2d
+	WORD $0x0e6168c6 // fcvtn v6.2s, v6.2d
+	WORD $0x0e61694a // fcvtn v10.2s, v10.2d
+	WORD $0x4ec629a6 // trn1 v6.2d, v13.2d, v6.2d
+	WORD $0x4eca290a // trn1 v10.2d, v8.2d, v10.2d
+	FMOVQ 320(R25), F8
+	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
+	FMOVQ 320(R25), F13
+	WORD $0x6e2ddc6d // fmul v13.4s, v3.4s, v13.4s
+	WORD $0x4e21984b // frintm v11.4s, v2.4s
+	WORD $0x4e219864 // frintm v4.4s, v3.4s
+	WORD $0x4e22e562 // fcmeq v2.4s, v11.4s, v2.4s
+	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e219904 // frintm v4.4s, v8.4s
+	WORD $0x4e2199ab // frintm v11.4s, v13.4s
+	WORD $0x4e28e488 // fcmeq v8.4s, v4.4s, v8.4s
+	WORD $0x4e2de56d // fcmeq v13.4s, v11.4s, v13.4s
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x6e2059ad // mvn v13.16b, v13.16b
+	WORD $0x4e281c48 // and v8.16b, v2.16b, v8.16b
+	WORD $0x4e2d1c6d // and v13.16b, v3.16b, v13.16b
+	WORD $0x6ea0e72b // fcmgt v11.4s, v25.4s, v0.4s
+	WORD $0x6ea1e724 // fcmgt v4.4s, v25.4s, v1.4s
+	FMOVQ 240(R25), F9
+	WORD $0x6e291c49 // eor v9.16b, v2.16b, v9.16b
+	FMOVQ 240(R25), F2
+	WORD $0x6e221c62 // eor v2.16b, v3.16b, v2.16b
+	WORD $0x4e291d69 // and v9.16b, v11.16b, v9.16b
+	WORD $0x4e221c82 // and v2.16b, v4.16b, v2.16b
+	WORD $0x4e281c08 // and v8.16b, v0.16b, v8.16b
+	WORD $0x4e2d1c2d // and v13.16b, v1.16b, v13.16b
+	FMOVQ 96(R25), F1
+	WORD $0x4e211d01 // and v1.16b, v8.16b, v1.16b
+	FMOVQ 96(R25), F8
+	WORD $0x4e281da8 // and v8.16b, v13.16b, v8.16b
+	WORD $0x4ea11cc1 // orr v1.16b, v6.16b, v1.16b
+	WORD $0x4ea81d48 // orr v8.16b, v10.16b, v8.16b
+	WORD $0x4ea91c29 // orr v9.16b, v1.16b, v9.16b
+	WORD $0x4ea21d02 // orr v2.16b, v8.16b, v2.16b
+	FMOVQ F9, 0(R0)
+	FMOVQ F2, 16(R0)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R0
+	SUB $8, R7
+	CMP $8, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e381c02 // and v2.16b, v0.16b, v24.16b
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x0e617824 // fcvtl v4.2d, v1.2s
+	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
+	WORD $0x4e79e466 // fcmeq v6.2d, v3.2d, v25.2d
+	WORD $0x4efa8463 // add v3.2d, v3.2d, v26.2d
+	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
+	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
+	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
+	FMOVQ 1984(R25), F8
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	FMOVQ 2000(R25), F3
+	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
+	FMOVQ 1136(R25), F8
+	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
+	FMOVQ 2016(R25), F3
+	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
+	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
+	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
+	FMOVQ 2112(R25), F10
+	FMOVQ 2096(R25), F11
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2128(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2144(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2160(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2176(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
+	FMOVQ 2192(R25), F11
+	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
+	FMOVQ 2320(R25), F11
+	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
+	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
+	FMOVQ 2336(R25), F6
+	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
+	FMOVQ 2352(R25), F4
+	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
+	FMOVQ 1056(R25), F6
+	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
+	WORD $0x4e6188c6 // frintn v6.2d, v6.2d
+	FMOVQ 1072(R25), F8
+	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
+	FMOVQ 1088(R25), F8
+	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
+	FMOVQ 1232(R25), F8
+	FMOVQ 1216(R25), F11
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1248(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1264(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1280(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1296(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1312(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1120(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
+	WORD $0x4e64cd04 // fmla v4.2d, v8.2d, v4.2d
+	FMOVQ 1136(R25), F8
+	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
+	FMOVQ 1152(R25), F4
+	WORD $0x4e64d4c4 // fadd v4.2d, v6.2d, v4.2d
+	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
+	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
+	WORD $0x4e79e448 // fcmeq v8.2d, v2.2d, v25.2d
+	WORD $0x4efa8442 // add v2.2d, v2.2d, v26.2d
+	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
+	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
+	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
+	FMOVQ 1984(R25), F11
+	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
+	FMOVQ 2000(R25), F2
+	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
+	FMOVQ 1136(R25), F11
+	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
+	FMOVQ 2016(R25), F2
+	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
+	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
+	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
+	FMOVQ 2112(R25), F3
+	FMOVQ 2096(R25), F9
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2128(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2144(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2160(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2176(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
+	FMOVQ 2192(R25), F9
+	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
+	FMOVQ 2320(R25), F9
+	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
+	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
+	FMOVQ 2336(R25), F8
+	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
+	FMOVQ 2352(R25), F5
+	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
+	FMOVQ 1056(R25), F8
+	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	FMOVQ 1072(R25), F11
+	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
+	FMOVQ 1088(R25), F11
+	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
+	FMOVQ 1232(R25), F11
+	FMOVQ 1216(R25), F9
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1248(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1264(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1280(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1296(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1312(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1120(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x4e65cd65 // fmla v5.2d, v11.2d, v5.2d
+	FMOVQ 1136(R25), F11
+	WORD $0x4e6bd4ab // fadd v11.2d, v5.2d, v11.2d
+	FMOVQ 1152(R25), F5
+	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
+	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x4ec52885 // trn1 v5.2d, v4.2d, v5.2d
+	FMOVQ 320(R25), F4
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4e21982b // frintm v11.4s, v1.4s
+	WORD $0x4e21e561 // fcmeq v1.4s, v11.4s, v1.4s
+	WORD $0x4e21988b // frintm v11.4s, v4.4s
+	WORD $0x4e24e564 // fcmeq v4.4s, v11.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x6ea0e72b // fcmgt v11.4s, v25.4s, v0.4s
+	FMOVQ 240(R25), F8
+	WORD $0x6e281c28 // eor v8.16b, v1.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	FMOVQ 96(R25), F0
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea81c08 // orr v8.16b, v0.16b, v8.16b
+	FMOVQ F8, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e381c02 // and v2.16b, v0.16b, v24.16b
+	WORD $0x0e617843 // fcvtl v3.2d, v2.2s
+	WORD $0x4e617842 // fcvtl2 v2.2d, v2.4s
+	WORD $0x0e617824 // fcvtl v4.2d, v1.2s
+	WORD $0x4e617825 // fcvtl2 v5.2d, v1.4s
+	WORD $0x4e79e466 // fcmeq v6.2d, v3.2d, v25.2d
+	WORD $0x4efa8463 // add v3.2d, v3.2d, v26.2d
+	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
+	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
+	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
+	FMOVQ 1984(R25), F8
+	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
+	FMOVQ 2000(R25), F3
+	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
+	FMOVQ 1136(R25), F8
+	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
+	FMOVQ 2016(R25), F3
+	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
+	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
+	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
+	FMOVQ 2112(R25), F10
+	FMOVQ 2096(R25), F11
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2128(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2144(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2160(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2176(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
+	FMOVQ 2192(R25), F11
+	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
+	FMOVQ 2320(R25), F11
+	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
+	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
+	FMOVQ 2336(R25), F6
+	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
+	FMOVQ 2352(R25), F4
+	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
+	FMOVQ 1056(R25), F6
+	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
+	WORD $0x4e6188c6 // frintn v6.2d, v6.2d
+	FMOVQ 1072(R25), F8
+	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
+	FMOVQ 1088(R25), F8
+	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
+	FMOVQ 1232(R25), F8
+	FMOVQ 1216(R25), F11
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1248(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1264(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1280(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1296(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1312(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1120(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
+	WORD $0x4e64cd04 // fmla v4.2d, v8.2d, v4.2d
+	FMOVQ 1136(R25), F8
+	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
+	FMOVQ 1152(R25), F4
+	WORD $0x4e64d4c4 // fadd v4.2d, v6.2d, v4.2d
+	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
+	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
+	WORD $0x4e79e448 // fcmeq v8.2d, v2.2d, v25.2d
+	WORD $0x4efa8442 // add v2.2d, v2.2d, v26.2d
+	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
+	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
+	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
+	FMOVQ 1984(R25), F11
+	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
+	FMOVQ 2000(R25), F2
+	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
+	FMOVQ 1136(R25), F11
+	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
+	FMOVQ 2016(R25), F2
+	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
+	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
+	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
+	FMOVQ 2112(R25), F3
+	FMOVQ 2096(R25), F9
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2128(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2144(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2160(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2176(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
+	FMOVQ 2192(R25), F9
+	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
+	FMOVQ 2320(R25), F9
+	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
+	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
+	FMOVQ 2336(R25), F8
+	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
+	FMOVQ 2352(R25), F5
+	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
+	FMOVQ 1056(R25), F8
+	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	FMOVQ 1072(R25), F11
+	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
+	FMOVQ 1088(R25), F11
+	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
+	FMOVQ 1232(R25), F11
+	FMOVQ 1216(R25), F9
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1248(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1264(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1280(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1296(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1312(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1120(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x4e65cd65 // fmla v5.2d, v11.2d, v5.2d
+	FMOVQ 1136(R25), F11
+	WORD $0x4e6bd4ab // fadd v11.2d, v5.2d, v11.2d
+	FMOVQ 1152(R25), F5
+	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
+	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
+	WORD $0x0e616884 // fcvtn v4.2s, v4.2d
+	WORD $0x0e6168a5 // fcvtn v5.2s, v5.2d
+	WORD $0x4ec52885 // trn1 v5.2d, v4.2d, v5.2d
+	FMOVQ 320(R25), F4
+	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
+	WORD $0x4e21982b // frintm v11.4s, v1.4s
+	WORD $0x4e21e561 // fcmeq v1.4s, v11.4s, v1.4s
+	WORD $0x4e21988b // frintm v11.4s, v4.4s
+	WORD $0x4e24e564 // fcmeq v4.4s, v11.4s, v4.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x6ea0e72b // fcmgt v11.4s, v25.4s, v0.4s
+	FMOVQ 240(R25), F8
+	WORD $0x6e281c28 // eor v8.16b, v1.16b, v8.16b
+	WORD $0x4e281d68 // and v8.16b, v11.16b, v8.16b
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	FMOVQ 96(R25), F0
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	WORD $0x4ea81c08 // orr v8.16b, v0.16b, v8.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F8, 0(R0)
+	B moved12
+skip14:
+	FMOVD F8, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V8.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F8, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonReciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonReciprocal(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4258,7 +11673,7 @@ TEXT ·neonReciprocal(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4320,6 +11735,165 @@ skip11:
 skip10:
 	FMOVQ F0, 0(R0)
 moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonRem(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonRem(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F17
+	FMOVQ 96(R25), F18
+	FMOVQ 32(R25), F19
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e311c08 // and v8.16b, v0.16b, v17.16b
+	WORD $0x4e311c29 // and v9.16b, v1.16b, v17.16b
+	WORD $0x4e311c4a // and v10.16b, v2.16b, v17.16b
+	WORD $0x4e311c6b // and v11.16b, v3.16b, v17.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4e311cc6 // and v6.16b, v6.16b, v17.16b
+	WORD $0x4e311ce7 // and v7.16b, v7.16b, v17.16b
+	WORD $0x6e24fd0c // fdiv v12.4s, v8.4s, v4.4s
+	WORD $0x6e25fd2d // fdiv v13.4s, v9.4s, v5.4s
+	WORD $0x6e26fd4e // fdiv v14.4s, v10.4s, v6.4s
+	WORD $0x6e27fd6f // fdiv v15.4s, v11.4s, v7.4s
+	WORD $0x4e21998c // frintm v12.4s, v12.4s
+	WORD $0x4e2199ad // frintm v13.4s, v13.4s
+	WORD $0x4e2199ce // frintm v14.4s, v14.4s
+	WORD $0x4e2199ef // frintm v15.4s, v15.4s
+	WORD $0x6e321d8c // eor v12.16b, v12.16b, v18.16b
+	WORD $0x6e321dad // eor v13.16b, v13.16b, v18.16b
+	WORD $0x6e321dce // eor v14.16b, v14.16b, v18.16b
+	WORD $0x6e321def // eor v15.16b, v15.16b, v18.16b
+	WORD $0x4e24cd88 // fmla v8.4s, v12.4s, v4.4s
+	WORD $0x4e25cda9 // fmla v9.4s, v13.4s, v5.4s
+	WORD $0x4e26cdca // fmla v10.4s, v14.4s, v6.4s
+	WORD $0x4e27cdeb // fmla v11.4s, v15.4s, v7.4s
+	WORD $0x6ea8e66f // fcmgt v15.4s, v19.4s, v8.4s
+	WORD $0x6ea9e66e // fcmgt v14.4s, v19.4s, v9.4s
+	WORD $0x6eaae66d // fcmgt v13.4s, v19.4s, v10.4s
+	WORD $0x6eabe66c // fcmgt v12.4s, v19.4s, v11.4s
+	WORD $0x4e2f1c8f // and v15.16b, v4.16b, v15.16b
+	WORD $0x4e2e1cae // and v14.16b, v5.16b, v14.16b
+	WORD $0x4e2d1ccd // and v13.16b, v6.16b, v13.16b
+	WORD $0x4e2c1cec // and v12.16b, v7.16b, v12.16b
+	WORD $0x4e2fd50f // fadd v15.4s, v8.4s, v15.4s
+	WORD $0x4e2ed52e // fadd v14.4s, v9.4s, v14.4s
+	WORD $0x4e2dd54d // fadd v13.4s, v10.4s, v13.4s
+	WORD $0x4e2cd56c // fadd v12.4s, v11.4s, v12.4s
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4ea01de0 // orr v0.16b, v15.16b, v0.16b
+	WORD $0x4ea11dc1 // orr v1.16b, v14.16b, v1.16b
+	WORD $0x4ea21da2 // orr v2.16b, v13.16b, v2.16b
+	WORD $0x4ea31d83 // orr v3.16b, v12.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e311c02 // and v2.16b, v0.16b, v17.16b
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x6e21fc43 // fdiv v3.4s, v2.4s, v1.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	WORD $0x6e321c63 // eor v3.16b, v3.16b, v18.16b
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6ea2e663 // fcmgt v3.4s, v19.4s, v2.4s
+	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e311c02 // and v2.16b, v0.16b, v17.16b
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x6e21fc43 // fdiv v3.4s, v2.4s, v1.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	WORD $0x6e321c63 // eor v3.16b, v3.16b, v18.16b
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x6ea2e663 // fcmgt v3.4s, v19.4s, v2.4s
+	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	WORD $0x4e321c00 // and v0.16b, v0.16b, v18.16b
+	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F0, 0(R0)
+	B moved12
+skip14:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F0, 0(R0)
+moved12:
 skip5:
 	MOVW ZR, ret+48(FP)
 	RET
@@ -4398,6 +11972,80 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonRoundF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonRoundF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e618800 // frintn v0.2d, v0.2d
+	WORD $0x4e618821 // frintn v1.2d, v1.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e618863 // frintn v3.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e618800 // frintn v0.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e618800 // frintn v0.2d, v0.2d
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSelect(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSelect(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4410,7 +12058,7 @@ TEXT ·neonSelect(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F13
+	FMOVQ 32(R25), F13
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4476,6 +12124,114 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSelectWide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSelectWide(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F24
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 32(R2), F5
+	FMOVQ 64(R2), F6
+	FMOVQ 96(R2), F7
+	FMOVQ 16(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVQ 80(R2), F10
+	FMOVQ 112(R2), F11
+	FMOVQ 0(R3), F12
+	FMOVQ 32(R3), F13
+	FMOVQ 64(R3), F14
+	FMOVQ 96(R3), F15
+	FMOVQ 16(R3), F16
+	FMOVQ 48(R3), F17
+	FMOVQ 80(R3), F18
+	FMOVQ 112(R3), F19
+	WORD $0x4eb83400 // cmgt v0.4s, v0.4s, v24.4s
+	WORD $0x4eb83421 // cmgt v1.4s, v1.4s, v24.4s
+	WORD $0x4eb83442 // cmgt v2.4s, v2.4s, v24.4s
+	WORD $0x4eb83463 // cmgt v3.4s, v3.4s, v24.4s
+	WORD $0x0f20a414 // sxtl v20.2d, v0.2s
+	WORD $0x0f20a435 // sxtl v21.2d, v1.2s
+	WORD $0x0f20a456 // sxtl v22.2d, v2.2s
+	WORD $0x0f20a477 // sxtl v23.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	WORD $0x6e6c1c94 // bsl v20.16b, v4.16b, v12.16b
+	WORD $0x6e6d1cb5 // bsl v21.16b, v5.16b, v13.16b
+	WORD $0x6e6e1cd6 // bsl v22.16b, v6.16b, v14.16b
+	WORD $0x6e6f1cf7 // bsl v23.16b, v7.16b, v15.16b
+	WORD $0x6e701d00 // bsl v0.16b, v8.16b, v16.16b
+	WORD $0x6e711d21 // bsl v1.16b, v9.16b, v17.16b
+	WORD $0x6e721d42 // bsl v2.16b, v10.16b, v18.16b
+	WORD $0x6e731d63 // bsl v3.16b, v11.16b, v19.16b
+	FMOVQ F20, 0(R0)
+	FMOVQ F21, 32(R0)
+	FMOVQ F22, 64(R0)
+	FMOVQ F23, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $16, R1
+	ADD $128, R2
+	ADD $128, R3
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	FMOVQ 0(R2), F1
+	FMOVQ 16(R2), F2
+	FMOVQ 0(R3), F3
+	FMOVQ 16(R3), F4
+	WORD $0x4eb83400 // cmgt v0.4s, v0.4s, v24.4s
+	WORD $0x0f20a405 // sxtl v5.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x6e631c25 // bsl v5.16b, v1.16b, v3.16b
+	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
+	FMOVQ F5, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $4, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSigmoid(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSigmoid(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4486,15 +12242,15 @@ TEXT ·neonSigmoid(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 384(R25), F17
-	FMOVQ 400(R25), F18
-	FMOVQ 416(R25), F19
-	FMOVQ 432(R25), F20
-	FMOVQ 448(R25), F21
-	FMOVQ 464(R25), F22
-	FMOVQ 480(R25), F23
-	FMOVQ 496(R25), F24
-	FMOVQ 64(R25), F25
+	FMOVQ 96(R25), F17
+	FMOVQ 848(R25), F18
+	FMOVQ 864(R25), F19
+	FMOVQ 880(R25), F20
+	FMOVQ 896(R25), F21
+	FMOVQ 912(R25), F22
+	FMOVQ 928(R25), F23
+	FMOVQ 944(R25), F24
+	FMOVQ 48(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4530,53 +12286,53 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 512(R25), F12
+	FMOVQ 960(R25), F12
 	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 512(R25), F13
+	FMOVQ 960(R25), F13
 	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 512(R25), F14
+	FMOVQ 960(R25), F14
 	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 512(R25), F15
+	FMOVQ 960(R25), F15
 	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 528(R25), F16
+	FMOVQ 976(R25), F16
 	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 528(R25), F12
+	FMOVQ 976(R25), F12
 	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 528(R25), F13
+	FMOVQ 976(R25), F13
 	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 528(R25), F14
+	FMOVQ 976(R25), F14
 	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 544(R25), F15
+	FMOVQ 992(R25), F15
 	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 544(R25), F16
+	FMOVQ 992(R25), F16
 	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 992(R25), F12
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	FMOVQ 544(R25), F13
+	FMOVQ 992(R25), F13
 	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 560(R25), F14
+	FMOVQ 1008(R25), F14
 	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 560(R25), F15
+	FMOVQ 1008(R25), F15
 	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	FMOVQ 560(R25), F16
+	FMOVQ 1008(R25), F16
 	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
-	FMOVQ 560(R25), F12
+	FMOVQ 1008(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e25cdee // fmla v14.4s, v15.4s, v5.4s
-	FMOVQ 64(R25), F15
+	FMOVQ 48(R25), F15
 	WORD $0x4e26ce0f // fmla v15.4s, v16.4s, v6.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e25cdc4 // fmla v4.4s, v14.4s, v5.4s
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	WORD $0x4e26cde5 // fmla v5.4s, v15.4s, v6.4s
-	FMOVQ 64(R25), F6
+	FMOVQ 48(R25), F6
 	WORD $0x4e27ce06 // fmla v6.4s, v16.4s, v7.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
@@ -4647,17 +12403,17 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -4699,17 +12455,17 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -4740,6 +12496,366 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSigmoidF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSigmoidF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2288(R25), F20
+	FMOVQ 1024(R25), F21
+	FMOVQ 1040(R25), F22
+	FMOVQ 1056(R25), F23
+	FMOVQ 1072(R25), F24
+	FMOVQ 1088(R25), F25
+	FMOVQ 1104(R25), F26
+	FMOVQ 1120(R25), F27
+	FMOVQ 1136(R25), F28
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4eb41c04 // orr v4.16b, v0.16b, v20.16b
+	WORD $0x4eb41c25 // orr v5.16b, v1.16b, v20.16b
+	WORD $0x4eb41c46 // orr v6.16b, v2.16b, v20.16b
+	WORD $0x4eb41c67 // orr v7.16b, v3.16b, v20.16b
+	WORD $0x4e75f484 // fmax v4.2d, v4.2d, v21.2d
+	WORD $0x4e75f4a5 // fmax v5.2d, v5.2d, v21.2d
+	WORD $0x4e75f4c6 // fmax v6.2d, v6.2d, v21.2d
+	WORD $0x4e75f4e7 // fmax v7.2d, v7.2d, v21.2d
+	WORD $0x4ef6f484 // fmin v4.2d, v4.2d, v22.2d
+	WORD $0x4ef6f4a5 // fmin v5.2d, v5.2d, v22.2d
+	WORD $0x4ef6f4c6 // fmin v6.2d, v6.2d, v22.2d
+	WORD $0x4ef6f4e7 // fmin v7.2d, v7.2d, v22.2d
+	WORD $0x6e77dc88 // fmul v8.2d, v4.2d, v23.2d
+	WORD $0x6e77dca9 // fmul v9.2d, v5.2d, v23.2d
+	WORD $0x6e77dcca // fmul v10.2d, v6.2d, v23.2d
+	WORD $0x6e77dceb // fmul v11.2d, v7.2d, v23.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	WORD $0x4e618929 // frintn v9.2d, v9.2d
+	WORD $0x4e61894a // frintn v10.2d, v10.2d
+	WORD $0x4e61896b // frintn v11.2d, v11.2d
+	WORD $0x4e78cd04 // fmla v4.2d, v8.2d, v24.2d
+	WORD $0x4e78cd25 // fmla v5.2d, v9.2d, v24.2d
+	WORD $0x4e78cd46 // fmla v6.2d, v10.2d, v24.2d
+	WORD $0x4e78cd67 // fmla v7.2d, v11.2d, v24.2d
+	WORD $0x4e79cd04 // fmla v4.2d, v8.2d, v25.2d
+	WORD $0x4e79cd25 // fmla v5.2d, v9.2d, v25.2d
+	WORD $0x4e79cd46 // fmla v6.2d, v10.2d, v25.2d
+	WORD $0x4e79cd67 // fmla v7.2d, v11.2d, v25.2d
+	FMOVQ 1168(R25), F12
+	WORD $0x4e64cf4c // fmla v12.2d, v26.2d, v4.2d
+	FMOVQ 1168(R25), F13
+	WORD $0x4e65cf4d // fmla v13.2d, v26.2d, v5.2d
+	FMOVQ 1168(R25), F14
+	WORD $0x4e66cf4e // fmla v14.2d, v26.2d, v6.2d
+	FMOVQ 1168(R25), F15
+	WORD $0x4e67cf4f // fmla v15.2d, v26.2d, v7.2d
+	FMOVQ 1184(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1184(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1184(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1184(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1200(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1200(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1200(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1200(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1216(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1216(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1216(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1216(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1232(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1232(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1232(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1232(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1248(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1248(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1248(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1248(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	FMOVQ 1264(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1264(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1264(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1264(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1280(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1280(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1280(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1280(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1296(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1296(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1296(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1312(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1312(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1312(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1312(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1120(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1120(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1120(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1120(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	WORD $0x6e64dd8c // fmul v12.2d, v12.2d, v4.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	WORD $0x6e66ddce // fmul v14.2d, v14.2d, v6.2d
+	WORD $0x6e67ddef // fmul v15.2d, v15.2d, v7.2d
+	WORD $0x4e64cd84 // fmla v4.2d, v12.2d, v4.2d
+	WORD $0x4e65cda5 // fmla v5.2d, v13.2d, v5.2d
+	WORD $0x4e66cdc6 // fmla v6.2d, v14.2d, v6.2d
+	WORD $0x4e67cde7 // fmla v7.2d, v15.2d, v7.2d
+	WORD $0x6e7bdd0f // fmul v15.2d, v8.2d, v27.2d
+	WORD $0x6e7bdd2e // fmul v14.2d, v9.2d, v27.2d
+	WORD $0x6e7bdd4d // fmul v13.2d, v10.2d, v27.2d
+	WORD $0x6e7bdd6c // fmul v12.2d, v11.2d, v27.2d
+	WORD $0x4e6189ef // frintn v15.2d, v15.2d
+	WORD $0x4e6189ce // frintn v14.2d, v14.2d
+	WORD $0x4e6189ad // frintn v13.2d, v13.2d
+	WORD $0x4e61898c // frintn v12.2d, v12.2d
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
+	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	FMOVQ 1152(R25), F16
+	WORD $0x4e70d5f0 // fadd v16.2d, v15.2d, v16.2d
+	FMOVQ 1152(R25), F17
+	WORD $0x4e71d5d1 // fadd v17.2d, v14.2d, v17.2d
+	FMOVQ 1152(R25), F18
+	WORD $0x4e72d5b2 // fadd v18.2d, v13.2d, v18.2d
+	FMOVQ 1152(R25), F19
+	WORD $0x4e73d593 // fadd v19.2d, v12.2d, v19.2d
+	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x4f745652 // shl v18.2d, v18.2d, #52
+	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
+	WORD $0x6e70dc90 // fmul v16.2d, v4.2d, v16.2d
+	WORD $0x6e71dcb1 // fmul v17.2d, v5.2d, v17.2d
+	WORD $0x6e72dcd2 // fmul v18.2d, v6.2d, v18.2d
+	WORD $0x6e73dcf3 // fmul v19.2d, v7.2d, v19.2d
+	WORD $0x4eefd50f // fsub v15.2d, v8.2d, v15.2d
+	WORD $0x4eeed52e // fsub v14.2d, v9.2d, v14.2d
+	WORD $0x4eedd54d // fsub v13.2d, v10.2d, v13.2d
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	FMOVQ 1152(R25), F11
+	WORD $0x4e6bd5eb // fadd v11.2d, v15.2d, v11.2d
+	FMOVQ 1152(R25), F15
+	WORD $0x4e6fd5cf // fadd v15.2d, v14.2d, v15.2d
+	FMOVQ 1152(R25), F14
+	WORD $0x4e6ed5ae // fadd v14.2d, v13.2d, v14.2d
+	FMOVQ 1152(R25), F13
+	WORD $0x4e6dd58d // fadd v13.2d, v12.2d, v13.2d
+	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
+	WORD $0x4f7455ef // shl v15.2d, v15.2d, #52
+	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
+	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
+	WORD $0x6e6bde0b // fmul v11.2d, v16.2d, v11.2d
+	WORD $0x6e6fde2f // fmul v15.2d, v17.2d, v15.2d
+	WORD $0x6e6ede4e // fmul v14.2d, v18.2d, v14.2d
+	WORD $0x6e6dde6d // fmul v13.2d, v19.2d, v13.2d
+	WORD $0x4ee0a800 // cmlt v0.2d, v0.2d, #0
+	WORD $0x4ee0a821 // cmlt v1.2d, v1.2d, #0
+	WORD $0x4ee0a842 // cmlt v2.2d, v2.2d, #0
+	WORD $0x4ee0a863 // cmlt v3.2d, v3.2d, #0
+	WORD $0x6e7c1d60 // bsl v0.16b, v11.16b, v28.16b
+	WORD $0x6e7c1de1 // bsl v1.16b, v15.16b, v28.16b
+	WORD $0x6e7c1dc2 // bsl v2.16b, v14.16b, v28.16b
+	WORD $0x6e7c1da3 // bsl v3.16b, v13.16b, v28.16b
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	WORD $0x4e7cd5ce // fadd v14.2d, v14.2d, v28.2d
+	WORD $0x4e7cd5ad // fadd v13.2d, v13.2d, v28.2d
+	WORD $0x6e6bfc0b // fdiv v11.2d, v0.2d, v11.2d
+	WORD $0x6e6ffc2f // fdiv v15.2d, v1.2d, v15.2d
+	WORD $0x6e6efc4e // fdiv v14.2d, v2.2d, v14.2d
+	WORD $0x6e6dfc6d // fdiv v13.2d, v3.2d, v13.2d
+	FMOVQ F11, 0(R0)
+	FMOVQ F15, 16(R0)
+	FMOVQ F14, 32(R0)
+	FMOVQ F13, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4eb41c01 // orr v1.16b, v0.16b, v20.16b
+	WORD $0x4e75f421 // fmax v1.2d, v1.2d, v21.2d
+	WORD $0x4ef6f421 // fmin v1.2d, v1.2d, v22.2d
+	WORD $0x6e77dc22 // fmul v2.2d, v1.2d, v23.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e78cc41 // fmla v1.2d, v2.2d, v24.2d
+	WORD $0x4e79cc41 // fmla v1.2d, v2.2d, v25.2d
+	FMOVQ 1168(R25), F3
+	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
+	FMOVQ 1184(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1200(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1216(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1232(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1248(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1264(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1280(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1296(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1120(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
+	WORD $0x6e7bdc43 // fmul v3.2d, v2.2d, v27.2d
+	WORD $0x4e618863 // frintn v3.2d, v3.2d
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 1152(R25), F4
+	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
+	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
+	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	FMOVQ 1152(R25), F2
+	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
+	WORD $0x4ee0a800 // cmlt v0.2d, v0.2d, #0
+	WORD $0x6e7c1c40 // bsl v0.16b, v2.16b, v28.16b
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4eb41c01 // orr v1.16b, v0.16b, v20.16b
+	WORD $0x4e75f421 // fmax v1.2d, v1.2d, v21.2d
+	WORD $0x4ef6f421 // fmin v1.2d, v1.2d, v22.2d
+	WORD $0x6e77dc22 // fmul v2.2d, v1.2d, v23.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e78cc41 // fmla v1.2d, v2.2d, v24.2d
+	WORD $0x4e79cc41 // fmla v1.2d, v2.2d, v25.2d
+	FMOVQ 1168(R25), F3
+	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
+	FMOVQ 1184(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1200(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1216(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1232(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1248(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1264(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1280(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1296(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1120(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
+	WORD $0x6e7bdc43 // fmul v3.2d, v2.2d, v27.2d
+	WORD $0x4e618863 // frintn v3.2d, v3.2d
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 1152(R25), F4
+	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
+	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
+	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	FMOVQ 1152(R25), F2
+	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
+	WORD $0x4ee0a800 // cmlt v0.2d, v0.2d, #0
+	WORD $0x6e7c1c40 // bsl v0.16b, v2.16b, v28.16b
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	WORD $0x6e62fc02 // fdiv v2.2d, v0.2d, v2.2d
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F2, 0(R0)
+	B moved9
+skip11:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F2, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSilu(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSilu(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4750,12 +12866,12 @@ TEXT ·neonSilu(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 784(R25), F17
-	FMOVQ 800(R25), F18
-	FMOVQ 816(R25), F19
-	FMOVQ 80(R25), F20
-	FMOVQ 96(R25), F21
-	FMOVQ 64(R25), F22
+	FMOVQ 1552(R25), F17
+	FMOVQ 1568(R25), F18
+	FMOVQ 1584(R25), F19
+	FMOVQ 544(R25), F20
+	FMOVQ 560(R25), F21
+	FMOVQ 48(R25), F22
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4771,13 +12887,13 @@ loop2:
 	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
 	WORD $0x4eb2f4c6 // fmin v6.4s, v6.4s, v18.4s
 	WORD $0x4eb2f4e7 // fmin v7.4s, v7.4s, v18.4s
-	FMOVQ 80(R25), F8
+	FMOVQ 544(R25), F8
 	WORD $0x4e33cc88 // fmla v8.4s, v4.4s, v19.4s
-	FMOVQ 80(R25), F9
+	FMOVQ 544(R25), F9
 	WORD $0x4e33cca9 // fmla v9.4s, v5.4s, v19.4s
-	FMOVQ 80(R25), F10
+	FMOVQ 544(R25), F10
 	WORD $0x4e33ccca // fmla v10.4s, v6.4s, v19.4s
-	FMOVQ 80(R25), F11
+	FMOVQ 544(R25), F11
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
 	WORD $0x4eb4d50c // fsub v12.4s, v8.4s, v20.4s
 	WORD $0x4eb4d52d // fsub v13.4s, v9.4s, v20.4s
@@ -4791,45 +12907,45 @@ loop2:
 	WORD $0x4e33ccad // fmla v13.4s, v5.4s, v19.4s
 	WORD $0x4e33ccce // fmla v14.4s, v6.4s, v19.4s
 	WORD $0x4e33ccef // fmla v15.4s, v7.4s, v19.4s
-	FMOVQ 240(R25), F7
+	FMOVQ 704(R25), F7
 	WORD $0x4e2ccea7 // fmla v7.4s, v21.4s, v12.4s
-	FMOVQ 240(R25), F6
+	FMOVQ 704(R25), F6
 	WORD $0x4e2dcea6 // fmla v6.4s, v21.4s, v13.4s
-	FMOVQ 240(R25), F5
+	FMOVQ 704(R25), F5
 	WORD $0x4e2ecea5 // fmla v5.4s, v21.4s, v14.4s
-	FMOVQ 240(R25), F4
+	FMOVQ 704(R25), F4
 	WORD $0x4e2fcea4 // fmla v4.4s, v21.4s, v15.4s
-	FMOVQ 256(R25), F16
+	FMOVQ 720(R25), F16
 	WORD $0x4e2cccf0 // fmla v16.4s, v7.4s, v12.4s
-	FMOVQ 256(R25), F7
+	FMOVQ 720(R25), F7
 	WORD $0x4e2dccc7 // fmla v7.4s, v6.4s, v13.4s
-	FMOVQ 256(R25), F6
+	FMOVQ 720(R25), F6
 	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 272(R25), F4
+	FMOVQ 736(R25), F4
 	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	FMOVQ 272(R25), F16
+	FMOVQ 736(R25), F16
 	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
-	FMOVQ 272(R25), F7
+	FMOVQ 736(R25), F7
 	WORD $0x4e2eccc7 // fmla v7.4s, v6.4s, v14.4s
-	FMOVQ 272(R25), F6
+	FMOVQ 736(R25), F6
 	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
-	FMOVQ 288(R25), F5
+	FMOVQ 752(R25), F5
 	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e2dce04 // fmla v4.4s, v16.4s, v13.4s
-	FMOVQ 288(R25), F16
+	FMOVQ 752(R25), F16
 	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
-	FMOVQ 288(R25), F7
+	FMOVQ 752(R25), F7
 	WORD $0x4e2fccc7 // fmla v7.4s, v6.4s, v15.4s
-	FMOVQ 64(R25), F6
+	FMOVQ 48(R25), F6
 	WORD $0x4e2ccca6 // fmla v6.4s, v5.4s, v12.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e2dcc8c // fmla v12.4s, v4.4s, v13.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e2ece0d // fmla v13.4s, v16.4s, v14.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e2fccee // fmla v14.4s, v7.4s, v15.4s
 	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
@@ -4863,20 +12979,20 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e31f401 // fmax v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
-	FMOVQ 80(R25), F2
+	FMOVQ 544(R25), F2
 	WORD $0x4e33cc22 // fmla v2.4s, v1.4s, v19.4s
 	WORD $0x4eb4d443 // fsub v3.4s, v2.4s, v20.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e33cc23 // fmla v3.4s, v1.4s, v19.4s
-	FMOVQ 240(R25), F1
+	FMOVQ 704(R25), F1
 	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	FMOVQ 272(R25), F1
+	FMOVQ 736(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	FMOVQ 64(R25), F1
+	FMOVQ 48(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
@@ -4905,20 +13021,20 @@ skip7:
 moved6:
 	WORD $0x4e31f401 // fmax v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
-	FMOVQ 80(R25), F2
+	FMOVQ 544(R25), F2
 	WORD $0x4e33cc22 // fmla v2.4s, v1.4s, v19.4s
 	WORD $0x4eb4d443 // fsub v3.4s, v2.4s, v20.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e33cc23 // fmla v3.4s, v1.4s, v19.4s
-	FMOVQ 240(R25), F1
+	FMOVQ 704(R25), F1
 	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
-	FMOVQ 256(R25), F4
+	FMOVQ 720(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	FMOVQ 272(R25), F1
+	FMOVQ 736(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	FMOVQ 288(R25), F4
+	FMOVQ 752(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	FMOVQ 64(R25), F1
+	FMOVQ 48(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
@@ -4941,6 +13057,215 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSin(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSin(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 0(R25), F17
+	FMOVQ 288(R25), F18
+	FMOVQ 96(R25), F19
+	FMOVQ 304(R25), F20
+	FMOVQ 336(R25), F21
+	FMOVQ 352(R25), F22
+	FMOVQ 368(R25), F23
+	FMOVQ 384(R25), F24
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e311c04 // and v4.16b, v0.16b, v17.16b
+	WORD $0x4e311c25 // and v5.16b, v1.16b, v17.16b
+	WORD $0x4e311c46 // and v6.16b, v2.16b, v17.16b
+	WORD $0x4e311c67 // and v7.16b, v3.16b, v17.16b
+	FMOVQ 304(R25), F8
+	WORD $0x4e32cc88 // fmla v8.4s, v4.4s, v18.4s
+	FMOVQ 304(R25), F9
+	WORD $0x4e32cca9 // fmla v9.4s, v5.4s, v18.4s
+	FMOVQ 304(R25), F10
+	WORD $0x4e32ccca // fmla v10.4s, v6.4s, v18.4s
+	FMOVQ 304(R25), F11
+	WORD $0x4e32cceb // fmla v11.4s, v7.4s, v18.4s
+	WORD $0x4f3f550c // shl v12.4s, v8.4s, #31
+	WORD $0x4f3f552d // shl v13.4s, v9.4s, #31
+	WORD $0x4f3f554e // shl v14.4s, v10.4s, #31
+	WORD $0x4f3f556f // shl v15.4s, v11.4s, #31
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e331c63 // and v3.16b, v3.16b, v19.16b
+	WORD $0x6e201d80 // eor v0.16b, v12.16b, v0.16b
+	WORD $0x6e211da1 // eor v1.16b, v13.16b, v1.16b
+	WORD $0x6e221dc2 // eor v2.16b, v14.16b, v2.16b
+	WORD $0x6e231de3 // eor v3.16b, v15.16b, v3.16b
+	WORD $0x4eb4d508 // fsub v8.4s, v8.4s, v20.4s
+	WORD $0x4eb4d529 // fsub v9.4s, v9.4s, v20.4s
+	WORD $0x4eb4d54a // fsub v10.4s, v10.4s, v20.4s
+	WORD $0x4eb4d56b // fsub v11.4s, v11.4s, v20.4s
+	WORD $0x4e35cd04 // fmla v4.4s, v8.4s, v21.4s
+	WORD $0x4e35cd25 // fmla v5.4s, v9.4s, v21.4s
+	WORD $0x4e35cd46 // fmla v6.4s, v10.4s, v21.4s
+	WORD $0x4e35cd67 // fmla v7.4s, v11.4s, v21.4s
+	WORD $0x4e36cd04 // fmla v4.4s, v8.4s, v22.4s
+	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
+	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
+	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
+	WORD $0x4e37cd04 // fmla v4.4s, v8.4s, v23.4s
+	WORD $0x4e37cd25 // fmla v5.4s, v9.4s, v23.4s
+	WORD $0x4e37cd46 // fmla v6.4s, v10.4s, v23.4s
+	WORD $0x4e37cd67 // fmla v7.4s, v11.4s, v23.4s
+	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
+	WORD $0x6e25dcaa // fmul v10.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	FMOVQ 400(R25), F15
+	WORD $0x4e2bcf0f // fmla v15.4s, v24.4s, v11.4s
+	FMOVQ 400(R25), F14
+	WORD $0x4e2acf0e // fmla v14.4s, v24.4s, v10.4s
+	FMOVQ 400(R25), F13
+	WORD $0x4e29cf0d // fmla v13.4s, v24.4s, v9.4s
+	FMOVQ 400(R25), F12
+	WORD $0x4e28cf0c // fmla v12.4s, v24.4s, v8.4s
+	FMOVQ 416(R25), F16
+	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
+	FMOVQ 416(R25), F15
+	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	FMOVQ 416(R25), F14
+	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
+	FMOVQ 416(R25), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	FMOVQ 432(R25), F12
+	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
+	FMOVQ 432(R25), F16
+	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
+	FMOVQ 432(R25), F15
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	FMOVQ 432(R25), F14
+	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
+	FMOVQ 448(R25), F13
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 448(R25), F12
+	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
+	FMOVQ 448(R25), F16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ 448(R25), F15
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
+	WORD $0x6e2bddab // fmul v11.4s, v13.4s, v11.4s
+	WORD $0x6e2add8a // fmul v10.4s, v12.4s, v10.4s
+	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
+	WORD $0x6e28dde8 // fmul v8.4s, v15.4s, v8.4s
+	WORD $0x4e24cd64 // fmla v4.4s, v11.4s, v4.4s
+	WORD $0x4e25cd45 // fmla v5.4s, v10.4s, v5.4s
+	WORD $0x4e26cd26 // fmla v6.4s, v9.4s, v6.4s
+	WORD $0x4e27cd07 // fmla v7.4s, v8.4s, v7.4s
+	WORD $0x6e201c80 // eor v0.16b, v4.16b, v0.16b
+	WORD $0x6e211ca1 // eor v1.16b, v5.16b, v1.16b
+	WORD $0x6e221cc2 // eor v2.16b, v6.16b, v2.16b
+	WORD $0x6e231ce3 // eor v3.16b, v7.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
+	FMOVQ 304(R25), F2
+	WORD $0x4e32cc22 // fmla v2.4s, v1.4s, v18.4s
+	WORD $0x4f3f5443 // shl v3.4s, v2.4s, #31
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x6e201c60 // eor v0.16b, v3.16b, v0.16b
+	WORD $0x4eb4d442 // fsub v2.4s, v2.4s, v20.4s
+	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
+	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
+	WORD $0x4e37cc41 // fmla v1.4s, v2.4s, v23.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	FMOVQ 400(R25), F3
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
+	FMOVQ 416(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 432(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 448(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
+	FMOVQ 304(R25), F2
+	WORD $0x4e32cc22 // fmla v2.4s, v1.4s, v18.4s
+	WORD $0x4f3f5443 // shl v3.4s, v2.4s, #31
+	WORD $0x4e331c00 // and v0.16b, v0.16b, v19.16b
+	WORD $0x6e201c60 // eor v0.16b, v3.16b, v0.16b
+	WORD $0x4eb4d442 // fsub v2.4s, v2.4s, v20.4s
+	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
+	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
+	WORD $0x4e37cc41 // fmla v1.4s, v2.4s, v23.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	FMOVQ 400(R25), F3
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
+	FMOVQ 416(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 432(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 448(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSoftplus(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSoftplus(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4951,16 +13276,16 @@ TEXT ·neonSoftplus(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 384(R25), F17
-	FMOVQ 400(R25), F18
-	FMOVQ 416(R25), F19
-	FMOVQ 432(R25), F20
-	FMOVQ 448(R25), F21
-	FMOVQ 464(R25), F22
-	FMOVQ 480(R25), F23
-	FMOVQ 496(R25), F24
-	FMOVQ 1152(R25), F25
-	FMOVQ 608(R25), F26
+	FMOVQ 96(R25), F17
+	FMOVQ 848(R25), F18
+	FMOVQ 864(R25), F19
+	FMOVQ 880(R25), F20
+	FMOVQ 896(R25), F21
+	FMOVQ 912(R25), F22
+	FMOVQ 928(R25), F23
+	FMOVQ 944(R25), F24
+	FMOVQ 2368(R25), F25
+	FMOVQ 32(R25), F26
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4996,53 +13321,53 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 512(R25), F12
+	FMOVQ 960(R25), F12
 	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 512(R25), F13
+	FMOVQ 960(R25), F13
 	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 512(R25), F14
+	FMOVQ 960(R25), F14
 	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 512(R25), F15
+	FMOVQ 960(R25), F15
 	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 528(R25), F16
+	FMOVQ 976(R25), F16
 	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 528(R25), F12
+	FMOVQ 976(R25), F12
 	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 528(R25), F13
+	FMOVQ 976(R25), F13
 	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 528(R25), F14
+	FMOVQ 976(R25), F14
 	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 544(R25), F15
+	FMOVQ 992(R25), F15
 	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 544(R25), F16
+	FMOVQ 992(R25), F16
 	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 992(R25), F12
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	FMOVQ 544(R25), F13
+	FMOVQ 992(R25), F13
 	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 560(R25), F14
+	FMOVQ 1008(R25), F14
 	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 560(R25), F15
+	FMOVQ 1008(R25), F15
 	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	FMOVQ 560(R25), F16
+	FMOVQ 1008(R25), F16
 	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
-	FMOVQ 560(R25), F12
+	FMOVQ 1008(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	FMOVQ 64(R25), F13
+	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e25cdee // fmla v14.4s, v15.4s, v5.4s
-	FMOVQ 64(R25), F15
+	FMOVQ 48(R25), F15
 	WORD $0x4e26ce0f // fmla v15.4s, v16.4s, v6.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e27cd90 // fmla v16.4s, v12.4s, v7.4s
-	FMOVQ 64(R25), F12
+	FMOVQ 48(R25), F12
 	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e25cdc4 // fmla v4.4s, v14.4s, v5.4s
-	FMOVQ 64(R25), F5
+	FMOVQ 48(R25), F5
 	WORD $0x4e26cde5 // fmla v5.4s, v15.4s, v6.4s
-	FMOVQ 64(R25), F6
+	FMOVQ 48(R25), F6
 	WORD $0x4e27ce06 // fmla v6.4s, v16.4s, v7.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
@@ -5076,77 +13401,77 @@ loop2:
 	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	WORD $0x6e2bddcb // fmul v11.4s, v14.4s, v11.4s
-	FMOVQ 1168(R25), F14
+	FMOVQ 2384(R25), F14
 	WORD $0x4e28cf2e // fmla v14.4s, v25.4s, v8.4s
-	FMOVQ 1168(R25), F15
+	FMOVQ 2384(R25), F15
 	WORD $0x4e29cf2f // fmla v15.4s, v25.4s, v9.4s
-	FMOVQ 1168(R25), F16
+	FMOVQ 2384(R25), F16
 	WORD $0x4e2acf30 // fmla v16.4s, v25.4s, v10.4s
-	FMOVQ 1168(R25), F7
+	FMOVQ 2384(R25), F7
 	WORD $0x4e2bcf27 // fmla v7.4s, v25.4s, v11.4s
-	FMOVQ 1184(R25), F6
+	FMOVQ 2400(R25), F6
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 1184(R25), F14
+	FMOVQ 2400(R25), F14
 	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 1184(R25), F15
+	FMOVQ 2400(R25), F15
 	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 1184(R25), F16
+	FMOVQ 2400(R25), F16
 	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 1200(R25), F7
+	FMOVQ 2416(R25), F7
 	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 1200(R25), F6
+	FMOVQ 2416(R25), F6
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
-	FMOVQ 1200(R25), F14
+	FMOVQ 2416(R25), F14
 	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
-	FMOVQ 1200(R25), F15
+	FMOVQ 2416(R25), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	FMOVQ 1216(R25), F16
+	FMOVQ 2432(R25), F16
 	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
-	FMOVQ 1216(R25), F7
+	FMOVQ 2432(R25), F7
 	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
-	FMOVQ 1216(R25), F6
+	FMOVQ 2432(R25), F6
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	FMOVQ 1216(R25), F14
+	FMOVQ 2432(R25), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	FMOVQ 1232(R25), F15
+	FMOVQ 2448(R25), F15
 	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
-	FMOVQ 1232(R25), F16
+	FMOVQ 2448(R25), F16
 	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
-	FMOVQ 1232(R25), F7
+	FMOVQ 2448(R25), F7
 	WORD $0x4e2accc7 // fmla v7.4s, v6.4s, v10.4s
-	FMOVQ 1232(R25), F6
+	FMOVQ 2448(R25), F6
 	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
-	FMOVQ 1248(R25), F14
+	FMOVQ 2464(R25), F14
 	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
-	FMOVQ 1248(R25), F15
+	FMOVQ 2464(R25), F15
 	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 1248(R25), F16
+	FMOVQ 2464(R25), F16
 	WORD $0x4e2accf0 // fmla v16.4s, v7.4s, v10.4s
-	FMOVQ 1248(R25), F7
+	FMOVQ 2464(R25), F7
 	WORD $0x4e2bccc7 // fmla v7.4s, v6.4s, v11.4s
-	FMOVQ 1264(R25), F6
+	FMOVQ 2480(R25), F6
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 1264(R25), F14
+	FMOVQ 2480(R25), F14
 	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 1264(R25), F15
+	FMOVQ 2480(R25), F15
 	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 1264(R25), F16
+	FMOVQ 2480(R25), F16
 	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 1280(R25), F7
+	FMOVQ 2496(R25), F7
 	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 1280(R25), F6
+	FMOVQ 2496(R25), F6
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
-	FMOVQ 1280(R25), F14
+	FMOVQ 2496(R25), F14
 	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
-	FMOVQ 1280(R25), F15
+	FMOVQ 2496(R25), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
-	FMOVQ 64(R25), F7
+	FMOVQ 48(R25), F7
 	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
-	FMOVQ 64(R25), F6
+	FMOVQ 48(R25), F6
 	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	FMOVQ 64(R25), F14
+	FMOVQ 48(R25), F14
 	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	WORD $0x6ea0e74f // fcmgt v15.4s, v26.4s, v0.4s
 	WORD $0x6ea1e745 // fcmgt v5.4s, v26.4s, v1.4s
@@ -5181,17 +13506,17 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -5201,23 +13526,23 @@ loop4:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 1168(R25), F1
+	FMOVQ 2384(R25), F1
 	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 1184(R25), F4
+	FMOVQ 2400(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1200(R25), F1
+	FMOVQ 2416(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1216(R25), F4
+	FMOVQ 2432(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1232(R25), F1
+	FMOVQ 2448(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1248(R25), F4
+	FMOVQ 2464(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1264(R25), F1
+	FMOVQ 2480(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1280(R25), F4
+	FMOVQ 2496(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 64(R25), F1
+	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	WORD $0x6ea0e744 // fcmgt v4.4s, v26.4s, v0.4s
 	WORD $0x6e601f44 // bsl v4.16b, v26.16b, v0.16b
@@ -5250,17 +13575,17 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 512(R25), F3
+	FMOVQ 960(R25), F3
 	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 528(R25), F4
+	FMOVQ 976(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 992(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 560(R25), F4
+	FMOVQ 1008(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	FMOVQ 64(R25), F3
+	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
-	FMOVQ 64(R25), F4
+	FMOVQ 48(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
@@ -5270,23 +13595,23 @@ moved6:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 1168(R25), F1
+	FMOVQ 2384(R25), F1
 	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 1184(R25), F4
+	FMOVQ 2400(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1200(R25), F1
+	FMOVQ 2416(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1216(R25), F4
+	FMOVQ 2432(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1232(R25), F1
+	FMOVQ 2448(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1248(R25), F4
+	FMOVQ 2464(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 1264(R25), F1
+	FMOVQ 2480(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 1280(R25), F4
+	FMOVQ 2496(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 64(R25), F1
+	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	WORD $0x6ea0e744 // fcmgt v4.4s, v26.4s, v0.4s
 	WORD $0x6e601f44 // bsl v4.16b, v26.16b, v0.16b
@@ -5365,6 +13690,80 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonSqrtF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSqrtF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	TBNZ $2, R7, skip10
 	TBNZ $1, R7, skip11
 	FMOVS F0, 0(R0)
@@ -5477,6 +13876,101 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSubF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSubF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4ee4d404 // fsub v4.2d, v0.2d, v4.2d
+	WORD $0x4ee5d425 // fsub v5.2d, v1.2d, v5.2d
+	WORD $0x4ee6d446 // fsub v6.2d, v2.2d, v6.2d
+	WORD $0x4ee7d467 // fsub v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSubI32(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSubI32(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -5572,6 +14066,101 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSubI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSubI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6ee48404 // sub v4.2d, v0.2d, v4.2d
+	WORD $0x6ee58425 // sub v5.2d, v1.2d, v5.2d
+	WORD $0x6ee68446 // sub v6.2d, v2.2d, v6.2d
+	WORD $0x6ee78467 // sub v7.2d, v3.2d, v7.2d
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6ee18401 // sub v1.2d, v0.2d, v1.2d
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -5583,13 +14172,13 @@ TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F21
-	FMOVQ 1296(R25), F22
-	FMOVQ 1312(R25), F23
-	FMOVQ 80(R25), F24
-	FMOVQ 96(R25), F25
-	FMOVQ 64(R25), F26
-	FMOVQ 1136(R25), F27
-	FMOVQ 1328(R25), F28
+	FMOVQ 2512(R25), F22
+	FMOVQ 2528(R25), F23
+	FMOVQ 544(R25), F24
+	FMOVQ 560(R25), F25
+	FMOVQ 48(R25), F26
+	FMOVQ 2272(R25), F27
+	FMOVQ 2544(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5605,13 +14194,13 @@ loop2:
 	WORD $0x4eb6f4a9 // fmin v9.4s, v5.4s, v22.4s
 	WORD $0x4eb6f4ca // fmin v10.4s, v6.4s, v22.4s
 	WORD $0x4eb6f4eb // fmin v11.4s, v7.4s, v22.4s
-	FMOVQ 80(R25), F12
+	FMOVQ 544(R25), F12
 	WORD $0x4e37cd0c // fmla v12.4s, v8.4s, v23.4s
-	FMOVQ 80(R25), F13
+	FMOVQ 544(R25), F13
 	WORD $0x4e37cd2d // fmla v13.4s, v9.4s, v23.4s
-	FMOVQ 80(R25), F14
+	FMOVQ 544(R25), F14
 	WORD $0x4e37cd4e // fmla v14.4s, v10.4s, v23.4s
-	FMOVQ 80(R25), F15
+	FMOVQ 544(R25), F15
 	WORD $0x4e37cd6f // fmla v15.4s, v11.4s, v23.4s
 	WORD $0x4eb8d590 // fsub v16.4s, v12.4s, v24.4s
 	WORD $0x4eb8d5b1 // fsub v17.4s, v13.4s, v24.4s
@@ -5625,45 +14214,45 @@ loop2:
 	WORD $0x4e37cd31 // fmla v17.4s, v9.4s, v23.4s
 	WORD $0x4e37cd52 // fmla v18.4s, v10.4s, v23.4s
 	WORD $0x4e37cd73 // fmla v19.4s, v11.4s, v23.4s
-	FMOVQ 240(R25), F11
+	FMOVQ 704(R25), F11
 	WORD $0x4e30cf2b // fmla v11.4s, v25.4s, v16.4s
-	FMOVQ 240(R25), F10
+	FMOVQ 704(R25), F10
 	WORD $0x4e31cf2a // fmla v10.4s, v25.4s, v17.4s
-	FMOVQ 240(R25), F9
+	FMOVQ 704(R25), F9
 	WORD $0x4e32cf29 // fmla v9.4s, v25.4s, v18.4s
-	FMOVQ 240(R25), F8
+	FMOVQ 704(R25), F8
 	WORD $0x4e33cf28 // fmla v8.4s, v25.4s, v19.4s
-	FMOVQ 256(R25), F20
+	FMOVQ 720(R25), F20
 	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
-	FMOVQ 256(R25), F11
+	FMOVQ 720(R25), F11
 	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	FMOVQ 256(R25), F10
+	FMOVQ 720(R25), F10
 	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
-	FMOVQ 256(R25), F9
+	FMOVQ 720(R25), F9
 	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
-	FMOVQ 272(R25), F8
+	FMOVQ 736(R25), F8
 	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	FMOVQ 272(R25), F20
+	FMOVQ 736(R25), F20
 	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
-	FMOVQ 272(R25), F11
+	FMOVQ 736(R25), F11
 	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
-	FMOVQ 272(R25), F10
+	FMOVQ 736(R25), F10
 	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
-	FMOVQ 288(R25), F9
+	FMOVQ 752(R25), F9
 	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	FMOVQ 288(R25), F8
+	FMOVQ 752(R25), F8
 	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
-	FMOVQ 288(R25), F20
+	FMOVQ 752(R25), F20
 	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
-	FMOVQ 288(R25), F11
+	FMOVQ 752(R25), F11
 	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
-	FMOVQ 64(R25), F10
+	FMOVQ 48(R25), F10
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
-	FMOVQ 64(R25), F16
+	FMOVQ 48(R25), F16
 	WORD $0x4e31cd10 // fmla v16.4s, v8.4s, v17.4s
-	FMOVQ 64(R25), F17
+	FMOVQ 48(R25), F17
 	WORD $0x4e32ce91 // fmla v17.4s, v20.4s, v18.4s
-	FMOVQ 64(R25), F18
+	FMOVQ 48(R25), F18
 	WORD $0x4e33cd72 // fmla v18.4s, v11.4s, v19.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
@@ -5689,37 +14278,37 @@ loop2:
 	WORD $0x6e25dcb1 // fmul v17.4s, v5.4s, v5.4s
 	WORD $0x6e26dcd0 // fmul v16.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	FMOVQ 1344(R25), F19
+	FMOVQ 2560(R25), F19
 	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
-	FMOVQ 1344(R25), F11
+	FMOVQ 2560(R25), F11
 	WORD $0x4e31cf8b // fmla v11.4s, v28.4s, v17.4s
-	FMOVQ 1344(R25), F20
+	FMOVQ 2560(R25), F20
 	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
-	FMOVQ 1344(R25), F8
+	FMOVQ 2560(R25), F8
 	WORD $0x4e2acf88 // fmla v8.4s, v28.4s, v10.4s
-	FMOVQ 1360(R25), F9
+	FMOVQ 2576(R25), F9
 	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
-	FMOVQ 1360(R25), F19
+	FMOVQ 2576(R25), F19
 	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
-	FMOVQ 1360(R25), F11
+	FMOVQ 2576(R25), F11
 	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
-	FMOVQ 1360(R25), F20
+	FMOVQ 2576(R25), F20
 	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
-	FMOVQ 1376(R25), F8
+	FMOVQ 2592(R25), F8
 	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
-	FMOVQ 1376(R25), F9
+	FMOVQ 2592(R25), F9
 	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
-	FMOVQ 1376(R25), F19
+	FMOVQ 2592(R25), F19
 	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
-	FMOVQ 1376(R25), F11
+	FMOVQ 2592(R25), F11
 	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
-	FMOVQ 1392(R25), F20
+	FMOVQ 2608(R25), F20
 	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
-	FMOVQ 1392(R25), F8
+	FMOVQ 2608(R25), F8
 	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
-	FMOVQ 1392(R25), F9
+	FMOVQ 2608(R25), F9
 	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
-	FMOVQ 1392(R25), F19
+	FMOVQ 2608(R25), F19
 	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
 	WORD $0x6e32de92 // fmul v18.4s, v20.4s, v18.4s
 	WORD $0x6e31dd11 // fmul v17.4s, v8.4s, v17.4s
@@ -5733,25 +14322,25 @@ loop2:
 	WORD $0x4e26ce11 // fmla v17.4s, v16.4s, v6.4s
 	VMOV V7.B16, V16.B16
 	WORD $0x4e27cd50 // fmla v16.4s, v10.4s, v7.4s
-	FMOVQ 1408(R25), F10
+	FMOVQ 2624(R25), F10
 	WORD $0x6ea4e544 // fcmgt v4.4s, v10.4s, v4.4s
-	FMOVQ 1408(R25), F10
+	FMOVQ 2624(R25), F10
 	WORD $0x6ea5e545 // fcmgt v5.4s, v10.4s, v5.4s
-	FMOVQ 1408(R25), F10
+	FMOVQ 2624(R25), F10
 	WORD $0x6ea6e546 // fcmgt v6.4s, v10.4s, v6.4s
-	FMOVQ 1408(R25), F10
+	FMOVQ 2624(R25), F10
 	WORD $0x6ea7e547 // fcmgt v7.4s, v10.4s, v7.4s
 	WORD $0x6e6c1e64 // bsl v4.16b, v19.16b, v12.16b
 	WORD $0x6e6d1e45 // bsl v5.16b, v18.16b, v13.16b
 	WORD $0x6e6e1e26 // bsl v6.16b, v17.16b, v14.16b
 	WORD $0x6e6f1e07 // bsl v7.16b, v16.16b, v15.16b
-	FMOVQ 384(R25), F15
+	FMOVQ 96(R25), F15
 	WORD $0x4e2f1c0f // and v15.16b, v0.16b, v15.16b
-	FMOVQ 384(R25), F0
+	FMOVQ 96(R25), F0
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
-	FMOVQ 384(R25), F1
+	FMOVQ 96(R25), F1
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	FMOVQ 384(R25), F2
+	FMOVQ 96(R25), F2
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
 	WORD $0x4eaf1c8f // orr v15.16b, v4.16b, v15.16b
 	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
@@ -5773,20 +14362,20 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f422 // fmin v2.4s, v1.4s, v22.4s
-	FMOVQ 80(R25), F3
+	FMOVQ 544(R25), F3
 	WORD $0x4e37cc43 // fmla v3.4s, v2.4s, v23.4s
 	WORD $0x4eb8d464 // fsub v4.4s, v3.4s, v24.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e37cc44 // fmla v4.4s, v2.4s, v23.4s
-	FMOVQ 240(R25), F2
+	FMOVQ 704(R25), F2
 	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	FMOVQ 272(R25), F2
+	FMOVQ 736(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 288(R25), F5
+	FMOVQ 752(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
@@ -5794,21 +14383,21 @@ loop4:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 1344(R25), F4
+	FMOVQ 2560(R25), F4
 	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 1360(R25), F5
+	FMOVQ 2576(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1376(R25), F4
+	FMOVQ 2592(R25), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1392(R25), F5
+	FMOVQ 2608(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 1408(R25), F2
+	FMOVQ 2624(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
-	FMOVQ 384(R25), F3
+	FMOVQ 96(R25), F3
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
 	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
 	FMOVQ F3, 0(R0)
@@ -5834,20 +14423,20 @@ skip7:
 moved6:
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f422 // fmin v2.4s, v1.4s, v22.4s
-	FMOVQ 80(R25), F3
+	FMOVQ 544(R25), F3
 	WORD $0x4e37cc43 // fmla v3.4s, v2.4s, v23.4s
 	WORD $0x4eb8d464 // fsub v4.4s, v3.4s, v24.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e37cc44 // fmla v4.4s, v2.4s, v23.4s
-	FMOVQ 240(R25), F2
+	FMOVQ 704(R25), F2
 	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
-	FMOVQ 256(R25), F5
+	FMOVQ 720(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	FMOVQ 272(R25), F2
+	FMOVQ 736(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 288(R25), F5
+	FMOVQ 752(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
@@ -5855,21 +14444,21 @@ moved6:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 1344(R25), F4
+	FMOVQ 2560(R25), F4
 	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 1360(R25), F5
+	FMOVQ 2576(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 1376(R25), F4
+	FMOVQ 2592(R25), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 1392(R25), F5
+	FMOVQ 2608(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 1408(R25), F2
+	FMOVQ 2624(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
-	FMOVQ 384(R25), F3
+	FMOVQ 96(R25), F3
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
 	WORD $0x4ea31c23 // orr v3.16b, v1.16b, v3.16b
 	TBNZ $2, R7, skip10
@@ -5886,6 +14475,448 @@ skip10:
 	FMOVQ F3, 0(R0)
 moved9:
 skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonTanhF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonTanhF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 16(R25), F17
+	FMOVQ 2640(R25), F18
+	FMOVQ 2016(R25), F19
+	FMOVQ 1056(R25), F20
+	FMOVQ 1072(R25), F21
+	FMOVQ 1088(R25), F22
+	FMOVQ 1104(R25), F23
+	FMOVQ 1152(R25), F24
+	FMOVQ 1136(R25), F25
+	FMOVQ 2288(R25), F26
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e311c04 // and v4.16b, v0.16b, v17.16b
+	WORD $0x4e311c25 // and v5.16b, v1.16b, v17.16b
+	WORD $0x4e311c46 // and v6.16b, v2.16b, v17.16b
+	WORD $0x4e311c67 // and v7.16b, v3.16b, v17.16b
+	WORD $0x4ef2f484 // fmin v4.2d, v4.2d, v18.2d
+	WORD $0x4ef2f4a5 // fmin v5.2d, v5.2d, v18.2d
+	WORD $0x4ef2f4c6 // fmin v6.2d, v6.2d, v18.2d
+	WORD $0x4ef2f4e7 // fmin v7.2d, v7.2d, v18.2d
+	WORD $0x6e73dc84 // fmul v4.2d, v4.2d, v19.2d
+	WORD $0x6e73dca5 // fmul v5.2d, v5.2d, v19.2d
+	WORD $0x6e73dcc6 // fmul v6.2d, v6.2d, v19.2d
+	WORD $0x6e73dce7 // fmul v7.2d, v7.2d, v19.2d
+	WORD $0x6e74dc88 // fmul v8.2d, v4.2d, v20.2d
+	WORD $0x6e74dca9 // fmul v9.2d, v5.2d, v20.2d
+	WORD $0x6e74dcca // fmul v10.2d, v6.2d, v20.2d
+	WORD $0x6e74dceb // fmul v11.2d, v7.2d, v20.2d
+	WORD $0x4e618908 // frintn v8.2d, v8.2d
+	WORD $0x4e618929 // frintn v9.2d, v9.2d
+	WORD $0x4e61894a // frintn v10.2d, v10.2d
+	WORD $0x4e61896b // frintn v11.2d, v11.2d
+	WORD $0x4e75cd04 // fmla v4.2d, v8.2d, v21.2d
+	WORD $0x4e75cd25 // fmla v5.2d, v9.2d, v21.2d
+	WORD $0x4e75cd46 // fmla v6.2d, v10.2d, v21.2d
+	WORD $0x4e75cd67 // fmla v7.2d, v11.2d, v21.2d
+	WORD $0x4e76cd04 // fmla v4.2d, v8.2d, v22.2d
+	WORD $0x4e76cd25 // fmla v5.2d, v9.2d, v22.2d
+	WORD $0x4e76cd46 // fmla v6.2d, v10.2d, v22.2d
+	WORD $0x4e76cd67 // fmla v7.2d, v11.2d, v22.2d
+	FMOVQ 1168(R25), F12
+	WORD $0x4e64ceec // fmla v12.2d, v23.2d, v4.2d
+	FMOVQ 1168(R25), F13
+	WORD $0x4e65ceed // fmla v13.2d, v23.2d, v5.2d
+	FMOVQ 1168(R25), F14
+	WORD $0x4e66ceee // fmla v14.2d, v23.2d, v6.2d
+	FMOVQ 1168(R25), F15
+	WORD $0x4e67ceef // fmla v15.2d, v23.2d, v7.2d
+	FMOVQ 1184(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1184(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1184(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1184(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1200(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1200(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1200(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1200(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1216(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1216(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1216(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1216(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1232(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1232(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1232(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1232(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1248(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1248(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1248(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1248(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	FMOVQ 1264(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1264(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1264(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1264(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1280(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1280(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1280(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1280(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1296(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1296(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1296(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1312(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1312(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1312(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1312(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1120(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1120(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1120(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1120(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	WORD $0x6e64dd8c // fmul v12.2d, v12.2d, v4.2d
+	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
+	WORD $0x6e66ddce // fmul v14.2d, v14.2d, v6.2d
+	WORD $0x6e67ddef // fmul v15.2d, v15.2d, v7.2d
+	WORD $0x4e64cd84 // fmla v4.2d, v12.2d, v4.2d
+	WORD $0x4e65cda5 // fmla v5.2d, v13.2d, v5.2d
+	WORD $0x4e66cdc6 // fmla v6.2d, v14.2d, v6.2d
+	WORD $0x4e67cde7 // fmla v7.2d, v15.2d, v7.2d
+	WORD $0x4e78d508 // fadd v8.2d, v8.2d, v24.2d
+	WORD $0x4e78d529 // fadd v9.2d, v9.2d, v24.2d
+	WORD $0x4e78d54a // fadd v10.2d, v10.2d, v24.2d
+	WORD $0x4e78d56b // fadd v11.2d, v11.2d, v24.2d
+	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
+	WORD $0x4f745529 // shl v9.2d, v9.2d, #52
+	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
+	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
+	WORD $0x4ef9d50f // fsub v15.2d, v8.2d, v25.2d
+	WORD $0x4ef9d52e // fsub v14.2d, v9.2d, v25.2d
+	WORD $0x4ef9d54d // fsub v13.2d, v10.2d, v25.2d
+	WORD $0x4ef9d56c // fsub v12.2d, v11.2d, v25.2d
+	WORD $0x4e64cd0f // fmla v15.2d, v8.2d, v4.2d
+	WORD $0x4e65cd2e // fmla v14.2d, v9.2d, v5.2d
+	WORD $0x4e66cd4d // fmla v13.2d, v10.2d, v6.2d
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4e73d5e7 // fadd v7.2d, v15.2d, v19.2d
+	WORD $0x4e73d5cb // fadd v11.2d, v14.2d, v19.2d
+	WORD $0x4e73d5a6 // fadd v6.2d, v13.2d, v19.2d
+	WORD $0x4e73d58a // fadd v10.2d, v12.2d, v19.2d
+	WORD $0x6e67fde7 // fdiv v7.2d, v15.2d, v7.2d
+	WORD $0x6e6bfdcb // fdiv v11.2d, v14.2d, v11.2d
+	WORD $0x6e66fda6 // fdiv v6.2d, v13.2d, v6.2d
+	WORD $0x6e6afd8a // fdiv v10.2d, v12.2d, v10.2d
+	WORD $0x4e3a1c00 // and v0.16b, v0.16b, v26.16b
+	WORD $0x4e3a1c21 // and v1.16b, v1.16b, v26.16b
+	WORD $0x4e3a1c42 // and v2.16b, v2.16b, v26.16b
+	WORD $0x4e3a1c63 // and v3.16b, v3.16b, v26.16b
+	WORD $0x4ea01ce0 // orr v0.16b, v7.16b, v0.16b
+	WORD $0x4ea11d61 // orr v1.16b, v11.16b, v1.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea31d43 // orr v3.16b, v10.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
+	WORD $0x4ef2f421 // fmin v1.2d, v1.2d, v18.2d
+	WORD $0x6e73dc21 // fmul v1.2d, v1.2d, v19.2d
+	WORD $0x6e74dc22 // fmul v2.2d, v1.2d, v20.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e75cc41 // fmla v1.2d, v2.2d, v21.2d
+	WORD $0x4e76cc41 // fmla v1.2d, v2.2d, v22.2d
+	FMOVQ 1168(R25), F3
+	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
+	FMOVQ 1184(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1200(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1216(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1232(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1248(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1264(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1280(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1296(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1120(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x4ef9d443 // fsub v3.2d, v2.2d, v25.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	WORD $0x4e73d461 // fadd v1.2d, v3.2d, v19.2d
+	WORD $0x6e61fc61 // fdiv v1.2d, v3.2d, v1.2d
+	WORD $0x4e3a1c00 // and v0.16b, v0.16b, v26.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
+	WORD $0x4ef2f421 // fmin v1.2d, v1.2d, v18.2d
+	WORD $0x6e73dc21 // fmul v1.2d, v1.2d, v19.2d
+	WORD $0x6e74dc22 // fmul v2.2d, v1.2d, v20.2d
+	WORD $0x4e618842 // frintn v2.2d, v2.2d
+	WORD $0x4e75cc41 // fmla v1.2d, v2.2d, v21.2d
+	WORD $0x4e76cc41 // fmla v1.2d, v2.2d, v22.2d
+	FMOVQ 1168(R25), F3
+	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
+	FMOVQ 1184(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1200(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1216(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1232(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1248(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1264(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1280(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1296(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1120(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
+	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
+	WORD $0x4e78d442 // fadd v2.2d, v2.2d, v24.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x4ef9d443 // fsub v3.2d, v2.2d, v25.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	WORD $0x4e73d461 // fadd v1.2d, v3.2d, v19.2d
+	WORD $0x6e61fc61 // fdiv v1.2d, v3.2d, v1.2d
+	WORD $0x4e3a1c00 // and v0.16b, v0.16b, v26.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonU16ToF32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonU16ToF32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVD 0(R1), F0
+	FMOVD 8(R1), F1
+	FMOVD 16(R1), F2
+	FMOVD 24(R1), F3
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $32, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVD 0(R1), F0
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ F0, 0(R0)
+	ADD $8, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonU8ToBool(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonU8ToBool(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F5
+	FMOVQ 240(R25), F6
+	FMOVQ 496(R25), F7
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6ea58c00 // cmeq v0.4s, v0.4s, v5.4s
+	WORD $0x6ea58c21 // cmeq v1.4s, v1.4s, v5.4s
+	WORD $0x6ea58c42 // cmeq v2.4s, v2.4s, v5.4s
+	WORD $0x6ea58c63 // cmeq v3.4s, v3.4s, v5.4s
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x6e261c21 // eor v1.16b, v1.16b, v6.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e261c63 // eor v3.16b, v3.16b, v6.16b
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e612863 // xtn v3.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	WORD $0x0e212863 // xtn v3.8b, v3.8h
+	FMOVS F0, 0(R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x6ea58c00 // cmeq v0.4s, v0.4s, v5.4s
+	WORD $0x6e261c00 // eor v0.16b, v0.16b, v6.16b
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	FMOVS F0, 0(R0)
+	ADD $4, R1
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
@@ -5986,6 +15017,216 @@ loop4:
 	CMP $4, R7
 	BGE loop4
 skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonU8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonU8ToI32(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	FMOVQ F0, 0(R0)
+	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonU8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonU8ToI64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x0f20a404 // sxtl v4.2d, v0.2s
+	WORD $0x0f20a425 // sxtl v5.2d, v1.2s
+	WORD $0x0f20a446 // sxtl v6.2d, v2.2s
+	WORD $0x0f20a467 // sxtl v7.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 32(R0)
+	FMOVQ F6, 64(R0)
+	FMOVQ F7, 96(R0)
+	FMOVQ F0, 16(R0)
+	FMOVQ F1, 48(R0)
+	FMOVQ F2, 80(R0)
+	FMOVQ F3, 112(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x0f20a401 // sxtl v1.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	FMOVQ F1, 0(R0)
+	FMOVQ F0, 16(R0)
+	ADD $4, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonXorBits(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonXorBits(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e241c04 // eor v4.16b, v0.16b, v4.16b
+	WORD $0x6e251c25 // eor v5.16b, v1.16b, v5.16b
+	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
+	WORD $0x6e271c67 // eor v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
@@ -6127,15 +15368,15 @@ TEXT ·neonRowExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1424(R25), F13
-	FMOVQ 432(R25), F14
-	FMOVQ 80(R25), F15
-	FMOVQ 96(R25), F16
-	FMOVQ 608(R25), F17
-	FMOVQ 608(R25), F28
-	FMOVQ 608(R25), F27
-	FMOVQ 608(R25), F26
-	FMOVQ 608(R25), F25
+	FMOVQ 2656(R25), F13
+	FMOVQ 880(R25), F14
+	FMOVQ 544(R25), F15
+	FMOVQ 560(R25), F16
+	FMOVQ 32(R25), F17
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6151,13 +15392,13 @@ loop2:
 	WORD $0x4e2df421 // fmax v1.4s, v1.4s, v13.4s
 	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
 	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
-	FMOVQ 80(R25), F4
+	FMOVQ 544(R25), F4
 	WORD $0x4e2ecc04 // fmla v4.4s, v0.4s, v14.4s
-	FMOVQ 80(R25), F5
+	FMOVQ 544(R25), F5
 	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
-	FMOVQ 80(R25), F6
+	FMOVQ 544(R25), F6
 	WORD $0x4e2ecc46 // fmla v6.4s, v2.4s, v14.4s
-	FMOVQ 80(R25), F7
+	FMOVQ 544(R25), F7
 	WORD $0x4e2ecc67 // fmla v7.4s, v3.4s, v14.4s
 	WORD $0x4eafd488 // fsub v8.4s, v4.4s, v15.4s
 	WORD $0x4eafd4a9 // fsub v9.4s, v5.4s, v15.4s
@@ -6171,45 +15412,45 @@ loop2:
 	WORD $0x4e2ecc29 // fmla v9.4s, v1.4s, v14.4s
 	WORD $0x4e2ecc4a // fmla v10.4s, v2.4s, v14.4s
 	WORD $0x4e2ecc6b // fmla v11.4s, v3.4s, v14.4s
-	FMOVQ 240(R25), F3
+	FMOVQ 704(R25), F3
 	WORD $0x4e28ce03 // fmla v3.4s, v16.4s, v8.4s
-	FMOVQ 240(R25), F2
+	FMOVQ 704(R25), F2
 	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
-	FMOVQ 240(R25), F1
+	FMOVQ 704(R25), F1
 	WORD $0x4e2ace01 // fmla v1.4s, v16.4s, v10.4s
-	FMOVQ 240(R25), F0
+	FMOVQ 704(R25), F0
 	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
-	FMOVQ 256(R25), F12
+	FMOVQ 720(R25), F12
 	WORD $0x4e28cc6c // fmla v12.4s, v3.4s, v8.4s
-	FMOVQ 256(R25), F3
+	FMOVQ 720(R25), F3
 	WORD $0x4e29cc43 // fmla v3.4s, v2.4s, v9.4s
-	FMOVQ 256(R25), F2
+	FMOVQ 720(R25), F2
 	WORD $0x4e2acc22 // fmla v2.4s, v1.4s, v10.4s
-	FMOVQ 256(R25), F1
+	FMOVQ 720(R25), F1
 	WORD $0x4e2bcc01 // fmla v1.4s, v0.4s, v11.4s
-	FMOVQ 272(R25), F0
+	FMOVQ 736(R25), F0
 	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	FMOVQ 272(R25), F12
+	FMOVQ 736(R25), F12
 	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
-	FMOVQ 272(R25), F3
+	FMOVQ 736(R25), F3
 	WORD $0x4e2acc43 // fmla v3.4s, v2.4s, v10.4s
-	FMOVQ 272(R25), F2
+	FMOVQ 736(R25), F2
 	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
-	FMOVQ 288(R25), F1
+	FMOVQ 752(R25), F1
 	WORD $0x4e28cc01 // fmla v1.4s, v0.4s, v8.4s
-	FMOVQ 288(R25), F0
+	FMOVQ 752(R25), F0
 	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
-	FMOVQ 288(R25), F12
+	FMOVQ 752(R25), F12
 	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
-	FMOVQ 288(R25), F3
+	FMOVQ 752(R25), F3
 	WORD $0x4e2bcc43 // fmla v3.4s, v2.4s, v11.4s
-	FMOVQ 64(R25), F2
+	FMOVQ 48(R25), F2
 	WORD $0x4e28cc22 // fmla v2.4s, v1.4s, v8.4s
-	FMOVQ 64(R25), F8
+	FMOVQ 48(R25), F8
 	WORD $0x4e29cc08 // fmla v8.4s, v0.4s, v9.4s
-	FMOVQ 64(R25), F9
+	FMOVQ 48(R25), F9
 	WORD $0x4e2acd89 // fmla v9.4s, v12.4s, v10.4s
-	FMOVQ 64(R25), F10
+	FMOVQ 48(R25), F10
 	WORD $0x4e2bcc6a // fmla v10.4s, v3.4s, v11.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
@@ -6243,20 +15484,20 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
 	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e2ecc01 // fmla v1.4s, v0.4s, v14.4s
 	WORD $0x4eafd422 // fsub v2.4s, v1.4s, v15.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e2ecc02 // fmla v2.4s, v0.4s, v14.4s
-	FMOVQ 240(R25), F0
+	FMOVQ 704(R25), F0
 	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
-	FMOVQ 256(R25), F3
+	FMOVQ 720(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	FMOVQ 272(R25), F0
+	FMOVQ 736(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	FMOVQ 288(R25), F3
+	FMOVQ 752(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	FMOVQ 64(R25), F0
+	FMOVQ 48(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
@@ -6288,20 +15529,20 @@ skip7:
 moved6:
 	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
 	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
-	FMOVQ 80(R25), F1
+	FMOVQ 544(R25), F1
 	WORD $0x4e2ecc01 // fmla v1.4s, v0.4s, v14.4s
 	WORD $0x4eafd422 // fsub v2.4s, v1.4s, v15.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e2ecc02 // fmla v2.4s, v0.4s, v14.4s
-	FMOVQ 240(R25), F0
+	FMOVQ 704(R25), F0
 	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
-	FMOVQ 256(R25), F3
+	FMOVQ 720(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	FMOVQ 272(R25), F0
+	FMOVQ 736(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	FMOVQ 288(R25), F3
+	FMOVQ 752(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	FMOVQ 64(R25), F0
+	FMOVQ 48(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
@@ -6342,11 +15583,11 @@ TEXT ·neonRowMax(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 896(R25), F8
-	FMOVQ 896(R25), F28
-	FMOVQ 896(R25), F27
-	FMOVQ 896(R25), F26
-	FMOVQ 896(R25), F25
+	FMOVQ 1696(R25), F8
+	FMOVQ 1696(R25), F28
+	FMOVQ 1696(R25), F27
+	FMOVQ 1696(R25), F26
+	FMOVQ 1696(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6441,11 +15682,11 @@ TEXT ·neonRowMin(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 976(R25), F8
-	FMOVQ 976(R25), F28
-	FMOVQ 976(R25), F27
-	FMOVQ 976(R25), F26
-	FMOVQ 976(R25), F25
+	FMOVQ 256(R25), F8
+	FMOVQ 256(R25), F28
+	FMOVQ 256(R25), F27
+	FMOVQ 256(R25), F26
+	FMOVQ 256(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6540,11 +15781,11 @@ TEXT ·neonRowPeak(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 896(R25), F4
-	FMOVQ 896(R25), F28
-	FMOVQ 896(R25), F27
-	FMOVQ 896(R25), F26
-	FMOVQ 896(R25), F25
+	FMOVQ 1696(R25), F4
+	FMOVQ 1696(R25), F28
+	FMOVQ 1696(R25), F27
+	FMOVQ 1696(R25), F26
+	FMOVQ 1696(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6777,11 +16018,11 @@ TEXT ·neonRowSquares(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F4
-	FMOVQ 608(R25), F28
-	FMOVQ 608(R25), F27
-	FMOVQ 608(R25), F26
-	FMOVQ 608(R25), F25
+	FMOVQ 32(R25), F4
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6866,11 +16107,11 @@ TEXT ·neonRowSum(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 608(R25), F4
-	FMOVQ 608(R25), F28
-	FMOVQ 608(R25), F27
-	FMOVQ 608(R25), F26
-	FMOVQ 608(R25), F25
+	FMOVQ 32(R25), F4
+	FMOVQ 32(R25), F28
+	FMOVQ 32(R25), F27
+	FMOVQ 32(R25), F26
+	FMOVQ 32(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:

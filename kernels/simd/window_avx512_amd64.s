@@ -394,8 +394,8 @@ channels4:
 	CMPQ CX, windowArgs_channels(DI)
 	JGT skip5
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+0(SB), Z1
+	VBROADCASTSD constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -461,7 +461,7 @@ channels7:
 	CMPQ CX, windowArgs_channels(DI)
 	JGT skip8
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -502,7 +502,7 @@ skip8:
 	CMPQ AX, windowArgs_channels(DI)
 	JEQ skip10
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z0
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
@@ -560,14 +560,14 @@ channels14:
 	CMPQ CX, windowArgs_channels(DI)
 	JGT skip15
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+0(SB), Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VBROADCASTSS constants<>+0(SB), Z3
-	VBROADCASTSS constants<>+0(SB), Z4
-	VBROADCASTSS constants<>+0(SB), Z5
-	VBROADCASTSS constants<>+0(SB), Z6
-	VBROADCASTSS constants<>+0(SB), Z7
+	VBROADCASTSD constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VBROADCASTSD constants<>+0(SB), Z3
+	VBROADCASTSD constants<>+0(SB), Z4
+	VBROADCASTSD constants<>+0(SB), Z5
+	VBROADCASTSD constants<>+0(SB), Z6
+	VBROADCASTSD constants<>+0(SB), Z7
 	MOVQ windowArgs_taps(DI), BX
 tap16:
 	MOVQ Tap_In(BX), CX
@@ -624,10 +624,10 @@ channels17:
 	CMPQ CX, windowArgs_channels(DI)
 	JGT skip18
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+0(SB), Z1
-	VBROADCASTSS constants<>+0(SB), Z2
-	VBROADCASTSS constants<>+0(SB), Z3
+	VBROADCASTSD constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VBROADCASTSD constants<>+0(SB), Z3
 	MOVQ windowArgs_taps(DI), BX
 tap19:
 	MOVQ Tap_In(BX), CX
@@ -664,7 +664,7 @@ channels20:
 	CMPQ CX, windowArgs_channels(DI)
 	JGT skip21
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z0
 	MOVQ windowArgs_taps(DI), BX
 tap22:
 	MOVQ Tap_In(BX), CX
@@ -684,7 +684,7 @@ skip21:
 	CMPQ AX, windowArgs_channels(DI)
 	JEQ skip23
 	LEAQ (SI)(AX*4), R13
-	VBROADCASTSS constants<>+0(SB), Z0
+	VBROADCASTSD constants<>+0(SB), Z0
 	MOVQ windowArgs_taps(DI), BX
 tap24:
 	MOVQ Tap_In(BX), CX

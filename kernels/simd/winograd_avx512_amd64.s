@@ -1206,12 +1206,12 @@ TEXT ·avx512WinogradFilterRow(SB), NOSPLIT, $0-44
 	LEAQ (R11)(R11*4), R13
 	MOVQ n+32(FP), CX
 	VBROADCASTSS point+40(FP), Z15
-	VBROADCASTSS constants<>+32(SB), Z9
-	VBROADCASTSS constants<>+40(SB), Z10
-	VBROADCASTSS constants<>+144(SB), Z11
-	VBROADCASTSS constants<>+56(SB), Z12
-	VBROADCASTSS constants<>+64(SB), Z13
-	VBROADCASTSS constants<>+152(SB), Z14
+	VBROADCASTSD constants<>+32(SB), Z9
+	VBROADCASTSD constants<>+40(SB), Z10
+	VBROADCASTSD constants<>+144(SB), Z11
+	VBROADCASTSD constants<>+56(SB), Z12
+	VBROADCASTSD constants<>+64(SB), Z13
+	VBROADCASTSD constants<>+152(SB), Z14
 	LEAQ (SI)(R9*2), DX
 vector1:
 	VMOVUPS (SI), Z0
@@ -1252,12 +1252,12 @@ TEXT ·avx512WinogradFilterMix(SB), NOSPLIT, $0-44
 	LEAQ (R11)(R11*4), R13
 	MOVQ n+32(FP), CX
 	VBROADCASTSS point+40(FP), Z15
-	VBROADCASTSS constants<>+32(SB), Z9
-	VBROADCASTSS constants<>+40(SB), Z10
-	VBROADCASTSS constants<>+144(SB), Z11
-	VBROADCASTSS constants<>+56(SB), Z12
-	VBROADCASTSS constants<>+64(SB), Z13
-	VBROADCASTSS constants<>+152(SB), Z14
+	VBROADCASTSD constants<>+32(SB), Z9
+	VBROADCASTSD constants<>+40(SB), Z10
+	VBROADCASTSD constants<>+144(SB), Z11
+	VBROADCASTSD constants<>+56(SB), Z12
+	VBROADCASTSD constants<>+64(SB), Z13
+	VBROADCASTSD constants<>+152(SB), Z14
 	LEAQ (SI)(R9*2), DX
 vector1:
 	VMOVUPS (SI), Z0

@@ -81,27 +81,64 @@ func Larger[T Number](x, y T) T {
 	return y
 }
 
-// numberBinary spells out the two commonest loops, which a call per element would slow several times over.
+// numberBinary spells out the common loops, which a call per element would slow several times over.
 func numberBinary[T Number](op BinaryOp, f func(T, T) T) Loop {
-	switch {
-	case op.IsComparison():
-		return map2(comparison[T](op))
-	case op == Add:
-		return func(dst, a, b, _ []byte) {
-			out, x, y := As[T](dst), As[T](a), As[T](b)
+	if op.IsComparison() {
+		return func(dst, a, b, _ []byte) { compare(op, As[bool](dst), As[T](a), As[T](b)) }
+	}
+	return func(dst, a, b, _ []byte) {
+		out := As[T](dst)
+		switch x, y := As[T](a)[:len(out)], As[T](b)[:len(out)]; op {
+		case Add:
 			for i := range out {
 				out[i] = x[i] + y[i]
 			}
-		}
-	case op == Mul:
-		return func(dst, a, b, _ []byte) {
-			out, x, y := As[T](dst), As[T](a), As[T](b)
+		case Sub:
+			for i := range out {
+				out[i] = x[i] - y[i]
+			}
+		case Mul:
 			for i := range out {
 				out[i] = x[i] * y[i]
 			}
+		case Div:
+			for i := range out {
+				out[i] = x[i] / y[i]
+			}
+		case Min:
+			for i := range out {
+				out[i] = Lesser(x[i], y[i])
+			}
+		case Max:
+			for i := range out {
+				out[i] = Larger(x[i], y[i])
+			}
+		default:
+			for i := range out {
+				out[i] = f(x[i], y[i])
+			}
 		}
 	}
-	return map2(f)
+}
+
+func compare[T Number](op BinaryOp, out []bool, x, y []T) {
+	if op == Greater || op == GreaterEqual {
+		x, y = y, x
+	}
+	switch x, y = x[:len(out)], y[:len(out)]; op {
+	case Equal, NotEqual:
+		for i := range out {
+			out[i] = (x[i] == y[i]) == (op == Equal)
+		}
+	case Less, Greater:
+		for i := range out {
+			out[i] = x[i] < y[i]
+		}
+	default:
+		for i := range out {
+			out[i] = x[i] <= y[i]
+		}
+	}
 }
 
 func halfBinary[H interface{ Float32() float32 }](op BinaryOp, narrow func(float64) H) Loop {

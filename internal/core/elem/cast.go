@@ -3,7 +3,6 @@ package elem
 import (
 	"math"
 	"math/bits"
-	"unsafe"
 
 	"github.com/kn/kn/dtype"
 )
@@ -39,12 +38,57 @@ func Cast(to, from dtype.Type) Loop {
 		if to == dtype.F64 {
 			return convert[float64, float32]
 		}
-		return castFloat(to, func(x float32) float64 { return float64(x) })
+		return castNative[float32](to)
 	default:
 		if to == dtype.F32 {
 			return convert[float32, float64]
 		}
-		return castFloat(to, func(x float64) float64 { return x })
+		return castNative[float64](to)
+	}
+}
+
+// castNative spells out the casts to the types of indices, which a call per element would slow several times over.
+func castNative[From Float](to dtype.Type) Loop {
+	switch to {
+	case dtype.Bool:
+		return isNonzero[From]
+	case dtype.I32:
+		return truncate[From, int32](math.MinInt32, math.MaxInt32)
+	case dtype.I64:
+		return truncate[From, int64](math.MinInt64, math.MaxInt64)
+	}
+	return castFloat(to, func(x From) float64 { return float64(x) })
+}
+
+func truncate[From Float, To Integer](lowest, highest To) Loop {
+	atEnds := saturate(lowest, highest)
+	return func(dst, a, _, _ []byte) {
+		out, limit := As[To](dst), -From(lowest)
+		for i, x := range As[From](a)[:len(out)] {
+			if x > -limit && x < limit {
+				out[i] = To(x)
+			} else {
+				out[i] = atEnds(float64(x))
+			}
+		}
+	}
+}
+
+func isNonzero[From Number](dst, a, _, _ []byte) {
+	out := As[bool](dst)
+	for i, x := range As[From](a)[:len(out)] {
+		out[i] = x != 0
+	}
+}
+
+func toFloat32[From Integer](dst, a, _, _ []byte) {
+	out := As[float32](dst)
+	for i, x := range As[From](a)[:len(out)] {
+		if From(int32(x)) == x && (x < 0) == (int32(x) < 0) {
+			out[i] = float32(int32(x))
+		} else {
+			out[i] = float32(roundToOdd(x))
+		}
 	}
 }
 
@@ -87,12 +131,12 @@ func castInt[From Integer](to dtype.Type) Loop {
 		return convert[uint32, From]
 	case dtype.I64, dtype.U64:
 		return convert[uint64, From]
+	case dtype.Bool:
+		return isNonzero[From]
 	case dtype.F64:
 		return convert[float64, From]
 	case dtype.F32:
-		if unsafe.Sizeof(From(0)) < 8 {
-			return convert[float32, From]
-		}
+		return toFloat32[From]
 	}
 	return castFloat(to, roundToOdd[From])
 }

@@ -13,14 +13,15 @@ type vec *value
 
 type value struct {
 	isConstant bool
-	bits       uint32
+	bits       uint64 // of two lanes, or of a wide one
+	halves     [2]vec // instead of a register, for a pair
 	register   string
 	fromTop    int // instead of register: 1 is the target's last
 	pinned     bool
 	lastUse    *step
 }
 
-func bits(b uint32) vec          { return &value{isConstant: true, bits: b} }
+func bits(b uint32) vec          { return &value{isConstant: true, bits: uint64(b)<<32 | uint64(b)} }
 func number(x float32) vec       { return bits(math.Float32bits(x)) }
 func pinned(register string) vec { return &value{register: register, pinned: true} }
 func reserved(fromTop int) vec   { return &value{fromTop: fromTop, pinned: true} }
@@ -39,6 +40,7 @@ type step struct {
 type block struct {
 	target *target
 	steps  []*step
+	isWide bool // whether the steps that are being recorded have lanes of 8 bytes
 }
 
 func (f *file) newBlock() *block { return &block{target: f.target} }
@@ -71,6 +73,8 @@ func (b *block) times(x, y vec) vec { return b.apply(opMultiply, x, y) }
 func (b *block) over(x, y vec) vec  { return b.apply(opDivide, x, y) }
 func (b *block) and(x, y vec) vec   { return b.apply(opAnd, x, y) }
 func (b *block) or(x, y vec) vec    { return b.apply(opOr, x, y) }
+
+func (b *block) not(x vec) vec { return b.apply(opXor, x, bits(math.MaxUint32)) }
 
 func (b *block) shiftLeft(x vec, count int) vec  { return b.target.shift(b, x, count) }
 func (b *block) shiftRight(x vec, count int) vec { return b.target.shift(b, x, -count) }

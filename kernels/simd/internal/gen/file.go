@@ -12,12 +12,12 @@ type file struct {
 	target       *target
 	declarations *bytes.Buffer
 	text         bytes.Buffer
-	constants    []uint32
+	constants    []uint64
 	hasMasks     bool
 	labels       int
 
-	resident map[uint32]string // constants that are being kept in registers
-	reloaded []uint32          // constants that blocks have had to load in order to read them
+	resident map[uint64]string // constants that are being kept in registers
+	reloaded []uint64          // constants that blocks have had to load in order to read them
 }
 
 // draft returns a file in which to try something out.
@@ -69,11 +69,11 @@ func (f *file) constantBytes() int {
 func isConstantAddress(operand string) bool { return strings.HasPrefix(operand, "constants<>") }
 
 // constant returns the address of an operand with the same bits in every lane.
-func (f *file) constant(bits uint32) string {
+func (f *file) constant(bits uint64) string {
 	return fmt.Sprintf("constants<>+%d(SB)", f.constantOffset(bits))
 }
 
-func (f *file) constantOffset(bits uint32) int {
+func (f *file) constantOffset(bits uint64) int {
 	i := slices.Index(f.constants, bits)
 	if i < 0 {
 		i, f.constants = len(f.constants), append(f.constants, bits)
@@ -92,11 +92,11 @@ func (f *file) unless(jump string, body func()) {
 func (f *file) contents() []byte {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%s#include \"go_asm.h\"\n#include \"textflag.h\"\n", header)
-	table := func(name string, vectors []uint32) {
+	table := func(name string, vectors []uint64) {
 		fmt.Fprintln(&out)
 		for i, bits := range vectors {
 			for at := 0; at < f.constantBytes(); at += 8 {
-				fmt.Fprintf(&out, "DATA %s<>+%d(SB)/8, $0x%08x%08x\n", name, i*f.constantBytes()+at, bits, bits)
+				fmt.Fprintf(&out, "DATA %s<>+%d(SB)/8, $0x%016x\n", name, i*f.constantBytes()+at, bits)
 			}
 		}
 		fmt.Fprintf(&out, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, len(vectors)*f.constantBytes())
@@ -105,7 +105,7 @@ func (f *file) contents() []byte {
 		table("constants", f.constants)
 	}
 	if f.hasMasks {
-		table("masks", []uint32{0xffffffff, 0})
+		table("masks", []uint64{1<<64 - 1, 0})
 	}
 	out.Write(f.text.Bytes())
 	return out.Bytes()

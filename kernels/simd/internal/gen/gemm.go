@@ -28,14 +28,24 @@ type arithmetic int
 
 const (
 	multipliesFloats arithmetic = iota
-	multipliesPairs             // of i16, and then adds
-	accumulatesPairs            // in one instruction of VNNI, which wraps and does not saturate
+	multipliesDoubles
+	multipliesPairs  // of i16, and then adds
+	accumulatesPairs // in one instruction of VNNI, which wraps and does not saturate
 )
+
+// width returns the bytes in an element.
+func (how arithmetic) width() int {
+	if how == multipliesDoubles {
+		return 8
+	}
+	return 4
+}
 
 func writeGemmKernels(f *file, how arithmetic) {
 	// Each vector of a tile's width takes a register for B and one for each row, and two more are for A.
 	p := product{
-		pairs: how != multipliesFloats, rows: maxTileRows, vectors: (f.target.registerCount - 2) / (maxTileRows + 1),
+		doubles: how == multipliesDoubles, pairs: how >= multipliesPairs,
+		rows: maxTileRows, vectors: (f.target.registerCount - 2) / (maxTileRows + 1),
 		unroll: depthUnroll, oneRowPanels: 4, termsPerCycle: 2 * f.target.lanes, frameBytes: 40,
 	}
 	start := func(t gemmTile) gemmTile {
@@ -105,7 +115,7 @@ func (t gemmTile) write() {
 	t.op("MOVQ gemmArgs_a(DI), BX")
 	for row, register := range rowRegisters[:t.rows] {
 		t.op("MOVQ %d(AX), %s", 8*row, register)
-		t.op("LEAQ (BX)(%s*4), %s", register, register)
+		t.op("LEAQ (BX)(%s*%d), %s", register, t.how.width(), register)
 	}
 	t.op("MOVQ gemmArgs_b(DI), BX")
 	if !t.isVector {
@@ -209,7 +219,8 @@ func (t gemmTile) writeSteps(steps int) {
 			if t.how == multipliesPairs {
 				a = t.top(2)
 			}
-			t.op("VBROADCASTSS %d(%s)(AX*4), %s", 4*step, rowRegisters[row], a)
+			width := t.how.width()
+			t.op("%s %d(%s)(AX*%d), %s", map[int]string{4: "VBROADCASTSS", 8: "VBROADCASTSD"}[width], width*step, rowRegisters[row], width, a)
 			for vector := range b {
 				t.multiplyAdd(b[vector], a, t.sum(row, vector))
 			}
@@ -224,6 +235,8 @@ func (t gemmTile) multiplyAdd(b, a, sum string) {
 	switch t.how {
 	case multipliesFloats:
 		t.compute("VFMADD231PS", b, a, sum)
+	case multipliesDoubles:
+		t.compute("VFMADD231PD", b, a, sum)
 	case multipliesPairs:
 		t.compute("VPMADDWD", b, a, t.top(1))
 		t.compute("VPADDD", t.top(1), sum, sum)
@@ -251,7 +264,7 @@ func (t gemmTile) writeEpilogue(mask string) {
 			t.load(address, t.spare(0), mask)
 			address = t.spare(0)
 		}
-		t.op("%s %s, %s, %s", map[bool]string{false: "VADDPS", true: "VPADDD"}[t.how != multipliesFloats], address, sum, sum)
+		t.op("%s %s, %s, %s", []string{"VADDPS", "VADDPD", "VPADDD", "VPADDD"}[t.how], address, sum, sum)
 	}
 	t.op("CMPB gemmArgs_accumulate(DI), $0")
 	t.unless("JEQ", func() { each(resultRow, "cStride", add) })

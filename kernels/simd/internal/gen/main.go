@@ -23,6 +23,7 @@ func main() {
 		writeTarget(t, everyKernel, []part{
 			{"vector", writeVectorKernels},
 			{"gemm", func(f *file) { writeGemmKernels(f, multipliesFloats); writeGemmKernels(f, multipliesPairs) }},
+			{"gemm_f64", func(f *file) { writeGemmKernels(f, multipliesDoubles) }},
 			{"window", writeWindowKernels},
 			{"winograd", writeWinogradKernels},
 			{"transpose", writeTranspose},

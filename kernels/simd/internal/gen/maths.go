@@ -119,3 +119,63 @@ func (b *block) log(x vec) vec {
 func (b *block) toInteger(x vec, lo, hi float32) vec {
 	return b.apply(opTruncateToInteger, b.clamp(b.and(x, b.compare(x, equal, x)), lo, hi))
 }
+
+// toInt32 is toInteger for the whole range. x86 gives the lowest integer for a float that is too large.
+func (b *block) toInt32(x vec) vec {
+	const largest = 0x1p31 - 128
+	return b.or(b.toInteger(x, math.MinInt32, largest), b.and(b.compare(x, greater, number(largest)), bits(127)))
+}
+
+// largestAngle bounds what sine and cosine take.
+const largestAngle = 0x1p17
+
+// sineAfter returns the sine of a - n*π, which must be within a little over π/2 of 0.
+func (b *block) sineAfter(a, n vec) vec {
+	const high, middle = 0x1.921fb6p+1, -0x1.777a5cp-24
+	r := b.fma(n, number(high+middle-math.Pi), b.fma(n, number(-middle), b.fma(n, number(-high), a)))
+	z := b.times(r, r)
+	return b.fma(b.times(b.polynomial(z, -0.16666667, 0.00833335, -0.00019842885, 2.7613144e-06, -2.5215403e-08), z), r, r)
+}
+
+// The low bit of a number that has been added to 1.5 * 2^23 says whether it is odd.
+func (b *block) sin(x vec) vec {
+	a := b.abs(x)
+	turns := b.fma(a, number(1/math.Pi), number(0x1.8p23))
+	sign := b.apply(opXor, b.shiftLeft(turns, 31), b.and(x, bits(signBit)))
+	return b.apply(opXor, b.sineAfter(a, b.minus(turns, number(0x1.8p23))), sign)
+}
+
+func (b *block) cos(x vec) vec {
+	a := b.abs(x)
+	turns := b.plus(b.fma(a, number(1/math.Pi), number(0.5)), number(0x1.8p23))
+	n := b.minus(b.minus(turns, number(0x1.8p23)), number(0.5))
+	// Near 0 the sine is taken of an angle that has been rounded, and might miss 1 or pass it.
+	result := b.clamp(b.apply(opXor, b.sineAfter(a, n), b.shiftLeft(turns, 31)), -1, 1)
+	return b.choose(b.compare(a, less, number(0x1p-12)), number(1), result)
+}
+
+// atan is an odd polynomial up to 1, and π/2 - atan(1/x) beyond.
+func (b *block) atan(x vec) vec {
+	a := b.abs(x)
+	isFar := b.compare(a, greater, number(1))
+	t := b.choose(isFar, b.over(number(1), a), a)
+	z := b.times(t, t)
+	p := b.polynomial(z, -0.33333153, 0.19993769, -0.14211024, 0.10665893, -0.075519934, 0.043209426, -0.01636652, 0.0029203598)
+	near := b.fma(b.times(p, z), t, t)
+	return b.withSignOf(b.choose(isFar, b.minus(number(math.Pi/2), near), near), x)
+}
+
+// largestQuotient bounds what rem and mod take. Below it, the rounded quotient is at most 1 too large.
+const largestQuotient = 0x1p22
+
+func (b *block) rem(x, y vec) vec {
+	a, divisor := b.abs(x), b.abs(y)
+	r := b.fma(b.negate(b.apply(opFloor, b.over(a, divisor))), divisor, a)
+	return b.withSignOf(b.plus(r, b.and(divisor, b.compare(r, less, number(0)))), x)
+}
+
+func (b *block) mod(x, y vec) vec {
+	r := b.rem(x, y)
+	r = b.chooseBySign(b.apply(opXor, r, y), b.plus(r, b.and(y, b.compare(r, notEqual, number(0)))), r)
+	return b.withSignOf(b.abs(r), y)
+}

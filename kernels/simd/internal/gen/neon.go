@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"slices"
 )
 
@@ -13,12 +12,13 @@ type neonLowering struct{}
 
 // instruction records one NEON instruction, which only writes its first operand.
 func (b *block) instruction(e encoding, args ...vec) vec {
+	e = e.inLanesOf(b)
 	return b.custom(func(f *file, result string, args []string) { f.word(e, append([]string{result}, args...)...) }, args...)
 }
 
 func (neonLowering) apply(b *block, op operation, args ...vec) vec {
 	// FMAX and FMIN are right but for a tie between zeros, which another constant rules out.
-	cannotTie := slices.ContainsFunc(args, func(v vec) bool { return v.isConstant && math.Float32frombits(v.bits) != 0 })
+	cannotTie := slices.ContainsFunc(args, func(v vec) bool { return v.isConstant && v.bits&^(signBit<<32|signBit) != 0 })
 	extreme := map[operation]encoding{opAtLeast: fmax, opLarger: fmax, opAtMost: fmin, opLesser: fmin}
 	switch e, isExtreme := extreme[op]; {
 	case isExtreme && cannotTie:
@@ -34,7 +34,7 @@ func (neonLowering) apply(b *block, op operation, args ...vec) vec {
 	case op == opChooseBySign:
 		return b.choose(b.instruction(signMask, args[0]), args[1], args[2])
 	case op == opMultiplyAdd:
-		return b.overwriting(args, form{fmla, 2, 0, 1})
+		return b.overwriting(args, form{fmla.inLanesOf(b), 2, 0, 1})
 	case op == opMultiplySubtract:
 		return b.fma(args[0], args[1], b.instruction(fneg, args[2]))
 	default:
@@ -53,7 +53,20 @@ func (neonLowering) compare(b *block, x vec, p predicate, y vec) vec {
 	return b.instruction(encodings[p], x, y)
 }
 
-func (neonLowering) shift(b *block, x vec, count int) vec { return b.instruction(shiftBy(count), x) }
+func (neonLowering) shift(b *block, x vec, count int) vec {
+	return b.instruction(shiftBy(count, b.isWide), x)
+}
+
+func (neonLowering) widen(b *block, x vec, how resizing) vec {
+	return pair(b.instruction(neonWiden[how][0], x), b.instruction(neonWiden[how][1], x))
+}
+
+func (neonLowering) narrow(b *block, x vec, how resizing) vec {
+	if how == asIntegers {
+		return b.instruction(lowWords, x.halves[:]...)
+	}
+	return b.instruction(lowHalves, b.instruction(narrowToFloats, x.halves[0]), b.instruction(narrowToFloats, x.halves[1]))
+}
 
 func (neonLowering) across(b *block, x vec, combine func(b *block, x, y vec) vec) vec {
 	x = combine(b, x, b.instruction(joinHalves, x, x))

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // An encoding is an A64 instruction whose operands are all vector registers. Go's assembler lacks most of them.
@@ -76,6 +77,8 @@ var neonInstructions = map[operation]encoding{
 	opXor:               onBits(0x6e201c00, "eor"),
 	opAddIntegers:       iadd,
 	opSubtractIntegers:  onWords(0x6ea08400, "sub"),
+	opMultiplyIntegers:  onWords(0x4ea09c00, "mul"),
+	opEqualInteger:      onWords(0x6ea08c00, "cmeq"),
 	opGreaterInteger:    onWords(0x4ea03400, "cmgt"),
 	opLargerUnsigned:    onWords(0x6ea06400, "umax"),
 	opFromInteger:       onOneWord(0x4e21d800, "scvtf"),
@@ -98,12 +101,33 @@ func smlalByLane(upper bool, lane int) encoding {
 	return e
 }
 
-func shiftBy(count int) encoding {
-	if count < 0 {
-		return encoding{0x6f000400 | uint32(64+count)<<16, fmt.Sprintf("ushr v%%d.4s, v%%d.4s, #%d", -count)}
+func shiftBy(count int, isWide bool) encoding {
+	width, operands := 32, "v%d.4s, v%d.4s"
+	if isWide {
+		width, operands = 64, "v%d.2d, v%d.2d"
 	}
-	return encoding{0x4f005400 | uint32(32+count)<<16, fmt.Sprintf("shl v%%d.4s, v%%d.4s, #%d", count)}
+	if count < 0 {
+		return encoding{0x6f000400 | uint32(2*width+count)<<16, fmt.Sprintf("ushr %s, #%d", operands, -count)}
+	}
+	return encoding{0x4f005400 | uint32(width+count)<<16, fmt.Sprintf("shl %s, #%d", operands, count)}
 }
+
+// inLanesOf returns the form of an instruction on words for a block's lanes. One on bits has only the one.
+func (e encoding) inLanesOf(b *block) encoding {
+	const sizeBit = 1 << 22
+	if b.isWide && strings.Contains(e.text, ".4s") {
+		return encoding{e.bits | sizeBit, strings.ReplaceAll(e.text, ".4s", ".2d")}
+	}
+	return e
+}
+
+// neonWiden has, for each resizing, the instructions for the lower and the upper half.
+var neonWiden = [...][2]encoding{
+	asIntegers: {{0x0f20a400, "sxtl v%d.2d, v%d.2s"}, {0x4f20a400, "sxtl2 v%d.2d, v%d.4s"}},
+	asFloats:   {{0x0e617800, "fcvtl v%d.2d, v%d.2s"}, {0x4e617800, "fcvtl2 v%d.2d, v%d.4s"}},
+}
+
+var lowWords, narrowToFloats = onWords(0x4e801800, "uzp1"), encoding{0x0e616800, "fcvtn v%d.2s, v%d.2d"}
 
 // word writes an instruction, with its operands in Arm's order.
 func (f *file) word(e encoding, registers ...string) {

@@ -161,10 +161,10 @@ func (f neonFile) withConstants(limit int, code func(f neonFile, emit func(*bloc
 	if len(draft.constants) > 0 {
 		f.op("MOVD $constants<>(SB), %s", constantTable)
 	}
-	f.resident = map[uint32]string{}
+	f.resident = map[uint64]string{}
 	for i, constant := range draft.reloaded[:min(len(draft.reloaded), limit-registers)] {
 		f.resident[constant] = v(registers + i)
-		neon.assign(f.file, f.resident[constant], bits(constant))
+		neon.assign(f.file, f.resident[constant], wideBits(constant))
 	}
 	code(f, func(b *block) { b.mustEmit(f.file, registers) })
 	f.resident = nil

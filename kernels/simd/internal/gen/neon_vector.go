@@ -25,7 +25,7 @@ func (neonLowering) writeLoop(plain *file, k vectorKernel) {
 				f.op("BGE %s", top)
 			})
 		}
-		if k.hasTail() {
+		if k.hasTail(f.target) {
 			f.unless("CBZ "+elementsLeft+",", func() {
 				if k.combine != nil {
 					f.hasMasks = true
@@ -85,6 +85,9 @@ func (f neonFile) moveElements(store bool, register, base string, s storage, vec
 }
 
 func (neonLowering) loadOperand(b *block, operand int, s storage, vector int, tail bool) vec {
+	if s == longs {
+		return pair(neon.loadOperand(b, operand, words, 2*vector, false), neon.loadOperand(b, operand, words, 2*vector+1, false))
+	}
 	x := b.custom(func(f *file, result string, _ []string) {
 		neonFile{f}.moveElements(false, result, lineRegisters[operand], s, vector, tail)
 	})
@@ -95,6 +98,11 @@ func (neonLowering) loadOperand(b *block, operand int, s storage, vector int, ta
 }
 
 func (neonLowering) storeResult(b *block, x vec, s storage, vector int, tail bool) {
+	if s == longs {
+		neon.storeResult(b, x.halves[0], words, 2*vector, false)
+		neon.storeResult(b, x.halves[1], words, 2*vector+1, false)
+		return
+	}
 	for _, narrow := range neonNarrowing[s] {
 		x = b.instruction(narrow, x)
 	}

@@ -13,6 +13,7 @@ const (
 
 // A product is the kernels that multiply one kind of element, and their geometry.
 type product struct {
+	doubles       bool // the elements are f64, and a panel has half as many
 	pairs         bool // each lane holds two i16, and the sums are i32
 	rows, vectors int  // of a whole tile
 	unroll        int  // steps in depth in a turn of the loop
@@ -23,10 +24,13 @@ type product struct {
 
 // writeProduct writes a kernel for each number of vectors in a tile and one for a single row, and describes them to Go.
 func (f *file) writeProduct(p product, tiles, oneRow func(vectors int)) {
-	prefix, depthGroup, lanes := f.target.name, 1, f.target.lanes
+	prefix, depthGroup, words := f.target.name, 1, 1
 	if p.pairs {
 		prefix, depthGroup = prefix+"Pair", 2
+	} else if p.doubles {
+		prefix, words = prefix+"Double", 2
 	}
+	lanes, panel := f.target.lanes/words, panelWidth/words
 	function := func(kind string, vectors int, body func(int)) string {
 		name := fmt.Sprint(prefix, kind, vectors*lanes)
 		f.function(name, "(args *gemmArgs)", p.frameBytes, 8, func() { body(vectors) })
@@ -36,12 +40,12 @@ func (f *file) writeProduct(p product, tiles, oneRow func(vectors int)) {
 	for vectors := 1; vectors <= p.vectors; vectors++ {
 		names = append(names, function("Gemm", vectors, tiles))
 	}
-	vector := function("Gemv", p.oneRowPanels*panelWidth/lanes, oneRow)
+	vector := function("Gemv", p.oneRowPanels*panel/lanes, oneRow)
 	fmt.Fprintf(f.declarations, `
 		var %sGemm = productKernels{
 			Geometry: Geometry{Rows: %d, Cols: %d, OneRowCols: %d, Panel: %d, DepthGroup: %d, Unroll: %d, TermsPerCycle: %d},
-			lanes: %d, tiles: []func(*gemmArgs){%s}, oneRow: %s,
+			words: %d, lanes: %d, tiles: []func(*gemmArgs){%s}, oneRow: %s,
 		}
-	`, prefix, p.rows, p.vectors*lanes, p.oneRowPanels*panelWidth, panelWidth, depthGroup, p.unroll, p.termsPerCycle,
-		lanes, strings.Join(names, ", "), vector)
+	`, prefix, p.rows, p.vectors*lanes, p.oneRowPanels*panel, panel, depthGroup, p.unroll, p.termsPerCycle/words,
+		words, lanes, strings.Join(names, ", "), vector)
 }

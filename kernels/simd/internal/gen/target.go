@@ -18,6 +18,9 @@ type lowering interface {
 	compare(b *block, x vec, p predicate, y vec) vec
 	// shift moves the bits of each lane left, or for a negative count right, and brings in zeros.
 	shift(b *block, x vec, count int) vec
+	// widen makes a pair of a vector of words, and narrow is the reverse.
+	widen(b *block, x vec, how resizing) vec
+	narrow(b *block, x vec, how resizing) vec
 	// assign writes the instruction that puts a constant or a register's value in a register.
 	assign(f *file, register string, v vec)
 
@@ -61,6 +64,8 @@ const (
 
 	opAddIntegers
 	opSubtractIntegers
+	opMultiplyIntegers // not for wide lanes
+	opEqualInteger
 	opGreaterInteger
 	opLargerUnsigned
 	opFromInteger

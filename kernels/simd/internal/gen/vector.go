@@ -19,19 +19,23 @@ const (
 	signedBytes
 	unsignedPairs // two bytes, as two int16 in a lane
 	signedPairs
+	longs // of 8 bytes, as a pair of vectors
 )
 
 func (s storage) bytes() int {
-	return map[storage]int{words: 4, halfs: 2, shorts: 2, unsignedBytes: 1, signedBytes: 1, unsignedPairs: 2, signedPairs: 2}[s]
+	return map[storage]int{
+		words: 4, halfs: 2, shorts: 2, unsignedBytes: 1, signedBytes: 1, unsignedPairs: 2, signedPairs: 2, longs: 8,
+	}[s]
 }
 
 // A vectorKernel is a loop over n elements of up to three operands, with two numbers p and q as further parameters.
 // It stores what compute returns, unless out is nowhere, and returns the combination of all that if it has a combine.
 // One that has an operand narrower than a word needs n to be a multiple of 8, unless the target has mask registers.
+// One that has longs needs whole vectors.
 type vectorKernel struct {
 	in       []storage
 	out      storage
-	compute  func(b *block, x []vec) vec
+	compute  formula
 	combine  func(b *block, x, y vec) vec
 	identity float32
 }
@@ -74,6 +78,7 @@ func (k vectorKernel) reducing(combine func(b *block, x, y vec) vec, identity fl
 
 // writeVectorKernels writes every kernel, and a table of the elementwise ones.
 func writeVectorKernels(f *file) {
+	elementwiseKernels := allElementwise()
 	for _, table := range []map[string]vectorKernel{elementwiseKernels, rowKernels} {
 		for _, name := range slices.Sorted(maps.Keys(table)) {
 			const signature = "(dst, a, b, c *byte, n int, p, q float32) float32"
@@ -101,7 +106,7 @@ func (k vectorKernel) fit(f *file) (unroll, registers int) {
 		if registers = f.target.registerCount - reservedRegisters; k.combine != nil {
 			registers -= unroll
 		}
-		if k.body(f, unroll, false).emit(f.draft(), registers) {
+		if unroll == 1 || k.body(f, unroll, false).emit(f.draft(), registers) {
 			return unroll, registers
 		}
 	}
@@ -111,8 +116,8 @@ func (k vectorKernel) fit(f *file) (unroll, registers int) {
 func loopWidths(unroll int) []int { return slices.Compact([]int{unroll, 1}) }
 
 // hasTail reports whether part of a vector may be left after the loops.
-func (k vectorKernel) hasTail() bool {
-	return !slices.ContainsFunc(append(k.in, k.out), func(s storage) bool { return s.bytes()%4 != 0 })
+func (k vectorKernel) hasTail(t *target) bool {
+	return !slices.ContainsFunc(append(k.in, k.out), func(s storage) bool { return s == longs || s.bytes()%4 != 0 && !t.isEVEX() })
 }
 
 func total(i int) vec { return reserved(reservedRegisters + 1 + i) }

@@ -1,6 +1,9 @@
 package main
 
-import "math"
+import (
+	"maps"
+	"math"
+)
 
 func same(_ *block, x vec) vec { return x }
 
@@ -8,8 +11,42 @@ func primitive(op operation) vectorKernel {
 	return words1(func(b *block, x vec) vec { return b.apply(op, x) })
 }
 
-func comparison(p predicate) vectorKernel {
-	return words2(func(b *block, x, y vec) vec { return b.and(b.compare(x, p, y), bits(1)) }).to(unsignedBytes)
+func binary(op operation) vectorKernel {
+	return words2(func(b *block, x, y vec) vec { return b.apply(op, x, y) })
+}
+
+// beyond returns the kernel that counts the elements which fail a test.
+func beyond(test vectorKernel) vectorKernel {
+	passes := test.compute
+	test.compute = func(b *block, x []vec) vec { return b.and(b.not(passes(b, x)), number(1)) }
+	return test.to(nowhere).reducing((*block).plus, 0)
+}
+
+func (b *block) isFinite(x vec) vec { return b.compare(b.abs(x), less, number(infinity)) }
+
+var (
+	isSmallAngle     = words1(func(b *block, x vec) vec { return b.compare(b.abs(x), lessEqual, number(largestAngle)) })
+	hasSmallQuotient = words2(func(b *block, x, y vec) vec {
+		return b.and(b.isFinite(y), b.compare(b.abs(x), less, b.times(b.abs(y), number(largestQuotient))))
+	})
+)
+
+var predicates = map[string]predicate{
+	"equal": equal, "not_equal": notEqual, "less": less, "less_equal": lessEqual, "greater": greater, "greater_equal": greaterEqual,
+}
+
+// allElementwise returns the kernels that are looked up by the names that the operations print.
+func allElementwise() map[string]vectorKernel {
+	all := integerKernels()
+	maps.Copy(all, floatKernels)
+	for name, p := range predicates {
+		all[name] = words2(func(b *block, x, y vec) vec { return b.and(b.compare(x, p, y), bits(1)) }).to(unsignedBytes)
+		all[name+"_f64"] = wideTest(words2(func(b *block, x, y vec) vec { return b.compare(x, p, y) }))
+	}
+	for _, name := range []string{"add", "sub", "mul", "div", "min", "max", "sqrt", "round", "floor", "ceil"} {
+		all[name+"_f64"] = onWide(all[name])
+	}
+	return all
 }
 
 func toInteger(lo, hi float32) vectorKernel {
@@ -20,8 +57,7 @@ func (b *block) hardGate(x, slope vec) vec {
 	return b.times(x, b.atMost(b.atLeast(b.plus(b.times(x, slope), p), number(0)), q))
 }
 
-// elementwiseKernels are looked up by the names that the operations print.
-var elementwiseKernels = map[string]vectorKernel{
+var floatKernels = map[string]vectorKernel{
 	"abs":        words1((*block).abs),
 	"neg":        words1((*block).negate),
 	"exp":        words1((*block).exp),
@@ -47,15 +83,26 @@ var elementwiseKernels = map[string]vectorKernel{
 	"min": words2((*block).lesser),
 	"max": words2((*block).larger),
 
-	"equal":         comparison(equal),
-	"not_equal":     comparison(notEqual),
-	"less":          comparison(less),
-	"less_equal":    comparison(lessEqual),
-	"greater":       comparison(greater),
-	"greater_equal": comparison(greaterEqual),
+	"sin":  words1((*block).sin),
+	"cos":  words1((*block).cos),
+	"atan": words1((*block).atan),
+	"pow":  words2((*block).pow),
+	"rem":  words2((*block).rem),
+	"mod":  words2((*block).mod),
+	// These look for operands that the kernel of that name does not take.
+	"beyond_sin": beyond(isSmallAngle), "beyond_cos": beyond(isSmallAngle),
+	"beyond_rem": beyond(hasSmallQuotient), "beyond_mod": beyond(hasSmallQuotient),
+	"beyond_pow": beyond(words2(func(b *block, x, y vec) vec { return b.and(b.isFinite(x), b.isFinite(y)) })),
 
-	"add_i32": words2(func(b *block, x, y vec) vec { return b.apply(opAddIntegers, x, y) }),
-	"sub_i32": words2(func(b *block, x, y vec) vec { return b.apply(opSubtractIntegers, x, y) }),
+	"abs_f64":     onWide(words1((*block).wideAbs)),
+	"neg_f64":     onWide(words1(func(b *block, x vec) vec { return b.apply(opXor, x, wideBits(wideSignBit)) })),
+	"exp_f64":     onWide(words1((*block).wideExp)),
+	"log_f64":     onWide(words1((*block).wideLog)),
+	"sigmoid_f64": onWide(words1((*block).wideSigmoid)),
+	"tanh_f64":    onWide(words1((*block).wideTanh)),
+	"f32_to_f64":  widening(words, asFloats),
+	"f64_to_f32":  narrowing(asFloats),
+	"select_wide": wideSelect,
 
 	"hard_gate":      words3(func(b *block, x, slope, scale vec) vec { return b.times(b.hardGate(x, slope), scale) }),
 	"hard_gate_over": words3(func(b *block, x, slope, scale vec) vec { return b.over(b.hardGate(x, slope), scale) }),

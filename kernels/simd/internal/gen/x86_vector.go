@@ -26,7 +26,7 @@ func (x86Lowering) writeLoop(f *file, k vectorKernel) {
 			f.op("JMP %s", top)
 		})
 	}
-	if k.hasTail() || f.target.isEVEX() {
+	if k.hasTail(f.target) {
 		f.op("SUBQ AX, CX")
 		f.unless("JEQ", func() {
 			if f.firstLanes(f.place(tailMask), "CX", "R8") == laneMask && k.combine != nil {
@@ -49,6 +49,11 @@ func (b *block) element(base string, s storage, vector int) string {
 	return fmt.Sprintf("%d(%s)(AX*%d)", vector*b.target.lanes*s.bytes(), base, s.bytes())
 }
 
+// upperElements is element for the second vector of a pair.
+func (b *block) upperElements(base string, vector int) string {
+	return fmt.Sprintf("%d(%s)(AX*8)", (2*vector+1)*b.target.lanes*4, base)
+}
+
 // maskFor returns what load and store need for the tail, or else for a whole vector.
 func (f *file) maskFor(tail bool) string {
 	switch {
@@ -68,6 +73,9 @@ var x86Loads = map[storage]string{
 
 func (x86Lowering) loadOperand(b *block, operand int, s storage, vector int, tail bool) vec {
 	address := b.element(operandRegisters[operand], s, vector)
+	if s == longs {
+		return pair(b.load(address), b.load(b.upperElements(operandRegisters[operand], vector)))
+	}
 	return b.custom(func(f *file, result string, _ []string) {
 		switch {
 		case s == words:
@@ -84,7 +92,7 @@ func (x86Lowering) loadOperand(b *block, operand int, s storage, vector int, tai
 
 func (x86Lowering) storeResult(b *block, x vec, s storage, vector int, tail bool) {
 	address := b.element("DI", s, vector)
-	narrowing := func(instruction string) {
+	storeBy := func(instruction string) {
 		b.effect(x, func(f *file, register string) {
 			if tail {
 				f.compute(instruction, register, laneMask, address)
@@ -96,12 +104,15 @@ func (x86Lowering) storeResult(b *block, x vec, s storage, vector int, tail bool
 	switch {
 	case s == words:
 		b.effect(x, func(f *file, register string) { f.store(register, address, f.maskFor(tail)) })
+	case s == longs:
+		b.store(x.halves[0], address)
+		b.store(x.halves[1], b.upperElements("DI", vector))
 	case s == halfs:
-		narrowing("VCVTPS2PH $0,")
+		storeBy("VCVTPS2PH $0,")
 	case s.bytes() != 1:
 		panic("no store for this kind of element")
 	case b.target.isEVEX():
-		narrowing("VPMOVDB")
+		storeBy("VPMOVDB")
 	default:
 		storeLowBytes(b, x, address)
 	}
