@@ -35,13 +35,13 @@ func (p *Placement) Event(s *Step) backend.TraceEvent {
 		each += p.count(array.Pick(s.Args[0].Shape, op.Axes))
 	case ir.Softmax, ir.Normalize:
 		each += 5
-	case ir.Attention:
+	case ir.Attention, ir.MaskedAttention:
 		last := s.Out.Rank() - 1
 		scores := p.count(s.Out.Shape[:last]) * p.count(s.Args[1].Shape[last-1:last])
 		e.Operations = 2 * scores * (p.count(s.Args[0].Shape[last:]) + p.count(s.Out.Shape[last:]))
 	case ir.SparseMatMul:
 		e.Operations = 2 * p.count(s.Args[2].Shape) * p.count(s.Out.Shape[2:])
-	case ir.Gather: // it reads only what it picks
+	case ir.Gather, ir.GatherAlong: // it reads only what it picks
 		e.Bytes += distinctBytes(out) - distinctBytes(p.Resolve(s.Args[0]))
 	}
 	e.Operations += each * float64(out.Len())

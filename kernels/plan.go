@@ -55,9 +55,10 @@ type Buffer struct {
 //	Conv                 Out has stride 1 on the channel axis and evenly spaced pixels; a depthwise one is as Pool
 //	Pool                 the argument and Out have stride 1 on the channel axis; the pixels of Out are evenly spaced
 //	Softmax, Normalize   the argument and Out have stride 1 on the last axis
-//	Attention            the queries and Out have stride 1 on the last axis
+//	[Masked]Attention    the queries and Out have stride 1 on the last axis
 //	OverlapAdd           Out is dense and row-major; with [AddsRuns] it is channels-last, and the argument has stride 1 on the channel axis
 //	Reduce               Out is dense in some order of its axes
+//	GatherAlong, ScatterAlong  Out is dense and row-major
 //	all others           the arguments and Out are dense and row-major
 //
 // The stride of an axis of size 1 means nothing. Views, Concat and Pad never appear as an Op.

@@ -119,6 +119,8 @@ func (p *planner) node(n *ir.Node) View {
 		return p.pad(op, result, args[0], args[1])
 	case ir.Gather:
 		return p.gather(op, result.Type, args[0], args[1])
+	case ir.Interpolate:
+		return p.interpolate(op, result.Type, args)
 	case ir.Elementwise:
 		return p.fused(ir.Fused{Program: []ir.Instruction{{Op: op, Args: array.Axes(len(args)), DType: result.DType}}}, result, args)
 	case ir.Fused:
@@ -184,9 +186,10 @@ func (p *planner) fused(op ir.Fused, result *ir.Value, args []View) View {
 		if AddsRuns(head, s.Args[0].Type) {
 			s.Args[0], order = p.unit(s.Args[0], 1), ChannelsLast(result.Rank())
 		}
-	case ir.Softmax, ir.Normalize, ir.Attention:
+	case ir.Softmax, ir.Normalize, ir.Attention, ir.MaskedAttention:
 		s.Args[0] = p.unit(s.Args[0], last)
 		order = withLast(s.Args[0].Order(), last)
+	case ir.GatherAlong, ir.ScatterAlong:
 	case ir.Reduce:
 		order = s.Args[0].Permute(array.OtherAxes(s.Args[0].Rank(), head.Axes)).Order()
 	default:
@@ -216,6 +219,15 @@ func (p *planner) gather(op ir.Gather, result ir.Type, x, indices View) View {
 	}
 	out := p.allocate(result, resultOrder)
 	p.emit(Step{Op: ir.Gather{Axis: slices.Index(order, op.Axis)}, Args: []View{x.Permute(order), indices}, Out: out.Permute(resultOrder)})
+	return out
+}
+
+// interpolate keeps the order of x, as gather does.
+func (p *planner) interpolate(op ir.Interpolate, result ir.Type, args []View) View {
+	order := args[0].Order()
+	args = []View{p.dense(args[0], order).Permute(order), p.dense(args[1], nil), p.dense(args[2], nil)}
+	out := p.allocate(result, order)
+	p.emit(Step{Op: ir.Interpolate{Axis: slices.Index(order, op.Axis)}, Args: args, Out: out.Permute(order)})
 	return out
 }
 

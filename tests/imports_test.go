@@ -23,7 +23,7 @@ var layers = []string{
 	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile",
 	"internal/core/quota internal/core/elem",
 	"internal/core/array",
-	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files",
+	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files internal/onnx/nms",
 	"graph internal/core/backend shard tensorio imageio",
 	"runtime internal/feed",
 
@@ -38,7 +38,7 @@ var layers = []string{
 	"optimizer",
 
 	// The backends.
-	"kernels kernels/simd/internal/winograd kernels/ptx/asm internal/cuda/driver",
+	"kernels kernels/fft kernels/simd/internal/winograd kernels/ptx/asm internal/cuda/driver",
 	"kernels/simd kernels/simd/internal/gen kernels/ptx/calc internal/cuda/libcuda",
 	"runtime/cpu kernels/ptx",
 	"internal/cuda/engine",

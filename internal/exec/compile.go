@@ -184,7 +184,7 @@ func (s *schedule) compileStage(index int, publish []shape.Size) *stage {
 		g, _ := s.extract(n.Args, func(*ir.Node) bool { return true })
 		g.EachSize(use)
 		name, _ := n.Results[0].Shape[0].Name()
-		st.formulas = append(st.formulas, formula{name, ir.Must(eval.Engine{}.Prepare(g, s.owner)), n.Source})
+		st.formulas = append(st.formulas, formula{name, ir.Must(eval.Engine{}.Prepare(ir.Inline(g, ir.KeepNone), s.owner)), n.Source})
 		publish = append(publish, n.Results[0].Shape[0])
 	}
 	for _, size := range publish {

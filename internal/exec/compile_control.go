@@ -33,7 +33,8 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 		return &ifControl{args[0], then, otherwise, results, defines}
 	}
 	op := n.Op.(ir.Loop)
-	body := s.compileSubgraph(n, op.Body, stage, op.Varying)
+	trip, axes := findAppends(op)
+	body := s.compileSubgraph(n, trip, stage, op.Varying)
 	loop := &loopControl{
 		body: body, trips: s.sizes.place(op.Trips), index: body.inputs[0], while: op.While, reverse: op.Reverse,
 		readsIndex: len(op.Body.Uses()[op.Body.Inputs[0].Value.ID]) > 0, defines: defines, source: n.Source,
@@ -41,7 +42,7 @@ func (s *schedule) compileControl(n *ir.Node, stage int, publish *[]shape.Size) 
 	*publish = append(*publish, op.Trips)
 	var carried []*ir.Value
 	for i := range op.Carried {
-		loop.carries = append(loop.carries, carry{args[i], body.inputs[1+i], body.outputs[i], results[i]})
+		loop.carries = append(loop.carries, carry{args[i], body.inputs[1+i], body.outputs[i], results[i], axes[i]})
 		carried = append(carried, op.Body.Inputs[1+i].Value)
 	}
 	loop.varying = s.definitions(op.Varying, carried, body.inputs[1:])

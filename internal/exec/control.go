@@ -76,7 +76,10 @@ func labelled(label string, r *routine) []string {
 }
 
 // A carry is a value that one trip of a loop hands to the next.
-type carry struct{ initial, param, next, result int }
+type carry struct {
+	initial, param, next, result int
+	axis                         int // see findAppends
+}
 
 // A scan feeds a loop's body the slices of a value.
 type scan struct{ whole, param int }
@@ -184,7 +187,12 @@ func (c *loopControl) feed(f *frame, index int) (err error) {
 func (c *loopControl) advance(f *frame, done int) (err error) {
 	for _, v := range c.carries {
 		spare := [2]int{v.param, v.result}[done%2]
-		if f.values[v.result], err = f.hold(spare, f.values[v.next]); err != nil {
+		if v.axis == replaced {
+			f.values[v.result], err = f.hold(spare, f.values[v.next])
+		} else {
+			err = f.appendRows(v, done)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -132,7 +132,9 @@ func (c forecaster) loop(control *loopControl) estimate {
 	}
 	e, _ := c.routine(control.body)
 	for _, v := range control.carries {
-		e = e.then(exactly(demand{buffers: min(trips, buffersPerCarry) * c.bytes[v.next]}))
+		if v.axis == replaced {
+			e = e.then(exactly(demand{buffers: min(trips, buffersPerCarry) * c.bytes[v.next]}))
+		}
 	}
 	if !isCounted {
 		return counter.then(e.or(estimate{})) // there may be no trip

@@ -54,8 +54,8 @@ var hungry = map[string]struct {
 	"result": {1 << 24, ramp},
 	"arena":  {1 << 24, func(g *graph.Graph, n shape.Size) graph.Value { return g.ReduceSum(g.CumSum(ramp(g, n), 0)) }},
 	"sort": {1 << 16, func(g *graph.Graph, n shape.Size) graph.Value {
-		_, positions := g.TopK(ramp(g, n), 0, shape.Fixed(1))
-		return positions
+		_, positions := g.TopK(ramp(g, n), 0, n)
+		return g.ReduceMax(positions)
 	}},
 	"attention": {1 << 24, func(g *graph.Graph, n shape.Size) graph.Value {
 		keys := g.Broadcast(g.Scalar(dtype.F32, 1), shape.Of(1, n, 4))
@@ -172,10 +172,10 @@ func TestTheTablesOfAWindowCount(t *testing.T) {
 		"borders": {Kernel: []int{1 << 10}, Strides: []int{1}, Padding: []int{1 << 15}},
 	} {
 		g := graph.New()
-		g.Output("y", g.MaxPool(g.Input("x", dtype.F32, shape.Of(1, 1, 1)), options))
+		g.Output("y", g.MaxPool(g.Input("x", dtype.I32, shape.Of(1, 1, 1)), options))
 		m := mustCompile(t, g, littleMemory)
 		var err error
-		bytes := allocatedBy(func() { _, err = m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.F32, 1, 1, 1)}) })
+		bytes := allocatedBy(func() { _, err = m.Run(t.Context(), kn.Tensors{"x": tensor.Zeros(dtype.I32, 1, 1, 1)}) })
 		if !errors.Is(err, limits.ErrExceeded) || bytes > memoryLimit {
 			t.Errorf("%s: the run allocated %d bytes and gave %v", name, bytes, err)
 		}

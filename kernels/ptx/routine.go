@@ -25,7 +25,9 @@ func Target() backend.Target {
 	return backend.Target{
 		Keeps: func(n *ir.Node) bool {
 			switch t := n.Results[0].DType; n.Op.(type) {
-			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention:
+			case ir.Attention:
+				return n.Op.(ir.Attention).Hides == 0 && elem.Computed(t) == dtype.F32
+			case ir.Activation, ir.Softmax, ir.Normalize:
 				return elem.Computed(t) == dtype.F32
 			case ir.SparseMatMul:
 				return t == dtype.F32 || t == dtype.F64

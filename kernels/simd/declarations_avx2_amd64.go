@@ -5,7 +5,7 @@ package simd
 var avx2 = assembly{
 	name: "avx2", unit: 8,
 	elementwise: avx2Elementwise,
-	rows:        rowKernels{avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine},
+	rows:        rowKernels{avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine, avx2RowFind},
 	gemm:        &avx2Gemm, pairGemm: &avx2PairGemm,
 	windows: [...]func(*windowArgs){Depthwise: avx2Depthwise, MaxPool: avx2MaxPool, SumPool: avx2SumPool},
 	sliding: [...][2]func(*windowArgs){
@@ -40,6 +40,9 @@ func avx2AddI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2AddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2AndBits(dst, a, b, c *byte, n int, p, q float32) float32
@@ -138,6 +141,9 @@ func avx2F32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2Fill(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Floor(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -213,6 +219,9 @@ func avx2I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2Interleave(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Less(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -243,6 +252,9 @@ func avx2Log(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2LogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2MarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Max(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -255,6 +267,12 @@ func avx2MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2MaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Min(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -265,6 +283,12 @@ func avx2MinI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MinI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2MinU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Mish(dst, a, b, c *byte, n int, p, q float32) float32
@@ -324,6 +348,9 @@ func avx2Pow(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2ReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Rem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -334,6 +361,9 @@ func avx2RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Select(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2SelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
@@ -372,6 +402,9 @@ func avx2SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2SubI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2SwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -405,6 +438,9 @@ func avx2RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2RowExp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2RowFind(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2RowMax(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -434,6 +470,7 @@ var avx2Elementwise = map[string]vectorFunc{
 	"add_f64":           avx2AddF64,
 	"add_i32":           avx2AddI32,
 	"add_i64":           avx2AddI64,
+	"add_or_hide":       avx2AddOrHide,
 	"and_bits":          avx2AndBits,
 	"atan":              avx2Atan,
 	"beyond_cos":        avx2BeyondCos,
@@ -466,6 +503,7 @@ var avx2Elementwise = map[string]vectorFunc{
 	"f32_to_i8":         avx2F32ToI8,
 	"f32_to_u8":         avx2F32ToU8,
 	"f64_to_f32":        avx2F64ToF32,
+	"fill":              avx2Fill,
 	"floor":             avx2Floor,
 	"floor_f64":         avx2FloorF64,
 	"gelu":              avx2Gelu,
@@ -491,6 +529,7 @@ var avx2Elementwise = map[string]vectorFunc{
 	"i8_to_i16":         avx2I8ToI16,
 	"i8_to_i32":         avx2I8ToI32,
 	"i8_to_i64":         avx2I8ToI64,
+	"interleave":        avx2Interleave,
 	"less":              avx2Less,
 	"less_equal":        avx2LessEqual,
 	"less_equal_f64":    avx2LessEqualF64,
@@ -501,14 +540,19 @@ var avx2Elementwise = map[string]vectorFunc{
 	"less_i64":          avx2LessI64,
 	"log":               avx2Log,
 	"log_f64":           avx2LogF64,
+	"mark_equal":        avx2MarkEqual,
 	"max":               avx2Max,
 	"max_f64":           avx2MaxF64,
 	"max_i32":           avx2MaxI32,
 	"max_i64":           avx2MaxI64,
+	"max_i8":            avx2MaxI8,
+	"max_u8":            avx2MaxU8,
 	"min":               avx2Min,
 	"min_f64":           avx2MinF64,
 	"min_i32":           avx2MinI32,
 	"min_i64":           avx2MinI64,
+	"min_i8":            avx2MinI8,
+	"min_u8":            avx2MinU8,
 	"mish":              avx2Mish,
 	"mod":               avx2Mod,
 	"mul":               avx2Mul,
@@ -528,10 +572,12 @@ var avx2Elementwise = map[string]vectorFunc{
 	"or_bits":           avx2OrBits,
 	"pow":               avx2Pow,
 	"reciprocal":        avx2Reciprocal,
+	"reciprocal_f64":    avx2ReciprocalF64,
 	"rem":               avx2Rem,
 	"round":             avx2Round,
 	"round_f64":         avx2RoundF64,
 	"select":            avx2Select,
+	"select_bytes":      avx2SelectBytes,
 	"select_wide":       avx2SelectWide,
 	"sigmoid":           avx2Sigmoid,
 	"sigmoid_f64":       avx2SigmoidF64,
@@ -544,6 +590,7 @@ var avx2Elementwise = map[string]vectorFunc{
 	"sub_f64":           avx2SubF64,
 	"sub_i32":           avx2SubI32,
 	"sub_i64":           avx2SubI64,
+	"swap_neighbours":   avx2SwapNeighbours,
 	"tanh":              avx2Tanh,
 	"tanh_f64":          avx2TanhF64,
 	"u16_to_f32":        avx2U16ToF32,
@@ -595,6 +642,20 @@ func avx2DoubleGemv32(args *gemmArgs)
 var avx2DoubleGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 8, OneRowCols: 32, Panel: 8, DepthGroup: 1, Unroll: 4, TermsPerCycle: 8},
 	words:    2, lanes: 4, tiles: []func(*gemmArgs){avx2DoubleGemm4, avx2DoubleGemm8}, oneRow: avx2DoubleGemv32,
+}
+
+//go:noescape
+func avx2IntegerGemm8(args *gemmArgs)
+
+//go:noescape
+func avx2IntegerGemm16(args *gemmArgs)
+
+//go:noescape
+func avx2IntegerGemv64(args *gemmArgs)
+
+var avx2IntegerGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 16, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
+	words:    1, lanes: 8, tiles: []func(*gemmArgs){avx2IntegerGemm8, avx2IntegerGemm16}, oneRow: avx2IntegerGemv64,
 }
 
 //go:noescape

@@ -5,7 +5,7 @@ package simd
 var avx512 = assembly{
 	name: "avx512", unit: 16,
 	elementwise: avx512Elementwise,
-	rows:        rowKernels{avx512RowMin, avx512RowMax, avx512RowPeak, avx512RowSum, avx512RowSquares, avx512RowExp, avx512RowShift, avx512RowScale, avx512RowAffine},
+	rows:        rowKernels{avx512RowMin, avx512RowMax, avx512RowPeak, avx512RowSum, avx512RowSquares, avx512RowExp, avx512RowShift, avx512RowScale, avx512RowAffine, avx512RowFind},
 	gemm:        &avx512Gemm, pairGemm: &avx512PairGemm,
 	windows: [...]func(*windowArgs){Depthwise: avx512Depthwise, MaxPool: avx512MaxPool, SumPool: avx512SumPool},
 	sliding: [...][2]func(*windowArgs){
@@ -40,6 +40,9 @@ func avx512AddI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512AddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512AddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512AndBits(dst, a, b, c *byte, n int, p, q float32) float32
@@ -138,6 +141,9 @@ func avx512F32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512F64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512Fill(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Floor(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -213,6 +219,9 @@ func avx512I8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512I8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512Interleave(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Less(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -243,6 +252,9 @@ func avx512Log(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512LogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512MarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Max(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -255,6 +267,12 @@ func avx512MaxI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512MaxI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512MaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Min(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -265,6 +283,12 @@ func avx512MinI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512MinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MinI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512MinU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Mish(dst, a, b, c *byte, n int, p, q float32) float32
@@ -324,6 +348,9 @@ func avx512Pow(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512ReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Rem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -334,6 +361,9 @@ func avx512RoundF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Select(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512SelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
@@ -372,6 +402,9 @@ func avx512SubI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512SubI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512SwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -405,6 +438,9 @@ func avx512RowAffine(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512RowExp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512RowFind(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512RowMax(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -434,6 +470,7 @@ var avx512Elementwise = map[string]vectorFunc{
 	"add_f64":           avx512AddF64,
 	"add_i32":           avx512AddI32,
 	"add_i64":           avx512AddI64,
+	"add_or_hide":       avx512AddOrHide,
 	"and_bits":          avx512AndBits,
 	"atan":              avx512Atan,
 	"beyond_cos":        avx512BeyondCos,
@@ -466,6 +503,7 @@ var avx512Elementwise = map[string]vectorFunc{
 	"f32_to_i8":         avx512F32ToI8,
 	"f32_to_u8":         avx512F32ToU8,
 	"f64_to_f32":        avx512F64ToF32,
+	"fill":              avx512Fill,
 	"floor":             avx512Floor,
 	"floor_f64":         avx512FloorF64,
 	"gelu":              avx512Gelu,
@@ -491,6 +529,7 @@ var avx512Elementwise = map[string]vectorFunc{
 	"i8_to_i16":         avx512I8ToI16,
 	"i8_to_i32":         avx512I8ToI32,
 	"i8_to_i64":         avx512I8ToI64,
+	"interleave":        avx512Interleave,
 	"less":              avx512Less,
 	"less_equal":        avx512LessEqual,
 	"less_equal_f64":    avx512LessEqualF64,
@@ -501,14 +540,19 @@ var avx512Elementwise = map[string]vectorFunc{
 	"less_i64":          avx512LessI64,
 	"log":               avx512Log,
 	"log_f64":           avx512LogF64,
+	"mark_equal":        avx512MarkEqual,
 	"max":               avx512Max,
 	"max_f64":           avx512MaxF64,
 	"max_i32":           avx512MaxI32,
 	"max_i64":           avx512MaxI64,
+	"max_i8":            avx512MaxI8,
+	"max_u8":            avx512MaxU8,
 	"min":               avx512Min,
 	"min_f64":           avx512MinF64,
 	"min_i32":           avx512MinI32,
 	"min_i64":           avx512MinI64,
+	"min_i8":            avx512MinI8,
+	"min_u8":            avx512MinU8,
 	"mish":              avx512Mish,
 	"mod":               avx512Mod,
 	"mul":               avx512Mul,
@@ -528,10 +572,12 @@ var avx512Elementwise = map[string]vectorFunc{
 	"or_bits":           avx512OrBits,
 	"pow":               avx512Pow,
 	"reciprocal":        avx512Reciprocal,
+	"reciprocal_f64":    avx512ReciprocalF64,
 	"rem":               avx512Rem,
 	"round":             avx512Round,
 	"round_f64":         avx512RoundF64,
 	"select":            avx512Select,
+	"select_bytes":      avx512SelectBytes,
 	"select_wide":       avx512SelectWide,
 	"sigmoid":           avx512Sigmoid,
 	"sigmoid_f64":       avx512SigmoidF64,
@@ -544,6 +590,7 @@ var avx512Elementwise = map[string]vectorFunc{
 	"sub_f64":           avx512SubF64,
 	"sub_i32":           avx512SubI32,
 	"sub_i64":           avx512SubI64,
+	"swap_neighbours":   avx512SwapNeighbours,
 	"tanh":              avx512Tanh,
 	"tanh_f64":          avx512TanhF64,
 	"u16_to_f32":        avx512U16ToF32,
@@ -613,6 +660,26 @@ func avx512DoubleGemv32(args *gemmArgs)
 var avx512DoubleGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 32, OneRowCols: 32, Panel: 8, DepthGroup: 1, Unroll: 4, TermsPerCycle: 16},
 	words:    2, lanes: 8, tiles: []func(*gemmArgs){avx512DoubleGemm8, avx512DoubleGemm16, avx512DoubleGemm24, avx512DoubleGemm32}, oneRow: avx512DoubleGemv32,
+}
+
+//go:noescape
+func avx512IntegerGemm16(args *gemmArgs)
+
+//go:noescape
+func avx512IntegerGemm32(args *gemmArgs)
+
+//go:noescape
+func avx512IntegerGemm48(args *gemmArgs)
+
+//go:noescape
+func avx512IntegerGemm64(args *gemmArgs)
+
+//go:noescape
+func avx512IntegerGemv64(args *gemmArgs)
+
+var avx512IntegerGemm = productKernels{
+	Geometry: Geometry{Rows: 6, Cols: 64, OneRowCols: 64, Panel: 16, DepthGroup: 1, Unroll: 4, TermsPerCycle: 32},
+	words:    1, lanes: 16, tiles: []func(*gemmArgs){avx512IntegerGemm16, avx512IntegerGemm32, avx512IntegerGemm48, avx512IntegerGemm64}, oneRow: avx512IntegerGemv64,
 }
 
 //go:noescape

@@ -5,7 +5,7 @@ package simd
 var neon = assembly{
 	name: "neon", unit: 8,
 	elementwise: neonElementwise,
-	rows:        rowKernels{neonRowMin, neonRowMax, neonRowPeak, neonRowSum, neonRowSquares, neonRowExp, neonRowShift, neonRowScale, neonRowAffine},
+	rows:        rowKernels{neonRowMin, neonRowMax, neonRowPeak, neonRowSum, neonRowSquares, neonRowExp, neonRowShift, neonRowScale, neonRowAffine, neonRowFind},
 	gemm:        &neonGemm, pairGemm: &neonPairGemm,
 	windows: [...]func(*windowArgs){Depthwise: neonDepthwise, MaxPool: neonMaxPool, SumPool: neonSumPool},
 	sliding: [...][2]func(*windowArgs){
@@ -40,6 +40,9 @@ func neonAddI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonAddI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonAddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonAndBits(dst, a, b, c *byte, n int, p, q float32) float32
@@ -138,6 +141,9 @@ func neonF32ToU8(dst, a, b, c *byte, n int, p, q float32) float32
 func neonF64ToF32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonFill(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonFloor(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -213,6 +219,9 @@ func neonI8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonI8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonInterleave(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonLess(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -243,6 +252,9 @@ func neonLog(dst, a, b, c *byte, n int, p, q float32) float32
 func neonLogF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonMarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonMax(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -255,6 +267,12 @@ func neonMaxI32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonMaxI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonMaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonMin(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -265,6 +283,12 @@ func neonMinI32(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonMinI64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMinI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonMinU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonMish(dst, a, b, c *byte, n int, p, q float32) float32
@@ -324,6 +348,9 @@ func neonPow(dst, a, b, c *byte, n int, p, q float32) float32
 func neonReciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonRem(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -334,6 +361,9 @@ func neonRoundF64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonSelect(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonSelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonSelectWide(dst, a, b, c *byte, n int, p, q float32) float32
@@ -372,6 +402,9 @@ func neonSubI32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonSubI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonSwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -405,6 +438,9 @@ func neonRowAffine(dst, a, b, c *byte, n int, p, q float32) float32
 func neonRowExp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonRowFind(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonRowMax(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -434,6 +470,7 @@ var neonElementwise = map[string]vectorFunc{
 	"add_f64":           neonAddF64,
 	"add_i32":           neonAddI32,
 	"add_i64":           neonAddI64,
+	"add_or_hide":       neonAddOrHide,
 	"and_bits":          neonAndBits,
 	"atan":              neonAtan,
 	"beyond_cos":        neonBeyondCos,
@@ -466,6 +503,7 @@ var neonElementwise = map[string]vectorFunc{
 	"f32_to_i8":         neonF32ToI8,
 	"f32_to_u8":         neonF32ToU8,
 	"f64_to_f32":        neonF64ToF32,
+	"fill":              neonFill,
 	"floor":             neonFloor,
 	"floor_f64":         neonFloorF64,
 	"gelu":              neonGelu,
@@ -491,6 +529,7 @@ var neonElementwise = map[string]vectorFunc{
 	"i8_to_i16":         neonI8ToI16,
 	"i8_to_i32":         neonI8ToI32,
 	"i8_to_i64":         neonI8ToI64,
+	"interleave":        neonInterleave,
 	"less":              neonLess,
 	"less_equal":        neonLessEqual,
 	"less_equal_f64":    neonLessEqualF64,
@@ -501,14 +540,19 @@ var neonElementwise = map[string]vectorFunc{
 	"less_i64":          neonLessI64,
 	"log":               neonLog,
 	"log_f64":           neonLogF64,
+	"mark_equal":        neonMarkEqual,
 	"max":               neonMax,
 	"max_f64":           neonMaxF64,
 	"max_i32":           neonMaxI32,
 	"max_i64":           neonMaxI64,
+	"max_i8":            neonMaxI8,
+	"max_u8":            neonMaxU8,
 	"min":               neonMin,
 	"min_f64":           neonMinF64,
 	"min_i32":           neonMinI32,
 	"min_i64":           neonMinI64,
+	"min_i8":            neonMinI8,
+	"min_u8":            neonMinU8,
 	"mish":              neonMish,
 	"mod":               neonMod,
 	"mul":               neonMul,
@@ -528,10 +572,12 @@ var neonElementwise = map[string]vectorFunc{
 	"or_bits":           neonOrBits,
 	"pow":               neonPow,
 	"reciprocal":        neonReciprocal,
+	"reciprocal_f64":    neonReciprocalF64,
 	"rem":               neonRem,
 	"round":             neonRound,
 	"round_f64":         neonRoundF64,
 	"select":            neonSelect,
+	"select_bytes":      neonSelectBytes,
 	"select_wide":       neonSelectWide,
 	"sigmoid":           neonSigmoid,
 	"sigmoid_f64":       neonSigmoidF64,
@@ -544,6 +590,7 @@ var neonElementwise = map[string]vectorFunc{
 	"sub_f64":           neonSubF64,
 	"sub_i32":           neonSubI32,
 	"sub_i64":           neonSubI64,
+	"swap_neighbours":   neonSwapNeighbours,
 	"tanh":              neonTanh,
 	"tanh_f64":          neonTanhF64,
 	"u16_to_f32":        neonU16ToF32,

@@ -110,8 +110,10 @@ func (s *Set) Loop(op ir.Elementwise, t dtype.Type) elem.Loop {
 			widths = signature{dst: 4, a: 2 * t.Size()}
 		}
 	case ir.Select:
-		name, twin = map[int]string{4: "select", 8: "select_wide"}[t.Size()], elem.Select(t)
-		widths = signature{t.Size(), 1, t.Size(), t.Size()}
+		name, twin = map[int]string{1: "select_bytes", 4: "select", 8: "select_wide"}[t.Size()], elem.Select(t)
+		if widths = (signature{t.Size(), 1, t.Size(), t.Size()}); t.Size() == 1 {
+			widths = signature{4, 4, 4, 4}
+		}
 	default:
 		return elem.Copy
 	}
@@ -127,6 +129,34 @@ func activation(op ir.Activation) elem.Loop {
 			return float32(x / (1 + math.Exp(-2*math.Sqrt(2/math.Pi)*(x+ir.GeluCubic*x*x*x))))
 		default:
 			return float32(x / (1 + math.Exp(-x)))
+		}
+	})
+}
+
+// MarkEqual stores a position among the int32s in where, beside each float32 of x that is NaN or equals the best.
+func (s *Set) MarkEqual(where, x, best []byte, position int32) {
+	marks, values, wanted := elem.As[int32](where), floats(x[:len(where)]), floats(best[:len(where)])
+	if s.markEqual != nil && len(marks) > 0 {
+		s.markEqual(&where[0], &x[0], &best[0], &where[0], len(marks), math.Float32frombits(uint32(position)), 0)
+		return
+	}
+	for i, v := range values {
+		if v == wanted[i] || v != v {
+			marks[i] = position
+		}
+	}
+}
+
+// AddOrHide returns the float32 loop a + b, which gives just b where that is no more than the limit.
+func (s *Set) AddOrHide(limit float32) elem.Loop {
+	return s.accelerate("add_or_hide", signature{dst: 4, a: 4, b: 4}, limit, 0, func(dst, a, b, _ []byte) {
+		out, x, mask := floats(dst), floats(a), floats(b)
+		for i := range out {
+			if mask[i] <= limit {
+				out[i] = mask[i]
+			} else {
+				out[i] = x[i] + mask[i]
+			}
 		}
 	})
 }

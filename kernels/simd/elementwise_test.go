@@ -52,6 +52,7 @@ func loopCases() []loopCase {
 	}
 	cases := []loopCase{
 		op(ir.Gelu, f32, f32), op(ir.GeluTanh, f32, f32), op(ir.Silu, f32, f32),
+		{"add_or_hide", func(s *Set) elem.Loop { return s.AddOrHide(-20) }, f32, []dtype.Type{f32, f32}},
 		{"clamp", func(s *Set) elem.Loop { return s.Clamp(0, 6) }, f32, []dtype.Type{f32}},
 	}
 	for _, t := range dtype.All() {
@@ -122,8 +123,11 @@ func (f *fence) operand(t dtype.Type, n int) []byte {
 func TestLoopsEqualTheirTwins(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, f *fence) {
 		for _, c := range loopCases() {
-			loop, twin := c.make(s), c.make(Portable)
-			for n := 0; n < 100 && c.isAssembly(s); n++ {
+			loop, twin, step := c.make(s), c.make(Portable), 1
+			if testing.Short() { // for an emulator. These lengths still leave every remainder over 16.
+				step = 5
+			}
+			for n := 0; n < 100 && c.isAssembly(s); n += step {
 				for _, gap := range placements() {
 					f.reset(gap)
 					var args [3][]byte

@@ -73,11 +73,13 @@ type Gemm struct {
 
 // Product returns the kernel for a type that Go can do arithmetic on.
 func (s *Set) Product(t dtype.Type) Product {
-	switch {
+	switch product, isNative := s.otherProducts[t]; {
+	case isNative:
+		return product
 	case t == dtype.F32:
 		return s.product
 	case t == dtype.F64:
-		return s.doubleProduct
+		return portableProduct(portableGemm[float64], 1)
 	case t.Size() == 1: // wrapping arithmetic is the same with or without a sign
 		return portableProduct(portableGemm[uint8], 1)
 	case t.Size() == 2:

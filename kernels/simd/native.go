@@ -6,6 +6,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 )
 
@@ -32,23 +33,24 @@ type assembly struct {
 	// dots stores its results, for a multiple of dotsAtOnce columns. addWeightedRows adds to what is there.
 	dots, addWeightedRows thinKernels
 
-	doubleGemm *productKernels // or nil
-	narrower   *assembly       // with a unit of 8, if this has a larger one
-	anyCount   bool            // see Set
+	otherGemms map[dtype.Type]*productKernels
+	narrower   *assembly // with a unit of 8, if this has a larger one
+	anyCount   bool      // see Set
 }
 
 func (a *assembly) set() *Set {
-	doubles := Portable.doubleProduct
-	if a.doubleGemm != nil {
-		doubles = Product{a.doubleGemm.Geometry, a.doubleGemm.multiply}
-	}
-	return &Set{
-		doubleProduct: doubles,
-		Name:          a.name, elementwise: a.elementwise, anyCount: a.anyCount, rows: a.rows.checked(),
+	s := &Set{
+		Name: a.name, elementwise: a.elementwise, anyCount: a.anyCount, rows: a.rows.checked(),
 		product: Product{a.gemm.Geometry, a.gemm.multiply}, pairProduct: Product{a.pairGemm.Geometry, a.pairGemm.multiply},
 		window: a.window, sparseProduct: a.sparseProduct, thinProduct: a.thinProduct, transpose: a.transposeGrid,
 		winogradInput: a.transformInput, winogradOutput: a.transformOutput, winogradFilter: a.transformFilter,
+		markEqual: a.elementwise["mark_equal"], otherProducts: map[dtype.Type]Product{},
 	}
+	for t, k := range a.otherGemms {
+		s.otherProducts[t] = Product{k.Geometry, k.multiply}
+	}
+	s.findCopyLoops()
+	return s
 }
 
 // fitting returns the kernels for n floats, which must not be less than their unit unless that is the smallest.
@@ -60,7 +62,7 @@ func (a *assembly) fitting(n int) *assembly {
 }
 
 // rowKernels are the assembly behind rowFuncs.
-type rowKernels struct{ min, max, peak, sum, squares, exp, shift, scale, affine vectorFunc }
+type rowKernels struct{ min, max, peak, sum, squares, exp, shift, scale, affine, find vectorFunc }
 
 func (k *rowKernels) checked() rowFuncs {
 	return rowFuncs{
@@ -74,6 +76,9 @@ func (k *rowKernels) checked() rowFuncs {
 		},
 		shift: func(dst, x []float32, p, q float32) { k.shift(first(dst, x), first(x, x), nil, nil, len(x), p, q) },
 		scale: func(dst, x []float32, p, q float32) { k.scale(first(dst, x), first(x, x), nil, nil, len(x), p, q) },
+		find: func(x, marks []float32, p float32) float32 {
+			return k.find(nil, first(x, x), first(marks, x), nil, len(x), p, 0)
+		},
 		affine: func(dst, x, scale, bias []float32, p, q float32) {
 			k.affine(first(dst, x), first(x, x), first(scale, x), first(bias, x), len(x), p, q)
 		},

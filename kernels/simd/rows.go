@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kn/kn/internal/core/elem"
 )
@@ -16,6 +17,7 @@ type rowFuncs struct {
 	shift    func(dst, x []float32, p, q float32)      // stores x-p-q
 	scale    func(dst, x []float32, p, q float32)      // stores (x-p)*q
 	affine   func(dst, x, scale, bias []float32, p, q float32)
+	find     func(x, marks []float32, p float32) float32 // the least mark beside p or a NaN, or infinity; nil in Go
 }
 
 func fold(x []float32, combine func(float32, float32) float32) float32 {
@@ -84,6 +86,9 @@ func inBlocks(n int, sum func(start, end int) float32) float64 {
 
 // Sum returns the sum of x.
 func (s *Set) Sum(x []float32) float64 {
+	if len(x) <= sumBlock {
+		return float64(s.rows.sum(x, 0))
+	}
 	return inBlocks(len(x), func(start, end int) float32 { return s.rows.sum(x[start:end], 0) })
 }
 
@@ -92,6 +97,25 @@ func (s *Set) Min(x []float32) float32 { return s.rows.min(x) }
 
 // Max returns the largest element, or NaN if there is one.
 func (s *Set) Max(x []float32) float32 { return s.rows.max(x) }
+
+// Find returns the first position of NaN or of a value. x must have one of them.
+func (s *Set) Find(x []float32, value float32) int {
+	if s.rows.find == nil {
+		return slices.IndexFunc(x, func(v float32) bool { return v == value || v != v })
+	}
+	for first := 0; ; first += len(counting) {
+		if at := s.rows.find(x[first:min(first+len(counting), len(x))], counting[:], value); at < float32(len(counting)) {
+			return first + int(at)
+		}
+	}
+}
+
+var counting = func() (numbers [256]float32) {
+	for i := range numbers {
+		numbers[i] = float32(i)
+	}
+	return numbers
+}()
 
 // Scale stores x * factor.
 func (s *Set) Scale(dst, x []float32, factor float32) { s.rows.scale(dst, x, 0, factor) }

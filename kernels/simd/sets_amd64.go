@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/kn/kn/dtype"
+)
 
 // Package cpu reports an extension only if the operating system saves its registers too.
 func nativeSets() (sets []*Set) {
@@ -10,10 +14,11 @@ func nativeSets() (sets []*Set) {
 		return nil
 	}
 	narrow := avx2
-	narrow.doubleGemm = &avx2DoubleGemm
+	narrow.otherGemms = map[dtype.Type]*productKernels{dtype.F64: &avx2DoubleGemm, dtype.I32: &avx2IntegerGemm}
 	if x.HasAVX512F && x.HasAVX512VL && x.HasAVX512BW && x.HasAVX512DQ {
 		wide := avx512
-		wide.narrower, wide.anyCount, wide.doubleGemm = &avx2, true, &avx512DoubleGemm
+		wide.narrower, wide.anyCount = &avx2, true
+		wide.otherGemms = map[dtype.Type]*productKernels{dtype.F64: &avx512DoubleGemm, dtype.I32: &avx512IntegerGemm}
 		if vnni := wide; x.HasAVX512VNNI {
 			vnni.name, vnni.pairGemm = "avx512vnni", &avx512vnniPairGemm
 			sets = append(sets, vnni.set())

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 )
 
@@ -34,7 +35,9 @@ type Set struct {
 	winogradOutput       func(*WinogradTile, *Finish)
 	winogradFilter       func(dst, src []float32, column, n, pointStride int)
 
-	doubleProduct Product
+	otherProducts map[dtype.Type]Product // those that are faster than Go
+	markEqual     vectorFunc             // or nil
+	copies        copyLoops
 }
 
 // Portable is the set that is written in Go.
@@ -42,7 +45,6 @@ var Portable = &Set{
 	Name:           "portable",
 	rows:           portableRows,
 	product:        portableProduct(portableGemm[float32], 1),
-	doubleProduct:  portableProduct(portableGemm[float64], 1),
 	pairProduct:    portableProduct(portablePairGemm, 2),
 	window:         portableWindow[float32],
 	sparseProduct:  portableSparseProduct[float32],
@@ -70,19 +72,6 @@ func Select() (*Set, error) {
 		return sets[i], nil
 	}
 	return nil, fmt.Errorf("KN_CPU is %q, but this processor offers %q", want, names)
-}
-
-// CopyGrid is elem.CopyGrid, with a fast way to transpose.
-func (s *Set) CopyGrid(width int, dst, src elem.Grid, rows, cols int) {
-	switch {
-	case width == 4 && src.Col == 1 && dst.Row == 1 && dst.Col > 1 && src.Row > 1:
-		s.transpose(dst, src, rows, cols)
-	case width == 4 && src.Row == 1 && dst.Col == 1 && dst.Row > 1 && src.Col > 1:
-		dst.Row, dst.Col, src.Row, src.Col = dst.Col, dst.Row, src.Col, src.Row
-		s.transpose(dst, src, cols, rows)
-	default:
-		elem.CopyGrid(width, dst, src, rows, cols)
-	}
 }
 
 // Finish is what a kernel does to each float32 sum before it stores it. The zero Finish does nothing.

@@ -363,319 +363,331 @@ DATA constants<>+2848(SB)/8, $0x437f0000437f0000
 DATA constants<>+2856(SB)/8, $0x437f0000437f0000
 DATA constants<>+2864(SB)/8, $0x437f0000437f0000
 DATA constants<>+2872(SB)/8, $0x437f0000437f0000
-DATA constants<>+2880(SB)/8, $0x4150000041500000
-DATA constants<>+2888(SB)/8, $0x4150000041500000
-DATA constants<>+2896(SB)/8, $0x4150000041500000
-DATA constants<>+2904(SB)/8, $0x4150000041500000
-DATA constants<>+2912(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2920(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2928(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2936(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2944(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+2952(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+2960(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+2968(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+2976(SB)/8, $0x3c002e553c002e55
-DATA constants<>+2984(SB)/8, $0x3c002e553c002e55
-DATA constants<>+2992(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3000(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3008(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3016(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3024(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3032(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3040(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3048(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3056(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3064(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3072(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3080(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3088(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3096(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3104(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3112(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3120(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3128(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3136(SB)/8, $0x3d9222793d922279
-DATA constants<>+3144(SB)/8, $0x3d9222793d922279
-DATA constants<>+3152(SB)/8, $0x3d9222793d922279
-DATA constants<>+3160(SB)/8, $0x3d9222793d922279
-DATA constants<>+3168(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3176(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3184(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3192(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3200(SB)/8, $0x42b0000042b00000
-DATA constants<>+3208(SB)/8, $0x42b0000042b00000
-DATA constants<>+3216(SB)/8, $0x42b0000042b00000
-DATA constants<>+3224(SB)/8, $0x42b0000042b00000
-DATA constants<>+3232(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3240(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3248(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3256(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3264(SB)/8, $0x0000800000008000
-DATA constants<>+3272(SB)/8, $0x0000800000008000
-DATA constants<>+3280(SB)/8, $0x0000800000008000
-DATA constants<>+3288(SB)/8, $0x0000800000008000
-DATA constants<>+3296(SB)/8, $0x4700000047000000
-DATA constants<>+3304(SB)/8, $0x4700000047000000
-DATA constants<>+3312(SB)/8, $0x4700000047000000
-DATA constants<>+3320(SB)/8, $0x4700000047000000
-DATA constants<>+3328(SB)/8, $0x0080000000800000
-DATA constants<>+3336(SB)/8, $0x0080000000800000
-DATA constants<>+3344(SB)/8, $0x0080000000800000
-DATA constants<>+3352(SB)/8, $0x0080000000800000
-DATA constants<>+3360(SB)/8, $0x4b0000004b000000
-DATA constants<>+3368(SB)/8, $0x4b0000004b000000
-DATA constants<>+3376(SB)/8, $0x4b0000004b000000
-DATA constants<>+3384(SB)/8, $0x4b0000004b000000
-DATA constants<>+3392(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3400(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3408(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3416(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3424(SB)/8, $0xff800000ff800000
-DATA constants<>+3432(SB)/8, $0xff800000ff800000
-DATA constants<>+3440(SB)/8, $0xff800000ff800000
-DATA constants<>+3448(SB)/8, $0xff800000ff800000
-DATA constants<>+3456(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3464(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3472(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3480(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3488(SB)/8, $0x3400000034000000
-DATA constants<>+3496(SB)/8, $0x3400000034000000
-DATA constants<>+3504(SB)/8, $0x3400000034000000
-DATA constants<>+3512(SB)/8, $0x3400000034000000
-DATA constants<>+3520(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3528(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3536(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3544(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3552(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3560(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3568(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3576(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3584(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3592(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3600(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3608(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3616(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3624(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3632(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3640(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3648(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3656(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3664(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3672(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3680(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3688(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3696(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3704(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3712(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3720(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3728(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3736(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3744(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3752(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3760(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3768(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3776(SB)/8, $0xbf000000bf000000
-DATA constants<>+3784(SB)/8, $0xbf000000bf000000
-DATA constants<>+3792(SB)/8, $0xbf000000bf000000
-DATA constants<>+3800(SB)/8, $0xbf000000bf000000
-DATA constants<>+3808(SB)/8, $0x3f3172183f317218
-DATA constants<>+3816(SB)/8, $0x3f3172183f317218
-DATA constants<>+3824(SB)/8, $0x3f3172183f317218
-DATA constants<>+3832(SB)/8, $0x3f3172183f317218
-DATA constants<>+3840(SB)/8, $0x0010000000000000
-DATA constants<>+3848(SB)/8, $0x0010000000000000
-DATA constants<>+3856(SB)/8, $0x0010000000000000
-DATA constants<>+3864(SB)/8, $0x0010000000000000
-DATA constants<>+3872(SB)/8, $0x4350000000000000
-DATA constants<>+3880(SB)/8, $0x4350000000000000
-DATA constants<>+3888(SB)/8, $0x4350000000000000
-DATA constants<>+3896(SB)/8, $0x4350000000000000
-DATA constants<>+3904(SB)/8, $0x00095f619980c433
-DATA constants<>+3912(SB)/8, $0x00095f619980c433
-DATA constants<>+3920(SB)/8, $0x00095f619980c433
-DATA constants<>+3928(SB)/8, $0x00095f619980c433
-DATA constants<>+3936(SB)/8, $0x4330000000000000
-DATA constants<>+3944(SB)/8, $0x4330000000000000
-DATA constants<>+3952(SB)/8, $0x4330000000000000
-DATA constants<>+3960(SB)/8, $0x4330000000000000
-DATA constants<>+3968(SB)/8, $0x43300000000003ff
-DATA constants<>+3976(SB)/8, $0x43300000000003ff
-DATA constants<>+3984(SB)/8, $0x43300000000003ff
-DATA constants<>+3992(SB)/8, $0x43300000000003ff
-DATA constants<>+4000(SB)/8, $0x000fffffffffffff
-DATA constants<>+4008(SB)/8, $0x000fffffffffffff
-DATA constants<>+4016(SB)/8, $0x000fffffffffffff
-DATA constants<>+4024(SB)/8, $0x000fffffffffffff
-DATA constants<>+4032(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4040(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4048(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4056(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4064(SB)/8, $0x4000000000000000
-DATA constants<>+4072(SB)/8, $0x4000000000000000
-DATA constants<>+4080(SB)/8, $0x4000000000000000
-DATA constants<>+4088(SB)/8, $0x4000000000000000
-DATA constants<>+4096(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4104(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4112(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4120(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4128(SB)/8, $0x3fb8618618618618
-DATA constants<>+4136(SB)/8, $0x3fb8618618618618
-DATA constants<>+4144(SB)/8, $0x3fb8618618618618
-DATA constants<>+4152(SB)/8, $0x3fb8618618618618
-DATA constants<>+4160(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4168(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4176(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4184(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4192(SB)/8, $0x3fc1111111111111
-DATA constants<>+4200(SB)/8, $0x3fc1111111111111
-DATA constants<>+4208(SB)/8, $0x3fc1111111111111
-DATA constants<>+4216(SB)/8, $0x3fc1111111111111
-DATA constants<>+4224(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4232(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4240(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4248(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4256(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4264(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4272(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4280(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4288(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4296(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4304(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4312(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4320(SB)/8, $0x3fd2492492492492
-DATA constants<>+4328(SB)/8, $0x3fd2492492492492
-DATA constants<>+4336(SB)/8, $0x3fd2492492492492
-DATA constants<>+4344(SB)/8, $0x3fd2492492492492
-DATA constants<>+4352(SB)/8, $0x3fd999999999999a
-DATA constants<>+4360(SB)/8, $0x3fd999999999999a
-DATA constants<>+4368(SB)/8, $0x3fd999999999999a
-DATA constants<>+4376(SB)/8, $0x3fd999999999999a
-DATA constants<>+4384(SB)/8, $0x3fe5555555555555
-DATA constants<>+4392(SB)/8, $0x3fe5555555555555
-DATA constants<>+4400(SB)/8, $0x3fe5555555555555
-DATA constants<>+4408(SB)/8, $0x3fe5555555555555
-DATA constants<>+4416(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4424(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4432(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4440(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4448(SB)/8, $0x4042b708872320e2
-DATA constants<>+4456(SB)/8, $0x4042b708872320e2
-DATA constants<>+4464(SB)/8, $0x4042b708872320e2
-DATA constants<>+4472(SB)/8, $0x4042b708872320e2
-DATA constants<>+4480(SB)/8, $0xfff0000000000000
-DATA constants<>+4488(SB)/8, $0xfff0000000000000
-DATA constants<>+4496(SB)/8, $0xfff0000000000000
-DATA constants<>+4504(SB)/8, $0xfff0000000000000
-DATA constants<>+4512(SB)/8, $0x7ff0000000000000
-DATA constants<>+4520(SB)/8, $0x7ff0000000000000
-DATA constants<>+4528(SB)/8, $0x7ff0000000000000
-DATA constants<>+4536(SB)/8, $0x7ff0000000000000
-DATA constants<>+4544(SB)/8, $0x41a0000041a00000
-DATA constants<>+4552(SB)/8, $0x41a0000041a00000
-DATA constants<>+4560(SB)/8, $0x41a0000041a00000
-DATA constants<>+4568(SB)/8, $0x41a0000041a00000
-DATA constants<>+4576(SB)/8, $0x4000000040000000
-DATA constants<>+4584(SB)/8, $0x4000000040000000
-DATA constants<>+4592(SB)/8, $0x4000000040000000
-DATA constants<>+4600(SB)/8, $0x4000000040000000
-DATA constants<>+4608(SB)/8, $0x8000000000000000
-DATA constants<>+4616(SB)/8, $0x8000000000000000
-DATA constants<>+4624(SB)/8, $0x8000000000000000
-DATA constants<>+4632(SB)/8, $0x8000000000000000
-DATA constants<>+4640(SB)/8, $0x0101010101010101
-DATA constants<>+4648(SB)/8, $0x0101010101010101
-DATA constants<>+4656(SB)/8, $0x0101010101010101
-DATA constants<>+4664(SB)/8, $0x0101010101010101
-DATA constants<>+4672(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4680(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4688(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4696(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4704(SB)/8, $0xc069000000000000
-DATA constants<>+4712(SB)/8, $0xc069000000000000
-DATA constants<>+4720(SB)/8, $0xc069000000000000
-DATA constants<>+4728(SB)/8, $0xc069000000000000
-DATA constants<>+4736(SB)/8, $0x4069000000000000
-DATA constants<>+4744(SB)/8, $0x4069000000000000
-DATA constants<>+4752(SB)/8, $0x4069000000000000
-DATA constants<>+4760(SB)/8, $0x4069000000000000
-DATA constants<>+4768(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4776(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4784(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4792(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4800(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4808(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4816(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4824(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4832(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4840(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4848(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4856(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4864(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4872(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4880(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4888(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4896(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+4904(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+4912(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+4920(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+4928(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+4936(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+4944(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+4952(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+4960(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+4968(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+4976(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+4984(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+4992(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5000(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5008(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5016(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5024(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5032(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5040(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5048(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5056(SB)/8, $0x4120000041200000
-DATA constants<>+5064(SB)/8, $0x4120000041200000
-DATA constants<>+5072(SB)/8, $0x4120000041200000
-DATA constants<>+5080(SB)/8, $0x4120000041200000
-DATA constants<>+5088(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5096(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5104(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5112(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5120(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5128(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5136(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5144(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5152(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5160(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5168(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5176(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5184(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5192(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5200(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5208(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5216(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5224(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5232(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5240(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5248(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5256(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5264(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5272(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5280(SB)/8, $0x3f2000003f200000
-DATA constants<>+5288(SB)/8, $0x3f2000003f200000
-DATA constants<>+5296(SB)/8, $0x3f2000003f200000
-DATA constants<>+5304(SB)/8, $0x3f2000003f200000
-DATA constants<>+5312(SB)/8, $0x4034000000000000
-DATA constants<>+5320(SB)/8, $0x4034000000000000
-DATA constants<>+5328(SB)/8, $0x4034000000000000
-DATA constants<>+5336(SB)/8, $0x4034000000000000
-DATA constants<>+5344(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5352(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5360(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5368(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $5376
+DATA constants<>+2880(SB)/8, $0x00000000ffffffff
+DATA constants<>+2888(SB)/8, $0x00000000ffffffff
+DATA constants<>+2896(SB)/8, $0x00000000ffffffff
+DATA constants<>+2904(SB)/8, $0x00000000ffffffff
+DATA constants<>+2912(SB)/8, $0xffffffff00000000
+DATA constants<>+2920(SB)/8, $0xffffffff00000000
+DATA constants<>+2928(SB)/8, $0xffffffff00000000
+DATA constants<>+2936(SB)/8, $0xffffffff00000000
+DATA constants<>+2944(SB)/8, $0x4150000041500000
+DATA constants<>+2952(SB)/8, $0x4150000041500000
+DATA constants<>+2960(SB)/8, $0x4150000041500000
+DATA constants<>+2968(SB)/8, $0x4150000041500000
+DATA constants<>+2976(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2984(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+2992(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3000(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3008(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3016(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3024(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3032(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3040(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3048(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3056(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3064(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3072(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3080(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3088(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3096(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3104(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3112(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3120(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3128(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3136(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3144(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3152(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3160(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3168(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3176(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3184(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3192(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3200(SB)/8, $0x3d9222793d922279
+DATA constants<>+3208(SB)/8, $0x3d9222793d922279
+DATA constants<>+3216(SB)/8, $0x3d9222793d922279
+DATA constants<>+3224(SB)/8, $0x3d9222793d922279
+DATA constants<>+3232(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3240(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3248(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3256(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3264(SB)/8, $0x42b0000042b00000
+DATA constants<>+3272(SB)/8, $0x42b0000042b00000
+DATA constants<>+3280(SB)/8, $0x42b0000042b00000
+DATA constants<>+3288(SB)/8, $0x42b0000042b00000
+DATA constants<>+3296(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3304(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3312(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3320(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3328(SB)/8, $0x0000800000008000
+DATA constants<>+3336(SB)/8, $0x0000800000008000
+DATA constants<>+3344(SB)/8, $0x0000800000008000
+DATA constants<>+3352(SB)/8, $0x0000800000008000
+DATA constants<>+3360(SB)/8, $0x4700000047000000
+DATA constants<>+3368(SB)/8, $0x4700000047000000
+DATA constants<>+3376(SB)/8, $0x4700000047000000
+DATA constants<>+3384(SB)/8, $0x4700000047000000
+DATA constants<>+3392(SB)/8, $0x0080000000800000
+DATA constants<>+3400(SB)/8, $0x0080000000800000
+DATA constants<>+3408(SB)/8, $0x0080000000800000
+DATA constants<>+3416(SB)/8, $0x0080000000800000
+DATA constants<>+3424(SB)/8, $0x4b0000004b000000
+DATA constants<>+3432(SB)/8, $0x4b0000004b000000
+DATA constants<>+3440(SB)/8, $0x4b0000004b000000
+DATA constants<>+3448(SB)/8, $0x4b0000004b000000
+DATA constants<>+3456(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3464(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3472(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3480(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3488(SB)/8, $0xff800000ff800000
+DATA constants<>+3496(SB)/8, $0xff800000ff800000
+DATA constants<>+3504(SB)/8, $0xff800000ff800000
+DATA constants<>+3512(SB)/8, $0xff800000ff800000
+DATA constants<>+3520(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3528(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3536(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3544(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3552(SB)/8, $0x3400000034000000
+DATA constants<>+3560(SB)/8, $0x3400000034000000
+DATA constants<>+3568(SB)/8, $0x3400000034000000
+DATA constants<>+3576(SB)/8, $0x3400000034000000
+DATA constants<>+3584(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3592(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3600(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3608(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3616(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3624(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3632(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3640(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3648(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3656(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3664(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3672(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3680(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3688(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3696(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3704(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3712(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3720(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3728(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3736(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3744(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3752(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3760(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3768(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3776(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3784(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3792(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3800(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3808(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3816(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3824(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3832(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3840(SB)/8, $0xbf000000bf000000
+DATA constants<>+3848(SB)/8, $0xbf000000bf000000
+DATA constants<>+3856(SB)/8, $0xbf000000bf000000
+DATA constants<>+3864(SB)/8, $0xbf000000bf000000
+DATA constants<>+3872(SB)/8, $0x3f3172183f317218
+DATA constants<>+3880(SB)/8, $0x3f3172183f317218
+DATA constants<>+3888(SB)/8, $0x3f3172183f317218
+DATA constants<>+3896(SB)/8, $0x3f3172183f317218
+DATA constants<>+3904(SB)/8, $0x0010000000000000
+DATA constants<>+3912(SB)/8, $0x0010000000000000
+DATA constants<>+3920(SB)/8, $0x0010000000000000
+DATA constants<>+3928(SB)/8, $0x0010000000000000
+DATA constants<>+3936(SB)/8, $0x4350000000000000
+DATA constants<>+3944(SB)/8, $0x4350000000000000
+DATA constants<>+3952(SB)/8, $0x4350000000000000
+DATA constants<>+3960(SB)/8, $0x4350000000000000
+DATA constants<>+3968(SB)/8, $0x00095f619980c433
+DATA constants<>+3976(SB)/8, $0x00095f619980c433
+DATA constants<>+3984(SB)/8, $0x00095f619980c433
+DATA constants<>+3992(SB)/8, $0x00095f619980c433
+DATA constants<>+4000(SB)/8, $0x4330000000000000
+DATA constants<>+4008(SB)/8, $0x4330000000000000
+DATA constants<>+4016(SB)/8, $0x4330000000000000
+DATA constants<>+4024(SB)/8, $0x4330000000000000
+DATA constants<>+4032(SB)/8, $0x43300000000003ff
+DATA constants<>+4040(SB)/8, $0x43300000000003ff
+DATA constants<>+4048(SB)/8, $0x43300000000003ff
+DATA constants<>+4056(SB)/8, $0x43300000000003ff
+DATA constants<>+4064(SB)/8, $0x000fffffffffffff
+DATA constants<>+4072(SB)/8, $0x000fffffffffffff
+DATA constants<>+4080(SB)/8, $0x000fffffffffffff
+DATA constants<>+4088(SB)/8, $0x000fffffffffffff
+DATA constants<>+4096(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4104(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4112(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4120(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4128(SB)/8, $0x4000000000000000
+DATA constants<>+4136(SB)/8, $0x4000000000000000
+DATA constants<>+4144(SB)/8, $0x4000000000000000
+DATA constants<>+4152(SB)/8, $0x4000000000000000
+DATA constants<>+4160(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4168(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4176(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4184(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4192(SB)/8, $0x3fb8618618618618
+DATA constants<>+4200(SB)/8, $0x3fb8618618618618
+DATA constants<>+4208(SB)/8, $0x3fb8618618618618
+DATA constants<>+4216(SB)/8, $0x3fb8618618618618
+DATA constants<>+4224(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4232(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4240(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4248(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4256(SB)/8, $0x3fc1111111111111
+DATA constants<>+4264(SB)/8, $0x3fc1111111111111
+DATA constants<>+4272(SB)/8, $0x3fc1111111111111
+DATA constants<>+4280(SB)/8, $0x3fc1111111111111
+DATA constants<>+4288(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4296(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4304(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4312(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4320(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4328(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4336(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4344(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4352(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4360(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4368(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4376(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4384(SB)/8, $0x3fd2492492492492
+DATA constants<>+4392(SB)/8, $0x3fd2492492492492
+DATA constants<>+4400(SB)/8, $0x3fd2492492492492
+DATA constants<>+4408(SB)/8, $0x3fd2492492492492
+DATA constants<>+4416(SB)/8, $0x3fd999999999999a
+DATA constants<>+4424(SB)/8, $0x3fd999999999999a
+DATA constants<>+4432(SB)/8, $0x3fd999999999999a
+DATA constants<>+4440(SB)/8, $0x3fd999999999999a
+DATA constants<>+4448(SB)/8, $0x3fe5555555555555
+DATA constants<>+4456(SB)/8, $0x3fe5555555555555
+DATA constants<>+4464(SB)/8, $0x3fe5555555555555
+DATA constants<>+4472(SB)/8, $0x3fe5555555555555
+DATA constants<>+4480(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4488(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4496(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4504(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4512(SB)/8, $0x4042b708872320e2
+DATA constants<>+4520(SB)/8, $0x4042b708872320e2
+DATA constants<>+4528(SB)/8, $0x4042b708872320e2
+DATA constants<>+4536(SB)/8, $0x4042b708872320e2
+DATA constants<>+4544(SB)/8, $0xfff0000000000000
+DATA constants<>+4552(SB)/8, $0xfff0000000000000
+DATA constants<>+4560(SB)/8, $0xfff0000000000000
+DATA constants<>+4568(SB)/8, $0xfff0000000000000
+DATA constants<>+4576(SB)/8, $0x7ff0000000000000
+DATA constants<>+4584(SB)/8, $0x7ff0000000000000
+DATA constants<>+4592(SB)/8, $0x7ff0000000000000
+DATA constants<>+4600(SB)/8, $0x7ff0000000000000
+DATA constants<>+4608(SB)/8, $0x41a0000041a00000
+DATA constants<>+4616(SB)/8, $0x41a0000041a00000
+DATA constants<>+4624(SB)/8, $0x41a0000041a00000
+DATA constants<>+4632(SB)/8, $0x41a0000041a00000
+DATA constants<>+4640(SB)/8, $0x4000000040000000
+DATA constants<>+4648(SB)/8, $0x4000000040000000
+DATA constants<>+4656(SB)/8, $0x4000000040000000
+DATA constants<>+4664(SB)/8, $0x4000000040000000
+DATA constants<>+4672(SB)/8, $0x8000000000000000
+DATA constants<>+4680(SB)/8, $0x8000000000000000
+DATA constants<>+4688(SB)/8, $0x8000000000000000
+DATA constants<>+4696(SB)/8, $0x8000000000000000
+DATA constants<>+4704(SB)/8, $0x0101010101010101
+DATA constants<>+4712(SB)/8, $0x0101010101010101
+DATA constants<>+4720(SB)/8, $0x0101010101010101
+DATA constants<>+4728(SB)/8, $0x0101010101010101
+DATA constants<>+4736(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4744(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4752(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4760(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4768(SB)/8, $0xc069000000000000
+DATA constants<>+4776(SB)/8, $0xc069000000000000
+DATA constants<>+4784(SB)/8, $0xc069000000000000
+DATA constants<>+4792(SB)/8, $0xc069000000000000
+DATA constants<>+4800(SB)/8, $0x4069000000000000
+DATA constants<>+4808(SB)/8, $0x4069000000000000
+DATA constants<>+4816(SB)/8, $0x4069000000000000
+DATA constants<>+4824(SB)/8, $0x4069000000000000
+DATA constants<>+4832(SB)/8, $0x8080808080808080
+DATA constants<>+4840(SB)/8, $0x8080808080808080
+DATA constants<>+4848(SB)/8, $0x8080808080808080
+DATA constants<>+4856(SB)/8, $0x8080808080808080
+DATA constants<>+4864(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4872(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4880(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4888(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4896(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4904(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4912(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4920(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4928(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4936(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4944(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4952(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+4960(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4968(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4976(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4984(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+4992(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5000(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5008(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5016(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5024(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5032(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5040(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5048(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5056(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5064(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5072(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5080(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5088(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5096(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5104(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5112(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5120(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5128(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5136(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5144(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5152(SB)/8, $0x4120000041200000
+DATA constants<>+5160(SB)/8, $0x4120000041200000
+DATA constants<>+5168(SB)/8, $0x4120000041200000
+DATA constants<>+5176(SB)/8, $0x4120000041200000
+DATA constants<>+5184(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5192(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5200(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5208(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5216(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5224(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5232(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5240(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5248(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5256(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5264(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5272(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5280(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5288(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5296(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5304(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5312(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5320(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5328(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5336(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5344(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5352(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5360(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5368(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5376(SB)/8, $0x3f2000003f200000
+DATA constants<>+5384(SB)/8, $0x3f2000003f200000
+DATA constants<>+5392(SB)/8, $0x3f2000003f200000
+DATA constants<>+5400(SB)/8, $0x3f2000003f200000
+DATA constants<>+5408(SB)/8, $0x4034000000000000
+DATA constants<>+5416(SB)/8, $0x4034000000000000
+DATA constants<>+5424(SB)/8, $0x4034000000000000
+DATA constants<>+5432(SB)/8, $0x4034000000000000
+DATA constants<>+5440(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5448(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5456(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5464(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $5472
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -1134,6 +1146,75 @@ skip4:
 	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
 	VPADDQ Y1, Y0, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2AddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2AddOrHide(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VCMPPS $18, Y15, Y4, Y8
+	VCMPPS $18, Y15, Y5, Y9
+	VCMPPS $18, Y15, Y6, Y10
+	VCMPPS $18, Y15, Y7, Y11
+	VADDPS Y4, Y0, Y0
+	VADDPS Y5, Y1, Y1
+	VADDPS Y6, Y2, Y2
+	VADDPS Y7, Y3, Y3
+	VBLENDVPS Y8, Y4, Y0, Y0
+	VBLENDVPS Y9, Y5, Y1, Y1
+	VBLENDVPS Y10, Y6, Y2, Y2
+	VBLENDVPS Y11, Y7, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VCMPPS $18, Y15, Y1, Y2
+	VADDPS Y1, Y0, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VCMPPS $18, Y15, Y1, Y2
+	VADDPS Y1, Y0, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3803,6 +3884,61 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx2Fill(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Fill(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VANDPD constants<>+2880(SB), Y15, Y0
+	VANDPD constants<>+2880(SB), Y15, Y1
+	VANDPD constants<>+2880(SB), Y15, Y2
+	VANDPD constants<>+2880(SB), Y15, Y3
+	VANDPD constants<>+2912(SB), Y14, Y4
+	VANDPD constants<>+2912(SB), Y14, Y5
+	VANDPD constants<>+2912(SB), Y14, Y6
+	VANDPD constants<>+2912(SB), Y14, Y7
+	VORPD Y4, Y0, Y4
+	VORPD Y5, Y1, Y5
+	VORPD Y6, Y2, Y6
+	VORPD Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VANDPD constants<>+2880(SB), Y15, Y0
+	VANDPD constants<>+2912(SB), Y14, Y1
+	VORPD Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VANDPD constants<>+2880(SB), Y15, Y0
+	VANDPD constants<>+2912(SB), Y14, Y1
+	VORPD Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Floor(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Floor(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3921,27 +4057,27 @@ loop1:
 	VANDPS constants<>+0(SB), Y0, Y3
 	VANDPS constants<>+0(SB), Y1, Y4
 	VANDPS constants<>+0(SB), Y2, Y5
-	VMINPS constants<>+2880(SB), Y3, Y3
-	VMINPS constants<>+2880(SB), Y4, Y4
-	VMINPS constants<>+2880(SB), Y5, Y5
-	VMOVUPS constants<>+2912(SB), Y6
-	VFMADD231PS constants<>+2944(SB), Y3, Y6
-	VMOVUPS constants<>+2912(SB), Y7
-	VFMADD231PS constants<>+2944(SB), Y4, Y7
-	VMOVUPS constants<>+2912(SB), Y8
-	VFMADD231PS constants<>+2944(SB), Y5, Y8
-	VFMADD213PS constants<>+2976(SB), Y3, Y6
-	VFMADD213PS constants<>+2976(SB), Y4, Y7
-	VFMADD213PS constants<>+2976(SB), Y5, Y8
-	VFMADD213PS constants<>+3008(SB), Y3, Y6
-	VFMADD213PS constants<>+3008(SB), Y4, Y7
-	VFMADD213PS constants<>+3008(SB), Y5, Y8
+	VMINPS constants<>+2944(SB), Y3, Y3
+	VMINPS constants<>+2944(SB), Y4, Y4
+	VMINPS constants<>+2944(SB), Y5, Y5
+	VMOVUPS constants<>+2976(SB), Y6
+	VFMADD231PS constants<>+3008(SB), Y3, Y6
+	VMOVUPS constants<>+2976(SB), Y7
+	VFMADD231PS constants<>+3008(SB), Y4, Y7
+	VMOVUPS constants<>+2976(SB), Y8
+	VFMADD231PS constants<>+3008(SB), Y5, Y8
 	VFMADD213PS constants<>+3040(SB), Y3, Y6
 	VFMADD213PS constants<>+3040(SB), Y4, Y7
 	VFMADD213PS constants<>+3040(SB), Y5, Y8
 	VFMADD213PS constants<>+3072(SB), Y3, Y6
 	VFMADD213PS constants<>+3072(SB), Y4, Y7
 	VFMADD213PS constants<>+3072(SB), Y5, Y8
+	VFMADD213PS constants<>+3104(SB), Y3, Y6
+	VFMADD213PS constants<>+3104(SB), Y4, Y7
+	VFMADD213PS constants<>+3104(SB), Y5, Y8
+	VFMADD213PS constants<>+3136(SB), Y3, Y6
+	VFMADD213PS constants<>+3136(SB), Y4, Y7
+	VFMADD213PS constants<>+3136(SB), Y5, Y8
 	VFMADD213PS constants<>+928(SB), Y3, Y6
 	VFMADD213PS constants<>+928(SB), Y4, Y7
 	VFMADD213PS constants<>+928(SB), Y5, Y8
@@ -4005,13 +4141,13 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+2880(SB), Y1, Y1
-	VMOVUPS constants<>+2912(SB), Y2
-	VFMADD231PS constants<>+2944(SB), Y1, Y2
-	VFMADD213PS constants<>+2976(SB), Y1, Y2
-	VFMADD213PS constants<>+3008(SB), Y1, Y2
+	VMINPS constants<>+2944(SB), Y1, Y1
+	VMOVUPS constants<>+2976(SB), Y2
+	VFMADD231PS constants<>+3008(SB), Y1, Y2
 	VFMADD213PS constants<>+3040(SB), Y1, Y2
 	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VFMADD213PS constants<>+3104(SB), Y1, Y2
+	VFMADD213PS constants<>+3136(SB), Y1, Y2
 	VFMADD213PS constants<>+928(SB), Y1, Y2
 	VMOVUPS constants<>+1312(SB), Y1
 	VFMADD231PS constants<>+96(SB), Y2, Y1
@@ -4040,13 +4176,13 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+2880(SB), Y1, Y1
-	VMOVUPS constants<>+2912(SB), Y2
-	VFMADD231PS constants<>+2944(SB), Y1, Y2
-	VFMADD213PS constants<>+2976(SB), Y1, Y2
-	VFMADD213PS constants<>+3008(SB), Y1, Y2
+	VMINPS constants<>+2944(SB), Y1, Y1
+	VMOVUPS constants<>+2976(SB), Y2
+	VFMADD231PS constants<>+3008(SB), Y1, Y2
 	VFMADD213PS constants<>+3040(SB), Y1, Y2
 	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VFMADD213PS constants<>+3104(SB), Y1, Y2
+	VFMADD213PS constants<>+3136(SB), Y1, Y2
 	VFMADD213PS constants<>+928(SB), Y1, Y2
 	VMOVUPS constants<>+1312(SB), Y1
 	VFMADD231PS constants<>+96(SB), Y2, Y1
@@ -4088,39 +4224,39 @@ loop1:
 	VMULPS Y0, Y0, Y3
 	VMULPS Y1, Y1, Y4
 	VMULPS Y2, Y2, Y5
-	VMOVUPS constants<>+3104(SB), Y6
-	VFMADD231PS constants<>+3136(SB), Y3, Y6
-	VMOVUPS constants<>+3104(SB), Y3
-	VFMADD231PS constants<>+3136(SB), Y4, Y3
-	VMOVUPS constants<>+3104(SB), Y4
-	VFMADD231PS constants<>+3136(SB), Y5, Y4
+	VMOVUPS constants<>+3168(SB), Y6
+	VFMADD231PS constants<>+3200(SB), Y3, Y6
+	VMOVUPS constants<>+3168(SB), Y3
+	VFMADD231PS constants<>+3200(SB), Y4, Y3
+	VMOVUPS constants<>+3168(SB), Y4
+	VFMADD231PS constants<>+3200(SB), Y5, Y4
 	VMULPS Y6, Y0, Y6
 	VMULPS Y3, Y1, Y3
 	VMULPS Y4, Y2, Y4
-	VMOVUPS constants<>+3168(SB), Y5
+	VMOVUPS constants<>+3232(SB), Y5
 	VMAXPS Y6, Y5, Y6
-	VMOVUPS constants<>+3168(SB), Y5
+	VMOVUPS constants<>+3232(SB), Y5
 	VMAXPS Y3, Y5, Y3
-	VMOVUPS constants<>+3168(SB), Y5
+	VMOVUPS constants<>+3232(SB), Y5
 	VMAXPS Y4, Y5, Y4
-	VMOVUPS constants<>+3200(SB), Y5
+	VMOVUPS constants<>+3264(SB), Y5
 	VMINPS Y6, Y5, Y6
-	VMOVUPS constants<>+3200(SB), Y5
+	VMOVUPS constants<>+3264(SB), Y5
 	VMINPS Y3, Y5, Y3
-	VMOVUPS constants<>+3200(SB), Y5
+	VMOVUPS constants<>+3264(SB), Y5
 	VMINPS Y4, Y5, Y4
 	VMOVUPS constants<>+1312(SB), Y5
-	VFMADD231PS constants<>+3232(SB), Y6, Y5
+	VFMADD231PS constants<>+3296(SB), Y6, Y5
 	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+3232(SB), Y3, Y7
+	VFMADD231PS constants<>+3296(SB), Y3, Y7
 	VMOVUPS constants<>+1312(SB), Y8
-	VFMADD231PS constants<>+3232(SB), Y4, Y8
+	VFMADD231PS constants<>+3296(SB), Y4, Y8
 	VSUBPS constants<>+1312(SB), Y5, Y9
 	VSUBPS constants<>+1312(SB), Y7, Y10
 	VSUBPS constants<>+1312(SB), Y8, Y11
-	VFMSUB132PS constants<>+3232(SB), Y9, Y6
-	VFMSUB132PS constants<>+3232(SB), Y10, Y3
-	VFMSUB132PS constants<>+3232(SB), Y11, Y4
+	VFMSUB132PS constants<>+3296(SB), Y9, Y6
+	VFMSUB132PS constants<>+3296(SB), Y10, Y3
+	VFMSUB132PS constants<>+3296(SB), Y11, Y4
 	VMOVUPS constants<>+1344(SB), Y11
 	VFMADD231PS constants<>+1376(SB), Y6, Y11
 	VMOVUPS constants<>+1344(SB), Y10
@@ -4163,17 +4299,17 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+3104(SB), Y2
-	VFMADD231PS constants<>+3136(SB), Y1, Y2
+	VMOVUPS constants<>+3168(SB), Y2
+	VFMADD231PS constants<>+3200(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+3168(SB), Y1
+	VMOVUPS constants<>+3232(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+3200(SB), Y1
+	VMOVUPS constants<>+3264(SB), Y1
 	VMINPS Y2, Y1, Y2
 	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+3232(SB), Y2, Y1
+	VFMADD231PS constants<>+3296(SB), Y2, Y1
 	VSUBPS constants<>+1312(SB), Y1, Y3
-	VFMSUB132PS constants<>+3232(SB), Y3, Y2
+	VFMSUB132PS constants<>+3296(SB), Y3, Y2
 	VMOVUPS constants<>+1344(SB), Y3
 	VFMADD231PS constants<>+1376(SB), Y2, Y3
 	VFMADD213PS constants<>+1408(SB), Y2, Y3
@@ -4195,17 +4331,17 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+3104(SB), Y2
-	VFMADD231PS constants<>+3136(SB), Y1, Y2
+	VMOVUPS constants<>+3168(SB), Y2
+	VFMADD231PS constants<>+3200(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+3168(SB), Y1
+	VMOVUPS constants<>+3232(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+3200(SB), Y1
+	VMOVUPS constants<>+3264(SB), Y1
 	VMINPS Y2, Y1, Y2
 	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+3232(SB), Y2, Y1
+	VFMADD231PS constants<>+3296(SB), Y2, Y1
 	VSUBPS constants<>+1312(SB), Y1, Y3
-	VFMSUB132PS constants<>+3232(SB), Y3, Y2
+	VFMSUB132PS constants<>+3296(SB), Y3, Y2
 	VMOVUPS constants<>+1344(SB), Y3
 	VFMADD231PS constants<>+1376(SB), Y2, Y3
 	VFMADD213PS constants<>+1408(SB), Y2, Y3
@@ -5035,18 +5171,18 @@ loop1:
 	VPMOVZXWD 16(SI)(AX*2), Y1
 	VPMOVZXWD 32(SI)(AX*2), Y2
 	VPMOVZXWD 48(SI)(AX*2), Y3
-	VXORPS constants<>+3264(SB), Y0, Y0
-	VXORPS constants<>+3264(SB), Y1, Y1
-	VXORPS constants<>+3264(SB), Y2, Y2
-	VXORPS constants<>+3264(SB), Y3, Y3
+	VXORPS constants<>+3328(SB), Y0, Y0
+	VXORPS constants<>+3328(SB), Y1, Y1
+	VXORPS constants<>+3328(SB), Y2, Y2
+	VXORPS constants<>+3328(SB), Y3, Y3
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VSUBPS constants<>+3296(SB), Y0, Y0
-	VSUBPS constants<>+3296(SB), Y1, Y1
-	VSUBPS constants<>+3296(SB), Y2, Y2
-	VSUBPS constants<>+3296(SB), Y3, Y3
+	VSUBPS constants<>+3360(SB), Y0, Y0
+	VSUBPS constants<>+3360(SB), Y1, Y1
+	VSUBPS constants<>+3360(SB), Y2, Y2
+	VSUBPS constants<>+3360(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -5059,9 +5195,9 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VPMOVZXWD 0(SI)(AX*2), Y0
-	VXORPS constants<>+3264(SB), Y0, Y0
+	VXORPS constants<>+3328(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VSUBPS constants<>+3296(SB), Y0, Y0
+	VSUBPS constants<>+3360(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -5557,6 +5693,105 @@ loop3:
 	VPMOVSXDQ X0, Y0
 	VMOVUPS Y1, 0(DI)(AX*8)
 	VMOVUPS Y0, 32(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2Interleave(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2Interleave(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 0(DX)(AX*4), Y3
+	VMOVUPS 32(DX)(AX*4), Y4
+	VMOVUPS 64(DX)(AX*4), Y5
+	VPMOVSXDQ X0, Y6
+	VPMOVSXDQ X1, Y7
+	VPMOVSXDQ X2, Y8
+	VEXTRACTF128 $1, Y0, X0
+	VEXTRACTF128 $1, Y1, X1
+	VEXTRACTF128 $1, Y2, X2
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y1
+	VPMOVSXDQ X2, Y2
+	VPMOVSXDQ X3, Y9
+	VPMOVSXDQ X4, Y10
+	VPMOVSXDQ X5, Y11
+	VEXTRACTF128 $1, Y3, X3
+	VEXTRACTF128 $1, Y4, X4
+	VEXTRACTF128 $1, Y5, X5
+	VPMOVSXDQ X3, Y3
+	VPMOVSXDQ X4, Y4
+	VPMOVSXDQ X5, Y5
+	VPSLLQ $32, Y9, Y9
+	VPSLLQ $32, Y10, Y10
+	VPSLLQ $32, Y11, Y11
+	VANDPD constants<>+2880(SB), Y6, Y6
+	VANDPD constants<>+2880(SB), Y7, Y7
+	VANDPD constants<>+2880(SB), Y8, Y8
+	VANDPD constants<>+2912(SB), Y9, Y9
+	VANDPD constants<>+2912(SB), Y10, Y10
+	VANDPD constants<>+2912(SB), Y11, Y11
+	VORPD Y9, Y6, Y9
+	VORPD Y10, Y7, Y10
+	VORPD Y11, Y8, Y11
+	VPSLLQ $32, Y3, Y3
+	VPSLLQ $32, Y4, Y4
+	VPSLLQ $32, Y5, Y5
+	VANDPD constants<>+2880(SB), Y0, Y0
+	VANDPD constants<>+2880(SB), Y1, Y1
+	VANDPD constants<>+2880(SB), Y2, Y2
+	VANDPD constants<>+2912(SB), Y3, Y3
+	VANDPD constants<>+2912(SB), Y4, Y4
+	VANDPD constants<>+2912(SB), Y5, Y5
+	VORPD Y3, Y0, Y3
+	VORPD Y4, Y1, Y4
+	VORPD Y5, Y2, Y5
+	VMOVUPS Y9, 0(DI)(AX*8)
+	VMOVUPS Y10, 64(DI)(AX*8)
+	VMOVUPS Y11, 128(DI)(AX*8)
+	VMOVUPS Y3, 32(DI)(AX*8)
+	VMOVUPS Y4, 96(DI)(AX*8)
+	VMOVUPS Y5, 160(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMOVSXDQ X0, Y2
+	VEXTRACTF128 $1, Y0, X0
+	VPMOVSXDQ X0, Y0
+	VPMOVSXDQ X1, Y3
+	VEXTRACTF128 $1, Y1, X1
+	VPMOVSXDQ X1, Y1
+	VPSLLQ $32, Y3, Y3
+	VANDPD constants<>+2880(SB), Y2, Y2
+	VANDPD constants<>+2912(SB), Y3, Y3
+	VORPD Y3, Y2, Y3
+	VPSLLQ $32, Y1, Y1
+	VANDPD constants<>+2880(SB), Y0, Y0
+	VANDPD constants<>+2912(SB), Y1, Y1
+	VORPD Y1, Y0, Y1
+	VMOVUPS Y3, 0(DI)(AX*8)
+	VMOVUPS Y1, 32(DI)(AX*8)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -6176,21 +6411,21 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VCMPPS $17, constants<>+3328(SB), Y0, Y3
-	VCMPPS $17, constants<>+3328(SB), Y1, Y4
-	VCMPPS $17, constants<>+3328(SB), Y2, Y5
-	VMULPS constants<>+3360(SB), Y0, Y6
-	VMULPS constants<>+3360(SB), Y1, Y7
-	VMULPS constants<>+3360(SB), Y2, Y8
+	VCMPPS $17, constants<>+3392(SB), Y0, Y3
+	VCMPPS $17, constants<>+3392(SB), Y1, Y4
+	VCMPPS $17, constants<>+3392(SB), Y2, Y5
+	VMULPS constants<>+3424(SB), Y0, Y6
+	VMULPS constants<>+3424(SB), Y1, Y7
+	VMULPS constants<>+3424(SB), Y2, Y8
 	VBLENDVPS Y3, Y6, Y0, Y6
 	VBLENDVPS Y4, Y7, Y1, Y7
 	VBLENDVPS Y5, Y8, Y2, Y8
-	VPSUBD constants<>+3392(SB), Y6, Y9
-	VPSUBD constants<>+3392(SB), Y7, Y10
-	VPSUBD constants<>+3392(SB), Y8, Y11
-	VANDPS constants<>+3424(SB), Y9, Y9
-	VANDPS constants<>+3424(SB), Y10, Y10
-	VANDPS constants<>+3424(SB), Y11, Y11
+	VPSUBD constants<>+3456(SB), Y6, Y9
+	VPSUBD constants<>+3456(SB), Y7, Y10
+	VPSUBD constants<>+3456(SB), Y8, Y11
+	VANDPS constants<>+3488(SB), Y9, Y9
+	VANDPS constants<>+3488(SB), Y10, Y10
+	VANDPS constants<>+3488(SB), Y11, Y11
 	VPSUBD Y9, Y6, Y6
 	VPSUBD Y10, Y7, Y7
 	VPSUBD Y11, Y8, Y8
@@ -6200,24 +6435,18 @@ loop1:
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
-	VANDPS constants<>+3456(SB), Y3, Y3
-	VANDPS constants<>+3456(SB), Y4, Y4
-	VANDPS constants<>+3456(SB), Y5, Y5
-	VFMADD132PS constants<>+3488(SB), Y3, Y9
-	VFMADD132PS constants<>+3488(SB), Y4, Y10
-	VFMADD132PS constants<>+3488(SB), Y5, Y11
-	VMOVUPS constants<>+3520(SB), Y5
-	VFMADD231PS constants<>+3552(SB), Y6, Y5
-	VMOVUPS constants<>+3520(SB), Y4
-	VFMADD231PS constants<>+3552(SB), Y7, Y4
-	VMOVUPS constants<>+3520(SB), Y3
-	VFMADD231PS constants<>+3552(SB), Y8, Y3
-	VFMADD213PS constants<>+3584(SB), Y6, Y5
-	VFMADD213PS constants<>+3584(SB), Y7, Y4
-	VFMADD213PS constants<>+3584(SB), Y8, Y3
-	VFMADD213PS constants<>+3616(SB), Y6, Y5
-	VFMADD213PS constants<>+3616(SB), Y7, Y4
-	VFMADD213PS constants<>+3616(SB), Y8, Y3
+	VANDPS constants<>+3520(SB), Y3, Y3
+	VANDPS constants<>+3520(SB), Y4, Y4
+	VANDPS constants<>+3520(SB), Y5, Y5
+	VFMADD132PS constants<>+3552(SB), Y3, Y9
+	VFMADD132PS constants<>+3552(SB), Y4, Y10
+	VFMADD132PS constants<>+3552(SB), Y5, Y11
+	VMOVUPS constants<>+3584(SB), Y5
+	VFMADD231PS constants<>+3616(SB), Y6, Y5
+	VMOVUPS constants<>+3584(SB), Y4
+	VFMADD231PS constants<>+3616(SB), Y7, Y4
+	VMOVUPS constants<>+3584(SB), Y3
+	VFMADD231PS constants<>+3616(SB), Y8, Y3
 	VFMADD213PS constants<>+3648(SB), Y6, Y5
 	VFMADD213PS constants<>+3648(SB), Y7, Y4
 	VFMADD213PS constants<>+3648(SB), Y8, Y3
@@ -6233,21 +6462,27 @@ loop1:
 	VFMADD213PS constants<>+3776(SB), Y6, Y5
 	VFMADD213PS constants<>+3776(SB), Y7, Y4
 	VFMADD213PS constants<>+3776(SB), Y8, Y3
+	VFMADD213PS constants<>+3808(SB), Y6, Y5
+	VFMADD213PS constants<>+3808(SB), Y7, Y4
+	VFMADD213PS constants<>+3808(SB), Y8, Y3
+	VFMADD213PS constants<>+3840(SB), Y6, Y5
+	VFMADD213PS constants<>+3840(SB), Y7, Y4
+	VFMADD213PS constants<>+3840(SB), Y8, Y3
 	VMULPS Y6, Y5, Y5
 	VMULPS Y7, Y4, Y4
 	VMULPS Y8, Y3, Y3
 	VFMADD213PS Y6, Y6, Y5
 	VFMADD213PS Y7, Y7, Y4
 	VFMADD213PS Y8, Y8, Y3
-	VFMADD132PS constants<>+3808(SB), Y5, Y9
-	VFMADD132PS constants<>+3808(SB), Y4, Y10
-	VFMADD132PS constants<>+3808(SB), Y3, Y11
+	VFMADD132PS constants<>+3872(SB), Y5, Y9
+	VFMADD132PS constants<>+3872(SB), Y4, Y10
+	VFMADD132PS constants<>+3872(SB), Y3, Y11
 	VCMPPS $0, constants<>+64(SB), Y0, Y3
 	VCMPPS $0, constants<>+64(SB), Y1, Y4
 	VCMPPS $0, constants<>+64(SB), Y2, Y5
-	VBLENDVPS Y3, constants<>+3424(SB), Y9, Y9
-	VBLENDVPS Y4, constants<>+3424(SB), Y10, Y10
-	VBLENDVPS Y5, constants<>+3424(SB), Y11, Y11
+	VBLENDVPS Y3, constants<>+3488(SB), Y9, Y9
+	VBLENDVPS Y4, constants<>+3488(SB), Y10, Y10
+	VBLENDVPS Y5, constants<>+3488(SB), Y11, Y11
 	VCMPPS $17, constants<>+512(SB), Y0, Y5
 	VCMPPS $17, constants<>+512(SB), Y1, Y4
 	VCMPPS $17, constants<>+512(SB), Y2, Y3
@@ -6271,30 +6506,30 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VCMPPS $17, constants<>+3328(SB), Y0, Y1
-	VMULPS constants<>+3360(SB), Y0, Y2
+	VCMPPS $17, constants<>+3392(SB), Y0, Y1
+	VMULPS constants<>+3424(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+3392(SB), Y2, Y3
-	VANDPS constants<>+3424(SB), Y3, Y3
+	VPSUBD constants<>+3456(SB), Y2, Y3
+	VANDPS constants<>+3488(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
 	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+3456(SB), Y1, Y1
-	VFMADD132PS constants<>+3488(SB), Y1, Y3
-	VMOVUPS constants<>+3520(SB), Y1
-	VFMADD231PS constants<>+3552(SB), Y2, Y1
-	VFMADD213PS constants<>+3584(SB), Y2, Y1
-	VFMADD213PS constants<>+3616(SB), Y2, Y1
+	VANDPS constants<>+3520(SB), Y1, Y1
+	VFMADD132PS constants<>+3552(SB), Y1, Y3
+	VMOVUPS constants<>+3584(SB), Y1
+	VFMADD231PS constants<>+3616(SB), Y2, Y1
 	VFMADD213PS constants<>+3648(SB), Y2, Y1
 	VFMADD213PS constants<>+3680(SB), Y2, Y1
 	VFMADD213PS constants<>+3712(SB), Y2, Y1
 	VFMADD213PS constants<>+3744(SB), Y2, Y1
 	VFMADD213PS constants<>+3776(SB), Y2, Y1
+	VFMADD213PS constants<>+3808(SB), Y2, Y1
+	VFMADD213PS constants<>+3840(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+3808(SB), Y1, Y3
+	VFMADD132PS constants<>+3872(SB), Y1, Y3
 	VCMPPS $0, constants<>+64(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+3424(SB), Y3, Y3
+	VBLENDVPS Y1, constants<>+3488(SB), Y3, Y3
 	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
 	VCMPPS $17, constants<>+64(SB), Y0, Y0
@@ -6309,30 +6544,30 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VCMPPS $17, constants<>+3328(SB), Y0, Y1
-	VMULPS constants<>+3360(SB), Y0, Y2
+	VCMPPS $17, constants<>+3392(SB), Y0, Y1
+	VMULPS constants<>+3424(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+3392(SB), Y2, Y3
-	VANDPS constants<>+3424(SB), Y3, Y3
+	VPSUBD constants<>+3456(SB), Y2, Y3
+	VANDPS constants<>+3488(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
 	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+3456(SB), Y1, Y1
-	VFMADD132PS constants<>+3488(SB), Y1, Y3
-	VMOVUPS constants<>+3520(SB), Y1
-	VFMADD231PS constants<>+3552(SB), Y2, Y1
-	VFMADD213PS constants<>+3584(SB), Y2, Y1
-	VFMADD213PS constants<>+3616(SB), Y2, Y1
+	VANDPS constants<>+3520(SB), Y1, Y1
+	VFMADD132PS constants<>+3552(SB), Y1, Y3
+	VMOVUPS constants<>+3584(SB), Y1
+	VFMADD231PS constants<>+3616(SB), Y2, Y1
 	VFMADD213PS constants<>+3648(SB), Y2, Y1
 	VFMADD213PS constants<>+3680(SB), Y2, Y1
 	VFMADD213PS constants<>+3712(SB), Y2, Y1
 	VFMADD213PS constants<>+3744(SB), Y2, Y1
 	VFMADD213PS constants<>+3776(SB), Y2, Y1
+	VFMADD213PS constants<>+3808(SB), Y2, Y1
+	VFMADD213PS constants<>+3840(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+3808(SB), Y1, Y3
+	VFMADD132PS constants<>+3872(SB), Y1, Y3
 	VCMPPS $0, constants<>+64(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+3424(SB), Y3, Y3
+	VBLENDVPS Y1, constants<>+3488(SB), Y3, Y3
 	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
 	VCMPPS $17, constants<>+64(SB), Y0, Y0
@@ -6356,37 +6591,37 @@ loop1:
 	CMPQ R8, CX
 	JGT skip2
 	VMOVUPS 0(SI)(AX*4), Y0
-	VCMPPD $17, constants<>+3840(SB), Y0, Y1
-	VMULPD constants<>+3872(SB), Y0, Y2
+	VCMPPD $17, constants<>+3904(SB), Y0, Y1
+	VMULPD constants<>+3936(SB), Y0, Y2
 	VBLENDVPD Y1, Y2, Y0, Y2
-	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPADDQ constants<>+3968(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y3
-	VORPD constants<>+3936(SB), Y3, Y3
-	VSUBPD constants<>+3968(SB), Y3, Y3
-	VANDPD constants<>+4000(SB), Y2, Y2
-	VPADDQ constants<>+4032(SB), Y2, Y2
+	VORPD constants<>+4000(SB), Y3, Y3
+	VSUBPD constants<>+4032(SB), Y3, Y3
+	VANDPD constants<>+4064(SB), Y2, Y2
+	VPADDQ constants<>+4096(SB), Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4064(SB), Y2, Y4
+	VADDPD constants<>+4128(SB), Y2, Y4
 	VDIVPD Y4, Y2, Y4
 	VMULPD Y4, Y4, Y5
-	VMOVUPS constants<>+4096(SB), Y6
-	VFMADD231PD constants<>+4128(SB), Y5, Y6
-	VFMADD213PD constants<>+4160(SB), Y5, Y6
-	VFMADD213PD constants<>+4192(SB), Y5, Y6
+	VMOVUPS constants<>+4160(SB), Y6
+	VFMADD231PD constants<>+4192(SB), Y5, Y6
 	VFMADD213PD constants<>+4224(SB), Y5, Y6
 	VFMADD213PD constants<>+4256(SB), Y5, Y6
 	VFMADD213PD constants<>+4288(SB), Y5, Y6
 	VFMADD213PD constants<>+4320(SB), Y5, Y6
 	VFMADD213PD constants<>+4352(SB), Y5, Y6
 	VFMADD213PD constants<>+4384(SB), Y5, Y6
+	VFMADD213PD constants<>+4416(SB), Y5, Y6
+	VFMADD213PD constants<>+4448(SB), Y5, Y6
 	VFMSUB213PD Y2, Y5, Y6
 	VFMADD213PD Y2, Y6, Y4
-	VFMADD132PD constants<>+4416(SB), Y4, Y3
-	VANDPD constants<>+4448(SB), Y1, Y1
+	VFMADD132PD constants<>+4480(SB), Y4, Y3
+	VANDPD constants<>+4512(SB), Y1, Y1
 	VSUBPD Y1, Y3, Y1
 	VCMPPD $0, constants<>+64(SB), Y0, Y3
-	VBLENDVPD Y3, constants<>+4480(SB), Y1, Y1
-	VCMPPD $17, constants<>+4512(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4544(SB), Y1, Y1
+	VCMPPD $17, constants<>+4576(SB), Y0, Y3
 	VBLENDVPD Y3, Y1, Y0, Y1
 	VCMPPD $17, constants<>+64(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
@@ -6400,42 +6635,124 @@ skip2:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VCMPPD $17, constants<>+3840(SB), Y0, Y1
-	VMULPD constants<>+3872(SB), Y0, Y2
+	VCMPPD $17, constants<>+3904(SB), Y0, Y1
+	VMULPD constants<>+3936(SB), Y0, Y2
 	VBLENDVPD Y1, Y2, Y0, Y2
-	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPADDQ constants<>+3968(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y3
-	VORPD constants<>+3936(SB), Y3, Y3
-	VSUBPD constants<>+3968(SB), Y3, Y3
-	VANDPD constants<>+4000(SB), Y2, Y2
-	VPADDQ constants<>+4032(SB), Y2, Y2
+	VORPD constants<>+4000(SB), Y3, Y3
+	VSUBPD constants<>+4032(SB), Y3, Y3
+	VANDPD constants<>+4064(SB), Y2, Y2
+	VPADDQ constants<>+4096(SB), Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4064(SB), Y2, Y4
+	VADDPD constants<>+4128(SB), Y2, Y4
 	VDIVPD Y4, Y2, Y4
 	VMULPD Y4, Y4, Y5
-	VMOVUPS constants<>+4096(SB), Y6
-	VFMADD231PD constants<>+4128(SB), Y5, Y6
-	VFMADD213PD constants<>+4160(SB), Y5, Y6
-	VFMADD213PD constants<>+4192(SB), Y5, Y6
+	VMOVUPS constants<>+4160(SB), Y6
+	VFMADD231PD constants<>+4192(SB), Y5, Y6
 	VFMADD213PD constants<>+4224(SB), Y5, Y6
 	VFMADD213PD constants<>+4256(SB), Y5, Y6
 	VFMADD213PD constants<>+4288(SB), Y5, Y6
 	VFMADD213PD constants<>+4320(SB), Y5, Y6
 	VFMADD213PD constants<>+4352(SB), Y5, Y6
 	VFMADD213PD constants<>+4384(SB), Y5, Y6
+	VFMADD213PD constants<>+4416(SB), Y5, Y6
+	VFMADD213PD constants<>+4448(SB), Y5, Y6
 	VFMSUB213PD Y2, Y5, Y6
 	VFMADD213PD Y2, Y6, Y4
-	VFMADD132PD constants<>+4416(SB), Y4, Y3
-	VANDPD constants<>+4448(SB), Y1, Y1
+	VFMADD132PD constants<>+4480(SB), Y4, Y3
+	VANDPD constants<>+4512(SB), Y1, Y1
 	VSUBPD Y1, Y3, Y1
 	VCMPPD $0, constants<>+64(SB), Y0, Y3
-	VBLENDVPD Y3, constants<>+4480(SB), Y1, Y1
-	VCMPPD $17, constants<>+4512(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4544(SB), Y1, Y1
+	VCMPPD $17, constants<>+4576(SB), Y0, Y3
 	VBLENDVPD Y3, Y1, Y0, Y1
 	VCMPPD $17, constants<>+64(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip3:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MarkEqual(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMOVUPS 0(BX)(AX*4), Y8
+	VMOVUPS 32(BX)(AX*4), Y9
+	VMOVUPS 64(BX)(AX*4), Y10
+	VMOVUPS 96(BX)(AX*4), Y11
+	VCMPPS $0, Y4, Y0, Y4
+	VCMPPS $0, Y5, Y1, Y5
+	VCMPPS $0, Y6, Y2, Y6
+	VCMPPS $0, Y7, Y3, Y7
+	VCMPPS $4, Y0, Y0, Y0
+	VCMPPS $4, Y1, Y1, Y1
+	VCMPPS $4, Y2, Y2, Y2
+	VCMPPS $4, Y3, Y3, Y3
+	VORPS Y0, Y4, Y0
+	VORPS Y1, Y5, Y1
+	VORPS Y2, Y6, Y2
+	VORPS Y3, Y7, Y3
+	VBLENDVPS Y0, Y15, Y8, Y8
+	VBLENDVPS Y1, Y15, Y9, Y9
+	VBLENDVPS Y2, Y15, Y10, Y10
+	VBLENDVPS Y3, Y15, Y11, Y11
+	VMOVUPS Y8, 0(DI)(AX*4)
+	VMOVUPS Y9, 32(DI)(AX*4)
+	VMOVUPS Y10, 64(DI)(AX*4)
+	VMOVUPS Y11, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMOVUPS 0(BX)(AX*4), Y2
+	VCMPPS $0, Y1, Y0, Y1
+	VCMPPS $4, Y0, Y0, Y0
+	VORPS Y0, Y1, Y0
+	VBLENDVPS Y0, Y15, Y2, Y2
+	VMOVUPS Y2, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VMASKMOVPS 0(BX)(AX*4), Y13, Y2
+	VCMPPS $0, Y1, Y0, Y1
+	VCMPPS $4, Y0, Y0, Y0
+	VORPS Y0, Y1, Y0
+	VBLENDVPS Y0, Y15, Y2, Y2
+	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
+skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -6698,6 +7015,120 @@ skip4:
 	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
 	VPCMPGTQ Y1, Y0, Y2
 	VBLENDVPD Y2, Y0, Y1, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MaxI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPMAXSB Y4, Y0, Y4
+	VPMAXSB Y5, Y1, Y5
+	VPMAXSB Y6, Y2, Y6
+	VPMAXSB Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMAXSB Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPMAXSB Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MaxU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPMAXUB Y4, Y0, Y4
+	VPMAXUB Y5, Y1, Y5
+	VPMAXUB Y6, Y2, Y6
+	VPMAXUB Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMAXUB Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPMAXUB Y1, Y0, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -6968,6 +7399,120 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2MinI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MinI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPMINSB Y4, Y0, Y4
+	VPMINSB Y5, Y1, Y5
+	VPMINSB Y6, Y2, Y6
+	VPMINSB Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMINSB Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPMINSB Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2MinU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2MinU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VPMINUB Y4, Y0, Y4
+	VPMINUB Y5, Y1, Y5
+	VPMINUB Y6, Y2, Y6
+	VPMINUB Y7, Y3, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VPMINUB Y1, Y0, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VPMINUB Y1, Y0, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Mish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Mish(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -6983,11 +7528,11 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+4544(SB), Y3
+	VMOVUPS constants<>+4608(SB), Y3
 	VMINPS Y0, Y3, Y3
-	VMOVUPS constants<>+4544(SB), Y4
+	VMOVUPS constants<>+4608(SB), Y4
 	VMINPS Y1, Y4, Y4
-	VMOVUPS constants<>+4544(SB), Y5
+	VMOVUPS constants<>+4608(SB), Y5
 	VMINPS Y2, Y5, Y5
 	VMOVUPS constants<>+1728(SB), Y6
 	VMAXPS Y3, Y6, Y3
@@ -7058,15 +7603,15 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VADDPS constants<>+4576(SB), Y6, Y3
-	VADDPS constants<>+4576(SB), Y7, Y4
-	VADDPS constants<>+4576(SB), Y8, Y5
+	VADDPS constants<>+4640(SB), Y6, Y3
+	VADDPS constants<>+4640(SB), Y7, Y4
+	VADDPS constants<>+4640(SB), Y8, Y5
 	VMULPS Y3, Y6, Y3
 	VMULPS Y4, Y7, Y4
 	VMULPS Y5, Y8, Y5
-	VADDPS constants<>+4576(SB), Y3, Y8
-	VADDPS constants<>+4576(SB), Y4, Y7
-	VADDPS constants<>+4576(SB), Y5, Y6
+	VADDPS constants<>+4640(SB), Y3, Y8
+	VADDPS constants<>+4640(SB), Y4, Y7
+	VADDPS constants<>+4640(SB), Y5, Y6
 	VDIVPS Y8, Y3, Y8
 	VDIVPS Y7, Y4, Y7
 	VDIVPS Y6, Y5, Y6
@@ -7084,7 +7629,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+4544(SB), Y1
+	VMOVUPS constants<>+4608(SB), Y1
 	VMINPS Y0, Y1, Y1
 	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
@@ -7109,9 +7654,9 @@ loop3:
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+4576(SB), Y2, Y1
+	VADDPS constants<>+4640(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+4576(SB), Y1, Y2
+	VADDPS constants<>+4640(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
@@ -7124,7 +7669,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+4544(SB), Y1
+	VMOVUPS constants<>+4608(SB), Y1
 	VMINPS Y0, Y1, Y1
 	VMOVUPS constants<>+1728(SB), Y2
 	VMAXPS Y1, Y2, Y1
@@ -7149,9 +7694,9 @@ skip4:
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+4576(SB), Y2, Y1
+	VADDPS constants<>+4640(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+4576(SB), Y1, Y2
+	VADDPS constants<>+4640(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
@@ -7588,10 +8133,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VXORPD constants<>+4608(SB), Y0, Y0
-	VXORPD constants<>+4608(SB), Y1, Y1
-	VXORPD constants<>+4608(SB), Y2, Y2
-	VXORPD constants<>+4608(SB), Y3, Y3
+	VXORPD constants<>+4672(SB), Y0, Y0
+	VXORPD constants<>+4672(SB), Y1, Y1
+	VXORPD constants<>+4672(SB), Y2, Y2
+	VXORPD constants<>+4672(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -7604,7 +8149,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VXORPD constants<>+4608(SB), Y0, Y0
+	VXORPD constants<>+4672(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -7615,7 +8160,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VXORPD constants<>+4608(SB), Y0, Y0
+	VXORPD constants<>+4672(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -7800,10 +8345,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VXORPS constants<>+4640(SB), Y0, Y0
-	VXORPS constants<>+4640(SB), Y1, Y1
-	VXORPS constants<>+4640(SB), Y2, Y2
-	VXORPS constants<>+4640(SB), Y3, Y3
+	VXORPS constants<>+4704(SB), Y0, Y0
+	VXORPS constants<>+4704(SB), Y1, Y1
+	VXORPS constants<>+4704(SB), Y2, Y2
+	VXORPS constants<>+4704(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -7816,7 +8361,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VXORPS constants<>+4640(SB), Y0, Y0
+	VXORPS constants<>+4704(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -7827,7 +8372,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VXORPS constants<>+4640(SB), Y0, Y0
+	VXORPS constants<>+4704(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8219,30 +8764,30 @@ loop1:
 	VEXTRACTF128 $1, Y1, X5
 	VCVTPS2PD X5, Y5
 	VCMPPD $0, constants<>+64(SB), Y3, Y6
-	VPADDQ constants<>+3904(SB), Y3, Y3
+	VPADDQ constants<>+3968(SB), Y3, Y3
 	VPSRLQ $52, Y3, Y7
-	VORPD constants<>+3936(SB), Y7, Y7
-	VSUBPD constants<>+3968(SB), Y7, Y7
-	VANDPD constants<>+4000(SB), Y3, Y3
-	VPADDQ constants<>+4032(SB), Y3, Y3
+	VORPD constants<>+4000(SB), Y7, Y7
+	VSUBPD constants<>+4032(SB), Y7, Y7
+	VANDPD constants<>+4064(SB), Y3, Y3
+	VPADDQ constants<>+4096(SB), Y3, Y3
 	VSUBPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+4064(SB), Y3, Y8
+	VADDPD constants<>+4128(SB), Y3, Y8
 	VDIVPD Y8, Y3, Y8
 	VMULPD Y8, Y8, Y9
-	VMOVUPS constants<>+4256(SB), Y10
-	VFMADD231PD constants<>+4224(SB), Y9, Y10
-	VFMADD213PD constants<>+4288(SB), Y9, Y10
-	VFMADD213PD constants<>+4320(SB), Y9, Y10
+	VMOVUPS constants<>+4320(SB), Y10
+	VFMADD231PD constants<>+4288(SB), Y9, Y10
 	VFMADD213PD constants<>+4352(SB), Y9, Y10
 	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VFMADD213PD constants<>+4416(SB), Y9, Y10
+	VFMADD213PD constants<>+4448(SB), Y9, Y10
 	VFMSUB213PD Y3, Y9, Y10
 	VFMADD213PD Y3, Y10, Y8
-	VFMADD132PD constants<>+4416(SB), Y8, Y7
-	VBLENDVPD Y6, constants<>+4672(SB), Y7, Y7
+	VFMADD132PD constants<>+4480(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4736(SB), Y7, Y7
 	VMULPD Y4, Y7, Y4
-	VMOVUPS constants<>+4704(SB), Y7
+	VMOVUPS constants<>+4768(SB), Y7
 	VMAXPD Y4, Y7, Y4
-	VMOVUPS constants<>+4736(SB), Y7
+	VMOVUPS constants<>+4800(SB), Y7
 	VMINPD Y4, Y7, Y4
 	VMULPD constants<>+2144(SB), Y4, Y7
 	VROUNDPD $8, Y7, Y7
@@ -8263,30 +8808,30 @@ loop1:
 	VPSLLQ $52, Y7, Y7
 	VMULPD Y7, Y6, Y7
 	VCMPPD $0, constants<>+64(SB), Y2, Y6
-	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPADDQ constants<>+3968(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y4
-	VORPD constants<>+3936(SB), Y4, Y4
-	VSUBPD constants<>+3968(SB), Y4, Y4
-	VANDPD constants<>+4000(SB), Y2, Y2
-	VPADDQ constants<>+4032(SB), Y2, Y2
+	VORPD constants<>+4000(SB), Y4, Y4
+	VSUBPD constants<>+4032(SB), Y4, Y4
+	VANDPD constants<>+4064(SB), Y2, Y2
+	VPADDQ constants<>+4096(SB), Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4064(SB), Y2, Y8
+	VADDPD constants<>+4128(SB), Y2, Y8
 	VDIVPD Y8, Y2, Y8
 	VMULPD Y8, Y8, Y3
-	VMOVUPS constants<>+4256(SB), Y10
-	VFMADD231PD constants<>+4224(SB), Y3, Y10
-	VFMADD213PD constants<>+4288(SB), Y3, Y10
-	VFMADD213PD constants<>+4320(SB), Y3, Y10
+	VMOVUPS constants<>+4320(SB), Y10
+	VFMADD231PD constants<>+4288(SB), Y3, Y10
 	VFMADD213PD constants<>+4352(SB), Y3, Y10
 	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VFMADD213PD constants<>+4416(SB), Y3, Y10
+	VFMADD213PD constants<>+4448(SB), Y3, Y10
 	VFMSUB213PD Y2, Y3, Y10
 	VFMADD213PD Y2, Y10, Y8
-	VFMADD132PD constants<>+4416(SB), Y8, Y4
-	VBLENDVPD Y6, constants<>+4672(SB), Y4, Y4
+	VFMADD132PD constants<>+4480(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4736(SB), Y4, Y4
 	VMULPD Y5, Y4, Y5
-	VMOVUPS constants<>+4704(SB), Y4
+	VMOVUPS constants<>+4768(SB), Y4
 	VMAXPD Y5, Y4, Y5
-	VMOVUPS constants<>+4736(SB), Y4
+	VMOVUPS constants<>+4800(SB), Y4
 	VMINPD Y5, Y4, Y5
 	VMULPD constants<>+2144(SB), Y5, Y4
 	VROUNDPD $8, Y4, Y4
@@ -8341,30 +8886,30 @@ skip2:
 	VEXTRACTF128 $1, Y1, X5
 	VCVTPS2PD X5, Y5
 	VCMPPD $0, constants<>+64(SB), Y3, Y6
-	VPADDQ constants<>+3904(SB), Y3, Y3
+	VPADDQ constants<>+3968(SB), Y3, Y3
 	VPSRLQ $52, Y3, Y7
-	VORPD constants<>+3936(SB), Y7, Y7
-	VSUBPD constants<>+3968(SB), Y7, Y7
-	VANDPD constants<>+4000(SB), Y3, Y3
-	VPADDQ constants<>+4032(SB), Y3, Y3
+	VORPD constants<>+4000(SB), Y7, Y7
+	VSUBPD constants<>+4032(SB), Y7, Y7
+	VANDPD constants<>+4064(SB), Y3, Y3
+	VPADDQ constants<>+4096(SB), Y3, Y3
 	VSUBPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+4064(SB), Y3, Y8
+	VADDPD constants<>+4128(SB), Y3, Y8
 	VDIVPD Y8, Y3, Y8
 	VMULPD Y8, Y8, Y9
-	VMOVUPS constants<>+4256(SB), Y10
-	VFMADD231PD constants<>+4224(SB), Y9, Y10
-	VFMADD213PD constants<>+4288(SB), Y9, Y10
-	VFMADD213PD constants<>+4320(SB), Y9, Y10
+	VMOVUPS constants<>+4320(SB), Y10
+	VFMADD231PD constants<>+4288(SB), Y9, Y10
 	VFMADD213PD constants<>+4352(SB), Y9, Y10
 	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VFMADD213PD constants<>+4416(SB), Y9, Y10
+	VFMADD213PD constants<>+4448(SB), Y9, Y10
 	VFMSUB213PD Y3, Y9, Y10
 	VFMADD213PD Y3, Y10, Y8
-	VFMADD132PD constants<>+4416(SB), Y8, Y7
-	VBLENDVPD Y6, constants<>+4672(SB), Y7, Y7
+	VFMADD132PD constants<>+4480(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4736(SB), Y7, Y7
 	VMULPD Y4, Y7, Y4
-	VMOVUPS constants<>+4704(SB), Y7
+	VMOVUPS constants<>+4768(SB), Y7
 	VMAXPD Y4, Y7, Y4
-	VMOVUPS constants<>+4736(SB), Y7
+	VMOVUPS constants<>+4800(SB), Y7
 	VMINPD Y4, Y7, Y4
 	VMULPD constants<>+2144(SB), Y4, Y7
 	VROUNDPD $8, Y7, Y7
@@ -8385,30 +8930,30 @@ skip2:
 	VPSLLQ $52, Y7, Y7
 	VMULPD Y7, Y6, Y7
 	VCMPPD $0, constants<>+64(SB), Y2, Y6
-	VPADDQ constants<>+3904(SB), Y2, Y2
+	VPADDQ constants<>+3968(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y4
-	VORPD constants<>+3936(SB), Y4, Y4
-	VSUBPD constants<>+3968(SB), Y4, Y4
-	VANDPD constants<>+4000(SB), Y2, Y2
-	VPADDQ constants<>+4032(SB), Y2, Y2
+	VORPD constants<>+4000(SB), Y4, Y4
+	VSUBPD constants<>+4032(SB), Y4, Y4
+	VANDPD constants<>+4064(SB), Y2, Y2
+	VPADDQ constants<>+4096(SB), Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4064(SB), Y2, Y8
+	VADDPD constants<>+4128(SB), Y2, Y8
 	VDIVPD Y8, Y2, Y8
 	VMULPD Y8, Y8, Y3
-	VMOVUPS constants<>+4256(SB), Y10
-	VFMADD231PD constants<>+4224(SB), Y3, Y10
-	VFMADD213PD constants<>+4288(SB), Y3, Y10
-	VFMADD213PD constants<>+4320(SB), Y3, Y10
+	VMOVUPS constants<>+4320(SB), Y10
+	VFMADD231PD constants<>+4288(SB), Y3, Y10
 	VFMADD213PD constants<>+4352(SB), Y3, Y10
 	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VFMADD213PD constants<>+4416(SB), Y3, Y10
+	VFMADD213PD constants<>+4448(SB), Y3, Y10
 	VFMSUB213PD Y2, Y3, Y10
 	VFMADD213PD Y2, Y10, Y8
-	VFMADD132PD constants<>+4416(SB), Y8, Y4
-	VBLENDVPD Y6, constants<>+4672(SB), Y4, Y4
+	VFMADD132PD constants<>+4480(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4736(SB), Y4, Y4
 	VMULPD Y5, Y4, Y5
-	VMOVUPS constants<>+4704(SB), Y4
+	VMOVUPS constants<>+4768(SB), Y4
 	VMAXPD Y5, Y4, Y5
-	VMOVUPS constants<>+4736(SB), Y4
+	VMOVUPS constants<>+4800(SB), Y4
 	VMINPD Y5, Y4, Y5
 	VMULPD constants<>+2144(SB), Y5, Y4
 	VROUNDPD $8, Y4, Y4
@@ -8500,6 +9045,62 @@ skip4:
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VMOVUPS constants<>+96(SB), Y1
 	VDIVPS Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2ReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2ReciprocalF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS constants<>+2624(SB), Y4
+	VDIVPD Y0, Y4, Y0
+	VMOVUPS constants<>+2624(SB), Y4
+	VDIVPD Y1, Y4, Y1
+	VMOVUPS constants<>+2624(SB), Y4
+	VDIVPD Y2, Y4, Y2
+	VMOVUPS constants<>+2624(SB), Y4
+	VDIVPD Y3, Y4, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS constants<>+2624(SB), Y1
+	VDIVPD Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMOVUPS constants<>+2624(SB), Y1
+	VDIVPD Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8767,6 +9368,100 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx2SelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SelectBytes(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMOVUPS 0(BX)(AX*4), Y8
+	VMOVUPS 32(BX)(AX*4), Y9
+	VMOVUPS 64(BX)(AX*4), Y10
+	VMOVUPS 96(BX)(AX*4), Y11
+	VMOVUPS constants<>+4832(SB), Y12
+	VPSUBD Y0, Y12, Y0
+	VMOVUPS constants<>+4832(SB), Y12
+	VPSUBD Y1, Y12, Y1
+	VMOVUPS constants<>+4832(SB), Y12
+	VPSUBD Y2, Y12, Y2
+	VMOVUPS constants<>+4832(SB), Y12
+	VPSUBD Y3, Y12, Y3
+	VXORPS constants<>+4832(SB), Y0, Y0
+	VXORPS constants<>+4832(SB), Y1, Y1
+	VXORPS constants<>+4832(SB), Y2, Y2
+	VXORPS constants<>+4832(SB), Y3, Y3
+	VXORPS Y8, Y4, Y4
+	VXORPS Y9, Y5, Y5
+	VXORPS Y10, Y6, Y6
+	VXORPS Y11, Y7, Y7
+	VANDPS Y4, Y0, Y4
+	VANDPS Y5, Y1, Y5
+	VANDPS Y6, Y2, Y6
+	VANDPS Y7, Y3, Y7
+	VXORPS Y4, Y8, Y4
+	VXORPS Y5, Y9, Y5
+	VXORPS Y6, Y10, Y6
+	VXORPS Y7, Y11, Y7
+	VMOVUPS Y4, 0(DI)(AX*4)
+	VMOVUPS Y5, 32(DI)(AX*4)
+	VMOVUPS Y6, 64(DI)(AX*4)
+	VMOVUPS Y7, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMOVUPS 0(BX)(AX*4), Y2
+	VMOVUPS constants<>+4832(SB), Y3
+	VPSUBD Y0, Y3, Y0
+	VXORPS constants<>+4832(SB), Y0, Y0
+	VXORPS Y2, Y1, Y1
+	VANDPS Y1, Y0, Y1
+	VXORPS Y1, Y2, Y1
+	VMOVUPS Y1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VMASKMOVPS 0(BX)(AX*4), Y13, Y2
+	VMOVUPS constants<>+4832(SB), Y3
+	VPSUBD Y0, Y3, Y0
+	VXORPS constants<>+4832(SB), Y0, Y0
+	VXORPS Y2, Y1, Y1
+	VANDPS Y1, Y0, Y1
+	VXORPS Y1, Y2, Y1
+	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2SelectWide(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2SelectWide(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -9030,8 +9725,8 @@ loop1:
 	JGT skip2
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
-	VORPD constants<>+4608(SB), Y0, Y2
-	VORPD constants<>+4608(SB), Y1, Y3
+	VORPD constants<>+4672(SB), Y0, Y2
+	VORPD constants<>+4672(SB), Y1, Y3
 	VMOVUPS constants<>+2080(SB), Y4
 	VMAXPD Y2, Y4, Y2
 	VMOVUPS constants<>+2080(SB), Y4
@@ -9114,7 +9809,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VORPD constants<>+4608(SB), Y0, Y1
+	VORPD constants<>+4672(SB), Y0, Y1
 	VMOVUPS constants<>+2080(SB), Y2
 	VMAXPD Y1, Y2, Y1
 	VMOVUPS constants<>+2112(SB), Y2
@@ -9161,7 +9856,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VORPD constants<>+4608(SB), Y0, Y1
+	VORPD constants<>+4672(SB), Y0, Y1
 	VMOVUPS constants<>+2080(SB), Y2
 	VMAXPD Y1, Y2, Y1
 	VMOVUPS constants<>+2112(SB), Y2
@@ -9219,30 +9914,30 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+3168(SB), Y3
+	VMOVUPS constants<>+3232(SB), Y3
 	VMAXPS Y0, Y3, Y3
-	VMOVUPS constants<>+3168(SB), Y4
+	VMOVUPS constants<>+3232(SB), Y4
 	VMAXPS Y1, Y4, Y4
-	VMOVUPS constants<>+3168(SB), Y5
+	VMOVUPS constants<>+3232(SB), Y5
 	VMAXPS Y2, Y5, Y5
-	VMOVUPS constants<>+3200(SB), Y6
+	VMOVUPS constants<>+3264(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+3200(SB), Y6
+	VMOVUPS constants<>+3264(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+3200(SB), Y6
+	VMOVUPS constants<>+3264(SB), Y6
 	VMINPS Y5, Y6, Y5
 	VMOVUPS constants<>+1312(SB), Y6
-	VFMADD231PS constants<>+3232(SB), Y3, Y6
+	VFMADD231PS constants<>+3296(SB), Y3, Y6
 	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+3232(SB), Y4, Y7
+	VFMADD231PS constants<>+3296(SB), Y4, Y7
 	VMOVUPS constants<>+1312(SB), Y8
-	VFMADD231PS constants<>+3232(SB), Y5, Y8
+	VFMADD231PS constants<>+3296(SB), Y5, Y8
 	VSUBPS constants<>+1312(SB), Y6, Y9
 	VSUBPS constants<>+1312(SB), Y7, Y10
 	VSUBPS constants<>+1312(SB), Y8, Y11
-	VFMSUB132PS constants<>+3232(SB), Y9, Y3
-	VFMSUB132PS constants<>+3232(SB), Y10, Y4
-	VFMSUB132PS constants<>+3232(SB), Y11, Y5
+	VFMSUB132PS constants<>+3296(SB), Y9, Y3
+	VFMSUB132PS constants<>+3296(SB), Y10, Y4
+	VFMSUB132PS constants<>+3296(SB), Y11, Y5
 	VMOVUPS constants<>+1344(SB), Y11
 	VFMADD231PS constants<>+1376(SB), Y3, Y11
 	VMOVUPS constants<>+1344(SB), Y10
@@ -9284,14 +9979,14 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+3168(SB), Y1
+	VMOVUPS constants<>+3232(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+3200(SB), Y2
+	VMOVUPS constants<>+3264(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1312(SB), Y2
-	VFMADD231PS constants<>+3232(SB), Y1, Y2
+	VFMADD231PS constants<>+3296(SB), Y1, Y2
 	VSUBPS constants<>+1312(SB), Y2, Y3
-	VFMSUB132PS constants<>+3232(SB), Y3, Y1
+	VFMSUB132PS constants<>+3296(SB), Y3, Y1
 	VMOVUPS constants<>+1344(SB), Y3
 	VFMADD231PS constants<>+1376(SB), Y1, Y3
 	VFMADD213PS constants<>+1408(SB), Y1, Y3
@@ -9312,14 +10007,14 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3168(SB), Y1
+	VMOVUPS constants<>+3232(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+3200(SB), Y2
+	VMOVUPS constants<>+3264(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1312(SB), Y2
-	VFMADD231PS constants<>+3232(SB), Y1, Y2
+	VFMADD231PS constants<>+3296(SB), Y1, Y2
 	VSUBPS constants<>+1312(SB), Y2, Y3
-	VFMSUB132PS constants<>+3232(SB), Y3, Y1
+	VFMSUB132PS constants<>+3296(SB), Y3, Y1
 	VMOVUPS constants<>+1344(SB), Y3
 	VFMADD231PS constants<>+1376(SB), Y1, Y3
 	VFMADD213PS constants<>+1408(SB), Y1, Y3
@@ -9560,21 +10255,12 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VMOVUPS constants<>+4768(SB), Y3
-	VFMADD231PS constants<>+4800(SB), Y6, Y3
-	VMOVUPS constants<>+4768(SB), Y4
-	VFMADD231PS constants<>+4800(SB), Y7, Y4
-	VMOVUPS constants<>+4768(SB), Y5
-	VFMADD231PS constants<>+4800(SB), Y8, Y5
-	VFMADD213PS constants<>+4832(SB), Y6, Y3
-	VFMADD213PS constants<>+4832(SB), Y7, Y4
-	VFMADD213PS constants<>+4832(SB), Y8, Y5
-	VFMADD213PS constants<>+4864(SB), Y6, Y3
-	VFMADD213PS constants<>+4864(SB), Y7, Y4
-	VFMADD213PS constants<>+4864(SB), Y8, Y5
-	VFMADD213PS constants<>+4896(SB), Y6, Y3
-	VFMADD213PS constants<>+4896(SB), Y7, Y4
-	VFMADD213PS constants<>+4896(SB), Y8, Y5
+	VMOVUPS constants<>+4864(SB), Y3
+	VFMADD231PS constants<>+4896(SB), Y6, Y3
+	VMOVUPS constants<>+4864(SB), Y4
+	VFMADD231PS constants<>+4896(SB), Y7, Y4
+	VMOVUPS constants<>+4864(SB), Y5
+	VFMADD231PS constants<>+4896(SB), Y8, Y5
 	VFMADD213PS constants<>+4928(SB), Y6, Y3
 	VFMADD213PS constants<>+4928(SB), Y7, Y4
 	VFMADD213PS constants<>+4928(SB), Y8, Y5
@@ -9587,6 +10273,15 @@ loop1:
 	VFMADD213PS constants<>+5024(SB), Y6, Y3
 	VFMADD213PS constants<>+5024(SB), Y7, Y4
 	VFMADD213PS constants<>+5024(SB), Y8, Y5
+	VFMADD213PS constants<>+5056(SB), Y6, Y3
+	VFMADD213PS constants<>+5056(SB), Y7, Y4
+	VFMADD213PS constants<>+5056(SB), Y8, Y5
+	VFMADD213PS constants<>+5088(SB), Y6, Y3
+	VFMADD213PS constants<>+5088(SB), Y7, Y4
+	VFMADD213PS constants<>+5088(SB), Y8, Y5
+	VFMADD213PS constants<>+5120(SB), Y6, Y3
+	VFMADD213PS constants<>+5120(SB), Y7, Y4
+	VFMADD213PS constants<>+5120(SB), Y8, Y5
 	VFMADD213PS constants<>+96(SB), Y6, Y3
 	VFMADD213PS constants<>+96(SB), Y7, Y4
 	VFMADD213PS constants<>+96(SB), Y8, Y5
@@ -9634,15 +10329,15 @@ loop3:
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+4768(SB), Y1
-	VFMADD231PS constants<>+4800(SB), Y2, Y1
-	VFMADD213PS constants<>+4832(SB), Y2, Y1
-	VFMADD213PS constants<>+4864(SB), Y2, Y1
-	VFMADD213PS constants<>+4896(SB), Y2, Y1
+	VMOVUPS constants<>+4864(SB), Y1
+	VFMADD231PS constants<>+4896(SB), Y2, Y1
 	VFMADD213PS constants<>+4928(SB), Y2, Y1
 	VFMADD213PS constants<>+4960(SB), Y2, Y1
 	VFMADD213PS constants<>+4992(SB), Y2, Y1
 	VFMADD213PS constants<>+5024(SB), Y2, Y1
+	VFMADD213PS constants<>+5056(SB), Y2, Y1
+	VFMADD213PS constants<>+5088(SB), Y2, Y1
+	VFMADD213PS constants<>+5120(SB), Y2, Y1
 	VFMADD213PS constants<>+96(SB), Y2, Y1
 	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
@@ -9681,15 +10376,15 @@ skip4:
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+4768(SB), Y1
-	VFMADD231PS constants<>+4800(SB), Y2, Y1
-	VFMADD213PS constants<>+4832(SB), Y2, Y1
-	VFMADD213PS constants<>+4864(SB), Y2, Y1
-	VFMADD213PS constants<>+4896(SB), Y2, Y1
+	VMOVUPS constants<>+4864(SB), Y1
+	VFMADD231PS constants<>+4896(SB), Y2, Y1
 	VFMADD213PS constants<>+4928(SB), Y2, Y1
 	VFMADD213PS constants<>+4960(SB), Y2, Y1
 	VFMADD213PS constants<>+4992(SB), Y2, Y1
 	VFMADD213PS constants<>+5024(SB), Y2, Y1
+	VFMADD213PS constants<>+5056(SB), Y2, Y1
+	VFMADD213PS constants<>+5088(SB), Y2, Y1
+	VFMADD213PS constants<>+5120(SB), Y2, Y1
 	VFMADD213PS constants<>+96(SB), Y2, Y1
 	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
@@ -10028,6 +10723,68 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2SwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2SwapNeighbours(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPSLLQ $32, Y0, Y4
+	VPSLLQ $32, Y1, Y5
+	VPSLLQ $32, Y2, Y6
+	VPSLLQ $32, Y3, Y7
+	VPSRLQ $32, Y0, Y0
+	VPSRLQ $32, Y1, Y1
+	VPSRLQ $32, Y2, Y2
+	VPSRLQ $32, Y3, Y3
+	VORPD Y0, Y4, Y0
+	VORPD Y1, Y5, Y1
+	VORPD Y2, Y6, Y2
+	VORPD Y3, Y7, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPSLLQ $32, Y0, Y1
+	VPSRLQ $32, Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VPSLLQ $32, Y0, Y1
+	VPSRLQ $32, Y0, Y0
+	VORPD Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Tanh(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -10044,18 +10801,18 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VANDPS constants<>+0(SB), Y0, Y2
 	VANDPS constants<>+0(SB), Y1, Y3
-	VMOVUPS constants<>+5056(SB), Y4
+	VMOVUPS constants<>+5152(SB), Y4
 	VMINPS Y2, Y4, Y4
-	VMOVUPS constants<>+5056(SB), Y5
+	VMOVUPS constants<>+5152(SB), Y5
 	VMINPS Y3, Y5, Y5
 	VMOVUPS constants<>+1312(SB), Y6
-	VFMADD231PS constants<>+5088(SB), Y4, Y6
+	VFMADD231PS constants<>+5184(SB), Y4, Y6
 	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+5088(SB), Y5, Y7
+	VFMADD231PS constants<>+5184(SB), Y5, Y7
 	VSUBPS constants<>+1312(SB), Y6, Y8
 	VSUBPS constants<>+1312(SB), Y7, Y9
-	VFMSUB132PS constants<>+5088(SB), Y8, Y4
-	VFMSUB132PS constants<>+5088(SB), Y9, Y5
+	VFMSUB132PS constants<>+5184(SB), Y8, Y4
+	VFMSUB132PS constants<>+5184(SB), Y9, Y5
 	VMOVUPS constants<>+1344(SB), Y9
 	VFMADD231PS constants<>+1376(SB), Y4, Y9
 	VMOVUPS constants<>+1344(SB), Y8
@@ -10074,9 +10831,9 @@ loop1:
 	VMULPS Y7, Y8, Y7
 	VADDPS constants<>+96(SB), Y6, Y6
 	VADDPS constants<>+96(SB), Y7, Y7
-	VMOVUPS constants<>+4576(SB), Y8
+	VMOVUPS constants<>+4640(SB), Y8
 	VDIVPS Y6, Y8, Y6
-	VMOVUPS constants<>+4576(SB), Y8
+	VMOVUPS constants<>+4640(SB), Y8
 	VDIVPS Y7, Y8, Y7
 	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y6, Y8, Y6
@@ -10084,22 +10841,22 @@ loop1:
 	VSUBPS Y7, Y8, Y7
 	VMULPS Y2, Y2, Y8
 	VMULPS Y3, Y3, Y9
-	VMOVUPS constants<>+5120(SB), Y5
-	VFMADD231PS constants<>+5152(SB), Y8, Y5
-	VMOVUPS constants<>+5120(SB), Y4
-	VFMADD231PS constants<>+5152(SB), Y9, Y4
-	VFMADD213PS constants<>+5184(SB), Y8, Y5
-	VFMADD213PS constants<>+5184(SB), Y9, Y4
-	VFMADD213PS constants<>+5216(SB), Y8, Y5
-	VFMADD213PS constants<>+5216(SB), Y9, Y4
-	VFMADD213PS constants<>+5248(SB), Y8, Y5
-	VFMADD213PS constants<>+5248(SB), Y9, Y4
+	VMOVUPS constants<>+5216(SB), Y5
+	VFMADD231PS constants<>+5248(SB), Y8, Y5
+	VMOVUPS constants<>+5216(SB), Y4
+	VFMADD231PS constants<>+5248(SB), Y9, Y4
+	VFMADD213PS constants<>+5280(SB), Y8, Y5
+	VFMADD213PS constants<>+5280(SB), Y9, Y4
+	VFMADD213PS constants<>+5312(SB), Y8, Y5
+	VFMADD213PS constants<>+5312(SB), Y9, Y4
+	VFMADD213PS constants<>+5344(SB), Y8, Y5
+	VFMADD213PS constants<>+5344(SB), Y9, Y4
 	VMULPS Y8, Y5, Y8
 	VMULPS Y9, Y4, Y9
 	VFMADD213PS Y2, Y2, Y8
 	VFMADD213PS Y3, Y3, Y9
-	VCMPPS $17, constants<>+5280(SB), Y2, Y2
-	VCMPPS $17, constants<>+5280(SB), Y3, Y3
+	VCMPPS $17, constants<>+5376(SB), Y2, Y2
+	VCMPPS $17, constants<>+5376(SB), Y3, Y3
 	VBLENDVPS Y2, Y8, Y6, Y6
 	VBLENDVPS Y3, Y9, Y7, Y7
 	VANDPS constants<>+416(SB), Y0, Y0
@@ -10117,12 +10874,12 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+5056(SB), Y2
+	VMOVUPS constants<>+5152(SB), Y2
 	VMINPS Y1, Y2, Y2
 	VMOVUPS constants<>+1312(SB), Y3
-	VFMADD231PS constants<>+5088(SB), Y2, Y3
+	VFMADD231PS constants<>+5184(SB), Y2, Y3
 	VSUBPS constants<>+1312(SB), Y3, Y4
-	VFMSUB132PS constants<>+5088(SB), Y4, Y2
+	VFMSUB132PS constants<>+5184(SB), Y4, Y2
 	VMOVUPS constants<>+1344(SB), Y4
 	VFMADD231PS constants<>+1376(SB), Y2, Y4
 	VFMADD213PS constants<>+1408(SB), Y2, Y4
@@ -10132,19 +10889,19 @@ loop3:
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VADDPS constants<>+96(SB), Y3, Y3
-	VMOVUPS constants<>+4576(SB), Y4
+	VMOVUPS constants<>+4640(SB), Y4
 	VDIVPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+5120(SB), Y2
-	VFMADD231PS constants<>+5152(SB), Y4, Y2
-	VFMADD213PS constants<>+5184(SB), Y4, Y2
-	VFMADD213PS constants<>+5216(SB), Y4, Y2
-	VFMADD213PS constants<>+5248(SB), Y4, Y2
+	VMOVUPS constants<>+5216(SB), Y2
+	VFMADD231PS constants<>+5248(SB), Y4, Y2
+	VFMADD213PS constants<>+5280(SB), Y4, Y2
+	VFMADD213PS constants<>+5312(SB), Y4, Y2
+	VFMADD213PS constants<>+5344(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+5280(SB), Y1, Y1
+	VCMPPS $17, constants<>+5376(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
@@ -10159,12 +10916,12 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+5056(SB), Y2
+	VMOVUPS constants<>+5152(SB), Y2
 	VMINPS Y1, Y2, Y2
 	VMOVUPS constants<>+1312(SB), Y3
-	VFMADD231PS constants<>+5088(SB), Y2, Y3
+	VFMADD231PS constants<>+5184(SB), Y2, Y3
 	VSUBPS constants<>+1312(SB), Y3, Y4
-	VFMSUB132PS constants<>+5088(SB), Y4, Y2
+	VFMSUB132PS constants<>+5184(SB), Y4, Y2
 	VMOVUPS constants<>+1344(SB), Y4
 	VFMADD231PS constants<>+1376(SB), Y2, Y4
 	VFMADD213PS constants<>+1408(SB), Y2, Y4
@@ -10174,19 +10931,19 @@ skip4:
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VADDPS constants<>+96(SB), Y3, Y3
-	VMOVUPS constants<>+4576(SB), Y4
+	VMOVUPS constants<>+4640(SB), Y4
 	VDIVPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+5120(SB), Y2
-	VFMADD231PS constants<>+5152(SB), Y4, Y2
-	VFMADD213PS constants<>+5184(SB), Y4, Y2
-	VFMADD213PS constants<>+5216(SB), Y4, Y2
-	VFMADD213PS constants<>+5248(SB), Y4, Y2
+	VMOVUPS constants<>+5216(SB), Y2
+	VFMADD231PS constants<>+5248(SB), Y4, Y2
+	VFMADD213PS constants<>+5280(SB), Y4, Y2
+	VFMADD213PS constants<>+5312(SB), Y4, Y2
+	VFMADD213PS constants<>+5344(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+5280(SB), Y1, Y1
+	VCMPPS $17, constants<>+5376(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
@@ -10214,15 +10971,15 @@ loop1:
 	VANDPD constants<>+32(SB), Y0, Y3
 	VANDPD constants<>+32(SB), Y1, Y4
 	VANDPD constants<>+32(SB), Y2, Y5
-	VMOVUPS constants<>+5312(SB), Y6
+	VMOVUPS constants<>+5408(SB), Y6
 	VMINPD Y3, Y6, Y3
-	VMOVUPS constants<>+5312(SB), Y6
+	VMOVUPS constants<>+5408(SB), Y6
 	VMINPD Y4, Y6, Y4
-	VMOVUPS constants<>+5312(SB), Y6
+	VMOVUPS constants<>+5408(SB), Y6
 	VMINPD Y5, Y6, Y5
-	VMULPD constants<>+4064(SB), Y3, Y3
-	VMULPD constants<>+4064(SB), Y4, Y4
-	VMULPD constants<>+4064(SB), Y5, Y5
+	VMULPD constants<>+4128(SB), Y3, Y3
+	VMULPD constants<>+4128(SB), Y4, Y4
+	VMULPD constants<>+4128(SB), Y5, Y5
 	VMULPD constants<>+2144(SB), Y3, Y6
 	VMULPD constants<>+2144(SB), Y4, Y7
 	VMULPD constants<>+2144(SB), Y5, Y8
@@ -10289,15 +11046,15 @@ loop1:
 	VFMADD213PD Y5, Y9, Y6
 	VFMADD213PD Y4, Y10, Y7
 	VFMADD213PD Y3, Y11, Y8
-	VADDPD constants<>+4064(SB), Y6, Y3
-	VADDPD constants<>+4064(SB), Y7, Y11
-	VADDPD constants<>+4064(SB), Y8, Y4
+	VADDPD constants<>+4128(SB), Y6, Y3
+	VADDPD constants<>+4128(SB), Y7, Y11
+	VADDPD constants<>+4128(SB), Y8, Y4
 	VDIVPD Y3, Y6, Y3
 	VDIVPD Y11, Y7, Y11
 	VDIVPD Y4, Y8, Y4
-	VANDPD constants<>+4608(SB), Y0, Y0
-	VANDPD constants<>+4608(SB), Y1, Y1
-	VANDPD constants<>+4608(SB), Y2, Y2
+	VANDPD constants<>+4672(SB), Y0, Y0
+	VANDPD constants<>+4672(SB), Y1, Y1
+	VANDPD constants<>+4672(SB), Y2, Y2
 	VORPD Y0, Y3, Y0
 	VORPD Y1, Y11, Y1
 	VORPD Y2, Y4, Y2
@@ -10313,9 +11070,9 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPD constants<>+32(SB), Y0, Y1
-	VMOVUPS constants<>+5312(SB), Y2
+	VMOVUPS constants<>+5408(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+4064(SB), Y1, Y1
+	VMULPD constants<>+4128(SB), Y1, Y1
 	VMULPD constants<>+2144(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
 	VFMADD231PD constants<>+2176(SB), Y2, Y1
@@ -10338,9 +11095,9 @@ loop3:
 	VPSLLQ $52, Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y1
 	VFMADD213PD Y1, Y3, Y2
-	VADDPD constants<>+4064(SB), Y2, Y1
+	VADDPD constants<>+4128(SB), Y2, Y1
 	VDIVPD Y1, Y2, Y1
-	VANDPD constants<>+4608(SB), Y0, Y0
+	VANDPD constants<>+4672(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -10353,9 +11110,9 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPD constants<>+32(SB), Y0, Y1
-	VMOVUPS constants<>+5312(SB), Y2
+	VMOVUPS constants<>+5408(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+4064(SB), Y1, Y1
+	VMULPD constants<>+4128(SB), Y1, Y1
 	VMULPD constants<>+2144(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
 	VFMADD231PD constants<>+2176(SB), Y2, Y1
@@ -10378,9 +11135,9 @@ skip4:
 	VPSLLQ $52, Y2, Y2
 	VSUBPD constants<>+2624(SB), Y2, Y1
 	VFMADD213PD Y1, Y3, Y2
-	VADDPD constants<>+4064(SB), Y2, Y1
+	VADDPD constants<>+4128(SB), Y2, Y1
 	VDIVPD Y1, Y2, Y1
-	VANDPD constants<>+4608(SB), Y0, Y0
+	VANDPD constants<>+4672(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
@@ -10818,11 +11575,11 @@ loop1:
 	VSUBPS Y15, Y0, Y0
 	VSUBPS Y15, Y1, Y1
 	VSUBPS Y15, Y2, Y2
-	VMOVUPS constants<>+5344(SB), Y3
+	VMOVUPS constants<>+5440(SB), Y3
 	VMAXPS Y0, Y3, Y0
-	VMOVUPS constants<>+5344(SB), Y3
+	VMOVUPS constants<>+5440(SB), Y3
 	VMAXPS Y1, Y3, Y1
-	VMOVUPS constants<>+5344(SB), Y3
+	VMOVUPS constants<>+5440(SB), Y3
 	VMAXPS Y2, Y3, Y2
 	VMOVUPS constants<>+1312(SB), Y3
 	VFMADD231PS constants<>+1792(SB), Y0, Y3
@@ -10878,7 +11635,7 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+5344(SB), Y1
+	VMOVUPS constants<>+5440(SB), Y1
 	VMAXPS Y0, Y1, Y0
 	VMOVUPS constants<>+1312(SB), Y1
 	VFMADD231PS constants<>+1792(SB), Y0, Y1
@@ -10905,7 +11662,7 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+5344(SB), Y1
+	VMOVUPS constants<>+5440(SB), Y1
 	VMAXPS Y0, Y1, Y0
 	VMOVUPS constants<>+1312(SB), Y1
 	VFMADD231PS constants<>+1792(SB), Y0, Y1
@@ -10937,6 +11694,97 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2RowFind(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2RowFind(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+	VMOVUPS constants<>+512(SB), Y12
+	VMOVUPS constants<>+512(SB), Y11
+	VMOVUPS constants<>+512(SB), Y10
+loop1:
+	LEAQ 24(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 0(DX)(AX*4), Y3
+	VMOVUPS 32(DX)(AX*4), Y4
+	VMOVUPS 64(DX)(AX*4), Y5
+	VCMPPS $0, Y15, Y0, Y6
+	VCMPPS $0, Y15, Y1, Y7
+	VCMPPS $0, Y15, Y2, Y8
+	VCMPPS $4, Y0, Y0, Y0
+	VCMPPS $4, Y1, Y1, Y1
+	VCMPPS $4, Y2, Y2, Y2
+	VORPS Y0, Y6, Y0
+	VORPS Y1, Y7, Y1
+	VORPS Y2, Y8, Y2
+	VMOVUPS constants<>+512(SB), Y8
+	VBLENDVPS Y0, Y3, Y8, Y8
+	VMOVUPS constants<>+512(SB), Y3
+	VBLENDVPS Y1, Y4, Y3, Y3
+	VMOVUPS constants<>+512(SB), Y4
+	VBLENDVPS Y2, Y5, Y4, Y4
+	VMINPS Y12, Y8, Y8
+	VMINPS Y11, Y3, Y3
+	VMINPS Y10, Y4, Y4
+	VMOVAPS Y8, Y12
+	VMOVAPS Y3, Y11
+	VMOVAPS Y4, Y10
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VCMPPS $0, Y15, Y0, Y2
+	VCMPPS $4, Y0, Y0, Y0
+	VORPS Y0, Y2, Y0
+	VMOVUPS constants<>+512(SB), Y2
+	VBLENDVPS Y0, Y1, Y2, Y2
+	VMINPS Y12, Y2, Y2
+	VMOVAPS Y2, Y12
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
+	VCMPPS $0, Y15, Y0, Y2
+	VCMPPS $4, Y0, Y0, Y0
+	VORPS Y0, Y2, Y0
+	VMOVUPS constants<>+512(SB), Y2
+	VBLENDVPS Y0, Y1, Y2, Y2
+	VMOVUPS constants<>+512(SB), Y1
+	VBLENDVPS Y13, Y2, Y1, Y1
+	VMINPS Y12, Y1, Y1
+	VMOVAPS Y1, Y12
+skip5:
+	VMINPS Y12, Y11, Y0
+	VMINPS Y0, Y10, Y0
+	VPERMPD $0x4e, Y0, Y1
+	VMINPS Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VMINPS Y0, Y1, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VMINPS Y0, Y1, Y0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2RowMax(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2RowMax(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -10945,10 +11793,10 @@ TEXT ·avx2RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+3424(SB), Y12
-	VMOVUPS constants<>+3424(SB), Y11
-	VMOVUPS constants<>+3424(SB), Y10
-	VMOVUPS constants<>+3424(SB), Y9
+	VMOVUPS constants<>+3488(SB), Y12
+	VMOVUPS constants<>+3488(SB), Y11
+	VMOVUPS constants<>+3488(SB), Y10
+	VMOVUPS constants<>+3488(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -10994,7 +11842,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3424(SB), Y1
+	VMOVUPS constants<>+3488(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y0
 	VCMPPS $3, Y1, Y1, Y1
@@ -11123,10 +11971,10 @@ TEXT ·avx2RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+3424(SB), Y12
-	VMOVUPS constants<>+3424(SB), Y11
-	VMOVUPS constants<>+3424(SB), Y10
-	VMOVUPS constants<>+3424(SB), Y9
+	VMOVUPS constants<>+3488(SB), Y12
+	VMOVUPS constants<>+3488(SB), Y11
+	VMOVUPS constants<>+3488(SB), Y10
+	VMOVUPS constants<>+3488(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -11162,7 +12010,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3424(SB), Y1
+	VMOVUPS constants<>+3488(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y1
 	VMOVAPS Y1, Y12

@@ -92,85 +92,88 @@ DATA constants<>+680(SB)/8, $0x0000007f0000007f
 DATA constants<>+688(SB)/8, $0xc3000000c3000000
 DATA constants<>+696(SB)/8, $0x42fe000042fe0000
 DATA constants<>+704(SB)/8, $0x437f0000437f0000
-DATA constants<>+712(SB)/8, $0x4150000041500000
-DATA constants<>+720(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+728(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+736(SB)/8, $0x3c002e553c002e55
-DATA constants<>+744(SB)/8, $0xbd59339abd59339a
-DATA constants<>+752(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+760(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+768(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+776(SB)/8, $0x3d9222793d922279
-DATA constants<>+784(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+792(SB)/8, $0x42b0000042b00000
-DATA constants<>+800(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+808(SB)/8, $0x0000800000008000
-DATA constants<>+816(SB)/8, $0x4700000047000000
-DATA constants<>+824(SB)/8, $0x0080000000800000
-DATA constants<>+832(SB)/8, $0x4b0000004b000000
-DATA constants<>+840(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+848(SB)/8, $0xff800000ff800000
-DATA constants<>+856(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+864(SB)/8, $0x3400000034000000
-DATA constants<>+872(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+880(SB)/8, $0xbe03e556be03e556
-DATA constants<>+888(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+896(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+904(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+912(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+920(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+928(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+936(SB)/8, $0xbf000000bf000000
-DATA constants<>+944(SB)/8, $0x3f3172183f317218
-DATA constants<>+952(SB)/8, $0x0010000000000000
-DATA constants<>+960(SB)/8, $0x4350000000000000
-DATA constants<>+968(SB)/8, $0x00095f619980c433
-DATA constants<>+976(SB)/8, $0x4330000000000000
-DATA constants<>+984(SB)/8, $0x43300000000003ff
-DATA constants<>+992(SB)/8, $0x000fffffffffffff
-DATA constants<>+1000(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+1008(SB)/8, $0x4000000000000000
-DATA constants<>+1016(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+1024(SB)/8, $0x3fb8618618618618
-DATA constants<>+1032(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+1040(SB)/8, $0x3fc1111111111111
-DATA constants<>+1048(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+1056(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+1064(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+1072(SB)/8, $0x3fd2492492492492
-DATA constants<>+1080(SB)/8, $0x3fd999999999999a
-DATA constants<>+1088(SB)/8, $0x3fe5555555555555
-DATA constants<>+1096(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+1104(SB)/8, $0x4042b708872320e2
-DATA constants<>+1112(SB)/8, $0xfff0000000000000
-DATA constants<>+1120(SB)/8, $0x7ff0000000000000
-DATA constants<>+1128(SB)/8, $0x41a0000041a00000
-DATA constants<>+1136(SB)/8, $0x4000000040000000
-DATA constants<>+1144(SB)/8, $0x8000000000000000
-DATA constants<>+1152(SB)/8, $0x0101010101010101
-DATA constants<>+1160(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+1168(SB)/8, $0xc069000000000000
-DATA constants<>+1176(SB)/8, $0x4069000000000000
-DATA constants<>+1184(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+1192(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+1200(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+1208(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+1216(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+1224(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+1232(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+1240(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+1248(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+1256(SB)/8, $0x4120000041200000
-DATA constants<>+1264(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+1272(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+1280(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+1288(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+1296(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+1304(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+1312(SB)/8, $0x3f2000003f200000
-DATA constants<>+1320(SB)/8, $0x4034000000000000
-DATA constants<>+1328(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $1336
+DATA constants<>+712(SB)/8, $0x00000000ffffffff
+DATA constants<>+720(SB)/8, $0xffffffff00000000
+DATA constants<>+728(SB)/8, $0x4150000041500000
+DATA constants<>+736(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+744(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+752(SB)/8, $0x3c002e553c002e55
+DATA constants<>+760(SB)/8, $0xbd59339abd59339a
+DATA constants<>+768(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+776(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+784(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+792(SB)/8, $0x3d9222793d922279
+DATA constants<>+800(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+808(SB)/8, $0x42b0000042b00000
+DATA constants<>+816(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+824(SB)/8, $0x0000800000008000
+DATA constants<>+832(SB)/8, $0x4700000047000000
+DATA constants<>+840(SB)/8, $0x0080000000800000
+DATA constants<>+848(SB)/8, $0x4b0000004b000000
+DATA constants<>+856(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+864(SB)/8, $0xff800000ff800000
+DATA constants<>+872(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+880(SB)/8, $0x3400000034000000
+DATA constants<>+888(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+896(SB)/8, $0xbe03e556be03e556
+DATA constants<>+904(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+912(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+920(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+928(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+936(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+944(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+952(SB)/8, $0xbf000000bf000000
+DATA constants<>+960(SB)/8, $0x3f3172183f317218
+DATA constants<>+968(SB)/8, $0x0010000000000000
+DATA constants<>+976(SB)/8, $0x4350000000000000
+DATA constants<>+984(SB)/8, $0x00095f619980c433
+DATA constants<>+992(SB)/8, $0x4330000000000000
+DATA constants<>+1000(SB)/8, $0x43300000000003ff
+DATA constants<>+1008(SB)/8, $0x000fffffffffffff
+DATA constants<>+1016(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+1024(SB)/8, $0x4000000000000000
+DATA constants<>+1032(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+1040(SB)/8, $0x3fb8618618618618
+DATA constants<>+1048(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+1056(SB)/8, $0x3fc1111111111111
+DATA constants<>+1064(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+1072(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+1080(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+1088(SB)/8, $0x3fd2492492492492
+DATA constants<>+1096(SB)/8, $0x3fd999999999999a
+DATA constants<>+1104(SB)/8, $0x3fe5555555555555
+DATA constants<>+1112(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1120(SB)/8, $0x4042b708872320e2
+DATA constants<>+1128(SB)/8, $0xfff0000000000000
+DATA constants<>+1136(SB)/8, $0x7ff0000000000000
+DATA constants<>+1144(SB)/8, $0x41a0000041a00000
+DATA constants<>+1152(SB)/8, $0x4000000040000000
+DATA constants<>+1160(SB)/8, $0x8000000000000000
+DATA constants<>+1168(SB)/8, $0x0101010101010101
+DATA constants<>+1176(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+1184(SB)/8, $0xc069000000000000
+DATA constants<>+1192(SB)/8, $0x4069000000000000
+DATA constants<>+1200(SB)/8, $0x8080808080808080
+DATA constants<>+1208(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+1216(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+1224(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+1232(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+1240(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+1248(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+1256(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+1264(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+1272(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+1280(SB)/8, $0x4120000041200000
+DATA constants<>+1288(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+1296(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+1304(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+1312(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+1320(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+1328(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+1336(SB)/8, $0x3f2000003f200000
+DATA constants<>+1344(SB)/8, $0x4034000000000000
+DATA constants<>+1352(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $1360
 
 // func avx512Abs(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Abs(SB), NOSPLIT, $0-52
@@ -639,6 +642,88 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VPADDQ Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512AddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512AddOrHide(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VCMPPS $18, Z31, Z4, K2
+	VPMOVM2D K2, Z8
+	VCMPPS $18, Z31, Z5, K2
+	VPMOVM2D K2, Z9
+	VCMPPS $18, Z31, Z6, K2
+	VPMOVM2D K2, Z10
+	VCMPPS $18, Z31, Z7, K2
+	VPMOVM2D K2, Z11
+	VADDPS Z4, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z7, Z3, Z3
+	VPMOVD2M Z8, K2
+	VBLENDMPS Z4, Z0, K2, Z0
+	VPMOVD2M Z9, K2
+	VBLENDMPS Z5, Z1, K2, Z1
+	VPMOVD2M Z10, K2
+	VBLENDMPS Z6, Z2, K2, Z2
+	VPMOVD2M Z11, K2
+	VBLENDMPS Z7, Z3, K2, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VCMPPS $18, Z31, Z1, K2
+	VPMOVM2D K2, Z2
+	VADDPS Z1, Z0, Z0
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VCMPPS $18, Z31, Z1, K2
+	VPMOVM2D K2, Z2
+	VADDPS Z1, Z0, Z0
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z1, Z0, K2, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -3788,6 +3873,62 @@ skip4:
 	VZEROUPPER
 	RET
 
+// func avx512Fill(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Fill(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VANDPD.BCST constants<>+712(SB), Z31, Z0
+	VANDPD.BCST constants<>+712(SB), Z31, Z1
+	VANDPD.BCST constants<>+712(SB), Z31, Z2
+	VANDPD.BCST constants<>+712(SB), Z31, Z3
+	VANDPD.BCST constants<>+720(SB), Z30, Z4
+	VANDPD.BCST constants<>+720(SB), Z30, Z5
+	VANDPD.BCST constants<>+720(SB), Z30, Z6
+	VANDPD.BCST constants<>+720(SB), Z30, Z7
+	VORPD Z4, Z0, Z4
+	VORPD Z5, Z1, Z5
+	VORPD Z6, Z2, Z6
+	VORPD Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VANDPD.BCST constants<>+712(SB), Z31, Z0
+	VANDPD.BCST constants<>+720(SB), Z30, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VANDPD.BCST constants<>+712(SB), Z31, Z0
+	VANDPD.BCST constants<>+720(SB), Z30, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Floor(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Floor(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -3910,26 +4051,18 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VMINPS.BCST constants<>+712(SB), Z4, Z4
-	VMINPS.BCST constants<>+712(SB), Z5, Z5
-	VMINPS.BCST constants<>+712(SB), Z6, Z6
-	VMINPS.BCST constants<>+712(SB), Z7, Z7
-	VBROADCASTSD constants<>+720(SB), Z8
-	VFMADD231PS.BCST constants<>+728(SB), Z4, Z8
-	VBROADCASTSD constants<>+720(SB), Z9
-	VFMADD231PS.BCST constants<>+728(SB), Z5, Z9
-	VBROADCASTSD constants<>+720(SB), Z10
-	VFMADD231PS.BCST constants<>+728(SB), Z6, Z10
-	VBROADCASTSD constants<>+720(SB), Z11
-	VFMADD231PS.BCST constants<>+728(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+736(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+736(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+736(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+736(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+744(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+744(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+744(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+744(SB), Z7, Z11
+	VMINPS.BCST constants<>+728(SB), Z4, Z4
+	VMINPS.BCST constants<>+728(SB), Z5, Z5
+	VMINPS.BCST constants<>+728(SB), Z6, Z6
+	VMINPS.BCST constants<>+728(SB), Z7, Z7
+	VBROADCASTSD constants<>+736(SB), Z8
+	VFMADD231PS.BCST constants<>+744(SB), Z4, Z8
+	VBROADCASTSD constants<>+736(SB), Z9
+	VFMADD231PS.BCST constants<>+744(SB), Z5, Z9
+	VBROADCASTSD constants<>+736(SB), Z10
+	VFMADD231PS.BCST constants<>+744(SB), Z6, Z10
+	VBROADCASTSD constants<>+736(SB), Z11
+	VFMADD231PS.BCST constants<>+744(SB), Z7, Z11
 	VFMADD213PS.BCST constants<>+752(SB), Z4, Z8
 	VFMADD213PS.BCST constants<>+752(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+752(SB), Z6, Z10
@@ -3938,6 +4071,14 @@ loop1:
 	VFMADD213PS.BCST constants<>+760(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+760(SB), Z6, Z10
 	VFMADD213PS.BCST constants<>+760(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+768(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+768(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+768(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+768(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+776(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+776(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+776(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+776(SB), Z7, Z11
 	VFMADD213PS.BCST constants<>+232(SB), Z4, Z8
 	VFMADD213PS.BCST constants<>+232(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+232(SB), Z6, Z10
@@ -4023,13 +4164,13 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+712(SB), Z1, Z1
-	VBROADCASTSD constants<>+720(SB), Z2
-	VFMADD231PS.BCST constants<>+728(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+736(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+744(SB), Z1, Z2
+	VMINPS.BCST constants<>+728(SB), Z1, Z1
+	VBROADCASTSD constants<>+736(SB), Z2
+	VFMADD231PS.BCST constants<>+744(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+768(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+776(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
 	VBROADCASTSD constants<>+320(SB), Z1
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
@@ -4060,13 +4201,13 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+712(SB), Z1, Z1
-	VBROADCASTSD constants<>+720(SB), Z2
-	VFMADD231PS.BCST constants<>+728(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+736(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+744(SB), Z1, Z2
+	VMINPS.BCST constants<>+728(SB), Z1, Z1
+	VBROADCASTSD constants<>+736(SB), Z2
+	VFMADD231PS.BCST constants<>+744(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+768(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+776(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
 	VBROADCASTSD constants<>+320(SB), Z1
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
@@ -4111,50 +4252,50 @@ loop1:
 	VMULPS Z1, Z1, Z5
 	VMULPS Z2, Z2, Z6
 	VMULPS Z3, Z3, Z7
-	VBROADCASTSD constants<>+768(SB), Z8
-	VFMADD231PS.BCST constants<>+776(SB), Z4, Z8
-	VBROADCASTSD constants<>+768(SB), Z4
-	VFMADD231PS.BCST constants<>+776(SB), Z5, Z4
-	VBROADCASTSD constants<>+768(SB), Z5
-	VFMADD231PS.BCST constants<>+776(SB), Z6, Z5
-	VBROADCASTSD constants<>+768(SB), Z6
-	VFMADD231PS.BCST constants<>+776(SB), Z7, Z6
+	VBROADCASTSD constants<>+784(SB), Z8
+	VFMADD231PS.BCST constants<>+792(SB), Z4, Z8
+	VBROADCASTSD constants<>+784(SB), Z4
+	VFMADD231PS.BCST constants<>+792(SB), Z5, Z4
+	VBROADCASTSD constants<>+784(SB), Z5
+	VFMADD231PS.BCST constants<>+792(SB), Z6, Z5
+	VBROADCASTSD constants<>+784(SB), Z6
+	VFMADD231PS.BCST constants<>+792(SB), Z7, Z6
 	VMULPS Z8, Z0, Z8
 	VMULPS Z4, Z1, Z4
 	VMULPS Z5, Z2, Z5
 	VMULPS Z6, Z3, Z6
-	VBROADCASTSD constants<>+784(SB), Z7
+	VBROADCASTSD constants<>+800(SB), Z7
 	VMAXPS Z8, Z7, Z8
-	VBROADCASTSD constants<>+784(SB), Z7
+	VBROADCASTSD constants<>+800(SB), Z7
 	VMAXPS Z4, Z7, Z4
-	VBROADCASTSD constants<>+784(SB), Z7
+	VBROADCASTSD constants<>+800(SB), Z7
 	VMAXPS Z5, Z7, Z5
-	VBROADCASTSD constants<>+784(SB), Z7
+	VBROADCASTSD constants<>+800(SB), Z7
 	VMAXPS Z6, Z7, Z6
-	VBROADCASTSD constants<>+792(SB), Z7
+	VBROADCASTSD constants<>+808(SB), Z7
 	VMINPS Z8, Z7, Z8
-	VBROADCASTSD constants<>+792(SB), Z7
+	VBROADCASTSD constants<>+808(SB), Z7
 	VMINPS Z4, Z7, Z4
-	VBROADCASTSD constants<>+792(SB), Z7
+	VBROADCASTSD constants<>+808(SB), Z7
 	VMINPS Z5, Z7, Z5
-	VBROADCASTSD constants<>+792(SB), Z7
+	VBROADCASTSD constants<>+808(SB), Z7
 	VMINPS Z6, Z7, Z6
 	VBROADCASTSD constants<>+320(SB), Z7
-	VFMADD231PS.BCST constants<>+800(SB), Z8, Z7
+	VFMADD231PS.BCST constants<>+816(SB), Z8, Z7
 	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD231PS.BCST constants<>+800(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+816(SB), Z4, Z9
 	VBROADCASTSD constants<>+320(SB), Z10
-	VFMADD231PS.BCST constants<>+800(SB), Z5, Z10
+	VFMADD231PS.BCST constants<>+816(SB), Z5, Z10
 	VBROADCASTSD constants<>+320(SB), Z11
-	VFMADD231PS.BCST constants<>+800(SB), Z6, Z11
+	VFMADD231PS.BCST constants<>+816(SB), Z6, Z11
 	VSUBPS.BCST constants<>+320(SB), Z7, Z12
 	VSUBPS.BCST constants<>+320(SB), Z9, Z13
 	VSUBPS.BCST constants<>+320(SB), Z10, Z14
 	VSUBPS.BCST constants<>+320(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+800(SB), Z12, Z8
-	VFMSUB132PS.BCST constants<>+800(SB), Z13, Z4
-	VFMSUB132PS.BCST constants<>+800(SB), Z14, Z5
-	VFMSUB132PS.BCST constants<>+800(SB), Z15, Z6
+	VFMSUB132PS.BCST constants<>+816(SB), Z12, Z8
+	VFMSUB132PS.BCST constants<>+816(SB), Z13, Z4
+	VFMSUB132PS.BCST constants<>+816(SB), Z14, Z5
+	VFMSUB132PS.BCST constants<>+816(SB), Z15, Z6
 	VBROADCASTSD constants<>+328(SB), Z15
 	VFMADD231PS.BCST constants<>+336(SB), Z8, Z15
 	VBROADCASTSD constants<>+328(SB), Z14
@@ -4208,17 +4349,17 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSD constants<>+768(SB), Z2
-	VFMADD231PS.BCST constants<>+776(SB), Z1, Z2
+	VBROADCASTSD constants<>+784(SB), Z2
+	VFMADD231PS.BCST constants<>+792(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSD constants<>+784(SB), Z1
+	VBROADCASTSD constants<>+800(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+792(SB), Z1
+	VBROADCASTSD constants<>+808(SB), Z1
 	VMINPS Z2, Z1, Z2
 	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+800(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+816(SB), Z2, Z1
 	VSUBPS.BCST constants<>+320(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z2
+	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
@@ -4241,17 +4382,17 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSD constants<>+768(SB), Z2
-	VFMADD231PS.BCST constants<>+776(SB), Z1, Z2
+	VBROADCASTSD constants<>+784(SB), Z2
+	VFMADD231PS.BCST constants<>+792(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSD constants<>+784(SB), Z1
+	VBROADCASTSD constants<>+800(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+792(SB), Z1
+	VBROADCASTSD constants<>+808(SB), Z1
 	VMINPS Z2, Z1, Z2
 	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+800(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+816(SB), Z2, Z1
 	VSUBPS.BCST constants<>+320(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z2
+	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z2
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
@@ -5150,18 +5291,18 @@ loop1:
 	VPMOVZXWD 32(SI)(AX*2), Z1
 	VPMOVZXWD 64(SI)(AX*2), Z2
 	VPMOVZXWD 96(SI)(AX*2), Z3
-	VXORPS.BCST constants<>+808(SB), Z0, Z0
-	VXORPS.BCST constants<>+808(SB), Z1, Z1
-	VXORPS.BCST constants<>+808(SB), Z2, Z2
-	VXORPS.BCST constants<>+808(SB), Z3, Z3
+	VXORPS.BCST constants<>+824(SB), Z0, Z0
+	VXORPS.BCST constants<>+824(SB), Z1, Z1
+	VXORPS.BCST constants<>+824(SB), Z2, Z2
+	VXORPS.BCST constants<>+824(SB), Z3, Z3
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VSUBPS.BCST constants<>+816(SB), Z0, Z0
-	VSUBPS.BCST constants<>+816(SB), Z1, Z1
-	VSUBPS.BCST constants<>+816(SB), Z2, Z2
-	VSUBPS.BCST constants<>+816(SB), Z3, Z3
+	VSUBPS.BCST constants<>+832(SB), Z0, Z0
+	VSUBPS.BCST constants<>+832(SB), Z1, Z1
+	VSUBPS.BCST constants<>+832(SB), Z2, Z2
+	VSUBPS.BCST constants<>+832(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -5174,9 +5315,9 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VPMOVZXWD 0(SI)(AX*2), Z0
-	VXORPS.BCST constants<>+808(SB), Z0, Z0
+	VXORPS.BCST constants<>+824(SB), Z0, Z0
 	VCVTDQ2PS Z0, Z0
-	VSUBPS.BCST constants<>+816(SB), Z0, Z0
+	VSUBPS.BCST constants<>+832(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -5189,9 +5330,9 @@ skip4:
 	KMOVW R8, K1
 	VMOVDQU16.Z 0(SI)(AX*2), K1, Y0
 	VPMOVZXWD Y0, Z0
-	VXORPS.BCST constants<>+808(SB), Z0, Z0
+	VXORPS.BCST constants<>+824(SB), Z0, Z0
 	VCVTDQ2PS Z0, Z0
-	VSUBPS.BCST constants<>+816(SB), Z0, Z0
+	VSUBPS.BCST constants<>+832(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -5713,6 +5854,123 @@ loop3:
 	VPMOVSXDQ Y0, Z0
 	VMOVUPS Z1, 0(DI)(AX*8)
 	VMOVUPS Z0, 64(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512Interleave(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512Interleave(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMOVSXDQ Y0, Z8
+	VPMOVSXDQ Y1, Z9
+	VPMOVSXDQ Y2, Z10
+	VPMOVSXDQ Y3, Z11
+	VEXTRACTF64X4 $1, Z0, Y0
+	VEXTRACTF64X4 $1, Z1, Y1
+	VEXTRACTF64X4 $1, Z2, Y2
+	VEXTRACTF64X4 $1, Z3, Y3
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z1
+	VPMOVSXDQ Y2, Z2
+	VPMOVSXDQ Y3, Z3
+	VPMOVSXDQ Y4, Z12
+	VPMOVSXDQ Y5, Z13
+	VPMOVSXDQ Y6, Z14
+	VPMOVSXDQ Y7, Z15
+	VEXTRACTF64X4 $1, Z4, Y4
+	VEXTRACTF64X4 $1, Z5, Y5
+	VEXTRACTF64X4 $1, Z6, Y6
+	VEXTRACTF64X4 $1, Z7, Y7
+	VPMOVSXDQ Y4, Z4
+	VPMOVSXDQ Y5, Z5
+	VPMOVSXDQ Y6, Z6
+	VPMOVSXDQ Y7, Z7
+	VPSLLQ $32, Z12, Z12
+	VPSLLQ $32, Z13, Z13
+	VPSLLQ $32, Z14, Z14
+	VPSLLQ $32, Z15, Z15
+	VANDPD.BCST constants<>+712(SB), Z8, Z8
+	VANDPD.BCST constants<>+712(SB), Z9, Z9
+	VANDPD.BCST constants<>+712(SB), Z10, Z10
+	VANDPD.BCST constants<>+712(SB), Z11, Z11
+	VANDPD.BCST constants<>+720(SB), Z12, Z12
+	VANDPD.BCST constants<>+720(SB), Z13, Z13
+	VANDPD.BCST constants<>+720(SB), Z14, Z14
+	VANDPD.BCST constants<>+720(SB), Z15, Z15
+	VORPD Z12, Z8, Z12
+	VORPD Z13, Z9, Z13
+	VORPD Z14, Z10, Z14
+	VORPD Z15, Z11, Z15
+	VPSLLQ $32, Z4, Z4
+	VPSLLQ $32, Z5, Z5
+	VPSLLQ $32, Z6, Z6
+	VPSLLQ $32, Z7, Z7
+	VANDPD.BCST constants<>+712(SB), Z0, Z0
+	VANDPD.BCST constants<>+712(SB), Z1, Z1
+	VANDPD.BCST constants<>+712(SB), Z2, Z2
+	VANDPD.BCST constants<>+712(SB), Z3, Z3
+	VANDPD.BCST constants<>+720(SB), Z4, Z4
+	VANDPD.BCST constants<>+720(SB), Z5, Z5
+	VANDPD.BCST constants<>+720(SB), Z6, Z6
+	VANDPD.BCST constants<>+720(SB), Z7, Z7
+	VORPD Z4, Z0, Z4
+	VORPD Z5, Z1, Z5
+	VORPD Z6, Z2, Z6
+	VORPD Z7, Z3, Z7
+	VMOVUPS Z12, 0(DI)(AX*8)
+	VMOVUPS Z13, 128(DI)(AX*8)
+	VMOVUPS Z14, 256(DI)(AX*8)
+	VMOVUPS Z15, 384(DI)(AX*8)
+	VMOVUPS Z4, 64(DI)(AX*8)
+	VMOVUPS Z5, 192(DI)(AX*8)
+	VMOVUPS Z6, 320(DI)(AX*8)
+	VMOVUPS Z7, 448(DI)(AX*8)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMOVSXDQ Y0, Z2
+	VEXTRACTF64X4 $1, Z0, Y0
+	VPMOVSXDQ Y0, Z0
+	VPMOVSXDQ Y1, Z3
+	VEXTRACTF64X4 $1, Z1, Y1
+	VPMOVSXDQ Y1, Z1
+	VPSLLQ $32, Z3, Z3
+	VANDPD.BCST constants<>+712(SB), Z2, Z2
+	VANDPD.BCST constants<>+720(SB), Z3, Z3
+	VORPD Z3, Z2, Z3
+	VPSLLQ $32, Z1, Z1
+	VANDPD.BCST constants<>+712(SB), Z0, Z0
+	VANDPD.BCST constants<>+720(SB), Z1, Z1
+	VORPD Z1, Z0, Z1
+	VMOVUPS Z3, 0(DI)(AX*8)
+	VMOVUPS Z1, 64(DI)(AX*8)
 	MOVQ R8, AX
 	JMP loop3
 skip4:
@@ -6400,18 +6658,18 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+824(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z1, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+824(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z2, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+824(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z3, K2
 	VPMOVM2D K2, Z7
-	VMULPS.BCST constants<>+832(SB), Z0, Z8
-	VMULPS.BCST constants<>+832(SB), Z1, Z9
-	VMULPS.BCST constants<>+832(SB), Z2, Z10
-	VMULPS.BCST constants<>+832(SB), Z3, Z11
+	VMULPS.BCST constants<>+848(SB), Z0, Z8
+	VMULPS.BCST constants<>+848(SB), Z1, Z9
+	VMULPS.BCST constants<>+848(SB), Z2, Z10
+	VMULPS.BCST constants<>+848(SB), Z3, Z11
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z8, Z0, K2, Z8
 	VPMOVD2M Z5, K2
@@ -6420,14 +6678,14 @@ loop1:
 	VBLENDMPS Z10, Z2, K2, Z10
 	VPMOVD2M Z7, K2
 	VBLENDMPS Z11, Z3, K2, Z11
-	VPSUBD.BCST constants<>+840(SB), Z8, Z12
-	VPSUBD.BCST constants<>+840(SB), Z9, Z13
-	VPSUBD.BCST constants<>+840(SB), Z10, Z14
-	VPSUBD.BCST constants<>+840(SB), Z11, Z15
-	VANDPS.BCST constants<>+848(SB), Z12, Z12
-	VANDPS.BCST constants<>+848(SB), Z13, Z13
-	VANDPS.BCST constants<>+848(SB), Z14, Z14
-	VANDPS.BCST constants<>+848(SB), Z15, Z15
+	VPSUBD.BCST constants<>+856(SB), Z8, Z12
+	VPSUBD.BCST constants<>+856(SB), Z9, Z13
+	VPSUBD.BCST constants<>+856(SB), Z10, Z14
+	VPSUBD.BCST constants<>+856(SB), Z11, Z15
+	VANDPS.BCST constants<>+864(SB), Z12, Z12
+	VANDPS.BCST constants<>+864(SB), Z13, Z13
+	VANDPS.BCST constants<>+864(SB), Z14, Z14
+	VANDPS.BCST constants<>+864(SB), Z15, Z15
 	VPSUBD Z12, Z8, Z8
 	VPSUBD Z13, Z9, Z9
 	VPSUBD Z14, Z10, Z10
@@ -6440,30 +6698,22 @@ loop1:
 	VCVTDQ2PS Z13, Z13
 	VCVTDQ2PS Z14, Z14
 	VCVTDQ2PS Z15, Z15
-	VANDPS.BCST constants<>+856(SB), Z4, Z4
-	VANDPS.BCST constants<>+856(SB), Z5, Z5
-	VANDPS.BCST constants<>+856(SB), Z6, Z6
-	VANDPS.BCST constants<>+856(SB), Z7, Z7
-	VFMADD132PS.BCST constants<>+864(SB), Z4, Z12
-	VFMADD132PS.BCST constants<>+864(SB), Z5, Z13
-	VFMADD132PS.BCST constants<>+864(SB), Z6, Z14
-	VFMADD132PS.BCST constants<>+864(SB), Z7, Z15
-	VBROADCASTSD constants<>+872(SB), Z7
-	VFMADD231PS.BCST constants<>+880(SB), Z8, Z7
-	VBROADCASTSD constants<>+872(SB), Z6
-	VFMADD231PS.BCST constants<>+880(SB), Z9, Z6
-	VBROADCASTSD constants<>+872(SB), Z5
-	VFMADD231PS.BCST constants<>+880(SB), Z10, Z5
-	VBROADCASTSD constants<>+872(SB), Z4
-	VFMADD231PS.BCST constants<>+880(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+888(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+888(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+888(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+888(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+896(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+896(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+896(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+896(SB), Z11, Z4
+	VANDPS.BCST constants<>+872(SB), Z4, Z4
+	VANDPS.BCST constants<>+872(SB), Z5, Z5
+	VANDPS.BCST constants<>+872(SB), Z6, Z6
+	VANDPS.BCST constants<>+872(SB), Z7, Z7
+	VFMADD132PS.BCST constants<>+880(SB), Z4, Z12
+	VFMADD132PS.BCST constants<>+880(SB), Z5, Z13
+	VFMADD132PS.BCST constants<>+880(SB), Z6, Z14
+	VFMADD132PS.BCST constants<>+880(SB), Z7, Z15
+	VBROADCASTSD constants<>+888(SB), Z7
+	VFMADD231PS.BCST constants<>+896(SB), Z8, Z7
+	VBROADCASTSD constants<>+888(SB), Z6
+	VFMADD231PS.BCST constants<>+896(SB), Z9, Z6
+	VBROADCASTSD constants<>+888(SB), Z5
+	VFMADD231PS.BCST constants<>+896(SB), Z10, Z5
+	VBROADCASTSD constants<>+888(SB), Z4
+	VFMADD231PS.BCST constants<>+896(SB), Z11, Z4
 	VFMADD213PS.BCST constants<>+904(SB), Z8, Z7
 	VFMADD213PS.BCST constants<>+904(SB), Z9, Z6
 	VFMADD213PS.BCST constants<>+904(SB), Z10, Z5
@@ -6484,6 +6734,14 @@ loop1:
 	VFMADD213PS.BCST constants<>+936(SB), Z9, Z6
 	VFMADD213PS.BCST constants<>+936(SB), Z10, Z5
 	VFMADD213PS.BCST constants<>+936(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+944(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+944(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+944(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+944(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+952(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+952(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+952(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+952(SB), Z11, Z4
 	VMULPS Z8, Z7, Z7
 	VMULPS Z9, Z6, Z6
 	VMULPS Z10, Z5, Z5
@@ -6492,10 +6750,10 @@ loop1:
 	VFMADD213PS Z9, Z9, Z6
 	VFMADD213PS Z10, Z10, Z5
 	VFMADD213PS Z11, Z11, Z4
-	VFMADD132PS.BCST constants<>+944(SB), Z7, Z12
-	VFMADD132PS.BCST constants<>+944(SB), Z6, Z13
-	VFMADD132PS.BCST constants<>+944(SB), Z5, Z14
-	VFMADD132PS.BCST constants<>+944(SB), Z4, Z15
+	VFMADD132PS.BCST constants<>+960(SB), Z7, Z12
+	VFMADD132PS.BCST constants<>+960(SB), Z6, Z13
+	VFMADD132PS.BCST constants<>+960(SB), Z5, Z14
+	VFMADD132PS.BCST constants<>+960(SB), Z4, Z15
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z4
 	VCMPPS.BCST $0, constants<>+16(SB), Z1, K2
@@ -6505,13 +6763,13 @@ loop1:
 	VCMPPS.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z12, K2, Z12
+	VBLENDMPS.BCST constants<>+864(SB), Z12, K2, Z12
 	VPMOVD2M Z5, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z13, K2, Z13
+	VBLENDMPS.BCST constants<>+864(SB), Z13, K2, Z13
 	VPMOVD2M Z6, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z14, K2, Z14
+	VBLENDMPS.BCST constants<>+864(SB), Z14, K2, Z14
 	VPMOVD2M Z7, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z15, K2, Z15
+	VBLENDMPS.BCST constants<>+864(SB), Z15, K2, Z15
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z7
 	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
@@ -6552,34 +6810,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+832(SB), Z0, Z2
+	VMULPS.BCST constants<>+848(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+840(SB), Z2, Z3
-	VANDPS.BCST constants<>+848(SB), Z3, Z3
+	VPSUBD.BCST constants<>+856(SB), Z2, Z3
+	VANDPS.BCST constants<>+864(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
 	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+856(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+864(SB), Z1, Z3
-	VBROADCASTSD constants<>+872(SB), Z1
-	VFMADD231PS.BCST constants<>+880(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+888(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+896(SB), Z2, Z1
+	VANDPS.BCST constants<>+872(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+880(SB), Z1, Z3
+	VBROADCASTSD constants<>+888(SB), Z1
+	VFMADD231PS.BCST constants<>+896(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+944(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+952(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+944(SB), Z1, Z3
+	VFMADD132PS.BCST constants<>+960(SB), Z1, Z3
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+864(SB), Z3, K2, Z3
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
@@ -6598,34 +6856,34 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VCMPPS.BCST $17, constants<>+824(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+832(SB), Z0, Z2
+	VMULPS.BCST constants<>+848(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+840(SB), Z2, Z3
-	VANDPS.BCST constants<>+848(SB), Z3, Z3
+	VPSUBD.BCST constants<>+856(SB), Z2, Z3
+	VANDPS.BCST constants<>+864(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
 	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+856(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+864(SB), Z1, Z3
-	VBROADCASTSD constants<>+872(SB), Z1
-	VFMADD231PS.BCST constants<>+880(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+888(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+896(SB), Z2, Z1
+	VANDPS.BCST constants<>+872(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+880(SB), Z1, Z3
+	VBROADCASTSD constants<>+888(SB), Z1
+	VFMADD231PS.BCST constants<>+896(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+944(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+952(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+944(SB), Z1, Z3
+	VFMADD132PS.BCST constants<>+960(SB), Z1, Z3
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+848(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+864(SB), Z3, K2, Z3
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
@@ -6655,18 +6913,18 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
 	VPMOVM2Q K2, Z4
-	VCMPPD.BCST $17, constants<>+952(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z1, K2
 	VPMOVM2Q K2, Z5
-	VCMPPD.BCST $17, constants<>+952(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VCMPPD.BCST $17, constants<>+952(SB), Z3, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z3, K2
 	VPMOVM2Q K2, Z7
-	VMULPD.BCST constants<>+960(SB), Z0, Z8
-	VMULPD.BCST constants<>+960(SB), Z1, Z9
-	VMULPD.BCST constants<>+960(SB), Z2, Z10
-	VMULPD.BCST constants<>+960(SB), Z3, Z11
+	VMULPD.BCST constants<>+976(SB), Z0, Z8
+	VMULPD.BCST constants<>+976(SB), Z1, Z9
+	VMULPD.BCST constants<>+976(SB), Z2, Z10
+	VMULPD.BCST constants<>+976(SB), Z3, Z11
 	VPMOVQ2M Z4, K2
 	VBLENDMPD Z8, Z0, K2, Z8
 	VPMOVQ2M Z5, K2
@@ -6675,38 +6933,38 @@ loop1:
 	VBLENDMPD Z10, Z2, K2, Z10
 	VPMOVQ2M Z7, K2
 	VBLENDMPD Z11, Z3, K2, Z11
-	VPADDQ.BCST constants<>+968(SB), Z8, Z8
-	VPADDQ.BCST constants<>+968(SB), Z9, Z9
-	VPADDQ.BCST constants<>+968(SB), Z10, Z10
-	VPADDQ.BCST constants<>+968(SB), Z11, Z11
+	VPADDQ.BCST constants<>+984(SB), Z8, Z8
+	VPADDQ.BCST constants<>+984(SB), Z9, Z9
+	VPADDQ.BCST constants<>+984(SB), Z10, Z10
+	VPADDQ.BCST constants<>+984(SB), Z11, Z11
 	VPSRLQ $52, Z8, Z12
 	VPSRLQ $52, Z9, Z13
 	VPSRLQ $52, Z10, Z14
 	VPSRLQ $52, Z11, Z15
-	VORPD.BCST constants<>+976(SB), Z12, Z12
-	VORPD.BCST constants<>+976(SB), Z13, Z13
-	VORPD.BCST constants<>+976(SB), Z14, Z14
-	VORPD.BCST constants<>+976(SB), Z15, Z15
-	VSUBPD.BCST constants<>+984(SB), Z12, Z12
-	VSUBPD.BCST constants<>+984(SB), Z13, Z13
-	VSUBPD.BCST constants<>+984(SB), Z14, Z14
-	VSUBPD.BCST constants<>+984(SB), Z15, Z15
-	VANDPD.BCST constants<>+992(SB), Z8, Z8
-	VANDPD.BCST constants<>+992(SB), Z9, Z9
-	VANDPD.BCST constants<>+992(SB), Z10, Z10
-	VANDPD.BCST constants<>+992(SB), Z11, Z11
-	VPADDQ.BCST constants<>+1000(SB), Z8, Z8
-	VPADDQ.BCST constants<>+1000(SB), Z9, Z9
-	VPADDQ.BCST constants<>+1000(SB), Z10, Z10
-	VPADDQ.BCST constants<>+1000(SB), Z11, Z11
+	VORPD.BCST constants<>+992(SB), Z12, Z12
+	VORPD.BCST constants<>+992(SB), Z13, Z13
+	VORPD.BCST constants<>+992(SB), Z14, Z14
+	VORPD.BCST constants<>+992(SB), Z15, Z15
+	VSUBPD.BCST constants<>+1000(SB), Z12, Z12
+	VSUBPD.BCST constants<>+1000(SB), Z13, Z13
+	VSUBPD.BCST constants<>+1000(SB), Z14, Z14
+	VSUBPD.BCST constants<>+1000(SB), Z15, Z15
+	VANDPD.BCST constants<>+1008(SB), Z8, Z8
+	VANDPD.BCST constants<>+1008(SB), Z9, Z9
+	VANDPD.BCST constants<>+1008(SB), Z10, Z10
+	VANDPD.BCST constants<>+1008(SB), Z11, Z11
+	VPADDQ.BCST constants<>+1016(SB), Z8, Z8
+	VPADDQ.BCST constants<>+1016(SB), Z9, Z9
+	VPADDQ.BCST constants<>+1016(SB), Z10, Z10
+	VPADDQ.BCST constants<>+1016(SB), Z11, Z11
 	VSUBPD.BCST constants<>+648(SB), Z8, Z8
 	VSUBPD.BCST constants<>+648(SB), Z9, Z9
 	VSUBPD.BCST constants<>+648(SB), Z10, Z10
 	VSUBPD.BCST constants<>+648(SB), Z11, Z11
-	VADDPD.BCST constants<>+1008(SB), Z8, Z16
-	VADDPD.BCST constants<>+1008(SB), Z9, Z17
-	VADDPD.BCST constants<>+1008(SB), Z10, Z18
-	VADDPD.BCST constants<>+1008(SB), Z11, Z19
+	VADDPD.BCST constants<>+1024(SB), Z8, Z16
+	VADDPD.BCST constants<>+1024(SB), Z9, Z17
+	VADDPD.BCST constants<>+1024(SB), Z10, Z18
+	VADDPD.BCST constants<>+1024(SB), Z11, Z19
 	VDIVPD Z16, Z8, Z16
 	VDIVPD Z17, Z9, Z17
 	VDIVPD Z18, Z10, Z18
@@ -6715,22 +6973,14 @@ loop1:
 	VMULPD Z17, Z17, Z21
 	VMULPD Z18, Z18, Z22
 	VMULPD Z19, Z19, Z23
-	VBROADCASTSD constants<>+1016(SB), Z24
-	VFMADD231PD.BCST constants<>+1024(SB), Z20, Z24
-	VBROADCASTSD constants<>+1016(SB), Z25
-	VFMADD231PD.BCST constants<>+1024(SB), Z21, Z25
-	VBROADCASTSD constants<>+1016(SB), Z26
-	VFMADD231PD.BCST constants<>+1024(SB), Z22, Z26
-	VBROADCASTSD constants<>+1016(SB), Z27
-	VFMADD231PD.BCST constants<>+1024(SB), Z23, Z27
-	VFMADD213PD.BCST constants<>+1032(SB), Z20, Z24
-	VFMADD213PD.BCST constants<>+1032(SB), Z21, Z25
-	VFMADD213PD.BCST constants<>+1032(SB), Z22, Z26
-	VFMADD213PD.BCST constants<>+1032(SB), Z23, Z27
-	VFMADD213PD.BCST constants<>+1040(SB), Z20, Z24
-	VFMADD213PD.BCST constants<>+1040(SB), Z21, Z25
-	VFMADD213PD.BCST constants<>+1040(SB), Z22, Z26
-	VFMADD213PD.BCST constants<>+1040(SB), Z23, Z27
+	VBROADCASTSD constants<>+1032(SB), Z24
+	VFMADD231PD.BCST constants<>+1040(SB), Z20, Z24
+	VBROADCASTSD constants<>+1032(SB), Z25
+	VFMADD231PD.BCST constants<>+1040(SB), Z21, Z25
+	VBROADCASTSD constants<>+1032(SB), Z26
+	VFMADD231PD.BCST constants<>+1040(SB), Z22, Z26
+	VBROADCASTSD constants<>+1032(SB), Z27
+	VFMADD231PD.BCST constants<>+1040(SB), Z23, Z27
 	VFMADD213PD.BCST constants<>+1048(SB), Z20, Z24
 	VFMADD213PD.BCST constants<>+1048(SB), Z21, Z25
 	VFMADD213PD.BCST constants<>+1048(SB), Z22, Z26
@@ -6755,6 +7005,14 @@ loop1:
 	VFMADD213PD.BCST constants<>+1088(SB), Z21, Z25
 	VFMADD213PD.BCST constants<>+1088(SB), Z22, Z26
 	VFMADD213PD.BCST constants<>+1088(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1096(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1096(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1096(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1096(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1104(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1104(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1104(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1104(SB), Z23, Z27
 	VFMSUB213PD Z8, Z20, Z24
 	VFMSUB213PD Z9, Z21, Z25
 	VFMSUB213PD Z10, Z22, Z26
@@ -6763,14 +7021,14 @@ loop1:
 	VFMADD213PD Z9, Z25, Z17
 	VFMADD213PD Z10, Z26, Z18
 	VFMADD213PD Z11, Z27, Z19
-	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z12
-	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z13
-	VFMADD132PD.BCST constants<>+1096(SB), Z18, Z14
-	VFMADD132PD.BCST constants<>+1096(SB), Z19, Z15
-	VANDPD.BCST constants<>+1104(SB), Z4, Z4
-	VANDPD.BCST constants<>+1104(SB), Z5, Z5
-	VANDPD.BCST constants<>+1104(SB), Z6, Z6
-	VANDPD.BCST constants<>+1104(SB), Z7, Z7
+	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z12
+	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z13
+	VFMADD132PD.BCST constants<>+1112(SB), Z18, Z14
+	VFMADD132PD.BCST constants<>+1112(SB), Z19, Z15
+	VANDPD.BCST constants<>+1120(SB), Z4, Z4
+	VANDPD.BCST constants<>+1120(SB), Z5, Z5
+	VANDPD.BCST constants<>+1120(SB), Z6, Z6
+	VANDPD.BCST constants<>+1120(SB), Z7, Z7
 	VSUBPD Z4, Z12, Z4
 	VSUBPD Z5, Z13, Z5
 	VSUBPD Z6, Z14, Z6
@@ -6784,20 +7042,20 @@ loop1:
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z12
 	VPMOVQ2M Z15, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1128(SB), Z4, K2, Z4
 	VPMOVQ2M Z14, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z5, K2, Z5
+	VBLENDMPD.BCST constants<>+1128(SB), Z5, K2, Z5
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z6, K2, Z6
+	VBLENDMPD.BCST constants<>+1128(SB), Z6, K2, Z6
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z7, K2, Z7
-	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1128(SB), Z7, K2, Z7
+	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
 	VPMOVM2Q K2, Z12
-	VCMPPD.BCST $17, constants<>+1120(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+1136(SB), Z1, K2
 	VPMOVM2Q K2, Z13
-	VCMPPD.BCST $17, constants<>+1120(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+1136(SB), Z2, K2
 	VPMOVM2Q K2, Z14
-	VCMPPD.BCST $17, constants<>+1120(SB), Z3, K2
+	VCMPPD.BCST $17, constants<>+1136(SB), Z3, K2
 	VPMOVM2Q K2, Z15
 	VPMOVQ2M Z12, K2
 	VBLENDMPD Z4, Z0, K2, Z4
@@ -6831,41 +7089,41 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
 	VPMOVM2Q K2, Z1
-	VMULPD.BCST constants<>+960(SB), Z0, Z2
+	VMULPD.BCST constants<>+976(SB), Z0, Z2
 	VPMOVQ2M Z1, K2
 	VBLENDMPD Z2, Z0, K2, Z2
-	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPADDQ.BCST constants<>+984(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z3
-	VORPD.BCST constants<>+976(SB), Z3, Z3
-	VSUBPD.BCST constants<>+984(SB), Z3, Z3
-	VANDPD.BCST constants<>+992(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VORPD.BCST constants<>+992(SB), Z3, Z3
+	VSUBPD.BCST constants<>+1000(SB), Z3, Z3
+	VANDPD.BCST constants<>+1008(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z4
+	VADDPD.BCST constants<>+1024(SB), Z2, Z4
 	VDIVPD Z4, Z2, Z4
 	VMULPD Z4, Z4, Z5
-	VBROADCASTSD constants<>+1016(SB), Z6
-	VFMADD231PD.BCST constants<>+1024(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1032(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1040(SB), Z5, Z6
+	VBROADCASTSD constants<>+1032(SB), Z6
+	VFMADD231PD.BCST constants<>+1040(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1096(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1104(SB), Z5, Z6
 	VFMSUB213PD Z2, Z5, Z6
 	VFMADD213PD Z2, Z6, Z4
-	VFMADD132PD.BCST constants<>+1096(SB), Z4, Z3
-	VANDPD.BCST constants<>+1104(SB), Z1, Z1
+	VFMADD132PD.BCST constants<>+1112(SB), Z4, Z3
+	VANDPD.BCST constants<>+1120(SB), Z1, Z1
 	VSUBPD Z1, Z3, Z1
 	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z1, K2, Z1
-	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1128(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
 	VBLENDMPD Z1, Z0, K2, Z1
@@ -6883,41 +7141,41 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VCMPPD.BCST $17, constants<>+952(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
 	VPMOVM2Q K2, Z1
-	VMULPD.BCST constants<>+960(SB), Z0, Z2
+	VMULPD.BCST constants<>+976(SB), Z0, Z2
 	VPMOVQ2M Z1, K2
 	VBLENDMPD Z2, Z0, K2, Z2
-	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPADDQ.BCST constants<>+984(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z3
-	VORPD.BCST constants<>+976(SB), Z3, Z3
-	VSUBPD.BCST constants<>+984(SB), Z3, Z3
-	VANDPD.BCST constants<>+992(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VORPD.BCST constants<>+992(SB), Z3, Z3
+	VSUBPD.BCST constants<>+1000(SB), Z3, Z3
+	VANDPD.BCST constants<>+1008(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z4
+	VADDPD.BCST constants<>+1024(SB), Z2, Z4
 	VDIVPD Z4, Z2, Z4
 	VMULPD Z4, Z4, Z5
-	VBROADCASTSD constants<>+1016(SB), Z6
-	VFMADD231PD.BCST constants<>+1024(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1032(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1040(SB), Z5, Z6
+	VBROADCASTSD constants<>+1032(SB), Z6
+	VFMADD231PD.BCST constants<>+1040(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1096(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1104(SB), Z5, Z6
 	VFMSUB213PD Z2, Z5, Z6
 	VFMADD213PD Z2, Z6, Z4
-	VFMADD132PD.BCST constants<>+1096(SB), Z4, Z3
-	VANDPD.BCST constants<>+1104(SB), Z1, Z1
+	VFMADD132PD.BCST constants<>+1112(SB), Z4, Z3
+	VANDPD.BCST constants<>+1120(SB), Z1, Z1
 	VSUBPD Z1, Z3, Z1
 	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
-	VBLENDMPD.BCST constants<>+1112(SB), Z1, K2, Z1
-	VCMPPD.BCST $17, constants<>+1120(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1128(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
 	VBLENDMPD Z1, Z0, K2, Z1
@@ -6925,6 +7183,107 @@ skip4:
 	VPMOVM2Q K2, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MarkEqual(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMOVUPS 0(BX)(AX*4), Z8
+	VMOVUPS 64(BX)(AX*4), Z9
+	VMOVUPS 128(BX)(AX*4), Z10
+	VMOVUPS 192(BX)(AX*4), Z11
+	VCMPPS $0, Z4, Z0, K2
+	VPMOVM2D K2, Z4
+	VCMPPS $0, Z5, Z1, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $0, Z6, Z2, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $0, Z7, Z3, K2
+	VPMOVM2D K2, Z7
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS $4, Z1, Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS $4, Z2, Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS $4, Z3, Z3, K2
+	VPMOVM2D K2, Z3
+	VORPS Z0, Z4, Z0
+	VORPS Z1, Z5, Z1
+	VORPS Z2, Z6, Z2
+	VORPS Z3, Z7, Z3
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z31, Z8, K2, Z8
+	VPMOVD2M Z1, K2
+	VBLENDMPS Z31, Z9, K2, Z9
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z31, Z10, K2, Z10
+	VPMOVD2M Z3, K2
+	VBLENDMPS Z31, Z11, K2, Z11
+	VMOVUPS Z8, 0(DI)(AX*4)
+	VMOVUPS Z9, 64(DI)(AX*4)
+	VMOVUPS Z10, 128(DI)(AX*4)
+	VMOVUPS Z11, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMOVUPS 0(BX)(AX*4), Z2
+	VCMPPS $0, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VORPS Z0, Z1, Z0
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z31, Z2, K2, Z2
+	VMOVUPS Z2, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
+	VCMPPS $0, Z1, Z0, K2
+	VPMOVM2D K2, Z1
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VORPS Z0, Z1, Z0
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z31, Z2, K2, Z2
+	VMOVUPS Z2, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -7228,6 +7587,122 @@ skip4:
 	VPMOVM2Q K2, Z2
 	VPMOVQ2M Z2, K2
 	VBLENDMPD Z0, Z1, K2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MaxI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMAXSB Z4, Z0, Z4
+	VPMAXSB Z5, Z1, Z5
+	VPMAXSB Z6, Z2, Z6
+	VPMAXSB Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMAXSB Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPMAXSB Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MaxU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMAXUB Z4, Z0, Z4
+	VPMAXUB Z5, Z1, Z5
+	VPMAXUB Z6, Z2, Z6
+	VPMAXUB Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMAXUB Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPMAXUB Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -7538,6 +8013,122 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512MinI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MinI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMINSB Z4, Z0, Z4
+	VPMINSB Z5, Z1, Z5
+	VPMINSB Z6, Z2, Z6
+	VPMINSB Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMINSB Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPMINSB Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512MinU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512MinU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VPMINUB Z4, Z0, Z4
+	VPMINUB Z5, Z1, Z5
+	VPMINUB Z6, Z2, Z6
+	VPMINUB Z7, Z3, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VPMINUB Z1, Z0, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VPMINUB Z1, Z0, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Mish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Mish(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -7554,13 +8145,13 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+1128(SB), Z4
+	VBROADCASTSD constants<>+1144(SB), Z4
 	VMINPS Z0, Z4, Z4
-	VBROADCASTSD constants<>+1128(SB), Z5
+	VBROADCASTSD constants<>+1144(SB), Z5
 	VMINPS Z1, Z5, Z5
-	VBROADCASTSD constants<>+1128(SB), Z6
+	VBROADCASTSD constants<>+1144(SB), Z6
 	VMINPS Z2, Z6, Z6
-	VBROADCASTSD constants<>+1128(SB), Z7
+	VBROADCASTSD constants<>+1144(SB), Z7
 	VMINPS Z3, Z7, Z7
 	VBROADCASTSD constants<>+424(SB), Z8
 	VMAXPS Z4, Z8, Z4
@@ -7654,18 +8245,18 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VADDPS.BCST constants<>+1136(SB), Z8, Z4
-	VADDPS.BCST constants<>+1136(SB), Z9, Z5
-	VADDPS.BCST constants<>+1136(SB), Z10, Z6
-	VADDPS.BCST constants<>+1136(SB), Z11, Z7
+	VADDPS.BCST constants<>+1152(SB), Z8, Z4
+	VADDPS.BCST constants<>+1152(SB), Z9, Z5
+	VADDPS.BCST constants<>+1152(SB), Z10, Z6
+	VADDPS.BCST constants<>+1152(SB), Z11, Z7
 	VMULPS Z4, Z8, Z4
 	VMULPS Z5, Z9, Z5
 	VMULPS Z6, Z10, Z6
 	VMULPS Z7, Z11, Z7
-	VADDPS.BCST constants<>+1136(SB), Z4, Z11
-	VADDPS.BCST constants<>+1136(SB), Z5, Z10
-	VADDPS.BCST constants<>+1136(SB), Z6, Z9
-	VADDPS.BCST constants<>+1136(SB), Z7, Z8
+	VADDPS.BCST constants<>+1152(SB), Z4, Z11
+	VADDPS.BCST constants<>+1152(SB), Z5, Z10
+	VADDPS.BCST constants<>+1152(SB), Z6, Z9
+	VADDPS.BCST constants<>+1152(SB), Z7, Z8
 	VDIVPS Z11, Z4, Z11
 	VDIVPS Z10, Z5, Z10
 	VDIVPS Z9, Z6, Z9
@@ -7686,7 +8277,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+1128(SB), Z1
+	VBROADCASTSD constants<>+1144(SB), Z1
 	VMINPS Z0, Z1, Z1
 	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
@@ -7711,9 +8302,9 @@ loop3:
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+1136(SB), Z2, Z1
+	VADDPS.BCST constants<>+1152(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+1136(SB), Z1, Z2
+	VADDPS.BCST constants<>+1152(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, 0(DI)(AX*4)
@@ -7727,7 +8318,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+1128(SB), Z1
+	VBROADCASTSD constants<>+1144(SB), Z1
 	VMINPS Z0, Z1, Z1
 	VBROADCASTSD constants<>+424(SB), Z2
 	VMAXPS Z1, Z2, Z1
@@ -7752,9 +8343,9 @@ skip4:
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+1136(SB), Z2, Z1
+	VADDPS.BCST constants<>+1152(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+1136(SB), Z1, Z2
+	VADDPS.BCST constants<>+1152(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
@@ -8259,10 +8850,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VXORPD.BCST constants<>+1144(SB), Z0, Z0
-	VXORPD.BCST constants<>+1144(SB), Z1, Z1
-	VXORPD.BCST constants<>+1144(SB), Z2, Z2
-	VXORPD.BCST constants<>+1144(SB), Z3, Z3
+	VXORPD.BCST constants<>+1160(SB), Z0, Z0
+	VXORPD.BCST constants<>+1160(SB), Z1, Z1
+	VXORPD.BCST constants<>+1160(SB), Z2, Z2
+	VXORPD.BCST constants<>+1160(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -8275,7 +8866,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VXORPD.BCST constants<>+1144(SB), Z0, Z0
+	VXORPD.BCST constants<>+1160(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -8287,7 +8878,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VXORPD.BCST constants<>+1144(SB), Z0, Z0
+	VXORPD.BCST constants<>+1160(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8475,10 +9066,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VXORPS.BCST constants<>+1152(SB), Z0, Z0
-	VXORPS.BCST constants<>+1152(SB), Z1, Z1
-	VXORPS.BCST constants<>+1152(SB), Z2, Z2
-	VXORPS.BCST constants<>+1152(SB), Z3, Z3
+	VXORPS.BCST constants<>+1168(SB), Z0, Z0
+	VXORPS.BCST constants<>+1168(SB), Z1, Z1
+	VXORPS.BCST constants<>+1168(SB), Z2, Z2
+	VXORPS.BCST constants<>+1168(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -8491,7 +9082,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VXORPS.BCST constants<>+1152(SB), Z0, Z0
+	VXORPS.BCST constants<>+1168(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -8503,7 +9094,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VXORPS.BCST constants<>+1152(SB), Z0, Z0
+	VXORPS.BCST constants<>+1168(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8943,57 +9534,57 @@ loop1:
 	VPMOVM2Q K2, Z12
 	VCMPPD.BCST $0, constants<>+16(SB), Z7, K2
 	VPMOVM2Q K2, Z13
-	VPADDQ.BCST constants<>+968(SB), Z6, Z6
-	VPADDQ.BCST constants<>+968(SB), Z7, Z7
+	VPADDQ.BCST constants<>+984(SB), Z6, Z6
+	VPADDQ.BCST constants<>+984(SB), Z7, Z7
 	VPSRLQ $52, Z6, Z14
 	VPSRLQ $52, Z7, Z15
-	VORPD.BCST constants<>+976(SB), Z14, Z14
-	VORPD.BCST constants<>+976(SB), Z15, Z15
-	VSUBPD.BCST constants<>+984(SB), Z14, Z14
-	VSUBPD.BCST constants<>+984(SB), Z15, Z15
-	VANDPD.BCST constants<>+992(SB), Z6, Z6
-	VANDPD.BCST constants<>+992(SB), Z7, Z7
-	VPADDQ.BCST constants<>+1000(SB), Z6, Z6
-	VPADDQ.BCST constants<>+1000(SB), Z7, Z7
+	VORPD.BCST constants<>+992(SB), Z14, Z14
+	VORPD.BCST constants<>+992(SB), Z15, Z15
+	VSUBPD.BCST constants<>+1000(SB), Z14, Z14
+	VSUBPD.BCST constants<>+1000(SB), Z15, Z15
+	VANDPD.BCST constants<>+1008(SB), Z6, Z6
+	VANDPD.BCST constants<>+1008(SB), Z7, Z7
+	VPADDQ.BCST constants<>+1016(SB), Z6, Z6
+	VPADDQ.BCST constants<>+1016(SB), Z7, Z7
 	VSUBPD.BCST constants<>+648(SB), Z6, Z6
 	VSUBPD.BCST constants<>+648(SB), Z7, Z7
-	VADDPD.BCST constants<>+1008(SB), Z6, Z16
-	VADDPD.BCST constants<>+1008(SB), Z7, Z17
+	VADDPD.BCST constants<>+1024(SB), Z6, Z16
+	VADDPD.BCST constants<>+1024(SB), Z7, Z17
 	VDIVPD Z16, Z6, Z16
 	VDIVPD Z17, Z7, Z17
 	VMULPD Z16, Z16, Z18
 	VMULPD Z17, Z17, Z19
-	VBROADCASTSD constants<>+1056(SB), Z20
-	VFMADD231PD.BCST constants<>+1048(SB), Z18, Z20
-	VBROADCASTSD constants<>+1056(SB), Z21
-	VFMADD231PD.BCST constants<>+1048(SB), Z19, Z21
-	VFMADD213PD.BCST constants<>+1064(SB), Z18, Z20
-	VFMADD213PD.BCST constants<>+1064(SB), Z19, Z21
-	VFMADD213PD.BCST constants<>+1072(SB), Z18, Z20
-	VFMADD213PD.BCST constants<>+1072(SB), Z19, Z21
+	VBROADCASTSD constants<>+1072(SB), Z20
+	VFMADD231PD.BCST constants<>+1064(SB), Z18, Z20
+	VBROADCASTSD constants<>+1072(SB), Z21
+	VFMADD231PD.BCST constants<>+1064(SB), Z19, Z21
 	VFMADD213PD.BCST constants<>+1080(SB), Z18, Z20
 	VFMADD213PD.BCST constants<>+1080(SB), Z19, Z21
 	VFMADD213PD.BCST constants<>+1088(SB), Z18, Z20
 	VFMADD213PD.BCST constants<>+1088(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1096(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1096(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1104(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1104(SB), Z19, Z21
 	VFMSUB213PD Z6, Z18, Z20
 	VFMSUB213PD Z7, Z19, Z21
 	VFMADD213PD Z6, Z20, Z16
 	VFMADD213PD Z7, Z21, Z17
-	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z14
-	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z15
+	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z14
+	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z15
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z14, K2, Z14
+	VBLENDMPD.BCST constants<>+1176(SB), Z14, K2, Z14
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z15, K2, Z15
+	VBLENDMPD.BCST constants<>+1176(SB), Z15, K2, Z15
 	VMULPD Z8, Z14, Z8
 	VMULPD Z9, Z15, Z9
-	VBROADCASTSD constants<>+1168(SB), Z15
+	VBROADCASTSD constants<>+1184(SB), Z15
 	VMAXPD Z8, Z15, Z8
-	VBROADCASTSD constants<>+1168(SB), Z15
+	VBROADCASTSD constants<>+1184(SB), Z15
 	VMAXPD Z9, Z15, Z9
-	VBROADCASTSD constants<>+1176(SB), Z15
+	VBROADCASTSD constants<>+1192(SB), Z15
 	VMINPD Z8, Z15, Z8
-	VBROADCASTSD constants<>+1176(SB), Z15
+	VBROADCASTSD constants<>+1192(SB), Z15
 	VMINPD Z9, Z15, Z9
 	VMULPD.BCST constants<>+528(SB), Z8, Z15
 	VMULPD.BCST constants<>+528(SB), Z9, Z14
@@ -9035,57 +9626,57 @@ loop1:
 	VPMOVM2Q K2, Z12
 	VCMPPD.BCST $0, constants<>+16(SB), Z5, K2
 	VPMOVM2Q K2, Z13
-	VPADDQ.BCST constants<>+968(SB), Z4, Z4
-	VPADDQ.BCST constants<>+968(SB), Z5, Z5
+	VPADDQ.BCST constants<>+984(SB), Z4, Z4
+	VPADDQ.BCST constants<>+984(SB), Z5, Z5
 	VPSRLQ $52, Z4, Z9
 	VPSRLQ $52, Z5, Z8
-	VORPD.BCST constants<>+976(SB), Z9, Z9
-	VORPD.BCST constants<>+976(SB), Z8, Z8
-	VSUBPD.BCST constants<>+984(SB), Z9, Z9
-	VSUBPD.BCST constants<>+984(SB), Z8, Z8
-	VANDPD.BCST constants<>+992(SB), Z4, Z4
-	VANDPD.BCST constants<>+992(SB), Z5, Z5
-	VPADDQ.BCST constants<>+1000(SB), Z4, Z4
-	VPADDQ.BCST constants<>+1000(SB), Z5, Z5
+	VORPD.BCST constants<>+992(SB), Z9, Z9
+	VORPD.BCST constants<>+992(SB), Z8, Z8
+	VSUBPD.BCST constants<>+1000(SB), Z9, Z9
+	VSUBPD.BCST constants<>+1000(SB), Z8, Z8
+	VANDPD.BCST constants<>+1008(SB), Z4, Z4
+	VANDPD.BCST constants<>+1008(SB), Z5, Z5
+	VPADDQ.BCST constants<>+1016(SB), Z4, Z4
+	VPADDQ.BCST constants<>+1016(SB), Z5, Z5
 	VSUBPD.BCST constants<>+648(SB), Z4, Z4
 	VSUBPD.BCST constants<>+648(SB), Z5, Z5
-	VADDPD.BCST constants<>+1008(SB), Z4, Z17
-	VADDPD.BCST constants<>+1008(SB), Z5, Z16
+	VADDPD.BCST constants<>+1024(SB), Z4, Z17
+	VADDPD.BCST constants<>+1024(SB), Z5, Z16
 	VDIVPD Z17, Z4, Z17
 	VDIVPD Z16, Z5, Z16
 	VMULPD Z17, Z17, Z7
 	VMULPD Z16, Z16, Z21
-	VBROADCASTSD constants<>+1056(SB), Z6
-	VFMADD231PD.BCST constants<>+1048(SB), Z7, Z6
-	VBROADCASTSD constants<>+1056(SB), Z20
-	VFMADD231PD.BCST constants<>+1048(SB), Z21, Z20
-	VFMADD213PD.BCST constants<>+1064(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+1064(SB), Z21, Z20
-	VFMADD213PD.BCST constants<>+1072(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+1072(SB), Z21, Z20
+	VBROADCASTSD constants<>+1072(SB), Z6
+	VFMADD231PD.BCST constants<>+1064(SB), Z7, Z6
+	VBROADCASTSD constants<>+1072(SB), Z20
+	VFMADD231PD.BCST constants<>+1064(SB), Z21, Z20
 	VFMADD213PD.BCST constants<>+1080(SB), Z7, Z6
 	VFMADD213PD.BCST constants<>+1080(SB), Z21, Z20
 	VFMADD213PD.BCST constants<>+1088(SB), Z7, Z6
 	VFMADD213PD.BCST constants<>+1088(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1096(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1096(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1104(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1104(SB), Z21, Z20
 	VFMSUB213PD Z4, Z7, Z6
 	VFMSUB213PD Z5, Z21, Z20
 	VFMADD213PD Z4, Z6, Z17
 	VFMADD213PD Z5, Z20, Z16
-	VFMADD132PD.BCST constants<>+1096(SB), Z17, Z9
-	VFMADD132PD.BCST constants<>+1096(SB), Z16, Z8
+	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z9
+	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z8
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z9, K2, Z9
+	VBLENDMPD.BCST constants<>+1176(SB), Z9, K2, Z9
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z8, K2, Z8
+	VBLENDMPD.BCST constants<>+1176(SB), Z8, K2, Z8
 	VMULPD Z10, Z9, Z10
 	VMULPD Z11, Z8, Z11
-	VBROADCASTSD constants<>+1168(SB), Z8
+	VBROADCASTSD constants<>+1184(SB), Z8
 	VMAXPD Z10, Z8, Z10
-	VBROADCASTSD constants<>+1168(SB), Z8
+	VBROADCASTSD constants<>+1184(SB), Z8
 	VMAXPD Z11, Z8, Z11
-	VBROADCASTSD constants<>+1176(SB), Z8
+	VBROADCASTSD constants<>+1192(SB), Z8
 	VMINPD Z10, Z8, Z10
-	VBROADCASTSD constants<>+1176(SB), Z8
+	VBROADCASTSD constants<>+1192(SB), Z8
 	VMINPD Z11, Z8, Z11
 	VMULPD.BCST constants<>+528(SB), Z10, Z8
 	VMULPD.BCST constants<>+528(SB), Z11, Z9
@@ -9181,31 +9772,31 @@ loop3:
 	VCVTPS2PD Y5, Z5
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+968(SB), Z3, Z3
+	VPADDQ.BCST constants<>+984(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z7
-	VORPD.BCST constants<>+976(SB), Z7, Z7
-	VSUBPD.BCST constants<>+984(SB), Z7, Z7
-	VANDPD.BCST constants<>+992(SB), Z3, Z3
-	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
+	VORPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1000(SB), Z7, Z7
+	VANDPD.BCST constants<>+1008(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1016(SB), Z3, Z3
 	VSUBPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+1008(SB), Z3, Z8
+	VADDPD.BCST constants<>+1024(SB), Z3, Z8
 	VDIVPD Z8, Z3, Z8
 	VMULPD Z8, Z8, Z9
-	VBROADCASTSD constants<>+1056(SB), Z10
-	VFMADD231PD.BCST constants<>+1048(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1064(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1072(SB), Z9, Z10
+	VBROADCASTSD constants<>+1072(SB), Z10
+	VFMADD231PD.BCST constants<>+1064(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1096(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1104(SB), Z9, Z10
 	VFMSUB213PD Z3, Z9, Z10
 	VFMADD213PD Z3, Z10, Z8
-	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z7
+	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z7
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z7, K2, Z7
+	VBLENDMPD.BCST constants<>+1176(SB), Z7, K2, Z7
 	VMULPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1168(SB), Z7
+	VBROADCASTSD constants<>+1184(SB), Z7
 	VMAXPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1176(SB), Z7
+	VBROADCASTSD constants<>+1192(SB), Z7
 	VMINPD Z4, Z7, Z4
 	VMULPD.BCST constants<>+528(SB), Z4, Z7
 	VRNDSCALEPD $8, Z7, Z7
@@ -9227,31 +9818,31 @@ loop3:
 	VMULPD Z7, Z6, Z7
 	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPADDQ.BCST constants<>+984(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z4
-	VORPD.BCST constants<>+976(SB), Z4, Z4
-	VSUBPD.BCST constants<>+984(SB), Z4, Z4
-	VANDPD.BCST constants<>+992(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1000(SB), Z4, Z4
+	VANDPD.BCST constants<>+1008(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z8
+	VADDPD.BCST constants<>+1024(SB), Z2, Z8
 	VDIVPD Z8, Z2, Z8
 	VMULPD Z8, Z8, Z3
-	VBROADCASTSD constants<>+1056(SB), Z10
-	VFMADD231PD.BCST constants<>+1048(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1064(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1072(SB), Z3, Z10
+	VBROADCASTSD constants<>+1072(SB), Z10
+	VFMADD231PD.BCST constants<>+1064(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1096(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1104(SB), Z3, Z10
 	VFMSUB213PD Z2, Z3, Z10
 	VFMADD213PD Z2, Z10, Z8
-	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z4
+	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z4
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1176(SB), Z4, K2, Z4
 	VMULPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1168(SB), Z4
+	VBROADCASTSD constants<>+1184(SB), Z4
 	VMAXPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1176(SB), Z4
+	VBROADCASTSD constants<>+1192(SB), Z4
 	VMINPD Z5, Z4, Z5
 	VMULPD.BCST constants<>+528(SB), Z5, Z4
 	VRNDSCALEPD $8, Z4, Z4
@@ -9311,31 +9902,31 @@ skip4:
 	VCVTPS2PD Y5, Z5
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+968(SB), Z3, Z3
+	VPADDQ.BCST constants<>+984(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z7
-	VORPD.BCST constants<>+976(SB), Z7, Z7
-	VSUBPD.BCST constants<>+984(SB), Z7, Z7
-	VANDPD.BCST constants<>+992(SB), Z3, Z3
-	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
+	VORPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1000(SB), Z7, Z7
+	VANDPD.BCST constants<>+1008(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1016(SB), Z3, Z3
 	VSUBPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+1008(SB), Z3, Z8
+	VADDPD.BCST constants<>+1024(SB), Z3, Z8
 	VDIVPD Z8, Z3, Z8
 	VMULPD Z8, Z8, Z9
-	VBROADCASTSD constants<>+1056(SB), Z10
-	VFMADD231PD.BCST constants<>+1048(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1064(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1072(SB), Z9, Z10
+	VBROADCASTSD constants<>+1072(SB), Z10
+	VFMADD231PD.BCST constants<>+1064(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1096(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1104(SB), Z9, Z10
 	VFMSUB213PD Z3, Z9, Z10
 	VFMADD213PD Z3, Z10, Z8
-	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z7
+	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z7
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z7, K2, Z7
+	VBLENDMPD.BCST constants<>+1176(SB), Z7, K2, Z7
 	VMULPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1168(SB), Z7
+	VBROADCASTSD constants<>+1184(SB), Z7
 	VMAXPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1176(SB), Z7
+	VBROADCASTSD constants<>+1192(SB), Z7
 	VMINPD Z4, Z7, Z4
 	VMULPD.BCST constants<>+528(SB), Z4, Z7
 	VRNDSCALEPD $8, Z7, Z7
@@ -9357,31 +9948,31 @@ skip4:
 	VMULPD Z7, Z6, Z7
 	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+968(SB), Z2, Z2
+	VPADDQ.BCST constants<>+984(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z4
-	VORPD.BCST constants<>+976(SB), Z4, Z4
-	VSUBPD.BCST constants<>+984(SB), Z4, Z4
-	VANDPD.BCST constants<>+992(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
+	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1000(SB), Z4, Z4
+	VANDPD.BCST constants<>+1008(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z8
+	VADDPD.BCST constants<>+1024(SB), Z2, Z8
 	VDIVPD Z8, Z2, Z8
 	VMULPD Z8, Z8, Z3
-	VBROADCASTSD constants<>+1056(SB), Z10
-	VFMADD231PD.BCST constants<>+1048(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1064(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1072(SB), Z3, Z10
+	VBROADCASTSD constants<>+1072(SB), Z10
+	VFMADD231PD.BCST constants<>+1064(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1096(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1104(SB), Z3, Z10
 	VFMSUB213PD Z2, Z3, Z10
 	VFMADD213PD Z2, Z10, Z8
-	VFMADD132PD.BCST constants<>+1096(SB), Z8, Z4
+	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z4
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1160(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1176(SB), Z4, K2, Z4
 	VMULPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1168(SB), Z4
+	VBROADCASTSD constants<>+1184(SB), Z4
 	VMAXPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1176(SB), Z4
+	VBROADCASTSD constants<>+1192(SB), Z4
 	VMINPD Z5, Z4, Z5
 	VMULPD.BCST constants<>+528(SB), Z5, Z4
 	VRNDSCALEPD $8, Z4, Z4
@@ -9477,6 +10068,63 @@ skip4:
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VBROADCASTSD constants<>+24(SB), Z1
 	VDIVPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512ReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512ReciprocalF64(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VBROADCASTSD constants<>+648(SB), Z4
+	VDIVPD Z0, Z4, Z0
+	VBROADCASTSD constants<>+648(SB), Z4
+	VDIVPD Z1, Z4, Z1
+	VBROADCASTSD constants<>+648(SB), Z4
+	VDIVPD Z2, Z4, Z2
+	VBROADCASTSD constants<>+648(SB), Z4
+	VDIVPD Z3, Z4, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VBROADCASTSD constants<>+648(SB), Z1
+	VDIVPD Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VBROADCASTSD constants<>+648(SB), Z1
+	VDIVPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -9788,6 +10436,101 @@ skip4:
 	VPMOVD2M Z0, K2
 	VBLENDMPS Z1, Z2, K2, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SelectBytes(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMOVUPS 0(BX)(AX*4), Z8
+	VMOVUPS 64(BX)(AX*4), Z9
+	VMOVUPS 128(BX)(AX*4), Z10
+	VMOVUPS 192(BX)(AX*4), Z11
+	VBROADCASTSD constants<>+1200(SB), Z12
+	VPSUBD Z0, Z12, Z0
+	VBROADCASTSD constants<>+1200(SB), Z12
+	VPSUBD Z1, Z12, Z1
+	VBROADCASTSD constants<>+1200(SB), Z12
+	VPSUBD Z2, Z12, Z2
+	VBROADCASTSD constants<>+1200(SB), Z12
+	VPSUBD Z3, Z12, Z3
+	VXORPS.BCST constants<>+1200(SB), Z0, Z0
+	VXORPS.BCST constants<>+1200(SB), Z1, Z1
+	VXORPS.BCST constants<>+1200(SB), Z2, Z2
+	VXORPS.BCST constants<>+1200(SB), Z3, Z3
+	VXORPS Z8, Z4, Z4
+	VXORPS Z9, Z5, Z5
+	VXORPS Z10, Z6, Z6
+	VXORPS Z11, Z7, Z7
+	VANDPS Z4, Z0, Z4
+	VANDPS Z5, Z1, Z5
+	VANDPS Z6, Z2, Z6
+	VANDPS Z7, Z3, Z7
+	VXORPS Z4, Z8, Z4
+	VXORPS Z5, Z9, Z5
+	VXORPS Z6, Z10, Z6
+	VXORPS Z7, Z11, Z7
+	VMOVUPS Z4, 0(DI)(AX*4)
+	VMOVUPS Z5, 64(DI)(AX*4)
+	VMOVUPS Z6, 128(DI)(AX*4)
+	VMOVUPS Z7, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMOVUPS 0(BX)(AX*4), Z2
+	VBROADCASTSD constants<>+1200(SB), Z3
+	VPSUBD Z0, Z3, Z0
+	VXORPS.BCST constants<>+1200(SB), Z0, Z0
+	VXORPS Z2, Z1, Z1
+	VANDPS Z1, Z0, Z1
+	VXORPS Z1, Z2, Z1
+	VMOVUPS Z1, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
+	VBROADCASTSD constants<>+1200(SB), Z3
+	VPSUBD Z0, Z3, Z0
+	VXORPS.BCST constants<>+1200(SB), Z0, Z0
+	VXORPS Z2, Z1, Z1
+	VANDPS Z1, Z0, Z1
+	VXORPS Z1, Z2, Z1
+	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -10136,10 +10879,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VORPD.BCST constants<>+1144(SB), Z0, Z4
-	VORPD.BCST constants<>+1144(SB), Z1, Z5
-	VORPD.BCST constants<>+1144(SB), Z2, Z6
-	VORPD.BCST constants<>+1144(SB), Z3, Z7
+	VORPD.BCST constants<>+1160(SB), Z0, Z4
+	VORPD.BCST constants<>+1160(SB), Z1, Z5
+	VORPD.BCST constants<>+1160(SB), Z2, Z6
+	VORPD.BCST constants<>+1160(SB), Z3, Z7
 	VBROADCASTSD constants<>+512(SB), Z8
 	VMAXPD Z4, Z8, Z4
 	VBROADCASTSD constants<>+512(SB), Z8
@@ -10300,7 +11043,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VORPD.BCST constants<>+1144(SB), Z0, Z1
+	VORPD.BCST constants<>+1160(SB), Z0, Z1
 	VBROADCASTSD constants<>+512(SB), Z2
 	VMAXPD Z1, Z2, Z1
 	VBROADCASTSD constants<>+520(SB), Z2
@@ -10349,7 +11092,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VORPD.BCST constants<>+1144(SB), Z0, Z1
+	VORPD.BCST constants<>+1160(SB), Z0, Z1
 	VBROADCASTSD constants<>+512(SB), Z2
 	VMAXPD Z1, Z2, Z1
 	VBROADCASTSD constants<>+520(SB), Z2
@@ -10409,38 +11152,38 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+784(SB), Z4
+	VBROADCASTSD constants<>+800(SB), Z4
 	VMAXPS Z0, Z4, Z4
-	VBROADCASTSD constants<>+784(SB), Z5
+	VBROADCASTSD constants<>+800(SB), Z5
 	VMAXPS Z1, Z5, Z5
-	VBROADCASTSD constants<>+784(SB), Z6
+	VBROADCASTSD constants<>+800(SB), Z6
 	VMAXPS Z2, Z6, Z6
-	VBROADCASTSD constants<>+784(SB), Z7
+	VBROADCASTSD constants<>+800(SB), Z7
 	VMAXPS Z3, Z7, Z7
-	VBROADCASTSD constants<>+792(SB), Z8
+	VBROADCASTSD constants<>+808(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+792(SB), Z8
+	VBROADCASTSD constants<>+808(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+792(SB), Z8
+	VBROADCASTSD constants<>+808(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+792(SB), Z8
+	VBROADCASTSD constants<>+808(SB), Z8
 	VMINPS Z7, Z8, Z7
 	VBROADCASTSD constants<>+320(SB), Z8
-	VFMADD231PS.BCST constants<>+800(SB), Z4, Z8
+	VFMADD231PS.BCST constants<>+816(SB), Z4, Z8
 	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD231PS.BCST constants<>+800(SB), Z5, Z9
+	VFMADD231PS.BCST constants<>+816(SB), Z5, Z9
 	VBROADCASTSD constants<>+320(SB), Z10
-	VFMADD231PS.BCST constants<>+800(SB), Z6, Z10
+	VFMADD231PS.BCST constants<>+816(SB), Z6, Z10
 	VBROADCASTSD constants<>+320(SB), Z11
-	VFMADD231PS.BCST constants<>+800(SB), Z7, Z11
+	VFMADD231PS.BCST constants<>+816(SB), Z7, Z11
 	VSUBPS.BCST constants<>+320(SB), Z8, Z12
 	VSUBPS.BCST constants<>+320(SB), Z9, Z13
 	VSUBPS.BCST constants<>+320(SB), Z10, Z14
 	VSUBPS.BCST constants<>+320(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+800(SB), Z12, Z4
-	VFMSUB132PS.BCST constants<>+800(SB), Z13, Z5
-	VFMSUB132PS.BCST constants<>+800(SB), Z14, Z6
-	VFMSUB132PS.BCST constants<>+800(SB), Z15, Z7
+	VFMSUB132PS.BCST constants<>+816(SB), Z12, Z4
+	VFMSUB132PS.BCST constants<>+816(SB), Z13, Z5
+	VFMSUB132PS.BCST constants<>+816(SB), Z14, Z6
+	VFMSUB132PS.BCST constants<>+816(SB), Z15, Z7
 	VBROADCASTSD constants<>+328(SB), Z15
 	VFMADD231PS.BCST constants<>+336(SB), Z4, Z15
 	VBROADCASTSD constants<>+328(SB), Z14
@@ -10493,14 +11236,14 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+784(SB), Z1
+	VBROADCASTSD constants<>+800(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+792(SB), Z2
+	VBROADCASTSD constants<>+808(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VBROADCASTSD constants<>+320(SB), Z2
-	VFMADD231PS.BCST constants<>+800(SB), Z1, Z2
+	VFMADD231PS.BCST constants<>+816(SB), Z1, Z2
 	VSUBPS.BCST constants<>+320(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z1
+	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z1
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
@@ -10522,14 +11265,14 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+784(SB), Z1
+	VBROADCASTSD constants<>+800(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+792(SB), Z2
+	VBROADCASTSD constants<>+808(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VBROADCASTSD constants<>+320(SB), Z2
-	VFMADD231PS.BCST constants<>+800(SB), Z1, Z2
+	VFMADD231PS.BCST constants<>+816(SB), Z1, Z2
 	VSUBPS.BCST constants<>+320(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+800(SB), Z3, Z1
+	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z1
 	VBROADCASTSD constants<>+328(SB), Z3
 	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
@@ -10817,26 +11560,14 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VBROADCASTSD constants<>+1184(SB), Z4
-	VFMADD231PS.BCST constants<>+1192(SB), Z8, Z4
-	VBROADCASTSD constants<>+1184(SB), Z5
-	VFMADD231PS.BCST constants<>+1192(SB), Z9, Z5
-	VBROADCASTSD constants<>+1184(SB), Z6
-	VFMADD231PS.BCST constants<>+1192(SB), Z10, Z6
-	VBROADCASTSD constants<>+1184(SB), Z7
-	VFMADD231PS.BCST constants<>+1192(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+1200(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+1200(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+1200(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+1200(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+1208(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+1208(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+1208(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+1208(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+1216(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+1216(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+1216(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+1216(SB), Z11, Z7
+	VBROADCASTSD constants<>+1208(SB), Z4
+	VFMADD231PS.BCST constants<>+1216(SB), Z8, Z4
+	VBROADCASTSD constants<>+1208(SB), Z5
+	VFMADD231PS.BCST constants<>+1216(SB), Z9, Z5
+	VBROADCASTSD constants<>+1208(SB), Z6
+	VFMADD231PS.BCST constants<>+1216(SB), Z10, Z6
+	VBROADCASTSD constants<>+1208(SB), Z7
+	VFMADD231PS.BCST constants<>+1216(SB), Z11, Z7
 	VFMADD213PS.BCST constants<>+1224(SB), Z8, Z4
 	VFMADD213PS.BCST constants<>+1224(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+1224(SB), Z10, Z6
@@ -10853,6 +11584,18 @@ loop1:
 	VFMADD213PS.BCST constants<>+1248(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+1248(SB), Z10, Z6
 	VFMADD213PS.BCST constants<>+1248(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1256(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1256(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1256(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1256(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1264(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1264(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1264(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1264(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1272(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1272(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1272(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1272(SB), Z11, Z7
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+24(SB), Z10, Z6
@@ -10905,15 +11648,15 @@ loop3:
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+1184(SB), Z1
-	VFMADD231PS.BCST constants<>+1192(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1200(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1208(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1216(SB), Z2, Z1
+	VBROADCASTSD constants<>+1208(SB), Z1
+	VFMADD231PS.BCST constants<>+1216(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1256(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1264(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1272(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
 	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
@@ -10953,15 +11696,15 @@ skip4:
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+1184(SB), Z1
-	VFMADD231PS.BCST constants<>+1192(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1200(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1208(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1216(SB), Z2, Z1
+	VBROADCASTSD constants<>+1208(SB), Z1
+	VFMADD231PS.BCST constants<>+1216(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1256(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1264(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1272(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
 	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
@@ -11306,6 +12049,69 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512SwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512SwapNeighbours(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPSLLQ $32, Z0, Z4
+	VPSLLQ $32, Z1, Z5
+	VPSLLQ $32, Z2, Z6
+	VPSLLQ $32, Z3, Z7
+	VPSRLQ $32, Z0, Z0
+	VPSRLQ $32, Z1, Z1
+	VPSRLQ $32, Z2, Z2
+	VPSRLQ $32, Z3, Z3
+	VORPD Z0, Z4, Z0
+	VORPD Z1, Z5, Z1
+	VORPD Z2, Z6, Z2
+	VORPD Z3, Z7, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPSLLQ $32, Z0, Z1
+	VPSRLQ $32, Z0, Z0
+	VORPD Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VPSLLQ $32, Z0, Z1
+	VPSRLQ $32, Z0, Z0
+	VORPD Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Tanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Tanh(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -11326,30 +12132,30 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VBROADCASTSD constants<>+1256(SB), Z8
+	VBROADCASTSD constants<>+1280(SB), Z8
 	VMINPS Z4, Z8, Z8
-	VBROADCASTSD constants<>+1256(SB), Z9
+	VBROADCASTSD constants<>+1280(SB), Z9
 	VMINPS Z5, Z9, Z9
-	VBROADCASTSD constants<>+1256(SB), Z10
+	VBROADCASTSD constants<>+1280(SB), Z10
 	VMINPS Z6, Z10, Z10
-	VBROADCASTSD constants<>+1256(SB), Z11
+	VBROADCASTSD constants<>+1280(SB), Z11
 	VMINPS Z7, Z11, Z11
 	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD231PS.BCST constants<>+1264(SB), Z8, Z12
+	VFMADD231PS.BCST constants<>+1288(SB), Z8, Z12
 	VBROADCASTSD constants<>+320(SB), Z13
-	VFMADD231PS.BCST constants<>+1264(SB), Z9, Z13
+	VFMADD231PS.BCST constants<>+1288(SB), Z9, Z13
 	VBROADCASTSD constants<>+320(SB), Z14
-	VFMADD231PS.BCST constants<>+1264(SB), Z10, Z14
+	VFMADD231PS.BCST constants<>+1288(SB), Z10, Z14
 	VBROADCASTSD constants<>+320(SB), Z15
-	VFMADD231PS.BCST constants<>+1264(SB), Z11, Z15
+	VFMADD231PS.BCST constants<>+1288(SB), Z11, Z15
 	VSUBPS.BCST constants<>+320(SB), Z12, Z16
 	VSUBPS.BCST constants<>+320(SB), Z13, Z17
 	VSUBPS.BCST constants<>+320(SB), Z14, Z18
 	VSUBPS.BCST constants<>+320(SB), Z15, Z19
-	VFMSUB132PS.BCST constants<>+1264(SB), Z16, Z8
-	VFMSUB132PS.BCST constants<>+1264(SB), Z17, Z9
-	VFMSUB132PS.BCST constants<>+1264(SB), Z18, Z10
-	VFMSUB132PS.BCST constants<>+1264(SB), Z19, Z11
+	VFMSUB132PS.BCST constants<>+1288(SB), Z16, Z8
+	VFMSUB132PS.BCST constants<>+1288(SB), Z17, Z9
+	VFMSUB132PS.BCST constants<>+1288(SB), Z18, Z10
+	VFMSUB132PS.BCST constants<>+1288(SB), Z19, Z11
 	VBROADCASTSD constants<>+328(SB), Z19
 	VFMADD231PS.BCST constants<>+336(SB), Z8, Z19
 	VBROADCASTSD constants<>+328(SB), Z18
@@ -11386,13 +12192,13 @@ loop1:
 	VADDPS.BCST constants<>+24(SB), Z13, Z13
 	VADDPS.BCST constants<>+24(SB), Z14, Z14
 	VADDPS.BCST constants<>+24(SB), Z15, Z15
-	VBROADCASTSD constants<>+1136(SB), Z16
+	VBROADCASTSD constants<>+1152(SB), Z16
 	VDIVPS Z12, Z16, Z12
-	VBROADCASTSD constants<>+1136(SB), Z16
+	VBROADCASTSD constants<>+1152(SB), Z16
 	VDIVPS Z13, Z16, Z13
-	VBROADCASTSD constants<>+1136(SB), Z16
+	VBROADCASTSD constants<>+1152(SB), Z16
 	VDIVPS Z14, Z16, Z14
-	VBROADCASTSD constants<>+1136(SB), Z16
+	VBROADCASTSD constants<>+1152(SB), Z16
 	VDIVPS Z15, Z16, Z15
 	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z12, Z16, Z12
@@ -11406,26 +12212,26 @@ loop1:
 	VMULPS Z5, Z5, Z17
 	VMULPS Z6, Z6, Z18
 	VMULPS Z7, Z7, Z19
-	VBROADCASTSD constants<>+1272(SB), Z11
-	VFMADD231PS.BCST constants<>+1280(SB), Z16, Z11
-	VBROADCASTSD constants<>+1272(SB), Z10
-	VFMADD231PS.BCST constants<>+1280(SB), Z17, Z10
-	VBROADCASTSD constants<>+1272(SB), Z9
-	VFMADD231PS.BCST constants<>+1280(SB), Z18, Z9
-	VBROADCASTSD constants<>+1272(SB), Z8
-	VFMADD231PS.BCST constants<>+1280(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+1288(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+1288(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+1288(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+1288(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+1296(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+1296(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+1296(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+1296(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+1304(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+1304(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+1304(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+1304(SB), Z19, Z8
+	VBROADCASTSD constants<>+1296(SB), Z11
+	VFMADD231PS.BCST constants<>+1304(SB), Z16, Z11
+	VBROADCASTSD constants<>+1296(SB), Z10
+	VFMADD231PS.BCST constants<>+1304(SB), Z17, Z10
+	VBROADCASTSD constants<>+1296(SB), Z9
+	VFMADD231PS.BCST constants<>+1304(SB), Z18, Z9
+	VBROADCASTSD constants<>+1296(SB), Z8
+	VFMADD231PS.BCST constants<>+1304(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1312(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1312(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1312(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1312(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1320(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1320(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1320(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1320(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1328(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1328(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1328(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1328(SB), Z19, Z8
 	VMULPS Z16, Z11, Z16
 	VMULPS Z17, Z10, Z17
 	VMULPS Z18, Z9, Z18
@@ -11434,13 +12240,13 @@ loop1:
 	VFMADD213PS Z5, Z5, Z17
 	VFMADD213PS Z6, Z6, Z18
 	VFMADD213PS Z7, Z7, Z19
-	VCMPPS.BCST $17, constants<>+1312(SB), Z4, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z4, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+1312(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z5, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+1312(SB), Z6, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z6, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+1312(SB), Z7, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z7, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z16, Z12, K2, Z12
@@ -11471,12 +12277,12 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+1256(SB), Z2
+	VBROADCASTSD constants<>+1280(SB), Z2
 	VMINPS Z1, Z2, Z2
 	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD231PS.BCST constants<>+1264(SB), Z2, Z3
+	VFMADD231PS.BCST constants<>+1288(SB), Z2, Z3
 	VSUBPS.BCST constants<>+320(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+1264(SB), Z4, Z2
+	VFMSUB132PS.BCST constants<>+1288(SB), Z4, Z2
 	VBROADCASTSD constants<>+328(SB), Z4
 	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
@@ -11486,19 +12292,19 @@ loop3:
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VADDPS.BCST constants<>+24(SB), Z3, Z3
-	VBROADCASTSD constants<>+1136(SB), Z4
+	VBROADCASTSD constants<>+1152(SB), Z4
 	VDIVPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+1272(SB), Z2
-	VFMADD231PS.BCST constants<>+1280(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1288(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1296(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1304(SB), Z4, Z2
+	VBROADCASTSD constants<>+1296(SB), Z2
+	VFMADD231PS.BCST constants<>+1304(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1312(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1320(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1328(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+1312(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
@@ -11516,12 +12322,12 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+1256(SB), Z2
+	VBROADCASTSD constants<>+1280(SB), Z2
 	VMINPS Z1, Z2, Z2
 	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD231PS.BCST constants<>+1264(SB), Z2, Z3
+	VFMADD231PS.BCST constants<>+1288(SB), Z2, Z3
 	VSUBPS.BCST constants<>+320(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+1264(SB), Z4, Z2
+	VFMSUB132PS.BCST constants<>+1288(SB), Z4, Z2
 	VBROADCASTSD constants<>+328(SB), Z4
 	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
@@ -11531,19 +12337,19 @@ skip4:
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VADDPS.BCST constants<>+24(SB), Z3, Z3
-	VBROADCASTSD constants<>+1136(SB), Z4
+	VBROADCASTSD constants<>+1152(SB), Z4
 	VDIVPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+1272(SB), Z2
-	VFMADD231PS.BCST constants<>+1280(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1288(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1296(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1304(SB), Z4, Z2
+	VBROADCASTSD constants<>+1296(SB), Z2
+	VFMADD231PS.BCST constants<>+1304(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1312(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1320(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1328(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+1312(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1336(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
@@ -11575,18 +12381,18 @@ loop1:
 	VANDPD.BCST constants<>+8(SB), Z1, Z5
 	VANDPD.BCST constants<>+8(SB), Z2, Z6
 	VANDPD.BCST constants<>+8(SB), Z3, Z7
-	VBROADCASTSD constants<>+1320(SB), Z8
+	VBROADCASTSD constants<>+1344(SB), Z8
 	VMINPD Z4, Z8, Z4
-	VBROADCASTSD constants<>+1320(SB), Z8
+	VBROADCASTSD constants<>+1344(SB), Z8
 	VMINPD Z5, Z8, Z5
-	VBROADCASTSD constants<>+1320(SB), Z8
+	VBROADCASTSD constants<>+1344(SB), Z8
 	VMINPD Z6, Z8, Z6
-	VBROADCASTSD constants<>+1320(SB), Z8
+	VBROADCASTSD constants<>+1344(SB), Z8
 	VMINPD Z7, Z8, Z7
-	VMULPD.BCST constants<>+1008(SB), Z4, Z4
-	VMULPD.BCST constants<>+1008(SB), Z5, Z5
-	VMULPD.BCST constants<>+1008(SB), Z6, Z6
-	VMULPD.BCST constants<>+1008(SB), Z7, Z7
+	VMULPD.BCST constants<>+1024(SB), Z4, Z4
+	VMULPD.BCST constants<>+1024(SB), Z5, Z5
+	VMULPD.BCST constants<>+1024(SB), Z6, Z6
+	VMULPD.BCST constants<>+1024(SB), Z7, Z7
 	VMULPD.BCST constants<>+528(SB), Z4, Z8
 	VMULPD.BCST constants<>+528(SB), Z5, Z9
 	VMULPD.BCST constants<>+528(SB), Z6, Z10
@@ -11675,18 +12481,18 @@ loop1:
 	VFMADD213PD Z6, Z13, Z9
 	VFMADD213PD Z5, Z14, Z10
 	VFMADD213PD Z4, Z15, Z11
-	VADDPD.BCST constants<>+1008(SB), Z8, Z4
-	VADDPD.BCST constants<>+1008(SB), Z9, Z15
-	VADDPD.BCST constants<>+1008(SB), Z10, Z5
-	VADDPD.BCST constants<>+1008(SB), Z11, Z14
+	VADDPD.BCST constants<>+1024(SB), Z8, Z4
+	VADDPD.BCST constants<>+1024(SB), Z9, Z15
+	VADDPD.BCST constants<>+1024(SB), Z10, Z5
+	VADDPD.BCST constants<>+1024(SB), Z11, Z14
 	VDIVPD Z4, Z8, Z4
 	VDIVPD Z15, Z9, Z15
 	VDIVPD Z5, Z10, Z5
 	VDIVPD Z14, Z11, Z14
-	VANDPD.BCST constants<>+1144(SB), Z0, Z0
-	VANDPD.BCST constants<>+1144(SB), Z1, Z1
-	VANDPD.BCST constants<>+1144(SB), Z2, Z2
-	VANDPD.BCST constants<>+1144(SB), Z3, Z3
+	VANDPD.BCST constants<>+1160(SB), Z0, Z0
+	VANDPD.BCST constants<>+1160(SB), Z1, Z1
+	VANDPD.BCST constants<>+1160(SB), Z2, Z2
+	VANDPD.BCST constants<>+1160(SB), Z3, Z3
 	VORPD Z0, Z4, Z0
 	VORPD Z1, Z15, Z1
 	VORPD Z2, Z5, Z2
@@ -11704,9 +12510,9 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPD.BCST constants<>+8(SB), Z0, Z1
-	VBROADCASTSD constants<>+1320(SB), Z2
+	VBROADCASTSD constants<>+1344(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+1008(SB), Z1, Z1
+	VMULPD.BCST constants<>+1024(SB), Z1, Z1
 	VMULPD.BCST constants<>+528(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
 	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
@@ -11729,9 +12535,9 @@ loop3:
 	VPSLLQ $52, Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z1
 	VFMADD213PD Z1, Z3, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z1
+	VADDPD.BCST constants<>+1024(SB), Z2, Z1
 	VDIVPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+1144(SB), Z0, Z0
+	VANDPD.BCST constants<>+1160(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -11745,9 +12551,9 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPD.BCST constants<>+8(SB), Z0, Z1
-	VBROADCASTSD constants<>+1320(SB), Z2
+	VBROADCASTSD constants<>+1344(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+1008(SB), Z1, Z1
+	VMULPD.BCST constants<>+1024(SB), Z1, Z1
 	VMULPD.BCST constants<>+528(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
 	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
@@ -11770,9 +12576,9 @@ skip4:
 	VPSLLQ $52, Z2, Z2
 	VSUBPD.BCST constants<>+648(SB), Z2, Z1
 	VFMADD213PD Z1, Z3, Z2
-	VADDPD.BCST constants<>+1008(SB), Z2, Z1
+	VADDPD.BCST constants<>+1024(SB), Z2, Z1
 	VDIVPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+1144(SB), Z0, Z0
+	VANDPD.BCST constants<>+1160(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
@@ -12261,13 +13067,13 @@ loop1:
 	VSUBPS Z31, Z1, Z1
 	VSUBPS Z31, Z2, Z2
 	VSUBPS Z31, Z3, Z3
-	VBROADCASTSD constants<>+1328(SB), Z4
+	VBROADCASTSD constants<>+1352(SB), Z4
 	VMAXPS Z0, Z4, Z0
-	VBROADCASTSD constants<>+1328(SB), Z4
+	VBROADCASTSD constants<>+1352(SB), Z4
 	VMAXPS Z1, Z4, Z1
-	VBROADCASTSD constants<>+1328(SB), Z4
+	VBROADCASTSD constants<>+1352(SB), Z4
 	VMAXPS Z2, Z4, Z2
-	VBROADCASTSD constants<>+1328(SB), Z4
+	VBROADCASTSD constants<>+1352(SB), Z4
 	VMAXPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+320(SB), Z4
 	VFMADD231PS.BCST constants<>+440(SB), Z0, Z4
@@ -12338,7 +13144,7 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSD constants<>+1328(SB), Z1
+	VBROADCASTSD constants<>+1352(SB), Z1
 	VMAXPS Z0, Z1, Z0
 	VBROADCASTSD constants<>+320(SB), Z1
 	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
@@ -12367,7 +13173,7 @@ skip4:
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSD constants<>+1328(SB), Z1
+	VBROADCASTSD constants<>+1352(SB), Z1
 	VMAXPS Z0, Z1, Z0
 	VBROADCASTSD constants<>+320(SB), Z1
 	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
@@ -12403,6 +13209,131 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512RowFind(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512RowFind(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+	VBROADCASTSD constants<>+128(SB), Z28
+	VBROADCASTSD constants<>+128(SB), Z27
+	VBROADCASTSD constants<>+128(SB), Z26
+	VBROADCASTSD constants<>+128(SB), Z25
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VCMPPS $0, Z31, Z0, K2
+	VPMOVM2D K2, Z8
+	VCMPPS $0, Z31, Z1, K2
+	VPMOVM2D K2, Z9
+	VCMPPS $0, Z31, Z2, K2
+	VPMOVM2D K2, Z10
+	VCMPPS $0, Z31, Z3, K2
+	VPMOVM2D K2, Z11
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VCMPPS $4, Z1, Z1, K2
+	VPMOVM2D K2, Z1
+	VCMPPS $4, Z2, Z2, K2
+	VPMOVM2D K2, Z2
+	VCMPPS $4, Z3, Z3, K2
+	VPMOVM2D K2, Z3
+	VORPS Z0, Z8, Z0
+	VORPS Z1, Z9, Z1
+	VORPS Z2, Z10, Z2
+	VORPS Z3, Z11, Z3
+	VBROADCASTSD constants<>+128(SB), Z11
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z4, Z11, K2, Z11
+	VBROADCASTSD constants<>+128(SB), Z4
+	VPMOVD2M Z1, K2
+	VBLENDMPS Z5, Z4, K2, Z4
+	VBROADCASTSD constants<>+128(SB), Z5
+	VPMOVD2M Z2, K2
+	VBLENDMPS Z6, Z5, K2, Z5
+	VBROADCASTSD constants<>+128(SB), Z6
+	VPMOVD2M Z3, K2
+	VBLENDMPS Z7, Z6, K2, Z6
+	VMINPS Z28, Z11, Z11
+	VMINPS Z27, Z4, Z4
+	VMINPS Z26, Z5, Z5
+	VMINPS Z25, Z6, Z6
+	VMOVAPS Z11, Z28
+	VMOVAPS Z4, Z27
+	VMOVAPS Z5, Z26
+	VMOVAPS Z6, Z25
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VCMPPS $0, Z31, Z0, K2
+	VPMOVM2D K2, Z2
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VORPS Z0, Z2, Z0
+	VBROADCASTSD constants<>+128(SB), Z2
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z1, Z2, K2, Z2
+	VMINPS Z28, Z2, Z2
+	VMOVAPS Z2, Z28
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VPMOVM2D K1, Z29
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VCMPPS $0, Z31, Z0, K2
+	VPMOVM2D K2, Z2
+	VCMPPS $4, Z0, Z0, K2
+	VPMOVM2D K2, Z0
+	VORPS Z0, Z2, Z0
+	VBROADCASTSD constants<>+128(SB), Z2
+	VPMOVD2M Z0, K2
+	VBLENDMPS Z1, Z2, K2, Z2
+	VBROADCASTSD constants<>+128(SB), Z1
+	VPMOVD2M Z29, K2
+	VBLENDMPS Z2, Z1, K2, Z1
+	VMINPS Z28, Z1, Z1
+	VMOVAPS Z1, Z28
+skip5:
+	VMINPS Z28, Z27, Z0
+	VMINPS Z0, Z26, Z0
+	VMINPS Z0, Z25, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VMINPS Z0, Z1, Z0
+	VPERMPD $0x4e, Z0, Z1
+	VMINPS Z0, Z1, Z0
+	VPERMILPS $0x4e, Z0, Z1
+	VMINPS Z0, Z1, Z0
+	VPERMILPS $0xb1, Z0, Z1
+	VMINPS Z0, Z1, Z0
+	VMOVSS X0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512RowMax(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512RowMax(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -12411,10 +13342,10 @@ TEXT ·avx512RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSD constants<>+848(SB), Z28
-	VBROADCASTSD constants<>+848(SB), Z27
-	VBROADCASTSD constants<>+848(SB), Z26
-	VBROADCASTSD constants<>+848(SB), Z25
+	VBROADCASTSD constants<>+864(SB), Z28
+	VBROADCASTSD constants<>+864(SB), Z27
+	VBROADCASTSD constants<>+864(SB), Z26
+	VBROADCASTSD constants<>+864(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -12467,7 +13398,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+848(SB), Z1
+	VBROADCASTSD constants<>+864(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z0
@@ -12629,10 +13560,10 @@ TEXT ·avx512RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSD constants<>+848(SB), Z28
-	VBROADCASTSD constants<>+848(SB), Z27
-	VBROADCASTSD constants<>+848(SB), Z26
-	VBROADCASTSD constants<>+848(SB), Z25
+	VBROADCASTSD constants<>+864(SB), Z28
+	VBROADCASTSD constants<>+864(SB), Z27
+	VBROADCASTSD constants<>+864(SB), Z26
+	VBROADCASTSD constants<>+864(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -12670,7 +13601,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+848(SB), Z1
+	VBROADCASTSD constants<>+864(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z1

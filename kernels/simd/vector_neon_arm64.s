@@ -181,163 +181,169 @@ DATA constants<>+1392(SB)/8, $0x42fe000042fe0000
 DATA constants<>+1400(SB)/8, $0x42fe000042fe0000
 DATA constants<>+1408(SB)/8, $0x437f0000437f0000
 DATA constants<>+1416(SB)/8, $0x437f0000437f0000
-DATA constants<>+1424(SB)/8, $0x4150000041500000
-DATA constants<>+1432(SB)/8, $0x4150000041500000
-DATA constants<>+1440(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1448(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1456(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1464(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1472(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1480(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1488(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1496(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1504(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1512(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1520(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1528(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1536(SB)/8, $0x3d9222793d922279
-DATA constants<>+1544(SB)/8, $0x3d9222793d922279
-DATA constants<>+1552(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1560(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1568(SB)/8, $0x42b0000042b00000
-DATA constants<>+1576(SB)/8, $0x42b0000042b00000
-DATA constants<>+1584(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1592(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1600(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1608(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1616(SB)/8, $0x0000800000008000
-DATA constants<>+1624(SB)/8, $0x0000800000008000
-DATA constants<>+1632(SB)/8, $0x4700000047000000
-DATA constants<>+1640(SB)/8, $0x4700000047000000
-DATA constants<>+1648(SB)/8, $0x0080000000800000
-DATA constants<>+1656(SB)/8, $0x0080000000800000
-DATA constants<>+1664(SB)/8, $0x4b0000004b000000
-DATA constants<>+1672(SB)/8, $0x4b0000004b000000
-DATA constants<>+1680(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1688(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1696(SB)/8, $0xff800000ff800000
-DATA constants<>+1704(SB)/8, $0xff800000ff800000
-DATA constants<>+1712(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1720(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1728(SB)/8, $0x3400000034000000
-DATA constants<>+1736(SB)/8, $0x3400000034000000
-DATA constants<>+1744(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1752(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1760(SB)/8, $0x3f3172183f317218
-DATA constants<>+1768(SB)/8, $0x3f3172183f317218
-DATA constants<>+1776(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1784(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1792(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1800(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1808(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1816(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1824(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1832(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1840(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1848(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1856(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1864(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1872(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1880(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1888(SB)/8, $0xbf000000bf000000
-DATA constants<>+1896(SB)/8, $0xbf000000bf000000
-DATA constants<>+1904(SB)/8, $0x0010000000000000
-DATA constants<>+1912(SB)/8, $0x0010000000000000
-DATA constants<>+1920(SB)/8, $0x4350000000000000
-DATA constants<>+1928(SB)/8, $0x4350000000000000
-DATA constants<>+1936(SB)/8, $0x00095f619980c433
-DATA constants<>+1944(SB)/8, $0x00095f619980c433
-DATA constants<>+1952(SB)/8, $0x4330000000000000
-DATA constants<>+1960(SB)/8, $0x4330000000000000
-DATA constants<>+1968(SB)/8, $0x43300000000003ff
-DATA constants<>+1976(SB)/8, $0x43300000000003ff
-DATA constants<>+1984(SB)/8, $0x000fffffffffffff
-DATA constants<>+1992(SB)/8, $0x000fffffffffffff
-DATA constants<>+2000(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+2008(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+2016(SB)/8, $0x4000000000000000
-DATA constants<>+2024(SB)/8, $0x4000000000000000
-DATA constants<>+2032(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+2040(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+2048(SB)/8, $0x3fb8618618618618
-DATA constants<>+2056(SB)/8, $0x3fb8618618618618
-DATA constants<>+2064(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+2072(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+2080(SB)/8, $0x3fc1111111111111
-DATA constants<>+2088(SB)/8, $0x3fc1111111111111
-DATA constants<>+2096(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+2104(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+2112(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+2120(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+2128(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+2136(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+2144(SB)/8, $0x3fd2492492492492
-DATA constants<>+2152(SB)/8, $0x3fd2492492492492
-DATA constants<>+2160(SB)/8, $0x3fd999999999999a
-DATA constants<>+2168(SB)/8, $0x3fd999999999999a
-DATA constants<>+2176(SB)/8, $0x3fe5555555555555
-DATA constants<>+2184(SB)/8, $0x3fe5555555555555
-DATA constants<>+2192(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+2200(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+2208(SB)/8, $0x4042b708872320e2
-DATA constants<>+2216(SB)/8, $0x4042b708872320e2
-DATA constants<>+2224(SB)/8, $0xfff0000000000000
-DATA constants<>+2232(SB)/8, $0xfff0000000000000
-DATA constants<>+2240(SB)/8, $0x7ff0000000000000
-DATA constants<>+2248(SB)/8, $0x7ff0000000000000
-DATA constants<>+2256(SB)/8, $0x41a0000041a00000
-DATA constants<>+2264(SB)/8, $0x41a0000041a00000
-DATA constants<>+2272(SB)/8, $0x4000000040000000
-DATA constants<>+2280(SB)/8, $0x4000000040000000
-DATA constants<>+2288(SB)/8, $0x8000000000000000
-DATA constants<>+2296(SB)/8, $0x8000000000000000
-DATA constants<>+2304(SB)/8, $0x0101010101010101
-DATA constants<>+2312(SB)/8, $0x0101010101010101
-DATA constants<>+2320(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+2328(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+2336(SB)/8, $0xc069000000000000
-DATA constants<>+2344(SB)/8, $0xc069000000000000
-DATA constants<>+2352(SB)/8, $0x4069000000000000
-DATA constants<>+2360(SB)/8, $0x4069000000000000
-DATA constants<>+2368(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2376(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2384(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2392(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2400(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2408(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2416(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2424(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2432(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2440(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2448(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2456(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2464(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2472(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2480(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2488(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2496(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2504(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2512(SB)/8, $0x4120000041200000
-DATA constants<>+2520(SB)/8, $0x4120000041200000
-DATA constants<>+2528(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2536(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2544(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2552(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2560(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2568(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2576(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2584(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2592(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2600(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2608(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2616(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2624(SB)/8, $0x3f2000003f200000
-DATA constants<>+2632(SB)/8, $0x3f2000003f200000
-DATA constants<>+2640(SB)/8, $0x4034000000000000
-DATA constants<>+2648(SB)/8, $0x4034000000000000
-DATA constants<>+2656(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2664(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $2672
+DATA constants<>+1424(SB)/8, $0x00000000ffffffff
+DATA constants<>+1432(SB)/8, $0x00000000ffffffff
+DATA constants<>+1440(SB)/8, $0xffffffff00000000
+DATA constants<>+1448(SB)/8, $0xffffffff00000000
+DATA constants<>+1456(SB)/8, $0x4150000041500000
+DATA constants<>+1464(SB)/8, $0x4150000041500000
+DATA constants<>+1472(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1480(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1488(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1496(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1504(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1512(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1520(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1528(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1536(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1544(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1552(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1560(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1568(SB)/8, $0x3d9222793d922279
+DATA constants<>+1576(SB)/8, $0x3d9222793d922279
+DATA constants<>+1584(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1592(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1600(SB)/8, $0x42b0000042b00000
+DATA constants<>+1608(SB)/8, $0x42b0000042b00000
+DATA constants<>+1616(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1624(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1632(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1640(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1648(SB)/8, $0x0000800000008000
+DATA constants<>+1656(SB)/8, $0x0000800000008000
+DATA constants<>+1664(SB)/8, $0x4700000047000000
+DATA constants<>+1672(SB)/8, $0x4700000047000000
+DATA constants<>+1680(SB)/8, $0x0080000000800000
+DATA constants<>+1688(SB)/8, $0x0080000000800000
+DATA constants<>+1696(SB)/8, $0x4b0000004b000000
+DATA constants<>+1704(SB)/8, $0x4b0000004b000000
+DATA constants<>+1712(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1720(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1728(SB)/8, $0xff800000ff800000
+DATA constants<>+1736(SB)/8, $0xff800000ff800000
+DATA constants<>+1744(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1752(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1760(SB)/8, $0x3400000034000000
+DATA constants<>+1768(SB)/8, $0x3400000034000000
+DATA constants<>+1776(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1784(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1792(SB)/8, $0x3f3172183f317218
+DATA constants<>+1800(SB)/8, $0x3f3172183f317218
+DATA constants<>+1808(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1816(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1824(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1832(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1840(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1848(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1856(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1864(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1872(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1880(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1888(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1896(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1904(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1912(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1920(SB)/8, $0xbf000000bf000000
+DATA constants<>+1928(SB)/8, $0xbf000000bf000000
+DATA constants<>+1936(SB)/8, $0x0010000000000000
+DATA constants<>+1944(SB)/8, $0x0010000000000000
+DATA constants<>+1952(SB)/8, $0x4350000000000000
+DATA constants<>+1960(SB)/8, $0x4350000000000000
+DATA constants<>+1968(SB)/8, $0x00095f619980c433
+DATA constants<>+1976(SB)/8, $0x00095f619980c433
+DATA constants<>+1984(SB)/8, $0x4330000000000000
+DATA constants<>+1992(SB)/8, $0x4330000000000000
+DATA constants<>+2000(SB)/8, $0x43300000000003ff
+DATA constants<>+2008(SB)/8, $0x43300000000003ff
+DATA constants<>+2016(SB)/8, $0x000fffffffffffff
+DATA constants<>+2024(SB)/8, $0x000fffffffffffff
+DATA constants<>+2032(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2040(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2048(SB)/8, $0x4000000000000000
+DATA constants<>+2056(SB)/8, $0x4000000000000000
+DATA constants<>+2064(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2072(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2080(SB)/8, $0x3fb8618618618618
+DATA constants<>+2088(SB)/8, $0x3fb8618618618618
+DATA constants<>+2096(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2104(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2112(SB)/8, $0x3fc1111111111111
+DATA constants<>+2120(SB)/8, $0x3fc1111111111111
+DATA constants<>+2128(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2136(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2144(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2152(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2160(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2168(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2176(SB)/8, $0x3fd2492492492492
+DATA constants<>+2184(SB)/8, $0x3fd2492492492492
+DATA constants<>+2192(SB)/8, $0x3fd999999999999a
+DATA constants<>+2200(SB)/8, $0x3fd999999999999a
+DATA constants<>+2208(SB)/8, $0x3fe5555555555555
+DATA constants<>+2216(SB)/8, $0x3fe5555555555555
+DATA constants<>+2224(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2232(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2240(SB)/8, $0x4042b708872320e2
+DATA constants<>+2248(SB)/8, $0x4042b708872320e2
+DATA constants<>+2256(SB)/8, $0xfff0000000000000
+DATA constants<>+2264(SB)/8, $0xfff0000000000000
+DATA constants<>+2272(SB)/8, $0x7ff0000000000000
+DATA constants<>+2280(SB)/8, $0x7ff0000000000000
+DATA constants<>+2288(SB)/8, $0x41a0000041a00000
+DATA constants<>+2296(SB)/8, $0x41a0000041a00000
+DATA constants<>+2304(SB)/8, $0x4000000040000000
+DATA constants<>+2312(SB)/8, $0x4000000040000000
+DATA constants<>+2320(SB)/8, $0x8000000000000000
+DATA constants<>+2328(SB)/8, $0x8000000000000000
+DATA constants<>+2336(SB)/8, $0x0101010101010101
+DATA constants<>+2344(SB)/8, $0x0101010101010101
+DATA constants<>+2352(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2360(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2368(SB)/8, $0xc069000000000000
+DATA constants<>+2376(SB)/8, $0xc069000000000000
+DATA constants<>+2384(SB)/8, $0x4069000000000000
+DATA constants<>+2392(SB)/8, $0x4069000000000000
+DATA constants<>+2400(SB)/8, $0x8080808080808080
+DATA constants<>+2408(SB)/8, $0x8080808080808080
+DATA constants<>+2416(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2424(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2432(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2440(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2448(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2456(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2464(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2472(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2480(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2488(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2496(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2504(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2512(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2520(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2528(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2536(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2544(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2552(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2560(SB)/8, $0x4120000041200000
+DATA constants<>+2568(SB)/8, $0x4120000041200000
+DATA constants<>+2576(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2584(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2592(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2600(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2608(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2616(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2624(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2632(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2640(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2648(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2656(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2664(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2672(SB)/8, $0x3f2000003f200000
+DATA constants<>+2680(SB)/8, $0x3f2000003f200000
+DATA constants<>+2688(SB)/8, $0x4034000000000000
+DATA constants<>+2696(SB)/8, $0x4034000000000000
+DATA constants<>+2704(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+2712(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $2720
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -1048,6 +1054,113 @@ skip14:
 	B moved12
 skip13:
 	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonAddOrHide(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonAddOrHide(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e24e7e8 // fcmge v8.4s, v31.4s, v4.4s
+	WORD $0x6e25e7e9 // fcmge v9.4s, v31.4s, v5.4s
+	WORD $0x6e26e7ea // fcmge v10.4s, v31.4s, v6.4s
+	WORD $0x6e27e7eb // fcmge v11.4s, v31.4s, v7.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6e611ca9 // bsl v9.16b, v5.16b, v1.16b
+	WORD $0x6e621cca // bsl v10.16b, v6.16b, v2.16b
+	WORD $0x6e631ceb // bsl v11.16b, v7.16b, v3.16b
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e21e7e2 // fcmge v2.4s, v31.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e21e7e2 // fcmge v2.4s, v31.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F2, 0(R0)
+	B moved12
+skip14:
+	FMOVD F2, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V2.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F2, 0(R0)
 moved12:
 skip5:
 	MOVW ZR, ret+48(FP)
@@ -4748,6 +4861,74 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonFill(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonFill(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1424(R25), F8
+	FMOVQ 1440(R25), F9
+	CMP $16, R7
+	BLT skip1
+loop2:
+	WORD $0x4e281fe0 // and v0.16b, v31.16b, v8.16b
+	WORD $0x4e281fe1 // and v1.16b, v31.16b, v8.16b
+	WORD $0x4e281fe2 // and v2.16b, v31.16b, v8.16b
+	WORD $0x4e281fe3 // and v3.16b, v31.16b, v8.16b
+	WORD $0x4e291fc4 // and v4.16b, v30.16b, v9.16b
+	WORD $0x4e291fc5 // and v5.16b, v30.16b, v9.16b
+	WORD $0x4e291fc6 // and v6.16b, v30.16b, v9.16b
+	WORD $0x4e291fc7 // and v7.16b, v30.16b, v9.16b
+	WORD $0x4ea41c04 // orr v4.16b, v0.16b, v4.16b
+	WORD $0x4ea51c25 // orr v5.16b, v1.16b, v5.16b
+	WORD $0x4ea61c46 // orr v6.16b, v2.16b, v6.16b
+	WORD $0x4ea71c67 // orr v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	WORD $0x4e281fe0 // and v0.16b, v31.16b, v8.16b
+	WORD $0x4e291fc1 // and v1.16b, v30.16b, v9.16b
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	WORD $0x4e281fe0 // and v0.16b, v31.16b, v8.16b
+	WORD $0x4e291fc1 // and v1.16b, v30.16b, v9.16b
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS F1, 0(R0)
+	B moved6
+skip8:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved6
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved6
+skip7:
+	FMOVQ F1, 0(R0)
+moved6:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonFloor(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonFloor(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -4907,8 +5088,8 @@ TEXT ·neonGelu(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F17
-	FMOVQ 1424(R25), F18
-	FMOVQ 1440(R25), F19
+	FMOVQ 1456(R25), F18
+	FMOVQ 1472(R25), F19
 	FMOVQ 48(R25), F20
 	FMOVQ 544(R25), F21
 	FMOVQ 560(R25), F22
@@ -4927,45 +5108,45 @@ loop2:
 	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
-	FMOVQ 1456(R25), F8
-	WORD $0x4e24ce68 // fmla v8.4s, v19.4s, v4.4s
-	FMOVQ 1456(R25), F9
-	WORD $0x4e25ce69 // fmla v9.4s, v19.4s, v5.4s
-	FMOVQ 1456(R25), F10
-	WORD $0x4e26ce6a // fmla v10.4s, v19.4s, v6.4s
-	FMOVQ 1456(R25), F11
-	WORD $0x4e27ce6b // fmla v11.4s, v19.4s, v7.4s
-	FMOVQ 1472(R25), F12
-	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
-	FMOVQ 1472(R25), F8
-	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	FMOVQ 1472(R25), F9
-	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	FMOVQ 1472(R25), F10
-	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	FMOVQ 1488(R25), F11
-	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	FMOVQ 1488(R25), F12
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
 	FMOVQ 1488(R25), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e24ce68 // fmla v8.4s, v19.4s, v4.4s
 	FMOVQ 1488(R25), F9
-	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 1504(R25), F10
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	FMOVQ 1504(R25), F11
-	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	WORD $0x4e25ce69 // fmla v9.4s, v19.4s, v5.4s
+	FMOVQ 1488(R25), F10
+	WORD $0x4e26ce6a // fmla v10.4s, v19.4s, v6.4s
+	FMOVQ 1488(R25), F11
+	WORD $0x4e27ce6b // fmla v11.4s, v19.4s, v7.4s
 	FMOVQ 1504(R25), F12
-	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
 	FMOVQ 1504(R25), F8
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 1520(R25), F9
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	FMOVQ 1520(R25), F10
-	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ 1504(R25), F9
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	FMOVQ 1504(R25), F10
+	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
 	FMOVQ 1520(R25), F11
-	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
 	FMOVQ 1520(R25), F12
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	FMOVQ 1520(R25), F8
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 1520(R25), F9
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	FMOVQ 1536(R25), F10
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 1536(R25), F11
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	FMOVQ 1536(R25), F12
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	FMOVQ 1536(R25), F8
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 1552(R25), F9
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	FMOVQ 1552(R25), F10
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	FMOVQ 1552(R25), F11
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ 1552(R25), F12
 	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
 	FMOVQ 464(R25), F8
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
@@ -5075,15 +5256,15 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 1456(R25), F2
-	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 1472(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1488(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
 	FMOVQ 1504(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1520(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 1536(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 1552(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
@@ -5131,15 +5312,15 @@ skip7:
 moved6:
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 1456(R25), F2
-	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 1472(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1488(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
 	FMOVQ 1504(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1520(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 1536(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 1552(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
@@ -5191,10 +5372,10 @@ TEXT ·neonGeluTanh(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1536(R25), F17
-	FMOVQ 1552(R25), F18
-	FMOVQ 1568(R25), F19
-	FMOVQ 1584(R25), F20
+	FMOVQ 1568(R25), F17
+	FMOVQ 1584(R25), F18
+	FMOVQ 1600(R25), F19
+	FMOVQ 1616(R25), F20
 	FMOVQ 544(R25), F21
 	FMOVQ 560(R25), F22
 	FMOVQ 48(R25), F23
@@ -5209,13 +5390,13 @@ loop2:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	FMOVQ 1600(R25), F8
+	FMOVQ 1632(R25), F8
 	WORD $0x4e24ce28 // fmla v8.4s, v17.4s, v4.4s
-	FMOVQ 1600(R25), F4
+	FMOVQ 1632(R25), F4
 	WORD $0x4e25ce24 // fmla v4.4s, v17.4s, v5.4s
-	FMOVQ 1600(R25), F5
+	FMOVQ 1632(R25), F5
 	WORD $0x4e26ce25 // fmla v5.4s, v17.4s, v6.4s
-	FMOVQ 1600(R25), F6
+	FMOVQ 1632(R25), F6
 	WORD $0x4e27ce26 // fmla v6.4s, v17.4s, v7.4s
 	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
@@ -5320,7 +5501,7 @@ skip1:
 loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 1600(R25), F2
+	FMOVQ 1632(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
@@ -5366,7 +5547,7 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 1600(R25), F2
+	FMOVQ 1632(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
@@ -6394,8 +6575,8 @@ TEXT ·neonI16ToF32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1616(R25), F5
-	FMOVQ 1632(R25), F6
+	FMOVQ 1648(R25), F5
+	FMOVQ 1664(R25), F6
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7002,6 +7183,122 @@ loop4:
 	FMOVQ F1, 0(R0)
 	FMOVQ F0, 16(R0)
 	ADD $4, R1
+	ADD $32, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonInterleave(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonInterleave(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1424(R25), F17
+	FMOVQ 1440(R25), F18
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x0f20a408 // sxtl v8.2d, v0.2s
+	WORD $0x0f20a429 // sxtl v9.2d, v1.2s
+	WORD $0x0f20a44a // sxtl v10.2d, v2.2s
+	WORD $0x0f20a46b // sxtl v11.2d, v3.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f20a442 // sxtl2 v2.2d, v2.4s
+	WORD $0x4f20a463 // sxtl2 v3.2d, v3.4s
+	WORD $0x0f20a48c // sxtl v12.2d, v4.2s
+	WORD $0x0f20a4ad // sxtl v13.2d, v5.2s
+	WORD $0x0f20a4ce // sxtl v14.2d, v6.2s
+	WORD $0x0f20a4ef // sxtl v15.2d, v7.2s
+	WORD $0x4f20a484 // sxtl2 v4.2d, v4.4s
+	WORD $0x4f20a4a5 // sxtl2 v5.2d, v5.4s
+	WORD $0x4f20a4c6 // sxtl2 v6.2d, v6.4s
+	WORD $0x4f20a4e7 // sxtl2 v7.2d, v7.4s
+	WORD $0x4f60558c // shl v12.2d, v12.2d, #32
+	WORD $0x4f6055ad // shl v13.2d, v13.2d, #32
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4f6055ef // shl v15.2d, v15.2d, #32
+	WORD $0x4e311d08 // and v8.16b, v8.16b, v17.16b
+	WORD $0x4e311d29 // and v9.16b, v9.16b, v17.16b
+	WORD $0x4e311d4a // and v10.16b, v10.16b, v17.16b
+	WORD $0x4e311d6b // and v11.16b, v11.16b, v17.16b
+	WORD $0x4e321d8c // and v12.16b, v12.16b, v18.16b
+	WORD $0x4e321dad // and v13.16b, v13.16b, v18.16b
+	WORD $0x4e321dce // and v14.16b, v14.16b, v18.16b
+	WORD $0x4e321def // and v15.16b, v15.16b, v18.16b
+	WORD $0x4eac1d0c // orr v12.16b, v8.16b, v12.16b
+	WORD $0x4ead1d2d // orr v13.16b, v9.16b, v13.16b
+	WORD $0x4eae1d4e // orr v14.16b, v10.16b, v14.16b
+	WORD $0x4eaf1d6f // orr v15.16b, v11.16b, v15.16b
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
+	WORD $0x4f6054e7 // shl v7.2d, v7.2d, #32
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e311c21 // and v1.16b, v1.16b, v17.16b
+	WORD $0x4e311c42 // and v2.16b, v2.16b, v17.16b
+	WORD $0x4e311c63 // and v3.16b, v3.16b, v17.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e321cc6 // and v6.16b, v6.16b, v18.16b
+	WORD $0x4e321ce7 // and v7.16b, v7.16b, v18.16b
+	WORD $0x4ea41c04 // orr v4.16b, v0.16b, v4.16b
+	WORD $0x4ea51c25 // orr v5.16b, v1.16b, v5.16b
+	WORD $0x4ea61c46 // orr v6.16b, v2.16b, v6.16b
+	WORD $0x4ea71c67 // orr v7.16b, v3.16b, v7.16b
+	FMOVQ F12, 0(R0)
+	FMOVQ F13, 32(R0)
+	FMOVQ F14, 64(R0)
+	FMOVQ F15, 96(R0)
+	FMOVQ F4, 16(R0)
+	FMOVQ F5, 48(R0)
+	FMOVQ F6, 80(R0)
+	FMOVQ F7, 112(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x0f20a402 // sxtl v2.2d, v0.2s
+	WORD $0x4f20a400 // sxtl2 v0.2d, v0.4s
+	WORD $0x0f20a423 // sxtl v3.2d, v1.2s
+	WORD $0x4f20a421 // sxtl2 v1.2d, v1.4s
+	WORD $0x4f605463 // shl v3.2d, v3.2d, #32
+	WORD $0x4e311c42 // and v2.16b, v2.16b, v17.16b
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4ea31c43 // orr v3.16b, v2.16b, v3.16b
+	WORD $0x4f605421 // shl v1.2d, v1.2d, #32
+	WORD $0x4e311c00 // and v0.16b, v0.16b, v17.16b
+	WORD $0x4e321c21 // and v1.16b, v1.16b, v18.16b
+	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
+	FMOVQ F3, 0(R0)
+	FMOVQ F1, 16(R0)
+	ADD $16, R1
+	ADD $16, R2
 	ADD $32, R0
 	SUB $4, R7
 	CMP $4, R7
@@ -7677,15 +7974,15 @@ TEXT ·neonLog(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1648(R25), F17
-	FMOVQ 1664(R25), F18
-	FMOVQ 1680(R25), F19
-	FMOVQ 1696(R25), F20
+	FMOVQ 1680(R25), F17
+	FMOVQ 1696(R25), F18
+	FMOVQ 1712(R25), F19
+	FMOVQ 1728(R25), F20
 	FMOVQ 48(R25), F21
-	FMOVQ 1712(R25), F22
-	FMOVQ 1728(R25), F23
-	FMOVQ 1744(R25), F24
-	FMOVQ 1760(R25), F25
+	FMOVQ 1744(R25), F22
+	FMOVQ 1760(R25), F23
+	FMOVQ 1776(R25), F24
+	FMOVQ 1792(R25), F25
 	FMOVQ 32(R25), F26
 	FMOVQ 256(R25), F27
 	CMP $16, R7
@@ -7735,69 +8032,69 @@ loop2:
 	WORD $0x4e37cda5 // fmla v5.4s, v13.4s, v23.4s
 	WORD $0x4e37cdc6 // fmla v6.4s, v14.4s, v23.4s
 	WORD $0x4e37cde7 // fmla v7.4s, v15.4s, v23.4s
-	FMOVQ 1776(R25), F15
-	WORD $0x4e28cf0f // fmla v15.4s, v24.4s, v8.4s
-	FMOVQ 1776(R25), F14
-	WORD $0x4e29cf0e // fmla v14.4s, v24.4s, v9.4s
-	FMOVQ 1776(R25), F13
-	WORD $0x4e2acf0d // fmla v13.4s, v24.4s, v10.4s
-	FMOVQ 1776(R25), F12
-	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 1792(R25), F16
-	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1792(R25), F15
-	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1792(R25), F14
-	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1792(R25), F13
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1808(R25), F12
-	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1808(R25), F16
-	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
 	FMOVQ 1808(R25), F15
-	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	WORD $0x4e28cf0f // fmla v15.4s, v24.4s, v8.4s
 	FMOVQ 1808(R25), F14
-	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 1824(R25), F13
-	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	FMOVQ 1824(R25), F12
-	WORD $0x4e29ce0c // fmla v12.4s, v16.4s, v9.4s
+	WORD $0x4e29cf0e // fmla v14.4s, v24.4s, v9.4s
+	FMOVQ 1808(R25), F13
+	WORD $0x4e2acf0d // fmla v13.4s, v24.4s, v10.4s
+	FMOVQ 1808(R25), F12
+	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
 	FMOVQ 1824(R25), F16
-	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
-	FMOVQ 1824(R25), F15
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 1840(R25), F14
-	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
-	FMOVQ 1840(R25), F13
-	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
-	FMOVQ 1840(R25), F12
-	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
-	FMOVQ 1840(R25), F16
-	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
-	FMOVQ 1856(R25), F15
-	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
-	FMOVQ 1856(R25), F14
-	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
-	FMOVQ 1856(R25), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 1856(R25), F12
-	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
-	FMOVQ 1872(R25), F16
 	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1872(R25), F15
+	FMOVQ 1824(R25), F15
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1872(R25), F14
+	FMOVQ 1824(R25), F14
 	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1872(R25), F13
+	FMOVQ 1824(R25), F13
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1888(R25), F12
+	FMOVQ 1840(R25), F12
 	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1888(R25), F16
+	FMOVQ 1840(R25), F16
 	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
-	FMOVQ 1888(R25), F15
+	FMOVQ 1840(R25), F15
 	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	FMOVQ 1840(R25), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	FMOVQ 1856(R25), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	FMOVQ 1856(R25), F12
+	WORD $0x4e29ce0c // fmla v12.4s, v16.4s, v9.4s
+	FMOVQ 1856(R25), F16
+	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
+	FMOVQ 1856(R25), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 1872(R25), F14
+	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
+	FMOVQ 1872(R25), F13
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	FMOVQ 1872(R25), F12
+	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
+	FMOVQ 1872(R25), F16
+	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
+	FMOVQ 1888(R25), F15
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
 	FMOVQ 1888(R25), F14
+	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
+	FMOVQ 1888(R25), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 1888(R25), F12
+	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
+	FMOVQ 1904(R25), F16
+	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
+	FMOVQ 1904(R25), F15
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	FMOVQ 1904(R25), F14
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ 1904(R25), F13
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 1920(R25), F12
+	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
+	FMOVQ 1920(R25), F16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ 1920(R25), F15
+	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	FMOVQ 1920(R25), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
@@ -7859,12 +8156,8 @@ loop4:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 1776(R25), F3
-	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1792(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1808(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
 	FMOVQ 1824(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1840(R25), F3
@@ -7874,6 +8167,10 @@ loop4:
 	FMOVQ 1872(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	FMOVQ 1888(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 1904(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 1920(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -7915,12 +8212,8 @@ moved6:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 1776(R25), F3
-	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1792(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1808(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
 	FMOVQ 1824(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1840(R25), F3
@@ -7930,6 +8223,10 @@ moved6:
 	FMOVQ 1872(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	FMOVQ 1888(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 1904(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 1920(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -7967,11 +8264,11 @@ TEXT ·neonLogF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1904(R25), F24
-	FMOVQ 1920(R25), F25
-	FMOVQ 1936(R25), F26
-	FMOVQ 1952(R25), F27
-	FMOVQ 1968(R25), F28
+	FMOVQ 1936(R25), F24
+	FMOVQ 1952(R25), F25
+	FMOVQ 1968(R25), F26
+	FMOVQ 1984(R25), F27
+	FMOVQ 2000(R25), F28
 	CMP $12, R7
 	BLT skip1
 loop2:
@@ -7999,17 +8296,17 @@ loop2:
 	WORD $0x4efcd529 // fsub v9.2d, v9.2d, v28.2d
 	WORD $0x4efcd54a // fsub v10.2d, v10.2d, v28.2d
 	WORD $0x4efcd56b // fsub v11.2d, v11.2d, v28.2d
-	FMOVQ 1984(R25), F12
+	FMOVQ 2016(R25), F12
 	WORD $0x4e2c1ccc // and v12.16b, v6.16b, v12.16b
-	FMOVQ 1984(R25), F6
+	FMOVQ 2016(R25), F6
 	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
-	FMOVQ 1984(R25), F7
+	FMOVQ 2016(R25), F7
 	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
-	FMOVQ 2000(R25), F8
+	FMOVQ 2032(R25), F8
 	WORD $0x4ee88588 // add v8.2d, v12.2d, v8.2d
-	FMOVQ 2000(R25), F12
+	FMOVQ 2032(R25), F12
 	WORD $0x4eec84cc // add v12.2d, v6.2d, v12.2d
-	FMOVQ 2000(R25), F6
+	FMOVQ 2032(R25), F6
 	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
 	FMOVQ 1136(R25), F7
 	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
@@ -8017,11 +8314,11 @@ loop2:
 	WORD $0x4ee8d588 // fsub v8.2d, v12.2d, v8.2d
 	FMOVQ 1136(R25), F12
 	WORD $0x4eecd4cc // fsub v12.2d, v6.2d, v12.2d
-	FMOVQ 2016(R25), F6
+	FMOVQ 2048(R25), F6
 	WORD $0x4e66d4e6 // fadd v6.2d, v7.2d, v6.2d
-	FMOVQ 2016(R25), F13
+	FMOVQ 2048(R25), F13
 	WORD $0x4e6dd50d // fadd v13.2d, v8.2d, v13.2d
-	FMOVQ 2016(R25), F14
+	FMOVQ 2048(R25), F14
 	WORD $0x4e6ed58e // fadd v14.2d, v12.2d, v14.2d
 	WORD $0x6e66fce6 // fdiv v6.2d, v7.2d, v6.2d
 	WORD $0x6e6dfd0d // fdiv v13.2d, v8.2d, v13.2d
@@ -8029,62 +8326,62 @@ loop2:
 	WORD $0x6e66dccf // fmul v15.2d, v6.2d, v6.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6eddd1 // fmul v17.2d, v14.2d, v14.2d
-	FMOVQ 2032(R25), F18
-	FMOVQ 2048(R25), F19
-	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2032(R25), F19
-	FMOVQ 2048(R25), F20
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 2032(R25), F20
-	FMOVQ 2048(R25), F21
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 2064(R25), F21
-	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
 	FMOVQ 2064(R25), F18
-	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2080(R25), F19
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
 	FMOVQ 2064(R25), F19
-	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
 	FMOVQ 2080(R25), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2064(R25), F20
 	FMOVQ 2080(R25), F21
-	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
-	FMOVQ 2080(R25), F18
-	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
-	FMOVQ 2096(R25), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 2096(R25), F20
-	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 2096(R25), F21
-	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
-	FMOVQ 2112(R25), F18
-	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2112(R25), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 2112(R25), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 2128(R25), F21
+	FMOVQ 2096(R25), F21
 	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
-	FMOVQ 2128(R25), F18
+	FMOVQ 2096(R25), F18
 	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
-	FMOVQ 2128(R25), F19
+	FMOVQ 2096(R25), F19
 	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 2144(R25), F20
+	FMOVQ 2112(R25), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 2144(R25), F21
+	FMOVQ 2112(R25), F21
 	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
-	FMOVQ 2144(R25), F18
+	FMOVQ 2112(R25), F18
 	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
-	FMOVQ 2160(R25), F19
+	FMOVQ 2128(R25), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 2160(R25), F20
+	FMOVQ 2128(R25), F20
 	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 2160(R25), F21
+	FMOVQ 2128(R25), F21
 	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
-	FMOVQ 2176(R25), F18
+	FMOVQ 2144(R25), F18
 	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2176(R25), F19
+	FMOVQ 2144(R25), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2144(R25), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 2160(R25), F21
+	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
+	FMOVQ 2160(R25), F18
+	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2160(R25), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
 	FMOVQ 2176(R25), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 2176(R25), F21
+	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
+	FMOVQ 2176(R25), F18
+	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
+	FMOVQ 2192(R25), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 2192(R25), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 2192(R25), F21
+	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
+	FMOVQ 2208(R25), F18
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
+	FMOVQ 2208(R25), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2208(R25), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	WORD $0x6ee0f8f5 // fneg v21.2d, v7.2d
 	WORD $0x6ee0f916 // fneg v22.2d, v8.2d
@@ -8095,17 +8392,17 @@ loop2:
 	WORD $0x4e75ccc7 // fmla v7.2d, v6.2d, v21.2d
 	WORD $0x4e76cda8 // fmla v8.2d, v13.2d, v22.2d
 	WORD $0x4e77cdcc // fmla v12.2d, v14.2d, v23.2d
-	FMOVQ 2192(R25), F23
+	FMOVQ 2224(R25), F23
 	WORD $0x4e77cd27 // fmla v7.2d, v9.2d, v23.2d
-	FMOVQ 2192(R25), F23
+	FMOVQ 2224(R25), F23
 	WORD $0x4e77cd48 // fmla v8.2d, v10.2d, v23.2d
-	FMOVQ 2192(R25), F23
+	FMOVQ 2224(R25), F23
 	WORD $0x4e77cd6c // fmla v12.2d, v11.2d, v23.2d
-	FMOVQ 2208(R25), F23
+	FMOVQ 2240(R25), F23
 	WORD $0x4e371c77 // and v23.16b, v3.16b, v23.16b
-	FMOVQ 2208(R25), F3
+	FMOVQ 2240(R25), F3
 	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
-	FMOVQ 2208(R25), F4
+	FMOVQ 2240(R25), F4
 	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
 	WORD $0x4ef7d4f7 // fsub v23.2d, v7.2d, v23.2d
 	WORD $0x4ee3d503 // fsub v3.2d, v8.2d, v3.2d
@@ -8116,17 +8413,17 @@ loop2:
 	WORD $0x4e68e428 // fcmeq v8.2d, v1.2d, v8.2d
 	FMOVQ 32(R25), F7
 	WORD $0x4e67e447 // fcmeq v7.2d, v2.2d, v7.2d
-	FMOVQ 2224(R25), F5
+	FMOVQ 2256(R25), F5
 	WORD $0x6e771cac // bsl v12.16b, v5.16b, v23.16b
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x6e631ee8 // bsl v8.16b, v23.16b, v3.16b
-	FMOVQ 2224(R25), F3
+	FMOVQ 2256(R25), F3
 	WORD $0x6e641c67 // bsl v7.16b, v3.16b, v4.16b
-	FMOVQ 2240(R25), F4
+	FMOVQ 2272(R25), F4
 	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
-	FMOVQ 2240(R25), F3
+	FMOVQ 2272(R25), F3
 	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
-	FMOVQ 2240(R25), F23
+	FMOVQ 2272(R25), F23
 	WORD $0x6ee2e6f7 // fcmgt v23.2d, v23.2d, v2.2d
 	WORD $0x6e601d84 // bsl v4.16b, v12.16b, v0.16b
 	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
@@ -8160,22 +8457,18 @@ loop4:
 	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
 	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
 	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
-	FMOVQ 1984(R25), F4
+	FMOVQ 2016(R25), F4
 	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
-	FMOVQ 2000(R25), F2
+	FMOVQ 2032(R25), F2
 	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
 	FMOVQ 1136(R25), F4
 	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
-	FMOVQ 2016(R25), F2
+	FMOVQ 2048(R25), F2
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
-	FMOVQ 2032(R25), F6
-	FMOVQ 2048(R25), F7
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	FMOVQ 2064(R25), F7
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	FMOVQ 2080(R25), F6
+	FMOVQ 2064(R25), F6
+	FMOVQ 2080(R25), F7
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	FMOVQ 2096(R25), F7
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
@@ -8189,19 +8482,23 @@ loop4:
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	FMOVQ 2176(R25), F6
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2192(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2208(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
-	FMOVQ 2192(R25), F7
+	FMOVQ 2224(R25), F7
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 2208(R25), F7
+	FMOVQ 2240(R25), F7
 	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	FMOVQ 32(R25), F4
 	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
-	FMOVQ 2224(R25), F1
+	FMOVQ 2256(R25), F1
 	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
-	FMOVQ 2240(R25), F7
+	FMOVQ 2272(R25), F7
 	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
 	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
 	FMOVQ 32(R25), F4
@@ -8235,22 +8532,18 @@ moved6:
 	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
 	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
 	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
-	FMOVQ 1984(R25), F4
+	FMOVQ 2016(R25), F4
 	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
-	FMOVQ 2000(R25), F2
+	FMOVQ 2032(R25), F2
 	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
 	FMOVQ 1136(R25), F4
 	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
-	FMOVQ 2016(R25), F2
+	FMOVQ 2048(R25), F2
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
-	FMOVQ 2032(R25), F6
-	FMOVQ 2048(R25), F7
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	FMOVQ 2064(R25), F7
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	FMOVQ 2080(R25), F6
+	FMOVQ 2064(R25), F6
+	FMOVQ 2080(R25), F7
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	FMOVQ 2096(R25), F7
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
@@ -8264,19 +8557,23 @@ moved6:
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	FMOVQ 2176(R25), F6
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2192(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2208(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
-	FMOVQ 2192(R25), F7
+	FMOVQ 2224(R25), F7
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 2208(R25), F7
+	FMOVQ 2240(R25), F7
 	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	FMOVQ 32(R25), F4
 	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
-	FMOVQ 2224(R25), F1
+	FMOVQ 2256(R25), F1
 	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
-	FMOVQ 2240(R25), F7
+	FMOVQ 2272(R25), F7
 	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
 	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
 	FMOVQ 32(R25), F4
@@ -8295,6 +8592,146 @@ skip11:
 skip10:
 	FMOVQ F0, 0(R0)
 moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMarkEqual(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMarkEqual(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4e24e404 // fcmeq v4.4s, v0.4s, v4.4s
+	WORD $0x4e25e425 // fcmeq v5.4s, v1.4s, v5.4s
+	WORD $0x4e26e446 // fcmeq v6.4s, v2.4s, v6.4s
+	WORD $0x4e27e467 // fcmeq v7.4s, v3.4s, v7.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	WORD $0x6e681fe0 // bsl v0.16b, v31.16b, v8.16b
+	WORD $0x6e691fe1 // bsl v1.16b, v31.16b, v9.16b
+	WORD $0x6e6a1fe2 // bsl v2.16b, v31.16b, v10.16b
+	WORD $0x6e6b1fe3 // bsl v3.16b, v31.16b, v11.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6e621fe0 // bsl v0.16b, v31.16b, v2.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS 0(R3), F2
+	B moved12
+skip14:
+	FMOVD 0(R3), F2
+	TBZ $0, R7, moved12
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved12
+skip13:
+	FMOVQ 0(R3), F2
+moved12:
+	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6e621fe0 // bsl v0.16b, v31.16b, v2.16b
+	TBNZ $2, R7, skip16
+	TBNZ $1, R7, skip17
+	FMOVS F0, 0(R0)
+	B moved15
+skip17:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved15
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved15
+skip16:
+	FMOVQ F0, 0(R0)
+moved15:
 skip5:
 	MOVW ZR, ret+48(FP)
 	RET
@@ -8710,6 +9147,196 @@ skip14:
 	B moved12
 skip13:
 	FMOVQ F2, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMaxI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMaxI8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e246404 // smax v4.16b, v0.16b, v4.16b
+	WORD $0x4e256425 // smax v5.16b, v1.16b, v5.16b
+	WORD $0x4e266446 // smax v6.16b, v2.16b, v6.16b
+	WORD $0x4e276467 // smax v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e216401 // smax v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e216401 // smax v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMaxU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMaxU8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e246404 // umax v4.16b, v0.16b, v4.16b
+	WORD $0x6e256425 // umax v5.16b, v1.16b, v5.16b
+	WORD $0x6e266446 // umax v6.16b, v2.16b, v6.16b
+	WORD $0x6e276467 // umax v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
 moved12:
 skip5:
 	MOVW ZR, ret+48(FP)
@@ -9131,6 +9758,196 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonMinI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMinI8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e246c04 // smin v4.16b, v0.16b, v4.16b
+	WORD $0x4e256c25 // smin v5.16b, v1.16b, v5.16b
+	WORD $0x4e266c46 // smin v6.16b, v2.16b, v6.16b
+	WORD $0x4e276c67 // smin v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e216c01 // smin v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e216c01 // smin v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonMinU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonMinU8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x6e246c04 // umin v4.16b, v0.16b, v4.16b
+	WORD $0x6e256c25 // umin v5.16b, v1.16b, v5.16b
+	WORD $0x6e266c46 // umin v6.16b, v2.16b, v6.16b
+	WORD $0x6e276c67 // umin v7.16b, v3.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x6e216c01 // umin v1.16b, v0.16b, v1.16b
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS F1, 0(R0)
+	B moved12
+skip14:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved12
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved12
+skip13:
+	FMOVQ F1, 0(R0)
+moved12:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonMish(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonMish(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -9141,7 +9958,7 @@ TEXT ·neonMish(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2256(R25), F17
+	FMOVQ 2288(R25), F17
 	FMOVQ 848(R25), F18
 	FMOVQ 864(R25), F19
 	FMOVQ 880(R25), F20
@@ -9149,7 +9966,7 @@ TEXT ·neonMish(SB), NOSPLIT, $0-52
 	FMOVQ 912(R25), F22
 	FMOVQ 928(R25), F23
 	FMOVQ 944(R25), F24
-	FMOVQ 2272(R25), F25
+	FMOVQ 2304(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -10113,7 +10930,7 @@ TEXT ·neonNegF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2288(R25), F5
+	FMOVQ 2320(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -10417,7 +11234,7 @@ TEXT ·neonNotBool(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2304(R25), F5
+	FMOVQ 2336(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -10943,9 +11760,9 @@ TEXT ·neonPow(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F24
 	FMOVQ 32(R25), F25
-	FMOVQ 1936(R25), F26
-	FMOVQ 1952(R25), F27
-	FMOVQ 1968(R25), F28
+	FMOVQ 1968(R25), F26
+	FMOVQ 1984(R25), F27
+	FMOVQ 2000(R25), F28
 	CMP $8, R7
 	BLT skip1
 loop2:
@@ -10973,47 +11790,47 @@ loop2:
 	WORD $0x4ebb1def // orr v15.16b, v15.16b, v27.16b
 	WORD $0x4efcd5ce // fsub v14.2d, v14.2d, v28.2d
 	WORD $0x4efcd5ef // fsub v15.2d, v15.2d, v28.2d
-	FMOVQ 1984(R25), F16
+	FMOVQ 2016(R25), F16
 	WORD $0x4e301cd0 // and v16.16b, v6.16b, v16.16b
-	FMOVQ 1984(R25), F6
+	FMOVQ 2016(R25), F6
 	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
-	FMOVQ 2000(R25), F7
+	FMOVQ 2032(R25), F7
 	WORD $0x4ee78607 // add v7.2d, v16.2d, v7.2d
-	FMOVQ 2000(R25), F16
+	FMOVQ 2032(R25), F16
 	WORD $0x4ef084d0 // add v16.2d, v6.2d, v16.2d
 	FMOVQ 1136(R25), F6
 	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
 	FMOVQ 1136(R25), F7
 	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
-	FMOVQ 2016(R25), F16
+	FMOVQ 2048(R25), F16
 	WORD $0x4e70d4d0 // fadd v16.2d, v6.2d, v16.2d
-	FMOVQ 2016(R25), F17
+	FMOVQ 2048(R25), F17
 	WORD $0x4e71d4f1 // fadd v17.2d, v7.2d, v17.2d
 	WORD $0x6e70fcd0 // fdiv v16.2d, v6.2d, v16.2d
 	WORD $0x6e71fcf1 // fdiv v17.2d, v7.2d, v17.2d
 	WORD $0x6e70de12 // fmul v18.2d, v16.2d, v16.2d
 	WORD $0x6e71de33 // fmul v19.2d, v17.2d, v17.2d
-	FMOVQ 2112(R25), F20
-	FMOVQ 2096(R25), F21
+	FMOVQ 2144(R25), F20
+	FMOVQ 2128(R25), F21
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 2112(R25), F21
-	FMOVQ 2096(R25), F22
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ 2128(R25), F22
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	FMOVQ 2128(R25), F20
-	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
 	FMOVQ 2144(R25), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 2144(R25), F22
-	WORD $0x4e73ce96 // fmla v22.2d, v20.2d, v19.2d
-	FMOVQ 2160(R25), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 2160(R25), F21
+	FMOVQ 2128(R25), F22
 	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ 2176(R25), F22
+	FMOVQ 2160(R25), F22
 	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	FMOVQ 2176(R25), F20
+	FMOVQ 2160(R25), F20
+	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
+	FMOVQ 2176(R25), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 2176(R25), F22
+	WORD $0x4e73ce96 // fmla v22.2d, v20.2d, v19.2d
+	FMOVQ 2192(R25), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 2192(R25), F21
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ 2208(R25), F22
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	FMOVQ 2208(R25), F20
 	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
 	WORD $0x6ee0f8d5 // fneg v21.2d, v6.2d
 	WORD $0x6ee0f8f7 // fneg v23.2d, v7.2d
@@ -11021,23 +11838,23 @@ loop2:
 	WORD $0x4e73ce97 // fmla v23.2d, v20.2d, v19.2d
 	WORD $0x4e75ce06 // fmla v6.2d, v16.2d, v21.2d
 	WORD $0x4e77ce27 // fmla v7.2d, v17.2d, v23.2d
-	FMOVQ 2192(R25), F23
+	FMOVQ 2224(R25), F23
 	WORD $0x4e77cdc6 // fmla v6.2d, v14.2d, v23.2d
-	FMOVQ 2192(R25), F23
+	FMOVQ 2224(R25), F23
 	WORD $0x4e77cde7 // fmla v7.2d, v15.2d, v23.2d
-	FMOVQ 2320(R25), F23
+	FMOVQ 2352(R25), F23
 	WORD $0x6e661eec // bsl v12.16b, v23.16b, v6.16b
-	FMOVQ 2320(R25), F6
+	FMOVQ 2352(R25), F6
 	WORD $0x6e671ccd // bsl v13.16b, v6.16b, v7.16b
 	WORD $0x6e68dd88 // fmul v8.2d, v12.2d, v8.2d
 	WORD $0x6e69dda9 // fmul v9.2d, v13.2d, v9.2d
-	FMOVQ 2336(R25), F13
+	FMOVQ 2368(R25), F13
 	WORD $0x4e6df50d // fmax v13.2d, v8.2d, v13.2d
-	FMOVQ 2336(R25), F8
+	FMOVQ 2368(R25), F8
 	WORD $0x4e68f528 // fmax v8.2d, v9.2d, v8.2d
-	FMOVQ 2352(R25), F9
+	FMOVQ 2384(R25), F9
 	WORD $0x4ee9f5a9 // fmin v9.2d, v13.2d, v9.2d
-	FMOVQ 2352(R25), F13
+	FMOVQ 2384(R25), F13
 	WORD $0x4eedf50d // fmin v13.2d, v8.2d, v13.2d
 	FMOVQ 1056(R25), F8
 	WORD $0x6e68dd28 // fmul v8.2d, v9.2d, v8.2d
@@ -11109,47 +11926,47 @@ loop2:
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd58c // fsub v12.2d, v12.2d, v28.2d
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 1984(R25), F23
+	FMOVQ 2016(R25), F23
 	WORD $0x4e371c97 // and v23.16b, v4.16b, v23.16b
-	FMOVQ 1984(R25), F4
+	FMOVQ 2016(R25), F4
 	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
-	FMOVQ 2000(R25), F5
+	FMOVQ 2032(R25), F5
 	WORD $0x4ee586e5 // add v5.2d, v23.2d, v5.2d
-	FMOVQ 2000(R25), F23
+	FMOVQ 2032(R25), F23
 	WORD $0x4ef78497 // add v23.2d, v4.2d, v23.2d
 	FMOVQ 1136(R25), F4
 	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
 	FMOVQ 1136(R25), F5
 	WORD $0x4ee5d6e5 // fsub v5.2d, v23.2d, v5.2d
-	FMOVQ 2016(R25), F23
+	FMOVQ 2048(R25), F23
 	WORD $0x4e77d497 // fadd v23.2d, v4.2d, v23.2d
-	FMOVQ 2016(R25), F15
+	FMOVQ 2048(R25), F15
 	WORD $0x4e6fd4af // fadd v15.2d, v5.2d, v15.2d
 	WORD $0x6e77fc97 // fdiv v23.2d, v4.2d, v23.2d
 	WORD $0x6e6ffcaf // fdiv v15.2d, v5.2d, v15.2d
 	WORD $0x6e77deee // fmul v14.2d, v23.2d, v23.2d
 	WORD $0x6e6fddf1 // fmul v17.2d, v15.2d, v15.2d
-	FMOVQ 2112(R25), F21
-	FMOVQ 2096(R25), F16
+	FMOVQ 2144(R25), F21
+	FMOVQ 2128(R25), F16
 	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
-	FMOVQ 2112(R25), F16
-	FMOVQ 2096(R25), F19
-	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
-	FMOVQ 2128(R25), F19
-	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
-	FMOVQ 2128(R25), F21
-	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
 	FMOVQ 2144(R25), F16
-	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
-	FMOVQ 2144(R25), F19
-	WORD $0x4e71ceb3 // fmla v19.2d, v21.2d, v17.2d
-	FMOVQ 2160(R25), F21
-	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
-	FMOVQ 2160(R25), F16
+	FMOVQ 2128(R25), F19
 	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
-	FMOVQ 2176(R25), F19
+	FMOVQ 2160(R25), F19
 	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
-	FMOVQ 2176(R25), F21
+	FMOVQ 2160(R25), F21
+	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
+	FMOVQ 2176(R25), F16
+	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
+	FMOVQ 2176(R25), F19
+	WORD $0x4e71ceb3 // fmla v19.2d, v21.2d, v17.2d
+	FMOVQ 2192(R25), F21
+	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
+	FMOVQ 2192(R25), F16
+	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
+	FMOVQ 2208(R25), F19
+	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
+	FMOVQ 2208(R25), F21
 	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
 	WORD $0x6ee0f890 // fneg v16.2d, v4.2d
 	WORD $0x6ee0f8b4 // fneg v20.2d, v5.2d
@@ -11157,23 +11974,23 @@ loop2:
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	WORD $0x4e70cee4 // fmla v4.2d, v23.2d, v16.2d
 	WORD $0x4e74cde5 // fmla v5.2d, v15.2d, v20.2d
-	FMOVQ 2192(R25), F20
+	FMOVQ 2224(R25), F20
 	WORD $0x4e74cd84 // fmla v4.2d, v12.2d, v20.2d
-	FMOVQ 2192(R25), F20
+	FMOVQ 2224(R25), F20
 	WORD $0x4e74cce5 // fmla v5.2d, v7.2d, v20.2d
-	FMOVQ 2320(R25), F20
+	FMOVQ 2352(R25), F20
 	WORD $0x6e641e89 // bsl v9.16b, v20.16b, v4.16b
-	FMOVQ 2320(R25), F4
+	FMOVQ 2352(R25), F4
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
 	WORD $0x6e6add2a // fmul v10.2d, v9.2d, v10.2d
 	WORD $0x6e6bdccb // fmul v11.2d, v6.2d, v11.2d
-	FMOVQ 2336(R25), F6
+	FMOVQ 2368(R25), F6
 	WORD $0x4e66f546 // fmax v6.2d, v10.2d, v6.2d
-	FMOVQ 2336(R25), F10
+	FMOVQ 2368(R25), F10
 	WORD $0x4e6af56a // fmax v10.2d, v11.2d, v10.2d
-	FMOVQ 2352(R25), F11
+	FMOVQ 2384(R25), F11
 	WORD $0x4eebf4cb // fmin v11.2d, v6.2d, v11.2d
-	FMOVQ 2352(R25), F6
+	FMOVQ 2384(R25), F6
 	WORD $0x4ee6f546 // fmin v6.2d, v10.2d, v6.2d
 	FMOVQ 1056(R25), F10
 	WORD $0x6e6add6a // fmul v10.2d, v11.2d, v10.2d
@@ -11299,38 +12116,38 @@ loop4:
 	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 1984(R25), F8
+	FMOVQ 2016(R25), F8
 	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
-	FMOVQ 2000(R25), F3
+	FMOVQ 2032(R25), F3
 	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
 	FMOVQ 1136(R25), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 2016(R25), F3
+	FMOVQ 2048(R25), F3
 	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
 	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
-	FMOVQ 2112(R25), F10
-	FMOVQ 2096(R25), F11
-	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
-	FMOVQ 2128(R25), F11
-	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2144(R25), F10
+	FMOVQ 2128(R25), F11
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	FMOVQ 2160(R25), F11
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2176(R25), F10
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2192(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2208(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
-	FMOVQ 2192(R25), F11
+	FMOVQ 2224(R25), F11
 	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
-	FMOVQ 2320(R25), F11
+	FMOVQ 2352(R25), F11
 	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
-	FMOVQ 2336(R25), F6
+	FMOVQ 2368(R25), F6
 	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
-	FMOVQ 2352(R25), F4
+	FMOVQ 2384(R25), F4
 	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
 	FMOVQ 1056(R25), F6
 	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
@@ -11367,38 +12184,38 @@ loop4:
 	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
 	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
 	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
-	FMOVQ 1984(R25), F11
+	FMOVQ 2016(R25), F11
 	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
-	FMOVQ 2000(R25), F2
+	FMOVQ 2032(R25), F2
 	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
 	FMOVQ 1136(R25), F11
 	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
-	FMOVQ 2016(R25), F2
+	FMOVQ 2048(R25), F2
 	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
 	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
 	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
-	FMOVQ 2112(R25), F3
-	FMOVQ 2096(R25), F9
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	FMOVQ 2128(R25), F9
-	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2144(R25), F3
+	FMOVQ 2128(R25), F9
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	FMOVQ 2160(R25), F9
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2176(R25), F3
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2192(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2208(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
-	FMOVQ 2192(R25), F9
+	FMOVQ 2224(R25), F9
 	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
-	FMOVQ 2320(R25), F9
+	FMOVQ 2352(R25), F9
 	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
 	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
-	FMOVQ 2336(R25), F8
+	FMOVQ 2368(R25), F8
 	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
-	FMOVQ 2352(R25), F5
+	FMOVQ 2384(R25), F5
 	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
 	FMOVQ 1056(R25), F8
 	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
@@ -11495,38 +12312,38 @@ moved9:
 	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 1984(R25), F8
+	FMOVQ 2016(R25), F8
 	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
-	FMOVQ 2000(R25), F3
+	FMOVQ 2032(R25), F3
 	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
 	FMOVQ 1136(R25), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 2016(R25), F3
+	FMOVQ 2048(R25), F3
 	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
 	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
-	FMOVQ 2112(R25), F10
-	FMOVQ 2096(R25), F11
-	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
-	FMOVQ 2128(R25), F11
-	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2144(R25), F10
+	FMOVQ 2128(R25), F11
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	FMOVQ 2160(R25), F11
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2176(R25), F10
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2192(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2208(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
-	FMOVQ 2192(R25), F11
+	FMOVQ 2224(R25), F11
 	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
-	FMOVQ 2320(R25), F11
+	FMOVQ 2352(R25), F11
 	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
-	FMOVQ 2336(R25), F6
+	FMOVQ 2368(R25), F6
 	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
-	FMOVQ 2352(R25), F4
+	FMOVQ 2384(R25), F4
 	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
 	FMOVQ 1056(R25), F6
 	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
@@ -11563,38 +12380,38 @@ moved9:
 	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
 	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
 	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
-	FMOVQ 1984(R25), F11
+	FMOVQ 2016(R25), F11
 	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
-	FMOVQ 2000(R25), F2
+	FMOVQ 2032(R25), F2
 	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
 	FMOVQ 1136(R25), F11
 	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
-	FMOVQ 2016(R25), F2
+	FMOVQ 2048(R25), F2
 	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
 	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
 	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
-	FMOVQ 2112(R25), F3
-	FMOVQ 2096(R25), F9
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	FMOVQ 2128(R25), F9
-	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2144(R25), F3
+	FMOVQ 2128(R25), F9
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	FMOVQ 2160(R25), F9
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2176(R25), F3
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2192(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2208(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
-	FMOVQ 2192(R25), F9
+	FMOVQ 2224(R25), F9
 	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
-	FMOVQ 2320(R25), F9
+	FMOVQ 2352(R25), F9
 	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
 	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
-	FMOVQ 2336(R25), F8
+	FMOVQ 2368(R25), F8
 	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
-	FMOVQ 2352(R25), F5
+	FMOVQ 2384(R25), F5
 	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
 	FMOVQ 1056(R25), F8
 	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
@@ -11722,6 +12539,82 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x6e20fca0 // fdiv v0.4s, v5.4s, v0.4s
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonReciprocalF64(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonReciprocalF64(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1136(R25), F5
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6e60fca0 // fdiv v0.2d, v5.2d, v0.2d
+	WORD $0x6e61fca1 // fdiv v1.2d, v5.2d, v1.2d
+	WORD $0x6e62fca2 // fdiv v2.2d, v5.2d, v2.2d
+	WORD $0x6e63fca3 // fdiv v3.2d, v5.2d, v3.2d
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6e60fca0 // fdiv v0.2d, v5.2d, v0.2d
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6e60fca0 // fdiv v0.2d, v5.2d, v0.2d
 	TBNZ $2, R7, skip10
 	TBNZ $1, R7, skip11
 	FMOVS F0, 0(R0)
@@ -12124,6 +13017,148 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSelectBytes(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSelectBytes(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2400(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6ea085a0 // sub v0.4s, v13.4s, v0.4s
+	WORD $0x6ea185a1 // sub v1.4s, v13.4s, v1.4s
+	WORD $0x6ea285a2 // sub v2.4s, v13.4s, v2.4s
+	WORD $0x6ea385a3 // sub v3.4s, v13.4s, v3.4s
+	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
+	WORD $0x6e2d1c21 // eor v1.16b, v1.16b, v13.16b
+	WORD $0x6e2d1c42 // eor v2.16b, v2.16b, v13.16b
+	WORD $0x6e2d1c63 // eor v3.16b, v3.16b, v13.16b
+	WORD $0x6e281c84 // eor v4.16b, v4.16b, v8.16b
+	WORD $0x6e291ca5 // eor v5.16b, v5.16b, v9.16b
+	WORD $0x6e2a1cc6 // eor v6.16b, v6.16b, v10.16b
+	WORD $0x6e2b1ce7 // eor v7.16b, v7.16b, v11.16b
+	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e251c25 // and v5.16b, v1.16b, v5.16b
+	WORD $0x4e261c46 // and v6.16b, v2.16b, v6.16b
+	WORD $0x4e271c67 // and v7.16b, v3.16b, v7.16b
+	WORD $0x6e241d04 // eor v4.16b, v8.16b, v4.16b
+	WORD $0x6e251d25 // eor v5.16b, v9.16b, v5.16b
+	WORD $0x6e261d46 // eor v6.16b, v10.16b, v6.16b
+	WORD $0x6e271d67 // eor v7.16b, v11.16b, v7.16b
+	FMOVQ F4, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F6, 32(R0)
+	FMOVQ F7, 48(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6ea085a0 // sub v0.4s, v13.4s, v0.4s
+	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e211c41 // eor v1.16b, v2.16b, v1.16b
+	FMOVQ F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	TBNZ $2, R7, skip13
+	TBNZ $1, R7, skip14
+	FMOVS 0(R3), F2
+	B moved12
+skip14:
+	FMOVD 0(R3), F2
+	TBZ $0, R7, moved12
+	ADD $8, R3, R16
+	VLD1 (R16), V2.S[2]
+	B moved12
+skip13:
+	FMOVQ 0(R3), F2
+moved12:
+	WORD $0x6ea085a0 // sub v0.4s, v13.4s, v0.4s
+	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x6e211c41 // eor v1.16b, v2.16b, v1.16b
+	TBNZ $2, R7, skip16
+	TBNZ $1, R7, skip17
+	FMOVS F1, 0(R0)
+	B moved15
+skip17:
+	FMOVD F1, 0(R0)
+	TBZ $0, R7, moved15
+	ADD $8, R0, R16
+	VST1 V1.S[2], (R16)
+	B moved15
+skip16:
+	FMOVQ F1, 0(R0)
+moved15:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonSelectWide(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonSelectWide(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -12506,7 +13541,7 @@ TEXT ·neonSigmoidF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2288(R25), F20
+	FMOVQ 2320(R25), F20
 	FMOVQ 1024(R25), F21
 	FMOVQ 1040(R25), F22
 	FMOVQ 1056(R25), F23
@@ -12866,9 +13901,9 @@ TEXT ·neonSilu(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1552(R25), F17
-	FMOVQ 1568(R25), F18
-	FMOVQ 1584(R25), F19
+	FMOVQ 1584(R25), F17
+	FMOVQ 1600(R25), F18
+	FMOVQ 1616(R25), F19
 	FMOVQ 544(R25), F20
 	FMOVQ 560(R25), F21
 	FMOVQ 48(R25), F22
@@ -13284,7 +14319,7 @@ TEXT ·neonSoftplus(SB), NOSPLIT, $0-52
 	FMOVQ 912(R25), F22
 	FMOVQ 928(R25), F23
 	FMOVQ 944(R25), F24
-	FMOVQ 2368(R25), F25
+	FMOVQ 2416(R25), F25
 	FMOVQ 32(R25), F26
 	CMP $16, R7
 	BLT skip1
@@ -13401,69 +14436,69 @@ loop2:
 	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	WORD $0x6e2bddcb // fmul v11.4s, v14.4s, v11.4s
-	FMOVQ 2384(R25), F14
-	WORD $0x4e28cf2e // fmla v14.4s, v25.4s, v8.4s
-	FMOVQ 2384(R25), F15
-	WORD $0x4e29cf2f // fmla v15.4s, v25.4s, v9.4s
-	FMOVQ 2384(R25), F16
-	WORD $0x4e2acf30 // fmla v16.4s, v25.4s, v10.4s
-	FMOVQ 2384(R25), F7
-	WORD $0x4e2bcf27 // fmla v7.4s, v25.4s, v11.4s
-	FMOVQ 2400(R25), F6
-	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 2400(R25), F14
-	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 2400(R25), F15
-	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 2400(R25), F16
-	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 2416(R25), F7
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 2416(R25), F6
-	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
-	FMOVQ 2416(R25), F14
-	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
-	FMOVQ 2416(R25), F15
-	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	FMOVQ 2432(R25), F16
-	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
-	FMOVQ 2432(R25), F7
-	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
-	FMOVQ 2432(R25), F6
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
 	FMOVQ 2432(R25), F14
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	FMOVQ 2448(R25), F15
-	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
-	FMOVQ 2448(R25), F16
-	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
-	FMOVQ 2448(R25), F7
-	WORD $0x4e2accc7 // fmla v7.4s, v6.4s, v10.4s
+	WORD $0x4e28cf2e // fmla v14.4s, v25.4s, v8.4s
+	FMOVQ 2432(R25), F15
+	WORD $0x4e29cf2f // fmla v15.4s, v25.4s, v9.4s
+	FMOVQ 2432(R25), F16
+	WORD $0x4e2acf30 // fmla v16.4s, v25.4s, v10.4s
+	FMOVQ 2432(R25), F7
+	WORD $0x4e2bcf27 // fmla v7.4s, v25.4s, v11.4s
 	FMOVQ 2448(R25), F6
-	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
-	FMOVQ 2464(R25), F14
-	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
-	FMOVQ 2464(R25), F15
-	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 2464(R25), F16
-	WORD $0x4e2accf0 // fmla v16.4s, v7.4s, v10.4s
-	FMOVQ 2464(R25), F7
-	WORD $0x4e2bccc7 // fmla v7.4s, v6.4s, v11.4s
-	FMOVQ 2480(R25), F6
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 2480(R25), F14
+	FMOVQ 2448(R25), F14
 	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 2480(R25), F15
+	FMOVQ 2448(R25), F15
 	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 2480(R25), F16
+	FMOVQ 2448(R25), F16
 	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 2496(R25), F7
+	FMOVQ 2464(R25), F7
 	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 2496(R25), F6
+	FMOVQ 2464(R25), F6
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
-	FMOVQ 2496(R25), F14
+	FMOVQ 2464(R25), F14
 	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ 2464(R25), F15
+	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
+	FMOVQ 2480(R25), F16
+	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
+	FMOVQ 2480(R25), F7
+	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
+	FMOVQ 2480(R25), F6
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	FMOVQ 2480(R25), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
 	FMOVQ 2496(R25), F15
+	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
+	FMOVQ 2496(R25), F16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	FMOVQ 2496(R25), F7
+	WORD $0x4e2accc7 // fmla v7.4s, v6.4s, v10.4s
+	FMOVQ 2496(R25), F6
+	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
+	FMOVQ 2512(R25), F14
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
+	FMOVQ 2512(R25), F15
+	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
+	FMOVQ 2512(R25), F16
+	WORD $0x4e2accf0 // fmla v16.4s, v7.4s, v10.4s
+	FMOVQ 2512(R25), F7
+	WORD $0x4e2bccc7 // fmla v7.4s, v6.4s, v11.4s
+	FMOVQ 2528(R25), F6
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	FMOVQ 2528(R25), F14
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ 2528(R25), F15
+	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
+	FMOVQ 2528(R25), F16
+	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
+	FMOVQ 2544(R25), F7
+	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
+	FMOVQ 2544(R25), F6
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	FMOVQ 2544(R25), F14
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ 2544(R25), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
 	FMOVQ 48(R25), F16
 	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
@@ -13526,21 +14561,21 @@ loop4:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 2384(R25), F1
+	FMOVQ 2432(R25), F1
 	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 2400(R25), F4
+	FMOVQ 2448(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2416(R25), F1
+	FMOVQ 2464(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2432(R25), F4
+	FMOVQ 2480(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2448(R25), F1
+	FMOVQ 2496(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2464(R25), F4
+	FMOVQ 2512(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2480(R25), F1
+	FMOVQ 2528(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2496(R25), F4
+	FMOVQ 2544(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
@@ -13595,21 +14630,21 @@ moved6:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 2384(R25), F1
+	FMOVQ 2432(R25), F1
 	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 2400(R25), F4
+	FMOVQ 2448(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2416(R25), F1
+	FMOVQ 2464(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2432(R25), F4
+	FMOVQ 2480(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2448(R25), F1
+	FMOVQ 2496(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2464(R25), F4
+	FMOVQ 2512(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	FMOVQ 2480(R25), F1
+	FMOVQ 2528(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	FMOVQ 2496(R25), F4
+	FMOVQ 2544(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
@@ -14161,6 +15196,92 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonSwapNeighbours(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonSwapNeighbours(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4f605404 // shl v4.2d, v0.2d, #32
+	WORD $0x4f605425 // shl v5.2d, v1.2d, #32
+	WORD $0x4f605446 // shl v6.2d, v2.2d, #32
+	WORD $0x4f605467 // shl v7.2d, v3.2d, #32
+	WORD $0x6f600400 // ushr v0.2d, v0.2d, #32
+	WORD $0x6f600421 // ushr v1.2d, v1.2d, #32
+	WORD $0x6f600442 // ushr v2.2d, v2.2d, #32
+	WORD $0x6f600463 // ushr v3.2d, v3.2d, #32
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
+	WORD $0x4ea11ca1 // orr v1.16b, v5.16b, v1.16b
+	WORD $0x4ea21cc2 // orr v2.16b, v6.16b, v2.16b
+	WORD $0x4ea31ce3 // orr v3.16b, v7.16b, v3.16b
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4f605401 // shl v1.2d, v0.2d, #32
+	WORD $0x6f600400 // ushr v0.2d, v0.2d, #32
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x4f605401 // shl v1.2d, v0.2d, #32
+	WORD $0x6f600400 // ushr v0.2d, v0.2d, #32
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonTanh(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -14172,13 +15293,13 @@ TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F21
-	FMOVQ 2512(R25), F22
-	FMOVQ 2528(R25), F23
+	FMOVQ 2560(R25), F22
+	FMOVQ 2576(R25), F23
 	FMOVQ 544(R25), F24
 	FMOVQ 560(R25), F25
 	FMOVQ 48(R25), F26
-	FMOVQ 2272(R25), F27
-	FMOVQ 2544(R25), F28
+	FMOVQ 2304(R25), F27
+	FMOVQ 2592(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -14278,37 +15399,37 @@ loop2:
 	WORD $0x6e25dcb1 // fmul v17.4s, v5.4s, v5.4s
 	WORD $0x6e26dcd0 // fmul v16.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	FMOVQ 2560(R25), F19
-	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
-	FMOVQ 2560(R25), F11
-	WORD $0x4e31cf8b // fmla v11.4s, v28.4s, v17.4s
-	FMOVQ 2560(R25), F20
-	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
-	FMOVQ 2560(R25), F8
-	WORD $0x4e2acf88 // fmla v8.4s, v28.4s, v10.4s
-	FMOVQ 2576(R25), F9
-	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
-	FMOVQ 2576(R25), F19
-	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
-	FMOVQ 2576(R25), F11
-	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
-	FMOVQ 2576(R25), F20
-	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
-	FMOVQ 2592(R25), F8
-	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
-	FMOVQ 2592(R25), F9
-	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
-	FMOVQ 2592(R25), F19
-	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
-	FMOVQ 2592(R25), F11
-	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
-	FMOVQ 2608(R25), F20
-	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
-	FMOVQ 2608(R25), F8
-	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
-	FMOVQ 2608(R25), F9
-	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
 	FMOVQ 2608(R25), F19
+	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
+	FMOVQ 2608(R25), F11
+	WORD $0x4e31cf8b // fmla v11.4s, v28.4s, v17.4s
+	FMOVQ 2608(R25), F20
+	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
+	FMOVQ 2608(R25), F8
+	WORD $0x4e2acf88 // fmla v8.4s, v28.4s, v10.4s
+	FMOVQ 2624(R25), F9
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
+	FMOVQ 2624(R25), F19
+	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
+	FMOVQ 2624(R25), F11
+	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
+	FMOVQ 2624(R25), F20
+	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
+	FMOVQ 2640(R25), F8
+	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
+	FMOVQ 2640(R25), F9
+	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
+	FMOVQ 2640(R25), F19
+	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
+	FMOVQ 2640(R25), F11
+	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
+	FMOVQ 2656(R25), F20
+	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
+	FMOVQ 2656(R25), F8
+	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
+	FMOVQ 2656(R25), F9
+	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
+	FMOVQ 2656(R25), F19
 	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
 	WORD $0x6e32de92 // fmul v18.4s, v20.4s, v18.4s
 	WORD $0x6e31dd11 // fmul v17.4s, v8.4s, v17.4s
@@ -14322,13 +15443,13 @@ loop2:
 	WORD $0x4e26ce11 // fmla v17.4s, v16.4s, v6.4s
 	VMOV V7.B16, V16.B16
 	WORD $0x4e27cd50 // fmla v16.4s, v10.4s, v7.4s
-	FMOVQ 2624(R25), F10
+	FMOVQ 2672(R25), F10
 	WORD $0x6ea4e544 // fcmgt v4.4s, v10.4s, v4.4s
-	FMOVQ 2624(R25), F10
+	FMOVQ 2672(R25), F10
 	WORD $0x6ea5e545 // fcmgt v5.4s, v10.4s, v5.4s
-	FMOVQ 2624(R25), F10
+	FMOVQ 2672(R25), F10
 	WORD $0x6ea6e546 // fcmgt v6.4s, v10.4s, v6.4s
-	FMOVQ 2624(R25), F10
+	FMOVQ 2672(R25), F10
 	WORD $0x6ea7e547 // fcmgt v7.4s, v10.4s, v7.4s
 	WORD $0x6e6c1e64 // bsl v4.16b, v19.16b, v12.16b
 	WORD $0x6e6d1e45 // bsl v5.16b, v18.16b, v13.16b
@@ -14383,18 +15504,18 @@ loop4:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 2560(R25), F4
+	FMOVQ 2608(R25), F4
 	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 2576(R25), F5
+	FMOVQ 2624(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 2592(R25), F4
+	FMOVQ 2640(R25), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 2608(R25), F5
+	FMOVQ 2656(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 2624(R25), F2
+	FMOVQ 2672(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
 	FMOVQ 96(R25), F3
@@ -14444,18 +15565,18 @@ moved6:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 2560(R25), F4
+	FMOVQ 2608(R25), F4
 	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 2576(R25), F5
+	FMOVQ 2624(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVQ 2592(R25), F4
+	FMOVQ 2640(R25), F4
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
-	FMOVQ 2608(R25), F5
+	FMOVQ 2656(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 2624(R25), F2
+	FMOVQ 2672(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
 	FMOVQ 96(R25), F3
@@ -14489,15 +15610,15 @@ TEXT ·neonTanhF64(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 16(R25), F17
-	FMOVQ 2640(R25), F18
-	FMOVQ 2016(R25), F19
+	FMOVQ 2688(R25), F18
+	FMOVQ 2048(R25), F19
 	FMOVQ 1056(R25), F20
 	FMOVQ 1072(R25), F21
 	FMOVQ 1088(R25), F22
 	FMOVQ 1104(R25), F23
 	FMOVQ 1152(R25), F24
 	FMOVQ 1136(R25), F25
-	FMOVQ 2288(R25), F26
+	FMOVQ 2320(R25), F26
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -15368,7 +16489,7 @@ TEXT ·neonRowExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2656(R25), F13
+	FMOVQ 2704(R25), F13
 	FMOVQ 880(R25), F14
 	FMOVQ 544(R25), F15
 	FMOVQ 560(R25), F16
@@ -15573,6 +16694,145 @@ skip5:
 	FMOVS F0, ret+48(FP)
 	RET
 
+// func neonRowFind(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonRowFind(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 256(R25), F12
+	FMOVQ 256(R25), F28
+	FMOVQ 256(R25), F27
+	FMOVQ 256(R25), F26
+	FMOVQ 256(R25), F25
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	WORD $0x4e3fe408 // fcmeq v8.4s, v0.4s, v31.4s
+	WORD $0x4e3fe429 // fcmeq v9.4s, v1.4s, v31.4s
+	WORD $0x4e3fe44a // fcmeq v10.4s, v2.4s, v31.4s
+	WORD $0x4e3fe46b // fcmeq v11.4s, v3.4s, v31.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x4ea01d00 // orr v0.16b, v8.16b, v0.16b
+	WORD $0x4ea11d21 // orr v1.16b, v9.16b, v1.16b
+	WORD $0x4ea21d42 // orr v2.16b, v10.16b, v2.16b
+	WORD $0x4ea31d63 // orr v3.16b, v11.16b, v3.16b
+	WORD $0x6e6c1c80 // bsl v0.16b, v4.16b, v12.16b
+	WORD $0x6e6c1ca1 // bsl v1.16b, v5.16b, v12.16b
+	WORD $0x6e6c1cc2 // bsl v2.16b, v6.16b, v12.16b
+	WORD $0x6e6c1ce3 // bsl v3.16b, v7.16b, v12.16b
+	WORD $0x6ea0e787 // fcmgt v7.4s, v28.4s, v0.4s
+	WORD $0x6ea1e766 // fcmgt v6.4s, v27.4s, v1.4s
+	WORD $0x6ea2e745 // fcmgt v5.4s, v26.4s, v2.4s
+	WORD $0x6ea3e724 // fcmgt v4.4s, v25.4s, v3.4s
+	WORD $0x6e7c1c07 // bsl v7.16b, v0.16b, v28.16b
+	WORD $0x6e7b1c26 // bsl v6.16b, v1.16b, v27.16b
+	WORD $0x6e7a1c45 // bsl v5.16b, v2.16b, v26.16b
+	WORD $0x6e791c64 // bsl v4.16b, v3.16b, v25.16b
+	VMOV V7.B16, V28.B16
+	VMOV V6.B16, V27.B16
+	VMOV V5.B16, V26.B16
+	VMOV V4.B16, V25.B16
+	ADD $64, R1
+	ADD $64, R2
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x4e3fe402 // fcmeq v2.4s, v0.4s, v31.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6e6c1c20 // bsl v0.16b, v1.16b, v12.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6e7c1c01 // bsl v1.16b, v0.16b, v28.16b
+	VMOV V1.B16, V28.B16
+	ADD $16, R1
+	ADD $16, R2
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	MOVD $masks<>+16(SB), R16
+	SUB R7<<2, R16
+	FMOVQ 0(R16), F29
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS 0(R2), F1
+	B moved9
+skip11:
+	FMOVD 0(R2), F1
+	TBZ $0, R7, moved9
+	ADD $8, R2, R16
+	VLD1 (R16), V1.S[2]
+	B moved9
+skip10:
+	FMOVQ 0(R2), F1
+moved9:
+	WORD $0x4e3fe402 // fcmeq v2.4s, v0.4s, v31.4s
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	WORD $0x6e6c1c20 // bsl v0.16b, v1.16b, v12.16b
+	WORD $0x6efd1d80 // bif v0.16b, v12.16b, v29.16b
+	WORD $0x6ea0e781 // fcmgt v1.4s, v28.4s, v0.4s
+	WORD $0x6e7c1c01 // bsl v1.16b, v0.16b, v28.16b
+	VMOV V1.B16, V28.B16
+skip5:
+	WORD $0x6ebbe780 // fcmgt v0.4s, v28.4s, v27.4s
+	WORD $0x6e7c1f60 // bsl v0.16b, v27.16b, v28.16b
+	WORD $0x6ebae401 // fcmgt v1.4s, v0.4s, v26.4s
+	WORD $0x6e601f41 // bsl v1.16b, v26.16b, v0.16b
+	WORD $0x6eb9e420 // fcmgt v0.4s, v1.4s, v25.4s
+	WORD $0x6e611f20 // bsl v0.16b, v25.16b, v1.16b
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
+	WORD $0x4ea00840 // rev64 v0.4s, v2.4s
+	WORD $0x6ea0e441 // fcmgt v1.4s, v2.4s, v0.4s
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	FMOVS F1, ret+48(FP)
+	RET
+
 // func neonRowMax(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonRowMax(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -15583,11 +16843,11 @@ TEXT ·neonRowMax(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1696(R25), F8
-	FMOVQ 1696(R25), F28
-	FMOVQ 1696(R25), F27
-	FMOVQ 1696(R25), F26
-	FMOVQ 1696(R25), F25
+	FMOVQ 1728(R25), F8
+	FMOVQ 1728(R25), F28
+	FMOVQ 1728(R25), F27
+	FMOVQ 1728(R25), F26
+	FMOVQ 1728(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -15781,11 +17041,11 @@ TEXT ·neonRowPeak(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1696(R25), F4
-	FMOVQ 1696(R25), F28
-	FMOVQ 1696(R25), F27
-	FMOVQ 1696(R25), F26
-	FMOVQ 1696(R25), F25
+	FMOVQ 1728(R25), F4
+	FMOVQ 1728(R25), F28
+	FMOVQ 1728(R25), F27
+	FMOVQ 1728(R25), F26
+	FMOVQ 1728(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:

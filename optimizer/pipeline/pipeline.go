@@ -47,10 +47,13 @@ var table = []pass{
 	{name: "derive-weights", run: passes.DeriveWeights, before: []string{"merge-projections"}},
 	// The factors must still have the product's type.
 	{name: "merge-projections", run: passes.MergeProjections, before: []string{"postpone-rounding"}},
+	// The new nodes need their casts.
+	{name: "regroup-windows", run: passes.RegroupWindows, before: []string{"postpone-rounding"}},
 	// The casts that widening adds would count as the model's own, and round.
 	{name: "postpone-rounding", run: passes.PostponeRounding, required: true, before: []string{"widen"}},
-	// Widening leaves casts to fold and to merge.
-	{name: "widen", run: passes.Widen, required: true, before: []string{"simplify-again"}},
+	// Widening knows only sorts, and leaves casts to fold and to merge.
+	{name: "widen", run: passes.Widen, required: true, before: []string{"select-top", "simplify-again"}},
+	{name: "select-top", run: passes.SelectTop},
 	// Simplifying would undo both.
 	{name: "simplify-again", run: passes.Simplify, before: []string{"spell-out-padding", "hoist-broadcasts"}},
 	// Fusion counts readers.
@@ -59,8 +62,10 @@ var table = []pass{
 	{name: "spell-out-padding", run: passes.SpellOutPadding, required: true, before: []string{"fuse"}},
 	// Fusion joins only nodes of one shape.
 	{name: "hoist-broadcasts", run: passes.HoistBroadcasts, before: []string{"fuse"}},
-	// The members of each group are left behind.
-	{name: "fuse", run: passes.Fuse, before: []string{"prune"}},
+	// A mask must be one node, and the members of each group are left behind.
+	{name: "fuse", run: passes.Fuse, before: []string{"fuse-masks", "prune"}},
+	// So is the mask.
+	{name: "fuse-masks", run: passes.FuseMasks, before: []string{"prune"}},
 	{name: "prune", run: passes.Prune, required: true},
 }
 

@@ -15,6 +15,7 @@ type attention struct {
 	ir.Attention
 	matrixPacking
 	multiply func(*simd.Gemm)
+	addMask  elem.Loop
 	parts    []tensor // indexed by the constants below
 	heads    nest
 
@@ -35,13 +36,22 @@ const (
 const keyBlock = 1 << 12
 
 func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
-	views := append([]kernels.View{s.Out}, s.Args...)
-	last := s.Out.Rank() - 1
+	views, attend := append([]kernels.View{s.Out}, s.Args...), p.attender(op)
+	return func(b *binder) { attend(b, b.resolveAll(views)) }
+}
+
+// attender returns what adds the tasks for an attention, given its parts.
+func (p *program) attender(op ir.Attention) func(b *binder, parts []tensor) {
 	product := p.simd.Product(dtype.F32)
 	packing := matrixPacking{p.simd, product.Geometry}
 	add := p.simd.Loop(ir.Binary{Op: elem.Add}, dtype.F32)
-	return func(b *binder) {
-		a := &attention{Attention: op, matrixPacking: packing, multiply: product.Multiply, parts: b.resolveAll(views)}
+	addMask := add
+	if op.Hides != 0 {
+		addMask = p.simd.AddOrHide(op.Hides)
+	}
+	return func(b *binder, parts []tensor) {
+		a := &attention{Attention: op, matrixPacking: packing, multiply: product.Multiply, addMask: addMask, parts: parts}
+		last := len(parts[outPart].Dims) - 1
 		a.heads = newNest(array.Axes(last-1), a.parts...)
 		a.queries, a.outCols = a.parts[outPart].Dims[last-1], a.parts[outPart].Dims[last]
 		a.keys, a.depth = a.parts[keyPart].Dims[last-1], a.parts[keyPart].Dims[last]
@@ -56,7 +66,7 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 		a.scoreStride = roundUp(a.keys, lineFloats) | lineFloats // an odd number of cache lines
 		a.blockRows = min(max(minTiles*a.Rows, scoreBytes/4/a.scoreStride/a.Rows*a.Rows), maxBlockRows)
 		a.keyFloats, a.valueFloats = roundUp(a.keys, a.Panel)*a.depth, roundUp(a.outCols, a.Panel)*a.keys
-		b.needScratch(4 * (a.keyFloats + a.valueFloats + a.blockRows*(a.scoreStride+1)))
+		b.needScratch(4 * (a.keyFloats + a.valueFloats + a.blockRows*(a.scoreStride+1) + keyBlock))
 
 		heads := a.heads.count()
 		cost := float64(heads) * float64(a.queries+16) * float64(a.keys) * (float64(a.depth+a.outCols)/float64(a.TermsPerCycle) + 2)
@@ -64,17 +74,17 @@ func (p *program) prepareAttention(op ir.Attention, s *kernels.Step) kernel {
 		wanted := max(ceilDiv(min(b.chunksFor(cost), 2*b.threads), heads), int(cost/maxChunkCost)/heads)
 		queries := splitBy(a.queries, a.blockRows, a.queries+a.blockRows, wanted)
 		b.addRanges(heads*queries.parts, cost, func(w *worker, first, end int) {
-			packed := [2]int{-1, -1}
+			packed, maySkip := [2]int{-1, -1}, false
 			for i := first; i < end; i++ {
 				head := i / queries.parts
 				if at := [2]int{a.heads.at(keyPart, head), a.heads.at(valuePart, head)}; at != packed { // grouped heads share
 					a.pack(w, head)
-					packed = at
+					packed, maySkip = at, a.maySkip(w)
 				}
 				row, endRow := queries.part(i % queries.parts)
 				for blocks, block := splitBy(endRow-row, a.Rows, a.blockRows, 1), 0; block < blocks.parts; block++ {
 					from, to := blocks.part(block)
-					a.run(w, head, row+from, to-from)
+					a.run(w, head, row+from, to-from, maySkip)
 				}
 			}
 		})
@@ -107,16 +117,24 @@ func (a *attention) pack(w *worker, head int) {
 	}
 }
 
-func (a *attention) run(w *worker, head, row, rows int) {
+func (a *attention) run(w *worker, head, row, rows int, maySkip bool) {
+	first, end := 0, a.keys
+	if maySkip {
+		first, end = a.visibleKeys(w, head, row, rows)
+	}
 	free := elem.As[float32](w.scratch)[a.keyFloats+a.valueFloats:]
 	scores, factors := free[:a.blockRows*a.scoreStride], free[a.blockRows*a.scoreStride:][:rows]
-	for key := 0; key < a.keys; key += keyBlock {
-		a.score(w, elem.Bytes(scores[key:]), head, row, rows, key)
+	for key := first; key < end; key += keyBlock {
+		keys := min(keyBlock, end-key)
+		a.score(w, elem.Bytes(scores[key:]), head, row, rows, key, keys)
+		for r := 0; r < rows && a.Hides != 0; r++ {
+			a.applyMask(scores[r*a.scoreStride+key:][:keys], free[a.blockRows*(a.scoreStride+1):], a.grid(w, maskPart, head, row+r), key)
+		}
 	}
 	// Dividing by the sums is left for the result, whose rows are mostly shorter.
 	for r := range factors {
 		if factors[r] = 1; a.keys > 0 {
-			weights := scores[r*a.scoreStride:][:a.keys]
+			weights := scores[r*a.scoreStride:][first:end]
 			if sum, _ := w.forRow(a.simd, a.keys).Exponentials(weights, weights); a.ZeroNaN && sum != sum {
 				clear(weights)
 			} else {
@@ -126,12 +144,12 @@ func (a *attention) run(w *worker, head, row, rows int) {
 	}
 	out := a.grid(w, outPart, head, row)
 	results := out.Data[4*out.Offset:]
-	for key := 0; key < max(a.keys, 1); key += keyBlock {
-		keys := min(keyBlock, a.keys-key)
+	for key := first; key < max(end, 1); key += keyBlock {
+		keys := min(keyBlock, end-key)
 		w.spend(rows * keys * a.outCols / termsPerElement)
 		g := a.start(w, elem.Grid{Data: elem.Bytes(scores), Offset: key, Row: a.scoreStride}, rows, keys)
 		g.B, g.PanelStride = w.scratch[4*(a.keyFloats+key*a.Panel):], a.keys*a.Panel
-		g.Cols, g.C, g.CStride, g.Accumulate = a.outCols, results, out.Row, key > 0
+		g.Cols, g.C, g.CStride, g.Accumulate = a.outCols, results, out.Row, key > first
 		a.multiply(g)
 	}
 	for r, factor := range factors {
@@ -151,11 +169,11 @@ func (a *attention) start(w *worker, left elem.Grid, rows, depth int) *simd.Gemm
 }
 
 // score makes the scores of one block of keys.
-func (a *attention) score(w *worker, scores []byte, head, row, rows, key int) {
+func (a *attention) score(w *worker, scores []byte, head, row, rows, key, keys int) {
 	g := a.start(w, a.grid(w, queryPart, head, row), rows, a.depth)
-	g.B, g.Cols, g.C, g.CStride = w.scratch[4*key*a.depth:], min(keyBlock, a.keys-key), scores, a.scoreStride
+	g.B, g.Cols, g.C, g.CStride = w.scratch[4*key*a.depth:], keys, scores, a.scoreStride
 	w.spend(rows * g.Cols * a.depth / termsPerElement)
-	if len(a.parts) > maskPart {
+	if len(a.parts) > maskPart && a.Hides == 0 {
 		mask := a.grid(w, maskPart, head, row)
 		if mask.Offset += key * mask.Col; mask.Col == 1 && mask.Row >= 0 {
 			g.Finish.Residual, g.ResidualStride = mask.Data[4*mask.Offset:], mask.Row

@@ -105,7 +105,7 @@ func (a *attentionInPlace) attend(w *worker, head, heads, span int) {
 	for r := range rows {
 		weights := scores[r*keys:][:keys]
 		if len(a.parts) > maskPart {
-			a.addMask(weights, spare, a.row(w, maskPart, first+r), key)
+			a.applyMask(weights, spare, a.row(w, maskPart, first+r), key)
 		}
 		if sum, peak := a.softmax(a.simd, weights); a.spans.parts > 1 {
 			at := (first+r)*a.spans.parts + span
@@ -129,15 +129,6 @@ func (a *attentionInPlace) multiplyThin(w *worker, out, left []float32, right el
 	cols := len(out) / rows
 	w.thin = simd.ThinProduct{A: left, B: right, Out: out, OutStride: cols, Rows: rows, Depth: len(left) / rows, Cols: cols}
 	a.simd.MultiplyThin(&w.thin)
-}
-
-func (a *attentionInPlace) addMask(scores, spare []float32, mask elem.Grid, key int) {
-	if mask.Offset += key * mask.Col; mask.Col != 1 {
-		dense := elem.Grid{Data: elem.Bytes(spare), Col: 1}
-		elem.CopyGrid(4, dense, mask, 1, len(scores))
-		mask = dense
-	}
-	a.add(elem.Bytes(scores), elem.Bytes(scores), elem.Bytes(floatsAt(mask, len(scores))), nil)
 }
 
 // softmax turns scores into weights, and returns what they were divided by and the largest score. Scores that have no

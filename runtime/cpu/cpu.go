@@ -15,6 +15,7 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels/simd"
 	"github.com/kn/kn/runtime"
+	"github.com/kn/kn/shape"
 )
 
 // An Option changes how the backend computes.
@@ -70,15 +71,25 @@ func (*engine) Name() string { return "cpu" }
 func (*engine) Target() backend.Target {
 	return backend.Target{
 		Keeps: func(n *ir.Node) bool {
-			switch t := n.Results[0].DType; n.Op.(type) {
-			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention, ir.OverlapAdd:
+			t := n.Results[0].DType
+			switch op := n.Op.(type) {
+			case ir.Activation, ir.Softmax, ir.Normalize, ir.Attention, ir.MaskedAttention, ir.OverlapAdd:
 				return elem.Computed(t) == dtype.F32
 			case ir.BlockMatMul:
 				return true
 			case ir.SparseMatMul:
 				return t == dtype.F32 || t == dtype.F64
-			case ir.Trees, ir.Couple:
+			case ir.Trees, ir.Couple, ir.CountTrue, ir.WhereTrue:
 				return true
+			case ir.GatherAlong, ir.ScatterAlong, ir.TopK, ir.Triangle:
+				return !elem.IsHalf(n.Args[0].DType)
+			case ir.PoolArgMax:
+				return !elem.IsHalf(n.Args[0].DType) && len(op.Window.Kernel) <= 2
+			case ir.SampleRegions, ir.Interpolate:
+				return t == dtype.F32
+			case ir.Fourier:
+				const longestProduct = 256 // up to here, a product with a matrix is as fast
+				return !elem.IsHalf(t) && !shape.Fixed(longestProduct).AtLeast(n.Args[0].Size(-2))
 			}
 			return false
 		},
@@ -94,8 +105,9 @@ func (*engine) Target() backend.Target {
 			conv, isConv := n.Op.(ir.Conv)
 			return !isConv || !conv.IsDepthwise(n.Args[1].Type)
 		},
-		Widens:       true,
-		SkipsPadding: true,
+		Widens:          true,
+		SkipsPadding:    true,
+		RegroupsWindows: true,
 	}
 }
 

@@ -66,8 +66,19 @@ func (in *indexing) move(row, item []byte) {
 func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
 	table, list, n := w.array(&in.table).Bytes(), w.array(&in.list).Bytes(), in.runBytes
 	indices := elem.As[I](w.array(&in.indices).Bytes())
-	if n == 4 && !in.toTable {
-		gatherWords(w, elem.As[uint32](list), elem.As[uint32](table), indices, in.size, first, end)
+	switch {
+	case in.toTable:
+	case n == 1:
+		gatherSingles[uint8](w, list, table, indices, in.size, first, end)
+		return
+	case n == 2 && in.list.DType.Size() == n:
+		gatherSingles[uint16](w, list, table, indices, in.size, first, end)
+		return
+	case n == 4 && in.list.DType.Size() == n:
+		gatherSingles[uint32](w, list, table, indices, in.size, first, end)
+		return
+	case n == 8 && in.list.DType.Size() == n:
+		gatherSingles[uint64](w, list, table, indices, in.size, first, end)
 		return
 	}
 	outer, next := first/len(indices), first%len(indices)
@@ -90,20 +101,15 @@ func runIndexing[I int32 | int64](w *worker, in *indexing, first, end int) {
 	}
 }
 
-// gatherWords is the gather of single elements, as along the last axis, where a call for each would cost the most.
-func gatherWords[I int32 | int64](w *worker, list, table []uint32, indices []I, size, first, end int) {
+// gatherSingles is the gather of single elements, as along the last axis.
+func gatherSingles[T elem.Integer, I int32 | int64](w *worker, listBytes, tableBytes []byte, indices []I, size, first, end int) {
+	list, table := elem.As[T](listBytes), elem.As[T](tableBytes)
 	for first < end {
-		row, picks := table[first/len(indices)*size:][:size], indices[first%len(indices):]
+		picks := indices[first%len(indices):]
 		out := list[first:][:min(len(picks), end-first)]
-		for i, index := range picks[:len(out)] {
-			if uint64(index) < uint64(len(row)) {
-				out[i] = row[index]
-			} else if position, err := ir.Position(int64(index), size); err == nil {
-				out[i] = row[position]
-			} else {
-				w.fail(backend.Fault(err))
-				return
-			}
+		if err := pick(out, table[first/len(indices)*size:][:size], picks); err != nil {
+			w.fail(backend.Fault(err))
+			return
 		}
 		first += len(out)
 	}

@@ -59,6 +59,14 @@ func (b *binder) addMap(p *tileProgram, tensors []tensor) {
 	out := tensors[len(tensors)-1]
 	m := b.newMapping(p, tensors, newNest(memoryOrder(out, array.Axes(len(out.Dims))), tensors...))
 	m.cols, m.colStrides = m.rows.removeInner()
+	const shortRun = 4
+	if len(p.instructions) == 0 && m.cols <= shortRun && b.copyInTwoSteps(out, tensors[0]) {
+		return
+	}
+	// Each turn of the outer loops costs as much as some hundred elements.
+	if outer, rows := len(m.rows.dims)-2, m.rows.inner(); outer >= 0 && rows <= shortRun && m.rows.dims[outer] > rows && m.cols <= 128 {
+		m.rows.moveInward(outer)
+	}
 	// An operand that is transposed is read in squares, so that whole cache lines of it are used.
 	const squareCols = 32
 	rowUnit := 1
@@ -80,9 +88,30 @@ func (b *binder) addMap(p *tileProgram, tensors []tensor) {
 	})
 }
 
+// copyInTwoSteps serves a copy that repeats elements in short runs, and then repeats lines of those, as doubling an image
+// does. It makes each line once, and reports whether the copy is of that kind.
+func (b *binder) copyInTwoSteps(dst, src tensor) bool {
+	last, once := len(src.Dims)-1, src
+	if last < 0 || src.Strides[last] != 0 || !dst.IsDense() {
+		return false
+	}
+	for axis, stride := range src.Strides[:last] {
+		if stride == 0 && array.Count(src.Dims[axis+1:]) >= lineFloats {
+			once.Array = once.Slice(axis, 0, 1, 1)
+		}
+	}
+	if once.Len() == src.Len() {
+		return false
+	}
+	lines := b.temporary(src.DType, once.Dims, last)
+	b.addCopy(lines, once)
+	b.addCopy(dst, tensor{lines.Broadcast(dst.Dims), lines.memory})
+	return true
+}
+
 func (b *binder) newMapping(p *tileProgram, tensors []tensor, rows nest) *mapping {
 	b.needs.tileSlots, b.needs.registers = max(b.needs.tileSlots, p.slots), max(b.needs.registers, len(p.widths), len(tensors))
-	return &mapping{tileProgram: p, simd: b.simd, tensors: tensors, rows: rows, tileCols: tileElements}
+	return &mapping{tileProgram: p, simd: b.simd, tensors: tensors, rows: rows, tileCols: p.elements()}
 }
 
 // tileState is a thread's memory for running tile programs.
@@ -121,8 +150,10 @@ func (m *mapping) run(w *worker, row, endRow, firstCol, endCol int) {
 		const most, squareRows = 4 * lookEvery, 32
 		cols = min(endCol-firstCol, most/min(endRow-row, squareRows))
 		maxRows = most / cols
+	case endCol-firstCol > cols && m.needsNoTiles():
+		cols = min(endCol-firstCol, lookEvery)
 	case cols < longRow || m.isGapless(cols):
-		maxRows = tileElements / cols
+		maxRows = m.elements() / cols
 	}
 	for row < endRow {
 		run := m.rows.runFrom(row, endRow)
@@ -138,6 +169,11 @@ func (m *mapping) run(w *worker, row, endRow, firstCol, endCol int) {
 		}
 		row += run
 	}
+}
+
+// needsNoTiles reports whether one loop goes straight from the operands to the result.
+func (m *mapping) needsNoTiles() bool {
+	return len(m.instructions) == 1 && len(m.literals) == 0 && slices.Min(m.colStrides) == 1 && slices.Max(m.colStrides) == 1
 }
 
 // isGapless reports whether several rows can be taken together with no copy, other than of rows that are all alike.

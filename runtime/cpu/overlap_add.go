@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
@@ -28,6 +29,10 @@ func (p *program) prepareOverlapAdd(op ir.OverlapAdd, s *kernels.Step) kernel {
 		axes := op.Window.Axes(o.products.Dims[2:], b.Sizes)
 		o.outer, o.along, o.channels = axes[:len(axes)-1], axes[len(axes)-1], o.out.Dims[1]/op.Groups
 
+		if plane := array.Count(o.out.Dims[2:]); !addsRuns && len(o.outer) == 1 && o.channels == 1 && plane <= lookEvery {
+			b.addRanges(o.out.Len()/plane, float64(o.products.Len()), o.sumPlanes)
+			return
+		}
 		const pieceProducts, leastPixels = 1 << 13, 32
 		a, length := o.along, o.out.Dims[len(o.out.Dims)-1]
 		pixels := min(max(leastPixels, pieceProducts/(a.Kernel*o.channels)), ceilDiv(length, a.Stride))
@@ -112,11 +117,41 @@ func (o *overlapAdd) sumEach(w *worker, at linePiece) {
 				to, from := start+a.Input(first, tap)-at.first, products.Offset+first*products.Row+tap*o.channels*products.Col
 				for c := range o.channels {
 					w.spend(1 + end - first)
-					addStrided(out, elem.As[float32](products.Data), to+c*plane, from+c*products.Col, a.Stride, products.Row, end-first)
+					o.addLine(out, elem.As[float32](products.Data), to+c*plane, from+c*products.Col, products.Row, end-first)
 				}
 			}
 		}
 	}
+}
+
+// sumPlanes makes whole planes that each have their own products, and are small enough to stay in the cache.
+func (o *overlapAdd) sumPlanes(w *worker, first, end int) {
+	down, across, height, width := o.outer[0], o.along, o.out.Dims[2], o.out.Dims[3]
+	products, strides, rows := w.floats(&o.products.memory), o.products.Strides, overlapAdd{along: down}
+	for plane := first; plane < end; plane++ {
+		out := w.floats(&o.out.memory)[o.out.Offset+plane*height*width:][:height*width]
+		clear(out)
+		for tap := range o.taps {
+			y, x := tap/across.Kernel, tap%across.Kernel
+			col, endCol := o.pixelsBelow(0, x), o.pixelsBelow(width, x)
+			start := o.products.Offset + plane/o.groups*strides[0] + (plane%o.groups*o.taps+tap)*strides[1] + col*strides[3]
+			w.spend(1 + len(out)/down.Stride/across.Stride)
+			for row, endRow := rows.pixelsBelow(0, y), rows.pixelsBelow(height, y); row < endRow && col < endCol; row++ {
+				o.addLine(out, products, down.Input(row, y)*width+across.Input(col, x), start+row*strides[2], strides[3], endCol-col)
+			}
+		}
+	}
+}
+
+// addLine adds the products of n pixels with one tap.
+func (o *overlapAdd) addLine(out, products []float32, to, from, fromStep, n int) {
+	const vector = 8
+	if whole := n &^ (vector - 1); o.along.Stride == 1 && fromStep == 1 && whole > 0 {
+		sums := elem.Bytes(out[to:][:whole])
+		o.add(sums, sums, elem.Bytes(products[from:]), nil)
+		to, from, n = to+whole, from+whole, n-whole
+	}
+	addStrided(out, products, to, from, o.along.Stride, fromStep, n)
 }
 
 // addStrided is a function of its own so that its loop has enough registers.

@@ -87,18 +87,22 @@ func (p *program) prepare(s *kernels.Step) kernel {
 	case nil:
 		return p.prepareMap(s)
 	case ir.MatMul:
-		return p.prepareMatMul(s)
+		return p.withInPlace(s, p.prepareMatMul(s))
 	case ir.Conv:
 		if op.IsDepthwise(s.Args[1].Type) {
 			return p.prepareDepthwise(op, s)
 		}
-		return p.prepareConv(op, s)
+		return p.withPlanar(s, op.Window, p.prepareConv(op, s))
 	case ir.Pool:
-		return p.preparePool(op, s)
+		return p.withPlanar(s, op.Window, p.preparePool(op, s))
+	case ir.PoolArgMax:
+		return preparePoolArgMax(op, s)
 	case ir.Softmax, ir.Normalize:
 		return p.prepareRows(s)
 	case ir.Attention:
 		return p.prepareAttention(op, s)
+	case ir.MaskedAttention:
+		return p.prepareMaskedAttention(op, s)
 	case ir.BlockMatMul:
 		return p.prepareBlockMatMul(op, s)
 	case ir.OverlapAdd:
@@ -113,6 +117,20 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareReduce(op, s)
 	case ir.Gather, ir.Scatter:
 		return p.prepareIndexed(s)
+	case ir.GatherAlong, ir.ScatterAlong:
+		return p.prepareAlong(s)
+	case ir.SampleRegions:
+		return p.prepareSampleRegions(op, s)
+	case ir.Interpolate:
+		return p.prepareInterpolate(op, s)
+	case ir.Triangle:
+		return prepareTriangle(op, s)
+	case ir.Fourier:
+		return prepareFourier(op, s)
+	case ir.TopK:
+		return p.prepareTopK(op, s)
+	case ir.CountTrue, ir.WhereTrue:
+		return prepareWhere(s)
 	case ir.Iota, ir.Dim, ir.Cumulative, ir.ArgSort:
 		return prepareSequence(s)
 	}

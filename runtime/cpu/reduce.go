@@ -27,9 +27,9 @@ func (p *program) prepareReduce(op ir.Reduce, s *kernels.Step) kernel {
 	switch op.Op {
 	case elem.ReduceProd:
 		combine, identity = elem.Mul, elem.ScalarOf(true).Cast(t)
-	case elem.ReduceMin:
+	case elem.ReduceMin, elem.ArgMin:
 		combine, identity = elem.Min, elem.Highest(t)
-	case elem.ReduceMax:
+	case elem.ReduceMax, elem.ArgMax:
 		combine, identity = elem.Max, elem.Lowest(t)
 	}
 	keptAxes := array.OtherAxes(s.Args[0].Rank(), op.Axes)
@@ -44,11 +44,44 @@ func (p *program) prepareReduce(op ir.Reduce, s *kernels.Step) kernel {
 		if r.suitsColumns() {
 			b.addColumnReduction(r)
 			return
+		} else if r.suitsTiles() {
+			b.addTileReduction(r)
+			return
 		}
-		loops := loopsFor[t]
+		reduce := loopsFor[t].reduce
+		if n := r.reduced.count(); t == dtype.F32 && n > 0 && n <= lookEvery && n == r.reduced.inner() && r.reduced.step(0) == 1 && combine != elem.Mul {
+			reduce = reduceLines
+		}
 		b.addRanges(r.kept.count(), float64(r.x.Len())/2+20*float64(r.kept.count()), func(w *worker, first, end int) {
-			loops.reduce(w, r, first, end)
+			reduce(w, r, first, end)
 		})
+	}
+}
+
+// reduceLines is for float32 results that each come from one line in memory.
+func reduceLines(w *worker, r *reduction, first, end int) {
+	x, out, n := w.floats(&r.x.memory), w.bytes(&r.out.memory), r.reduced.count()
+	results, step := elem.As[float32](out), r.kept.step(0)
+	for first < end {
+		run := min(r.kept.runFrom(first, end), ceilDiv(lookEvery, n))
+		w.spend(run * n)
+		for at, to, left := r.kept.at(0, first), r.kept.at(1, first), run; left > 0; at, to, left = at+step, to+1, left-1 {
+			switch line := x[at:][:n]; r.op {
+			case elem.ReduceSum:
+				results[to] = float32(r.simd.Sum(line))
+			case elem.ReduceMean:
+				results[to] = float32(r.simd.Sum(line) / float64(n))
+			case elem.ReduceMin:
+				results[to] = r.simd.Min(line)
+			case elem.ReduceMax:
+				results[to] = r.simd.Max(line)
+			case elem.ArgMin:
+				elem.As[int64](out)[to] = int64(r.simd.Find(line, r.simd.Min(line)))
+			default:
+				elem.As[int64](out)[to] = int64(r.simd.Find(line, r.simd.Max(line)))
+			}
+		}
+		first += run
 	}
 }
 
@@ -110,7 +143,7 @@ func (loops[T, W]) extreme(w *worker, r *reduction, x []T, start int) int {
 // suitsColumns reports whether neighbouring results come from neighbouring elements, as in a global pool.
 func (r *reduction) suitsColumns() bool {
 	const minCols = 8
-	return r.x.DType == dtype.F32 && r.x.Len() > 0 && (r.combine == elem.Add && !r.op.IsIndex() || r.combine == elem.Max) &&
+	return r.x.DType == dtype.F32 && r.x.Len() > 0 && !r.op.IsIndex() && (r.combine == elem.Add || r.combine == elem.Max) &&
 		r.kept.step(0) == 1 && r.kept.step(1) == 1 && r.kept.inner() >= minCols
 }
 

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 )
@@ -27,15 +28,33 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 		}
 		const blockElements = 4096 // are written before the epilogue reads them back
 		block := max(1, blockElements/n)
+		const leastRows = 32
+		isShort := n <= shortRow && rows.inner() >= leastRows
+		var short *shortRows
+		if isShort {
+			short, block = p.shortRows(), shortRowsAtOnce
+			b.needScratch(4 * block * (n + 3))
+		}
 		b.addRanges(rows.count(), float64(out.Len())+50*float64(rows.count()), func(w *worker, row, end int) {
 			src, dst := w.floats(&x.memory), w.floats(&out.memory)
 			var scale, bias []float32
 			if e.scale != nil {
 				scale, bias = w.floats(&e.scale.memory)[e.scale.Offset:], w.floats(&e.bias.memory)[e.bias.Offset:]
 			}
-			for ; row < end; row += block {
-				endRow := min(row+block, end)
-				for r := row; r < endRow; r++ {
+			for endRow := 0; row < end; row = endRow {
+				if endRow = min(row+block, end); isShort {
+					endRow = row + rows.runFrom(row, endRow)
+					w.spend(n * (endRow - row))
+					c, transposed := columns{w.scratch, n, 4 * (endRow - row)}, elem.Grid{Data: w.scratch, Row: 1, Col: endRow - row}
+					p.simd.CopyGrid(4, transposed, elem.Grid{Data: elem.Bytes(src), Offset: rows.at(0, row), Row: rows.step(0), Col: 1}, endRow-row, n)
+					if normalizes {
+						short.normalize(c, normalize, scale, bias)
+					} else {
+						short.softmax(c, softmax.Log)
+					}
+					p.simd.CopyGrid(4, elem.Grid{Data: elem.Bytes(dst), Offset: rows.at(1, row), Row: rows.step(1), Col: 1}, transposed, endRow-row, n)
+				}
+				for r := row; r < endRow && !isShort; r++ {
 					set := w.forRow(p.simd, n)
 					switch from, to := src[rows.at(0, r):][:n], dst[rows.at(1, r):][:n]; {
 					case normalizes:

@@ -29,19 +29,24 @@ type worker struct {
 	spent         int       // since the last look at the context
 	spender       func(int) // spend, made once
 	interruptible *simd.Set // made for the first long row
-	bands         [2][]byte
-	scratch       []byte
 	tiles         tileState
 	rows          [maxBlockRows]int
-	taps          []simd.Tap
 	segments      [winogradTaps]simd.Segment
-	gemm          simd.Gemm
-	window        simd.Window
-	sparse        simd.SparseProduct
-	thin          simd.ThinProduct
-	tile          simd.WinogradTile
-	finish        simd.Finish
-	_             [array.CacheLine]byte
+	borrowed
+	_ [array.CacheLine]byte
+}
+
+// borrowed is all that points into the memory of one call.
+type borrowed struct {
+	bands   [2][]byte
+	scratch []byte
+	taps    []simd.Tap
+	gemm    simd.Gemm
+	window  simd.Window
+	sparse  simd.SparseProduct
+	thin    simd.ThinProduct
+	tile    simd.WinogradTile
+	finish  simd.Finish
 }
 
 // Run keeps its state in the workspace, where the programs of a model take turns with it.
@@ -124,9 +129,7 @@ func (r *run) forget() {
 	r.inputs, r.outputs, r.ctx, r.arena = nil, nil, nil, nil
 	r.failure.Store(nil)
 	for i := range r.workers {
-		w := &r.workers[i]
-		w.gemm, w.window, w.tile, w.finish = simd.Gemm{}, simd.Window{}, simd.WinogradTile{}, simd.Finish{}
-		w.sparse, w.scratch, w.taps, w.bands = simd.SparseProduct{}, nil, nil, [2][]byte{}
-		clear(w.tiles.registers)
+		r.workers[i].borrowed = borrowed{}
+		clear(r.workers[i].tiles.registers)
 	}
 }

@@ -24,9 +24,8 @@ func (l *lanes) start(lane int) int { return lane/l.step*l.length*l.step + lane%
 func prepareSequence(s *kernels.Step) kernel {
 	return func(b *binder) {
 		out := b.resolve(s.Out)
-		along := func(axis int, costPerElement float64, run func(w *worker, l *lanes, first, end int)) {
-			l := &lanes{b.resolve(s.Args[0]), out, out.Dims[axis], array.Count(out.Dims[axis+1:])}
-			b.addRanges(out.Len()/l.length, costPerElement*float64(out.Len()), func(w *worker, first, end int) { run(w, l, first, end) })
+		lanesAlong := func(axis int) *lanes {
+			return &lanes{b.resolve(s.Args[0]), out, out.Dims[axis], array.Count(out.Dims[axis+1:])}
 		}
 		switch op := s.Op.(type) {
 		case ir.Dim:
@@ -34,18 +33,26 @@ func prepareSequence(s *kernels.Step) kernel {
 		case ir.Iota:
 			b.addCount(out, 0)
 		case ir.Cumulative:
-			loops := loopsFor[out.DType]
-			along(op.Axis, 5, func(w *worker, l *lanes, first, end int) { loops.accumulate(w, l, op.Op, first, end) })
-		case ir.ArgSort:
-			const minRadix = 128
-			sort := loopsFor[s.Args[0].DType].argSort
-			if n, t := out.Dims[op.Axis], s.Args[0].DType; (t == dtype.F32 || t == dtype.I32) && n >= minRadix && n <= math.MaxInt32 {
-				sort = radixSort
+			loops, l := loopsFor[out.DType], lanesAlong(op.Axis)
+			if b.needScratch(2 * tileBytes); out.DType == dtype.F32 && l.step >= lineFloats {
+				b.addRunningTotals(l, op.Op)
+				return
 			}
-			b.needScratch(2 * 8 * out.Dims[op.Axis])
-			along(op.Axis, 100, func(w *worker, l *lanes, first, end int) { sort(w, l, op.Descending, first, end) })
+			b.addRanges(out.Len()/l.length, 2*float64(out.Len()), func(w *worker, first, end int) { loops.accumulate(w, l, op.Op, first, end) })
+		case ir.ArgSort:
+			b.addSort(lanesAlong(op.Axis), op.Descending)
 		}
 	}
+}
+
+func (b *binder) addSort(l *lanes, descending bool) {
+	const minRadix = 48
+	sort := loopsFor[l.x.DType].argSort
+	if t := l.x.DType; (t == dtype.F32 || t == dtype.I32 || t == dtype.I64) && l.length >= minRadix && l.length <= math.MaxInt32 {
+		sort = radixSort
+	}
+	b.needScratch(2 * 8 * l.length)
+	b.addRanges(l.x.Len()/l.length, 100*float64(l.x.Len()), func(w *worker, first, end int) { sort(w, l, descending, first, end) })
 }
 
 // addCount fills out with from, from+1, and so on.
@@ -60,18 +67,79 @@ func (b *binder) addCount(out tensor, from int) {
 	})
 }
 
-func (loops loops[T, W]) accumulate(w *worker, l *lanes, op elem.BinaryOp, first, end int) {
-	x, out := elem.As[T](w.array(&l.x).Bytes()), elem.As[T](w.array(&l.out).Bytes())
-	for lane := first; lane < end; lane++ {
-		at := l.start(lane)
-		total := W(x[at])
-		out[at] = x[at]
-		for range l.length - 1 {
-			w.spend(1)
-			at += l.step
-			total = loops.foldLine(op, total, x, at, 0, 1)
-			out[at] = T(total)
+// addRunningTotals is accumulate for f32 with vectors of lanes.
+func (b *binder) addRunningTotals(l *lanes, op elem.BinaryOp) {
+	widen, narrow := b.simd.Loop(ir.Cast{To: dtype.F64}, dtype.F32), b.simd.Loop(ir.Cast{To: dtype.F32}, dtype.F64)
+	combine := b.simd.Loop(ir.Binary{Op: op}, dtype.F64)
+	b.addRanges(l.out.Len()/l.length, float64(l.out.Len()), func(w *worker, first, end int) {
+		x, out := w.array(&l.x).Bytes(), w.array(&l.out).Bytes()
+		for n := 0; first < end; first += n {
+			n = min(end-first, l.step-first%l.step, tileElements)
+			totals, terms := w.scratch[:8*n], w.scratch[tileBytes:][:8*n]
+			for row, at := 0, 4*l.start(first); row < l.length; row, at = row+1, at+4*l.step {
+				if w.spend(n); row == 0 {
+					widen(totals, x[at:], nil, nil)
+				} else {
+					widen(terms, x[at:], nil, nil)
+					combine(totals, totals, terms, nil)
+				}
+				narrow(out[at:][:4*n], totals, nil, nil)
+			}
 		}
+	})
+}
+
+// accumulate takes neighbouring lanes together, so that it goes through memory in order.
+func (loops[T, W]) accumulate(w *worker, l *lanes, op elem.BinaryOp, first, end int) {
+	x, out := elem.As[T](w.array(&l.x).Bytes()), elem.As[T](w.array(&l.out).Bytes())
+	for ; first < end && l.step == 1 && l.length <= lookEvery; first++ {
+		w.spend(l.length)
+		at := first * l.length
+		out[at] = x[at]
+		runAlongLine(op, W(x[at]), out[at+1:at+l.length], x[at+1:])
+	}
+	for n := 0; first < end; first += n {
+		n = min(end-first, l.step-first%l.step, tileElements)
+		start, totals := l.start(first), elem.As[W](w.scratch)[:n]
+		for i := range totals {
+			totals[i], out[start+i] = W(x[start+i]), x[start+i]
+		}
+		w.inPieces(1, l.length, n, func(row, endRow int) {
+			if l.step == 1 {
+				totals[0] = runAlongLine(op, totals[0], out[start+row:start+endRow], x[start+row:])
+				return
+			}
+			for at := start + row*l.step; row < endRow; row, at = row+1, at+l.step {
+				runAcrossLines(op, totals, out[at:], x[at:])
+			}
+		})
+	}
+}
+
+func runAlongLine[T, W elem.Number](op elem.BinaryOp, total W, out, x []T) W {
+	for i, v := range x[:len(out)] {
+		if op == elem.Add {
+			total += W(v)
+		} else {
+			total = combined(op, total, W(v))
+		}
+		out[i] = T(total)
+	}
+	return total
+}
+
+func runAcrossLines[T, W elem.Number](op elem.BinaryOp, totals []W, out, x []T) {
+	out, x = out[:len(totals)], x[:len(totals)]
+	if op == elem.Add {
+		for i, total := range totals {
+			total += W(x[i])
+			totals[i], out[i] = total, T(total)
+		}
+		return
+	}
+	for i, total := range totals {
+		total = combined(op, total, W(x[i]))
+		totals[i], out[i] = total, T(total)
 	}
 }
 
@@ -99,16 +167,21 @@ func (loops[T, W]) argSort(w *worker, l *lanes, descending bool, first, end int)
 	}
 }
 
-// radixSort is argSort for f32 and i32. It sorts words that hold a key above a position, a byte of the key at a time.
+// radixSort is argSort for f32, i32, and i64 that would fit in i32. It sorts words that hold a key above a position, a byte of the key at a time.
 func radixSort(w *worker, l *lanes, descending bool, first, end int) {
 	x, out := elem.As[uint32](w.array(&l.x).Bytes()), elem.As[int64](w.array(&l.out).Bytes())
+	stride := l.x.DType.Size() / 4 // the low word of an i64 comes first
 	words, spare := elem.As[uint64](w.scratch)[:l.length], elem.As[uint64](w.scratch)[l.length:][:l.length]
 	for lane := first; lane < end; lane++ {
 		start := l.start(lane)
+		if stride == 2 && !fitsWords(w, l, start) {
+			loops[int64, int64]{}.argSort(w, l, descending, lane, lane+1)
+			continue
+		}
 		var counts [4][256]int32
 		for i := range words {
 			w.spend(1)
-			key := sortKey(x[start+i*l.step], l.x.DType, descending)
+			key := sortKey(x[(start+i*l.step)*stride], l.x.DType, descending)
 			words[i] = uint64(key)<<32 | uint64(i)
 			for digit := range counts {
 				counts[digit][byte(key>>(8*digit))]++
@@ -136,9 +209,19 @@ func radixSort(w *worker, l *lanes, descending bool, first, end int) {
 	}
 }
 
+func fitsWords(w *worker, l *lanes, start int) bool {
+	x := elem.As[int64](w.array(&l.x).Bytes())
+	for i := range l.length {
+		if w.spend(1); int64(int32(x[start+i*l.step])) != x[start+i*l.step] {
+			return false
+		}
+	}
+	return true
+}
+
 // sortKey returns a number that orders as the f32 or i32 in a word does, with both zeros alike and NaN last.
 func sortKey(word uint32, t dtype.Type, descending bool) uint32 {
-	if t == dtype.I32 {
+	if t != dtype.F32 {
 		if descending {
 			word = ^word
 		}
@@ -148,12 +231,5 @@ func sortKey(word uint32, t dtype.Type, descending bool) uint32 {
 	if descending {
 		x = -x
 	}
-	switch bits := math.Float32bits(x); {
-	case x != x:
-		return math.MaxUint32
-	case x < 0:
-		return ^bits
-	default:
-		return bits | 1<<31
-	}
+	return elem.SortKey(x)
 }

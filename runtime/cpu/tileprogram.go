@@ -23,8 +23,12 @@ type tileProgram struct {
 	literals     []tileLiteral
 	instructions []tileInstruction
 	widths       []int // of each register's elements
-	slots        int   // of scratch, each a tile; the first are for the operands
+	widest       int
+	slots        int // of scratch, each a tile; the first are for the operands
 }
+
+// elements returns how many a tile has. One of narrow elements has more, or it would hardly repay starting the loops.
+func (p *tileProgram) elements() int { return tileElements * max(1, 4/max(1, p.widest)) }
 
 type tileLiteral struct {
 	register int
@@ -67,7 +71,7 @@ func (p *program) compileTiles(c *chain, given map[int]int) *tileProgram {
 }
 
 func (t *tileCompiler) newRegister(dt dtype.Type) int {
-	t.out.widths = append(t.out.widths, dt.Size())
+	t.out.widths, t.out.widest = append(t.out.widths, dt.Size()), max(t.out.widest, dt.Size())
 	return len(t.out.widths) - 1
 }
 
@@ -151,7 +155,7 @@ func (t *tileCompiler) hardGate(register int) (result int, ok bool) {
 }
 
 func (t *tileCompiler) literal(value elem.Scalar) int {
-	bytes := tileElements * value.DType.Size()
+	bytes := tileElements * max(4, value.DType.Size())
 	tile := t.holder.cached(weightKey{format: "a tile of " + string(value.Bytes())}, bytes, func() ([]byte, error) {
 		tile, err := array.Allocate(bytes)
 		if err == nil {

@@ -3,12 +3,17 @@ package cpu
 import (
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/kernels/simd"
 )
 
 // typedLoops are the kernels in plain Go that depend on the element type.
 type typedLoops interface {
 	reduce(w *worker, r *reduction, first, end int)
 	accumulate(w *worker, l *lanes, op elem.BinaryOp, first, end int)
+	along(w *worker, a *along, first, end int)
+	challenge(largest bool, where []int64, best, terms []byte, position int)
+	poolArgMax(w *worker, p *poolArgMax, line int, out []int64)
+	top(w *worker, set *simd.Set, l *lanes, descending bool, lane, count int)
 	argSort(w *worker, l *lanes, descending bool, first, end int)
 }
 
@@ -23,20 +28,52 @@ var loopsFor = map[dtype.Type]typedLoops{
 	dtype.F32: loops[float32, float64]{}, dtype.F64: loops[float64, float64]{},
 }
 
-// foldLine combines n elements, a step apart from at on, into total. op is Add, Mul, Min or Max.
-func (loops[T, W]) foldLine(op elem.BinaryOp, total W, x []T, at, step, n int) W {
-	for range n {
-		switch v := W(x[at]); op {
-		case elem.Add:
-			total += v
-		case elem.Mul:
-			total *= v
-		case elem.Min:
-			total = elem.Lesser(total, v)
-		default:
-			total = elem.Larger(total, v)
+// combined takes Add, Mul, Min or Max, or 0 to replace x.
+func combined[T elem.Number](op elem.BinaryOp, x, y T) T {
+	switch op {
+	case elem.Add:
+		return x + y
+	case elem.Mul:
+		return x * y
+	case elem.Min:
+		return elem.Lesser(x, y)
+	case elem.Max:
+		return elem.Larger(x, y)
+	}
+	return y
+}
+
+// extremeOf takes two elements at a time, so that a turn does not wait for the one before.
+func extremeOf[T, W elem.Number](largest bool, total W, x []T, at, step, n int) W {
+	other := total
+	for ; n > 0; n, at = n-2, at+2*step {
+		if a, b := W(x[at]), W(x[at+step*min(n-1, 1)]); largest {
+			total, other = max(total, a), max(other, b)
+		} else {
+			total, other = min(total, a), min(other, b)
 		}
-		at += step
+	}
+	if largest {
+		return max(total, other)
+	}
+	return min(total, other)
+}
+
+// foldLine combines n elements, a step apart from at on, into total.
+func (loops[T, W]) foldLine(op elem.BinaryOp, total W, x []T, at, step, n int) W {
+	if op == elem.Add && step == 1 {
+		var s0, s1, s2, s3 W // so that no addition waits for the one before
+		line := x[at:][:n]
+		for ; len(line) >= 4; line = line[4:] {
+			s0, s1, s2, s3 = s0+W(line[0]), s1+W(line[1]), s2+W(line[2]), s3+W(line[3])
+		}
+		total, at, n = total+(s0+s1+(s2+s3)), at+n-len(line), len(line)
+	}
+	if op == elem.Min || op == elem.Max {
+		return extremeOf(op == elem.Max, total, x, at, step, n)
+	}
+	for ; n > 0; n, at = n-1, at+step {
+		total = combined(op, total, W(x[at]))
 	}
 	return total
 }

@@ -81,12 +81,7 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	if l.kind == simd.Depthwise {
 		b.requireBias(l.epilogue, l.out, channels)
 	}
-	if len(l.axes) == 1 {
-		l.axes = append([]ir.WindowAxis{{Size: 1, Kernel: 1, Stride: 1, Dilation: 1}}, l.axes...)
-		for _, t := range []*tensor{&l.x, &l.out} {
-			t.Dims, t.Strides = []int{t.Dims[0], channels, 1, t.Dims[2]}, []int{t.Strides[0], 1, 0, t.Strides[2]}
-		}
-	}
+	l.axes, l.x, l.out = withTwoAxes(l.axes), asLine(l.x), asLine(l.out)
 	last := len(l.axes) - 1
 	height, width := l.out.Dims[1+last], l.out.Dims[2+last]
 	l.lines, l.columns = b.stretches(l.axes[last-1], height, l.pool), b.stretches(l.axes[last], width, l.pool)

@@ -83,7 +83,7 @@ func (s *filterSurvey) scratchBytes() int {
 
 // newWorker returns a worker for a survey outside any run.
 func (s *filterSurvey) newWorker() *worker {
-	return &worker{run: &run{ctx: context.Background()}, scratch: make([]byte, s.scratchBytes()), taps: make([]simd.Tap, winogradTaps)}
+	return &worker{run: &run{ctx: context.Background()}, borrowed: borrowed{scratch: make([]byte, s.scratchBytes()), taps: make([]simd.Tap, winogradTaps)}}
 }
 
 // A filterTraits is what is known of one filter so far.

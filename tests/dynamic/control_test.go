@@ -161,3 +161,17 @@ func TestFunctionsThatExpandWithoutBound(t *testing.T) {
 	}
 	cannotOpen(t, m.Output(calling("F30", m.Input("x", dtype.F32))(m)), limits.ErrExceeded, "number of nodes")
 }
+
+// Rows that are only appended stay where they are, also while the body reads those before them.
+func TestLoopAppendsRows(t *testing.T) {
+	m := onnxtest.New(18)
+	x, trips := m.Input("x", dtype.F32, 1, "n"), m.Input("trips", dtype.I64)
+	s := open(t, m.Output(m.Ops("Loop", 2, trips, "", x, x, body(m, []string{"all", "last"}, func(b *onnxtest.Model, _ string) []string {
+		sum := b.Op("ReduceSum", "all")
+		return []string{"proceed", b.Op("Concat", "all", sum, attrs{"axis": 1}), b.Op("Concat", "last", "last", attrs{"axis": 1})}
+	}))...))
+	row := func(x ...float32) *tensor.Tensor { return floats(x...).Reshape(1, len(x)) }
+	s.gives(tensors{row(1, 2), integer(2)}, row(1, 2, 3, 6), row(1, 2, 1, 2, 1, 2, 1, 2))
+	s.gives(tensors{row(1), integer(0)}, row(1), row(1))
+	s.gives(tensors{row(1), integer(6)}, row(1, 1, 2, 4, 8, 16, 32), floats(1).Broadcast(1, 64))
+}

@@ -79,6 +79,12 @@ func main() {
 	builtIn("loop-large", func() subject { return built(endless(false), 1<<*power) })
 	builtIn("loop-stack", func() subject { return built(endless(true), 1) })
 	builtIn("nms", suppression)
+	for _, op := range onnxOperations {
+		builtIn(op.name, func() subject {
+			m := onnxtest.New(18)
+			return imported(m.Output(op.build(m, func(dims ...any) string { return m.Input("x", dtype.F32, dims...) }, 1<<*power)), kn.Tensors{})
+		})
+	}
 	builtIn("variant", slowVariant)
 	for _, argument := range flag.Args() {
 		try(argument, func() (subject, error) { return fromFile(argument) })

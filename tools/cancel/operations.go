@@ -6,6 +6,7 @@ import (
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/testing/onnxtest"
 	"github.com/kn/kn/internal/verify/cases"
 	"github.com/kn/kn/shape"
 	"github.com/kn/kn/sparse"
@@ -71,6 +72,10 @@ var operations = []struct {
 	{"pool", func(b *bench, n int) graph.Value {
 		return b.MaxPool(b.floats(1, 1, n), graph.PoolOptions{Kernel: []int{16}, Strides: []int{1}})
 	}},
+	{"pool-planes", func(b *bench, n int) graph.Value {
+		return b.MaxPool(b.floats(1, 1, n/4096, 4096), graph.PoolOptions{Kernel: []int{3, 9}, Strides: []int{1, 1}})
+	}},
+	{"matmul-thin", func(b *bench, n int) graph.Value { return b.MatMul(b.floats(4, 64), b.floats(64, n/64)) }},
 	{"attention", func(b *bench, n int) graph.Value {
 		keys := n/16 + 5
 		return b.Attention(b.floats(9, 16), b.floats(keys, 16), b.floats(keys, 20), graph.AttentionOptions{Mask: b.floats(keys)})
@@ -127,4 +132,30 @@ func endless(stacks bool) func(b *bench, n int) graph.Value {
 			})
 		return results[len(results)-1]
 	}
+}
+
+// onnxOperations are those that only a file can have. x adds the input.
+var onnxOperations = []struct {
+	name  string
+	build func(m *onnxtest.Model, x func(dims ...any) string, n int) string
+}{
+	{"dft", func(m *onnxtest.Model, x func(...any) string, n int) string { return m.Op("DFT", x(1, n/8+1, 1)) }},
+	{"top-k", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		return m.Ops("TopK", 2, x(n), []int{n / 32})[1]
+	}},
+	{"nonzero", func(m *onnxtest.Model, x func(...any) string, n int) string { return m.Op("NonZero", x(n)) }},
+	{"trilu", func(m *onnxtest.Model, x func(...any) string, n int) string { return m.Op("Trilu", x(2, n/2)) }},
+	{"resize", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		return m.Op("Resize", x(16, n/32), "", []float64{1.5, 1.5}, onnxtest.Attrs{"mode": "cubic"})
+	}},
+	{"pool-indices", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		return m.Ops("MaxPool", 2, x(1, 1, n), onnxtest.Attrs{"kernel_shape": []int{4}})[1]
+	}},
+	{"scatter-elements", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		data := x(n)
+		return m.Op("ScatterElements", data, m.Op("Cast", data, onnxtest.Attrs{"to": dtype.I64}), data)
+	}},
+	{"roi-align", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		return m.Op("RoiAlign", x(1, 8, 1024, n/8192), tensor.Of([]float32{0, 0, float32(n / 8192), 1024}, 1, 4), []int{0})
+	}},
 }

@@ -28,6 +28,8 @@ type Target struct {
 	RoundsFactors bool
 	// SkipsPadding says that a depthwise convolution may leave out the products with its padding.
 	SkipsPadding bool
+	// RegroupsWindows asks for pools and depthwise convolutions that have one channel or many, and one filter for each.
+	RegroupsWindows bool
 	// EpiloguesCast, unless nil, reports whether the result of an epilogue can be of another type than its head's.
 	EpiloguesCast func(head, result dtype.Type) bool
 	// OnlyLower asks for just the rewrites without which the backend cannot run a graph.

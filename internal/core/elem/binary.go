@@ -258,3 +258,12 @@ func intPow[T Integer](base, power T) T {
 	}
 	return result
 }
+
+// SortKey returns a number that orders as x does, with both zeros alike and NaN last.
+func SortKey(x float32) uint32 {
+	if x != x {
+		return math.MaxUint32
+	}
+	bits := math.Float32bits(x + 0) // which is never -0
+	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
+}

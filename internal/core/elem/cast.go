@@ -81,17 +81,6 @@ func isNonzero[From Number](dst, a, _, _ []byte) {
 	}
 }
 
-func toFloat32[From Integer](dst, a, _, _ []byte) {
-	out := As[float32](dst)
-	for i, x := range As[From](a)[:len(out)] {
-		if From(int32(x)) == x && (x < 0) == (int32(x) < 0) {
-			out[i] = float32(int32(x))
-		} else {
-			out[i] = float32(roundToOdd(x))
-		}
-	}
-}
-
 // Lossless reports whether every value of type from survives a cast to type to.
 func Lossless(to, from dtype.Type) bool {
 	switch {
@@ -136,7 +125,7 @@ func castInt[From Integer](to dtype.Type) Loop {
 	case dtype.F64:
 		return convert[float64, From]
 	case dtype.F32:
-		return toFloat32[From]
+		return convert[float32, From]
 	}
 	return castFloat(to, roundToOdd[From])
 }

@@ -1,5 +1,7 @@
 package elem
 
+import "unsafe"
+
 // A Grid is a matrix of elements within Data. Positions and strides count elements, and strides may be negative.
 type Grid struct {
 	Data             []byte
@@ -44,12 +46,32 @@ func copyGrid[T Integer](dst, src Grid, rows, cols int) {
 		}
 		return
 	}
-	for r := range rows {
-		d, s := dst.Offset+r*dst.Row, src.Offset+r*src.Row
-		for range cols {
-			out[d] = in[s]
-			d, s = d+dst.Col, s+src.Col
+	if rows == 2 && dst.Row == 1 && dst.Col == 2 && src.Col == 1 { // pairs, or each element twice
+		firsts, seconds, pairs := in[src.Offset:][:cols], in[src.Offset+src.Row:][:cols], As[[2]T](Bytes(out[dst.Offset:]))[:cols]
+		for i := range pairs {
+			pairs[i] = [2]T{firsts[i], seconds[i]}
 		}
+		return
+	}
+	for r := 0; r < rows && cols > 0; r++ {
+		copyLine(out, in, dst.Offset+r*dst.Row, src.Offset+r*src.Row, dst.Col, src.Col, cols)
+	}
+}
+
+// copyLine checks only the ends of the line, which halves its time.
+func copyLine[T Integer](out, in []T, to, from, toStep, fromStep, n int) {
+	_, _ = out[to+(n-1)*toStep], in[from+(n-1)*fromStep]
+	d, s, width := unsafe.Pointer(&out[to]), unsafe.Pointer(&in[from]), int(unsafe.Sizeof(in[0]))
+	toStep, fromStep = toStep*width, fromStep*width
+	move := func(i int) { *(*T)(unsafe.Add(d, i*toStep)) = *(*T)(unsafe.Add(s, i*fromStep)) }
+	for ; n > 4; n, d, s = n-4, unsafe.Add(d, 4*toStep), unsafe.Add(s, 4*fromStep) {
+		move(0)
+		move(1)
+		move(2)
+		move(3)
+	}
+	for i := range n {
+		move(i)
 	}
 }
 

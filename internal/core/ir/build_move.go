@@ -3,7 +3,6 @@ package ir
 import (
 	"slices"
 
-	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/shape"
 )
@@ -73,7 +72,8 @@ func (b *Builder) Extend(x *Value, before, after shape.Shape, how Extension) *Va
 			continue
 		}
 		b.Require("the number of elements to pad with", n, IsAtLeast, before[axis].Add(after[axis]).Min(one))
-		at := b.Sub(b.Iota(n.Add(before[axis]).Add(after[axis])), b.Dim(before[axis]))
+		// The positions are those before the elements, and then those after.
+		at := b.Concat(0, b.Sub(b.Iota(before[axis]), b.Dim(before[axis])), b.Add(b.Iota(after[axis]), b.Dim(n)))
 		switch last := n.Sub(one); how {
 		case Edge:
 			at = b.Clamp(at, b.Dim(zero), b.Dim(last))
@@ -86,7 +86,8 @@ func (b *Builder) Extend(x *Value, before, after shape.Shape, how Extension) *Va
 		default:
 			Failf("%d is not a way to pad", how)
 		}
-		x = b.Gather(x, at, axis)
+		border := b.Gather(x, at, axis)
+		x = b.Concat(axis, b.Narrow(border, axis, zero, before[axis]), x, b.Narrow(border, axis, before[axis], after[axis]))
 	}
 	return x
 }
@@ -94,25 +95,4 @@ func (b *Builder) Extend(x *Value, before, after shape.Shape, how Extension) *Va
 // Positions returns indices into an axis of size n as i64 positions in [0, n). One out of range is a fault.
 func (b *Builder) Positions(indices *Value, n shape.Size) *Value {
 	return b.Gather(b.Iota(n), indices, 0)
-}
-
-// OffsetsAlong returns, for each index, the row-major offset in x of the element that has that index on the given
-// axis and the index's own position on the others.
-func (b *Builder) OffsetsAlong(x, indices *Value, axis int) *Value {
-	if indices.Rank() != x.Rank() {
-		Failf("the indices %v must have the rank of %v", indices.Type, x.Type)
-	}
-	axis = x.Axis(axis)
-	offsets := b.Mul(b.Positions(indices, x.Shape[axis]), b.Dim(x.Shape[axis+1:].Count()))
-	for _, other := range array.OtherAxes(x.Rank(), []int{axis}) {
-		b.Require("a size of the indexed tensor", x.Shape[other], IsAtLeast, indices.Shape[other])
-		steps := b.Mul(b.Iota(indices.Shape[other]), b.Dim(x.Shape[other+1:].Count()))
-		offsets = b.Add(offsets, b.Unsqueeze(steps, array.OtherAxes(x.Rank(), []int{other})...))
-	}
-	return offsets
-}
-
-// GatherAlong picks one element for each index, as [Builder.OffsetsAlong] locates it.
-func (b *Builder) GatherAlong(x, indices *Value, axis int) *Value {
-	return b.Gather(b.Flatten(x, 0, x.Rank()), b.OffsetsAlong(x, indices, axis), 0)
 }

@@ -137,10 +137,16 @@ type Attention struct {
 	Scale float64
 	// ZeroNaN makes weights that are NaN, as those of a fully masked row are, count as 0.
 	ZeroNaN bool
+	// Hides, unless 0, is negative. A mask that is no more than that takes the place of the score, which may be NaN.
+	Hides float32
 }
 
 func (op Attention) String() string {
-	return fmt.Sprintf("attention scale=%.6g zero_nan=%t", op.Scale, op.ZeroNaN)
+	text := fmt.Sprintf("attention scale=%.6g zero_nan=%t", op.Scale, op.ZeroNaN)
+	if op.Hides != 0 {
+		text += fmt.Sprint(" hides=", op.Hides)
+	}
+	return text
 }
 
 // Infer implements [Op].
@@ -180,6 +186,9 @@ func (op Attention) Scores(b *Builder, args []*Value) *Value {
 	scores := b.Mul(b.MatMul(args[0], b.Transpose(args[1])), b.Like(args[0], op.Scale))
 	if len(args) == 4 {
 		scores = b.Add(scores, args[3])
+	}
+	if op.Hides != 0 {
+		scores = b.Select(b.Binary(elem.LessEqual, args[3], b.Like(args[3], float64(op.Hides))), args[3], scores)
 	}
 	return scores
 }

@@ -8,14 +8,16 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// Body implements [Composite]. The last axes go first: picking single elements is dearest, and most resizes grow.
+// Body implements [Composite]. Picking single elements is dearest, so the last axes go before any that grow,
+// and after those that are known to shrink.
 func (op Resize) Body(b *Builder, args []*Value) []*Value {
 	x, t := args[0], args[0].DType
 	if op.Interpolation != Nearest {
 		x = b.Cast(x, interpolatedType(t))
 	}
 	times, inside := WithRank(nil, x.Rank()), b.Number(dtype.Bool, 1)
-	for i, a := range slices.Backward(op.Axes) {
+	for _, i := range op.turns() {
+		a := op.Axes[i]
 		n := x.Shape[a.Axis]
 		if op.repeats(a, n) {
 			times[a.Axis] = a.Top
@@ -36,6 +38,18 @@ func (op Resize) Body(b *Builder, args []*Value) []*Value {
 		x = b.Unary(elem.Round, x)
 	}
 	return []*Value{b.Cast(x, t)}
+}
+
+func (op Resize) turns() (order []int) {
+	var shrinking []int
+	for i, a := range slices.Backward(op.Axes) {
+		if a.Bottom.AtLeast(a.Top.Add(one)) {
+			shrinking = slices.Insert(shrinking, 0, i)
+		} else {
+			order = append(order, i)
+		}
+	}
+	return append(shrinking, order...)
 }
 
 func interpolatedType(t dtype.Type) dtype.Type {
@@ -102,29 +116,7 @@ func (op Resize) sample(b *Builder, x *Value, a ResizedAxis, at *Value) *Value {
 	if op.ExcludeOutside || op.Antialias {
 		weights = b.Div(weights, b.Reduce(elem.ReduceSum, weights, 0))
 	}
-	return weightedSum(b, x, a.Axis, clamp(indices), weights)
-}
-
-// weightedSum spells out a few taps, so that they fuse and no tensor holds them all.
-func weightedSum(b *Builder, x *Value, axis int, indices, weights *Value) *Value {
-	const maxSpeltOut = 4
-	term := func(indices, weights *Value) *Value {
-		return b.Mul(b.Gather(x, indices, axis), along(b, weights, x, axis))
-	}
-	taps, fixed := indices.Shape[0].Int()
-	if !fixed || taps > maxSpeltOut {
-		return b.Reduce(elem.ReduceSum, term(indices, weights), axis)
-	}
-	var sum *Value
-	for tap := range taps {
-		row := func(v *Value) *Value { return b.Squeeze(b.Narrow(v, 0, shape.Fixed(tap), one), 0) }
-		if next := term(row(indices), row(weights)); tap == 0 {
-			sum = next
-		} else {
-			sum = b.Add(sum, next)
-		}
-	}
-	return sum
+	return b.Apply(Interpolate{a.Axis}, x, clamp(indices), weights)
 }
 
 // InterpolationWeight returns how much an element at a signed distance counts, for Linear or for Cubic, which is

@@ -201,7 +201,10 @@ func refill(t *onnxpb.Tensor, to dtype.Type, dims []int, change func(i int, elem
 	if err != nil || size > largestEdited*to.Size() || !t.Held.DType.Valid() {
 		return
 	}
-	old, _ := t.Held.Cast(to)
+	old, err := t.Held.Cast(to)
+	if err != nil { // from strings or to them
+		return
+	}
 	a, _ := array.New(to, dims...)
 	if a.Strings = old.Strings; to == dtype.String {
 		change = nil // an element is a place in that list

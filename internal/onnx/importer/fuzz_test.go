@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -100,8 +99,8 @@ func (c trial) run(t testing.TB) (outputs kn.Tensors, err error) {
 	defer m.Close()
 	inputs := kn.Tensors{}
 	for _, port := range m.Inputs() {
-		if given := c.inputs[port.Name]; given != nil {
-			inputs[port.Name] = given.Clone()
+		if port = cases.ItemPort(port, 0); c.inputs[port.Name] != nil {
+			inputs[port.Name] = c.inputs[port.Name].Clone()
 		} else if count, fixed := port.Shape.Count().Int(); !fixed || count <= largestEdited {
 			inputs[port.Name] = ones(port)
 		}
@@ -112,7 +111,7 @@ func (c trial) run(t testing.TB) (outputs kn.Tensors, err error) {
 		return nil, err
 	}
 	shapes, err := m.OutputShapes(inputs)
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+	for _, name := range cases.Names(slices.DeleteFunc(m.Outputs(), cases.IsContainer)) {
 		if !slices.EqualFunc(shapes[name], outputs[name].Dims(), func(want, got int) bool { return want == got || want < 0 }) {
 			t.Errorf("output %q has the sizes %v, and was said to have %v (%v)", name, outputs[name].Dims(), shapes[name], err)
 		}

@@ -8,13 +8,13 @@ import (
 )
 
 // turnsAt picks rows of the cosines in an input and of the sines in the next. The positions are a matrix.
-func (n *node) turnsAt(positions *ir.Value, cosines int) complexValue {
+func (n *node) turnsAt(positions *ir.Value, cosines int) ir.Complex {
 	cos := n.ranked(cosines, 2)
 	positions = n.Cast(positions, dtype.I64)
 	// Gather would count a negative position from the end.
 	positions = n.Select(n.is(positions, elem.Less, 0), n.Dim(cos.Shape[0]), positions)
 	rows := func(table *ir.Value) *ir.Value { return n.Unsqueeze(n.wide(n.Gather(table, positions, 0)), 1) }
-	return complexValue{rows(cos), rows(n.Conform(n.in(cosines+1), cos.Shape))}
+	return ir.Complex{Re: rows(cos), Im: rows(n.Conform(n.in(cosines+1), cos.Shape))}
 }
 
 // inHeads returns [batch, sequence, hidden] as [batch, heads, sequence, depth].

@@ -213,25 +213,27 @@ func rotaryEmbedding(n *node) *ir.Value {
 		}
 		return n.Unsqueeze(n.Broadcast(n.wide(rows), shape.Shape{x.Shape[0], x.Shape[2], half}), 1)
 	}
-	y := n.rotate(x, complexValue{table(1), table(2)}, n.flag("interleaved"))
+	y := n.rotate(x, ir.Complex{Re: table(1), Im: table(2)}, n.flag("interleaved"))
 	return n.Cast(n.likeQueries(y), n.in(0).DType)
 }
 
 // rotate multiplies pairs at the start of each head of x by the turns, which are [batch or 1, 1, sequence, pairs].
-func (im *importer) rotate(x *ir.Value, turns complexValue, interleaved bool) *ir.Value {
-	half := turns.re.Shape[3]
+func (im *importer) rotate(x *ir.Value, turns ir.Complex, interleaved bool) *ir.Value {
+	half := turns.Re.Shape[3]
 	turned := half.Mul(two)
 	im.Require("the size of a head", x.Shape[3], ir.IsAtLeast, turned)
-	// The two halves of a pair lie side by side if interleaved, and otherwise half the depth apart.
-	split, pairAxis := shape.Shape{two, half}, 3
-	if interleaved {
-		split, pairAxis = shape.Shape{half, two}, 4
-	}
 	parts := im.splitInto(x, 3, shape.Shape{turned, x.Shape[3].Sub(turned)})
-	pair := im.splitInto(im.Reshape(parts[0], slices.Concat(x.Shape[:3], split)), pairAxis, shape.Shape{one, one})
-	turn := complexValue{im.Unsqueeze(turns.re, pairAxis), im.Unsqueeze(turns.im, pairAxis)}
-	z := im.complexProduct(complexValue{pair[0], pair[1]}, turn)
-	y := im.Flatten(im.Concat(pairAxis, z.re, z.im), 3, 5)
+	var y *ir.Value
+	if interleaved {
+		// Each element meets its neighbour and a table of the whole width, so that one operand alone is out of order.
+		table := func(even, odd *ir.Value) *ir.Value { return im.Flatten(im.stack(4, even, odd), 3, 5) }
+		neighbours := im.Flatten(im.Flip(im.Reshape(parts[0], append(slices.Clip(x.Shape[:3]), half, two)), 4), 3, 5)
+		y = im.Add(im.Mul(parts[0], table(turns.Re, turns.Re)), im.Mul(neighbours, table(im.Unary(elem.Neg, turns.Im), turns.Im)))
+	} else {
+		pair := im.splitInto(parts[0], 3, shape.Shape{half, half})
+		z := im.Bilinear(im.Mul, ir.Complex{Re: pair[0], Im: pair[1]}, turns)
+		y = im.Concat(3, z.Re, z.Im)
+	}
 	if turned != x.Shape[3] {
 		y = im.Concat(3, y, parts[1])
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/kn/kn/dtype"
-	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
@@ -120,19 +119,19 @@ func halves(total shape.Size, extraAfter bool) (before, after shape.Size) {
 	return before, total.Sub(before)
 }
 
-// col2Im adds each window's elements back to where they came from. Those in the padding go to a spare position.
+// col2Im adds each window's elements back to where they came from.
 func col2Im(n *node) *ir.Value {
 	x, image := n.ranked(0, 3), n.shapeOf(n.in(1))
 	w := n.statedWindow(n.intsOf(n.in(2), "the block shape"))
-	windows := n.windowCounts(w, image)
-	taps := shape.Fixed(w.Taps())
-	planes := shape.Shape{x.Shape[0], x.Shape[1].Div(taps)}
-	offsets, inside := n.windowOffsets(w, image, windows, false)
-	offsets = n.Transpose(n.Flatten(n.Select(inside, offsets, n.Like(offsets, -1)), 0, len(image)))
+	windows, taps := n.windowCounts(w, image), shape.Fixed(w.Taps())
 	n.Require("the number of blocks", x.Shape[2], ir.IsEqual, windows.Count())
-	zeros := n.Broadcast(n.Like(x, 0), slices.Concat(planes, shape.Shape{image.Count().Add(one)}))
-	sums := n.Scatter(zeros, offsets, n.Reshape(x, slices.Concat(planes, offsets.Shape)), 2, elem.Add)
-	return n.Reshape(n.Narrow(sums, 2, zero, image.Count()), slices.Concat(planes, image))
+	w.After = slices.Clone(w.After)
+	for i, reach := range w.Reach(windows) {
+		w.After[i] = reach.Sub(w.Before[i]).Sub(image[i])
+	}
+	planes := shape.Shape{x.Shape[0], x.Shape[1].Div(taps)}
+	sums := n.Apply(ir.OverlapAdd{Window: w, Groups: 1}, n.Reshape(x, slices.Concat(shape.Shape{planes.Count(), taps}, windows)))
+	return n.Reshape(sums, slices.Concat(planes, image))
 }
 
 // windowCounts returns the number of windows along each of the given spatial sizes.

@@ -134,7 +134,13 @@ func (n *node) castTo(like coded) value {
 	return x
 }
 
-func cast(n *node) []value { return []value{n.castTo(n.attrZero("to", 0))} }
+func cast(n *node) []value {
+	if t, _ := onnxpb.DataType(n.attrInt("to", 0)).DType(); t == dtype.String { // there is no constant of that type
+		n.irrelevant("saturate", "round_mode")
+		return []value{n.castText(n.anyTensor(0).numbers, t)}
+	}
+	return []value{n.castTo(n.attrZero("to", 0))}
+}
 
 func castLike(n *node) []value { return []value{n.castTo(n.anyTensor(1))} }
 

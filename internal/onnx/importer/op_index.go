@@ -89,8 +89,7 @@ func scatterND(n *node) *ir.Value {
 }
 
 func (im *importer) scatterAlong(x, indices, updates *ir.Value, axis int, combine elem.BinaryOp) *ir.Value {
-	offsets := im.OffsetsAlong(x, indices, axis)
-	return im.Reshape(im.Scatter(im.flat(x), offsets, im.Conform(updates, offsets.Shape), 0, combine), x.Shape)
+	return im.Shortcut(ir.ScatterAlong{Axis: x.Axis(axis), Combine: combine}, x, indices, im.Conform(updates, indices.Shape))
 }
 
 func scatterElements(n *node) *ir.Value {
@@ -140,14 +139,11 @@ func eyeLike(n *node) *ir.Value {
 }
 
 func trilu(n *node) *ir.Value {
-	x, k, keep := n.in(0), n.Dim(zero), elem.LessEqual
+	k := n.Dim(zero)
 	if n.has(1) {
 		k = n.scalar(1)
 	}
-	if n.flagOn("upper") {
-		keep = elem.GreaterEqual
-	}
-	return n.Select(n.Binary(keep, n.diagonals(x), k), x, n.Like(x, 0))
+	return n.Shortcut(ir.Triangle{Upper: n.flagOn("upper")}, n.in(0), k)
 }
 
 func reverseSequence(n *node) *ir.Value {

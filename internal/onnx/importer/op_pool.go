@@ -3,7 +3,6 @@ package importer
 import (
 	"slices"
 
-	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
@@ -32,42 +31,19 @@ func maxPool(n *node) []*ir.Value {
 	if !n.wants(1) {
 		return []*ir.Value{y}
 	}
-	offsets, inside := n.windowOffsets(w, x.Shape[2:], y.Shape[2:], false)
-	taps := n.Gather(n.Flatten(x, 2, x.Rank()), offsets, 2)
-	isMax := n.Binary(elem.Or, n.Binary(elem.Equal, taps, n.Unsqueeze(y, -1)), n.Binary(elem.NotEqual, taps, taps))
-	first := n.ReduceKeeping(elem.ArgMax, n.Binary(elem.And, isMax, inside), -1)
+	within, sizes := n.Apply(ir.PoolArgMax{Window: w}, x), x.Shape[2:]
+	if none := make(shape.Shape, len(sizes)); w.Before.Equal(none) && w.After.Equal(none) { // so no window is empty
+		y = n.Reshape(n.GatherAlong(n.Flatten(x, 2, x.Rank()), n.Flatten(within, 2, x.Rank()), 2), y.Shape)
+	}
 	if columnMajor {
-		offsets, _ = n.windowOffsets(w, x.Shape[2:], y.Shape[2:], true)
-	}
-	within := n.Squeeze(n.GatherAlong(n.Broadcast(offsets, taps.Shape), first, -1), -1)
-	planes := n.alignAt(n.Reshape(n.Iota(x.Shape[:2].Count()), x.Shape[:2]), 0, x.Rank())
-	return []*ir.Value{y, n.Add(within, n.Mul(planes, n.Dim(x.Shape[2:].Count())))}
-}
-
-// tapPositions returns where on one axis each tap of each window lies. It broadcasts to [windows..., kernel...].
-func (im *importer) tapPositions(w ir.Window, windows shape.Shape, axis int) *ir.Value {
-	axes := len(windows)
-	window := im.times(im.positions(windows[axis], axis, 2*axes), float64(w.Strides[axis]))
-	tap := im.times(im.positions(shape.Fixed(w.Kernel[axis]), axes+axis, 2*axes), float64(w.Dilations[axis]))
-	return im.Sub(im.Add(window, tap), im.Dim(w.Before[axis]))
-}
-
-// windowOffsets returns, as [windows..., taps], where in a plane of the given sizes each tap of each window lies,
-// and whether it is inside. A tap in the padding has the offset of the nearest element.
-func (im *importer) windowOffsets(w ir.Window, sizes, windows shape.Shape, columnMajor bool) (offsets, inside *ir.Value) {
-	axes := len(sizes)
-	offsets, inside = im.Dim(zero), im.Number(dtype.Bool, 1)
-	for i, size := range sizes {
-		at := im.tapPositions(w, windows, i)
-		nearest := im.Clamp(at, im.Dim(zero), im.Dim(size.Sub(one)))
-		stride := sizes[i+1:].Count()
-		if columnMajor {
-			stride = sizes[:i].Count()
+		positions := n.coordinates(within, sizes)
+		within = n.Dim(zero)
+		for i, at := range positions {
+			within = n.Add(within, n.Mul(at, n.Dim(sizes[:i].Count())))
 		}
-		offsets = im.Add(offsets, im.Mul(nearest, im.Dim(stride)))
-		inside = im.Binary(elem.And, inside, im.Binary(elem.Equal, at, nearest))
 	}
-	return im.Flatten(offsets, axes, 2*axes), im.Flatten(inside, axes, 2*axes)
+	planes := n.alignAt(n.Reshape(n.Iota(x.Shape[:2].Count()), x.Shape[:2]), 0, x.Rank())
+	return []*ir.Value{y, n.Add(within, n.Mul(planes, n.Dim(sizes.Count())))}
 }
 
 // maxUnpool takes the indices as offsets in its result, as MaxPool gave them for an input of that size.

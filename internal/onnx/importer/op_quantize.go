@@ -146,16 +146,23 @@ func qLinearMatMul(n *node) *ir.Value {
 
 // integerConv takes the zero points out first, because the padding must count as a real 0.
 func (n *node) integerConv(x, xZero, filters, filterZero *ir.Value) *ir.Value {
+	// Filters that read one channel have no pairs to multiply, and so few terms that their sums are exact in f32.
+	const mostTerms = 1 << 24 / (255 * 255)
+	t, sums := dtype.I16, dtype.I32
+	if filters.Rank() > 2 && filters.Shape[1] == one && shape.Fixed(mostTerms).AtLeast(filters.Shape[2:].Count()) {
+		t, sums = dtype.F32, dtype.F32
+	}
 	centred := func(v, zeroPoint *ir.Value) *ir.Value {
 		if v.DType.Size() != 1 || zeroPoint.DType != v.DType {
 			ir.Failf("%v must hold bytes, of the type of its zero point %v", v.Type, zeroPoint.Type)
 		}
-		if n.isAll(zeroPoint, 0) {
+		if t != sums && n.isAll(zeroPoint, 0) {
 			return v
 		}
-		return n.Sub(n.Cast(v, dtype.I16), n.Cast(zeroPoint, dtype.I16))
+		return n.Sub(n.Cast(v, t), n.Cast(zeroPoint, t))
 	}
-	return n.convolve(centred(x, n.Reshape(xZero, nil)), centred(filters, n.perAxis(filterZero, filters, 0)), dtype.I32)
+	y := n.convolve(centred(x, n.Reshape(xZero, nil)), centred(filters, n.perAxis(filterZero, filters, 0)), sums)
+	return n.Cast(y, dtype.I32)
 }
 
 func convInteger(n *node) *ir.Value {

@@ -1,19 +1,17 @@
 package importer
 
 import (
+	"cmp"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 
-// The samples of regions are [regions, bins down, bins across, samples down, samples across]. Every bin has as many
-// as the largest needs, and those that it does not need are left out.
-const (
-	roiRank         = 5
-	firstBinAxis    = 1
-	firstSampleAxis = 3
-)
+// The samples of regions on one axis are [regions, bins, samples]. Every bin has as many as the largest needs, and those
+// that it does not need are left out.
+const roiRank = 3
 
 // roiEdges returns where the regions [count, 4 or more] start and end on one axis. Their last columns are x1 y1 x2 y2.
 func (im *importer) roiEdges(regions *ir.Value, axis int) (start, end *ir.Value) {
@@ -23,16 +21,16 @@ func (im *importer) roiEdges(regions *ir.Value, axis int) (start, end *ir.Value)
 }
 
 // samplesUpTo returns the numbers of the samples on one axis, given how many each bin needs.
-func (im *importer) samplesUpTo(needed *ir.Value, axis int) *ir.Value {
+func (im *importer) samplesUpTo(needed *ir.Value) *ir.Value {
 	most := im.Clamp(im.Reduce(elem.ReduceMax, im.flat(im.Cast(needed, dtype.I64)), 0), im.Dim(one), nil)
-	return im.Cast(im.positions(im.sizeOf(most, "the number of samples"), firstSampleAxis+axis, roiRank), needed.DType)
+	return im.Cast(im.positions(im.sizeOf(most, "the number of samples"), 2, roiRank), needed.DType)
 }
 
-func (im *importer) binNumbers(t dtype.Type, bins, axis int) *ir.Value {
+func (im *importer) binNumbers(t dtype.Type, bins int) *ir.Value {
 	if bins < 1 {
 		ir.Failf("the result must have a height and a width of at least 1")
 	}
-	return im.Cast(im.positions(shape.Fixed(bins), firstBinAxis+axis, roiRank), t)
+	return im.Cast(im.positions(shape.Fixed(bins), 1, roiRank), t)
 }
 
 func roiAlign(n *node) *ir.Value {
@@ -57,24 +55,34 @@ func roiAlign(n *node) *ir.Value {
 		}
 		some := n.Clamp(needed, n.Like(x, 1), nil)
 		// A sample that is not needed repeats the last one, which suits a maximum, and has no weight in an average.
-		number := n.samplesUpTo(needed, axis)
+		number := n.samplesUpTo(needed)
 		within := n.Div(n.plus(n.Binary(elem.Min, number, n.plus(some, -1)), 0.5), some)
-		at := n.Add(start, n.Mul(n.Add(n.binNumbers(x.DType, bins, axis), within), bin))
+		at := n.Add(start, n.Mul(n.Add(n.binNumbers(x.DType, bins), within), bin))
 		if n.choice("mode", "avg", "max") == "max" {
 			number = n.Like(x, 0)
 		}
 		taps[axis], count = n.roiTaps(at, n.Binary(elem.Less, number, needed), x.Shape[2+axis]), n.Mul(count, some)
 	}
-	images := n.alignAt(n.Positions(n.Conform(n.in(2), regions.Shape[:1]), x.Shape[0]), 0, roiRank)
-	terms := n.sample(x, images, taps)
-	var y *ir.Value
+	images := n.Conform(n.in(2), regions.Shape[:1])
 	if n.choice("mode", "avg", "max") == "max" { // of the weighted corners, as ONNX defines it
-		y = n.Reduce(elem.ReduceMax, n.combine(elem.Max, terms...), firstSampleAxis, firstSampleAxis+1)
-	} else {
-		y = n.sum(n.combine(elem.Add, terms...), firstSampleAxis, firstSampleAxis+1)
-		y = n.Div(y, n.alignAt(n.flat(count), 0, y.Rank()))
+		return n.Cast(n.sampleRegions(elem.Max, x, images, taps), n.in(0).DType)
 	}
-	return n.Cast(n.channelsFirst(y), n.in(0).DType)
+	return n.Cast(n.Div(n.sampleRegions(elem.Add, x, images, taps), n.alignAt(n.flat(count), 0, x.Rank())), n.in(0).DType)
+}
+
+// sampleRegions takes and gives the channels in second place. It has the taps of each axis.
+func (im *importer) sampleRegions(combine elem.BinaryOp, x, images *ir.Value, taps [][]tap) *ir.Value {
+	args := []*ir.Value{im.moveAxis(x, 1, -1), im.Positions(images, x.Shape[0])}
+	for axis, list := range taps {
+		var positions, weights []*ir.Value
+		for _, t := range list {
+			at, none := im.Cast(t.at, dtype.I64), im.Dim(shape.Fixed(-1))
+			at = im.Select(im.Binary(elem.Less, at, im.Dim(x.Shape[2+axis])), im.Binary(elem.Max, at, none), none)
+			positions, weights = append(positions, at), append(weights, im.Broadcast(cmp.Or(t.weight, im.Like(x, 1)), at.Shape))
+		}
+		args = append(args, im.Flatten(im.stack(3, positions...), 2, 4), im.Cast(im.Flatten(im.stack(3, weights...), 2, 4), x.DType))
+	}
+	return im.channelsFirst(im.Apply(ir.SampleRegions{Combine: combine}, args...))
 }
 
 // roiTaps moves a sample that is less than one element outside to the edge, and drops one that is further out.
@@ -100,13 +108,12 @@ func maxRoiPool(n *node) *ir.Value {
 		start, end := n.roiEdges(rounded, axis)
 		bin := n.over(n.Clamp(n.plus(n.Sub(end, start), 1), n.Like(end, 1), nil), float64(count))
 		edge := func(rounding elem.UnaryOp, next float64) *ir.Value {
-			at := n.Add(start, n.Unary(rounding, n.Mul(n.plus(n.binNumbers(bin.DType, count, axis), next), bin)))
+			at := n.Add(start, n.Unary(rounding, n.Mul(n.plus(n.binNumbers(bin.DType, count), next), bin)))
 			return n.Clamp(at, n.Like(at, 0), n.dimAs(at.DType, x.Shape[2+axis]))
 		}
 		first, stop := edge(elem.Floor, 0), edge(elem.Ceil, 1)
-		at := n.Binary(elem.Min, n.Add(first, n.samplesUpTo(n.Sub(stop, first), axis)), n.plus(stop, -1))
+		at := n.Binary(elem.Min, n.Add(first, n.samplesUpTo(n.Sub(stop, first))), n.plus(stop, -1))
 		taps[axis] = []tap{{at: n.Select(n.Binary(elem.Less, first, stop), at, n.Like(at, -1))}}
 	}
-	images := n.alignAt(n.Positions(n.Cast(n.element(regions, 1, 0), dtype.I64), x.Shape[0]), 0, roiRank)
-	return n.channelsFirst(n.Reduce(elem.ReduceMax, n.sample(x, images, taps)[0], firstSampleAxis, firstSampleAxis+1))
+	return n.Cast(n.sampleRegions(elem.Max, n.wide(x), n.Cast(n.element(regions, 1, 0), dtype.I64), taps), x.DType)
 }

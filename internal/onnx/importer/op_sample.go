@@ -151,7 +151,7 @@ func deformConv(n *node) *ir.Value {
 	offsets, taps := perTap(2, axes), make([][]tap, axes)
 	for i := range taps {
 		all := slices.Concat(windows, shape.FromInts(w.Kernel))
-		regular := n.Reshape(n.Broadcast(n.tapPositions(w, windows, i), all), shape.Of(windows.Count(), tapCount))
+		regular := n.Reshape(n.Broadcast(n.TapPositions(w, windows, i), all), shape.Of(windows.Count(), tapCount))
 		taps[i] = n.tapsAround(n.Add(n.Cast(n.Transpose(regular), x.DType), n.element(offsets, 2, i)), ir.Linear)
 	}
 	x = n.Reshape(x, slices.Concat(shape.Shape{images, x.Shape[1].Div(offsetGroups)}, x.Shape[2:]))

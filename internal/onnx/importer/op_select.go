@@ -12,11 +12,8 @@ import (
 // whereTrue returns the row-major offsets of the true elements.
 func (im *importer) whereTrue(mask *ir.Value) *ir.Value {
 	mask = im.flat(mask)
-	n := mask.Shape[0]
-	// Each true element is sent to its number among them, from 1, and all others to 0.
-	places := im.Select(mask, im.runningSum(im.Cast(mask, dtype.I64)), im.Dim(zero))
-	offsets := im.Scatter(im.Broadcast(im.Dim(zero), shape.Shape{n.Add(one)}), places, im.Iota(n), 0, 0)
-	return im.Narrow(offsets, 0, one, im.sizeOf(im.sumOf(mask), "the number of elements selected"))
+	count := im.sizeOf(im.Shortcut(ir.CountTrue{}, mask), "the number of elements selected")
+	return im.Shortcut(ir.WhereTrue{Count: count}, mask)
 }
 
 // coordinates returns the position on each axis of row-major offsets.

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"math"
-	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
@@ -11,75 +10,21 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// A complexValue is a pair of tensors. im is nil for a real signal.
-type complexValue struct{ re, im *ir.Value }
-
-func (z complexValue) each(f func(*ir.Value) *ir.Value) complexValue {
-	if z.im == nil {
-		return complexValue{re: f(z.re)}
+// signalOf returns x, whose last axis has size 1 for a real signal or 2 for a complex one, with that size settled.
+func (im *importer) signalOf(x *ir.Value) *ir.Value {
+	parts := one
+	if !im.isOne(x.Size(-1)) {
+		parts = two
+		im.Require("the number of parts of a complex number", x.Size(-1), ir.IsEqual, two)
 	}
-	return complexValue{f(z.re), f(z.im)}
+	return im.Conform(im.wide(x), x.WithSize(x.Rank()-1, parts).Shape)
 }
 
-// complexOf splits a last axis of size 1 or 2.
-func (im *importer) complexOf(x *ir.Value) complexValue {
-	if im.isOne(x.Size(-1)) {
-		return complexValue{re: im.element(im.wide(x), -1, 0)}
-	}
-	im.Require("the number of parts of a complex number", x.Size(-1), ir.IsEqual, two)
-	return complexValue{im.element(im.wide(x), -1, 0), im.element(im.wide(x), -1, 1)}
-}
-
-func (im *importer) joinComplex(z complexValue) *ir.Value { return im.stack(-1, z.re, z.im) }
-
-func (im *importer) complexProduct(z, w complexValue) complexValue { return im.bilinear(im.Mul, z, w) }
-
-// bilinear extends a product of real tensors to complex ones. Only z may be real.
-func (im *importer) bilinear(product func(x, y *ir.Value) *ir.Value, z, w complexValue) complexValue {
-	y := complexValue{product(z.re, w.re), product(z.re, w.im)}
-	if z.im == nil {
-		return y
-	}
-	return complexValue{im.Sub(y.re, product(z.im, w.im)), im.Add(y.im, product(z.im, w.re))}
-}
-
-// roots returns the matrix of exp(sign * 2πi * row * column / length).
-func (im *importer) roots(t dtype.Type, rows, columns, length shape.Size, sign float64) complexValue {
-	turns := im.Div(im.Cast(im.Iota(length), dtype.F64), im.dimAs(dtype.F64, length))
-	angles := im.times(turns, sign*2*math.Pi)
-	at := im.Binary(elem.Mod, im.Mul(im.positions(rows, 0, 2), im.Iota(columns)), im.Dim(length))
-	circle := complexValue{im.Unary(elem.Cos, angles), im.Unary(elem.Sin, angles)}
-	return circle.each(func(v *ir.Value) *ir.Value { return im.Gather(im.Cast(v, t), at, 0) })
-}
-
-// fourier returns the first bins of the transform of the last axis. A short one is a product with a matrix. A long
-// one is split into transforms of two of its factors, as Cooley and Tukey do.
-func (im *importer) fourier(z complexValue, bins shape.Size, sign float64) complexValue {
-	const longestMatrix, longestSplit = 512, 1 << 30
-	t, length := z.re.DType, z.re.Size(-1)
-	factor := 1
-	if n, _ := length.Int(); n > longestMatrix && n <= longestSplit {
-		for factor = int(math.Sqrt(float64(n))); n%factor != 0; {
-			factor--
-		}
-	}
-	if factor == 1 {
-		return im.bilinear(im.MatMul, z, im.roots(t, length, bins, length, sign))
-	}
-	rows, columns := shape.Fixed(factor), length.Div(shape.Fixed(factor))
-	grid := slices.Concat(z.re.Shape[:z.re.Rank()-1], shape.Shape{rows, columns})
-	z = im.fourier(z.each(func(v *ir.Value) *ir.Value { return im.Transpose(im.Reshape(v, grid)) }), rows, sign)
-	z = im.fourier(im.complexProduct(z, im.roots(t, columns, rows, length, sign)).each(im.Transpose), columns, sign)
-	return z.each(func(v *ir.Value) *ir.Value {
-		return im.Narrow(im.Flatten(im.Transpose(v), len(grid)-2, len(grid)), -1, zero, bins)
-	})
-}
-
-// withLength cuts the last axis short, or fills it up with zeros.
-func (im *importer) withLength(z complexValue, length shape.Size) complexValue {
-	before, after := make(shape.Shape, z.re.Rank()), make(shape.Shape, z.re.Rank())
-	after[len(after)-1] = length.Sub(z.re.Size(-1))
-	return z.each(func(v *ir.Value) *ir.Value { return im.Pad(v, before, after, im.Like(v, 0)) })
+// withLength cuts a signal short, or fills it up with zeros.
+func (im *importer) withLength(z *ir.Value, length shape.Size) *ir.Value {
+	before, after := make(shape.Shape, z.Rank()), make(shape.Shape, z.Rank())
+	after[len(after)-2] = length.Sub(z.Size(-2))
+	return im.Pad(z, before, after, im.Like(z, 0))
 }
 
 // binsOf returns the number of frequencies that a forward transform gives.
@@ -101,7 +46,7 @@ func dft(n *node) *ir.Value {
 		ir.Failf("the last axis holds the parts of complex numbers, and cannot be transformed")
 	}
 	order := append(array.OtherAxes(x.Rank()-1, []int{axis}), axis, x.Rank()-1)
-	z, length := n.complexOf(n.Permute(x, order...)), x.Shape[axis]
+	z, length := n.signalOf(n.Permute(x, order...)), x.Shape[axis]
 	inverse, oneSided := n.flag("inverse"), n.flag("onesided")
 	if n.has(1) {
 		length = n.sizeOf(n.in(1), "the length")
@@ -109,14 +54,12 @@ func dft(n *node) *ir.Value {
 		length = length.Sub(one).Mul(two)
 	}
 	n.Require("the length of the transform", length, ir.IsAtLeast, one)
-	var y *ir.Value
-	switch {
-	case !inverse:
-		y = n.joinComplex(n.fourier(n.withLength(z, length), binsOf(length, oneSided), -1))
-	case oneSided:
-		y = n.Unsqueeze(n.fourier(n.foldedSpectrum(z, length), length, 1).re, -1)
-	default:
-		y = n.joinComplex(n.fourier(n.withLength(z, length), length, 1))
+	if inverse && oneSided {
+		z = n.foldedSpectrum(z, length)
+	}
+	y := n.Apply(ir.Fourier{Bins: binsOf(length, oneSided && !inverse), Inverse: inverse}, n.withLength(z, length))
+	if inverse && oneSided {
+		y = n.Narrow(y, -1, zero, one)
 	}
 	if inverse {
 		y = n.Div(y, n.dimAs(y.DType, length))
@@ -126,11 +69,11 @@ func dft(n *node) *ir.Value {
 
 // foldedSpectrum counts twice each frequency whose mirror image is left out. The real part of the inverse transform
 // is then that of the whole spectrum.
-func (im *importer) foldedSpectrum(z complexValue, length shape.Size) complexValue {
+func (im *importer) foldedSpectrum(z *ir.Value, length shape.Size) *ir.Value {
 	bins := binsOf(length, true)
 	isMirrored := im.is(im.Binary(elem.Mod, im.times(im.Iota(bins), 2), im.Dim(length)), elem.NotEqual, 0)
-	counts := im.plus(im.Cast(isMirrored, z.re.DType), 1)
-	return im.withLength(im.withLength(z, bins).each(func(v *ir.Value) *ir.Value { return im.Mul(v, counts) }), length)
+	counts := im.plus(im.Cast(isMirrored, z.DType), 1)
+	return im.Mul(im.withLength(z, bins), im.Unsqueeze(counts, 1))
 }
 
 func stft(n *node) *ir.Value {
@@ -148,13 +91,11 @@ func stft(n *node) *ir.Value {
 	n.Require("the frame length", length, ir.IsAtLeast, one)
 	n.Require("the length of the signal", x.Shape[1], ir.IsAtLeast, length)
 	starts := n.Mul(n.positions(x.Shape[1].Sub(length).Div(step).Add(one), 0, 2), n.Dim(step))
-	frames := n.complexOf(x).each(func(v *ir.Value) *ir.Value {
-		if v = n.Gather(v, n.Add(starts, n.Iota(length)), 1); window != nil {
-			v = n.Mul(v, n.Conform(n.wide(window), shape.Shape{length}))
-		}
-		return v
-	})
-	return n.Cast(n.joinComplex(n.fourier(frames, binsOf(length, n.flagOn("onesided")), -1)), x.DType)
+	frames := n.Gather(n.signalOf(x), n.Add(starts, n.Iota(length)), 1)
+	if window != nil {
+		frames = n.Mul(frames, n.Unsqueeze(n.Conform(n.wide(window), shape.Shape{length}), 1))
+	}
+	return n.Cast(n.Apply(ir.Fourier{Bins: binsOf(length, n.flagOn("onesided"))}, frames), x.DType)
 }
 
 // cosineWindow is the sum of coefficients[k] * cos(2πk * position / period).

@@ -144,7 +144,7 @@ func TestNamesOfSizes(t *testing.T) {
 		f.Output(f.Op("Concat", f.Input("a", dtype.F32, c.a), f.Input("b", dtype.F32, c.b), attrs{"axis": 0}))
 		m := must(kn.OpenFS(f.FS(), onnxtest.File))(t)
 		_, err := m.Run(t.Context(), kn.Tensors{"a": counting(2).in(), "b": counting(3).in()})
-		if same := slices.Equal(m.Inputs()[0].Shape, m.Inputs()[1].Shape); same != c.together || (err != nil) != same {
+		if same := slices.Equal(m.Inputs()[0].Shape, m.Inputs()[1].Shape); same != c.together || err != nil {
 			t.Errorf("%v and %v give the inputs %v and the error %v", c.a, c.b, m.Inputs(), err)
 		}
 		m.Close()

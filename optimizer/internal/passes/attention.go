@@ -1,8 +1,10 @@
 package passes
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -11,7 +13,7 @@ import (
 // RecogniseAttention finds softmax(scale * q·kᵀ + masks)·v, with scales anywhere and the batch axes regrouped on the
 // way. Nothing else may read the scores or the weights, or they would be computed twice.
 //
-// A mask that selects is left alone. It hides a NaN in a key that is not attended to, and adding does not.
+// A mask that selects hides a NaN in a key that is not attended to, which adding does not. It becomes one that Hides.
 func RecogniseAttention(g *ir.Graph, target *Target) *ir.Graph {
 	return recognise(g, target, matchAttention)
 }
@@ -23,7 +25,7 @@ func matchAttention(m *matcher, r *ir.Rewriter, result *ir.Value) (ir.Op, []*ir.
 	if s == nil || !isModerate(s.Scale) {
 		return nil, nil
 	}
-	args := []*ir.Value{s.q, s.k, r.New(v)}
+	args := []*ir.Value{s.q, s.k, withBatchOf(r, weights, v)}
 	if s.mask != nil {
 		args = append(args, s.mask)
 	}
@@ -75,11 +77,11 @@ func (m *scoreMatcher) logits(v *ir.Value) *scores {
 	if q, kT := m.activationProduct(v); q != nil {
 		qScale, q := m.scaled(q)
 		kScale, kT := m.scaled(kT)
-		return &scores{Attention: ir.Attention{Scale: qScale * kScale}, q: m.r.New(q), k: m.r.Transpose(m.r.New(kT))}
+		return &scores{Attention: ir.Attention{Scale: qScale * kScale}, q: m.r.New(q), k: m.r.Transpose(withBatchOf(m.r, q, kT))}
 	}
 	if scale, x := m.scaled(v); x != v {
 		s := m.logits(x)
-		if s == nil {
+		if s == nil || s.Hides != 0 {
 			return nil
 		}
 		if s.Scale *= scale; s.mask != nil {
@@ -93,14 +95,52 @@ func (m *scoreMatcher) logits(v *ir.Value) *scores {
 		if s == nil {
 			s, mask = m.logits(b), a
 		}
-		if s != nil && s.mask != nil {
+		if s != nil && s.Hides != 0 && s.Hides != absorbs {
+			return nil
+		} else if s != nil && s.mask != nil {
 			s.mask = m.r.Add(s.mask, m.r.New(mask))
 		} else if s != nil {
 			s.mask = m.r.New(mask)
 		}
 		return s
 	}
+	if _, ok := opOf[ir.Select](v); ok && v.DType == dtype.F32 {
+		return m.selected(v)
+	}
 	return m.throughView(v, m.logits)
+}
+
+// A mask of absorbs or less is the same with any score added, and so further masks may be added to it.
+const absorbs = -1e29
+
+// selected matches scores of which some are replaced by a negative number.
+func (m *scoreMatcher) selected(v *ir.Value) *scores {
+	for side, other := range [...]int{1: 2, 2: 1} {
+		filler, isNumber := v.Node.Args[other].Uniform()
+		if side == 0 || !isNumber || !(filler.Float() < 0) {
+			continue
+		}
+		s, hides := m.logits(m.open(v)[side]), float32(filler.Float())
+		if hides <= 10*absorbs {
+			hides = absorbs
+		}
+		if s == nil || s.mask != nil && hides != absorbs || s.Hides != 0 && s.Hides != absorbs {
+			return nil
+		}
+		args := m.r.NewAll(v.Node.Args)
+		args[side] = cmp.Or(s.mask, m.r.Like(args[other], 0))
+		s.mask, s.Hides = m.r.Select(args[0], args[1], args[2]), hides
+		return s
+	}
+	return nil
+}
+
+// withBatchOf returns the new form of y, which may be one matrix for all those of x.
+func withBatchOf(r *ir.Rewriter, x, y *ir.Value) *ir.Value {
+	if y.Rank() == x.Rank() {
+		return r.New(y)
+	}
+	return r.Broadcast(r.New(y), slices.Concat(x.Shape[:x.Rank()-2], y.Shape))
 }
 
 // throughView matches a broadcast, or a reshape of the batch axes, by doing the same to the operands.
@@ -132,13 +172,13 @@ func (m *scoreMatcher) throughView(v *ir.Value, inner func(*ir.Value) *scores) *
 	return s
 }
 
-// activationProduct returns the operands of a matmul that has no shared or constant matrix and no change of type.
+// activationProduct returns the operands of a matmul that has no constant matrix and no change of type.
 func (m *matcher) activationProduct(v *ir.Value) (x, y *ir.Value) {
 	if _, ok := opOf[ir.MatMul](v); !ok {
 		return nil, nil
 	}
 	x, y = v.Node.Args[0], v.Node.Args[1]
-	if x.Rank() != y.Rank() || isConstant(y) || x.DType != v.DType || y.DType != v.DType {
+	if x.Rank() < 2 || x.Rank() != y.Rank() && y.Rank() != 2 || isConstant(y) || x.DType != v.DType || y.DType != v.DType {
 		return nil, nil
 	}
 	m.open(v)

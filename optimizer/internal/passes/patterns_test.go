@@ -128,6 +128,12 @@ func TestAttention(t *testing.T) {
 		}), "no attention"},
 		rewrite{"a mask that selects", attend(func(s *sketch, q, k graph.Value) graph.Value {
 			return s.Softmax(s.Select(s.Less(s.in(8, 8), s.number(1)), scores(s, q, k), s.number(-1e38)), -1)
+		}), "less+select; attention"},
+		rewrite{"a mask that selects a score of 0", attend(func(s *sketch, q, k graph.Value) graph.Value {
+			return s.Softmax(s.Select(s.Less(s.in(8, 8), s.number(1)), scores(s, q, k), s.number(0)), -1)
+		}), "no attention"},
+		rewrite{"a scale after a mask that selects", attend(func(s *sketch, q, k graph.Value) graph.Value {
+			return s.Softmax(s.Mul(s.Select(s.Less(s.in(8, 8), s.number(1)), scores(s, q, k), s.number(-9)), s.number(0.5)), -1)
 		}), "no attention"},
 		rewrite{"the weights are an output", attend(func(s *sketch, q, k graph.Value) graph.Value {
 			p := s.Softmax(scores(s, q, k), -1)

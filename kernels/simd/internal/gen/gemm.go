@@ -29,6 +29,7 @@ type arithmetic int
 const (
 	multipliesFloats arithmetic = iota
 	multipliesDoubles
+	multipliesIntegers
 	multipliesPairs  // of i16, and then adds
 	accumulatesPairs // in one instruction of VNNI, which wraps and does not saturate
 )
@@ -44,7 +45,7 @@ func (how arithmetic) width() int {
 func writeGemmKernels(f *file, how arithmetic) {
 	// Each vector of a tile's width takes a register for B and one for each row, and two more are for A.
 	p := product{
-		doubles: how == multipliesDoubles, pairs: how >= multipliesPairs,
+		integers: how == multipliesIntegers, doubles: how == multipliesDoubles, pairs: how >= multipliesPairs,
 		rows: maxTileRows, vectors: (f.target.registerCount - 2) / (maxTileRows + 1),
 		unroll: depthUnroll, oneRowPanels: 4, termsPerCycle: 2 * f.target.lanes, frameBytes: 40,
 	}
@@ -216,7 +217,7 @@ func (t gemmTile) writeSteps(steps int) {
 		}
 		for row := range t.rows {
 			a := t.top(2 - row%2)
-			if t.how == multipliesPairs {
+			if t.how == multipliesPairs || t.how == multipliesIntegers {
 				a = t.top(2)
 			}
 			width := t.how.width()
@@ -237,8 +238,8 @@ func (t gemmTile) multiplyAdd(b, a, sum string) {
 		t.compute("VFMADD231PS", b, a, sum)
 	case multipliesDoubles:
 		t.compute("VFMADD231PD", b, a, sum)
-	case multipliesPairs:
-		t.compute("VPMADDWD", b, a, t.top(1))
+	case multipliesIntegers, multipliesPairs:
+		t.compute(map[bool]string{false: "VPMULLD", true: "VPMADDWD"}[t.how == multipliesPairs], b, a, t.top(1))
 		t.compute("VPADDD", t.top(1), sum, sum)
 	case accumulatesPairs:
 		t.compute("VPDPWSSD", b, a, sum)
@@ -264,7 +265,7 @@ func (t gemmTile) writeEpilogue(mask string) {
 			t.load(address, t.spare(0), mask)
 			address = t.spare(0)
 		}
-		t.op("%s %s, %s, %s", []string{"VADDPS", "VADDPD", "VPADDD", "VPADDD"}[t.how], address, sum, sum)
+		t.op("%s %s, %s, %s", []string{"VADDPS", "VADDPD", "VPADDD", "VPADDD", "VPADDD"}[t.how], address, sum, sum)
 	}
 	t.op("CMPB gemmArgs_accumulate(DI), $0")
 	t.unless("JEQ", func() { each(resultRow, "cStride", add) })

@@ -23,7 +23,7 @@ func main() {
 		writeTarget(t, everyKernel, []part{
 			{"vector", writeVectorKernels},
 			{"gemm", func(f *file) { writeGemmKernels(f, multipliesFloats); writeGemmKernels(f, multipliesPairs) }},
-			{"gemm_f64", func(f *file) { writeGemmKernels(f, multipliesDoubles) }},
+			{"gemm_other", func(f *file) { writeGemmKernels(f, multipliesDoubles); writeGemmKernels(f, multipliesIntegers) }},
 			{"window", writeWindowKernels},
 			{"winograd", writeWinogradKernels},
 			{"transpose", writeTranspose},
@@ -48,7 +48,7 @@ const everyKernel = `
 var @ = assembly{
 	name: "@", unit: #,
 	elementwise: @Elementwise,
-	rows: rowKernels{@RowMin, @RowMax, @RowPeak, @RowSum, @RowSquares, @RowExp, @RowShift, @RowScale, @RowAffine},
+	rows: rowKernels{@RowMin, @RowMax, @RowPeak, @RowSum, @RowSquares, @RowExp, @RowShift, @RowScale, @RowAffine, @RowFind},
 	gemm: &@Gemm, pairGemm: &@PairGemm,
 	windows: [...]func(*windowArgs){Depthwise: @Depthwise, MaxPool: @MaxPool, SumPool: @SumPool},
 	sliding: [...][2]func(*windowArgs){

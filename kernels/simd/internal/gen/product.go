@@ -13,6 +13,7 @@ const (
 
 // A product is the kernels that multiply one kind of element, and their geometry.
 type product struct {
+	integers      bool // the elements are i32
 	doubles       bool // the elements are f64, and a panel has half as many
 	pairs         bool // each lane holds two i16, and the sums are i32
 	rows, vectors int  // of a whole tile
@@ -27,6 +28,8 @@ func (f *file) writeProduct(p product, tiles, oneRow func(vectors int)) {
 	prefix, depthGroup, words := f.target.name, 1, 1
 	if p.pairs {
 		prefix, depthGroup = prefix+"Pair", 2
+	} else if p.integers {
+		prefix += "Integer"
 	} else if p.doubles {
 		prefix, words = prefix+"Double", 2
 	}

@@ -65,6 +65,10 @@ const (
 	opAddIntegers
 	opSubtractIntegers
 	opMultiplyIntegers // not for wide lanes
+	opLesserUnsignedBytes
+	opLargerUnsignedBytes
+	opLesserSignedBytes
+	opLargerSignedBytes
 	opEqualInteger
 	opGreaterInteger
 	opLargerUnsigned

@@ -22,6 +22,8 @@ func beyond(test vectorKernel) vectorKernel {
 	return test.to(nowhere).reducing((*block).plus, 0)
 }
 
+func (b *block) isNaNOr(x, y vec) vec { return b.or(b.compare(x, equal, y), b.compare(x, notEqual, x)) }
+
 func (b *block) isFinite(x vec) vec { return b.compare(b.abs(x), less, number(infinity)) }
 
 var (
@@ -39,6 +41,7 @@ var predicates = map[string]predicate{
 func allElementwise() map[string]vectorKernel {
 	all := integerKernels()
 	maps.Copy(all, floatKernels)
+	maps.Copy(all, copyKernels)
 	for name, p := range predicates {
 		all[name] = words2(func(b *block, x, y vec) vec { return b.and(b.compare(x, p, y), bits(1)) }).to(unsignedBytes)
 		all[name+"_f64"] = wideTest(words2(func(b *block, x, y vec) vec { return b.compare(x, p, y) }))
@@ -94,16 +97,19 @@ var floatKernels = map[string]vectorKernel{
 	"beyond_rem": beyond(hasSmallQuotient), "beyond_mod": beyond(hasSmallQuotient),
 	"beyond_pow": beyond(words2(func(b *block, x, y vec) vec { return b.and(b.isFinite(x), b.isFinite(y)) })),
 
-	"abs_f64":     onWide(words1((*block).wideAbs)),
-	"neg_f64":     onWide(words1(func(b *block, x vec) vec { return b.apply(opXor, x, wideBits(wideSignBit)) })),
-	"exp_f64":     onWide(words1((*block).wideExp)),
-	"log_f64":     onWide(words1((*block).wideLog)),
-	"sigmoid_f64": onWide(words1((*block).wideSigmoid)),
-	"tanh_f64":    onWide(words1((*block).wideTanh)),
-	"f32_to_f64":  widening(words, asFloats),
-	"f64_to_f32":  narrowing(asFloats),
-	"select_wide": wideSelect,
+	"abs_f64":        onWide(words1((*block).wideAbs)),
+	"neg_f64":        onWide(words1(func(b *block, x vec) vec { return b.apply(opXor, x, wideBits(wideSignBit)) })),
+	"reciprocal_f64": onWide(words1(func(b *block, x vec) vec { return b.over(wideNumber(1), x) })),
+	"exp_f64":        onWide(words1((*block).wideExp)),
+	"log_f64":        onWide(words1((*block).wideLog)),
+	"sigmoid_f64":    onWide(words1((*block).wideSigmoid)),
+	"tanh_f64":       onWide(words1((*block).wideTanh)),
+	"f32_to_f64":     widening(words, asFloats),
+	"f64_to_f32":     narrowing(asFloats),
+	"select_wide":    wideSelect,
 
+	"mark_equal":     words3(func(b *block, x, best, where vec) vec { return b.choose(b.isNaNOr(x, best), p, where) }),
+	"add_or_hide":    words2(func(b *block, x, mask vec) vec { return b.choose(b.compare(mask, lessEqual, p), mask, b.plus(x, mask)) }),
 	"hard_gate":      words3(func(b *block, x, slope, scale vec) vec { return b.times(b.hardGate(x, slope), scale) }),
 	"hard_gate_over": words3(func(b *block, x, slope, scale vec) vec { return b.over(b.hardGate(x, slope), scale) }),
 	"mul_add":        words3(func(b *block, x, y, z vec) vec { return b.plus(b.times(x, y), z) }),
@@ -130,6 +136,8 @@ var rowKernels = map[string]vectorKernel{
 	"row_min":  words1(same).to(nowhere).reducing((*block).lesser, infinity),
 	"row_max":  words1(same).to(nowhere).reducing((*block).larger, -infinity),
 	"row_peak": words1(same).to(nowhere).reducing((*block).roughlyLarger, -infinity),
+	"row_find": words2(func(b *block, x, mark vec) vec { return b.choose(b.isNaNOr(x, p), mark, number(infinity)) }).
+		to(nowhere).reducing((*block).atMost, infinity),
 	// The rest work on x - p.
 	"row_sum": words1(func(b *block, x vec) vec { return b.minus(x, p) }).to(nowhere).reducing((*block).plus, 0),
 	"row_squares": words1(func(b *block, x vec) vec {

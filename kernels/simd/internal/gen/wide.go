@@ -63,6 +63,21 @@ func narrowing(how resizing) vectorKernel {
 	return words1(func(b *block, x vec) vec { return b.target.narrow(b, x, how) }).from(longs)
 }
 
+// joinWords returns wide lanes with the low word of x and the high word of y.
+func (b *block) joinWords(x, y vec) vec {
+	return b.or(b.and(x, wideBits(math.MaxUint32)), b.and(y, wideBits(math.MaxUint32<<32)))
+}
+
+// copyKernels only move words about.
+var copyKernels = map[string]vectorKernel{
+	"fill":            onWide(vectorKernel{out: words, compute: func(b *block, _ []vec) vec { return b.joinWords(p, q) }}),
+	"swap_neighbours": onWide(words1(func(b *block, x vec) vec { return b.or(b.shiftLeft(x, 32), b.shiftRight(x, 32)) })),
+	"interleave": words2(func(b *block, x, y vec) vec {
+		join := func(b *block, x []vec) vec { return b.joinWords(x[0], b.shiftLeft(x[1], 32)) }
+		return b.onHalves(join, b.target.widen(b, x, asIntegers), b.target.widen(b, y, asIntegers))
+	}).to(longs),
+}
+
 var wideSelect = vectorKernel{in: []storage{unsignedBytes, longs, longs}, out: longs, compute: func(b *block, x []vec) vec {
 	mask := b.target.widen(b, b.apply(opGreaterInteger, x[0], bits(0)), asIntegers)
 	return b.onHalves(func(b *block, x []vec) vec { return b.choose(x[0], x[1], x[2]) }, mask, x[1], x[2])

@@ -24,6 +24,7 @@ var x86Instructions = map[operation]string{
 	opRound: "VROUNDPS $8,", opFloor: "VROUNDPS $9,", opCeil: "VROUNDPS $10,",
 	opAnd: "VANDPS", opOr: "VORPS", opXor: "VXORPS",
 	opAddIntegers: "VPADDD", opSubtractIntegers: "VPSUBD", opMultiplyIntegers: "VPMULLD", opLargerUnsigned: "VPMAXUD",
+	opLesserUnsignedBytes: "VPMINUB", opLargerUnsignedBytes: "VPMAXUB", opLesserSignedBytes: "VPMINSB", opLargerSignedBytes: "VPMAXSB",
 	opFromInteger: "VCVTDQ2PS", opRoundToInteger: "VCVTPS2DQ", opTruncateToInteger: "VCVTTPS2DQ",
 }
 
