@@ -1,4 +1,4 @@
-"""Exports the seven core models, with data sets, in the layout of ONNX's tests.
+"""Exports the seven core models and two detectors, with data sets, in the layout of ONNX's tests.
 
 The architectures are real and the weights are seeded noise, so nothing is downloaded. Data set 0 has the benchmark's
 sizes. The expected outputs are PyTorch's own.
@@ -16,6 +16,7 @@ import timm
 import torch
 from torch import Tensor, nn
 from torchvision import models
+from torchvision.models import detection
 from transformers import BertConfig, BertModel
 
 type Axes = dict[str, dict[int, str]]
@@ -148,6 +149,25 @@ def minilm() -> Case:
     return Case(randomize(MiniLM()), inputs, {"last_hidden_state": SEQUENCE}, data_sets, opset=17)
 
 
+class Detector(nn.Module):
+    """One of torchvision's, for one image, with its own resizing and suppression."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        found = self.model([image])[0]
+        return found["boxes"], found["scores"], found["labels"]
+
+
+def detector(model: nn.Module) -> Case:
+    sample = images(4, 320, 320).sigmoid()
+    randomize(model, sample)
+    outputs = {name: {0: "found"} for name in ("boxes", "scores", "labels")}
+    return Case(Detector(model).eval(), {"image": {}}, outputs, [(sample[0],)], opset=17)
+
+
 CASES: dict[str, Callable[[], Case]] = {
     "mlp": mlp,
     "alphazero": alphazero,
@@ -156,6 +176,8 @@ CASES: dict[str, Callable[[], Case]] = {
     "mobilenetv2": lambda: classifier(models.mobilenet_v2(), opset=11, any_size=True),
     "minilm": minilm,
     "vit_tiny": lambda: classifier(timm.create_model("vit_tiny_patch16_224"), opset=18, any_size=False),
+    "ssdlite": lambda: detector(detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)),
+    "fasterrcnn": lambda: detector(detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)),
 }
 
 

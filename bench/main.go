@@ -25,6 +25,7 @@ type settings struct {
 	footprint bool
 	chart     string
 	grow      string
+	operators string
 }
 
 func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
@@ -59,6 +60,7 @@ func parse(args []string, stderr io.Writer) (s settings, dirs []string, ok bool)
 	flags.BoolVar(&s.footprint, "footprint", false, "add each engine's load time and peak memory, in a process of its own")
 	flags.StringVar(&s.chart, "chart", "", "also draw the ratios in `FILE`, as SVG")
 	flags.StringVar(&s.grow, "grow", "", "time a sweep in which the sizes named `SYMBOLS` grow by one at each step, instead")
+	flags.StringVar(&s.operators, "operators", "", "instead of folders, run the single operators whose names match `REGEXP`")
 	flags.Usage = func() {
 		fmt.Fprintln(stderr, "Usage: bench/run DIR... [FLAG]...\n\nEach DIR is a case or a folder of cases.")
 		flags.PrintDefaults()
@@ -73,7 +75,7 @@ func parse(args []string, stderr io.Writer) (s settings, dirs []string, ok bool)
 		}
 	}
 	switch {
-	case len(dirs) == 0:
+	case (len(dirs) == 0) == (s.operators == ""):
 		flags.Usage()
 	case s.threads < 1 || s.rounds < 1:
 		fmt.Fprintln(stderr, "bench: -threads and -rounds must be 1 or more")
@@ -107,6 +109,9 @@ func (s settings) choose(dirs []string) ([]cases.Case, error) {
 }
 
 func (s settings) benchmark(dirs []string, stdout, stderr io.Writer) error {
+	if s.operators != "" {
+		return s.sweepOperators(stdout)
+	}
 	chosen, err := s.choose(dirs)
 	if err != nil {
 		return err
@@ -117,7 +122,7 @@ func (s settings) benchmark(dirs []string, stdout, stderr io.Writer) error {
 	}
 	if s.grow != "" {
 		for _, c := range chosen {
-			err = errors.Join(err, s.sweep(c, stdout))
+			err = errors.Join(err, s.growing(c, stdout))
 		}
 		return err
 	}

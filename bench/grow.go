@@ -57,7 +57,7 @@ type sweepSession func() error
 func (s sweepSession) Run() error { return s() }
 func (sweepSession) Close() error { return nil }
 
-func (s settings) sweep(c cases.Case, out io.Writer) error {
+func (s settings) growing(c cases.Case, out io.Writer) error {
 	j, err := s.describe(c)
 	if err != nil {
 		return err
