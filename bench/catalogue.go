@@ -298,8 +298,11 @@ func (l *list) addSequences() {
 	}{{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}} {
 		for _, hidden := range []int{16, 128} {
 			l.add(fmt.Sprint(layer.op, " of ", hidden), func(s *sample) string {
-				width := layer.gates * hidden
-				return s.Op(layer.op, s.x(8192/hidden*s.n, 1, hidden), s.weight(1, width, hidden), s.weight(1, width, hidden), attrs{"hidden_size": hidden})
+				width, options := layer.gates*hidden, attrs{"hidden_size": hidden}
+				if layer.op == "GRU" {
+					options["linear_before_reset"] = 1 // as PyTorch and Keras export it
+				}
+				return s.Op(layer.op, s.x(8192/hidden*s.n, 1, hidden), s.weight(1, width, hidden), s.weight(1, width, hidden), options)
 			})
 		}
 	}

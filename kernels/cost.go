@@ -25,6 +25,8 @@ func (p *Placement) Event(s *Step) backend.TraceEvent {
 		}
 	case ir.MatMul, ir.BlockMatMul:
 		each += 2 * p.count(s.Args[0].Shape[s.Args[0].Rank()-1:])
+	case ir.Recurrence:
+		e.Operations = 2 * p.count(s.Args[0].Shape) * p.count(s.Out.Shape[2:])
 	case ir.Conv:
 		each += 2 * p.count(s.Args[1].Shape[1:])
 	case ir.Pool:

@@ -78,7 +78,7 @@ func (e *Executable) compile(g *ir.Graph, options Options) (err error) {
 	if err := checkGraph(g, e.owner); err != nil {
 		return err
 	}
-	return ir.Try(func() { newCompiler(e, options).compileMain(g) })
+	return ir.Try(func() { newCompiler(e, options).compileMain(ir.SpellOutRecurrences(g, options.Engine.Target().Keeps)) })
 }
 
 // Kernels describes each kernel, in the order of running.

@@ -45,7 +45,7 @@ func (c *compiler) isRemadeView(n *ir.Node) bool { return ir.IsView(n.Op) && c.d
 func (c *compiler) natureOf(n *ir.Node) nature {
 	worst, costsNothing := constant, ir.IsView(n.Op)
 	switch n.Op.(type) {
-	case ir.Input, ir.Control:
+	case ir.Input, ir.Control, ir.Recurrence:
 		return varying
 	case ir.Dim:
 		return free

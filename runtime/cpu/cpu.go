@@ -87,6 +87,9 @@ func (*engine) Target() backend.Target {
 				return !elem.IsHalf(n.Args[0].DType) && len(op.Window.Kernel) <= 2
 			case ir.SampleRegions, ir.Interpolate:
 				return t == dtype.F32
+			case ir.Recurrence:
+				hidden, isFixed := n.Results[0].Size(-1).Int()
+				return t == dtype.F32 && isFixed && 0 < hidden && hidden <= widestRecurrence
 			case ir.Fourier:
 				const longestProduct = 256 // up to here, a product with a matrix is as fast
 				return !elem.IsHalf(t) && !shape.Fixed(longestProduct).AtLeast(n.Args[0].Size(-2))

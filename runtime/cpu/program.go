@@ -73,7 +73,7 @@ func (p *program) prepareAll() error {
 func (p *program) prepare(s *kernels.Step) kernel {
 	packed := -1
 	switch s.Op.(type) {
-	case ir.MatMul, ir.Conv:
+	case ir.MatMul, ir.Conv, ir.Recurrence:
 		if packedView(s).IsWeight() {
 			packed = 1
 		}
@@ -125,6 +125,8 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareInterpolate(op, s)
 	case ir.Triangle:
 		return prepareTriangle(op, s)
+	case ir.Recurrence:
+		return p.prepareRecurrence(op, s)
 	case ir.Fourier:
 		return prepareFourier(op, s)
 	case ir.TopK:

@@ -155,6 +155,10 @@ var onnxOperations = []struct {
 		data := x(n)
 		return m.Op("ScatterElements", data, m.Op("Cast", data, onnxtest.Attrs{"to": dtype.I64}), data)
 	}},
+	{"rnn", func(m *onnxtest.Model, x func(...any) string, n int) string {
+		weights := tensor.Zeros(dtype.F32, 1, 32, 32)
+		return m.Op("RNN", x(n/512, 16, 32), weights, weights)
+	}},
 	{"roi-align", func(m *onnxtest.Model, x func(...any) string, n int) string {
 		return m.Op("RoiAlign", x(1, 8, 1024, n/8192), tensor.Of([]float32{0, 0, float32(n / 8192), 1024}, 1, 4), []int{0})
 	}},

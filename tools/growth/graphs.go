@@ -111,6 +111,10 @@ var graphs = []struct {
 			return b.Op("Add", x, b.Op("ReduceSum", own))
 		})
 	}},
+	{"concat-symbols", func(b *builder) {
+		parts := b.fan(1, func(i int) string { return b.Op("Relu", b.Input(fmt.Sprint("x", i), dtype.F32, fmt.Sprint("n", i))) })
+		b.Output(b.join("Concat", parts, attrs{"axis": 0}))
+	}},
 	{"views", func(b *builder) {
 		b.chain(b.x, func(x string, _ int) string {
 			x = b.Op("Slice", b.Op("Transpose", x), []int{-1}, []int{-5}, []int{0}, []int{-1})

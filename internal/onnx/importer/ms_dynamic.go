@@ -50,7 +50,7 @@ func matMulIntegerToFloat(n *node) *ir.Value {
 
 // byteWeighting is that of DynamicQuantizeLSTM. After the peepholes come a scale and a zero point for each matrix,
 // with one value for each direction or for each of its columns.
-var byteWeighting = weighting{depthAxis: 1, product: func(d *direction, input int, x, matrix *ir.Value) *ir.Value {
+var byteWeighting = weighting{isQuantized: true, depthAxis: 1, product: func(d *direction, input int, x, matrix *ir.Value) *ir.Value {
 	scale := peepholes + 1 + 2*(input-inputWeights)
 	own := func(v *ir.Value) *ir.Value {
 		sizes := shape.Of(len(d.directions()), matrix.Shape[1])

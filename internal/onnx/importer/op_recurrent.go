@@ -24,8 +24,8 @@ const (
 
 // A cellKind is what sets RNN, GRU and LSTM apart.
 type cellKind struct {
-	gates, states int
-	activations   []string
+	ir.Cell     // what it is, unless the node asks for more
+	activations []string
 	// prepare returns what is added to the product with the input, and the function that makes one step.
 	prepare func(d *direction) (bias *ir.Value, step cellStep)
 }
@@ -35,12 +35,13 @@ type cellStep func(x *ir.Value, states []*ir.Value) []*ir.Value
 
 // A weighting is the way in which a layer keeps its two matrices, and multiplies by them.
 type weighting struct {
-	depthAxis int // the axis that a product sums over, where 0 is the direction
+	isQuantized bool
+	depthAxis   int // the axis that a product sums over, where 0 is the direction
 	// product gets the matrix from the given input as [depth, gates*hidden].
 	product func(d *direction, input int, x, matrix *ir.Value) *ir.Value
 }
 
-var floatWeighting = weighting{2, func(d *direction, _ int, x, matrix *ir.Value) *ir.Value { return d.MatMul(x, matrix) }}
+var floatWeighting = weighting{false, 2, func(d *direction, _ int, x, matrix *ir.Value) *ir.Value { return d.MatMul(x, matrix) }}
 
 // A direction holds the parameters of one pass over the sequence.
 type direction struct {
@@ -66,14 +67,14 @@ func (d *direction) activate(function int, gate *ir.Value) *ir.Value {
 	return d.functions[function](gate)
 }
 
-var rnnCell = cellKind{1, 1, []string{"Tanh"}, func(d *direction) (*ir.Value, cellStep) {
+var rnnCell = cellKind{ir.PlainCell, []string{"Tanh"}, func(d *direction) (*ir.Value, cellStep) {
 	return d.Add(d.inputBias, d.stateBias), func(x *ir.Value, states []*ir.Value) []*ir.Value {
 		return []*ir.Value{d.activate(0, d.Add(d.MatMul(states[0], d.recurrence), x))}
 	}
 }}
 
 // The gates of a GRU are update, reset and candidate.
-var gruCell = cellKind{3, 1, []string{"Sigmoid", "Tanh"}, func(d *direction) (*ir.Value, cellStep) {
+var gruCell = cellKind{ir.GRUCell, []string{"Sigmoid", "Tanh"}, func(d *direction) (*ir.Value, cellStep) {
 	resetLast := d.flag("linear_before_reset")
 	bias, recurrence, candidateRecurrence := d.inputBias, d.recurrence, d.gates(d.recurrence, 2, 1)
 	if !resetLast {
@@ -99,7 +100,7 @@ var gruCell = cellKind{3, 1, []string{"Sigmoid", "Tanh"}, func(d *direction) (*i
 }}
 
 // The gates of an LSTM are input, output, forget and candidate.
-var lstmCell = cellKind{4, 2, []string{"Sigmoid", "Tanh", "Tanh"}, func(d *direction) (*ir.Value, cellStep) {
+var lstmCell = cellKind{ir.LSTMCell, []string{"Sigmoid", "Tanh", "Tanh"}, func(d *direction) (*ir.Value, cellStep) {
 	coupled := d.flag("input_forget")
 	var peep *ir.Value
 	if d.has(peepholes) {
@@ -167,7 +168,7 @@ func recurrentWith(kind cellKind, w weighting) lowering {
 			hidden = n.Unify("the hidden_size", hidden, shape.Fixed(n.requiredInt("hidden_size")))
 		}
 		functions := n.gateFunctions(kind.activations, len(n.directions()))
-		passes := make([][]*ir.Value, 1+kind.states)
+		passes := make([][]*ir.Value, 1+kind.States())
 		for i, backwards := range n.directions() {
 			d := &direction{node: n, weighting: w, index: i, hidden: hidden, functions: functions[i*len(kind.activations):]}
 			for j, v := range d.run(kind, x, backwards) {
@@ -189,14 +190,17 @@ func recurrentWith(kind cellKind, w weighting) lowering {
 // run returns every output [time, batch, hidden], and then the last states. The input is projected before the loop,
 // all steps in one product.
 func (d *direction) run(kind cellKind, x *ir.Value, backwards bool) []*ir.Value {
-	width := d.hidden.Mul(shape.Fixed(kind.gates))
+	width := d.hidden.Mul(shape.Fixed(kind.Gates()))
 	d.recurrence = d.matrix(stateWeights, width)
 	both := d.splitInto(d.parameter(biases, width.Mul(two)), 0, shape.Shape{width, width})
 	d.inputBias, d.stateBias = both[0], both[1]
+	if d.isUsual(kind, x) {
+		return d.runUsual(kind, x, backwards)
+	}
 	bias, step := kind.prepare(d)
 	spec := ir.LoopSpec{Trips: x.Shape[0], Reverse: backwards, SameShapes: true}
 	spec.Scanned = []*ir.Value{d.Add(d.product(d, inputWeights, x, d.matrix(inputWeights, width)), bias)}
-	for i := range kind.states {
+	for i := range kind.States() {
 		spec.Carried = append(spec.Carried, d.parameter(firstState+i, x.Shape[1], d.hidden))
 	}
 	lengths := d.optional(sequenceLengths)
@@ -219,11 +223,40 @@ func (d *direction) run(kind cellKind, x *ir.Value, backwards bool) []*ir.Value 
 	var results []*ir.Value
 	if spec.Trips == one { // a streaming model needs no loop
 		results = body(d.Dim(zero), spec.Carried, []*ir.Value{d.Squeeze(spec.Scanned[0], 0)})
-		results[kind.states] = d.Unsqueeze(results[kind.states], 0)
+		results[kind.States()] = d.Unsqueeze(results[kind.States()], 0)
 	} else {
 		results = d.Loop(spec, body)
 	}
-	return slices.Concat(results[kind.states:], results[:kind.states])
+	return slices.Concat(results[kind.States():], results[:kind.States()])
+}
+
+// isUsual reports whether the pass is an [ir.Recurrence] of more than one step.
+func (d *direction) isUsual(kind cellKind, x *ir.Value) bool {
+	names := d.attribute("activations", onnxpb.StringsKind)
+	usualNames := slices.Repeat(kind.activations, 2)
+	switch {
+	case x.Shape[0] == one || d.isQuantized || d.has(sequenceLengths) || d.hasAttribute("clip"):
+		return false
+	case names != nil && !slices.EqualFunc(names.Strings, usualNames[:len(names.Strings)], strings.EqualFold):
+		return false
+	case kind.Cell == ir.LSTMCell:
+		return !d.has(peepholes) && !d.flag("input_forget")
+	}
+	return kind.Cell != ir.GRUCell || d.flag("linear_before_reset")
+}
+
+func (d *direction) runUsual(kind cellKind, x *ir.Value, backwards bool) []*ir.Value {
+	var states []*ir.Value
+	for i := range kind.States() {
+		states = append(states, d.Unsqueeze(d.parameter(firstState+i, x.Shape[1], d.hidden), 0))
+	}
+	projected := d.Add(d.MatMul(x, d.matrix(inputWeights, d.recurrence.Shape[1])), d.inputBias)
+	all := d.Apply(ir.Recurrence{Cell: kind.Cell, Reverse: backwards}, projected, d.recurrence, d.stateBias, d.Concat(0, states...))
+	results := []*ir.Value{d.Narrow(all, 0, zero, x.Shape[0])}
+	for i := range states {
+		results = append(results, d.Squeeze(d.Narrow(all, 0, x.Shape[0].Add(shape.Fixed(i)), one), 0))
+	}
+	return results
 }
 
 // gateFunctions returns the activations of all directions. Each takes, in turn, the alphas and betas that it needs.

@@ -3,7 +3,19 @@ package importer_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
+
+	"github.com/kn/kn"
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/graph"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/testing/onnxtest"
+	"github.com/kn/kn/kntest"
+	"github.com/kn/kn/onnx"
+	"github.com/kn/kn/runtime/ref"
+	"github.com/kn/kn/shape"
+	"github.com/kn/kn/tensor"
 )
 
 func sigmoid(x float32) float32 { return float32(1 / (1 + math.Exp(-float64(x)))) }
@@ -69,4 +81,57 @@ func TestRecurrentLayers(t *testing.T) {
 			})
 		}
 	}
+}
+
+// A layer that is given its lengths is always a loop, so it judges the one that is not.
+func TestUsualCellsAgreeWithLoops(t *testing.T) {
+	for op, gates := range map[string]int{"RNN": 1, "GRU": 3, "LSTM": 4} {
+		for _, size := range [][3]int{{5, 1, 16}, {3, 29, 5}, {2, 7, 64}, {2, 2, 65}} {
+			steps, batch, hidden := size[0], size[1], size[2]
+			layer := func(f *fixture, lengths any) []string {
+				small := func(seed uint64, dims ...int) *tensor.Tensor {
+					values := noise(seed, array.Count(dims))
+					for i := range values {
+						values[i] /= 4
+					}
+					return values.in(dims...)
+				}
+				args := []any{
+					f.feed(rough(1, batch > 2, steps, batch, 3)), small(2, 2, gates*hidden, 3), small(3, 2, gates*hidden, hidden),
+					small(4, 2, 2*gates*hidden), lengths, f.feed(small(5, 2, batch, hidden)), attrs{"direction": "bidirectional"},
+				}
+				switch op {
+				case "GRU":
+					return f.Ops(op, 2, append(args, attrs{"linear_before_reset": 1})...)
+				case "LSTM":
+					return f.Ops(op, 3, slices.Insert(args, 6, any(small(6, 2, batch, hidden)))...)
+				}
+				return f.Ops(op, 2, args...)
+			}
+			looped := newFixture(22, false)
+			outputs := layer(looped, i32(slices.Repeat([]int32{int32(steps)}, batch)).in())
+			looped.Output(outputs...)
+			model := must(kn.OpenBytes(looped.Encode(), kn.WithBackend(ref.New())))(t)
+			want := must(model.Run(t.Context(), looped.inputs))(t)
+			model.Close()
+			check(t, fmt.Sprint(op, size), 22, func(f *fixture) {
+				for i, y := range layer(f, "") {
+					f.want(y, want[outputs[i]])
+				}
+			})
+		}
+	}
+}
+
+func TestARecurrentLayerWithinABranchOfALoop(t *testing.T) {
+	f := newFixture(22, true)
+	f.Output(f.Op("RNN", f.feed(rough(1, false, 3, 2, 4)), rough(2, false, 1, 2, 4), rough(3, false, 1, 2, 2)))
+	layer := must(onnx.ImportFS(f.FS(), onnxtest.File))(t)
+	g := graph.New()
+	x, c := g.Input("x", dtype.F32, shape.Of(3, 2, 4)), g.Input("c", dtype.Bool, nil)
+	twice := g.Loop(shape.Fixed(2), nil, func(graph.Value, []graph.Value) []graph.Value {
+		return g.If(c, func() []graph.Value { return g.Call(layer, x) }, func() []graph.Value { return g.Call(layer, g.Neg(x)) })
+	})
+	g.Output("y", twice[0])
+	kntest.TestAll(t, g, kn.Tensors{"x": rough(1, false, 3, 2, 4), "c": tensor.Scalar(false)}, nil)
 }
