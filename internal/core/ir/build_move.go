@@ -15,7 +15,32 @@ func (b *Builder) Concat(axis int, values ...*Value) *Value {
 	if axis = values[0].Axis(axis); len(values) == 1 {
 		return values[0]
 	}
+	if hasManyLengths(values, axis) { // each part's place is a sum of all before it, which would take quadratic time
+		var groups []*Value
+		for group := range slices.Chunk(values, mostLengths) {
+			groups = append(groups, b.Concat(axis, group...))
+		}
+		return b.Concat(axis, groups...)
+	}
 	return b.Apply(Concat{axis}, values...)
+}
+
+// mostLengths is how many different symbolic lengths one Concat joins.
+const mostLengths = 16
+
+func hasManyLengths(values []*Value, axis int) bool {
+	var lengths []shape.Size
+	for _, v := range values {
+		if axis >= v.Rank() {
+			return false
+		}
+		if _, isFixed := v.Shape[axis].Int(); !isFixed && !slices.Contains(lengths, v.Shape[axis]) {
+			if lengths = append(lengths, v.Shape[axis]); len(lengths) > mostLengths {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Gather picks positions on an axis.
