@@ -19,9 +19,7 @@ type compiler struct {
 	options  Options
 	pipeline *pipeline.Pipeline
 	names    ir.SymbolNames
-	natures  map[*ir.Node]nature
-	depths   map[*ir.Node]int
-	order    map[*ir.Node]int
+	facts    map[*ir.Node]facts
 	captured map[*ir.Value]*ir.Value // from the input of a subgraph to the value that it stands for
 	slots    map[*ir.Value]int
 	spacings map[*ir.Value]ir.Spaced
@@ -35,8 +33,8 @@ func newCompiler(e *Executable, options Options) *compiler {
 	optimizer.Last = options.LastPass
 	return &compiler{
 		pipeline:   optimizer,
-		Executable: e, options: options, names: ir.SymbolNames{}, natures: map[*ir.Node]nature{},
-		depths: map[*ir.Node]int{}, order: map[*ir.Node]int{}, captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
+		Executable: e, options: options, names: ir.SymbolNames{},
+		captured: map[*ir.Value]*ir.Value{}, slots: map[*ir.Value]int{},
 		spacings: map[*ir.Value]ir.Spaced{},
 	}
 }
@@ -58,6 +56,7 @@ func (c *compiler) define(known map[string]moment, symbol shape.Size, when momen
 }
 
 func (c *compiler) compileMain(g *ir.Graph) {
+	c.facts = make(map[*ir.Node]facts, len(g.Nodes))
 	signature, checks := newSignature(g, &c.sizes)
 	known, inputSymbols := map[string]moment{}, slices.Sorted(maps.Keys(c.sizes.origins))
 	for _, name := range inputSymbols {
@@ -139,7 +138,7 @@ func (s *schedule) compile(g *ir.Graph, publish []shape.Size) *routine {
 
 // slot returns where a value is found, and asks the stage that computes it to put it there.
 func (s *schedule) slot(v *ir.Value) int {
-	if outer := s.captured[v]; outer != nil && s.natures[outer.Node] > free {
+	if outer := s.captured[v]; outer != nil && s.facts[outer.Node].nature > free {
 		return s.slots[outer]
 	}
 	slot, ok := s.slots[v]
@@ -206,7 +205,7 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 	g, imports := s.extract(exports, func(n *ir.Node) bool {
 		home, isOurs := s.home[n]
 		_, isControl := n.Op.(ir.Control)
-		return s.natures[n] <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
+		return s.facts[n].nature <= free || isOurs && !isControl && (home == index || s.isRemadeView(n))
 	})
 	g = s.withSpacing(ir.Must(s.pipeline.Run(g)), imports, exports)
 	ir.Must(0, checkWeights(g, s.owner)) // which may have grown, as dequantized ones do
@@ -224,22 +223,26 @@ func (s *schedule) compileKernels(st *stage, index int) *ir.Graph {
 // extract returns a graph that computes some values with the nodes that includes accepts, and the values which are
 // its inputs.
 func (c *compiler) extract(results []*ir.Value, includes func(*ir.Node) bool) (g *ir.Graph, inputs []*ir.Value) {
-	var needed []*ir.Value
-	seen := map[*ir.Value]bool{}
+	type ordered struct {
+		*ir.Value
+		order int
+	}
+	var needed []ordered
+	copies := map[*ir.Value]*ir.Value{} // nil for those that are still to be made
 	for work := slices.Clone(results); len(work) > 0; {
 		v := c.resolve(work[len(work)-1])
-		if work = work[:len(work)-1]; !seen[v] {
-			needed, seen[v] = append(needed, v), true
+		work = work[:len(work)-1]
+		if _, isSeen := copies[v]; !isSeen {
+			needed, copies[v] = append(needed, ordered{v, c.facts[v.Node].order}), nil
 			if includes(v.Node) {
 				work = append(work, v.Node.Args...)
 			}
 		}
 	}
-	slices.SortFunc(needed, func(v, w *ir.Value) int { return cmp.Or(c.order[v.Node]-c.order[w.Node], v.ID-w.ID) })
+	slices.SortFunc(needed, func(v, w ordered) int { return cmp.Or(v.order-w.order, v.ID-w.ID) })
 	var b ir.Builder
-	copies := map[*ir.Value]*ir.Value{}
-	for _, v := range needed {
-		n := v.Node
+	for _, next := range needed {
+		v, n := next.Value, next.Node
 		if b.Source = n.Source; !includes(n) {
 			input, _ := n.Op.(ir.Input)
 			copies[v], inputs = b.Input(input.Name, asKernelsSee(v.Type)), append(inputs, v)

@@ -24,11 +24,16 @@ const (
 	longestFormula = 128
 )
 
-// classify records what a node depends on, and through how long a chain of nodes that could be made again.
+// facts are what a node depends on, through how long a chain of nodes that could be made again, and its place among all.
+type facts struct {
+	nature       nature
+	depth, order int
+}
+
 func (c *compiler) classify(n *ir.Node) {
 	nature, depth := c.natureOf(n), 0
 	for _, arg := range n.Args {
-		depth = max(depth, c.depths[c.resolve(arg).Node])
+		depth = max(depth, c.facts[c.resolve(arg).Node].depth)
 	}
 	switch depth++; {
 	case nature == varying && (!ir.IsView(n.Op) || depth > longestRemade), depth > longestFormula:
@@ -36,11 +41,11 @@ func (c *compiler) classify(n *ir.Node) {
 	case depth > longestRemade:
 		nature = sized
 	}
-	c.natures[n], c.depths[n], c.order[n] = nature, depth, len(c.order)
+	c.facts[n] = facts{nature, depth, len(c.facts)}
 }
 
 // isRemadeView reports whether n is a view that a later stage takes again, so that nothing is copied for it.
-func (c *compiler) isRemadeView(n *ir.Node) bool { return ir.IsView(n.Op) && c.depths[n] > 0 }
+func (c *compiler) isRemadeView(n *ir.Node) bool { return ir.IsView(n.Op) && c.facts[n].depth > 0 }
 
 func (c *compiler) natureOf(n *ir.Node) nature {
 	worst, costsNothing := constant, ir.IsView(n.Op)
@@ -53,7 +58,7 @@ func (c *compiler) natureOf(n *ir.Node) nature {
 		costsNothing = true
 	}
 	for _, arg := range n.Args {
-		worst = max(worst, c.natures[c.resolve(arg).Node])
+		worst = max(worst, c.facts[c.resolve(arg).Node].nature)
 	}
 	c.eachSymbol(n, func(string) { worst = max(worst, free) })
 	if worst == free && !costsNothing {
@@ -110,8 +115,8 @@ func (s *schedule) lookUp(name string) (m moment, ok bool) {
 }
 
 func (s *schedule) divide(g *ir.Graph, checks []ir.Check) {
-	s.home, s.rounds = map[*ir.Node]int{}, make([]round, 1)
 	nodes := g.Live()
+	s.home, s.rounds = make(map[*ir.Node]int, len(nodes)), make([]round, 1)
 	s.placeControls(nodes)
 	for _, check := range checks {
 		r := s.round(s.when(check.Source, check.A, check.B).stage)
@@ -164,8 +169,9 @@ func (s *schedule) placeControls(nodes []*ir.Node) {
 			if _, isInput := n.Op.(ir.Input); !isInput {
 				n.EachSize(func(size shape.Size) { stage = max(stage, s.when(n.Source, size).stage) })
 			}
-			ready[n] = stage
-			s.round(stage)
+			if s.round(stage); stage > 0 {
+				ready[n] = stage
+			}
 			continue
 		}
 		// The symbols that are not known yet are the node's own.
@@ -174,7 +180,7 @@ func (s *schedule) placeControls(nodes []*ir.Node) {
 			stage = max(stage, guarded)
 		}
 		r, after := s.round(stage), moment{stage: stage + 1}
-		if _, binds := op.(ir.Bind); binds && s.natures[s.resolve(n.Args[0]).Node] <= sized {
+		if _, binds := op.(ir.Bind); binds && s.facts[s.resolve(n.Args[0]).Node].nature <= sized {
 			r.formulas = append(r.formulas, n)
 			after = moment{stage, len(r.formulas)}
 		} else {
@@ -197,7 +203,7 @@ func (s *schedule) operands(n *ir.Node) []*ir.Value {
 	}
 	args := slices.Clone(n.Args[:ownOperands(n)])
 	for _, arg := range n.Args[len(args):] {
-		if s.natures[s.resolve(arg).Node] > free {
+		if s.facts[s.resolve(arg).Node].nature > free {
 			args = append(args, arg)
 		}
 	}

@@ -15,6 +15,9 @@ import (
 //
 // A mask that selects hides a NaN in a key that is not attended to, which adding does not. It becomes one that Hides.
 func RecogniseAttention(g *ir.Graph, target *Target) *ir.Graph {
+	if !has[ir.Softmax](g) {
+		return g
+	}
 	return recognise(g, target, matchAttention)
 }
 

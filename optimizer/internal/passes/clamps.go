@@ -2,6 +2,7 @@ package passes
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
@@ -16,6 +17,9 @@ type clamp struct {
 
 // MergeClamps rewrites each chain of min and max with numbers as at most one max and then one min.
 func MergeClamps(g *ir.Graph, target *Target) *ir.Graph {
+	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return isOp(n, elem.Min) || isOp(n, elem.Max) }) {
+		return g
+	}
 	uses := g.Uses()
 	chains := make([]*clamp, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {

@@ -10,6 +10,9 @@ import (
 // HoistOverReshapes does an elementwise operation before a reshape, if it can then join the node that feeds that.
 // Fusion joins only nodes of one shape.
 func HoistOverReshapes(g *ir.Graph, target *Target) *ir.Graph {
+	if !has[ir.Reshape](g) {
+		return g
+	}
 	uses := g.Uses()
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		if _, ok := old.Op.(ir.Elementwise); !ok {

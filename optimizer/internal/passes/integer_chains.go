@@ -1,10 +1,17 @@
 package passes
 
-import "github.com/kn/kn/internal/core/ir"
+import (
+	"slices"
+
+	"github.com/kn/kn/internal/core/ir"
+)
 
 // MergeIntegerChains rewrites each chain of integer additions and multiplications by small constants as at most one
 // of each. Floats keep their steps: x/7 - 3/7 is not 0 where (x - 3) / 7 is, and what follows may depend on that.
 func MergeIntegerChains(g *ir.Graph, target *Target) *ir.Graph {
+	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { _, is := n.Op.(ir.Binary); return is && n.Results[0].DType.IsInt() }) {
+		return g
+	}
 	uses := g.Uses()
 	chains := make([]*affine, g.ValueCount) // by old ID
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {

@@ -9,6 +9,9 @@ import (
 
 // RecogniseRows finds layer norm, RMS norm and softmax that are spelt out along the last axis.
 func RecogniseRows(g *ir.Graph, target *Target) *ir.Graph {
+	if !has[ir.Reduce](g) {
+		return g
+	}
 	return recognise(g, target, matchNormalize, matchSoftmax)
 }
 

@@ -5,6 +5,9 @@ import "github.com/kn/kn/internal/core/ir"
 // DeriveWeights makes a constant of weights that are computed from constants, as dequantized ones are, even though
 // it is larger than they: a backend would otherwise compute and pack them in every run.
 func DeriveWeights(g *ir.Graph, _ *Target) *ir.Graph {
+	if !has[ir.MatMul](g) && !has[ir.Conv](g) {
+		return g
+	}
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		switch old.Op.(type) {
 		case ir.MatMul, ir.Conv:
