@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
@@ -16,6 +17,7 @@ type reduction struct {
 	combine  elem.BinaryOp
 	identity []byte
 	simd     *simd.Set
+	extremes elem.Loop // for a minimum or a maximum
 	x, out   tensor
 	kept     nest // over x and out
 	reduced  nest // over x, from an offset of 0
@@ -47,6 +49,10 @@ func (p *program) prepareReduce(op ir.Reduce, s *kernels.Step) kernel {
 		} else if r.suitsTiles() {
 			b.addTileReduction(r)
 			return
+		}
+		if combine == elem.Min || combine == elem.Max {
+			r.extremes = p.simd.Loop(ir.Binary{Op: combine}, t)
+			b.needScratch(tileBytes)
 		}
 		reduce := loopsFor[t].reduce
 		if n := r.reduced.count(); t == dtype.F32 && n > 0 && n <= lookEvery && n == r.reduced.inner() && r.reduced.step(0) == 1 && combine != elem.Mul {
@@ -99,7 +105,11 @@ func (l loops[T, W]) reduce(w *worker, r *reduction, first, end int) {
 			at, length := start+r.reduced.at(0, done), min(r.reduced.runFrom(done, n), lookEvery)
 			done += length
 			w.spend(length)
-			if !vectors {
+			if !vectors && r.extremes != nil && step == 1 {
+				rest := elem.As[T](r.halve(w, elem.Bytes(x[at:][:length])))
+				total = l.foldLine(r.combine, total, rest, 0, 1, len(rest))
+				continue
+			} else if !vectors {
 				total = l.foldLine(r.combine, total, x, at, step, length)
 				continue
 			}
@@ -117,6 +127,24 @@ func (l loops[T, W]) reduce(w *worker, r *reduction, first, end int) {
 		}
 		elem.As[T](out)[r.kept.at(1, i)] = T(total)
 	}
+}
+
+// halve returns a short line with the same extreme. Meeting an element twice does no harm, so pieces may overlap.
+func (r *reduction) halve(w *worker, line []byte) []byte {
+	const short, long = 128, 2048 // bytes
+	if len(line) < 2*short {
+		return line
+	}
+	n := min(long, 1<<(bits.Len(uint(len(line)))-1))
+	best := w.scratch[:n]
+	r.extremes(best, line, line[len(line)-n:], nil)
+	for at := n; at+n < len(line); at += n {
+		r.extremes(best, best, line[at:], nil)
+	}
+	for ; n > short; n /= 2 {
+		r.extremes(best[:n/2], best, best[n/2:], nil)
+	}
+	return best[:n]
 }
 
 // extreme returns the position of the first NaN, or else of the first largest or smallest element.

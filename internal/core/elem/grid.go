@@ -1,6 +1,9 @@
 package elem
 
-import "unsafe"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // A Grid is a matrix of elements within Data. Positions and strides count elements, and strides may be negative.
 type Grid struct {
@@ -21,6 +24,8 @@ func CopyGrid(width int, dst, src Grid, rows, cols int) {
 		for r := range rows {
 			Fill(dst.Data[(dst.Offset+r*dst.Row)*width:][:cols*width], src.Data[(src.Offset+r*src.Row)*width:][:width])
 		}
+	case width == 1 && min(rows, cols) >= 8 && dst.Col == 1 && src.Row == 1:
+		transposeBytes(dst, src, rows, cols)
 	case width == 1:
 		copyGrid[uint8](dst, src, rows, cols)
 	case width == 2:
@@ -72,6 +77,44 @@ func copyLine[T Integer](out, in []T, to, from, toStep, fromStep, n int) {
 	}
 	for i := range n {
 		move(i)
+	}
+}
+
+// transposeBytes takes squares of 8x8 bytes as eight words. The last ones step back to be whole.
+func transposeBytes(dst, src Grid, rows, cols int) {
+	// trade swaps the upper fields of a with the lower ones of b.
+	trade := func(a, b, lower uint64, bits uint) (uint64, uint64) {
+		t := (a>>bits ^ b) & lower
+		return a ^ t<<bits, b ^ t
+	}
+	for r := 0; r < rows; r += 8 {
+		for c := 0; c < cols; c += 8 {
+			row, col := min(r, rows-8), min(c, cols-8)
+			from, to := src.Offset+row+col*src.Col, dst.Offset+row*dst.Row+col
+			load := func(i int) uint64 { return binary.LittleEndian.Uint64(src.Data[from+i*src.Col:]) }
+			store := func(i int, word uint64) { binary.LittleEndian.PutUint64(dst.Data[to+i*dst.Row:], word) }
+			const ones, twos, fours = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff
+			w0, w1 := trade(load(0), load(1), ones, 8)
+			w2, w3 := trade(load(2), load(3), ones, 8)
+			w4, w5 := trade(load(4), load(5), ones, 8)
+			w6, w7 := trade(load(6), load(7), ones, 8)
+			w0, w2 = trade(w0, w2, twos, 16)
+			w1, w3 = trade(w1, w3, twos, 16)
+			w4, w6 = trade(w4, w6, twos, 16)
+			w5, w7 = trade(w5, w7, twos, 16)
+			w0, w4 = trade(w0, w4, fours, 32)
+			w1, w5 = trade(w1, w5, fours, 32)
+			w2, w6 = trade(w2, w6, fours, 32)
+			w3, w7 = trade(w3, w7, fours, 32)
+			store(0, w0)
+			store(1, w1)
+			store(2, w2)
+			store(3, w3)
+			store(4, w4)
+			store(5, w5)
+			store(6, w6)
+			store(7, w7)
+		}
 	}
 }
 

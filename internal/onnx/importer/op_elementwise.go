@@ -156,17 +156,24 @@ func isNaN(n *node) *ir.Value { return n.Binary(elem.NotEqual, n.in(0), n.in(0))
 
 func isInf(n *node) *ir.Value {
 	x := n.in(0)
-	found := n.Broadcast(n.Number(dtype.Bool, 0), x.Shape)
-	for i, name := range []string{"detect_positive", "detect_negative"} {
-		if n.flagOn(name) {
-			found = n.Binary(elem.Or, found, n.is(x, elem.Equal, math.Inf(-i)))
-		}
+	switch positive, negative := n.flagOn("detect_positive"), n.flagOn("detect_negative"); {
+	case positive && negative:
+		return n.is(n.Unary(elem.Abs, x), elem.Equal, math.Inf(1))
+	case positive:
+		return n.is(x, elem.Equal, math.Inf(1))
+	case negative:
+		return n.is(x, elem.Equal, math.Inf(-1))
 	}
-	return found
+	return n.Broadcast(n.Number(dtype.Bool, 0), x.Shape)
 }
 
 func sign(n *node) *ir.Value {
 	x := n.in(0)
+	if x.DType.IsUnsigned() {
+		return n.Clamp(x, nil, n.Like(x, 1))
+	} else if x.DType.IsInt() {
+		return n.Clamp(x, n.Like(x, -1), n.Like(x, 1))
+	}
 	return n.Select(n.is(x, elem.Greater, 0), n.Like(x, 1), n.Select(n.is(x, elem.Less, 0), n.Like(x, -1), x))
 }
 
