@@ -140,7 +140,7 @@ var onnxOperations = []struct {
 	build func(m *onnxtest.Model, x func(dims ...any) string, n int) string
 }{
 	{"dft", func(m *onnxtest.Model, x func(...any) string, n int) string { return m.Op("DFT", x(1, n/8+1, 1)) }},
-	{"top-k", func(m *onnxtest.Model, x func(...any) string, n int) string {
+	{"top-many", func(m *onnxtest.Model, x func(...any) string, n int) string {
 		return m.Ops("TopK", 2, x(n), []int{n / 32})[1]
 	}},
 	{"nonzero", func(m *onnxtest.Model, x func(...any) string, n int) string { return m.Op("NonZero", x(n)) }},
