@@ -293,3 +293,18 @@ func TestAttentionTakesLinearMemory(t *testing.T) {
 		m.Close()
 	}
 }
+
+func TestConcatOfManySymbolicLengths(t *testing.T) {
+	f := newFixture(22, false)
+	var parts []any
+	var want f32
+	for i := range 300 {
+		values := noise(uint64(i), i%4)
+		name := fmt.Sprint("part", i)
+		parts, want = append(parts, f.Input(name, dtype.F32, fmt.Sprint("n", i))), append(want, values...)
+		f.inputs[name] = values.in(len(values))
+	}
+	y := f.Op("Concat", append(parts, attrs{"axis": 0})...)
+	f.Output(y)
+	kntest.TestAll(t, must(onnx.ImportFS(f.FS(), onnxtest.File))(t), f.inputs, kn.Tensors{y: want.in()})
+}

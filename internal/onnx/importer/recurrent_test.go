@@ -86,7 +86,7 @@ func TestRecurrentLayers(t *testing.T) {
 // A layer that is given its lengths is always a loop, so it judges the one that is not.
 func TestUsualCellsAgreeWithLoops(t *testing.T) {
 	for op, gates := range map[string]int{"RNN": 1, "GRU": 3, "LSTM": 4} {
-		for _, size := range [][3]int{{5, 1, 16}, {3, 29, 5}, {2, 7, 64}, {2, 2, 65}} {
+		for _, size := range [][3]int{{5, 1, 16}, {3, 29, 5}, {2, 7, 64}, {2, 2, 65}, {0, 2, 4}} {
 			steps, batch, hidden := size[0], size[1], size[2]
 			layer := func(f *fixture, lengths any) []string {
 				small := func(seed uint64, dims ...int) *tensor.Tensor {
