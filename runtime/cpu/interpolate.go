@@ -35,7 +35,8 @@ func (p *program) prepareInterpolate(op ir.Interpolate, s *kernels.Step) kernel 
 		b.addRanges(in.out.Len()/in.run, float64(in.out.Len()*in.taps), func(w *worker, first, end int) {
 			x, out := elem.As[float32](w.array(&in.x).Bytes()), elem.As[float32](w.array(&in.out).Bytes())
 			columns, weights := elem.As[int32](w.bytes(&in.columns)), w.floats(&in.weights)
-			for n := 0; first < end; first += n {
+			var n int
+			for ; first < end; first += n {
 				at := first % in.count
 				n = min(end-first, in.count-at, ceilDiv(lookEvery, in.taps))
 				from, to := x[first/in.count*in.size*in.run:][:in.size*in.run], out[first*in.run:][:n*in.run]

@@ -109,7 +109,8 @@ func (m *matMulInPlace) runTiny(w *worker, first, end int) {
 	bRow, bCol := rowAndCol(&m.b)
 	outRow, _ := rowAndCol(&m.out)
 	steps := [...]int{m.matrices.step(0), m.matrices.step(1), m.matrices.step(2), bRow}
-	for n := 0; first < end; first += n {
+	var n int
+	for ; first < end; first += n {
 		n = min(together, m.matrices.runFrom(first, end))
 		w.spend(n * m.rows * m.cols)
 		aAt, bAt, outAt := m.matrices.at(0, first), m.matrices.at(1, first), m.matrices.at(2, first)

@@ -41,7 +41,8 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 			if e.scale != nil {
 				scale, bias = w.floats(&e.scale.memory)[e.scale.Offset:], w.floats(&e.bias.memory)[e.bias.Offset:]
 			}
-			for endRow := 0; row < end; row = endRow {
+			var endRow int
+			for ; row < end; row = endRow {
 				if endRow = min(row+block, end); isShort {
 					endRow = row + rows.runFrom(row, endRow)
 					w.spend(n * (endRow - row))

@@ -73,7 +73,8 @@ func (b *binder) addRunningTotals(l *lanes, op elem.BinaryOp) {
 	combine := b.simd.Loop(ir.Binary{Op: op}, dtype.F64)
 	b.addRanges(l.out.Len()/l.length, float64(l.out.Len()), func(w *worker, first, end int) {
 		x, out := w.array(&l.x).Bytes(), w.array(&l.out).Bytes()
-		for n := 0; first < end; first += n {
+		var n int
+		for ; first < end; first += n {
 			n = min(end-first, l.step-first%l.step, tileElements)
 			totals, terms := w.scratch[:8*n], w.scratch[tileBytes:][:8*n]
 			for row, at := 0, 4*l.start(first); row < l.length; row, at = row+1, at+4*l.step {
@@ -98,7 +99,8 @@ func (loops[T, W]) accumulate(w *worker, l *lanes, op elem.BinaryOp, first, end 
 		out[at] = x[at]
 		runAlongLine(op, W(x[at]), out[at+1:at+l.length], x[at+1:])
 	}
-	for n := 0; first < end; first += n {
+	var n int
+	for ; first < end; first += n {
 		n = min(end-first, l.step-first%l.step, tileElements)
 		start, totals := l.start(first), elem.As[W](w.scratch)[:n]
 		for i := range totals {
