@@ -341,9 +341,15 @@ DATA constants<>+2672(SB)/8, $0x3f2000003f200000
 DATA constants<>+2680(SB)/8, $0x3f2000003f200000
 DATA constants<>+2688(SB)/8, $0x4034000000000000
 DATA constants<>+2696(SB)/8, $0x4034000000000000
-DATA constants<>+2704(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2712(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $2720
+DATA constants<>+2704(SB)/8, $0x0000000f0000000f
+DATA constants<>+2712(SB)/8, $0x0000000f0000000f
+DATA constants<>+2720(SB)/8, $0x0000000800000008
+DATA constants<>+2728(SB)/8, $0x0000000800000008
+DATA constants<>+2736(SB)/8, $0x0000008000000080
+DATA constants<>+2744(SB)/8, $0x0000008000000080
+DATA constants<>+2752(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+2760(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $2768
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -16256,6 +16262,409 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonUnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackInt4From0(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2704(R25), F13
+	FMOVQ 2720(R25), F14
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x6e2e1c00 // eor v0.16b, v0.16b, v14.16b
+	WORD $0x6e2e1c21 // eor v1.16b, v1.16b, v14.16b
+	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
+	WORD $0x6e2e1c63 // eor v3.16b, v3.16b, v14.16b
+	WORD $0x6eae8400 // sub v0.4s, v0.4s, v14.4s
+	WORD $0x6eae8421 // sub v1.4s, v1.4s, v14.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
+	WORD $0x6eae8463 // sub v3.4s, v3.4s, v14.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonUnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackInt4From4(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2720(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
+	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
+	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
+	WORD $0x6e2d1c21 // eor v1.16b, v1.16b, v13.16b
+	WORD $0x6e2d1c42 // eor v2.16b, v2.16b, v13.16b
+	WORD $0x6e2d1c63 // eor v3.16b, v3.16b, v13.16b
+	WORD $0x6ead8400 // sub v0.4s, v0.4s, v13.4s
+	WORD $0x6ead8421 // sub v1.4s, v1.4s, v13.4s
+	WORD $0x6ead8442 // sub v2.4s, v2.4s, v13.4s
+	WORD $0x6ead8463 // sub v3.4s, v3.4s, v13.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonUnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackInt8From0(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2736(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
+	WORD $0x6e2d1c21 // eor v1.16b, v1.16b, v13.16b
+	WORD $0x6e2d1c42 // eor v2.16b, v2.16b, v13.16b
+	WORD $0x6e2d1c63 // eor v3.16b, v3.16b, v13.16b
+	WORD $0x6ead8400 // sub v0.4s, v0.4s, v13.4s
+	WORD $0x6ead8421 // sub v1.4s, v1.4s, v13.4s
+	WORD $0x6ead8442 // sub v2.4s, v2.4s, v13.4s
+	WORD $0x6ead8463 // sub v3.4s, v3.4s, v13.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonUnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackUint4From0(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 2704(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonUnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackUint4From4(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
+	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
+	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
+	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $128, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonUnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonUnpackUint8From0(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
+	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
+	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonXorBits(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonXorBits(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -16489,7 +16898,7 @@ TEXT ·neonRowExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2704(R25), F13
+	FMOVQ 2752(R25), F13
 	FMOVQ 880(R25), F14
 	FMOVQ 544(R25), F15
 	FMOVQ 560(R25), F16

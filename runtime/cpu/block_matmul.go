@@ -9,18 +9,38 @@ import (
 	"github.com/kn/kn/kernels/simd"
 )
 
-// blockWeights are those of an ir.BlockMatMul. They stay as the file has them, and the float32 product unpacks a tile
-// at a time into the cache.
+// blockWeights are those of an ir.BlockMatMul. Codes, scales and zeros keep their widths, each in panels, and the
+// float32 product unpacks a tile at a time into the cache.
 type blockWeights struct {
 	ir.BlockMatMul
-	matrixPacking
-	codes, scales, zeros tensor
-	groups               *tensor // or nil
+	codes, scales, zeros panels
+	zero, groups         *tensor // the one zero for all, and each position's block; or nil
+	unpack               simd.Unpacker
 	widenScales          elem.Loop
+	tileBytes            int // the start of the scratch, where the panels go. After it lie zeros and scales.
 }
 
-// codeAlignment is a number of codes that fills whole bytes in every coding.
-const codeAlignment = 4
+// panels are a matrix [columns, depth] as matrixPacking lays out its transpose.
+type panels struct {
+	memory
+	dtype.Type
+	depth int
+}
+
+// from returns the panel that starts at a column, from one of its rows on, and the panels after it.
+func (p *panels) from(w *worker, col, row int) []byte {
+	return w.bytes(&p.memory)[(col*p.depth+row*simd.CodeCols)*p.Size():]
+}
+
+const (
+	// codeAlignment is a number of codes that fills whole bytes in every coding.
+	codeAlignment = 4
+	// maxUnpackedDepth allows for a depth block that is over its limit.
+	maxUnpackedDepth = 2 * maxBlockDepth
+	panelRowBytes    = 4 * simd.CodeCols
+)
+
+var noZeros, noScales = simd.PanelRow{}, simd.PanelRow{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
 
 func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel {
 	last := s.Out.Rank() - 1
@@ -28,117 +48,105 @@ func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel 
 	kernel := productKernel{Product: p.simd.Product(dtype.F32)}
 	kernel.Unroll, kernel.termsPerElement = roundUp(kernel.Unroll, codeAlignment), termsPerElement
 	epilogue := p.splitEpilogue(s, last, biasFinish|residualFinish|clampFinish)
-	widenScales := p.simd.Loop(ir.Cast{To: dtype.F32}, s.Args[2].DType)
+	prepared := blockWeights{
+		BlockMatMul: op, unpack: p.simd.Unpacker(op.Coding), widenScales: p.simd.Loop(ir.Cast{To: dtype.F32}, s.Args[2].DType),
+		tileBytes: 4 * kernel.Cols * maxUnpackedDepth,
+	}
+	inPanels := func(v kernels.View) func(*binder) panels {
+		packed := p.prepareWeights(v.Permute([]int{1, 0}), noPairs, matrixPacking{p.simd, kernel.Geometry})
+		return func(b *binder) panels { return panels{packed(b), v.DType, b.Sizes.Int(v.Shape[1])} }
+	}
+	codes, scales, zeros := inPanels(s.Args[1]), inPanels(s.Args[2]), (func(*binder) panels)(nil)
+	if s.Args[3].Rank() > 0 {
+		zeros = inPanels(s.Args[3])
+	}
 	return func(b *binder) {
-		args, out := b.resolveAll(s.Args), b.resolveHead(s)
-		x, outRows := args[0], newNest(rowAxes, out)
-		weights := &blockWeights{
-			BlockMatMul: op, matrixPacking: matrixPacking{p.simd, kernel.Geometry},
-			codes: args[1], scales: args[2], zeros: args[3], widenScales: widenScales,
+		x, out, weights := b.resolve(s.Args[0]), b.resolveHead(s), prepared
+		if weights.codes, weights.scales = codes(b), scales(b); zeros != nil {
+			weights.zeros = zeros(b)
+		} else {
+			weights.zero = new(b.resolve(s.Args[3]))
 		}
-		if len(args) == 5 {
-			weights.groups = &args[4]
+		blocks := min(weights.scales.depth, maxUnpackedDepth)
+		if len(s.Args) == 5 {
+			weights.groups, blocks = new(b.resolve(s.Args[4])), weights.scales.depth
 		}
-		b.needScratch(weights.tileBytes() + 4*(kernel.Panel*maxUnpackedDepth+2*weights.scales.Dims[1]))
+		b.needScratch(weights.tileBytes + 2*panelRowBytes*(blocks+2*codeAlignment))
+		outRows := newNest(rowAxes, out)
 		b.addProduct(&product{
 			productKernel: kernel, in: x.memory, rowStarts: newNest(rowAxes, x), segments: []simd.Segment{{Len: x.Dims[last]}},
-			weights: memory{home: kernels.Constant}, packed: weights, out: out, outStride: outRows.step(0),
+			weights: memory{home: kernels.Constant}, packed: &weights, out: out, outStride: outRows.step(0),
 			batches: 1, rows: outRows.count(), groups: 1, cols: out.Dims[last],
 			epilogue: b.bindEpilogue(epilogue, out, rowAxes),
 		})
 	}
 }
 
-// maxUnpackedDepth allows for a depth block that is over its limit.
-const maxUnpackedDepth = 2 * maxBlockDepth
-
-// tileBytes is the start of the scratch, where the panels go. After it lie a panel's columns, zeros and scales.
-func (k *blockWeights) tileBytes() int { return 4 * k.Cols * maxUnpackedDepth }
-
-// unpackPanel writes a stretch in depth of the panel that starts at a column, as the product reads it.
-func (k *blockWeights) unpackPanel(w *worker, panel []byte, col, start, end int) {
-	cols, depth := min(k.Panel, k.codes.Dims[0]-col), end-start
-	if depth == 0 {
-		return
+// unpackPanel writes a stretch in depth of the panel that starts at a column, as the product reads it, and perhaps the
+// rest of a last byte. It returns the same stretch of the next panel's codes.
+func (k *blockWeights) unpackPanel(w *worker, panel []byte, col, start, end int) (next []byte) {
+	if start == end {
+		return nil
 	}
-	w.spend(cols * depth / 8)
-	free := elem.As[float32](w.scratch[k.tileBytes():])
-	stride, perByte, table := roundUp(depth, codeAlignment), k.Coding.PerByte(), elem.Bytes(k.Coding.Table())
-	for i := range cols {
-		weights, codes := free[i*stride:][:stride], rowOf(w, &k.codes, col+i)[start/perByte:k.Coding.Bytes(end)]
-		switch perByte {
-		case 1:
-			lookUp[[1]float32](weights, codes, table)
-		case 2:
-			lookUp[[2]float32](weights, codes, table)
-		default:
-			lookUp[[4]float32](weights, codes, table)
+	w.spend(simd.CodeCols * (end - start) / 8)
+	perByte := k.Coding.PerByte()
+	stored, bytes := k.codes.from(w, col, start/perByte), simd.CodeCols*k.Coding.Bytes(end-start)
+	rows, codes := elem.As[simd.PanelRow](panel), elem.As[[simd.CodeCols]byte](stored[:bytes])
+	if k.groups != nil || k.Block%perByte != 0 {
+		k.unpack(rows, codes, &noZeros, &noScales)
+		k.scaleEachRow(w, rows[:end-start], col, start)
+	} else {
+		first, each := start/k.Block, k.Block/perByte
+		zeros, scales := k.parameters(w, col, first, (end-1)/k.Block+1)
+		n := each - start%k.Block/perByte
+		for i := range scales {
+			n = min(n, len(codes))
+			k.unpack(rows, codes[:n], &zeros[min(i, len(zeros)-1)], &scales[i])
+			rows, codes, n = rows[n*perByte:], codes[n:], each
 		}
-		k.dequantize(w, weights[:depth], free[k.Panel*maxUnpackedDepth:], col+i, start)
 	}
-	k.packPanel(panel, 4, elem.Grid{Data: elem.Bytes(free), Row: 1, Col: stride}, depth, 0, cols)
+	next = stored[min(len(stored), simd.CodeCols*k.codes.depth):]
+	return next[:min(len(next), bytes)]
 }
 
-// rowOf returns a dense matrix from one of its rows on.
-func rowOf(w *worker, t *tensor, row int) []byte {
-	return w.bytes(&t.memory)[(t.Offset+row*t.Dims[1])*t.DType.Size():]
-}
-
-// lookUp writes the numbers in each byte.
-func lookUp[Numbers any](dst []float32, packed, table []byte) {
-	out, numbers := elem.As[Numbers](elem.Bytes(dst))[:len(packed)], (*[256]Numbers)(elem.As[Numbers](table))
-	for i, codes := range packed {
-		out[i] = numbers[codes]
-	}
-}
-
-// dequantize applies the zeros and the scales to the numbers of a column, which start at a position in depth.
-func (k *blockWeights) dequantize(w *worker, numbers, scratch []float32, col, start int) {
+// scaleEachRow is for codes that share a byte, but maybe not a block.
+func (k *blockWeights) scaleEachRow(w *worker, rows []simd.PanelRow, col, start int) {
+	first, end := start/k.Block, (start+len(rows)-1)/k.Block+1
 	if k.groups != nil {
-		zeros, scales := k.parameters(w, scratch, col, 0, k.scales.Dims[1])
-		for i, block := range elem.As[int64](w.bytes(&k.groups.memory))[k.groups.Offset+start:][:len(numbers)] {
-			numbers[i] = (numbers[i] - zeros[block]) * scales[block]
-		}
-		return
+		first, end = 0, k.scales.depth
 	}
-	first := start / k.Block
-	zeros, scales := k.parameters(w, scratch, col, first, (start+len(numbers)-1)/k.Block+1-first)
-	left := k.Block - start%k.Block
-	for i, scale := range scales {
-		block := numbers[:min(left, len(numbers))]
-		shiftAndScale(block, zeros[i], scale)
-		numbers, left = numbers[len(block):], k.Block
+	zeros, scales := k.parameters(w, col, first, end)
+	for i := range rows {
+		block := (start+i)/k.Block - first
+		if k.groups != nil {
+			block = int(elem.As[int64](w.bytes(&k.groups.memory))[k.groups.Offset+start+i])
+		}
+		row, zero, scale := &rows[i], &zeros[min(block, len(zeros)-1)], &scales[block]
+		for j := range row {
+			row[j] = (row[j] - zero[j]) * scale[j]
+		}
 	}
 }
 
-func shiftAndScale(x []float32, zero, scale float32) {
-	for ; len(x) >= 4; x = x[4:] {
-		x[0], x[1], x[2], x[3] = (x[0]-zero)*scale, (x[1]-zero)*scale, (x[2]-zero)*scale, (x[3]-zero)*scale
-	}
-	for i := range x {
-		x[i] = (x[i] - zero) * scale
-	}
-}
-
-// parameters returns the zeros and the scales of some blocks of a column.
-func (k *blockWeights) parameters(w *worker, scratch []float32, col, first, count int) (zeros, scales []float32) {
-	w.spend(count)
-	zeros, scales = scratch[:count], scratch[count:][:count]
-	width := k.scales.DType.Size()
-	k.widenScales(elem.Bytes(scales), rowOf(w, &k.scales, col)[first*width:][:count*width], nil, nil)
-	switch {
-	case len(k.zeros.Dims) == 0:
-		zero := w.floats(&k.zeros.memory)[k.zeros.Offset]
-		for i := range zeros {
-			zeros[i] = zero
+// parameters returns the zeros and the scales of some blocks of a panel. One row of zeros serves them all.
+func (k *blockWeights) parameters(w *worker, col, first, end int) (zeros, scales []simd.PanelRow) {
+	w.spend(end - first)
+	free := elem.As[simd.PanelRow](w.scratch[k.tileBytes:])
+	scales, zeros = free[:end-first], free[end-first:]
+	k.widenScales(elem.Bytes(scales), k.scales.from(w, col, first)[:len(scales)*simd.CodeCols*k.scales.Size()], nil, nil)
+	switch perByte := k.Coding.PerByte(); {
+	case k.zero != nil:
+		zero := w.floats(&k.zero.memory)[k.zero.Offset]
+		for i := range zeros[0] {
+			zeros[0][i] = zero
 		}
-	case k.zeros.DType == dtype.F32:
-		zeros = elem.As[float32](rowOf(w, &k.zeros, col))[first:][:count]
+		return zeros[:1], scales
+	case k.zeros.Type == dtype.F32:
+		zeros = elem.As[simd.PanelRow](k.zeros.from(w, col, first))
 	default:
-		codes := rowOf(w, &k.zeros, col)
-		for i := range zeros {
-			zeros[i] = k.Coding.Value(k.Coding.At(codes, first+i))
-		}
+		codes := elem.As[[simd.CodeCols]byte](k.zeros.from(w, col, first/perByte))
+		k.unpack(zeros, codes[:k.Coding.Bytes(end)-first/perByte], &noZeros, &noScales)
+		zeros = zeros[first%perByte:]
 	}
-	return zeros, scales
+	return zeros[:len(scales)], scales
 }

@@ -25,6 +25,17 @@ func packedView(s *kernels.Step) kernels.View {
 	return v
 }
 
+// isPackedOnce reports whether a step reads one of its views only in the form that prepareWeights makes of a constant.
+func isPackedOnce(s *kernels.Step, view int) bool {
+	switch s.Op.(type) {
+	case ir.MatMul, ir.Conv, ir.Recurrence:
+		return view == 1 && packedView(s).IsWeight()
+	case ir.BlockMatMul:
+		return 1 <= view && view <= 3 && s.Args[view].Rank() == 2 && s.Args[view].IsWeight()
+	}
+	return false
+}
+
 // A packing copies a tensor into the order in which a kernel reads it.
 type packing interface {
 	// measure returns the size of the packed form of src, and the number of calls to pack that make it.

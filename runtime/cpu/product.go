@@ -153,8 +153,7 @@ func (p *product) run(w *worker, at productBlock) {
 		switch n := (block.end - block.start) * p.Panel; {
 		case p.packed != nil:
 			p.runByTiles(w, n, func(panel []byte, col int) []byte {
-				p.packed.unpackPanel(w, panel, at.col+col, block.start, block.end)
-				return nil
+				return p.packed.unpackPanel(w, panel, at.col+col, block.start, block.end)
 			})
 		case p.widen != nil:
 			p.runWidening(w, n)

@@ -71,15 +71,8 @@ func (p *program) prepareAll() error {
 }
 
 func (p *program) prepare(s *kernels.Step) kernel {
-	packed := -1
-	switch s.Op.(type) {
-	case ir.MatMul, ir.Conv, ir.Recurrence:
-		if packedView(s).IsWeight() {
-			packed = 1
-		}
-	}
 	for i, v := range s.Views() {
-		if i != packed && v.Buffer.Home == kernels.Constant {
+		if !isPackedOnce(s, i) && v.Buffer.Home == kernels.Constant {
 			p.loadConstant(v.Buffer)
 		}
 	}

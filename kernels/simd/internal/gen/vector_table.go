@@ -42,6 +42,7 @@ func allElementwise() map[string]vectorKernel {
 	all := integerKernels()
 	maps.Copy(all, floatKernels)
 	maps.Copy(all, copyKernels)
+	maps.Copy(all, unpackKernels())
 	for name, p := range predicates {
 		all[name] = words2(func(b *block, x, y vec) vec { return b.and(b.compare(x, p, y), bits(1)) }).to(unsignedBytes)
 		all[name+"_f64"] = wideTest(words2(func(b *block, x, y vec) vec { return b.compare(x, p, y) }))
