@@ -239,6 +239,10 @@ var spellings = map[string]func(f *fixture, q, k, v string) string{
 		f.Opsets[0].Version = 25
 		return f.Op("Attention", q, k, v, attrs{"left_window_size": 70, "right_window_size": 3})
 	},
+	"causal and padded": func(f *fixture, q, k, v string) string {
+		isReal := f.Op("Greater", f.Op("Range", 0, f.Op("Gather", f.Op("Shape", q), 2), 1), 1)
+		return f.Op("Attention", q, k, v, isReal, attrs{"is_causal": 1})
+	},
 	"no mask":      func(f *fixture, q, k, v string) string { return spelt(f, q, k, v, func(s string) string { return s }) },
 	"where -inf":   byWhere(math.Inf(-1)),
 	"where -1e9":   byWhere(-1e9),
@@ -277,6 +281,39 @@ func TestMaskedKeysAreSkipped(t *testing.T) {
 				f.Output(attending(f, spelling, c[0], c[1], c[2]))
 				kntest.TestAll(t, must(onnx.ImportFS(f.FS(), onnxtest.File))(t), f.inputs, nil)
 			})
+		}
+	}
+}
+
+// Queries that see no key are found by counting if the mask is one of keys, and otherwise by looking at all of it.
+func TestAMaskOfKeysHidesTheSameQueriesAsAWholeOne(t *testing.T) {
+	const batch, heads, queries, keys = 3, 2, 9, 12
+	mask := noise(4, batch*keys)
+	for i := range mask {
+		if i%keys < 2*(i/keys) || i%7 > 3 {
+			mask[i] = float32(math.Inf(-1))
+		}
+	}
+	var whole f32
+	for row := range slices.Chunk(mask, keys) {
+		whole = append(whole, slices.Repeat(row, queries)...)
+	}
+	for _, options := range []attrs{{"is_causal": 1}, {"left_window_size": 1}, {"left_window_size": 1, "right_window_size": 1}} {
+		for _, filled := range []any{"", []int{12, 0, 5}} {
+			attend := func(f *fixture, mask *tensor.Tensor) string {
+				cache := func(seed uint64) string { return f.feed(rough(seed, false, batch, 1, keys, 4)) }
+				return f.Op("Attention", f.feed(rough(1, false, batch, heads, queries, 4)), cache(2), cache(3), mask, "", "", filled, options)
+			}
+			judge := newFixture(25, false)
+			y := attend(judge, whole.in(batch, 1, queries, keys))
+			judge.Output(y)
+			model := must(kn.OpenBytes(judge.Encode()))(t)
+			want := must(model.Run(t.Context(), judge.inputs))(t)[y]
+			model.Close()
+			f := newFixture(25, false)
+			y = attend(f, mask.in(batch, 1, 1, keys))
+			f.Output(y)
+			kntest.TestAll(t, must(onnx.ImportFS(f.FS(), onnxtest.File))(t), f.inputs, kn.Tensors{y: want})
 		}
 	}
 }

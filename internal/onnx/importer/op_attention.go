@@ -57,7 +57,7 @@ func attention(n *node) []*ir.Value {
 	if n.wants(3) {
 		how.shown = plainScores + scoreForm(mode)
 	}
-	how.bias, how.mayHideRows = n.attentionBias(q, k.Shape[2], past)
+	how.bias, how.peaks = n.attentionBias(q, k.Shape[2], past)
 	y, shown := n.attendByGroups(how, q, k, v)
 	return []*ir.Value{n.likeQueries(y), k, v, shown}
 }
@@ -77,9 +77,10 @@ type scoring struct {
 	dtype          dtype.Type // of the operands
 	scale, softcap float64
 	// bias is added to the scores, and sink is the score of one more key whose value is 0. Each has rank 4, or is nil.
-	bias, sink  *ir.Value
-	mayHideRows bool      // whether the bias may leave a query with no key
-	shown       scoreForm // that is wanted as a result, or 0
+	bias, sink *ir.Value
+	// peaks are -Inf for just those queries that the bias leaves with no key. They have rank 4, or are nil if there are none.
+	peaks *ir.Value
+	shown scoreForm // that is wanted as a result, or 0
 }
 
 // attendByGroups takes [batch, heads, sequence, depth], with fewer heads for the keys and the values if they are shared.
@@ -100,7 +101,7 @@ func (im *importer) attendByGroups(how scoring, q, k, v *ir.Value) (y, shown *ir
 		return im.Reshape(im.Cast(x, how.dtype), slices.Concat(x.Shape[:1], split, x.Shape[2:]))
 	}
 	ungroup := func(x *ir.Value) *ir.Value { return im.Cast(im.Flatten(x, 1, 1+len(heads)), q.DType) }
-	how.bias, how.sink = group(how.bias), group(how.sink)
+	how.bias, how.sink, how.peaks = group(how.bias), group(how.sink), group(how.peaks)
 	if y, shown = im.attend(how, group(q), group(k), group(v)); shown != nil {
 		shown = ungroup(shown)
 	}
@@ -112,8 +113,8 @@ func (im *importer) attend(how scoring, q, k, v *ir.Value) (y, shown *ir.Value) 
 	// A query that sees no key gives zeros. The bias alone decides that: ir.Attention's ZeroNaN would also hide a NaN
 	// in the queries or the keys. Such a row's bias becomes zeros first, or its gradient would be NaN.
 	unlessHidden := func(x *ir.Value) *ir.Value { return x }
-	if how.mayHideRows {
-		hidden := im.is(im.ReduceKeeping(elem.ReduceMax, how.bias, -1), elem.Equal, math.Inf(-1))
+	if how.peaks != nil {
+		hidden := im.is(how.peaks, elem.Equal, math.Inf(-1))
 		unlessHidden = func(x *ir.Value) *ir.Value { return im.Select(hidden, im.Like(x, 0), x) }
 	}
 	if how.softcap <= 0 && how.shown == 0 && how.sink == nil {
@@ -148,9 +149,8 @@ func (n *node) windowSize(attribute string) int {
 	return min(size, ir.MaxBound)
 }
 
-// attentionBias returns what is added to the scores, with rank 4, or nil. A query may be left with no key at all only
-// if mayHideRows is set.
-func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Value, mayHideRows bool) {
+// attentionBias returns those two fields of a scoring.
+func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias, peaks *ir.Value) {
 	never, unmasked := n.Like(q, math.Inf(-1)), n.Like(q, 0)
 	bias = unmasked
 	if mask := n.optional(3); mask != nil {
@@ -179,14 +179,17 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Valu
 	if n.flag("is_causal") {
 		right = 0
 	}
+	unbounded, first, last := bias, n.Dim(zero), n.Dim(total)
 	if left >= 0 {
-		keepKeys(elem.GreaterEqual, n.plus(query, -float64(left)))
+		first = n.plus(query, -float64(left))
+		keepKeys(elem.GreaterEqual, first)
 	}
 	if right >= 0 {
-		keepKeys(elem.LessEqual, n.plus(query, float64(right)))
+		last = n.plus(query, float64(right))
+		keepKeys(elem.LessEqual, last)
 	}
 	if bias == unmasked {
-		return nil, false
+		return nil, nil
 	}
 	// The bias stays as small as it is, but takes on the keys, and the other sizes of the scores wherever it varies.
 	sizes := shape.Shape{q.Shape[0], q.Shape[1], q.Shape[2], total}
@@ -195,7 +198,26 @@ func (n *node) attentionBias(q *ir.Value, total, past shape.Size) (bias *ir.Valu
 			sizes[len(sizes)-fromEnd] = one
 		}
 	}
-	return n.Broadcast(bias, sizes), n.has(3) || n.has(6) || left >= 0 && !total.AtLeast(past.Add(q.Shape[2]))
+	switch bias = n.Broadcast(bias, sizes); {
+	case !n.has(3) && !n.has(6) && (left < 0 || total.AtLeast(past.Add(q.Shape[2]))):
+		return bias, nil
+	case sizes[2] == one || unbounded.Rank() >= 2 && unbounded.Size(-2) != one:
+		return bias, n.ReduceKeeping(elem.ReduceMax, bias, -1)
+	}
+	return bias, n.Select(n.seesAny(unbounded, first, last, sizes), unmasked, never)
+}
+
+// seesAny reports, for each query, whether a mask of the keys shows any from a first to a last. It counts them, so that
+// nothing with the sizes of the scores has to exist.
+func (im *importer) seesAny(mask, first, last *ir.Value, scores shape.Shape) *ir.Value {
+	rows := func(count shape.Size) shape.Shape { return shape.Shape{scores[0], scores[1], count, one} }
+	shown := im.Cast(im.is(mask, elem.NotEqual, math.Inf(-1)), dtype.I64)
+	shown = im.Transpose(im.Broadcast(shown, shape.Shape{scores[0], scores[1], one, scores[3]}))
+	counts := im.Pad(im.Apply(ir.Cumulative{Op: elem.Add, Axis: 2}, shown), shape.Of(0, 0, 1, 0), shape.Of(0, 0, 0, 0), im.Dim(zero))
+	before := func(key *ir.Value) *ir.Value {
+		return im.GatherAlong(counts, im.Broadcast(im.Clamp(key, im.Dim(zero), im.Dim(scores[3])), rows(scores[2])), 2)
+	}
+	return im.Binary(elem.Less, before(first), before(im.plus(last, 1)))
 }
 
 func rotaryEmbedding(n *node) *ir.Value {
