@@ -51,7 +51,7 @@ func (m *Model) Run(ctx context.Context, inputs Tensors) (Tensors, error) {
 // RunInto is like [Model.Run], but writes to the tensors in outputs, which must have exactly the right types and sizes.
 // A missing one, any of strings, and the items of a sequence or an optional are allocated and stored in the map.
 // With contiguous tensors and sizes that it has met in the last
-// seconds, a run allocates nothing.
+// seconds, a run allocates nothing, apart from those and for non-maximum suppression.
 //
 // Outputs may overlap inputs in any way: the result is as if all inputs were read first. They may not overlap each
 // other or themselves. After an error their contents are unspecified.
