@@ -13,11 +13,8 @@ import (
 
 // prepareMaskedAttention computes the mask for a stretch of the queries, attends with those, and goes on to the next.
 func (p *program) prepareMaskedAttention(op ir.MaskedAttention, s *kernels.Step) kernel {
-	operands, given := s.Args[maskPart-1:], map[int]int{}
-	for i := range operands {
-		given[i] = i
-	}
-	tiles, attend := p.compileTiles(newChain(operandTypes(operands), op.Mask.Program), given), p.attender(op.Attention)
+	operands := s.Args[maskPart-1:]
+	tiles, attend := p.compileMap(operands, op.Mask.Program), p.attender(op.Attention)
 	views, last := append([]kernels.View{s.Out}, s.Args[:maskPart-1]...), s.Out.Rank()-1
 	return func(b *binder) {
 		parts, sources := b.resolveAll(views), b.resolveAll(array.Pick(operands, tiles.operands))

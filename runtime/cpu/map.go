@@ -7,6 +7,7 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/backend"
 	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
@@ -30,12 +31,17 @@ func operandTypes(views []kernels.View) []dtype.Type {
 	return types
 }
 
-func (p *program) prepareMap(s *kernels.Step) kernel {
+// compileMap compiles a program that has no head, so that all its operands are given.
+func (p *program) compileMap(operands []kernels.View, steps []ir.Instruction) *tileProgram {
 	given := map[int]int{}
-	for i := range s.Operands {
+	for i := range operands {
 		given[i] = i
 	}
-	tiles := p.compileTiles(newChain(operandTypes(s.Operands), s.Program), given)
+	return p.compileTiles(newChain(operandTypes(operands), steps), given)
+}
+
+func (p *program) prepareMap(s *kernels.Step) kernel {
+	tiles := p.compileMap(s.Operands, s.Program)
 	views := append(array.Pick(s.Operands, tiles.operands), s.Out)
 	return func(b *binder) { b.addMap(tiles, b.resolveAll(views)) }
 }

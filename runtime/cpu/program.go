@@ -147,16 +147,7 @@ func (p *program) cached(key weightKey, bytes int, pack func() ([]byte, error)) 
 }
 
 func (p *program) loadConstant(b *kernels.Buffer) {
-	data := p.cached(weightKey{weak.Make(b.Data), "dense"}, b.Data.Len()*b.DType.Size(), func() ([]byte, error) {
-		a, err := b.Data.Load()
-		if err == nil {
-			a, err = a.Dense()
-		}
-		if err != nil {
-			return nil, err
-		}
-		return a.Bytes(), nil
-	})
+	data := p.cached(weightKey{weak.Make(b.Data), "dense"}, b.Data.Len()*b.DType.Size(), b.Data.LoadBytes)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.constants[b.ID] = data

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
@@ -14,28 +16,21 @@ const widestRecurrence = 64
 // A recurrence takes a few samples at a time through all their steps.
 type recurrence struct {
 	ir.Recurrence
-	product                              simd.Product
-	add, sub, mul, mulAdd, sigmoid, tanh elem.Loop
-	hidden                               int
-	ones                                 []byte
-	segments                             []simd.Segment
+	floatLoops
+	product  simd.Product
+	hidden   int
+	ones     []byte
+	segments []simd.Segment
 
 	x, bias, first, out tensor
 	matrix              memory
 }
 
 func (p *program) prepareRecurrence(op ir.Recurrence, s *kernels.Step) kernel {
-	binary := func(op elem.BinaryOp) elem.Loop { return p.simd.Loop(ir.Binary{Op: op}, dtype.F32) }
-	unary := func(op elem.UnaryOp) elem.Loop { return p.simd.Loop(ir.Unary{Op: op}, dtype.F32) }
 	hidden, _ := s.Out.Shape[2].Int()
-	ones := make([]float32, hidden)
-	for i := range ones {
-		ones[i] = 1
-	}
 	prepared := recurrence{
-		Recurrence: op, product: p.simd.Product(dtype.F32), hidden: hidden, ones: elem.Bytes(ones), segments: []simd.Segment{{Len: hidden}},
-		add: binary(elem.Add), sub: binary(elem.Sub), mul: binary(elem.Mul), mulAdd: p.simd.MulAdd(),
-		sigmoid: unary(elem.Sigmoid), tanh: unary(elem.Tanh),
+		Recurrence: op, floatLoops: p.floatLoops(), product: p.simd.Product(dtype.F32), hidden: hidden,
+		ones: elem.Bytes(slices.Repeat([]float32{1}, hidden)), segments: []simd.Segment{{Len: hidden}},
 	}
 	matrix := p.prepareWeights(s.Args[1], noPairs, matrixPacking{p.simd, prepared.product.Geometry})
 	return func(b *binder) {

@@ -32,7 +32,7 @@ func (p *program) prepareRows(s *kernels.Step) kernel {
 		isShort := n <= shortRow && rows.inner() >= leastRows
 		var short *shortRows
 		if isShort {
-			short, block = p.shortRows(), shortRowsAtOnce
+			short, block = &shortRows{p.floatLoops()}, shortRowsAtOnce
 			b.needScratch(4 * block * (n + 3))
 		}
 		b.addRanges(rows.count(), float64(out.Len())+50*float64(rows.count()), func(w *worker, row, end int) {

@@ -1,27 +1,15 @@
 package cpu
 
 import (
-	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
 )
 
 // Rows that do not fill a vector or two are mapped many at a time. They are transposed, so that each pass over them is
 // a few elementwise loops down the columns.
-type shortRows struct {
-	add, sub, mul, div, larger, exp, log, sqrt elem.Loop
-}
+type shortRows struct{ floatLoops }
 
 const shortRow, shortRowsAtOnce = 15, 256
-
-func (p *program) shortRows() *shortRows {
-	binary := func(op elem.BinaryOp) elem.Loop { return p.simd.Loop(ir.Binary{Op: op}, dtype.F32) }
-	unary := func(op elem.UnaryOp) elem.Loop { return p.simd.Loop(ir.Unary{Op: op}, dtype.F32) }
-	return &shortRows{
-		binary(elem.Add), binary(elem.Sub), binary(elem.Mul), binary(elem.Div), binary(elem.Max),
-		unary(elem.Exp), unary(elem.Log), unary(elem.Sqrt),
-	}
-}
 
 // columns are the transposed rows, and three spare ones.
 type columns struct {

@@ -51,6 +51,18 @@ func (d *Data) Load() (array.Array, error) {
 	return d.load()
 }
 
+// LoadBytes returns the elements in row-major order. They must not be written.
+func (d *Data) LoadBytes() ([]byte, error) {
+	a, err := d.Load()
+	if err == nil {
+		a, err = a.Dense()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.Bytes(), nil
+}
+
 // Held returns the elements if they are in memory.
 func (d *Data) Held() (array.Array, bool) { return d.held, d.load == nil }
 

@@ -27,6 +27,10 @@ func (op Triangle) Body(b *Builder, args []*Value) []*Value {
 	if op.Upper {
 		keep = elem.GreaterEqual
 	}
-	diagonals := b.Sub(b.Iota(x.Size(-1)), b.Unsqueeze(b.Iota(x.Size(-2)), 1))
-	return []*Value{b.Select(b.Binary(keep, diagonals, args[1]), x, b.Like(x, 0))}
+	return []*Value{b.Select(b.Binary(keep, b.Diagonals(x), args[1]), x, b.Like(x, 0))}
+}
+
+// Diagonals returns, for each position in the matrices of x, how far it is to the right of the main diagonal.
+func (b *Builder) Diagonals(x *Value) *Value {
+	return b.Sub(b.Iota(x.Size(-1)), b.Unsqueeze(b.Iota(x.Size(-2)), 1))
 }

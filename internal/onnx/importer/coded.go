@@ -67,14 +67,11 @@ func (im *importer) anyWeight(t *onnxpb.Tensor) value {
 // derived returns a constant that f makes from the bytes of another. The key names the derivation.
 func (im *importer) derived(from *ir.Data, key string, t dtype.Type, dims []int, f func([]byte) (array.Array, error)) *ir.Value {
 	data := ir.Defer(t, dims, func() (array.Array, error) {
-		a, err := from.Load()
-		if err == nil {
-			a, err = a.Dense()
-		}
+		bytes, err := from.LoadBytes()
 		if err != nil {
-			return a, err
+			return array.Array{}, err
 		}
-		return f(a.Bytes())
+		return f(bytes)
 	}, from)
 	if _, isHeld := from.Held(); isHeld {
 		data = ir.Hold(ir.Must(data.Load()))

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
@@ -33,6 +34,18 @@ func requireIntegers(v *ir.Value, what string) {
 	if v.DType.IsFloat() {
 		ir.Failf("%s must be integers, not %v", what, v.DType)
 	}
+}
+
+func requireFloats(v *ir.Value, what string) {
+	if !v.DType.IsFloat() {
+		ir.Failf("%s must be of floats, not %v", what, v.DType)
+	}
+}
+
+// floatsAs casts an operand that must be of floats.
+func (im *importer) floatsAs(t dtype.Type, v *ir.Value, what string) *ir.Value {
+	requireFloats(v, what)
+	return im.Cast(v, t)
 }
 
 // sizeOf is countsOf for a tensor of one element.

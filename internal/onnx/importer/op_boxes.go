@@ -21,13 +21,13 @@ func (n *node) setting(i int, otherwise *ir.Value) *ir.Value {
 
 // nonMaxSuppression runs on the host: each box waits for the verdict on all better ones, which suits no kernel.
 func nonMaxSuppression(n *node) *ir.Value {
-	scores := n.floats32(n.ranked(1, 3), "the scores")
-	corners := n.floats32(n.Conform(n.ranked(0, 3), shape.Of(scores.Shape[0], scores.Shape[2], 4)), "the boxes")
+	scores := n.floatsAs(dtype.F32, n.ranked(1, 3), "the scores")
+	corners := n.floatsAs(dtype.F32, n.Conform(n.ranked(0, 3), shape.Of(scores.Shape[0], scores.Shape[2], 4)), "the boxes")
 	limit, none := n.setting(2, n.Dim(zero)), n.Like(scores, 0)
 	requireIntegers(limit, "the number of boxes")
-	args := []*ir.Value{corners, scores, n.Cast(limit, dtype.I64), n.floats32(n.setting(3, none), "the overlap")}
+	args := []*ir.Value{corners, scores, n.Cast(limit, dtype.I64), n.floatsAs(dtype.F32, n.setting(3, none), "the overlap")}
 	if least := n.setting(4, nil); least != nil {
-		args = append(args, n.floats32(least, "the score"))
+		args = append(args, n.floatsAs(dtype.F32, least, "the score"))
 	}
 	centred, count := n.flag("center_point_box"), ir.NewSymbol("n")
 	result := []ir.Type{{DType: dtype.I64, Shape: shape.Of(count, 3)}}
@@ -42,11 +42,4 @@ func nonMaxSuppression(n *node) *ir.Value {
 		kept := s.Suppress(elem.As[[4]float32](args[0].Bytes()), elem.As[float32](args[1].Bytes()), args[1].Dims[0], h.Spend)
 		copy(h.Numbers(0, len(kept), 3).Bytes(), elem.Bytes(kept))
 	})[0]
-}
-
-func (im *importer) floats32(x *ir.Value, what string) *ir.Value {
-	if !x.DType.IsFloat() {
-		ir.Failf("%s must be floats, not %v", what, x.DType)
-	}
-	return im.Cast(x, dtype.F32)
 }

@@ -128,14 +128,9 @@ func oneHot(n *node) *ir.Value {
 	return n.Select(hot, values[1], values[0])
 }
 
-// diagonals returns column - row for each position in the last two axes of x.
-func (im *importer) diagonals(x *ir.Value) *ir.Value {
-	return im.Sub(im.Iota(x.Size(-1)), im.positions(x.Size(-2), 0, 2))
-}
-
 func eyeLike(n *node) *ir.Value {
 	x := n.ranked(0, 2)
-	return n.Cast(n.is(n.diagonals(x), elem.Equal, float64(n.attrInt("k", 0))), n.attrType("dtype", x.DType))
+	return n.Cast(n.is(n.Diagonals(x), elem.Equal, float64(n.attrInt("k", 0))), n.attrType("dtype", x.DType))
 }
 
 func trilu(n *node) *ir.Value {

@@ -62,24 +62,16 @@ func normal(n *node, t ir.Type) *ir.Value {
 	return n.Cast(n.plus(n.times(standard, n.attrFloat("scale", 1)), n.attrFloat("mean", 0)), t.DType)
 }
 
-// asF64 returns an operand that must be of floats.
-func (im *importer) asF64(x *ir.Value, what string) *ir.Value {
-	if !x.DType.IsFloat() {
-		ir.Failf("%s must be of floats, not %v", what, x.DType)
-	}
-	return im.Cast(x, dtype.F64)
-}
-
 func bernoulli(n *node) *ir.Value {
 	p := n.in(0)
-	isOne := n.Binary(elem.Less, n.drawFractions(p.Shape), n.asF64(p, "the probabilities"))
+	isOne := n.Binary(elem.Less, n.drawFractions(p.Shape), n.floatsAs(dtype.F64, p, "the probabilities"))
 	return n.Cast(isOne, n.attrType("dtype", p.DType))
 }
 
 // multinomial looks each draw up in the running sum of its row's weights. It does so by halving, so that memory does
 // not grow with samples times classes.
 func multinomial(n *node) *ir.Value {
-	logs, t, samples := n.asF64(n.ranked(0, 2), "the input"), n.attrType("dtype", dtype.I32), n.attrInt("sample_size", 1)
+	logs, t, samples := n.floatsAs(dtype.F64, n.ranked(0, 2), "the input"), n.attrType("dtype", dtype.I32), n.attrInt("sample_size", 1)
 	if t != dtype.I32 && t != dtype.I64 {
 		ir.Failf("the result must be i32 or i64, not %v", t)
 	}
@@ -117,9 +109,7 @@ func dropout(n *node) []*ir.Value {
 	if ratio == nil {
 		return []*ir.Value{x, n.Broadcast(n.Number(maskType, 1), x.Shape)}
 	}
-	if !x.DType.IsFloat() {
-		ir.Failf("the data must be of floats, not %v", x.DType)
-	}
+	requireFloats(x, "the data")
 	kept, wide := n.Binary(elem.GreaterEqual, n.drawFractions(x.Shape), ratio), n.wide(x)
 	scale := n.Cast(n.Div(n.Like(ratio, 1), n.from(1, ratio)), wide.DType)
 	return []*ir.Value{n.Cast(n.Mul(n.Mul(wide, n.Cast(kept, wide.DType)), scale), x.DType), n.Cast(kept, maskType)}
@@ -139,7 +129,7 @@ func (n *node) dropoutRatio() *ir.Value {
 	}
 	ratio := n.Number(dtype.F64, 0.5)
 	if given != nil {
-		ratio = n.asF64(n.Sole("the ratio", given), "the ratio")
+		ratio = n.floatsAs(dtype.F64, n.Sole("the ratio", given), "the ratio")
 	}
 	if !isSettled {
 		ratio = n.Select(n.condition(n.in(2)), ratio, n.Like(ratio, 0))

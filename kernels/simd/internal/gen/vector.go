@@ -40,7 +40,7 @@ func (s storage) isRows() bool { return s >= wholeRows }
 // offset returns where an element lies, in bytes from the loop's position.
 func (s storage) offset(element int) int {
 	if s.isRows() {
-		return (element-element%panelCols)*s.bytes() + element%panelCols*4
+		return (element-element%panelWidth)*s.bytes() + element%panelWidth*4
 	}
 	return element * s.bytes()
 }
@@ -133,7 +133,7 @@ func (k vectorKernel) fit(f *file) (unroll, registers int) {
 func (k vectorKernel) loopWidths(t *target, unroll int) []int {
 	least := 1
 	if k.out.isRows() {
-		least = panelCols / t.lanes
+		least = panelWidth / t.lanes
 	}
 	return slices.Compact([]int{unroll / least * least, least})
 }

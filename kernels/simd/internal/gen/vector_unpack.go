@@ -2,9 +2,6 @@ package main
 
 import "fmt"
 
-// panelCols is the columns in a panel of packed codes.
-const panelCols = 16
-
 // unpackKernels make floats of the integer codes in a panel, whose columns each have a zero and a scale.
 // There is one for each of the codes in a byte. The kernels of a byte with two codes write every other row.
 func unpackKernels() map[string]vectorKernel {
