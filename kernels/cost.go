@@ -29,6 +29,9 @@ func (p *Placement) Event(s *Step) backend.TraceEvent {
 		e.Operations = 2 * p.count(s.Args[0].Shape) * p.count(s.Out.Shape[2:])
 	case ir.Conv:
 		each += 2 * p.count(s.Args[1].Shape[1:])
+	case ir.ByteProduct:
+		_, axis := op.Axes(0)
+		each += 2 * p.count(s.Args[ir.ByteWeights].WithSize(axis, one).Shape)
 	case ir.Pool:
 		each += float64(op.Window.Taps())
 	case ir.OverlapAdd:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/shape"
 )
 
@@ -13,6 +14,11 @@ import (
 
 // ChannelsLast returns the order batch, spatial..., channels.
 func ChannelsLast(rank int) []int { return withLast(array.Axes(rank), 1) }
+
+func byteProductOrder(op ir.ByteProduct, rank int) []int {
+	column, _ := op.Axes(rank)
+	return withLast(array.Axes(rank), column)
+}
 
 // withLast returns the order with one axis moved to the end.
 func withLast(order []int, axis int) []int {

@@ -53,6 +53,7 @@ type Buffer struct {
 //
 //	MatMul               the first argument and Out have stride 1 on the last axis; the rows of Out are evenly spaced
 //	Conv                 Out has stride 1 on the channel axis and evenly spaced pixels; a depthwise one is as Pool
+//	ByteProduct          Out is as for the above; a depthwise one reads a dense image, channels last; its columns are dense
 //	Pool                 the argument and Out have stride 1 on the channel axis; the pixels of Out are evenly spaced
 //	Softmax, Normalize   the argument and Out have stride 1 on the last axis
 //	[Masked]Attention    the queries and Out have stride 1 on the last axis
@@ -77,6 +78,8 @@ func (s *Step) HeadType() dtype.Type {
 	case ir.MatMul:
 		return op.Result
 	case ir.Conv:
+		return op.Result
+	case ir.ByteProduct:
 		return op.Result
 	case ir.Normalize:
 		return op.ResultType(s.Args[0].DType)

@@ -180,6 +180,13 @@ func (p *planner) fused(op ir.Fused, result *ir.Value, args []View) View {
 			s.Args[0] = p.unit(s.Args[0], 1)
 		}
 		order = ChannelsLast(result.Rank())
+	case ir.ByteProduct:
+		for i := ir.ByteOffsets; i < len(s.Args); i++ {
+			s.Args[i] = p.dense(s.Args[i], nil)
+		}
+		if order = byteProductOrder(head, result.Rank()); head.IsDepthwise(s.Args[ir.ByteWeights].Type) {
+			s.Args[0] = p.dense(s.Args[0], order)
+		}
 	case ir.Pool:
 		s.Args[0], order = p.unit(s.Args[0], 1), ChannelsLast(result.Rank())
 	case ir.OverlapAdd:
@@ -284,9 +291,11 @@ func canWrite(s *Step, out View) bool {
 		return false
 	}
 	var order []int
-	switch s.Op.(type) {
+	switch op := s.Op.(type) {
 	case nil:
 		return true
+	case ir.ByteProduct:
+		order = byteProductOrder(op, out.Rank())
 	case ir.MatMul:
 		order = array.Axes(out.Rank())
 	case ir.Conv, ir.Pool:

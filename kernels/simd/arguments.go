@@ -62,3 +62,41 @@ type thinArgs struct {
 	ahead                       int // from what is read of B to what is prefetched
 	depth, cols                 int
 }
+
+// byteArgs is all rows of a byte product with one panel. The starts of the rows, the steps and the stride are in bytes.
+type byteArgs struct {
+	a, weights, sums unsafe.Pointer
+	rows, steps      *int
+	stepsEnd         uintptr
+	rowCount, stride int
+}
+
+// rescaleArgs has its strides in bytes, and its bounds without the zero.
+type rescaleArgs struct {
+	sums, out, offsets, scales, biases unsafe.Pointer
+	strips, rows, sumStride, outStride int
+	lo, hi                             float32
+	zero                               int32
+}
+
+// roundArgs has its step in bytes.
+type roundArgs struct {
+	in             *float32
+	out            *Unit
+	units, outStep int
+}
+
+// blockArgs is one tile of a block product. Steps and strides are in bytes.
+type blockArgs struct {
+	units                                     *Unit
+	codes, scales, zeros, totals, out         unsafe.Pointer
+	blocks, unitsInBlock, zeroStep, outStride int
+	centre                                    float32
+}
+
+// decodeArgs is some blocks of one or two panels. The step is in bytes.
+type decodeArgs struct {
+	out, row                       *float32
+	codes, zeros, scales           [2]unsafe.Pointer
+	blocks, bytesInBlock, zeroStep int
+}

@@ -8,6 +8,50 @@ import (
 )
 
 // BenchmarkPeak runs a product that stays in the first-level cache, which is as fast as the core can multiply.
+func reportOperations(b *testing.B, terms int) {
+	b.ReportMetric(2*float64(terms)*float64(b.N)/b.Elapsed().Seconds()/1e9, "GOP/s")
+}
+
+// BenchmarkByteProduct stays in the cache, and so shows each kernel's peak.
+func BenchmarkByteProduct(b *testing.B) {
+	const rows, depth = 96, 512
+	for i, p := range Available()[0].ByteProducts() {
+		b.Run(fmt.Sprint(i), func(b *testing.B) {
+			g := &ByteGemm{A: make([]byte, 2*rows*depth), Sums: make([]int32, rows*p.Cols), Stride: p.Cols}
+			for row := range rows {
+				g.Rows = append(g.Rows, row*(depth+64))
+			}
+			for step := 0; step < depth; step += p.Step {
+				g.Steps = append(g.Steps, step)
+			}
+			g.Panels = []BytePanel{p.Pack(nil, make([]int16, depth*p.Cols), p.Cols)}
+			for b.Loop() {
+				p.Multiply(g)
+			}
+			reportOperations(b, rows*depth*p.Cols)
+		})
+	}
+}
+
+func BenchmarkBlockProduct(b *testing.B) {
+	const units = 32
+	s := Available()[0]
+	for _, width := range []int{4, 8} {
+		for _, rows := range []int{1, s.TileRows(99)} {
+			b.Run(fmt.Sprint(width, "bits/", rows, "rows"), func(b *testing.B) {
+				g := &BlockGemm{
+					Units: make([]Unit, units*rows), Rows: rows, Codes: make([]byte, units*UnitDepth*CodeCols), Bits: width, UnitsInBlock: 1,
+					Scales: make([]PanelRow, units), Zeros: make([]PanelRow, 1), Out: make([]float32, rows*CodeCols), OutStride: CodeCols,
+				}
+				for b.Loop() {
+					s.MultiplyBlocks(g)
+				}
+				reportOperations(b, rows*units*UnitDepth*CodeCols)
+			})
+		}
+	}
+}
+
 func BenchmarkPeak(b *testing.B) {
 	const rows, depth = 96, 96
 	for _, s := range Available() {

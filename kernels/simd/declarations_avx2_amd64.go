@@ -2,18 +2,21 @@
 
 package simd
 
+import "github.com/kn/kn/internal/core/elem"
+
 var avx2 = assembly{
 	name: "avx2", unit: 8,
 	elementwise: avx2Elementwise,
 	rows:        rowKernels{avx2RowMin, avx2RowMax, avx2RowPeak, avx2RowSum, avx2RowSquares, avx2RowExp, avx2RowShift, avx2RowScale, avx2RowAffine, avx2RowFind},
 	gemm:        &avx2Gemm, pairGemm: &avx2PairGemm,
-	windows: [...]func(*windowArgs){Depthwise: avx2Depthwise, MaxPool: avx2MaxPool, SumPool: avx2SumPool},
+	windows: [...]func(*windowArgs){Depthwise: avx2Depthwise, MaxPool: avx2MaxPool, maxOfBytes: avx2MaxOfBytes, SumPool: avx2SumPool},
 	sliding: [...][2]func(*windowArgs){
 		3: {avx2Sliding3By1, avx2Sliding3By2}, 5: {avx2Sliding5By1, avx2Sliding5By2}, 7: {avx2Sliding7By1, avx2Sliding7By2},
 	},
 	winogradInput: avx2WinogradInput, winogradOutput: avx2WinogradOutput,
 	filterRow: avx2WinogradFilterRow, filterMix: avx2WinogradFilterMix,
 	transpose: avx2Transpose, sumScaledRows: avx2SumScaledRows,
+	bytes: avx2ByteProducts, blocks: avx2BlockProducts, rescale: avx2Rescale, roundUnits: avx2RoundUnits, decoders: avx2Decoders,
 	dots: thinKernels{avx2Dots1, avx2Dots2}, addWeightedRows: thinKernels{avx2AddWeightedRows1, avx2AddWeightedRows2},
 }
 
@@ -88,6 +91,15 @@ func avx2Clamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Cos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2DealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2DequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2DequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx2Div(dst, a, b, c *byte, n int, p, q float32) float32
@@ -345,6 +357,12 @@ func avx2OrBits(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2Pow(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx2QuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx2QuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx2Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -429,24 +447,6 @@ func avx2U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
-func avx2UnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx2UnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx2UnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx2UnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx2UnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx2UnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
 func avx2XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -480,150 +480,149 @@ func avx2RowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func avx2RowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var avx2Elementwise = map[string]vectorFunc{
-	"abs":                avx2Abs,
-	"abs_f64":            avx2AbsF64,
-	"abs_i32":            avx2AbsI32,
-	"abs_i64":            avx2AbsI64,
-	"add":                avx2Add,
-	"add_f64":            avx2AddF64,
-	"add_i32":            avx2AddI32,
-	"add_i64":            avx2AddI64,
-	"add_or_hide":        avx2AddOrHide,
-	"and_bits":           avx2AndBits,
-	"atan":               avx2Atan,
-	"beyond_cos":         avx2BeyondCos,
-	"beyond_mod":         avx2BeyondMod,
-	"beyond_pow":         avx2BeyondPow,
-	"beyond_rem":         avx2BeyondRem,
-	"beyond_sin":         avx2BeyondSin,
-	"bf16_to_f32":        avx2Bf16ToF32,
-	"bool_to_f32":        avx2BoolToF32,
-	"bool_to_i32":        avx2BoolToI32,
-	"bool_to_i64":        avx2BoolToI64,
-	"ceil":               avx2Ceil,
-	"ceil_f64":           avx2CeilF64,
-	"clamp":              avx2Clamp,
-	"cos":                avx2Cos,
-	"div":                avx2Div,
-	"div_f64":            avx2DivF64,
-	"equal":              avx2Equal,
-	"equal_f64":          avx2EqualF64,
-	"equal_i32":          avx2EqualI32,
-	"equal_i64":          avx2EqualI64,
-	"erf":                avx2Erf,
-	"exp":                avx2Exp,
-	"exp_f64":            avx2ExpF64,
-	"f16_to_f32":         avx2F16ToF32,
-	"f32_to_bool":        avx2F32ToBool,
-	"f32_to_f16":         avx2F32ToF16,
-	"f32_to_f64":         avx2F32ToF64,
-	"f32_to_i32":         avx2F32ToI32,
-	"f32_to_i8":          avx2F32ToI8,
-	"f32_to_u8":          avx2F32ToU8,
-	"f64_to_f32":         avx2F64ToF32,
-	"fill":               avx2Fill,
-	"floor":              avx2Floor,
-	"floor_f64":          avx2FloorF64,
-	"gelu":               avx2Gelu,
-	"gelu_tanh":          avx2GeluTanh,
-	"greater":            avx2Greater,
-	"greater_equal":      avx2GreaterEqual,
-	"greater_equal_f64":  avx2GreaterEqualF64,
-	"greater_equal_i32":  avx2GreaterEqualI32,
-	"greater_equal_i64":  avx2GreaterEqualI64,
-	"greater_f64":        avx2GreaterF64,
-	"greater_i32":        avx2GreaterI32,
-	"greater_i64":        avx2GreaterI64,
-	"hard_gate":          avx2HardGate,
-	"hard_gate_over":     avx2HardGateOver,
-	"i16_to_f32":         avx2I16ToF32,
-	"i32_to_bool":        avx2I32ToBool,
-	"i32_to_f32":         avx2I32ToF32,
-	"i32_to_i64":         avx2I32ToI64,
-	"i32_to_i8":          avx2I32ToI8,
-	"i32_to_u8":          avx2I32ToU8,
-	"i64_to_i32":         avx2I64ToI32,
-	"i8_to_f32":          avx2I8ToF32,
-	"i8_to_i16":          avx2I8ToI16,
-	"i8_to_i32":          avx2I8ToI32,
-	"i8_to_i64":          avx2I8ToI64,
-	"interleave":         avx2Interleave,
-	"less":               avx2Less,
-	"less_equal":         avx2LessEqual,
-	"less_equal_f64":     avx2LessEqualF64,
-	"less_equal_i32":     avx2LessEqualI32,
-	"less_equal_i64":     avx2LessEqualI64,
-	"less_f64":           avx2LessF64,
-	"less_i32":           avx2LessI32,
-	"less_i64":           avx2LessI64,
-	"log":                avx2Log,
-	"log_f64":            avx2LogF64,
-	"mark_equal":         avx2MarkEqual,
-	"max":                avx2Max,
-	"max_f64":            avx2MaxF64,
-	"max_i32":            avx2MaxI32,
-	"max_i64":            avx2MaxI64,
-	"max_i8":             avx2MaxI8,
-	"max_u8":             avx2MaxU8,
-	"min":                avx2Min,
-	"min_f64":            avx2MinF64,
-	"min_i32":            avx2MinI32,
-	"min_i64":            avx2MinI64,
-	"min_i8":             avx2MinI8,
-	"min_u8":             avx2MinU8,
-	"mish":               avx2Mish,
-	"mod":                avx2Mod,
-	"mul":                avx2Mul,
-	"mul_add":            avx2MulAdd,
-	"mul_f64":            avx2MulF64,
-	"mul_i32":            avx2MulI32,
-	"neg":                avx2Neg,
-	"neg_f64":            avx2NegF64,
-	"neg_i32":            avx2NegI32,
-	"neg_i64":            avx2NegI64,
-	"not_bits":           avx2NotBits,
-	"not_bool":           avx2NotBool,
-	"not_equal":          avx2NotEqual,
-	"not_equal_f64":      avx2NotEqualF64,
-	"not_equal_i32":      avx2NotEqualI32,
-	"not_equal_i64":      avx2NotEqualI64,
-	"or_bits":            avx2OrBits,
-	"pow":                avx2Pow,
-	"reciprocal":         avx2Reciprocal,
-	"reciprocal_f64":     avx2ReciprocalF64,
-	"rem":                avx2Rem,
-	"round":              avx2Round,
-	"round_f64":          avx2RoundF64,
-	"select":             avx2Select,
-	"select_bytes":       avx2SelectBytes,
-	"select_wide":        avx2SelectWide,
-	"sigmoid":            avx2Sigmoid,
-	"sigmoid_f64":        avx2SigmoidF64,
-	"silu":               avx2Silu,
-	"sin":                avx2Sin,
-	"softplus":           avx2Softplus,
-	"sqrt":               avx2Sqrt,
-	"sqrt_f64":           avx2SqrtF64,
-	"sub":                avx2Sub,
-	"sub_f64":            avx2SubF64,
-	"sub_i32":            avx2SubI32,
-	"sub_i64":            avx2SubI64,
-	"swap_neighbours":    avx2SwapNeighbours,
-	"tanh":               avx2Tanh,
-	"tanh_f64":           avx2TanhF64,
-	"u16_to_f32":         avx2U16ToF32,
-	"u8_to_bool":         avx2U8ToBool,
-	"u8_to_f32":          avx2U8ToF32,
-	"u8_to_i16":          avx2U8ToI16,
-	"u8_to_i32":          avx2U8ToI32,
-	"u8_to_i64":          avx2U8ToI64,
-	"unpack_int4_from0":  avx2UnpackInt4From0,
-	"unpack_int4_from4":  avx2UnpackInt4From4,
-	"unpack_int8_from0":  avx2UnpackInt8From0,
-	"unpack_uint4_from0": avx2UnpackUint4From0,
-	"unpack_uint4_from4": avx2UnpackUint4From4,
-	"unpack_uint8_from0": avx2UnpackUint8From0,
-	"xor_bits":           avx2XorBits,
+	"abs":               avx2Abs,
+	"abs_f64":           avx2AbsF64,
+	"abs_i32":           avx2AbsI32,
+	"abs_i64":           avx2AbsI64,
+	"add":               avx2Add,
+	"add_f64":           avx2AddF64,
+	"add_i32":           avx2AddI32,
+	"add_i64":           avx2AddI64,
+	"add_or_hide":       avx2AddOrHide,
+	"and_bits":          avx2AndBits,
+	"atan":              avx2Atan,
+	"beyond_cos":        avx2BeyondCos,
+	"beyond_mod":        avx2BeyondMod,
+	"beyond_pow":        avx2BeyondPow,
+	"beyond_rem":        avx2BeyondRem,
+	"beyond_sin":        avx2BeyondSin,
+	"bf16_to_f32":       avx2Bf16ToF32,
+	"bool_to_f32":       avx2BoolToF32,
+	"bool_to_i32":       avx2BoolToI32,
+	"bool_to_i64":       avx2BoolToI64,
+	"ceil":              avx2Ceil,
+	"ceil_f64":          avx2CeilF64,
+	"clamp":             avx2Clamp,
+	"cos":               avx2Cos,
+	"deal_nibbles":      avx2DealNibbles,
+	"dequantize_i8":     avx2DequantizeI8,
+	"dequantize_u8":     avx2DequantizeU8,
+	"div":               avx2Div,
+	"div_f64":           avx2DivF64,
+	"equal":             avx2Equal,
+	"equal_f64":         avx2EqualF64,
+	"equal_i32":         avx2EqualI32,
+	"equal_i64":         avx2EqualI64,
+	"erf":               avx2Erf,
+	"exp":               avx2Exp,
+	"exp_f64":           avx2ExpF64,
+	"f16_to_f32":        avx2F16ToF32,
+	"f32_to_bool":       avx2F32ToBool,
+	"f32_to_f16":        avx2F32ToF16,
+	"f32_to_f64":        avx2F32ToF64,
+	"f32_to_i32":        avx2F32ToI32,
+	"f32_to_i8":         avx2F32ToI8,
+	"f32_to_u8":         avx2F32ToU8,
+	"f64_to_f32":        avx2F64ToF32,
+	"fill":              avx2Fill,
+	"floor":             avx2Floor,
+	"floor_f64":         avx2FloorF64,
+	"gelu":              avx2Gelu,
+	"gelu_tanh":         avx2GeluTanh,
+	"greater":           avx2Greater,
+	"greater_equal":     avx2GreaterEqual,
+	"greater_equal_f64": avx2GreaterEqualF64,
+	"greater_equal_i32": avx2GreaterEqualI32,
+	"greater_equal_i64": avx2GreaterEqualI64,
+	"greater_f64":       avx2GreaterF64,
+	"greater_i32":       avx2GreaterI32,
+	"greater_i64":       avx2GreaterI64,
+	"hard_gate":         avx2HardGate,
+	"hard_gate_over":    avx2HardGateOver,
+	"i16_to_f32":        avx2I16ToF32,
+	"i32_to_bool":       avx2I32ToBool,
+	"i32_to_f32":        avx2I32ToF32,
+	"i32_to_i64":        avx2I32ToI64,
+	"i32_to_i8":         avx2I32ToI8,
+	"i32_to_u8":         avx2I32ToU8,
+	"i64_to_i32":        avx2I64ToI32,
+	"i8_to_f32":         avx2I8ToF32,
+	"i8_to_i16":         avx2I8ToI16,
+	"i8_to_i32":         avx2I8ToI32,
+	"i8_to_i64":         avx2I8ToI64,
+	"interleave":        avx2Interleave,
+	"less":              avx2Less,
+	"less_equal":        avx2LessEqual,
+	"less_equal_f64":    avx2LessEqualF64,
+	"less_equal_i32":    avx2LessEqualI32,
+	"less_equal_i64":    avx2LessEqualI64,
+	"less_f64":          avx2LessF64,
+	"less_i32":          avx2LessI32,
+	"less_i64":          avx2LessI64,
+	"log":               avx2Log,
+	"log_f64":           avx2LogF64,
+	"mark_equal":        avx2MarkEqual,
+	"max":               avx2Max,
+	"max_f64":           avx2MaxF64,
+	"max_i32":           avx2MaxI32,
+	"max_i64":           avx2MaxI64,
+	"max_i8":            avx2MaxI8,
+	"max_u8":            avx2MaxU8,
+	"min":               avx2Min,
+	"min_f64":           avx2MinF64,
+	"min_i32":           avx2MinI32,
+	"min_i64":           avx2MinI64,
+	"min_i8":            avx2MinI8,
+	"min_u8":            avx2MinU8,
+	"mish":              avx2Mish,
+	"mod":               avx2Mod,
+	"mul":               avx2Mul,
+	"mul_add":           avx2MulAdd,
+	"mul_f64":           avx2MulF64,
+	"mul_i32":           avx2MulI32,
+	"neg":               avx2Neg,
+	"neg_f64":           avx2NegF64,
+	"neg_i32":           avx2NegI32,
+	"neg_i64":           avx2NegI64,
+	"not_bits":          avx2NotBits,
+	"not_bool":          avx2NotBool,
+	"not_equal":         avx2NotEqual,
+	"not_equal_f64":     avx2NotEqualF64,
+	"not_equal_i32":     avx2NotEqualI32,
+	"not_equal_i64":     avx2NotEqualI64,
+	"or_bits":           avx2OrBits,
+	"pow":               avx2Pow,
+	"quantize_i8":       avx2QuantizeI8,
+	"quantize_u8":       avx2QuantizeU8,
+	"reciprocal":        avx2Reciprocal,
+	"reciprocal_f64":    avx2ReciprocalF64,
+	"rem":               avx2Rem,
+	"round":             avx2Round,
+	"round_f64":         avx2RoundF64,
+	"select":            avx2Select,
+	"select_bytes":      avx2SelectBytes,
+	"select_wide":       avx2SelectWide,
+	"sigmoid":           avx2Sigmoid,
+	"sigmoid_f64":       avx2SigmoidF64,
+	"silu":              avx2Silu,
+	"sin":               avx2Sin,
+	"softplus":          avx2Softplus,
+	"sqrt":              avx2Sqrt,
+	"sqrt_f64":          avx2SqrtF64,
+	"sub":               avx2Sub,
+	"sub_f64":           avx2SubF64,
+	"sub_i32":           avx2SubI32,
+	"sub_i64":           avx2SubI64,
+	"swap_neighbours":   avx2SwapNeighbours,
+	"tanh":              avx2Tanh,
+	"tanh_f64":          avx2TanhF64,
+	"u16_to_f32":        avx2U16ToF32,
+	"u8_to_bool":        avx2U8ToBool,
+	"u8_to_f32":         avx2U8ToF32,
+	"u8_to_i16":         avx2U8ToI16,
+	"u8_to_i32":         avx2U8ToI32,
+	"u8_to_i64":         avx2U8ToI64,
+	"xor_bits":          avx2XorBits,
 }
 
 //go:noescape
@@ -692,6 +691,9 @@ func avx2MaxPool(args *windowArgs)
 func avx2SumPool(args *windowArgs)
 
 //go:noescape
+func avx2MaxOfBytes(args *windowArgs)
+
+//go:noescape
 func avx2Sliding3By1(args *windowArgs)
 
 //go:noescape
@@ -738,3 +740,118 @@ func avx2Dots2(args *thinArgs)
 
 //go:noescape
 func avx2AddWeightedRows2(args *thinArgs)
+
+//go:noescape
+func avx2Bytes8(args *byteArgs)
+
+//go:noescape
+func avx2Bytes16(args *byteArgs)
+
+//go:noescape
+func avx2WidenedBytes8(args *byteArgs)
+
+//go:noescape
+func avx2WidenedBytes16(args *byteArgs)
+
+var avx2ByteProducts = []*ByteProduct{{
+	Rows: 4, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 40,
+	group: 4, lowest: -128, headroom: 128, tiles: []func(*byteArgs){avx2Bytes8, avx2Bytes16},
+}, {
+	Rows: 6, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 32,
+	group: 2, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx2WidenedBytes8, avx2WidenedBytes16},
+}}
+
+//go:noescape
+func avx2Blocks4By1(args *blockArgs)
+
+//go:noescape
+func avx2Blocks4By2(args *blockArgs)
+
+//go:noescape
+func avx2Blocks4By4(args *blockArgs)
+
+//go:noescape
+func avx2Blocks8By1(args *blockArgs)
+
+//go:noescape
+func avx2Blocks8By2(args *blockArgs)
+
+//go:noescape
+func avx2Blocks8By4(args *blockArgs)
+
+var avx2BlockProducts = blockKernels{{avx2Blocks4By1, avx2Blocks4By2, avx2Blocks4By4}, {avx2Blocks8By1, avx2Blocks8By2, avx2Blocks8By4}}
+
+//go:noescape
+func avx2Rescale16IntegersToI32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16IntegersToF32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16IntegersToU8(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16FloatsToI32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16FloatsToF32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16FloatsToU8(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8IntegersToI32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8IntegersToF32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8IntegersToU8(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8FloatsToI32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8FloatsToF32(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale8FloatsToU8(args *rescaleArgs)
+
+var avx2Rescale = rescaleKernels{
+	{{avx2Rescale16IntegersToI32, avx2Rescale16IntegersToF32, avx2Rescale16IntegersToU8}, {avx2Rescale16FloatsToI32, avx2Rescale16FloatsToF32, avx2Rescale16FloatsToU8}},
+	{{avx2Rescale8IntegersToI32, avx2Rescale8IntegersToF32, avx2Rescale8IntegersToU8}, {avx2Rescale8FloatsToI32, avx2Rescale8FloatsToF32, avx2Rescale8FloatsToU8}},
+}
+
+//go:noescape
+func avx2RoundUnits(args *roundArgs)
+
+//go:noescape
+func avx2UnpackUint4(args *decodeArgs)
+
+//go:noescape
+func avx2RowTimesUint4(args *decodeArgs)
+
+//go:noescape
+func avx2UnpackUint8(args *decodeArgs)
+
+//go:noescape
+func avx2RowTimesUint8(args *decodeArgs)
+
+//go:noescape
+func avx2UnpackInt4(args *decodeArgs)
+
+//go:noescape
+func avx2RowTimesInt4(args *decodeArgs)
+
+//go:noescape
+func avx2UnpackInt8(args *decodeArgs)
+
+//go:noescape
+func avx2RowTimesInt8(args *decodeArgs)
+
+var avx2Decoders = map[elem.Coding]decodeKernels{
+	elem.Uint4: {avx2UnpackUint4, avx2RowTimesUint4},
+	elem.Uint8: {avx2UnpackUint8, avx2RowTimesUint8},
+	elem.Int4:  {avx2UnpackInt4, avx2RowTimesInt4},
+	elem.Int8:  {avx2UnpackInt8, avx2RowTimesInt8},
+}

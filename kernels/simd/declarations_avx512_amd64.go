@@ -2,18 +2,21 @@
 
 package simd
 
+import "github.com/kn/kn/internal/core/elem"
+
 var avx512 = assembly{
 	name: "avx512", unit: 16,
 	elementwise: avx512Elementwise,
 	rows:        rowKernels{avx512RowMin, avx512RowMax, avx512RowPeak, avx512RowSum, avx512RowSquares, avx512RowExp, avx512RowShift, avx512RowScale, avx512RowAffine, avx512RowFind},
 	gemm:        &avx512Gemm, pairGemm: &avx512PairGemm,
-	windows: [...]func(*windowArgs){Depthwise: avx512Depthwise, MaxPool: avx512MaxPool, SumPool: avx512SumPool},
+	windows: [...]func(*windowArgs){Depthwise: avx512Depthwise, MaxPool: avx512MaxPool, maxOfBytes: avx512MaxOfBytes, SumPool: avx512SumPool},
 	sliding: [...][2]func(*windowArgs){
 		3: {avx512Sliding3By1, avx512Sliding3By2}, 5: {avx512Sliding5By1, avx512Sliding5By2}, 7: {avx512Sliding7By1, avx512Sliding7By2},
 	},
 	winogradInput: avx512WinogradInput, winogradOutput: avx512WinogradOutput,
 	filterRow: avx512WinogradFilterRow, filterMix: avx512WinogradFilterMix,
 	transpose: avx512Transpose, sumScaledRows: avx512SumScaledRows,
+	bytes: avx512ByteProducts, blocks: avx512BlockProducts, rescale: avx512Rescale, roundUnits: avx512RoundUnits, decoders: avx512Decoders,
 	dots: thinKernels{avx512Dots1, avx512Dots2}, addWeightedRows: thinKernels{avx512AddWeightedRows1, avx512AddWeightedRows2},
 }
 
@@ -88,6 +91,15 @@ func avx512Clamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Cos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512DealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512DequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512DequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func avx512Div(dst, a, b, c *byte, n int, p, q float32) float32
@@ -345,6 +357,12 @@ func avx512OrBits(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512Pow(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func avx512QuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func avx512QuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func avx512Reciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -429,24 +447,6 @@ func avx512U8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512U8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
-func avx512UnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx512UnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx512UnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx512UnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx512UnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func avx512UnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
 func avx512XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -480,150 +480,149 @@ func avx512RowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func avx512RowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var avx512Elementwise = map[string]vectorFunc{
-	"abs":                avx512Abs,
-	"abs_f64":            avx512AbsF64,
-	"abs_i32":            avx512AbsI32,
-	"abs_i64":            avx512AbsI64,
-	"add":                avx512Add,
-	"add_f64":            avx512AddF64,
-	"add_i32":            avx512AddI32,
-	"add_i64":            avx512AddI64,
-	"add_or_hide":        avx512AddOrHide,
-	"and_bits":           avx512AndBits,
-	"atan":               avx512Atan,
-	"beyond_cos":         avx512BeyondCos,
-	"beyond_mod":         avx512BeyondMod,
-	"beyond_pow":         avx512BeyondPow,
-	"beyond_rem":         avx512BeyondRem,
-	"beyond_sin":         avx512BeyondSin,
-	"bf16_to_f32":        avx512Bf16ToF32,
-	"bool_to_f32":        avx512BoolToF32,
-	"bool_to_i32":        avx512BoolToI32,
-	"bool_to_i64":        avx512BoolToI64,
-	"ceil":               avx512Ceil,
-	"ceil_f64":           avx512CeilF64,
-	"clamp":              avx512Clamp,
-	"cos":                avx512Cos,
-	"div":                avx512Div,
-	"div_f64":            avx512DivF64,
-	"equal":              avx512Equal,
-	"equal_f64":          avx512EqualF64,
-	"equal_i32":          avx512EqualI32,
-	"equal_i64":          avx512EqualI64,
-	"erf":                avx512Erf,
-	"exp":                avx512Exp,
-	"exp_f64":            avx512ExpF64,
-	"f16_to_f32":         avx512F16ToF32,
-	"f32_to_bool":        avx512F32ToBool,
-	"f32_to_f16":         avx512F32ToF16,
-	"f32_to_f64":         avx512F32ToF64,
-	"f32_to_i32":         avx512F32ToI32,
-	"f32_to_i8":          avx512F32ToI8,
-	"f32_to_u8":          avx512F32ToU8,
-	"f64_to_f32":         avx512F64ToF32,
-	"fill":               avx512Fill,
-	"floor":              avx512Floor,
-	"floor_f64":          avx512FloorF64,
-	"gelu":               avx512Gelu,
-	"gelu_tanh":          avx512GeluTanh,
-	"greater":            avx512Greater,
-	"greater_equal":      avx512GreaterEqual,
-	"greater_equal_f64":  avx512GreaterEqualF64,
-	"greater_equal_i32":  avx512GreaterEqualI32,
-	"greater_equal_i64":  avx512GreaterEqualI64,
-	"greater_f64":        avx512GreaterF64,
-	"greater_i32":        avx512GreaterI32,
-	"greater_i64":        avx512GreaterI64,
-	"hard_gate":          avx512HardGate,
-	"hard_gate_over":     avx512HardGateOver,
-	"i16_to_f32":         avx512I16ToF32,
-	"i32_to_bool":        avx512I32ToBool,
-	"i32_to_f32":         avx512I32ToF32,
-	"i32_to_i64":         avx512I32ToI64,
-	"i32_to_i8":          avx512I32ToI8,
-	"i32_to_u8":          avx512I32ToU8,
-	"i64_to_i32":         avx512I64ToI32,
-	"i8_to_f32":          avx512I8ToF32,
-	"i8_to_i16":          avx512I8ToI16,
-	"i8_to_i32":          avx512I8ToI32,
-	"i8_to_i64":          avx512I8ToI64,
-	"interleave":         avx512Interleave,
-	"less":               avx512Less,
-	"less_equal":         avx512LessEqual,
-	"less_equal_f64":     avx512LessEqualF64,
-	"less_equal_i32":     avx512LessEqualI32,
-	"less_equal_i64":     avx512LessEqualI64,
-	"less_f64":           avx512LessF64,
-	"less_i32":           avx512LessI32,
-	"less_i64":           avx512LessI64,
-	"log":                avx512Log,
-	"log_f64":            avx512LogF64,
-	"mark_equal":         avx512MarkEqual,
-	"max":                avx512Max,
-	"max_f64":            avx512MaxF64,
-	"max_i32":            avx512MaxI32,
-	"max_i64":            avx512MaxI64,
-	"max_i8":             avx512MaxI8,
-	"max_u8":             avx512MaxU8,
-	"min":                avx512Min,
-	"min_f64":            avx512MinF64,
-	"min_i32":            avx512MinI32,
-	"min_i64":            avx512MinI64,
-	"min_i8":             avx512MinI8,
-	"min_u8":             avx512MinU8,
-	"mish":               avx512Mish,
-	"mod":                avx512Mod,
-	"mul":                avx512Mul,
-	"mul_add":            avx512MulAdd,
-	"mul_f64":            avx512MulF64,
-	"mul_i32":            avx512MulI32,
-	"neg":                avx512Neg,
-	"neg_f64":            avx512NegF64,
-	"neg_i32":            avx512NegI32,
-	"neg_i64":            avx512NegI64,
-	"not_bits":           avx512NotBits,
-	"not_bool":           avx512NotBool,
-	"not_equal":          avx512NotEqual,
-	"not_equal_f64":      avx512NotEqualF64,
-	"not_equal_i32":      avx512NotEqualI32,
-	"not_equal_i64":      avx512NotEqualI64,
-	"or_bits":            avx512OrBits,
-	"pow":                avx512Pow,
-	"reciprocal":         avx512Reciprocal,
-	"reciprocal_f64":     avx512ReciprocalF64,
-	"rem":                avx512Rem,
-	"round":              avx512Round,
-	"round_f64":          avx512RoundF64,
-	"select":             avx512Select,
-	"select_bytes":       avx512SelectBytes,
-	"select_wide":        avx512SelectWide,
-	"sigmoid":            avx512Sigmoid,
-	"sigmoid_f64":        avx512SigmoidF64,
-	"silu":               avx512Silu,
-	"sin":                avx512Sin,
-	"softplus":           avx512Softplus,
-	"sqrt":               avx512Sqrt,
-	"sqrt_f64":           avx512SqrtF64,
-	"sub":                avx512Sub,
-	"sub_f64":            avx512SubF64,
-	"sub_i32":            avx512SubI32,
-	"sub_i64":            avx512SubI64,
-	"swap_neighbours":    avx512SwapNeighbours,
-	"tanh":               avx512Tanh,
-	"tanh_f64":           avx512TanhF64,
-	"u16_to_f32":         avx512U16ToF32,
-	"u8_to_bool":         avx512U8ToBool,
-	"u8_to_f32":          avx512U8ToF32,
-	"u8_to_i16":          avx512U8ToI16,
-	"u8_to_i32":          avx512U8ToI32,
-	"u8_to_i64":          avx512U8ToI64,
-	"unpack_int4_from0":  avx512UnpackInt4From0,
-	"unpack_int4_from4":  avx512UnpackInt4From4,
-	"unpack_int8_from0":  avx512UnpackInt8From0,
-	"unpack_uint4_from0": avx512UnpackUint4From0,
-	"unpack_uint4_from4": avx512UnpackUint4From4,
-	"unpack_uint8_from0": avx512UnpackUint8From0,
-	"xor_bits":           avx512XorBits,
+	"abs":               avx512Abs,
+	"abs_f64":           avx512AbsF64,
+	"abs_i32":           avx512AbsI32,
+	"abs_i64":           avx512AbsI64,
+	"add":               avx512Add,
+	"add_f64":           avx512AddF64,
+	"add_i32":           avx512AddI32,
+	"add_i64":           avx512AddI64,
+	"add_or_hide":       avx512AddOrHide,
+	"and_bits":          avx512AndBits,
+	"atan":              avx512Atan,
+	"beyond_cos":        avx512BeyondCos,
+	"beyond_mod":        avx512BeyondMod,
+	"beyond_pow":        avx512BeyondPow,
+	"beyond_rem":        avx512BeyondRem,
+	"beyond_sin":        avx512BeyondSin,
+	"bf16_to_f32":       avx512Bf16ToF32,
+	"bool_to_f32":       avx512BoolToF32,
+	"bool_to_i32":       avx512BoolToI32,
+	"bool_to_i64":       avx512BoolToI64,
+	"ceil":              avx512Ceil,
+	"ceil_f64":          avx512CeilF64,
+	"clamp":             avx512Clamp,
+	"cos":               avx512Cos,
+	"deal_nibbles":      avx512DealNibbles,
+	"dequantize_i8":     avx512DequantizeI8,
+	"dequantize_u8":     avx512DequantizeU8,
+	"div":               avx512Div,
+	"div_f64":           avx512DivF64,
+	"equal":             avx512Equal,
+	"equal_f64":         avx512EqualF64,
+	"equal_i32":         avx512EqualI32,
+	"equal_i64":         avx512EqualI64,
+	"erf":               avx512Erf,
+	"exp":               avx512Exp,
+	"exp_f64":           avx512ExpF64,
+	"f16_to_f32":        avx512F16ToF32,
+	"f32_to_bool":       avx512F32ToBool,
+	"f32_to_f16":        avx512F32ToF16,
+	"f32_to_f64":        avx512F32ToF64,
+	"f32_to_i32":        avx512F32ToI32,
+	"f32_to_i8":         avx512F32ToI8,
+	"f32_to_u8":         avx512F32ToU8,
+	"f64_to_f32":        avx512F64ToF32,
+	"fill":              avx512Fill,
+	"floor":             avx512Floor,
+	"floor_f64":         avx512FloorF64,
+	"gelu":              avx512Gelu,
+	"gelu_tanh":         avx512GeluTanh,
+	"greater":           avx512Greater,
+	"greater_equal":     avx512GreaterEqual,
+	"greater_equal_f64": avx512GreaterEqualF64,
+	"greater_equal_i32": avx512GreaterEqualI32,
+	"greater_equal_i64": avx512GreaterEqualI64,
+	"greater_f64":       avx512GreaterF64,
+	"greater_i32":       avx512GreaterI32,
+	"greater_i64":       avx512GreaterI64,
+	"hard_gate":         avx512HardGate,
+	"hard_gate_over":    avx512HardGateOver,
+	"i16_to_f32":        avx512I16ToF32,
+	"i32_to_bool":       avx512I32ToBool,
+	"i32_to_f32":        avx512I32ToF32,
+	"i32_to_i64":        avx512I32ToI64,
+	"i32_to_i8":         avx512I32ToI8,
+	"i32_to_u8":         avx512I32ToU8,
+	"i64_to_i32":        avx512I64ToI32,
+	"i8_to_f32":         avx512I8ToF32,
+	"i8_to_i16":         avx512I8ToI16,
+	"i8_to_i32":         avx512I8ToI32,
+	"i8_to_i64":         avx512I8ToI64,
+	"interleave":        avx512Interleave,
+	"less":              avx512Less,
+	"less_equal":        avx512LessEqual,
+	"less_equal_f64":    avx512LessEqualF64,
+	"less_equal_i32":    avx512LessEqualI32,
+	"less_equal_i64":    avx512LessEqualI64,
+	"less_f64":          avx512LessF64,
+	"less_i32":          avx512LessI32,
+	"less_i64":          avx512LessI64,
+	"log":               avx512Log,
+	"log_f64":           avx512LogF64,
+	"mark_equal":        avx512MarkEqual,
+	"max":               avx512Max,
+	"max_f64":           avx512MaxF64,
+	"max_i32":           avx512MaxI32,
+	"max_i64":           avx512MaxI64,
+	"max_i8":            avx512MaxI8,
+	"max_u8":            avx512MaxU8,
+	"min":               avx512Min,
+	"min_f64":           avx512MinF64,
+	"min_i32":           avx512MinI32,
+	"min_i64":           avx512MinI64,
+	"min_i8":            avx512MinI8,
+	"min_u8":            avx512MinU8,
+	"mish":              avx512Mish,
+	"mod":               avx512Mod,
+	"mul":               avx512Mul,
+	"mul_add":           avx512MulAdd,
+	"mul_f64":           avx512MulF64,
+	"mul_i32":           avx512MulI32,
+	"neg":               avx512Neg,
+	"neg_f64":           avx512NegF64,
+	"neg_i32":           avx512NegI32,
+	"neg_i64":           avx512NegI64,
+	"not_bits":          avx512NotBits,
+	"not_bool":          avx512NotBool,
+	"not_equal":         avx512NotEqual,
+	"not_equal_f64":     avx512NotEqualF64,
+	"not_equal_i32":     avx512NotEqualI32,
+	"not_equal_i64":     avx512NotEqualI64,
+	"or_bits":           avx512OrBits,
+	"pow":               avx512Pow,
+	"quantize_i8":       avx512QuantizeI8,
+	"quantize_u8":       avx512QuantizeU8,
+	"reciprocal":        avx512Reciprocal,
+	"reciprocal_f64":    avx512ReciprocalF64,
+	"rem":               avx512Rem,
+	"round":             avx512Round,
+	"round_f64":         avx512RoundF64,
+	"select":            avx512Select,
+	"select_bytes":      avx512SelectBytes,
+	"select_wide":       avx512SelectWide,
+	"sigmoid":           avx512Sigmoid,
+	"sigmoid_f64":       avx512SigmoidF64,
+	"silu":              avx512Silu,
+	"sin":               avx512Sin,
+	"softplus":          avx512Softplus,
+	"sqrt":              avx512Sqrt,
+	"sqrt_f64":          avx512SqrtF64,
+	"sub":               avx512Sub,
+	"sub_f64":           avx512SubF64,
+	"sub_i32":           avx512SubI32,
+	"sub_i64":           avx512SubI64,
+	"swap_neighbours":   avx512SwapNeighbours,
+	"tanh":              avx512Tanh,
+	"tanh_f64":          avx512TanhF64,
+	"u16_to_f32":        avx512U16ToF32,
+	"u8_to_bool":        avx512U8ToBool,
+	"u8_to_f32":         avx512U8ToF32,
+	"u8_to_i16":         avx512U8ToI16,
+	"u8_to_i32":         avx512U8ToI32,
+	"u8_to_i64":         avx512U8ToI64,
+	"xor_bits":          avx512XorBits,
 }
 
 //go:noescape
@@ -716,6 +715,9 @@ func avx512MaxPool(args *windowArgs)
 func avx512SumPool(args *windowArgs)
 
 //go:noescape
+func avx512MaxOfBytes(args *windowArgs)
+
+//go:noescape
 func avx512Sliding3By1(args *windowArgs)
 
 //go:noescape
@@ -762,3 +764,117 @@ func avx512Dots2(args *thinArgs)
 
 //go:noescape
 func avx512AddWeightedRows2(args *thinArgs)
+
+//go:noescape
+func avx512Bytes16(args *byteArgs)
+
+//go:noescape
+func avx512Bytes32(args *byteArgs)
+
+//go:noescape
+func avx512Bytes48(args *byteArgs)
+
+//go:noescape
+func avx512Bytes64(args *byteArgs)
+
+//go:noescape
+func avx512WidenedBytes16(args *byteArgs)
+
+//go:noescape
+func avx512WidenedBytes32(args *byteArgs)
+
+//go:noescape
+func avx512WidenedBytes48(args *byteArgs)
+
+//go:noescape
+func avx512WidenedBytes64(args *byteArgs)
+
+var avx512ByteProducts = []*ByteProduct{{
+	Rows: 4, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 80,
+	group: 4, lowest: -128, headroom: 128, tiles: []func(*byteArgs){avx512Bytes16, avx512Bytes32, avx512Bytes48, avx512Bytes64},
+}, {
+	Rows: 6, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 64,
+	group: 2, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx512WidenedBytes16, avx512WidenedBytes32, avx512WidenedBytes48, avx512WidenedBytes64},
+}}
+
+//go:noescape
+func avx512Blocks4By1(args *blockArgs)
+
+//go:noescape
+func avx512Blocks4By2(args *blockArgs)
+
+//go:noescape
+func avx512Blocks4By4(args *blockArgs)
+
+//go:noescape
+func avx512Blocks4By8(args *blockArgs)
+
+//go:noescape
+func avx512Blocks8By1(args *blockArgs)
+
+//go:noescape
+func avx512Blocks8By2(args *blockArgs)
+
+//go:noescape
+func avx512Blocks8By4(args *blockArgs)
+
+//go:noescape
+func avx512Blocks8By8(args *blockArgs)
+
+var avx512BlockProducts = blockKernels{{avx512Blocks4By1, avx512Blocks4By2, avx512Blocks4By4, avx512Blocks4By8}, {avx512Blocks8By1, avx512Blocks8By2, avx512Blocks8By4, avx512Blocks8By8}}
+
+//go:noescape
+func avx512Rescale16IntegersToI32(args *rescaleArgs)
+
+//go:noescape
+func avx512Rescale16IntegersToF32(args *rescaleArgs)
+
+//go:noescape
+func avx512Rescale16IntegersToU8(args *rescaleArgs)
+
+//go:noescape
+func avx512Rescale16FloatsToI32(args *rescaleArgs)
+
+//go:noescape
+func avx512Rescale16FloatsToF32(args *rescaleArgs)
+
+//go:noescape
+func avx512Rescale16FloatsToU8(args *rescaleArgs)
+
+var avx512Rescale = rescaleKernels{
+	{{avx512Rescale16IntegersToI32, avx512Rescale16IntegersToF32, avx512Rescale16IntegersToU8}, {avx512Rescale16FloatsToI32, avx512Rescale16FloatsToF32, avx512Rescale16FloatsToU8}},
+}
+
+//go:noescape
+func avx512RoundUnits(args *roundArgs)
+
+//go:noescape
+func avx512UnpackUint4(args *decodeArgs)
+
+//go:noescape
+func avx512RowTimesUint4(args *decodeArgs)
+
+//go:noescape
+func avx512UnpackUint8(args *decodeArgs)
+
+//go:noescape
+func avx512RowTimesUint8(args *decodeArgs)
+
+//go:noescape
+func avx512UnpackInt4(args *decodeArgs)
+
+//go:noescape
+func avx512RowTimesInt4(args *decodeArgs)
+
+//go:noescape
+func avx512UnpackInt8(args *decodeArgs)
+
+//go:noescape
+func avx512RowTimesInt8(args *decodeArgs)
+
+var avx512Decoders = map[elem.Coding]decodeKernels{
+	elem.Uint4: {avx512UnpackUint4, avx512RowTimesUint4},
+	elem.Uint8: {avx512UnpackUint8, avx512RowTimesUint8},
+	elem.Int4:  {avx512UnpackInt4, avx512RowTimesInt4},
+	elem.Int8:  {avx512UnpackInt8, avx512RowTimesInt8},
+}

@@ -21,3 +21,46 @@ var avx512vnniPairGemm = productKernels{
 	Geometry: Geometry{Rows: 6, Cols: 64, OneRowCols: 64, Panel: 16, DepthGroup: 2, Unroll: 4, TermsPerCycle: 32},
 	words:    1, lanes: 16, tiles: []func(*gemmArgs){avx512vnniPairGemm16, avx512vnniPairGemm32, avx512vnniPairGemm48, avx512vnniPairGemm64}, oneRow: avx512vnniPairGemv64,
 }
+
+//go:noescape
+func avx512vnniBytes16(args *byteArgs)
+
+//go:noescape
+func avx512vnniBytes32(args *byteArgs)
+
+//go:noescape
+func avx512vnniBytes48(args *byteArgs)
+
+//go:noescape
+func avx512vnniBytes64(args *byteArgs)
+
+var avx512vnniByteProducts = []*ByteProduct{{
+	Rows: 6, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 128,
+	group: 4, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx512vnniBytes16, avx512vnniBytes32, avx512vnniBytes48, avx512vnniBytes64},
+}}
+
+//go:noescape
+func avx512vnniBlocks4By1(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks4By2(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks4By4(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks4By8(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks8By1(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks8By2(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks8By4(args *blockArgs)
+
+//go:noescape
+func avx512vnniBlocks8By8(args *blockArgs)
+
+var avx512vnniBlockProducts = blockKernels{{avx512vnniBlocks4By1, avx512vnniBlocks4By2, avx512vnniBlocks4By4, avx512vnniBlocks4By8}, {avx512vnniBlocks8By1, avx512vnniBlocks8By2, avx512vnniBlocks8By4, avx512vnniBlocks8By8}}

@@ -2,18 +2,21 @@
 
 package simd
 
+import "github.com/kn/kn/internal/core/elem"
+
 var neon = assembly{
 	name: "neon", unit: 8,
 	elementwise: neonElementwise,
 	rows:        rowKernels{neonRowMin, neonRowMax, neonRowPeak, neonRowSum, neonRowSquares, neonRowExp, neonRowShift, neonRowScale, neonRowAffine, neonRowFind},
 	gemm:        &neonGemm, pairGemm: &neonPairGemm,
-	windows: [...]func(*windowArgs){Depthwise: neonDepthwise, MaxPool: neonMaxPool, SumPool: neonSumPool},
+	windows: [...]func(*windowArgs){Depthwise: neonDepthwise, MaxPool: neonMaxPool, maxOfBytes: neonMaxOfBytes, SumPool: neonSumPool},
 	sliding: [...][2]func(*windowArgs){
 		3: {neonSliding3By1, neonSliding3By2}, 5: {neonSliding5By1, neonSliding5By2}, 7: {neonSliding7By1, neonSliding7By2},
 	},
 	winogradInput: neonWinogradInput, winogradOutput: neonWinogradOutput,
 	filterRow: neonWinogradFilterRow, filterMix: neonWinogradFilterMix,
 	transpose: neonTranspose, sumScaledRows: neonSumScaledRows,
+	bytes: neonByteProducts, blocks: neonBlockProducts, rescale: neonRescale, roundUnits: neonRoundUnits, decoders: neonDecoders,
 	dots: thinKernels{neonDots1, neonDots2}, addWeightedRows: thinKernels{neonAddWeightedRows1, neonAddWeightedRows2},
 }
 
@@ -88,6 +91,15 @@ func neonClamp(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonCos(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonDealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonDequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonDequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
 func neonDiv(dst, a, b, c *byte, n int, p, q float32) float32
@@ -345,6 +357,12 @@ func neonOrBits(dst, a, b, c *byte, n int, p, q float32) float32
 func neonPow(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
+func neonQuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
+func neonQuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+
+//go:noescape
 func neonReciprocal(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -429,24 +447,6 @@ func neonU8ToI32(dst, a, b, c *byte, n int, p, q float32) float32
 func neonU8ToI64(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
-func neonUnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func neonUnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func neonUnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func neonUnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func neonUnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
-func neonUnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-
-//go:noescape
 func neonXorBits(dst, a, b, c *byte, n int, p, q float32) float32
 
 //go:noescape
@@ -480,150 +480,149 @@ func neonRowSquares(dst, a, b, c *byte, n int, p, q float32) float32
 func neonRowSum(dst, a, b, c *byte, n int, p, q float32) float32
 
 var neonElementwise = map[string]vectorFunc{
-	"abs":                neonAbs,
-	"abs_f64":            neonAbsF64,
-	"abs_i32":            neonAbsI32,
-	"abs_i64":            neonAbsI64,
-	"add":                neonAdd,
-	"add_f64":            neonAddF64,
-	"add_i32":            neonAddI32,
-	"add_i64":            neonAddI64,
-	"add_or_hide":        neonAddOrHide,
-	"and_bits":           neonAndBits,
-	"atan":               neonAtan,
-	"beyond_cos":         neonBeyondCos,
-	"beyond_mod":         neonBeyondMod,
-	"beyond_pow":         neonBeyondPow,
-	"beyond_rem":         neonBeyondRem,
-	"beyond_sin":         neonBeyondSin,
-	"bf16_to_f32":        neonBf16ToF32,
-	"bool_to_f32":        neonBoolToF32,
-	"bool_to_i32":        neonBoolToI32,
-	"bool_to_i64":        neonBoolToI64,
-	"ceil":               neonCeil,
-	"ceil_f64":           neonCeilF64,
-	"clamp":              neonClamp,
-	"cos":                neonCos,
-	"div":                neonDiv,
-	"div_f64":            neonDivF64,
-	"equal":              neonEqual,
-	"equal_f64":          neonEqualF64,
-	"equal_i32":          neonEqualI32,
-	"equal_i64":          neonEqualI64,
-	"erf":                neonErf,
-	"exp":                neonExp,
-	"exp_f64":            neonExpF64,
-	"f16_to_f32":         neonF16ToF32,
-	"f32_to_bool":        neonF32ToBool,
-	"f32_to_f16":         neonF32ToF16,
-	"f32_to_f64":         neonF32ToF64,
-	"f32_to_i32":         neonF32ToI32,
-	"f32_to_i8":          neonF32ToI8,
-	"f32_to_u8":          neonF32ToU8,
-	"f64_to_f32":         neonF64ToF32,
-	"fill":               neonFill,
-	"floor":              neonFloor,
-	"floor_f64":          neonFloorF64,
-	"gelu":               neonGelu,
-	"gelu_tanh":          neonGeluTanh,
-	"greater":            neonGreater,
-	"greater_equal":      neonGreaterEqual,
-	"greater_equal_f64":  neonGreaterEqualF64,
-	"greater_equal_i32":  neonGreaterEqualI32,
-	"greater_equal_i64":  neonGreaterEqualI64,
-	"greater_f64":        neonGreaterF64,
-	"greater_i32":        neonGreaterI32,
-	"greater_i64":        neonGreaterI64,
-	"hard_gate":          neonHardGate,
-	"hard_gate_over":     neonHardGateOver,
-	"i16_to_f32":         neonI16ToF32,
-	"i32_to_bool":        neonI32ToBool,
-	"i32_to_f32":         neonI32ToF32,
-	"i32_to_i64":         neonI32ToI64,
-	"i32_to_i8":          neonI32ToI8,
-	"i32_to_u8":          neonI32ToU8,
-	"i64_to_i32":         neonI64ToI32,
-	"i8_to_f32":          neonI8ToF32,
-	"i8_to_i16":          neonI8ToI16,
-	"i8_to_i32":          neonI8ToI32,
-	"i8_to_i64":          neonI8ToI64,
-	"interleave":         neonInterleave,
-	"less":               neonLess,
-	"less_equal":         neonLessEqual,
-	"less_equal_f64":     neonLessEqualF64,
-	"less_equal_i32":     neonLessEqualI32,
-	"less_equal_i64":     neonLessEqualI64,
-	"less_f64":           neonLessF64,
-	"less_i32":           neonLessI32,
-	"less_i64":           neonLessI64,
-	"log":                neonLog,
-	"log_f64":            neonLogF64,
-	"mark_equal":         neonMarkEqual,
-	"max":                neonMax,
-	"max_f64":            neonMaxF64,
-	"max_i32":            neonMaxI32,
-	"max_i64":            neonMaxI64,
-	"max_i8":             neonMaxI8,
-	"max_u8":             neonMaxU8,
-	"min":                neonMin,
-	"min_f64":            neonMinF64,
-	"min_i32":            neonMinI32,
-	"min_i64":            neonMinI64,
-	"min_i8":             neonMinI8,
-	"min_u8":             neonMinU8,
-	"mish":               neonMish,
-	"mod":                neonMod,
-	"mul":                neonMul,
-	"mul_add":            neonMulAdd,
-	"mul_f64":            neonMulF64,
-	"mul_i32":            neonMulI32,
-	"neg":                neonNeg,
-	"neg_f64":            neonNegF64,
-	"neg_i32":            neonNegI32,
-	"neg_i64":            neonNegI64,
-	"not_bits":           neonNotBits,
-	"not_bool":           neonNotBool,
-	"not_equal":          neonNotEqual,
-	"not_equal_f64":      neonNotEqualF64,
-	"not_equal_i32":      neonNotEqualI32,
-	"not_equal_i64":      neonNotEqualI64,
-	"or_bits":            neonOrBits,
-	"pow":                neonPow,
-	"reciprocal":         neonReciprocal,
-	"reciprocal_f64":     neonReciprocalF64,
-	"rem":                neonRem,
-	"round":              neonRound,
-	"round_f64":          neonRoundF64,
-	"select":             neonSelect,
-	"select_bytes":       neonSelectBytes,
-	"select_wide":        neonSelectWide,
-	"sigmoid":            neonSigmoid,
-	"sigmoid_f64":        neonSigmoidF64,
-	"silu":               neonSilu,
-	"sin":                neonSin,
-	"softplus":           neonSoftplus,
-	"sqrt":               neonSqrt,
-	"sqrt_f64":           neonSqrtF64,
-	"sub":                neonSub,
-	"sub_f64":            neonSubF64,
-	"sub_i32":            neonSubI32,
-	"sub_i64":            neonSubI64,
-	"swap_neighbours":    neonSwapNeighbours,
-	"tanh":               neonTanh,
-	"tanh_f64":           neonTanhF64,
-	"u16_to_f32":         neonU16ToF32,
-	"u8_to_bool":         neonU8ToBool,
-	"u8_to_f32":          neonU8ToF32,
-	"u8_to_i16":          neonU8ToI16,
-	"u8_to_i32":          neonU8ToI32,
-	"u8_to_i64":          neonU8ToI64,
-	"unpack_int4_from0":  neonUnpackInt4From0,
-	"unpack_int4_from4":  neonUnpackInt4From4,
-	"unpack_int8_from0":  neonUnpackInt8From0,
-	"unpack_uint4_from0": neonUnpackUint4From0,
-	"unpack_uint4_from4": neonUnpackUint4From4,
-	"unpack_uint8_from0": neonUnpackUint8From0,
-	"xor_bits":           neonXorBits,
+	"abs":               neonAbs,
+	"abs_f64":           neonAbsF64,
+	"abs_i32":           neonAbsI32,
+	"abs_i64":           neonAbsI64,
+	"add":               neonAdd,
+	"add_f64":           neonAddF64,
+	"add_i32":           neonAddI32,
+	"add_i64":           neonAddI64,
+	"add_or_hide":       neonAddOrHide,
+	"and_bits":          neonAndBits,
+	"atan":              neonAtan,
+	"beyond_cos":        neonBeyondCos,
+	"beyond_mod":        neonBeyondMod,
+	"beyond_pow":        neonBeyondPow,
+	"beyond_rem":        neonBeyondRem,
+	"beyond_sin":        neonBeyondSin,
+	"bf16_to_f32":       neonBf16ToF32,
+	"bool_to_f32":       neonBoolToF32,
+	"bool_to_i32":       neonBoolToI32,
+	"bool_to_i64":       neonBoolToI64,
+	"ceil":              neonCeil,
+	"ceil_f64":          neonCeilF64,
+	"clamp":             neonClamp,
+	"cos":               neonCos,
+	"deal_nibbles":      neonDealNibbles,
+	"dequantize_i8":     neonDequantizeI8,
+	"dequantize_u8":     neonDequantizeU8,
+	"div":               neonDiv,
+	"div_f64":           neonDivF64,
+	"equal":             neonEqual,
+	"equal_f64":         neonEqualF64,
+	"equal_i32":         neonEqualI32,
+	"equal_i64":         neonEqualI64,
+	"erf":               neonErf,
+	"exp":               neonExp,
+	"exp_f64":           neonExpF64,
+	"f16_to_f32":        neonF16ToF32,
+	"f32_to_bool":       neonF32ToBool,
+	"f32_to_f16":        neonF32ToF16,
+	"f32_to_f64":        neonF32ToF64,
+	"f32_to_i32":        neonF32ToI32,
+	"f32_to_i8":         neonF32ToI8,
+	"f32_to_u8":         neonF32ToU8,
+	"f64_to_f32":        neonF64ToF32,
+	"fill":              neonFill,
+	"floor":             neonFloor,
+	"floor_f64":         neonFloorF64,
+	"gelu":              neonGelu,
+	"gelu_tanh":         neonGeluTanh,
+	"greater":           neonGreater,
+	"greater_equal":     neonGreaterEqual,
+	"greater_equal_f64": neonGreaterEqualF64,
+	"greater_equal_i32": neonGreaterEqualI32,
+	"greater_equal_i64": neonGreaterEqualI64,
+	"greater_f64":       neonGreaterF64,
+	"greater_i32":       neonGreaterI32,
+	"greater_i64":       neonGreaterI64,
+	"hard_gate":         neonHardGate,
+	"hard_gate_over":    neonHardGateOver,
+	"i16_to_f32":        neonI16ToF32,
+	"i32_to_bool":       neonI32ToBool,
+	"i32_to_f32":        neonI32ToF32,
+	"i32_to_i64":        neonI32ToI64,
+	"i32_to_i8":         neonI32ToI8,
+	"i32_to_u8":         neonI32ToU8,
+	"i64_to_i32":        neonI64ToI32,
+	"i8_to_f32":         neonI8ToF32,
+	"i8_to_i16":         neonI8ToI16,
+	"i8_to_i32":         neonI8ToI32,
+	"i8_to_i64":         neonI8ToI64,
+	"interleave":        neonInterleave,
+	"less":              neonLess,
+	"less_equal":        neonLessEqual,
+	"less_equal_f64":    neonLessEqualF64,
+	"less_equal_i32":    neonLessEqualI32,
+	"less_equal_i64":    neonLessEqualI64,
+	"less_f64":          neonLessF64,
+	"less_i32":          neonLessI32,
+	"less_i64":          neonLessI64,
+	"log":               neonLog,
+	"log_f64":           neonLogF64,
+	"mark_equal":        neonMarkEqual,
+	"max":               neonMax,
+	"max_f64":           neonMaxF64,
+	"max_i32":           neonMaxI32,
+	"max_i64":           neonMaxI64,
+	"max_i8":            neonMaxI8,
+	"max_u8":            neonMaxU8,
+	"min":               neonMin,
+	"min_f64":           neonMinF64,
+	"min_i32":           neonMinI32,
+	"min_i64":           neonMinI64,
+	"min_i8":            neonMinI8,
+	"min_u8":            neonMinU8,
+	"mish":              neonMish,
+	"mod":               neonMod,
+	"mul":               neonMul,
+	"mul_add":           neonMulAdd,
+	"mul_f64":           neonMulF64,
+	"mul_i32":           neonMulI32,
+	"neg":               neonNeg,
+	"neg_f64":           neonNegF64,
+	"neg_i32":           neonNegI32,
+	"neg_i64":           neonNegI64,
+	"not_bits":          neonNotBits,
+	"not_bool":          neonNotBool,
+	"not_equal":         neonNotEqual,
+	"not_equal_f64":     neonNotEqualF64,
+	"not_equal_i32":     neonNotEqualI32,
+	"not_equal_i64":     neonNotEqualI64,
+	"or_bits":           neonOrBits,
+	"pow":               neonPow,
+	"quantize_i8":       neonQuantizeI8,
+	"quantize_u8":       neonQuantizeU8,
+	"reciprocal":        neonReciprocal,
+	"reciprocal_f64":    neonReciprocalF64,
+	"rem":               neonRem,
+	"round":             neonRound,
+	"round_f64":         neonRoundF64,
+	"select":            neonSelect,
+	"select_bytes":      neonSelectBytes,
+	"select_wide":       neonSelectWide,
+	"sigmoid":           neonSigmoid,
+	"sigmoid_f64":       neonSigmoidF64,
+	"silu":              neonSilu,
+	"sin":               neonSin,
+	"softplus":          neonSoftplus,
+	"sqrt":              neonSqrt,
+	"sqrt_f64":          neonSqrtF64,
+	"sub":               neonSub,
+	"sub_f64":           neonSubF64,
+	"sub_i32":           neonSubI32,
+	"sub_i64":           neonSubI64,
+	"swap_neighbours":   neonSwapNeighbours,
+	"tanh":              neonTanh,
+	"tanh_f64":          neonTanhF64,
+	"u16_to_f32":        neonU16ToF32,
+	"u8_to_bool":        neonU8ToBool,
+	"u8_to_f32":         neonU8ToF32,
+	"u8_to_i16":         neonU8ToI16,
+	"u8_to_i32":         neonU8ToI32,
+	"u8_to_i64":         neonU8ToI64,
+	"xor_bits":          neonXorBits,
 }
 
 //go:noescape
@@ -676,6 +675,9 @@ func neonMaxPool(args *windowArgs)
 func neonSumPool(args *windowArgs)
 
 //go:noescape
+func neonMaxOfBytes(args *windowArgs)
+
+//go:noescape
 func neonSliding3By1(args *windowArgs)
 
 //go:noescape
@@ -722,3 +724,115 @@ func neonDots2(args *thinArgs)
 
 //go:noescape
 func neonAddWeightedRows2(args *thinArgs)
+
+//go:noescape
+func neonBytes4(args *byteArgs)
+
+//go:noescape
+func neonBytes8(args *byteArgs)
+
+//go:noescape
+func neonBytes12(args *byteArgs)
+
+//go:noescape
+func neonBytes16(args *byteArgs)
+
+var neonByteProducts = []*ByteProduct{{
+	Rows: 4, Cols: 16, Lanes: 4, Step: 8, Centre: 128, Widens: false, TermsPerCycle: 8,
+	group: 4, lowest: -127, headroom: 0, tiles: []func(*byteArgs){neonBytes4, neonBytes8, neonBytes12, neonBytes16},
+}}
+
+//go:noescape
+func neonBlocks4By1(args *blockArgs)
+
+//go:noescape
+func neonBlocks4By2(args *blockArgs)
+
+//go:noescape
+func neonBlocks4By4(args *blockArgs)
+
+//go:noescape
+func neonBlocks8By1(args *blockArgs)
+
+//go:noescape
+func neonBlocks8By2(args *blockArgs)
+
+//go:noescape
+func neonBlocks8By4(args *blockArgs)
+
+var neonBlockProducts = blockKernels{{neonBlocks4By1, neonBlocks4By2, neonBlocks4By4}, {neonBlocks8By1, neonBlocks8By2, neonBlocks8By4}}
+
+//go:noescape
+func neonRescale16IntegersToI32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16IntegersToF32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16IntegersToU8(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16FloatsToI32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16FloatsToF32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16FloatsToU8(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8IntegersToI32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8IntegersToF32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8IntegersToU8(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8FloatsToI32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8FloatsToF32(args *rescaleArgs)
+
+//go:noescape
+func neonRescale8FloatsToU8(args *rescaleArgs)
+
+var neonRescale = rescaleKernels{
+	{{neonRescale16IntegersToI32, neonRescale16IntegersToF32, neonRescale16IntegersToU8}, {neonRescale16FloatsToI32, neonRescale16FloatsToF32, neonRescale16FloatsToU8}},
+	{{neonRescale8IntegersToI32, neonRescale8IntegersToF32, neonRescale8IntegersToU8}, {neonRescale8FloatsToI32, neonRescale8FloatsToF32, neonRescale8FloatsToU8}},
+}
+
+//go:noescape
+func neonRoundUnits(args *roundArgs)
+
+//go:noescape
+func neonUnpackUint4(args *decodeArgs)
+
+//go:noescape
+func neonRowTimesUint4(args *decodeArgs)
+
+//go:noescape
+func neonUnpackUint8(args *decodeArgs)
+
+//go:noescape
+func neonRowTimesUint8(args *decodeArgs)
+
+//go:noescape
+func neonUnpackInt4(args *decodeArgs)
+
+//go:noescape
+func neonRowTimesInt4(args *decodeArgs)
+
+//go:noescape
+func neonUnpackInt8(args *decodeArgs)
+
+//go:noescape
+func neonRowTimesInt8(args *decodeArgs)
+
+var neonDecoders = map[elem.Coding]decodeKernels{
+	elem.Uint4: {neonUnpackUint4, neonRowTimesUint4},
+	elem.Uint8: {neonUnpackUint8, neonRowTimesUint8},
+	elem.Int4:  {neonUnpackInt4, neonRowTimesInt4},
+	elem.Int8:  {neonUnpackInt8, neonRowTimesInt8},
+}

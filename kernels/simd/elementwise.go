@@ -182,6 +182,43 @@ func (s *Set) Clamp(lo, hi float32) elem.Loop {
 	})
 }
 
+// Dequantize returns the loop (a - zero) * scale, from a type of bytes to float32.
+func (s *Set) Dequantize(from dtype.Type, zero, scale float32) elem.Loop {
+	cast := elem.Cast(dtype.F32, from)
+	return s.accelerate("dequantize_"+from.String(), signature{dst: 4, a: 1}, zero, scale, func(dst, a, _, _ []byte) {
+		cast(dst, a, nil, nil)
+		for i, out := 0, floats(dst); i < len(out); i++ {
+			out[i] = (out[i] - zero) * scale
+		}
+	})
+}
+
+// Centre stores x - zero.
+func (s *Set) Centre(dst []float32, x []byte, zero uint8) {
+	x, done := x[:len(dst)], 0
+	if s.dequantize != nil && len(x) > 0 {
+		done = len(x) & -s.multiple(signature{dst: 4, a: 1})
+		s.dequantize(&elem.Bytes(dst)[0], &x[0], nil, nil, done, float32(zero), 1)
+	}
+	for i := done; i < len(x); i++ {
+		dst[i] = float32(x[i]) - float32(zero)
+	}
+}
+
+// Quantize returns the loop round(a/b) + c, from float32 to a type of bytes.
+func (s *Set) Quantize(to dtype.Type) elem.Loop {
+	lo, hi := elem.Lowest(to).Float(), elem.Highest(to).Float()
+	return s.accelerate("quantize_"+to.String(), signature{1, 4, 4, 4}, 0, 0, func(dst, a, b, c []byte) {
+		x, scale, zero := floats(a), floats(b), floats(c)
+		for i := range dst {
+			y := float32(math.RoundToEven(float64(x[i]/scale[i]))) + zero[i]
+			if dst[i] = 0; y == y {
+				dst[i] = byte(int(min(max(float64(y), lo), hi)))
+			}
+		}
+	})
+}
+
 // HardGate returns the float32 loop a * min(max(a*b + shift, 0), limit), times c or else divided by it, which covers
 // every spelling of hard swish. Each step rounds. The limit must not be NaN.
 func (s *Set) HardGate(shift, limit float32, divides bool) elem.Loop {

@@ -22,7 +22,7 @@ type assembly struct {
 	elementwise                   map[string]vectorFunc
 	rows                          rowKernels
 	gemm, pairGemm                *productKernels
-	windows                       [SumPool + 1]func(*windowArgs)
+	windows                       [maxOfBytes + 1]func(*windowArgs)
 	sliding                       [8][2]func(*windowArgs) // by the taps in a row, and the stride less 1
 	winogradInput, winogradOutput func(*winogradArgs)
 	// These make the points of a column from one tap of each row, or from a mix of all three.
@@ -32,6 +32,12 @@ type assembly struct {
 	sumScaledRows func(*sparseArgs)
 	// dots stores its results, for a multiple of dotsAtOnce columns. addWeightedRows adds to what is there.
 	dots, addWeightedRows thinKernels
+
+	bytes      []*ByteProduct
+	blocks     blockKernels
+	rescale    rescaleKernels
+	roundUnits func(*roundArgs)
+	decoders   map[elem.Coding]decodeKernels
 
 	otherGemms map[dtype.Type]*productKernels
 	narrower   *assembly // with a unit of 8, if this has a larger one
@@ -44,7 +50,8 @@ func (a *assembly) set() *Set {
 		product: Product{a.gemm.Geometry, a.gemm.multiply}, pairProduct: Product{a.pairGemm.Geometry, a.pairGemm.multiply},
 		window: a.window, sparseProduct: a.sparseProduct, thinProduct: a.thinProduct, transpose: a.transposeGrid,
 		winogradInput: a.transformInput, winogradOutput: a.transformOutput, winogradFilter: a.transformFilter,
-		markEqual: a.elementwise["mark_equal"], otherProducts: map[dtype.Type]Product{},
+		byteWindow: a.byteWindow, bytes: a.bytes, blocks: a.blocks, rescale: a.rescaleStrips, roundUnits: a.round, decoders: a.decoders,
+		markEqual: a.elementwise["mark_equal"], dequantize: a.elementwise["dequantize_u8"], otherProducts: map[dtype.Type]Product{},
 	}
 	for t, k := range a.otherGemms {
 		s.otherProducts[t] = Product{k.Geometry, k.multiply}

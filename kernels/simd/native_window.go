@@ -32,6 +32,28 @@ func (a *assembly) window(w *Window) {
 	a.windows[w.Kind](args)
 }
 
+// byteWindow takes a maximum four channels at a time, if all lie that way.
+func (a *assembly) byteWindow(w *Window) {
+	allBits := w.InOffset | w.InStep | w.OutStep | w.Channels
+	for _, tap := range w.Taps {
+		allBits |= tap.In
+	}
+	if w.Kind != MaxPool || allBits%4 != 0 {
+		portableWindow[uint8](w)
+		return
+	}
+	bytes := *w
+	w.Kind, w.InOffset, w.InStep, w.OutStep, w.Channels = maxOfBytes, w.InOffset/4, w.InStep/4, w.OutStep/4, w.Channels/4
+	for i := range w.Taps {
+		w.Taps[i].In /= 4
+	}
+	a.window(w)
+	for i := range w.Taps {
+		w.Taps[i].In *= 4
+	}
+	*w = bytes
+}
+
 // rows returns the length of the evenly spaced rows that the taps come in, and by how many of those steps one pixel
 // follows another. It returns zeros unless a sliding kernel could serve.
 func (args *windowArgs) rows() (length, stride int) {

@@ -27,7 +27,7 @@ type Set struct {
 	anyCount             bool // elementwise kernels on narrow types take any number of elements, and not only multiples of 8
 	rows                 rowFuncs
 	product, pairProduct Product
-	window               func(*Window)
+	window, byteWindow   func(*Window)
 	sparseProduct        func(*SparseProduct) bool
 	thinProduct          func(*ThinProduct)
 	transpose            func(dst, src elem.Grid, rows, cols int)
@@ -35,9 +35,15 @@ type Set struct {
 	winogradOutput       func(*WinogradTile, *Finish)
 	winogradFilter       func(dst, src []float32, column, n, pointStride int)
 
-	otherProducts map[dtype.Type]Product // those that are faster than Go
-	markEqual     vectorFunc             // or nil
-	copies        copyLoops
+	bytes      []*ByteProduct
+	blocks     blockKernels // or empty
+	rescale    func(*Rescale)
+	roundUnits func(dst []Unit, step int, x []float32, args *roundArgs)
+	decoders   map[elem.Coding]decodeKernels
+
+	otherProducts         map[dtype.Type]Product // those that are faster than Go
+	markEqual, dequantize vectorFunc             // or nil
+	copies                copyLoops
 }
 
 // Portable is the set that is written in Go.
@@ -47,6 +53,10 @@ var Portable = &Set{
 	product:        portableProduct(portableGemm[float32], 1),
 	pairProduct:    portableProduct(portablePairGemm, 2),
 	window:         portableWindow[float32],
+	byteWindow:     portableWindow[uint8],
+	bytes:          []*ByteProduct{portableByteProduct},
+	rescale:        func(r *Rescale) { r.finish(0) },
+	roundUnits:     portableRoundUnits,
 	sparseProduct:  portableSparseProduct[float32],
 	thinProduct:    portableThinProduct,
 	transpose:      func(dst, src elem.Grid, rows, cols int) { elem.CopyGrid(4, dst, src, rows, cols) },

@@ -127,579 +127,575 @@ DATA constants<>+960(SB)/8, $0x3980000039800000
 DATA constants<>+968(SB)/8, $0x3980000039800000
 DATA constants<>+976(SB)/8, $0x3980000039800000
 DATA constants<>+984(SB)/8, $0x3980000039800000
-DATA constants<>+992(SB)/8, $0x0000000100000001
-DATA constants<>+1000(SB)/8, $0x0000000100000001
-DATA constants<>+1008(SB)/8, $0x0000000100000001
-DATA constants<>+1016(SB)/8, $0x0000000100000001
-DATA constants<>+1024(SB)/8, $0x0c0804000c080400
-DATA constants<>+1032(SB)/8, $0x0c0804000c080400
-DATA constants<>+1040(SB)/8, $0x0c0804000c080400
-DATA constants<>+1048(SB)/8, $0x0c0804000c080400
-DATA constants<>+1056(SB)/8, $0x4080000040800000
-DATA constants<>+1064(SB)/8, $0x4080000040800000
-DATA constants<>+1072(SB)/8, $0x4080000040800000
-DATA constants<>+1080(SB)/8, $0x4080000040800000
-DATA constants<>+1088(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+1096(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+1104(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+1112(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+1120(SB)/8, $0x3997337f3997337f
-DATA constants<>+1128(SB)/8, $0x3997337f3997337f
-DATA constants<>+1136(SB)/8, $0x3997337f3997337f
-DATA constants<>+1144(SB)/8, $0x3997337f3997337f
-DATA constants<>+1152(SB)/8, $0x3d0441543d044154
-DATA constants<>+1160(SB)/8, $0x3d0441543d044154
-DATA constants<>+1168(SB)/8, $0x3d0441543d044154
-DATA constants<>+1176(SB)/8, $0x3d0441543d044154
-DATA constants<>+1184(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+1192(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+1200(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+1208(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+1216(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+1224(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+1232(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+1240(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+1248(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+1256(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+1264(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+1272(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+1280(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+1288(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+1296(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+1304(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+1312(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+1320(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+1328(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+1336(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+1344(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+1352(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+1360(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+1368(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+1376(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+1384(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+1392(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+1400(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+1408(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+1416(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+1424(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+1432(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+1440(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+1448(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+1456(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+1464(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+1472(SB)/8, $0x3f3172153f317215
-DATA constants<>+1480(SB)/8, $0x3f3172153f317215
-DATA constants<>+1488(SB)/8, $0x3f3172153f317215
-DATA constants<>+1496(SB)/8, $0x3f3172153f317215
-DATA constants<>+1504(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+1512(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+1520(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+1528(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+1536(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+1544(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+1552(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+1560(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+1568(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+1576(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+1584(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+1592(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+1600(SB)/8, $0x3de70db03de70db0
-DATA constants<>+1608(SB)/8, $0x3de70db03de70db0
-DATA constants<>+1616(SB)/8, $0x3de70db03de70db0
-DATA constants<>+1624(SB)/8, $0x3de70db03de70db0
-DATA constants<>+1632(SB)/8, $0xbec09376bec09376
-DATA constants<>+1640(SB)/8, $0xbec09376bec09376
-DATA constants<>+1648(SB)/8, $0xbec09376bec09376
-DATA constants<>+1656(SB)/8, $0xbec09376bec09376
-DATA constants<>+1664(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+1672(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+1680(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+1688(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+1696(SB)/8, $0x3f6000003f600000
-DATA constants<>+1704(SB)/8, $0x3f6000003f600000
-DATA constants<>+1712(SB)/8, $0x3f6000003f600000
-DATA constants<>+1720(SB)/8, $0x3f6000003f600000
-DATA constants<>+1728(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+1736(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+1744(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+1752(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+1760(SB)/8, $0x42b2000042b20000
-DATA constants<>+1768(SB)/8, $0x42b2000042b20000
-DATA constants<>+1776(SB)/8, $0x42b2000042b20000
-DATA constants<>+1784(SB)/8, $0x42b2000042b20000
-DATA constants<>+1792(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+1800(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+1808(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+1816(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+1824(SB)/8, $0xbf318000bf318000
-DATA constants<>+1832(SB)/8, $0xbf318000bf318000
-DATA constants<>+1840(SB)/8, $0xbf318000bf318000
-DATA constants<>+1848(SB)/8, $0xbf318000bf318000
-DATA constants<>+1856(SB)/8, $0x395e8083395e8083
-DATA constants<>+1864(SB)/8, $0x395e8083395e8083
-DATA constants<>+1872(SB)/8, $0x395e8083395e8083
-DATA constants<>+1880(SB)/8, $0x395e8083395e8083
-DATA constants<>+1888(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1896(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1904(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1912(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+1920(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1928(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1936(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1944(SB)/8, $0x3ab527783ab52778
-DATA constants<>+1952(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1960(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1968(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1976(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+1984(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1992(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+2000(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+2008(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+2016(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+2024(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+2032(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+2040(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+2048(SB)/8, $0x000000fe000000fe
-DATA constants<>+2056(SB)/8, $0x000000fe000000fe
-DATA constants<>+2064(SB)/8, $0x000000fe000000fe
-DATA constants<>+2072(SB)/8, $0x000000fe000000fe
-DATA constants<>+2080(SB)/8, $0xc087500000000000
-DATA constants<>+2088(SB)/8, $0xc087500000000000
-DATA constants<>+2096(SB)/8, $0xc087500000000000
-DATA constants<>+2104(SB)/8, $0xc087500000000000
-DATA constants<>+2112(SB)/8, $0x4086300000000000
-DATA constants<>+2120(SB)/8, $0x4086300000000000
-DATA constants<>+2128(SB)/8, $0x4086300000000000
-DATA constants<>+2136(SB)/8, $0x4086300000000000
-DATA constants<>+2144(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+2152(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+2160(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+2168(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+2176(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+2184(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+2192(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+2200(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+2208(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+2216(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+2224(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+2232(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+2240(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+2248(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+2256(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+2264(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+2272(SB)/8, $0x3de6124613a86d09
-DATA constants<>+2280(SB)/8, $0x3de6124613a86d09
-DATA constants<>+2288(SB)/8, $0x3de6124613a86d09
-DATA constants<>+2296(SB)/8, $0x3de6124613a86d09
-DATA constants<>+2304(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+2312(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+2320(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+2328(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+2336(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+2344(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+2352(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+2360(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+2368(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+2376(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+2384(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+2392(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+2400(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+2408(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+2416(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+2424(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+2432(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+2440(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+2448(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+2456(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+2464(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+2472(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+2480(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+2488(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+2496(SB)/8, $0x3f81111111111111
-DATA constants<>+2504(SB)/8, $0x3f81111111111111
-DATA constants<>+2512(SB)/8, $0x3f81111111111111
-DATA constants<>+2520(SB)/8, $0x3f81111111111111
-DATA constants<>+2528(SB)/8, $0x3fa5555555555555
-DATA constants<>+2536(SB)/8, $0x3fa5555555555555
-DATA constants<>+2544(SB)/8, $0x3fa5555555555555
-DATA constants<>+2552(SB)/8, $0x3fa5555555555555
-DATA constants<>+2560(SB)/8, $0x3fc5555555555555
-DATA constants<>+2568(SB)/8, $0x3fc5555555555555
-DATA constants<>+2576(SB)/8, $0x3fc5555555555555
-DATA constants<>+2584(SB)/8, $0x3fc5555555555555
-DATA constants<>+2592(SB)/8, $0x3fe0000000000000
-DATA constants<>+2600(SB)/8, $0x3fe0000000000000
-DATA constants<>+2608(SB)/8, $0x3fe0000000000000
-DATA constants<>+2616(SB)/8, $0x3fe0000000000000
-DATA constants<>+2624(SB)/8, $0x3ff0000000000000
-DATA constants<>+2632(SB)/8, $0x3ff0000000000000
-DATA constants<>+2640(SB)/8, $0x3ff0000000000000
-DATA constants<>+2648(SB)/8, $0x3ff0000000000000
-DATA constants<>+2656(SB)/8, $0x43380000000003ff
-DATA constants<>+2664(SB)/8, $0x43380000000003ff
-DATA constants<>+2672(SB)/8, $0x43380000000003ff
-DATA constants<>+2680(SB)/8, $0x43380000000003ff
-DATA constants<>+2688(SB)/8, $0xcf000000cf000000
-DATA constants<>+2696(SB)/8, $0xcf000000cf000000
-DATA constants<>+2704(SB)/8, $0xcf000000cf000000
-DATA constants<>+2712(SB)/8, $0xcf000000cf000000
-DATA constants<>+2720(SB)/8, $0x4effffff4effffff
-DATA constants<>+2728(SB)/8, $0x4effffff4effffff
-DATA constants<>+2736(SB)/8, $0x4effffff4effffff
-DATA constants<>+2744(SB)/8, $0x4effffff4effffff
-DATA constants<>+2752(SB)/8, $0x0000007f0000007f
-DATA constants<>+2760(SB)/8, $0x0000007f0000007f
-DATA constants<>+2768(SB)/8, $0x0000007f0000007f
-DATA constants<>+2776(SB)/8, $0x0000007f0000007f
-DATA constants<>+2784(SB)/8, $0xc3000000c3000000
-DATA constants<>+2792(SB)/8, $0xc3000000c3000000
-DATA constants<>+2800(SB)/8, $0xc3000000c3000000
-DATA constants<>+2808(SB)/8, $0xc3000000c3000000
-DATA constants<>+2816(SB)/8, $0x42fe000042fe0000
-DATA constants<>+2824(SB)/8, $0x42fe000042fe0000
-DATA constants<>+2832(SB)/8, $0x42fe000042fe0000
-DATA constants<>+2840(SB)/8, $0x42fe000042fe0000
-DATA constants<>+2848(SB)/8, $0x437f0000437f0000
-DATA constants<>+2856(SB)/8, $0x437f0000437f0000
-DATA constants<>+2864(SB)/8, $0x437f0000437f0000
-DATA constants<>+2872(SB)/8, $0x437f0000437f0000
-DATA constants<>+2880(SB)/8, $0x00000000ffffffff
-DATA constants<>+2888(SB)/8, $0x00000000ffffffff
-DATA constants<>+2896(SB)/8, $0x00000000ffffffff
-DATA constants<>+2904(SB)/8, $0x00000000ffffffff
-DATA constants<>+2912(SB)/8, $0xffffffff00000000
-DATA constants<>+2920(SB)/8, $0xffffffff00000000
-DATA constants<>+2928(SB)/8, $0xffffffff00000000
-DATA constants<>+2936(SB)/8, $0xffffffff00000000
-DATA constants<>+2944(SB)/8, $0x4150000041500000
-DATA constants<>+2952(SB)/8, $0x4150000041500000
-DATA constants<>+2960(SB)/8, $0x4150000041500000
-DATA constants<>+2968(SB)/8, $0x4150000041500000
-DATA constants<>+2976(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2984(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+2992(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+3000(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+3008(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+3016(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+3024(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+3032(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+3040(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3048(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3056(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3064(SB)/8, $0x3c002e553c002e55
-DATA constants<>+3072(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3080(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3088(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3096(SB)/8, $0xbd59339abd59339a
-DATA constants<>+3104(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3112(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3120(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3128(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+3136(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3144(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3152(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3160(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+3168(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3176(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3184(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3192(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+3200(SB)/8, $0x3d9222793d922279
-DATA constants<>+3208(SB)/8, $0x3d9222793d922279
-DATA constants<>+3216(SB)/8, $0x3d9222793d922279
-DATA constants<>+3224(SB)/8, $0x3d9222793d922279
-DATA constants<>+3232(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3240(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3248(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3256(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+3264(SB)/8, $0x42b0000042b00000
-DATA constants<>+3272(SB)/8, $0x42b0000042b00000
-DATA constants<>+3280(SB)/8, $0x42b0000042b00000
-DATA constants<>+3288(SB)/8, $0x42b0000042b00000
-DATA constants<>+3296(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3304(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3312(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3320(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+3328(SB)/8, $0x0000800000008000
-DATA constants<>+3336(SB)/8, $0x0000800000008000
-DATA constants<>+3344(SB)/8, $0x0000800000008000
-DATA constants<>+3352(SB)/8, $0x0000800000008000
-DATA constants<>+3360(SB)/8, $0x4700000047000000
-DATA constants<>+3368(SB)/8, $0x4700000047000000
-DATA constants<>+3376(SB)/8, $0x4700000047000000
-DATA constants<>+3384(SB)/8, $0x4700000047000000
-DATA constants<>+3392(SB)/8, $0x0080000000800000
-DATA constants<>+3400(SB)/8, $0x0080000000800000
-DATA constants<>+3408(SB)/8, $0x0080000000800000
-DATA constants<>+3416(SB)/8, $0x0080000000800000
-DATA constants<>+3424(SB)/8, $0x4b0000004b000000
-DATA constants<>+3432(SB)/8, $0x4b0000004b000000
-DATA constants<>+3440(SB)/8, $0x4b0000004b000000
-DATA constants<>+3448(SB)/8, $0x4b0000004b000000
-DATA constants<>+3456(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3464(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3472(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3480(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+3488(SB)/8, $0xff800000ff800000
-DATA constants<>+3496(SB)/8, $0xff800000ff800000
-DATA constants<>+3504(SB)/8, $0xff800000ff800000
-DATA constants<>+3512(SB)/8, $0xff800000ff800000
-DATA constants<>+3520(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3528(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3536(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3544(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+3552(SB)/8, $0x3400000034000000
-DATA constants<>+3560(SB)/8, $0x3400000034000000
-DATA constants<>+3568(SB)/8, $0x3400000034000000
-DATA constants<>+3576(SB)/8, $0x3400000034000000
-DATA constants<>+3584(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3592(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3600(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3608(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+3616(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3624(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3632(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3640(SB)/8, $0xbe03e556be03e556
-DATA constants<>+3648(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3656(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3664(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3672(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+3680(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3688(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3696(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3704(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+3712(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3720(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3728(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3736(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+3744(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3752(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3760(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3768(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+3776(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3784(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3792(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3800(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+3808(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3816(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3824(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3832(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+3840(SB)/8, $0xbf000000bf000000
-DATA constants<>+3848(SB)/8, $0xbf000000bf000000
-DATA constants<>+3856(SB)/8, $0xbf000000bf000000
-DATA constants<>+3864(SB)/8, $0xbf000000bf000000
-DATA constants<>+3872(SB)/8, $0x3f3172183f317218
-DATA constants<>+3880(SB)/8, $0x3f3172183f317218
-DATA constants<>+3888(SB)/8, $0x3f3172183f317218
-DATA constants<>+3896(SB)/8, $0x3f3172183f317218
-DATA constants<>+3904(SB)/8, $0x0010000000000000
-DATA constants<>+3912(SB)/8, $0x0010000000000000
-DATA constants<>+3920(SB)/8, $0x0010000000000000
-DATA constants<>+3928(SB)/8, $0x0010000000000000
-DATA constants<>+3936(SB)/8, $0x4350000000000000
-DATA constants<>+3944(SB)/8, $0x4350000000000000
-DATA constants<>+3952(SB)/8, $0x4350000000000000
-DATA constants<>+3960(SB)/8, $0x4350000000000000
-DATA constants<>+3968(SB)/8, $0x00095f619980c433
-DATA constants<>+3976(SB)/8, $0x00095f619980c433
-DATA constants<>+3984(SB)/8, $0x00095f619980c433
-DATA constants<>+3992(SB)/8, $0x00095f619980c433
-DATA constants<>+4000(SB)/8, $0x4330000000000000
-DATA constants<>+4008(SB)/8, $0x4330000000000000
-DATA constants<>+4016(SB)/8, $0x4330000000000000
-DATA constants<>+4024(SB)/8, $0x4330000000000000
-DATA constants<>+4032(SB)/8, $0x43300000000003ff
-DATA constants<>+4040(SB)/8, $0x43300000000003ff
-DATA constants<>+4048(SB)/8, $0x43300000000003ff
-DATA constants<>+4056(SB)/8, $0x43300000000003ff
-DATA constants<>+4064(SB)/8, $0x000fffffffffffff
-DATA constants<>+4072(SB)/8, $0x000fffffffffffff
-DATA constants<>+4080(SB)/8, $0x000fffffffffffff
-DATA constants<>+4088(SB)/8, $0x000fffffffffffff
-DATA constants<>+4096(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4104(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4112(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4120(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+4128(SB)/8, $0x4000000000000000
-DATA constants<>+4136(SB)/8, $0x4000000000000000
-DATA constants<>+4144(SB)/8, $0x4000000000000000
-DATA constants<>+4152(SB)/8, $0x4000000000000000
-DATA constants<>+4160(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4168(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4176(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4184(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+4192(SB)/8, $0x3fb8618618618618
-DATA constants<>+4200(SB)/8, $0x3fb8618618618618
-DATA constants<>+4208(SB)/8, $0x3fb8618618618618
-DATA constants<>+4216(SB)/8, $0x3fb8618618618618
-DATA constants<>+4224(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4232(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4240(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4248(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+4256(SB)/8, $0x3fc1111111111111
-DATA constants<>+4264(SB)/8, $0x3fc1111111111111
-DATA constants<>+4272(SB)/8, $0x3fc1111111111111
-DATA constants<>+4280(SB)/8, $0x3fc1111111111111
-DATA constants<>+4288(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4296(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4304(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4312(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+4320(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4328(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4336(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4344(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+4352(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4360(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4368(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4376(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+4384(SB)/8, $0x3fd2492492492492
-DATA constants<>+4392(SB)/8, $0x3fd2492492492492
-DATA constants<>+4400(SB)/8, $0x3fd2492492492492
-DATA constants<>+4408(SB)/8, $0x3fd2492492492492
-DATA constants<>+4416(SB)/8, $0x3fd999999999999a
-DATA constants<>+4424(SB)/8, $0x3fd999999999999a
-DATA constants<>+4432(SB)/8, $0x3fd999999999999a
-DATA constants<>+4440(SB)/8, $0x3fd999999999999a
-DATA constants<>+4448(SB)/8, $0x3fe5555555555555
-DATA constants<>+4456(SB)/8, $0x3fe5555555555555
-DATA constants<>+4464(SB)/8, $0x3fe5555555555555
-DATA constants<>+4472(SB)/8, $0x3fe5555555555555
-DATA constants<>+4480(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4488(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4496(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4504(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+4512(SB)/8, $0x4042b708872320e2
-DATA constants<>+4520(SB)/8, $0x4042b708872320e2
-DATA constants<>+4528(SB)/8, $0x4042b708872320e2
-DATA constants<>+4536(SB)/8, $0x4042b708872320e2
-DATA constants<>+4544(SB)/8, $0xfff0000000000000
-DATA constants<>+4552(SB)/8, $0xfff0000000000000
-DATA constants<>+4560(SB)/8, $0xfff0000000000000
-DATA constants<>+4568(SB)/8, $0xfff0000000000000
-DATA constants<>+4576(SB)/8, $0x7ff0000000000000
-DATA constants<>+4584(SB)/8, $0x7ff0000000000000
-DATA constants<>+4592(SB)/8, $0x7ff0000000000000
-DATA constants<>+4600(SB)/8, $0x7ff0000000000000
-DATA constants<>+4608(SB)/8, $0x41a0000041a00000
-DATA constants<>+4616(SB)/8, $0x41a0000041a00000
-DATA constants<>+4624(SB)/8, $0x41a0000041a00000
-DATA constants<>+4632(SB)/8, $0x41a0000041a00000
-DATA constants<>+4640(SB)/8, $0x4000000040000000
-DATA constants<>+4648(SB)/8, $0x4000000040000000
-DATA constants<>+4656(SB)/8, $0x4000000040000000
-DATA constants<>+4664(SB)/8, $0x4000000040000000
-DATA constants<>+4672(SB)/8, $0x8000000000000000
-DATA constants<>+4680(SB)/8, $0x8000000000000000
-DATA constants<>+4688(SB)/8, $0x8000000000000000
-DATA constants<>+4696(SB)/8, $0x8000000000000000
-DATA constants<>+4704(SB)/8, $0x0101010101010101
-DATA constants<>+4712(SB)/8, $0x0101010101010101
-DATA constants<>+4720(SB)/8, $0x0101010101010101
-DATA constants<>+4728(SB)/8, $0x0101010101010101
-DATA constants<>+4736(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4744(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4752(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4760(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+4768(SB)/8, $0xc069000000000000
-DATA constants<>+4776(SB)/8, $0xc069000000000000
-DATA constants<>+4784(SB)/8, $0xc069000000000000
-DATA constants<>+4792(SB)/8, $0xc069000000000000
-DATA constants<>+4800(SB)/8, $0x4069000000000000
-DATA constants<>+4808(SB)/8, $0x4069000000000000
-DATA constants<>+4816(SB)/8, $0x4069000000000000
-DATA constants<>+4824(SB)/8, $0x4069000000000000
-DATA constants<>+4832(SB)/8, $0x8080808080808080
-DATA constants<>+4840(SB)/8, $0x8080808080808080
-DATA constants<>+4848(SB)/8, $0x8080808080808080
-DATA constants<>+4856(SB)/8, $0x8080808080808080
-DATA constants<>+4864(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4872(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4880(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4888(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+4896(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4904(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4912(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4920(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+4928(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4936(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4944(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4952(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+4960(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4968(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4976(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4984(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+4992(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+5000(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+5008(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+5016(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+5024(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+5032(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+5040(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+5048(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+5056(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+5064(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+5072(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+5080(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+5088(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5096(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5104(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5112(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+5120(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5128(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5136(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5144(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+5152(SB)/8, $0x4120000041200000
-DATA constants<>+5160(SB)/8, $0x4120000041200000
-DATA constants<>+5168(SB)/8, $0x4120000041200000
-DATA constants<>+5176(SB)/8, $0x4120000041200000
-DATA constants<>+5184(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5192(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5200(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5208(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+5216(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5224(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5232(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5240(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+5248(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5256(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5264(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5272(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+5280(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5288(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5296(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5304(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+5312(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5320(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5328(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5336(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+5344(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5352(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5360(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5368(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+5376(SB)/8, $0x3f2000003f200000
-DATA constants<>+5384(SB)/8, $0x3f2000003f200000
-DATA constants<>+5392(SB)/8, $0x3f2000003f200000
-DATA constants<>+5400(SB)/8, $0x3f2000003f200000
-DATA constants<>+5408(SB)/8, $0x4034000000000000
-DATA constants<>+5416(SB)/8, $0x4034000000000000
-DATA constants<>+5424(SB)/8, $0x4034000000000000
-DATA constants<>+5432(SB)/8, $0x4034000000000000
-DATA constants<>+5440(SB)/8, $0x0000000f0000000f
-DATA constants<>+5448(SB)/8, $0x0000000f0000000f
-DATA constants<>+5456(SB)/8, $0x0000000f0000000f
-DATA constants<>+5464(SB)/8, $0x0000000f0000000f
-DATA constants<>+5472(SB)/8, $0x0000000800000008
-DATA constants<>+5480(SB)/8, $0x0000000800000008
-DATA constants<>+5488(SB)/8, $0x0000000800000008
-DATA constants<>+5496(SB)/8, $0x0000000800000008
-DATA constants<>+5504(SB)/8, $0x0000008000000080
-DATA constants<>+5512(SB)/8, $0x0000008000000080
-DATA constants<>+5520(SB)/8, $0x0000008000000080
-DATA constants<>+5528(SB)/8, $0x0000008000000080
-DATA constants<>+5536(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5544(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5552(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+5560(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $5568
+DATA constants<>+992(SB)/8, $0x0000ff000000ff00
+DATA constants<>+1000(SB)/8, $0x0000ff000000ff00
+DATA constants<>+1008(SB)/8, $0x0000ff000000ff00
+DATA constants<>+1016(SB)/8, $0x0000ff000000ff00
+DATA constants<>+1024(SB)/8, $0x00f000f000f000f0
+DATA constants<>+1032(SB)/8, $0x00f000f000f000f0
+DATA constants<>+1040(SB)/8, $0x00f000f000f000f0
+DATA constants<>+1048(SB)/8, $0x00f000f000f000f0
+DATA constants<>+1056(SB)/8, $0x0000000100000001
+DATA constants<>+1064(SB)/8, $0x0000000100000001
+DATA constants<>+1072(SB)/8, $0x0000000100000001
+DATA constants<>+1080(SB)/8, $0x0000000100000001
+DATA constants<>+1088(SB)/8, $0x0c0804000c080400
+DATA constants<>+1096(SB)/8, $0x0c0804000c080400
+DATA constants<>+1104(SB)/8, $0x0c0804000c080400
+DATA constants<>+1112(SB)/8, $0x0c0804000c080400
+DATA constants<>+1120(SB)/8, $0x4080000040800000
+DATA constants<>+1128(SB)/8, $0x4080000040800000
+DATA constants<>+1136(SB)/8, $0x4080000040800000
+DATA constants<>+1144(SB)/8, $0x4080000040800000
+DATA constants<>+1152(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1160(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1168(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1176(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+1184(SB)/8, $0x3997337f3997337f
+DATA constants<>+1192(SB)/8, $0x3997337f3997337f
+DATA constants<>+1200(SB)/8, $0x3997337f3997337f
+DATA constants<>+1208(SB)/8, $0x3997337f3997337f
+DATA constants<>+1216(SB)/8, $0x3d0441543d044154
+DATA constants<>+1224(SB)/8, $0x3d0441543d044154
+DATA constants<>+1232(SB)/8, $0x3d0441543d044154
+DATA constants<>+1240(SB)/8, $0x3d0441543d044154
+DATA constants<>+1248(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1256(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1264(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1272(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+1280(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1288(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1296(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1304(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+1312(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1320(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1328(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1336(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+1344(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1352(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1360(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1368(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+1376(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1384(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1392(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1400(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+1408(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1416(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1424(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1432(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+1440(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1448(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1456(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1464(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+1472(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1480(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1488(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1496(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+1504(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1512(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1520(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1528(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+1536(SB)/8, $0x3f3172153f317215
+DATA constants<>+1544(SB)/8, $0x3f3172153f317215
+DATA constants<>+1552(SB)/8, $0x3f3172153f317215
+DATA constants<>+1560(SB)/8, $0x3f3172153f317215
+DATA constants<>+1568(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1576(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1584(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1592(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+1600(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1608(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1616(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1624(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+1632(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1640(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1648(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1656(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+1664(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1672(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1680(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1688(SB)/8, $0x3de70db03de70db0
+DATA constants<>+1696(SB)/8, $0xbec09376bec09376
+DATA constants<>+1704(SB)/8, $0xbec09376bec09376
+DATA constants<>+1712(SB)/8, $0xbec09376bec09376
+DATA constants<>+1720(SB)/8, $0xbec09376bec09376
+DATA constants<>+1728(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1736(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1744(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1752(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+1760(SB)/8, $0x3f6000003f600000
+DATA constants<>+1768(SB)/8, $0x3f6000003f600000
+DATA constants<>+1776(SB)/8, $0x3f6000003f600000
+DATA constants<>+1784(SB)/8, $0x3f6000003f600000
+DATA constants<>+1792(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1800(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1808(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1816(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+1824(SB)/8, $0x42b2000042b20000
+DATA constants<>+1832(SB)/8, $0x42b2000042b20000
+DATA constants<>+1840(SB)/8, $0x42b2000042b20000
+DATA constants<>+1848(SB)/8, $0x42b2000042b20000
+DATA constants<>+1856(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1864(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1872(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1880(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1888(SB)/8, $0xbf318000bf318000
+DATA constants<>+1896(SB)/8, $0xbf318000bf318000
+DATA constants<>+1904(SB)/8, $0xbf318000bf318000
+DATA constants<>+1912(SB)/8, $0xbf318000bf318000
+DATA constants<>+1920(SB)/8, $0x395e8083395e8083
+DATA constants<>+1928(SB)/8, $0x395e8083395e8083
+DATA constants<>+1936(SB)/8, $0x395e8083395e8083
+DATA constants<>+1944(SB)/8, $0x395e8083395e8083
+DATA constants<>+1952(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1960(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1968(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1976(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1984(SB)/8, $0x3ab527783ab52778
+DATA constants<>+1992(SB)/8, $0x3ab527783ab52778
+DATA constants<>+2000(SB)/8, $0x3ab527783ab52778
+DATA constants<>+2008(SB)/8, $0x3ab527783ab52778
+DATA constants<>+2016(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+2024(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+2032(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+2040(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+2048(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2056(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2064(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2072(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+2080(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2088(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2096(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2104(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+2112(SB)/8, $0x000000fe000000fe
+DATA constants<>+2120(SB)/8, $0x000000fe000000fe
+DATA constants<>+2128(SB)/8, $0x000000fe000000fe
+DATA constants<>+2136(SB)/8, $0x000000fe000000fe
+DATA constants<>+2144(SB)/8, $0xc087500000000000
+DATA constants<>+2152(SB)/8, $0xc087500000000000
+DATA constants<>+2160(SB)/8, $0xc087500000000000
+DATA constants<>+2168(SB)/8, $0xc087500000000000
+DATA constants<>+2176(SB)/8, $0x4086300000000000
+DATA constants<>+2184(SB)/8, $0x4086300000000000
+DATA constants<>+2192(SB)/8, $0x4086300000000000
+DATA constants<>+2200(SB)/8, $0x4086300000000000
+DATA constants<>+2208(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2216(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2224(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2232(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+2240(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2248(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2256(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2264(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+2272(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2280(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2288(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2296(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+2304(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2312(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2320(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2328(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+2336(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2344(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2352(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2360(SB)/8, $0x3de6124613a86d09
+DATA constants<>+2368(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2376(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2384(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2392(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+2400(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2408(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2416(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2424(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+2432(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2440(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2448(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2456(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+2464(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2472(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2480(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2488(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+2496(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2504(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2512(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2520(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+2528(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2536(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2544(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2552(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+2560(SB)/8, $0x3f81111111111111
+DATA constants<>+2568(SB)/8, $0x3f81111111111111
+DATA constants<>+2576(SB)/8, $0x3f81111111111111
+DATA constants<>+2584(SB)/8, $0x3f81111111111111
+DATA constants<>+2592(SB)/8, $0x3fa5555555555555
+DATA constants<>+2600(SB)/8, $0x3fa5555555555555
+DATA constants<>+2608(SB)/8, $0x3fa5555555555555
+DATA constants<>+2616(SB)/8, $0x3fa5555555555555
+DATA constants<>+2624(SB)/8, $0x3fc5555555555555
+DATA constants<>+2632(SB)/8, $0x3fc5555555555555
+DATA constants<>+2640(SB)/8, $0x3fc5555555555555
+DATA constants<>+2648(SB)/8, $0x3fc5555555555555
+DATA constants<>+2656(SB)/8, $0x3fe0000000000000
+DATA constants<>+2664(SB)/8, $0x3fe0000000000000
+DATA constants<>+2672(SB)/8, $0x3fe0000000000000
+DATA constants<>+2680(SB)/8, $0x3fe0000000000000
+DATA constants<>+2688(SB)/8, $0x3ff0000000000000
+DATA constants<>+2696(SB)/8, $0x3ff0000000000000
+DATA constants<>+2704(SB)/8, $0x3ff0000000000000
+DATA constants<>+2712(SB)/8, $0x3ff0000000000000
+DATA constants<>+2720(SB)/8, $0x43380000000003ff
+DATA constants<>+2728(SB)/8, $0x43380000000003ff
+DATA constants<>+2736(SB)/8, $0x43380000000003ff
+DATA constants<>+2744(SB)/8, $0x43380000000003ff
+DATA constants<>+2752(SB)/8, $0xcf000000cf000000
+DATA constants<>+2760(SB)/8, $0xcf000000cf000000
+DATA constants<>+2768(SB)/8, $0xcf000000cf000000
+DATA constants<>+2776(SB)/8, $0xcf000000cf000000
+DATA constants<>+2784(SB)/8, $0x4effffff4effffff
+DATA constants<>+2792(SB)/8, $0x4effffff4effffff
+DATA constants<>+2800(SB)/8, $0x4effffff4effffff
+DATA constants<>+2808(SB)/8, $0x4effffff4effffff
+DATA constants<>+2816(SB)/8, $0x0000007f0000007f
+DATA constants<>+2824(SB)/8, $0x0000007f0000007f
+DATA constants<>+2832(SB)/8, $0x0000007f0000007f
+DATA constants<>+2840(SB)/8, $0x0000007f0000007f
+DATA constants<>+2848(SB)/8, $0xc3000000c3000000
+DATA constants<>+2856(SB)/8, $0xc3000000c3000000
+DATA constants<>+2864(SB)/8, $0xc3000000c3000000
+DATA constants<>+2872(SB)/8, $0xc3000000c3000000
+DATA constants<>+2880(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2888(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2896(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2904(SB)/8, $0x42fe000042fe0000
+DATA constants<>+2912(SB)/8, $0x437f0000437f0000
+DATA constants<>+2920(SB)/8, $0x437f0000437f0000
+DATA constants<>+2928(SB)/8, $0x437f0000437f0000
+DATA constants<>+2936(SB)/8, $0x437f0000437f0000
+DATA constants<>+2944(SB)/8, $0x00000000ffffffff
+DATA constants<>+2952(SB)/8, $0x00000000ffffffff
+DATA constants<>+2960(SB)/8, $0x00000000ffffffff
+DATA constants<>+2968(SB)/8, $0x00000000ffffffff
+DATA constants<>+2976(SB)/8, $0xffffffff00000000
+DATA constants<>+2984(SB)/8, $0xffffffff00000000
+DATA constants<>+2992(SB)/8, $0xffffffff00000000
+DATA constants<>+3000(SB)/8, $0xffffffff00000000
+DATA constants<>+3008(SB)/8, $0x4150000041500000
+DATA constants<>+3016(SB)/8, $0x4150000041500000
+DATA constants<>+3024(SB)/8, $0x4150000041500000
+DATA constants<>+3032(SB)/8, $0x4150000041500000
+DATA constants<>+3040(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3048(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3056(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3064(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+3072(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3080(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3088(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3096(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+3104(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3112(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3120(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3128(SB)/8, $0x3c002e553c002e55
+DATA constants<>+3136(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3144(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3152(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3160(SB)/8, $0xbd59339abd59339a
+DATA constants<>+3168(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3176(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3184(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3192(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+3200(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3208(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3216(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3224(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+3232(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3240(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3248(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3256(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+3264(SB)/8, $0x3d9222793d922279
+DATA constants<>+3272(SB)/8, $0x3d9222793d922279
+DATA constants<>+3280(SB)/8, $0x3d9222793d922279
+DATA constants<>+3288(SB)/8, $0x3d9222793d922279
+DATA constants<>+3296(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3304(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3312(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3320(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+3328(SB)/8, $0x42b0000042b00000
+DATA constants<>+3336(SB)/8, $0x42b0000042b00000
+DATA constants<>+3344(SB)/8, $0x42b0000042b00000
+DATA constants<>+3352(SB)/8, $0x42b0000042b00000
+DATA constants<>+3360(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3368(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3376(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3384(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+3392(SB)/8, $0x0000800000008000
+DATA constants<>+3400(SB)/8, $0x0000800000008000
+DATA constants<>+3408(SB)/8, $0x0000800000008000
+DATA constants<>+3416(SB)/8, $0x0000800000008000
+DATA constants<>+3424(SB)/8, $0x4700000047000000
+DATA constants<>+3432(SB)/8, $0x4700000047000000
+DATA constants<>+3440(SB)/8, $0x4700000047000000
+DATA constants<>+3448(SB)/8, $0x4700000047000000
+DATA constants<>+3456(SB)/8, $0x0080000000800000
+DATA constants<>+3464(SB)/8, $0x0080000000800000
+DATA constants<>+3472(SB)/8, $0x0080000000800000
+DATA constants<>+3480(SB)/8, $0x0080000000800000
+DATA constants<>+3488(SB)/8, $0x4b0000004b000000
+DATA constants<>+3496(SB)/8, $0x4b0000004b000000
+DATA constants<>+3504(SB)/8, $0x4b0000004b000000
+DATA constants<>+3512(SB)/8, $0x4b0000004b000000
+DATA constants<>+3520(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3528(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3536(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3544(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+3552(SB)/8, $0xff800000ff800000
+DATA constants<>+3560(SB)/8, $0xff800000ff800000
+DATA constants<>+3568(SB)/8, $0xff800000ff800000
+DATA constants<>+3576(SB)/8, $0xff800000ff800000
+DATA constants<>+3584(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3592(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3600(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3608(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+3616(SB)/8, $0x3400000034000000
+DATA constants<>+3624(SB)/8, $0x3400000034000000
+DATA constants<>+3632(SB)/8, $0x3400000034000000
+DATA constants<>+3640(SB)/8, $0x3400000034000000
+DATA constants<>+3648(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3656(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3664(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3672(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+3680(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3688(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3696(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3704(SB)/8, $0xbe03e556be03e556
+DATA constants<>+3712(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3720(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3728(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3736(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+3744(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3752(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3760(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3768(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+3776(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3784(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3792(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3800(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+3808(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3816(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3824(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3832(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+3840(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3848(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3856(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3864(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+3872(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3880(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3888(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3896(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+3904(SB)/8, $0xbf000000bf000000
+DATA constants<>+3912(SB)/8, $0xbf000000bf000000
+DATA constants<>+3920(SB)/8, $0xbf000000bf000000
+DATA constants<>+3928(SB)/8, $0xbf000000bf000000
+DATA constants<>+3936(SB)/8, $0x3f3172183f317218
+DATA constants<>+3944(SB)/8, $0x3f3172183f317218
+DATA constants<>+3952(SB)/8, $0x3f3172183f317218
+DATA constants<>+3960(SB)/8, $0x3f3172183f317218
+DATA constants<>+3968(SB)/8, $0x0010000000000000
+DATA constants<>+3976(SB)/8, $0x0010000000000000
+DATA constants<>+3984(SB)/8, $0x0010000000000000
+DATA constants<>+3992(SB)/8, $0x0010000000000000
+DATA constants<>+4000(SB)/8, $0x4350000000000000
+DATA constants<>+4008(SB)/8, $0x4350000000000000
+DATA constants<>+4016(SB)/8, $0x4350000000000000
+DATA constants<>+4024(SB)/8, $0x4350000000000000
+DATA constants<>+4032(SB)/8, $0x00095f619980c433
+DATA constants<>+4040(SB)/8, $0x00095f619980c433
+DATA constants<>+4048(SB)/8, $0x00095f619980c433
+DATA constants<>+4056(SB)/8, $0x00095f619980c433
+DATA constants<>+4064(SB)/8, $0x4330000000000000
+DATA constants<>+4072(SB)/8, $0x4330000000000000
+DATA constants<>+4080(SB)/8, $0x4330000000000000
+DATA constants<>+4088(SB)/8, $0x4330000000000000
+DATA constants<>+4096(SB)/8, $0x43300000000003ff
+DATA constants<>+4104(SB)/8, $0x43300000000003ff
+DATA constants<>+4112(SB)/8, $0x43300000000003ff
+DATA constants<>+4120(SB)/8, $0x43300000000003ff
+DATA constants<>+4128(SB)/8, $0x000fffffffffffff
+DATA constants<>+4136(SB)/8, $0x000fffffffffffff
+DATA constants<>+4144(SB)/8, $0x000fffffffffffff
+DATA constants<>+4152(SB)/8, $0x000fffffffffffff
+DATA constants<>+4160(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4168(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4176(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4184(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+4192(SB)/8, $0x4000000000000000
+DATA constants<>+4200(SB)/8, $0x4000000000000000
+DATA constants<>+4208(SB)/8, $0x4000000000000000
+DATA constants<>+4216(SB)/8, $0x4000000000000000
+DATA constants<>+4224(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4232(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4240(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4248(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+4256(SB)/8, $0x3fb8618618618618
+DATA constants<>+4264(SB)/8, $0x3fb8618618618618
+DATA constants<>+4272(SB)/8, $0x3fb8618618618618
+DATA constants<>+4280(SB)/8, $0x3fb8618618618618
+DATA constants<>+4288(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4296(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4304(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4312(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+4320(SB)/8, $0x3fc1111111111111
+DATA constants<>+4328(SB)/8, $0x3fc1111111111111
+DATA constants<>+4336(SB)/8, $0x3fc1111111111111
+DATA constants<>+4344(SB)/8, $0x3fc1111111111111
+DATA constants<>+4352(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4360(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4368(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4376(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+4384(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4392(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4400(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4408(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+4416(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4424(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4432(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4440(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+4448(SB)/8, $0x3fd2492492492492
+DATA constants<>+4456(SB)/8, $0x3fd2492492492492
+DATA constants<>+4464(SB)/8, $0x3fd2492492492492
+DATA constants<>+4472(SB)/8, $0x3fd2492492492492
+DATA constants<>+4480(SB)/8, $0x3fd999999999999a
+DATA constants<>+4488(SB)/8, $0x3fd999999999999a
+DATA constants<>+4496(SB)/8, $0x3fd999999999999a
+DATA constants<>+4504(SB)/8, $0x3fd999999999999a
+DATA constants<>+4512(SB)/8, $0x3fe5555555555555
+DATA constants<>+4520(SB)/8, $0x3fe5555555555555
+DATA constants<>+4528(SB)/8, $0x3fe5555555555555
+DATA constants<>+4536(SB)/8, $0x3fe5555555555555
+DATA constants<>+4544(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4552(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4560(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4568(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+4576(SB)/8, $0x4042b708872320e2
+DATA constants<>+4584(SB)/8, $0x4042b708872320e2
+DATA constants<>+4592(SB)/8, $0x4042b708872320e2
+DATA constants<>+4600(SB)/8, $0x4042b708872320e2
+DATA constants<>+4608(SB)/8, $0xfff0000000000000
+DATA constants<>+4616(SB)/8, $0xfff0000000000000
+DATA constants<>+4624(SB)/8, $0xfff0000000000000
+DATA constants<>+4632(SB)/8, $0xfff0000000000000
+DATA constants<>+4640(SB)/8, $0x7ff0000000000000
+DATA constants<>+4648(SB)/8, $0x7ff0000000000000
+DATA constants<>+4656(SB)/8, $0x7ff0000000000000
+DATA constants<>+4664(SB)/8, $0x7ff0000000000000
+DATA constants<>+4672(SB)/8, $0x41a0000041a00000
+DATA constants<>+4680(SB)/8, $0x41a0000041a00000
+DATA constants<>+4688(SB)/8, $0x41a0000041a00000
+DATA constants<>+4696(SB)/8, $0x41a0000041a00000
+DATA constants<>+4704(SB)/8, $0x4000000040000000
+DATA constants<>+4712(SB)/8, $0x4000000040000000
+DATA constants<>+4720(SB)/8, $0x4000000040000000
+DATA constants<>+4728(SB)/8, $0x4000000040000000
+DATA constants<>+4736(SB)/8, $0x8000000000000000
+DATA constants<>+4744(SB)/8, $0x8000000000000000
+DATA constants<>+4752(SB)/8, $0x8000000000000000
+DATA constants<>+4760(SB)/8, $0x8000000000000000
+DATA constants<>+4768(SB)/8, $0x0101010101010101
+DATA constants<>+4776(SB)/8, $0x0101010101010101
+DATA constants<>+4784(SB)/8, $0x0101010101010101
+DATA constants<>+4792(SB)/8, $0x0101010101010101
+DATA constants<>+4800(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4808(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4816(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4824(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+4832(SB)/8, $0xc069000000000000
+DATA constants<>+4840(SB)/8, $0xc069000000000000
+DATA constants<>+4848(SB)/8, $0xc069000000000000
+DATA constants<>+4856(SB)/8, $0xc069000000000000
+DATA constants<>+4864(SB)/8, $0x4069000000000000
+DATA constants<>+4872(SB)/8, $0x4069000000000000
+DATA constants<>+4880(SB)/8, $0x4069000000000000
+DATA constants<>+4888(SB)/8, $0x4069000000000000
+DATA constants<>+4896(SB)/8, $0x8080808080808080
+DATA constants<>+4904(SB)/8, $0x8080808080808080
+DATA constants<>+4912(SB)/8, $0x8080808080808080
+DATA constants<>+4920(SB)/8, $0x8080808080808080
+DATA constants<>+4928(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4936(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4944(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4952(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+4960(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4968(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4976(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4984(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+4992(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+5000(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+5008(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+5016(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+5024(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+5032(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+5040(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+5048(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+5056(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5064(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5072(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5080(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+5088(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5096(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5104(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5112(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+5120(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5128(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5136(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5144(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+5152(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5160(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5168(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5176(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+5184(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5192(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5200(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5208(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+5216(SB)/8, $0x4120000041200000
+DATA constants<>+5224(SB)/8, $0x4120000041200000
+DATA constants<>+5232(SB)/8, $0x4120000041200000
+DATA constants<>+5240(SB)/8, $0x4120000041200000
+DATA constants<>+5248(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5256(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5264(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5272(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+5280(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5288(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5296(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5304(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+5312(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5320(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5328(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5336(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+5344(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5352(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5360(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5368(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+5376(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5384(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5392(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5400(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+5408(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5416(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5424(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5432(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+5440(SB)/8, $0x3f2000003f200000
+DATA constants<>+5448(SB)/8, $0x3f2000003f200000
+DATA constants<>+5456(SB)/8, $0x3f2000003f200000
+DATA constants<>+5464(SB)/8, $0x3f2000003f200000
+DATA constants<>+5472(SB)/8, $0x4034000000000000
+DATA constants<>+5480(SB)/8, $0x4034000000000000
+DATA constants<>+5488(SB)/8, $0x4034000000000000
+DATA constants<>+5496(SB)/8, $0x4034000000000000
+DATA constants<>+5504(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5512(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5520(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+5528(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $5536
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -2401,6 +2397,224 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx2DealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2DealNibbles(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VPSRLD $8, Y0, Y4
+	VPSRLD $8, Y1, Y5
+	VPSRLD $8, Y2, Y6
+	VPSRLD $8, Y3, Y7
+	VXORPS Y4, Y0, Y4
+	VXORPS Y5, Y1, Y5
+	VXORPS Y6, Y2, Y6
+	VXORPS Y7, Y3, Y7
+	VANDPS constants<>+992(SB), Y4, Y4
+	VANDPS constants<>+992(SB), Y5, Y5
+	VANDPS constants<>+992(SB), Y6, Y6
+	VANDPS constants<>+992(SB), Y7, Y7
+	VXORPS Y4, Y0, Y0
+	VXORPS Y5, Y1, Y1
+	VXORPS Y6, Y2, Y2
+	VXORPS Y7, Y3, Y3
+	VPSLLD $8, Y4, Y4
+	VPSLLD $8, Y5, Y5
+	VPSLLD $8, Y6, Y6
+	VPSLLD $8, Y7, Y7
+	VXORPS Y4, Y0, Y4
+	VXORPS Y5, Y1, Y5
+	VXORPS Y6, Y2, Y6
+	VXORPS Y7, Y3, Y7
+	VPSRLD $4, Y4, Y3
+	VPSRLD $4, Y5, Y2
+	VPSRLD $4, Y6, Y1
+	VPSRLD $4, Y7, Y0
+	VXORPS Y3, Y4, Y3
+	VXORPS Y2, Y5, Y2
+	VXORPS Y1, Y6, Y1
+	VXORPS Y0, Y7, Y0
+	VANDPS constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1024(SB), Y2, Y2
+	VANDPS constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1024(SB), Y0, Y0
+	VXORPS Y3, Y4, Y4
+	VXORPS Y2, Y5, Y5
+	VXORPS Y1, Y6, Y6
+	VXORPS Y0, Y7, Y7
+	VPSLLD $4, Y3, Y3
+	VPSLLD $4, Y2, Y2
+	VPSLLD $4, Y1, Y1
+	VPSLLD $4, Y0, Y0
+	VXORPS Y3, Y4, Y3
+	VXORPS Y2, Y5, Y2
+	VXORPS Y1, Y6, Y1
+	VXORPS Y0, Y7, Y0
+	VMOVUPS Y3, 0(DI)(AX*4)
+	VMOVUPS Y2, 32(DI)(AX*4)
+	VMOVUPS Y1, 64(DI)(AX*4)
+	VMOVUPS Y0, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VPSRLD $8, Y0, Y1
+	VXORPS Y1, Y0, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VXORPS Y1, Y0, Y0
+	VPSLLD $8, Y1, Y1
+	VXORPS Y1, Y0, Y1
+	VPSRLD $4, Y1, Y0
+	VXORPS Y0, Y1, Y0
+	VANDPS constants<>+1024(SB), Y0, Y0
+	VXORPS Y0, Y1, Y1
+	VPSLLD $4, Y0, Y0
+	VXORPS Y0, Y1, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	LEAQ masks<>+32(SB), R8
+	NEGQ CX
+	VMOVUPS (R8)(CX*4), Y13
+	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
+	VPSRLD $8, Y0, Y1
+	VXORPS Y1, Y0, Y1
+	VANDPS constants<>+992(SB), Y1, Y1
+	VXORPS Y1, Y0, Y0
+	VPSLLD $8, Y1, Y1
+	VXORPS Y1, Y0, Y1
+	VPSRLD $4, Y1, Y0
+	VXORPS Y0, Y1, Y0
+	VANDPS constants<>+1024(SB), Y0, Y0
+	VXORPS Y0, Y1, Y1
+	VPSLLD $4, Y0, Y0
+	VXORPS Y0, Y1, Y0
+	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2DequantizeI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VPMOVSXBD 8(SI)(AX*1), Y1
+	VPMOVSXBD 16(SI)(AX*1), Y2
+	VPMOVSXBD 24(SI)(AX*1), Y3
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VSUBPS Y15, Y0, Y0
+	VSUBPS Y15, Y1, Y1
+	VSUBPS Y15, Y2, Y2
+	VSUBPS Y15, Y3, Y3
+	VMULPS Y14, Y0, Y0
+	VMULPS Y14, Y1, Y1
+	VMULPS Y14, Y2, Y2
+	VMULPS Y14, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS Y15, Y0, Y0
+	VMULPS Y14, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2DequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2DequantizeU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VPMOVZXBD 8(SI)(AX*1), Y1
+	VPMOVZXBD 16(SI)(AX*1), Y2
+	VPMOVZXBD 24(SI)(AX*1), Y3
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VSUBPS Y15, Y0, Y0
+	VSUBPS Y15, Y1, Y1
+	VSUBPS Y15, Y2, Y2
+	VSUBPS Y15, Y3, Y3
+	VMULPS Y14, Y0, Y0
+	VMULPS Y14, Y1, Y1
+	VMULPS Y14, Y2, Y2
+	VMULPS Y14, Y3, Y3
+	VMOVUPS Y0, 0(DI)(AX*4)
+	VMOVUPS Y1, 32(DI)(AX*4)
+	VMOVUPS Y2, 64(DI)(AX*4)
+	VMOVUPS Y3, 96(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VSUBPS Y15, Y0, Y0
+	VMULPS Y14, Y0, Y0
+	VMOVUPS Y0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx2Div(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2Div(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2540,14 +2754,14 @@ loop1:
 	VCMPPS $0, Y5, Y1, Y5
 	VCMPPS $0, Y6, Y2, Y6
 	VCMPPS $0, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -2570,8 +2784,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $0, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -2619,12 +2833,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -2649,8 +2863,8 @@ loop3:
 	VCMPPD $0, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -2686,14 +2900,14 @@ loop1:
 	VPCMPEQD Y5, Y1, Y5
 	VPCMPEQD Y6, Y2, Y6
 	VPCMPEQD Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -2716,8 +2930,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPEQD Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -2765,12 +2979,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -2795,8 +3009,8 @@ loop3:
 	VPCMPEQQ Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -2823,42 +3037,42 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VANDPS constants<>+0(SB), Y0, Y2
 	VANDPS constants<>+0(SB), Y1, Y3
-	VMOVUPS constants<>+1056(SB), Y4
+	VMOVUPS constants<>+1120(SB), Y4
 	VMINPS Y2, Y4, Y2
-	VMOVUPS constants<>+1056(SB), Y4
+	VMOVUPS constants<>+1120(SB), Y4
 	VMINPS Y3, Y4, Y3
-	VMOVUPS constants<>+1088(SB), Y4
-	VFMADD231PS constants<>+1120(SB), Y2, Y4
-	VMOVUPS constants<>+1088(SB), Y5
-	VFMADD231PS constants<>+1120(SB), Y3, Y5
-	VFMADD213PS constants<>+1152(SB), Y2, Y4
-	VFMADD213PS constants<>+1152(SB), Y3, Y5
-	VFMADD213PS constants<>+1184(SB), Y2, Y4
-	VFMADD213PS constants<>+1184(SB), Y3, Y5
+	VMOVUPS constants<>+1152(SB), Y4
+	VFMADD231PS constants<>+1184(SB), Y2, Y4
+	VMOVUPS constants<>+1152(SB), Y5
+	VFMADD231PS constants<>+1184(SB), Y3, Y5
 	VFMADD213PS constants<>+1216(SB), Y2, Y4
 	VFMADD213PS constants<>+1216(SB), Y3, Y5
 	VFMADD213PS constants<>+1248(SB), Y2, Y4
 	VFMADD213PS constants<>+1248(SB), Y3, Y5
 	VFMADD213PS constants<>+1280(SB), Y2, Y4
 	VFMADD213PS constants<>+1280(SB), Y3, Y5
-	VMOVUPS constants<>+1312(SB), Y6
+	VFMADD213PS constants<>+1312(SB), Y2, Y4
+	VFMADD213PS constants<>+1312(SB), Y3, Y5
+	VFMADD213PS constants<>+1344(SB), Y2, Y4
+	VFMADD213PS constants<>+1344(SB), Y3, Y5
+	VMOVUPS constants<>+1376(SB), Y6
 	VFMADD231PS constants<>+96(SB), Y4, Y6
-	VMOVUPS constants<>+1312(SB), Y7
+	VMOVUPS constants<>+1376(SB), Y7
 	VFMADD231PS constants<>+96(SB), Y5, Y7
-	VSUBPS constants<>+1312(SB), Y6, Y8
-	VSUBPS constants<>+1312(SB), Y7, Y9
+	VSUBPS constants<>+1376(SB), Y6, Y8
+	VSUBPS constants<>+1376(SB), Y7, Y9
 	VFMSUB132PS constants<>+96(SB), Y8, Y4
 	VFMSUB132PS constants<>+96(SB), Y9, Y5
-	VMOVUPS constants<>+1344(SB), Y9
-	VFMADD231PS constants<>+1376(SB), Y4, Y9
-	VMOVUPS constants<>+1344(SB), Y8
-	VFMADD231PS constants<>+1376(SB), Y5, Y8
-	VFMADD213PS constants<>+1408(SB), Y4, Y9
-	VFMADD213PS constants<>+1408(SB), Y5, Y8
-	VFMADD213PS constants<>+1440(SB), Y4, Y9
-	VFMADD213PS constants<>+1440(SB), Y5, Y8
+	VMOVUPS constants<>+1408(SB), Y9
+	VFMADD231PS constants<>+1440(SB), Y4, Y9
+	VMOVUPS constants<>+1408(SB), Y8
+	VFMADD231PS constants<>+1440(SB), Y5, Y8
 	VFMADD213PS constants<>+1472(SB), Y4, Y9
 	VFMADD213PS constants<>+1472(SB), Y5, Y8
+	VFMADD213PS constants<>+1504(SB), Y4, Y9
+	VFMADD213PS constants<>+1504(SB), Y5, Y8
+	VFMADD213PS constants<>+1536(SB), Y4, Y9
+	VFMADD213PS constants<>+1536(SB), Y5, Y8
 	VFMADD213PS constants<>+96(SB), Y4, Y9
 	VFMADD213PS constants<>+96(SB), Y5, Y8
 	VPSLLD $23, Y6, Y6
@@ -2871,20 +3085,20 @@ loop1:
 	VSUBPS Y7, Y8, Y7
 	VMULPS Y2, Y2, Y8
 	VMULPS Y3, Y3, Y9
-	VMOVUPS constants<>+1504(SB), Y5
-	VFMADD231PS constants<>+1536(SB), Y8, Y5
-	VMOVUPS constants<>+1504(SB), Y4
-	VFMADD231PS constants<>+1536(SB), Y9, Y4
-	VFMADD213PS constants<>+1568(SB), Y8, Y5
-	VFMADD213PS constants<>+1568(SB), Y9, Y4
-	VFMADD213PS constants<>+1600(SB), Y8, Y5
-	VFMADD213PS constants<>+1600(SB), Y9, Y4
+	VMOVUPS constants<>+1568(SB), Y5
+	VFMADD231PS constants<>+1600(SB), Y8, Y5
+	VMOVUPS constants<>+1568(SB), Y4
+	VFMADD231PS constants<>+1600(SB), Y9, Y4
 	VFMADD213PS constants<>+1632(SB), Y8, Y5
 	VFMADD213PS constants<>+1632(SB), Y9, Y4
 	VFMADD213PS constants<>+1664(SB), Y8, Y5
 	VFMADD213PS constants<>+1664(SB), Y9, Y4
-	VCMPPS $17, constants<>+1696(SB), Y2, Y9
-	VCMPPS $17, constants<>+1696(SB), Y3, Y8
+	VFMADD213PS constants<>+1696(SB), Y8, Y5
+	VFMADD213PS constants<>+1696(SB), Y9, Y4
+	VFMADD213PS constants<>+1728(SB), Y8, Y5
+	VFMADD213PS constants<>+1728(SB), Y9, Y4
+	VCMPPS $17, constants<>+1760(SB), Y2, Y9
+	VCMPPS $17, constants<>+1760(SB), Y3, Y8
 	VFMADD213PS Y2, Y2, Y5
 	VFMADD213PS Y3, Y3, Y4
 	VBLENDVPS Y9, Y5, Y6, Y6
@@ -2904,37 +3118,37 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+1056(SB), Y2
+	VMOVUPS constants<>+1120(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+1088(SB), Y2
-	VFMADD231PS constants<>+1120(SB), Y1, Y2
-	VFMADD213PS constants<>+1152(SB), Y1, Y2
-	VFMADD213PS constants<>+1184(SB), Y1, Y2
+	VMOVUPS constants<>+1152(SB), Y2
+	VFMADD231PS constants<>+1184(SB), Y1, Y2
 	VFMADD213PS constants<>+1216(SB), Y1, Y2
 	VFMADD213PS constants<>+1248(SB), Y1, Y2
 	VFMADD213PS constants<>+1280(SB), Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD213PS constants<>+1312(SB), Y1, Y2
+	VFMADD213PS constants<>+1344(SB), Y1, Y2
+	VMOVUPS constants<>+1376(SB), Y3
 	VFMADD231PS constants<>+96(SB), Y2, Y3
-	VSUBPS constants<>+1312(SB), Y3, Y4
+	VSUBPS constants<>+1376(SB), Y3, Y4
 	VFMSUB132PS constants<>+96(SB), Y4, Y2
-	VMOVUPS constants<>+1344(SB), Y4
-	VFMADD231PS constants<>+1376(SB), Y2, Y4
-	VFMADD213PS constants<>+1408(SB), Y2, Y4
-	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VMOVUPS constants<>+1408(SB), Y4
+	VFMADD231PS constants<>+1440(SB), Y2, Y4
 	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+1504(SB), Y2, Y4
+	VFMADD213PS constants<>+1536(SB), Y2, Y4
 	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+1504(SB), Y2
-	VFMADD231PS constants<>+1536(SB), Y4, Y2
-	VFMADD213PS constants<>+1568(SB), Y4, Y2
-	VFMADD213PS constants<>+1600(SB), Y4, Y2
+	VMOVUPS constants<>+1568(SB), Y2
+	VFMADD231PS constants<>+1600(SB), Y4, Y2
 	VFMADD213PS constants<>+1632(SB), Y4, Y2
 	VFMADD213PS constants<>+1664(SB), Y4, Y2
-	VCMPPS $17, constants<>+1696(SB), Y1, Y4
+	VFMADD213PS constants<>+1696(SB), Y4, Y2
+	VFMADD213PS constants<>+1728(SB), Y4, Y2
+	VCMPPS $17, constants<>+1760(SB), Y1, Y4
 	VFMADD213PS Y1, Y1, Y2
 	VBLENDVPS Y4, Y2, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
@@ -2950,37 +3164,37 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+1056(SB), Y2
+	VMOVUPS constants<>+1120(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+1088(SB), Y2
-	VFMADD231PS constants<>+1120(SB), Y1, Y2
-	VFMADD213PS constants<>+1152(SB), Y1, Y2
-	VFMADD213PS constants<>+1184(SB), Y1, Y2
+	VMOVUPS constants<>+1152(SB), Y2
+	VFMADD231PS constants<>+1184(SB), Y1, Y2
 	VFMADD213PS constants<>+1216(SB), Y1, Y2
 	VFMADD213PS constants<>+1248(SB), Y1, Y2
 	VFMADD213PS constants<>+1280(SB), Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y3
+	VFMADD213PS constants<>+1312(SB), Y1, Y2
+	VFMADD213PS constants<>+1344(SB), Y1, Y2
+	VMOVUPS constants<>+1376(SB), Y3
 	VFMADD231PS constants<>+96(SB), Y2, Y3
-	VSUBPS constants<>+1312(SB), Y3, Y4
+	VSUBPS constants<>+1376(SB), Y3, Y4
 	VFMSUB132PS constants<>+96(SB), Y4, Y2
-	VMOVUPS constants<>+1344(SB), Y4
-	VFMADD231PS constants<>+1376(SB), Y2, Y4
-	VFMADD213PS constants<>+1408(SB), Y2, Y4
-	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VMOVUPS constants<>+1408(SB), Y4
+	VFMADD231PS constants<>+1440(SB), Y2, Y4
 	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+1504(SB), Y2, Y4
+	VFMADD213PS constants<>+1536(SB), Y2, Y4
 	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+1504(SB), Y2
-	VFMADD231PS constants<>+1536(SB), Y4, Y2
-	VFMADD213PS constants<>+1568(SB), Y4, Y2
-	VFMADD213PS constants<>+1600(SB), Y4, Y2
+	VMOVUPS constants<>+1568(SB), Y2
+	VFMADD231PS constants<>+1600(SB), Y4, Y2
 	VFMADD213PS constants<>+1632(SB), Y4, Y2
 	VFMADD213PS constants<>+1664(SB), Y4, Y2
-	VCMPPS $17, constants<>+1696(SB), Y1, Y4
+	VFMADD213PS constants<>+1696(SB), Y4, Y2
+	VFMADD213PS constants<>+1728(SB), Y4, Y2
+	VCMPPS $17, constants<>+1760(SB), Y1, Y4
 	VFMADD213PS Y1, Y1, Y2
 	VBLENDVPS Y4, Y2, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
@@ -3007,58 +3221,58 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VMOVUPS constants<>+1728(SB), Y4
+	VMOVUPS constants<>+1792(SB), Y4
 	VMAXPS Y0, Y4, Y0
-	VMOVUPS constants<>+1728(SB), Y4
+	VMOVUPS constants<>+1792(SB), Y4
 	VMAXPS Y1, Y4, Y1
-	VMOVUPS constants<>+1728(SB), Y4
+	VMOVUPS constants<>+1792(SB), Y4
 	VMAXPS Y2, Y4, Y2
-	VMOVUPS constants<>+1728(SB), Y4
+	VMOVUPS constants<>+1792(SB), Y4
 	VMAXPS Y3, Y4, Y3
-	VMOVUPS constants<>+1760(SB), Y4
+	VMOVUPS constants<>+1824(SB), Y4
 	VMINPS Y0, Y4, Y0
-	VMOVUPS constants<>+1760(SB), Y4
+	VMOVUPS constants<>+1824(SB), Y4
 	VMINPS Y1, Y4, Y1
-	VMOVUPS constants<>+1760(SB), Y4
+	VMOVUPS constants<>+1824(SB), Y4
 	VMINPS Y2, Y4, Y2
-	VMOVUPS constants<>+1760(SB), Y4
+	VMOVUPS constants<>+1824(SB), Y4
 	VMINPS Y3, Y4, Y3
-	VMULPS constants<>+1792(SB), Y0, Y4
-	VMULPS constants<>+1792(SB), Y1, Y5
-	VMULPS constants<>+1792(SB), Y2, Y6
-	VMULPS constants<>+1792(SB), Y3, Y7
+	VMULPS constants<>+1856(SB), Y0, Y4
+	VMULPS constants<>+1856(SB), Y1, Y5
+	VMULPS constants<>+1856(SB), Y2, Y6
+	VMULPS constants<>+1856(SB), Y3, Y7
 	VROUNDPS $8, Y4, Y4
 	VROUNDPS $8, Y5, Y5
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
-	VFMADD231PS constants<>+1824(SB), Y4, Y0
-	VFMADD231PS constants<>+1824(SB), Y5, Y1
-	VFMADD231PS constants<>+1824(SB), Y6, Y2
-	VFMADD231PS constants<>+1824(SB), Y7, Y3
-	VFMADD231PS constants<>+1856(SB), Y4, Y0
-	VFMADD231PS constants<>+1856(SB), Y5, Y1
-	VFMADD231PS constants<>+1856(SB), Y6, Y2
-	VFMADD231PS constants<>+1856(SB), Y7, Y3
-	VMOVUPS constants<>+1888(SB), Y8
-	VFMADD231PS constants<>+1920(SB), Y0, Y8
-	VMOVUPS constants<>+1888(SB), Y9
-	VFMADD231PS constants<>+1920(SB), Y1, Y9
-	VMOVUPS constants<>+1888(SB), Y10
-	VFMADD231PS constants<>+1920(SB), Y2, Y10
-	VMOVUPS constants<>+1888(SB), Y11
-	VFMADD231PS constants<>+1920(SB), Y3, Y11
-	VFMADD213PS constants<>+1952(SB), Y0, Y8
-	VFMADD213PS constants<>+1952(SB), Y1, Y9
-	VFMADD213PS constants<>+1952(SB), Y2, Y10
-	VFMADD213PS constants<>+1952(SB), Y3, Y11
-	VFMADD213PS constants<>+1984(SB), Y0, Y8
-	VFMADD213PS constants<>+1984(SB), Y1, Y9
-	VFMADD213PS constants<>+1984(SB), Y2, Y10
-	VFMADD213PS constants<>+1984(SB), Y3, Y11
+	VFMADD231PS constants<>+1888(SB), Y4, Y0
+	VFMADD231PS constants<>+1888(SB), Y5, Y1
+	VFMADD231PS constants<>+1888(SB), Y6, Y2
+	VFMADD231PS constants<>+1888(SB), Y7, Y3
+	VFMADD231PS constants<>+1920(SB), Y4, Y0
+	VFMADD231PS constants<>+1920(SB), Y5, Y1
+	VFMADD231PS constants<>+1920(SB), Y6, Y2
+	VFMADD231PS constants<>+1920(SB), Y7, Y3
+	VMOVUPS constants<>+1952(SB), Y8
+	VFMADD231PS constants<>+1984(SB), Y0, Y8
+	VMOVUPS constants<>+1952(SB), Y9
+	VFMADD231PS constants<>+1984(SB), Y1, Y9
+	VMOVUPS constants<>+1952(SB), Y10
+	VFMADD231PS constants<>+1984(SB), Y2, Y10
+	VMOVUPS constants<>+1952(SB), Y11
+	VFMADD231PS constants<>+1984(SB), Y3, Y11
 	VFMADD213PS constants<>+2016(SB), Y0, Y8
 	VFMADD213PS constants<>+2016(SB), Y1, Y9
 	VFMADD213PS constants<>+2016(SB), Y2, Y10
 	VFMADD213PS constants<>+2016(SB), Y3, Y11
+	VFMADD213PS constants<>+2048(SB), Y0, Y8
+	VFMADD213PS constants<>+2048(SB), Y1, Y9
+	VFMADD213PS constants<>+2048(SB), Y2, Y10
+	VFMADD213PS constants<>+2048(SB), Y3, Y11
+	VFMADD213PS constants<>+2080(SB), Y0, Y8
+	VFMADD213PS constants<>+2080(SB), Y1, Y9
+	VFMADD213PS constants<>+2080(SB), Y2, Y10
+	VFMADD213PS constants<>+2080(SB), Y3, Y11
 	VFMADD213PS constants<>+96(SB), Y0, Y8
 	VFMADD213PS constants<>+96(SB), Y1, Y9
 	VFMADD213PS constants<>+96(SB), Y2, Y10
@@ -3071,10 +3285,10 @@ loop1:
 	VCVTPS2DQ Y5, Y5
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
-	VPADDD constants<>+2048(SB), Y4, Y4
-	VPADDD constants<>+2048(SB), Y5, Y5
-	VPADDD constants<>+2048(SB), Y6, Y6
-	VPADDD constants<>+2048(SB), Y7, Y7
+	VPADDD constants<>+2112(SB), Y4, Y4
+	VPADDD constants<>+2112(SB), Y5, Y5
+	VPADDD constants<>+2112(SB), Y6, Y6
+	VPADDD constants<>+2112(SB), Y7, Y7
 	VPSRLD $1, Y4, Y3
 	VPSRLD $1, Y5, Y2
 	VPSRLD $1, Y6, Y1
@@ -3111,23 +3325,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+1728(SB), Y1
+	VMOVUPS constants<>+1792(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+1760(SB), Y1
+	VMOVUPS constants<>+1824(SB), Y1
 	VMINPS Y0, Y1, Y0
-	VMULPS constants<>+1792(SB), Y0, Y1
+	VMULPS constants<>+1856(SB), Y0, Y1
 	VROUNDPS $8, Y1, Y1
-	VFMADD231PS constants<>+1824(SB), Y1, Y0
-	VFMADD231PS constants<>+1856(SB), Y1, Y0
-	VMOVUPS constants<>+1888(SB), Y2
-	VFMADD231PS constants<>+1920(SB), Y0, Y2
-	VFMADD213PS constants<>+1952(SB), Y0, Y2
-	VFMADD213PS constants<>+1984(SB), Y0, Y2
+	VFMADD231PS constants<>+1888(SB), Y1, Y0
+	VFMADD231PS constants<>+1920(SB), Y1, Y0
+	VMOVUPS constants<>+1952(SB), Y2
+	VFMADD231PS constants<>+1984(SB), Y0, Y2
 	VFMADD213PS constants<>+2016(SB), Y0, Y2
+	VFMADD213PS constants<>+2048(SB), Y0, Y2
+	VFMADD213PS constants<>+2080(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VCVTPS2DQ Y1, Y1
-	VPADDD constants<>+2048(SB), Y1, Y1
+	VPADDD constants<>+2112(SB), Y1, Y1
 	VPSRLD $1, Y1, Y0
 	VPSUBD Y0, Y1, Y1
 	VPSLLD $23, Y0, Y0
@@ -3144,23 +3358,23 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+1728(SB), Y1
+	VMOVUPS constants<>+1792(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+1760(SB), Y1
+	VMOVUPS constants<>+1824(SB), Y1
 	VMINPS Y0, Y1, Y0
-	VMULPS constants<>+1792(SB), Y0, Y1
+	VMULPS constants<>+1856(SB), Y0, Y1
 	VROUNDPS $8, Y1, Y1
-	VFMADD231PS constants<>+1824(SB), Y1, Y0
-	VFMADD231PS constants<>+1856(SB), Y1, Y0
-	VMOVUPS constants<>+1888(SB), Y2
-	VFMADD231PS constants<>+1920(SB), Y0, Y2
-	VFMADD213PS constants<>+1952(SB), Y0, Y2
-	VFMADD213PS constants<>+1984(SB), Y0, Y2
+	VFMADD231PS constants<>+1888(SB), Y1, Y0
+	VFMADD231PS constants<>+1920(SB), Y1, Y0
+	VMOVUPS constants<>+1952(SB), Y2
+	VFMADD231PS constants<>+1984(SB), Y0, Y2
 	VFMADD213PS constants<>+2016(SB), Y0, Y2
+	VFMADD213PS constants<>+2048(SB), Y0, Y2
+	VFMADD213PS constants<>+2080(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VCVTPS2DQ Y1, Y1
-	VPADDD constants<>+2048(SB), Y1, Y1
+	VPADDD constants<>+2112(SB), Y1, Y1
 	VPSRLD $1, Y1, Y0
 	VPSUBD Y0, Y1, Y1
 	VPSLLD $23, Y0, Y0
@@ -3188,42 +3402,36 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+2080(SB), Y3
+	VMOVUPS constants<>+2144(SB), Y3
 	VMAXPD Y0, Y3, Y0
-	VMOVUPS constants<>+2080(SB), Y3
+	VMOVUPS constants<>+2144(SB), Y3
 	VMAXPD Y1, Y3, Y1
-	VMOVUPS constants<>+2080(SB), Y3
+	VMOVUPS constants<>+2144(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+2112(SB), Y3
+	VMOVUPS constants<>+2176(SB), Y3
 	VMINPD Y0, Y3, Y0
-	VMOVUPS constants<>+2112(SB), Y3
+	VMOVUPS constants<>+2176(SB), Y3
 	VMINPD Y1, Y3, Y1
-	VMOVUPS constants<>+2112(SB), Y3
+	VMOVUPS constants<>+2176(SB), Y3
 	VMINPD Y2, Y3, Y2
-	VMULPD constants<>+2144(SB), Y0, Y3
-	VMULPD constants<>+2144(SB), Y1, Y4
-	VMULPD constants<>+2144(SB), Y2, Y5
+	VMULPD constants<>+2208(SB), Y0, Y3
+	VMULPD constants<>+2208(SB), Y1, Y4
+	VMULPD constants<>+2208(SB), Y2, Y5
 	VROUNDPD $8, Y3, Y3
 	VROUNDPD $8, Y4, Y4
 	VROUNDPD $8, Y5, Y5
-	VFMADD231PD constants<>+2176(SB), Y3, Y0
-	VFMADD231PD constants<>+2176(SB), Y4, Y1
-	VFMADD231PD constants<>+2176(SB), Y5, Y2
-	VFMADD231PD constants<>+2208(SB), Y3, Y0
-	VFMADD231PD constants<>+2208(SB), Y4, Y1
-	VFMADD231PD constants<>+2208(SB), Y5, Y2
-	VMOVUPS constants<>+2240(SB), Y6
-	VFMADD231PD constants<>+2272(SB), Y0, Y6
-	VMOVUPS constants<>+2240(SB), Y7
-	VFMADD231PD constants<>+2272(SB), Y1, Y7
-	VMOVUPS constants<>+2240(SB), Y8
-	VFMADD231PD constants<>+2272(SB), Y2, Y8
-	VFMADD213PD constants<>+2304(SB), Y0, Y6
-	VFMADD213PD constants<>+2304(SB), Y1, Y7
-	VFMADD213PD constants<>+2304(SB), Y2, Y8
-	VFMADD213PD constants<>+2336(SB), Y0, Y6
-	VFMADD213PD constants<>+2336(SB), Y1, Y7
-	VFMADD213PD constants<>+2336(SB), Y2, Y8
+	VFMADD231PD constants<>+2240(SB), Y3, Y0
+	VFMADD231PD constants<>+2240(SB), Y4, Y1
+	VFMADD231PD constants<>+2240(SB), Y5, Y2
+	VFMADD231PD constants<>+2272(SB), Y3, Y0
+	VFMADD231PD constants<>+2272(SB), Y4, Y1
+	VFMADD231PD constants<>+2272(SB), Y5, Y2
+	VMOVUPS constants<>+2304(SB), Y6
+	VFMADD231PD constants<>+2336(SB), Y0, Y6
+	VMOVUPS constants<>+2304(SB), Y7
+	VFMADD231PD constants<>+2336(SB), Y1, Y7
+	VMOVUPS constants<>+2304(SB), Y8
+	VFMADD231PD constants<>+2336(SB), Y2, Y8
 	VFMADD213PD constants<>+2368(SB), Y0, Y6
 	VFMADD213PD constants<>+2368(SB), Y1, Y7
 	VFMADD213PD constants<>+2368(SB), Y2, Y8
@@ -3248,24 +3456,30 @@ loop1:
 	VFMADD213PD constants<>+2592(SB), Y0, Y6
 	VFMADD213PD constants<>+2592(SB), Y1, Y7
 	VFMADD213PD constants<>+2592(SB), Y2, Y8
+	VFMADD213PD constants<>+2624(SB), Y0, Y6
+	VFMADD213PD constants<>+2624(SB), Y1, Y7
+	VFMADD213PD constants<>+2624(SB), Y2, Y8
+	VFMADD213PD constants<>+2656(SB), Y0, Y6
+	VFMADD213PD constants<>+2656(SB), Y1, Y7
+	VFMADD213PD constants<>+2656(SB), Y2, Y8
 	VMULPD Y0, Y6, Y6
 	VMULPD Y1, Y7, Y7
 	VMULPD Y2, Y8, Y8
 	VFMADD213PD Y0, Y0, Y6
 	VFMADD213PD Y1, Y1, Y7
 	VFMADD213PD Y2, Y2, Y8
-	VMULPD constants<>+2592(SB), Y3, Y2
-	VMULPD constants<>+2592(SB), Y4, Y1
-	VMULPD constants<>+2592(SB), Y5, Y0
+	VMULPD constants<>+2656(SB), Y3, Y2
+	VMULPD constants<>+2656(SB), Y4, Y1
+	VMULPD constants<>+2656(SB), Y5, Y0
 	VROUNDPD $8, Y2, Y2
 	VROUNDPD $8, Y1, Y1
 	VROUNDPD $8, Y0, Y0
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2624(SB), Y7, Y7
-	VADDPD constants<>+2624(SB), Y8, Y8
-	VADDPD constants<>+2656(SB), Y2, Y9
-	VADDPD constants<>+2656(SB), Y1, Y10
-	VADDPD constants<>+2656(SB), Y0, Y11
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2688(SB), Y7, Y7
+	VADDPD constants<>+2688(SB), Y8, Y8
+	VADDPD constants<>+2720(SB), Y2, Y9
+	VADDPD constants<>+2720(SB), Y1, Y10
+	VADDPD constants<>+2720(SB), Y0, Y11
 	VPSLLQ $52, Y9, Y9
 	VPSLLQ $52, Y10, Y10
 	VPSLLQ $52, Y11, Y11
@@ -3275,9 +3489,9 @@ loop1:
 	VSUBPD Y2, Y3, Y2
 	VSUBPD Y1, Y4, Y1
 	VSUBPD Y0, Y5, Y0
-	VADDPD constants<>+2656(SB), Y2, Y2
-	VADDPD constants<>+2656(SB), Y1, Y1
-	VADDPD constants<>+2656(SB), Y0, Y0
+	VADDPD constants<>+2720(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y1, Y1
+	VADDPD constants<>+2720(SB), Y0, Y0
 	VPSLLQ $52, Y2, Y2
 	VPSLLQ $52, Y1, Y1
 	VPSLLQ $52, Y0, Y0
@@ -3295,18 +3509,16 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+2080(SB), Y1
+	VMOVUPS constants<>+2144(SB), Y1
 	VMAXPD Y0, Y1, Y0
-	VMOVUPS constants<>+2112(SB), Y1
+	VMOVUPS constants<>+2176(SB), Y1
 	VMINPD Y0, Y1, Y0
-	VMULPD constants<>+2144(SB), Y0, Y1
+	VMULPD constants<>+2208(SB), Y0, Y1
 	VROUNDPD $8, Y1, Y1
-	VFMADD231PD constants<>+2176(SB), Y1, Y0
-	VFMADD231PD constants<>+2208(SB), Y1, Y0
-	VMOVUPS constants<>+2240(SB), Y2
-	VFMADD231PD constants<>+2272(SB), Y0, Y2
-	VFMADD213PD constants<>+2304(SB), Y0, Y2
-	VFMADD213PD constants<>+2336(SB), Y0, Y2
+	VFMADD231PD constants<>+2240(SB), Y1, Y0
+	VFMADD231PD constants<>+2272(SB), Y1, Y0
+	VMOVUPS constants<>+2304(SB), Y2
+	VFMADD231PD constants<>+2336(SB), Y0, Y2
 	VFMADD213PD constants<>+2368(SB), Y0, Y2
 	VFMADD213PD constants<>+2400(SB), Y0, Y2
 	VFMADD213PD constants<>+2432(SB), Y0, Y2
@@ -3315,16 +3527,18 @@ loop3:
 	VFMADD213PD constants<>+2528(SB), Y0, Y2
 	VFMADD213PD constants<>+2560(SB), Y0, Y2
 	VFMADD213PD constants<>+2592(SB), Y0, Y2
+	VFMADD213PD constants<>+2624(SB), Y0, Y2
+	VFMADD213PD constants<>+2656(SB), Y0, Y2
 	VMULPD Y0, Y2, Y2
 	VFMADD213PD Y0, Y0, Y2
-	VMULPD constants<>+2592(SB), Y1, Y0
+	VMULPD constants<>+2656(SB), Y1, Y0
 	VROUNDPD $8, Y0, Y0
-	VADDPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+2656(SB), Y0, Y3
+	VADDPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y0, Y3
 	VPSLLQ $52, Y3, Y3
 	VMULPD Y3, Y2, Y3
 	VSUBPD Y0, Y1, Y0
-	VADDPD constants<>+2656(SB), Y0, Y0
+	VADDPD constants<>+2720(SB), Y0, Y0
 	VPSLLQ $52, Y0, Y0
 	VMULPD Y0, Y3, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
@@ -3337,18 +3551,16 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+2080(SB), Y1
+	VMOVUPS constants<>+2144(SB), Y1
 	VMAXPD Y0, Y1, Y0
-	VMOVUPS constants<>+2112(SB), Y1
+	VMOVUPS constants<>+2176(SB), Y1
 	VMINPD Y0, Y1, Y0
-	VMULPD constants<>+2144(SB), Y0, Y1
+	VMULPD constants<>+2208(SB), Y0, Y1
 	VROUNDPD $8, Y1, Y1
-	VFMADD231PD constants<>+2176(SB), Y1, Y0
-	VFMADD231PD constants<>+2208(SB), Y1, Y0
-	VMOVUPS constants<>+2240(SB), Y2
-	VFMADD231PD constants<>+2272(SB), Y0, Y2
-	VFMADD213PD constants<>+2304(SB), Y0, Y2
-	VFMADD213PD constants<>+2336(SB), Y0, Y2
+	VFMADD231PD constants<>+2240(SB), Y1, Y0
+	VFMADD231PD constants<>+2272(SB), Y1, Y0
+	VMOVUPS constants<>+2304(SB), Y2
+	VFMADD231PD constants<>+2336(SB), Y0, Y2
 	VFMADD213PD constants<>+2368(SB), Y0, Y2
 	VFMADD213PD constants<>+2400(SB), Y0, Y2
 	VFMADD213PD constants<>+2432(SB), Y0, Y2
@@ -3357,16 +3569,18 @@ skip4:
 	VFMADD213PD constants<>+2528(SB), Y0, Y2
 	VFMADD213PD constants<>+2560(SB), Y0, Y2
 	VFMADD213PD constants<>+2592(SB), Y0, Y2
+	VFMADD213PD constants<>+2624(SB), Y0, Y2
+	VFMADD213PD constants<>+2656(SB), Y0, Y2
 	VMULPD Y0, Y2, Y2
 	VFMADD213PD Y0, Y0, Y2
-	VMULPD constants<>+2592(SB), Y1, Y0
+	VMULPD constants<>+2656(SB), Y1, Y0
 	VROUNDPD $8, Y0, Y0
-	VADDPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+2656(SB), Y0, Y3
+	VADDPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y0, Y3
 	VPSLLQ $52, Y3, Y3
 	VMULPD Y3, Y2, Y3
 	VSUBPD Y0, Y1, Y0
-	VADDPD constants<>+2656(SB), Y0, Y0
+	VADDPD constants<>+2720(SB), Y0, Y0
 	VPSLLQ $52, Y0, Y0
 	VMULPD Y0, Y3, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
@@ -3431,14 +3645,14 @@ loop1:
 	VCMPPS $4, constants<>+64(SB), Y1, Y1
 	VCMPPS $4, constants<>+64(SB), Y2, Y2
 	VCMPPS $4, constants<>+64(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y2, Y2
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y2, Y2
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X4
 	VEXTRACTI128 $1, Y1, X5
 	VEXTRACTI128 $1, Y2, X6
@@ -3460,8 +3674,8 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VCMPPS $4, constants<>+64(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -3588,34 +3802,34 @@ loop1:
 	VANDPS Y5, Y1, Y5
 	VANDPS Y6, Y2, Y6
 	VANDPS Y7, Y3, Y7
-	VMOVUPS constants<>+2688(SB), Y8
+	VMOVUPS constants<>+2752(SB), Y8
 	VMAXPS Y4, Y8, Y4
-	VMOVUPS constants<>+2688(SB), Y8
+	VMOVUPS constants<>+2752(SB), Y8
 	VMAXPS Y5, Y8, Y5
-	VMOVUPS constants<>+2688(SB), Y8
+	VMOVUPS constants<>+2752(SB), Y8
 	VMAXPS Y6, Y8, Y6
-	VMOVUPS constants<>+2688(SB), Y8
+	VMOVUPS constants<>+2752(SB), Y8
 	VMAXPS Y7, Y8, Y7
-	VMOVUPS constants<>+2720(SB), Y8
+	VMOVUPS constants<>+2784(SB), Y8
 	VMINPS Y4, Y8, Y4
-	VMOVUPS constants<>+2720(SB), Y8
+	VMOVUPS constants<>+2784(SB), Y8
 	VMINPS Y5, Y8, Y5
-	VMOVUPS constants<>+2720(SB), Y8
+	VMOVUPS constants<>+2784(SB), Y8
 	VMINPS Y6, Y8, Y6
-	VMOVUPS constants<>+2720(SB), Y8
+	VMOVUPS constants<>+2784(SB), Y8
 	VMINPS Y7, Y8, Y7
 	VCVTTPS2DQ Y4, Y4
 	VCVTTPS2DQ Y5, Y5
 	VCVTTPS2DQ Y6, Y6
 	VCVTTPS2DQ Y7, Y7
-	VCMPPS $30, constants<>+2720(SB), Y0, Y0
-	VCMPPS $30, constants<>+2720(SB), Y1, Y1
-	VCMPPS $30, constants<>+2720(SB), Y2, Y2
-	VCMPPS $30, constants<>+2720(SB), Y3, Y3
-	VANDPS constants<>+2752(SB), Y0, Y0
-	VANDPS constants<>+2752(SB), Y1, Y1
-	VANDPS constants<>+2752(SB), Y2, Y2
-	VANDPS constants<>+2752(SB), Y3, Y3
+	VCMPPS $30, constants<>+2784(SB), Y0, Y0
+	VCMPPS $30, constants<>+2784(SB), Y1, Y1
+	VCMPPS $30, constants<>+2784(SB), Y2, Y2
+	VCMPPS $30, constants<>+2784(SB), Y3, Y3
+	VANDPS constants<>+2816(SB), Y0, Y0
+	VANDPS constants<>+2816(SB), Y1, Y1
+	VANDPS constants<>+2816(SB), Y2, Y2
+	VANDPS constants<>+2816(SB), Y3, Y3
 	VORPS Y0, Y4, Y0
 	VORPS Y1, Y5, Y1
 	VORPS Y2, Y6, Y2
@@ -3634,13 +3848,13 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VCMPPS $0, Y0, Y0, Y1
 	VANDPS Y1, Y0, Y1
-	VMOVUPS constants<>+2688(SB), Y2
+	VMOVUPS constants<>+2752(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+2720(SB), Y2
+	VMOVUPS constants<>+2784(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VCVTTPS2DQ Y1, Y1
-	VCMPPS $30, constants<>+2720(SB), Y0, Y0
-	VANDPS constants<>+2752(SB), Y0, Y0
+	VCMPPS $30, constants<>+2784(SB), Y0, Y0
+	VANDPS constants<>+2816(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3654,13 +3868,13 @@ skip4:
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VCMPPS $0, Y0, Y0, Y1
 	VANDPS Y1, Y0, Y1
-	VMOVUPS constants<>+2688(SB), Y2
+	VMOVUPS constants<>+2752(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+2720(SB), Y2
+	VMOVUPS constants<>+2784(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VCVTTPS2DQ Y1, Y1
-	VCMPPS $30, constants<>+2720(SB), Y0, Y0
-	VANDPS constants<>+2752(SB), Y0, Y0
+	VCMPPS $30, constants<>+2784(SB), Y0, Y0
+	VANDPS constants<>+2816(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
@@ -3692,30 +3906,30 @@ loop1:
 	VANDPS Y5, Y1, Y5
 	VANDPS Y6, Y2, Y6
 	VANDPS Y7, Y3, Y7
-	VMOVUPS constants<>+2784(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMAXPS Y4, Y3, Y4
-	VMOVUPS constants<>+2784(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMAXPS Y5, Y3, Y5
-	VMOVUPS constants<>+2784(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMAXPS Y6, Y3, Y6
-	VMOVUPS constants<>+2784(SB), Y3
+	VMOVUPS constants<>+2848(SB), Y3
 	VMAXPS Y7, Y3, Y7
-	VMOVUPS constants<>+2816(SB), Y3
+	VMOVUPS constants<>+2880(SB), Y3
 	VMINPS Y4, Y3, Y4
-	VMOVUPS constants<>+2816(SB), Y3
+	VMOVUPS constants<>+2880(SB), Y3
 	VMINPS Y5, Y3, Y5
-	VMOVUPS constants<>+2816(SB), Y3
+	VMOVUPS constants<>+2880(SB), Y3
 	VMINPS Y6, Y3, Y6
-	VMOVUPS constants<>+2816(SB), Y3
+	VMOVUPS constants<>+2880(SB), Y3
 	VMINPS Y7, Y3, Y7
 	VCVTTPS2DQ Y4, Y4
 	VCVTTPS2DQ Y5, Y5
 	VCVTTPS2DQ Y6, Y6
 	VCVTTPS2DQ Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -3738,12 +3952,12 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VCMPPS $0, Y0, Y0, Y1
 	VANDPS Y1, Y0, Y1
-	VMOVUPS constants<>+2784(SB), Y0
+	VMOVUPS constants<>+2848(SB), Y0
 	VMAXPS Y1, Y0, Y1
-	VMOVUPS constants<>+2816(SB), Y0
+	VMOVUPS constants<>+2880(SB), Y0
 	VMINPS Y1, Y0, Y1
 	VCVTTPS2DQ Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -3786,22 +4000,22 @@ loop1:
 	VMAXPS Y6, Y3, Y6
 	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y7, Y3, Y7
-	VMOVUPS constants<>+2848(SB), Y3
+	VMOVUPS constants<>+2912(SB), Y3
 	VMINPS Y4, Y3, Y4
-	VMOVUPS constants<>+2848(SB), Y3
+	VMOVUPS constants<>+2912(SB), Y3
 	VMINPS Y5, Y3, Y5
-	VMOVUPS constants<>+2848(SB), Y3
+	VMOVUPS constants<>+2912(SB), Y3
 	VMINPS Y6, Y3, Y6
-	VMOVUPS constants<>+2848(SB), Y3
+	VMOVUPS constants<>+2912(SB), Y3
 	VMINPS Y7, Y3, Y7
 	VCVTTPS2DQ Y4, Y4
 	VCVTTPS2DQ Y5, Y5
 	VCVTTPS2DQ Y6, Y6
 	VCVTTPS2DQ Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -3826,10 +4040,10 @@ loop3:
 	VANDPS Y1, Y0, Y1
 	VMOVUPS constants<>+64(SB), Y0
 	VMAXPS Y1, Y0, Y1
-	VMOVUPS constants<>+2848(SB), Y0
+	VMOVUPS constants<>+2912(SB), Y0
 	VMINPS Y1, Y0, Y1
 	VCVTTPS2DQ Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -3907,14 +4121,14 @@ loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
 	JGT skip2
-	VANDPD constants<>+2880(SB), Y15, Y0
-	VANDPD constants<>+2880(SB), Y15, Y1
-	VANDPD constants<>+2880(SB), Y15, Y2
-	VANDPD constants<>+2880(SB), Y15, Y3
-	VANDPD constants<>+2912(SB), Y14, Y4
-	VANDPD constants<>+2912(SB), Y14, Y5
-	VANDPD constants<>+2912(SB), Y14, Y6
-	VANDPD constants<>+2912(SB), Y14, Y7
+	VANDPD constants<>+2944(SB), Y15, Y0
+	VANDPD constants<>+2944(SB), Y15, Y1
+	VANDPD constants<>+2944(SB), Y15, Y2
+	VANDPD constants<>+2944(SB), Y15, Y3
+	VANDPD constants<>+2976(SB), Y14, Y4
+	VANDPD constants<>+2976(SB), Y14, Y5
+	VANDPD constants<>+2976(SB), Y14, Y6
+	VANDPD constants<>+2976(SB), Y14, Y7
 	VORPD Y4, Y0, Y4
 	VORPD Y5, Y1, Y5
 	VORPD Y6, Y2, Y6
@@ -3930,8 +4144,8 @@ loop3:
 	LEAQ 8(AX), R8
 	CMPQ R8, CX
 	JGT skip4
-	VANDPD constants<>+2880(SB), Y15, Y0
-	VANDPD constants<>+2912(SB), Y14, Y1
+	VANDPD constants<>+2944(SB), Y15, Y0
+	VANDPD constants<>+2976(SB), Y14, Y1
 	VORPD Y1, Y0, Y1
 	VMOVUPS Y1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3942,8 +4156,8 @@ skip4:
 	LEAQ masks<>+32(SB), R8
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
-	VANDPD constants<>+2880(SB), Y15, Y0
-	VANDPD constants<>+2912(SB), Y14, Y1
+	VANDPD constants<>+2944(SB), Y15, Y0
+	VANDPD constants<>+2976(SB), Y14, Y1
 	VORPD Y1, Y0, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
@@ -4069,57 +4283,57 @@ loop1:
 	VANDPS constants<>+0(SB), Y0, Y3
 	VANDPS constants<>+0(SB), Y1, Y4
 	VANDPS constants<>+0(SB), Y2, Y5
-	VMINPS constants<>+2944(SB), Y3, Y3
-	VMINPS constants<>+2944(SB), Y4, Y4
-	VMINPS constants<>+2944(SB), Y5, Y5
-	VMOVUPS constants<>+2976(SB), Y6
-	VFMADD231PS constants<>+3008(SB), Y3, Y6
-	VMOVUPS constants<>+2976(SB), Y7
-	VFMADD231PS constants<>+3008(SB), Y4, Y7
-	VMOVUPS constants<>+2976(SB), Y8
-	VFMADD231PS constants<>+3008(SB), Y5, Y8
-	VFMADD213PS constants<>+3040(SB), Y3, Y6
-	VFMADD213PS constants<>+3040(SB), Y4, Y7
-	VFMADD213PS constants<>+3040(SB), Y5, Y8
-	VFMADD213PS constants<>+3072(SB), Y3, Y6
-	VFMADD213PS constants<>+3072(SB), Y4, Y7
-	VFMADD213PS constants<>+3072(SB), Y5, Y8
+	VMINPS constants<>+3008(SB), Y3, Y3
+	VMINPS constants<>+3008(SB), Y4, Y4
+	VMINPS constants<>+3008(SB), Y5, Y5
+	VMOVUPS constants<>+3040(SB), Y6
+	VFMADD231PS constants<>+3072(SB), Y3, Y6
+	VMOVUPS constants<>+3040(SB), Y7
+	VFMADD231PS constants<>+3072(SB), Y4, Y7
+	VMOVUPS constants<>+3040(SB), Y8
+	VFMADD231PS constants<>+3072(SB), Y5, Y8
 	VFMADD213PS constants<>+3104(SB), Y3, Y6
 	VFMADD213PS constants<>+3104(SB), Y4, Y7
 	VFMADD213PS constants<>+3104(SB), Y5, Y8
 	VFMADD213PS constants<>+3136(SB), Y3, Y6
 	VFMADD213PS constants<>+3136(SB), Y4, Y7
 	VFMADD213PS constants<>+3136(SB), Y5, Y8
+	VFMADD213PS constants<>+3168(SB), Y3, Y6
+	VFMADD213PS constants<>+3168(SB), Y4, Y7
+	VFMADD213PS constants<>+3168(SB), Y5, Y8
+	VFMADD213PS constants<>+3200(SB), Y3, Y6
+	VFMADD213PS constants<>+3200(SB), Y4, Y7
+	VFMADD213PS constants<>+3200(SB), Y5, Y8
 	VFMADD213PS constants<>+928(SB), Y3, Y6
 	VFMADD213PS constants<>+928(SB), Y4, Y7
 	VFMADD213PS constants<>+928(SB), Y5, Y8
-	VMOVUPS constants<>+1312(SB), Y5
+	VMOVUPS constants<>+1376(SB), Y5
 	VFMADD231PS constants<>+96(SB), Y6, Y5
-	VMOVUPS constants<>+1312(SB), Y4
+	VMOVUPS constants<>+1376(SB), Y4
 	VFMADD231PS constants<>+96(SB), Y7, Y4
-	VMOVUPS constants<>+1312(SB), Y3
+	VMOVUPS constants<>+1376(SB), Y3
 	VFMADD231PS constants<>+96(SB), Y8, Y3
-	VSUBPS constants<>+1312(SB), Y5, Y9
-	VSUBPS constants<>+1312(SB), Y4, Y10
-	VSUBPS constants<>+1312(SB), Y3, Y11
+	VSUBPS constants<>+1376(SB), Y5, Y9
+	VSUBPS constants<>+1376(SB), Y4, Y10
+	VSUBPS constants<>+1376(SB), Y3, Y11
 	VFMSUB132PS constants<>+96(SB), Y9, Y6
 	VFMSUB132PS constants<>+96(SB), Y10, Y7
 	VFMSUB132PS constants<>+96(SB), Y11, Y8
-	VMOVUPS constants<>+1344(SB), Y11
-	VFMADD231PS constants<>+1376(SB), Y6, Y11
-	VMOVUPS constants<>+1344(SB), Y10
-	VFMADD231PS constants<>+1376(SB), Y7, Y10
-	VMOVUPS constants<>+1344(SB), Y9
-	VFMADD231PS constants<>+1376(SB), Y8, Y9
-	VFMADD213PS constants<>+1408(SB), Y6, Y11
-	VFMADD213PS constants<>+1408(SB), Y7, Y10
-	VFMADD213PS constants<>+1408(SB), Y8, Y9
-	VFMADD213PS constants<>+1440(SB), Y6, Y11
-	VFMADD213PS constants<>+1440(SB), Y7, Y10
-	VFMADD213PS constants<>+1440(SB), Y8, Y9
+	VMOVUPS constants<>+1408(SB), Y11
+	VFMADD231PS constants<>+1440(SB), Y6, Y11
+	VMOVUPS constants<>+1408(SB), Y10
+	VFMADD231PS constants<>+1440(SB), Y7, Y10
+	VMOVUPS constants<>+1408(SB), Y9
+	VFMADD231PS constants<>+1440(SB), Y8, Y9
 	VFMADD213PS constants<>+1472(SB), Y6, Y11
 	VFMADD213PS constants<>+1472(SB), Y7, Y10
 	VFMADD213PS constants<>+1472(SB), Y8, Y9
+	VFMADD213PS constants<>+1504(SB), Y6, Y11
+	VFMADD213PS constants<>+1504(SB), Y7, Y10
+	VFMADD213PS constants<>+1504(SB), Y8, Y9
+	VFMADD213PS constants<>+1536(SB), Y6, Y11
+	VFMADD213PS constants<>+1536(SB), Y7, Y10
+	VFMADD213PS constants<>+1536(SB), Y8, Y9
 	VFMADD213PS constants<>+96(SB), Y6, Y11
 	VFMADD213PS constants<>+96(SB), Y7, Y10
 	VFMADD213PS constants<>+96(SB), Y8, Y9
@@ -4153,23 +4367,23 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+2944(SB), Y1, Y1
-	VMOVUPS constants<>+2976(SB), Y2
-	VFMADD231PS constants<>+3008(SB), Y1, Y2
-	VFMADD213PS constants<>+3040(SB), Y1, Y2
-	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VMINPS constants<>+3008(SB), Y1, Y1
+	VMOVUPS constants<>+3040(SB), Y2
+	VFMADD231PS constants<>+3072(SB), Y1, Y2
 	VFMADD213PS constants<>+3104(SB), Y1, Y2
 	VFMADD213PS constants<>+3136(SB), Y1, Y2
+	VFMADD213PS constants<>+3168(SB), Y1, Y2
+	VFMADD213PS constants<>+3200(SB), Y1, Y2
 	VFMADD213PS constants<>+928(SB), Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y1
+	VMOVUPS constants<>+1376(SB), Y1
 	VFMADD231PS constants<>+96(SB), Y2, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y3
+	VSUBPS constants<>+1376(SB), Y1, Y3
 	VFMSUB132PS constants<>+96(SB), Y3, Y2
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y2, Y3
-	VFMADD213PS constants<>+1408(SB), Y2, Y3
-	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y2, Y3
 	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+1504(SB), Y2, Y3
+	VFMADD213PS constants<>+1536(SB), Y2, Y3
 	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
@@ -4188,23 +4402,23 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMINPS constants<>+2944(SB), Y1, Y1
-	VMOVUPS constants<>+2976(SB), Y2
-	VFMADD231PS constants<>+3008(SB), Y1, Y2
-	VFMADD213PS constants<>+3040(SB), Y1, Y2
-	VFMADD213PS constants<>+3072(SB), Y1, Y2
+	VMINPS constants<>+3008(SB), Y1, Y1
+	VMOVUPS constants<>+3040(SB), Y2
+	VFMADD231PS constants<>+3072(SB), Y1, Y2
 	VFMADD213PS constants<>+3104(SB), Y1, Y2
 	VFMADD213PS constants<>+3136(SB), Y1, Y2
+	VFMADD213PS constants<>+3168(SB), Y1, Y2
+	VFMADD213PS constants<>+3200(SB), Y1, Y2
 	VFMADD213PS constants<>+928(SB), Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y1
+	VMOVUPS constants<>+1376(SB), Y1
 	VFMADD231PS constants<>+96(SB), Y2, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y3
+	VSUBPS constants<>+1376(SB), Y1, Y3
 	VFMSUB132PS constants<>+96(SB), Y3, Y2
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y2, Y3
-	VFMADD213PS constants<>+1408(SB), Y2, Y3
-	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y2, Y3
 	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+1504(SB), Y2, Y3
+	VFMADD213PS constants<>+1536(SB), Y2, Y3
 	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
@@ -4236,54 +4450,54 @@ loop1:
 	VMULPS Y0, Y0, Y3
 	VMULPS Y1, Y1, Y4
 	VMULPS Y2, Y2, Y5
-	VMOVUPS constants<>+3168(SB), Y6
-	VFMADD231PS constants<>+3200(SB), Y3, Y6
-	VMOVUPS constants<>+3168(SB), Y3
-	VFMADD231PS constants<>+3200(SB), Y4, Y3
-	VMOVUPS constants<>+3168(SB), Y4
-	VFMADD231PS constants<>+3200(SB), Y5, Y4
+	VMOVUPS constants<>+3232(SB), Y6
+	VFMADD231PS constants<>+3264(SB), Y3, Y6
+	VMOVUPS constants<>+3232(SB), Y3
+	VFMADD231PS constants<>+3264(SB), Y4, Y3
+	VMOVUPS constants<>+3232(SB), Y4
+	VFMADD231PS constants<>+3264(SB), Y5, Y4
 	VMULPS Y6, Y0, Y6
 	VMULPS Y3, Y1, Y3
 	VMULPS Y4, Y2, Y4
-	VMOVUPS constants<>+3232(SB), Y5
+	VMOVUPS constants<>+3296(SB), Y5
 	VMAXPS Y6, Y5, Y6
-	VMOVUPS constants<>+3232(SB), Y5
+	VMOVUPS constants<>+3296(SB), Y5
 	VMAXPS Y3, Y5, Y3
-	VMOVUPS constants<>+3232(SB), Y5
+	VMOVUPS constants<>+3296(SB), Y5
 	VMAXPS Y4, Y5, Y4
-	VMOVUPS constants<>+3264(SB), Y5
+	VMOVUPS constants<>+3328(SB), Y5
 	VMINPS Y6, Y5, Y6
-	VMOVUPS constants<>+3264(SB), Y5
+	VMOVUPS constants<>+3328(SB), Y5
 	VMINPS Y3, Y5, Y3
-	VMOVUPS constants<>+3264(SB), Y5
+	VMOVUPS constants<>+3328(SB), Y5
 	VMINPS Y4, Y5, Y4
-	VMOVUPS constants<>+1312(SB), Y5
-	VFMADD231PS constants<>+3296(SB), Y6, Y5
-	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+3296(SB), Y3, Y7
-	VMOVUPS constants<>+1312(SB), Y8
-	VFMADD231PS constants<>+3296(SB), Y4, Y8
-	VSUBPS constants<>+1312(SB), Y5, Y9
-	VSUBPS constants<>+1312(SB), Y7, Y10
-	VSUBPS constants<>+1312(SB), Y8, Y11
-	VFMSUB132PS constants<>+3296(SB), Y9, Y6
-	VFMSUB132PS constants<>+3296(SB), Y10, Y3
-	VFMSUB132PS constants<>+3296(SB), Y11, Y4
-	VMOVUPS constants<>+1344(SB), Y11
-	VFMADD231PS constants<>+1376(SB), Y6, Y11
-	VMOVUPS constants<>+1344(SB), Y10
-	VFMADD231PS constants<>+1376(SB), Y3, Y10
-	VMOVUPS constants<>+1344(SB), Y9
-	VFMADD231PS constants<>+1376(SB), Y4, Y9
-	VFMADD213PS constants<>+1408(SB), Y6, Y11
-	VFMADD213PS constants<>+1408(SB), Y3, Y10
-	VFMADD213PS constants<>+1408(SB), Y4, Y9
-	VFMADD213PS constants<>+1440(SB), Y6, Y11
-	VFMADD213PS constants<>+1440(SB), Y3, Y10
-	VFMADD213PS constants<>+1440(SB), Y4, Y9
+	VMOVUPS constants<>+1376(SB), Y5
+	VFMADD231PS constants<>+3360(SB), Y6, Y5
+	VMOVUPS constants<>+1376(SB), Y7
+	VFMADD231PS constants<>+3360(SB), Y3, Y7
+	VMOVUPS constants<>+1376(SB), Y8
+	VFMADD231PS constants<>+3360(SB), Y4, Y8
+	VSUBPS constants<>+1376(SB), Y5, Y9
+	VSUBPS constants<>+1376(SB), Y7, Y10
+	VSUBPS constants<>+1376(SB), Y8, Y11
+	VFMSUB132PS constants<>+3360(SB), Y9, Y6
+	VFMSUB132PS constants<>+3360(SB), Y10, Y3
+	VFMSUB132PS constants<>+3360(SB), Y11, Y4
+	VMOVUPS constants<>+1408(SB), Y11
+	VFMADD231PS constants<>+1440(SB), Y6, Y11
+	VMOVUPS constants<>+1408(SB), Y10
+	VFMADD231PS constants<>+1440(SB), Y3, Y10
+	VMOVUPS constants<>+1408(SB), Y9
+	VFMADD231PS constants<>+1440(SB), Y4, Y9
 	VFMADD213PS constants<>+1472(SB), Y6, Y11
 	VFMADD213PS constants<>+1472(SB), Y3, Y10
 	VFMADD213PS constants<>+1472(SB), Y4, Y9
+	VFMADD213PS constants<>+1504(SB), Y6, Y11
+	VFMADD213PS constants<>+1504(SB), Y3, Y10
+	VFMADD213PS constants<>+1504(SB), Y4, Y9
+	VFMADD213PS constants<>+1536(SB), Y6, Y11
+	VFMADD213PS constants<>+1536(SB), Y3, Y10
+	VFMADD213PS constants<>+1536(SB), Y4, Y9
 	VFMADD213PS constants<>+96(SB), Y6, Y11
 	VFMADD213PS constants<>+96(SB), Y3, Y10
 	VFMADD213PS constants<>+96(SB), Y4, Y9
@@ -4311,22 +4525,22 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+3168(SB), Y2
-	VFMADD231PS constants<>+3200(SB), Y1, Y2
+	VMOVUPS constants<>+3232(SB), Y2
+	VFMADD231PS constants<>+3264(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+3232(SB), Y1
+	VMOVUPS constants<>+3296(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+3264(SB), Y1
+	VMOVUPS constants<>+3328(SB), Y1
 	VMINPS Y2, Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+3296(SB), Y2, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y3
-	VFMSUB132PS constants<>+3296(SB), Y3, Y2
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y2, Y3
-	VFMADD213PS constants<>+1408(SB), Y2, Y3
-	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VMOVUPS constants<>+1376(SB), Y1
+	VFMADD231PS constants<>+3360(SB), Y2, Y1
+	VSUBPS constants<>+1376(SB), Y1, Y3
+	VFMSUB132PS constants<>+3360(SB), Y3, Y2
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y2, Y3
 	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+1504(SB), Y2, Y3
+	VFMADD213PS constants<>+1536(SB), Y2, Y3
 	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
@@ -4343,22 +4557,22 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VMULPS Y0, Y0, Y1
-	VMOVUPS constants<>+3168(SB), Y2
-	VFMADD231PS constants<>+3200(SB), Y1, Y2
+	VMOVUPS constants<>+3232(SB), Y2
+	VFMADD231PS constants<>+3264(SB), Y1, Y2
 	VMULPS Y2, Y0, Y2
-	VMOVUPS constants<>+3232(SB), Y1
+	VMOVUPS constants<>+3296(SB), Y1
 	VMAXPS Y2, Y1, Y2
-	VMOVUPS constants<>+3264(SB), Y1
+	VMOVUPS constants<>+3328(SB), Y1
 	VMINPS Y2, Y1, Y2
-	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+3296(SB), Y2, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y3
-	VFMSUB132PS constants<>+3296(SB), Y3, Y2
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y2, Y3
-	VFMADD213PS constants<>+1408(SB), Y2, Y3
-	VFMADD213PS constants<>+1440(SB), Y2, Y3
+	VMOVUPS constants<>+1376(SB), Y1
+	VFMADD231PS constants<>+3360(SB), Y2, Y1
+	VSUBPS constants<>+1376(SB), Y1, Y3
+	VFMSUB132PS constants<>+3360(SB), Y3, Y2
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y2, Y3
 	VFMADD213PS constants<>+1472(SB), Y2, Y3
+	VFMADD213PS constants<>+1504(SB), Y2, Y3
+	VFMADD213PS constants<>+1536(SB), Y2, Y3
 	VFMADD213PS constants<>+96(SB), Y2, Y3
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
@@ -4395,14 +4609,14 @@ loop1:
 	VCMPPS $30, Y5, Y1, Y5
 	VCMPPS $30, Y6, Y2, Y6
 	VCMPPS $30, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -4425,8 +4639,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $30, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -4462,14 +4676,14 @@ loop1:
 	VCMPPS $29, Y5, Y1, Y5
 	VCMPPS $29, Y6, Y2, Y6
 	VCMPPS $29, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -4492,8 +4706,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $29, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -4541,12 +4755,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -4571,8 +4785,8 @@ loop3:
 	VCMPPD $29, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -4612,14 +4826,14 @@ loop1:
 	VXORPS constants<>+480(SB), Y1, Y1
 	VXORPS constants<>+480(SB), Y2, Y2
 	VXORPS constants<>+480(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y2, Y2
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y2, Y2
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X7
 	VEXTRACTI128 $1, Y1, X6
 	VEXTRACTI128 $1, Y2, X5
@@ -4643,8 +4857,8 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPGTD Y0, Y1, Y0
 	VXORPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -4698,12 +4912,12 @@ loop1:
 	VPERMPD $0xd8, Y3, Y3
 	VPERMPD $0xd8, Y4, Y4
 	VPERMPD $0xd8, Y5, Y5
-	VANDPS constants<>+992(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
 	VEXTRACTI128 $1, Y3, X2
 	VEXTRACTI128 $1, Y4, X1
 	VEXTRACTI128 $1, Y5, X0
@@ -4730,8 +4944,8 @@ loop3:
 	VXORPD constants<>+480(SB), Y1, Y1
 	VSHUFPS $0x88, Y1, Y0, Y1
 	VPERMPD $0xd8, Y1, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -4779,12 +4993,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -4809,8 +5023,8 @@ loop3:
 	VCMPPD $30, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -4846,14 +5060,14 @@ loop1:
 	VPCMPGTD Y5, Y1, Y5
 	VPCMPGTD Y6, Y2, Y6
 	VPCMPGTD Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -4876,8 +5090,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPGTD Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -4925,12 +5139,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -4955,8 +5169,8 @@ loop3:
 	VPCMPGTQ Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -5183,18 +5397,18 @@ loop1:
 	VPMOVZXWD 16(SI)(AX*2), Y1
 	VPMOVZXWD 32(SI)(AX*2), Y2
 	VPMOVZXWD 48(SI)(AX*2), Y3
-	VXORPS constants<>+3328(SB), Y0, Y0
-	VXORPS constants<>+3328(SB), Y1, Y1
-	VXORPS constants<>+3328(SB), Y2, Y2
-	VXORPS constants<>+3328(SB), Y3, Y3
+	VXORPS constants<>+3392(SB), Y0, Y0
+	VXORPS constants<>+3392(SB), Y1, Y1
+	VXORPS constants<>+3392(SB), Y2, Y2
+	VXORPS constants<>+3392(SB), Y3, Y3
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VSUBPS constants<>+3360(SB), Y0, Y0
-	VSUBPS constants<>+3360(SB), Y1, Y1
-	VSUBPS constants<>+3360(SB), Y2, Y2
-	VSUBPS constants<>+3360(SB), Y3, Y3
+	VSUBPS constants<>+3424(SB), Y0, Y0
+	VSUBPS constants<>+3424(SB), Y1, Y1
+	VSUBPS constants<>+3424(SB), Y2, Y2
+	VSUBPS constants<>+3424(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -5207,9 +5421,9 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VPMOVZXWD 0(SI)(AX*2), Y0
-	VXORPS constants<>+3328(SB), Y0, Y0
+	VXORPS constants<>+3392(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
-	VSUBPS constants<>+3360(SB), Y0, Y0
+	VSUBPS constants<>+3424(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -5242,14 +5456,14 @@ loop1:
 	VXORPS constants<>+480(SB), Y1, Y1
 	VXORPS constants<>+480(SB), Y2, Y2
 	VXORPS constants<>+480(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y2, Y2
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y2, Y2
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X4
 	VEXTRACTI128 $1, Y1, X5
 	VEXTRACTI128 $1, Y2, X6
@@ -5272,8 +5486,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VPCMPEQD constants<>+64(SB), Y0, Y0
 	VXORPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -5406,10 +5620,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X4
 	VEXTRACTI128 $1, Y1, X5
 	VEXTRACTI128 $1, Y2, X6
@@ -5430,7 +5644,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -5457,10 +5671,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X4
 	VEXTRACTI128 $1, Y1, X5
 	VEXTRACTI128 $1, Y2, X6
@@ -5481,7 +5695,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -5752,24 +5966,24 @@ loop1:
 	VPSLLQ $32, Y9, Y9
 	VPSLLQ $32, Y10, Y10
 	VPSLLQ $32, Y11, Y11
-	VANDPD constants<>+2880(SB), Y6, Y6
-	VANDPD constants<>+2880(SB), Y7, Y7
-	VANDPD constants<>+2880(SB), Y8, Y8
-	VANDPD constants<>+2912(SB), Y9, Y9
-	VANDPD constants<>+2912(SB), Y10, Y10
-	VANDPD constants<>+2912(SB), Y11, Y11
+	VANDPD constants<>+2944(SB), Y6, Y6
+	VANDPD constants<>+2944(SB), Y7, Y7
+	VANDPD constants<>+2944(SB), Y8, Y8
+	VANDPD constants<>+2976(SB), Y9, Y9
+	VANDPD constants<>+2976(SB), Y10, Y10
+	VANDPD constants<>+2976(SB), Y11, Y11
 	VORPD Y9, Y6, Y9
 	VORPD Y10, Y7, Y10
 	VORPD Y11, Y8, Y11
 	VPSLLQ $32, Y3, Y3
 	VPSLLQ $32, Y4, Y4
 	VPSLLQ $32, Y5, Y5
-	VANDPD constants<>+2880(SB), Y0, Y0
-	VANDPD constants<>+2880(SB), Y1, Y1
-	VANDPD constants<>+2880(SB), Y2, Y2
-	VANDPD constants<>+2912(SB), Y3, Y3
-	VANDPD constants<>+2912(SB), Y4, Y4
-	VANDPD constants<>+2912(SB), Y5, Y5
+	VANDPD constants<>+2944(SB), Y0, Y0
+	VANDPD constants<>+2944(SB), Y1, Y1
+	VANDPD constants<>+2944(SB), Y2, Y2
+	VANDPD constants<>+2976(SB), Y3, Y3
+	VANDPD constants<>+2976(SB), Y4, Y4
+	VANDPD constants<>+2976(SB), Y5, Y5
 	VORPD Y3, Y0, Y3
 	VORPD Y4, Y1, Y4
 	VORPD Y5, Y2, Y5
@@ -5795,12 +6009,12 @@ loop3:
 	VEXTRACTF128 $1, Y1, X1
 	VPMOVSXDQ X1, Y1
 	VPSLLQ $32, Y3, Y3
-	VANDPD constants<>+2880(SB), Y2, Y2
-	VANDPD constants<>+2912(SB), Y3, Y3
+	VANDPD constants<>+2944(SB), Y2, Y2
+	VANDPD constants<>+2976(SB), Y3, Y3
 	VORPD Y3, Y2, Y3
 	VPSLLQ $32, Y1, Y1
-	VANDPD constants<>+2880(SB), Y0, Y0
-	VANDPD constants<>+2912(SB), Y1, Y1
+	VANDPD constants<>+2944(SB), Y0, Y0
+	VANDPD constants<>+2976(SB), Y1, Y1
 	VORPD Y1, Y0, Y1
 	VMOVUPS Y3, 0(DI)(AX*8)
 	VMOVUPS Y1, 32(DI)(AX*8)
@@ -5836,14 +6050,14 @@ loop1:
 	VCMPPS $17, Y5, Y1, Y5
 	VCMPPS $17, Y6, Y2, Y6
 	VCMPPS $17, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -5866,8 +6080,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $17, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -5903,14 +6117,14 @@ loop1:
 	VCMPPS $18, Y5, Y1, Y5
 	VCMPPS $18, Y6, Y2, Y6
 	VCMPPS $18, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -5933,8 +6147,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $18, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -5982,12 +6196,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -6012,8 +6226,8 @@ loop3:
 	VCMPPD $18, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -6053,14 +6267,14 @@ loop1:
 	VXORPS constants<>+480(SB), Y5, Y5
 	VXORPS constants<>+480(SB), Y6, Y6
 	VXORPS constants<>+480(SB), Y7, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -6084,8 +6298,8 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPGTD Y1, Y0, Y1
 	VXORPS constants<>+480(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -6139,12 +6353,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -6171,8 +6385,8 @@ loop3:
 	VXORPD constants<>+480(SB), Y3, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -6220,12 +6434,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -6250,8 +6464,8 @@ loop3:
 	VCMPPD $17, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -6287,14 +6501,14 @@ loop1:
 	VPCMPGTD Y1, Y5, Y1
 	VPCMPGTD Y2, Y6, Y2
 	VPCMPGTD Y3, Y7, Y3
-	VANDPS constants<>+992(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y2, Y2
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y2, Y2
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X7
 	VEXTRACTI128 $1, Y1, X6
 	VEXTRACTI128 $1, Y2, X5
@@ -6317,8 +6531,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPGTD Y0, Y1, Y0
-	VANDPS constants<>+992(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -6366,12 +6580,12 @@ loop1:
 	VPERMPD $0xd8, Y3, Y3
 	VPERMPD $0xd8, Y4, Y4
 	VPERMPD $0xd8, Y5, Y5
-	VANDPS constants<>+992(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
 	VEXTRACTI128 $1, Y3, X2
 	VEXTRACTI128 $1, Y4, X1
 	VEXTRACTI128 $1, Y5, X0
@@ -6396,8 +6610,8 @@ loop3:
 	VPCMPGTQ Y1, Y3, Y1
 	VSHUFPS $0x88, Y1, Y0, Y1
 	VPERMPD $0xd8, Y1, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -6423,21 +6637,21 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VCMPPS $17, constants<>+3392(SB), Y0, Y3
-	VCMPPS $17, constants<>+3392(SB), Y1, Y4
-	VCMPPS $17, constants<>+3392(SB), Y2, Y5
-	VMULPS constants<>+3424(SB), Y0, Y6
-	VMULPS constants<>+3424(SB), Y1, Y7
-	VMULPS constants<>+3424(SB), Y2, Y8
+	VCMPPS $17, constants<>+3456(SB), Y0, Y3
+	VCMPPS $17, constants<>+3456(SB), Y1, Y4
+	VCMPPS $17, constants<>+3456(SB), Y2, Y5
+	VMULPS constants<>+3488(SB), Y0, Y6
+	VMULPS constants<>+3488(SB), Y1, Y7
+	VMULPS constants<>+3488(SB), Y2, Y8
 	VBLENDVPS Y3, Y6, Y0, Y6
 	VBLENDVPS Y4, Y7, Y1, Y7
 	VBLENDVPS Y5, Y8, Y2, Y8
-	VPSUBD constants<>+3456(SB), Y6, Y9
-	VPSUBD constants<>+3456(SB), Y7, Y10
-	VPSUBD constants<>+3456(SB), Y8, Y11
-	VANDPS constants<>+3488(SB), Y9, Y9
-	VANDPS constants<>+3488(SB), Y10, Y10
-	VANDPS constants<>+3488(SB), Y11, Y11
+	VPSUBD constants<>+3520(SB), Y6, Y9
+	VPSUBD constants<>+3520(SB), Y7, Y10
+	VPSUBD constants<>+3520(SB), Y8, Y11
+	VANDPS constants<>+3552(SB), Y9, Y9
+	VANDPS constants<>+3552(SB), Y10, Y10
+	VANDPS constants<>+3552(SB), Y11, Y11
 	VPSUBD Y9, Y6, Y6
 	VPSUBD Y10, Y7, Y7
 	VPSUBD Y11, Y8, Y8
@@ -6447,24 +6661,18 @@ loop1:
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
-	VANDPS constants<>+3520(SB), Y3, Y3
-	VANDPS constants<>+3520(SB), Y4, Y4
-	VANDPS constants<>+3520(SB), Y5, Y5
-	VFMADD132PS constants<>+3552(SB), Y3, Y9
-	VFMADD132PS constants<>+3552(SB), Y4, Y10
-	VFMADD132PS constants<>+3552(SB), Y5, Y11
-	VMOVUPS constants<>+3584(SB), Y5
-	VFMADD231PS constants<>+3616(SB), Y6, Y5
-	VMOVUPS constants<>+3584(SB), Y4
-	VFMADD231PS constants<>+3616(SB), Y7, Y4
-	VMOVUPS constants<>+3584(SB), Y3
-	VFMADD231PS constants<>+3616(SB), Y8, Y3
-	VFMADD213PS constants<>+3648(SB), Y6, Y5
-	VFMADD213PS constants<>+3648(SB), Y7, Y4
-	VFMADD213PS constants<>+3648(SB), Y8, Y3
-	VFMADD213PS constants<>+3680(SB), Y6, Y5
-	VFMADD213PS constants<>+3680(SB), Y7, Y4
-	VFMADD213PS constants<>+3680(SB), Y8, Y3
+	VANDPS constants<>+3584(SB), Y3, Y3
+	VANDPS constants<>+3584(SB), Y4, Y4
+	VANDPS constants<>+3584(SB), Y5, Y5
+	VFMADD132PS constants<>+3616(SB), Y3, Y9
+	VFMADD132PS constants<>+3616(SB), Y4, Y10
+	VFMADD132PS constants<>+3616(SB), Y5, Y11
+	VMOVUPS constants<>+3648(SB), Y5
+	VFMADD231PS constants<>+3680(SB), Y6, Y5
+	VMOVUPS constants<>+3648(SB), Y4
+	VFMADD231PS constants<>+3680(SB), Y7, Y4
+	VMOVUPS constants<>+3648(SB), Y3
+	VFMADD231PS constants<>+3680(SB), Y8, Y3
 	VFMADD213PS constants<>+3712(SB), Y6, Y5
 	VFMADD213PS constants<>+3712(SB), Y7, Y4
 	VFMADD213PS constants<>+3712(SB), Y8, Y3
@@ -6480,21 +6688,27 @@ loop1:
 	VFMADD213PS constants<>+3840(SB), Y6, Y5
 	VFMADD213PS constants<>+3840(SB), Y7, Y4
 	VFMADD213PS constants<>+3840(SB), Y8, Y3
+	VFMADD213PS constants<>+3872(SB), Y6, Y5
+	VFMADD213PS constants<>+3872(SB), Y7, Y4
+	VFMADD213PS constants<>+3872(SB), Y8, Y3
+	VFMADD213PS constants<>+3904(SB), Y6, Y5
+	VFMADD213PS constants<>+3904(SB), Y7, Y4
+	VFMADD213PS constants<>+3904(SB), Y8, Y3
 	VMULPS Y6, Y5, Y5
 	VMULPS Y7, Y4, Y4
 	VMULPS Y8, Y3, Y3
 	VFMADD213PS Y6, Y6, Y5
 	VFMADD213PS Y7, Y7, Y4
 	VFMADD213PS Y8, Y8, Y3
-	VFMADD132PS constants<>+3872(SB), Y5, Y9
-	VFMADD132PS constants<>+3872(SB), Y4, Y10
-	VFMADD132PS constants<>+3872(SB), Y3, Y11
+	VFMADD132PS constants<>+3936(SB), Y5, Y9
+	VFMADD132PS constants<>+3936(SB), Y4, Y10
+	VFMADD132PS constants<>+3936(SB), Y3, Y11
 	VCMPPS $0, constants<>+64(SB), Y0, Y3
 	VCMPPS $0, constants<>+64(SB), Y1, Y4
 	VCMPPS $0, constants<>+64(SB), Y2, Y5
-	VBLENDVPS Y3, constants<>+3488(SB), Y9, Y9
-	VBLENDVPS Y4, constants<>+3488(SB), Y10, Y10
-	VBLENDVPS Y5, constants<>+3488(SB), Y11, Y11
+	VBLENDVPS Y3, constants<>+3552(SB), Y9, Y9
+	VBLENDVPS Y4, constants<>+3552(SB), Y10, Y10
+	VBLENDVPS Y5, constants<>+3552(SB), Y11, Y11
 	VCMPPS $17, constants<>+512(SB), Y0, Y5
 	VCMPPS $17, constants<>+512(SB), Y1, Y4
 	VCMPPS $17, constants<>+512(SB), Y2, Y3
@@ -6518,30 +6732,30 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VCMPPS $17, constants<>+3392(SB), Y0, Y1
-	VMULPS constants<>+3424(SB), Y0, Y2
+	VCMPPS $17, constants<>+3456(SB), Y0, Y1
+	VMULPS constants<>+3488(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+3456(SB), Y2, Y3
-	VANDPS constants<>+3488(SB), Y3, Y3
+	VPSUBD constants<>+3520(SB), Y2, Y3
+	VANDPS constants<>+3552(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
 	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+3520(SB), Y1, Y1
-	VFMADD132PS constants<>+3552(SB), Y1, Y3
-	VMOVUPS constants<>+3584(SB), Y1
-	VFMADD231PS constants<>+3616(SB), Y2, Y1
-	VFMADD213PS constants<>+3648(SB), Y2, Y1
-	VFMADD213PS constants<>+3680(SB), Y2, Y1
+	VANDPS constants<>+3584(SB), Y1, Y1
+	VFMADD132PS constants<>+3616(SB), Y1, Y3
+	VMOVUPS constants<>+3648(SB), Y1
+	VFMADD231PS constants<>+3680(SB), Y2, Y1
 	VFMADD213PS constants<>+3712(SB), Y2, Y1
 	VFMADD213PS constants<>+3744(SB), Y2, Y1
 	VFMADD213PS constants<>+3776(SB), Y2, Y1
 	VFMADD213PS constants<>+3808(SB), Y2, Y1
 	VFMADD213PS constants<>+3840(SB), Y2, Y1
+	VFMADD213PS constants<>+3872(SB), Y2, Y1
+	VFMADD213PS constants<>+3904(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+3872(SB), Y1, Y3
+	VFMADD132PS constants<>+3936(SB), Y1, Y3
 	VCMPPS $0, constants<>+64(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+3488(SB), Y3, Y3
+	VBLENDVPS Y1, constants<>+3552(SB), Y3, Y3
 	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
 	VCMPPS $17, constants<>+64(SB), Y0, Y0
@@ -6556,30 +6770,30 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VCMPPS $17, constants<>+3392(SB), Y0, Y1
-	VMULPS constants<>+3424(SB), Y0, Y2
+	VCMPPS $17, constants<>+3456(SB), Y0, Y1
+	VMULPS constants<>+3488(SB), Y0, Y2
 	VBLENDVPS Y1, Y2, Y0, Y2
-	VPSUBD constants<>+3456(SB), Y2, Y3
-	VANDPS constants<>+3488(SB), Y3, Y3
+	VPSUBD constants<>+3520(SB), Y2, Y3
+	VANDPS constants<>+3552(SB), Y3, Y3
 	VPSUBD Y3, Y2, Y2
 	VSUBPS constants<>+96(SB), Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	VANDPS constants<>+3520(SB), Y1, Y1
-	VFMADD132PS constants<>+3552(SB), Y1, Y3
-	VMOVUPS constants<>+3584(SB), Y1
-	VFMADD231PS constants<>+3616(SB), Y2, Y1
-	VFMADD213PS constants<>+3648(SB), Y2, Y1
-	VFMADD213PS constants<>+3680(SB), Y2, Y1
+	VANDPS constants<>+3584(SB), Y1, Y1
+	VFMADD132PS constants<>+3616(SB), Y1, Y3
+	VMOVUPS constants<>+3648(SB), Y1
+	VFMADD231PS constants<>+3680(SB), Y2, Y1
 	VFMADD213PS constants<>+3712(SB), Y2, Y1
 	VFMADD213PS constants<>+3744(SB), Y2, Y1
 	VFMADD213PS constants<>+3776(SB), Y2, Y1
 	VFMADD213PS constants<>+3808(SB), Y2, Y1
 	VFMADD213PS constants<>+3840(SB), Y2, Y1
+	VFMADD213PS constants<>+3872(SB), Y2, Y1
+	VFMADD213PS constants<>+3904(SB), Y2, Y1
 	VMULPS Y2, Y1, Y1
 	VFMADD213PS Y2, Y2, Y1
-	VFMADD132PS constants<>+3872(SB), Y1, Y3
+	VFMADD132PS constants<>+3936(SB), Y1, Y3
 	VCMPPS $0, constants<>+64(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+3488(SB), Y3, Y3
+	VBLENDVPS Y1, constants<>+3552(SB), Y3, Y3
 	VCMPPS $17, constants<>+512(SB), Y0, Y1
 	VBLENDVPS Y1, Y3, Y0, Y3
 	VCMPPS $17, constants<>+64(SB), Y0, Y0
@@ -6603,37 +6817,37 @@ loop1:
 	CMPQ R8, CX
 	JGT skip2
 	VMOVUPS 0(SI)(AX*4), Y0
-	VCMPPD $17, constants<>+3904(SB), Y0, Y1
-	VMULPD constants<>+3936(SB), Y0, Y2
+	VCMPPD $17, constants<>+3968(SB), Y0, Y1
+	VMULPD constants<>+4000(SB), Y0, Y2
 	VBLENDVPD Y1, Y2, Y0, Y2
-	VPADDQ constants<>+3968(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y3
-	VORPD constants<>+4000(SB), Y3, Y3
-	VSUBPD constants<>+4032(SB), Y3, Y3
-	VANDPD constants<>+4064(SB), Y2, Y2
-	VPADDQ constants<>+4096(SB), Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4128(SB), Y2, Y4
+	VORPD constants<>+4064(SB), Y3, Y3
+	VSUBPD constants<>+4096(SB), Y3, Y3
+	VANDPD constants<>+4128(SB), Y2, Y2
+	VPADDQ constants<>+4160(SB), Y2, Y2
+	VSUBPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+4192(SB), Y2, Y4
 	VDIVPD Y4, Y2, Y4
 	VMULPD Y4, Y4, Y5
-	VMOVUPS constants<>+4160(SB), Y6
-	VFMADD231PD constants<>+4192(SB), Y5, Y6
-	VFMADD213PD constants<>+4224(SB), Y5, Y6
-	VFMADD213PD constants<>+4256(SB), Y5, Y6
+	VMOVUPS constants<>+4224(SB), Y6
+	VFMADD231PD constants<>+4256(SB), Y5, Y6
 	VFMADD213PD constants<>+4288(SB), Y5, Y6
 	VFMADD213PD constants<>+4320(SB), Y5, Y6
 	VFMADD213PD constants<>+4352(SB), Y5, Y6
 	VFMADD213PD constants<>+4384(SB), Y5, Y6
 	VFMADD213PD constants<>+4416(SB), Y5, Y6
 	VFMADD213PD constants<>+4448(SB), Y5, Y6
+	VFMADD213PD constants<>+4480(SB), Y5, Y6
+	VFMADD213PD constants<>+4512(SB), Y5, Y6
 	VFMSUB213PD Y2, Y5, Y6
 	VFMADD213PD Y2, Y6, Y4
-	VFMADD132PD constants<>+4480(SB), Y4, Y3
-	VANDPD constants<>+4512(SB), Y1, Y1
+	VFMADD132PD constants<>+4544(SB), Y4, Y3
+	VANDPD constants<>+4576(SB), Y1, Y1
 	VSUBPD Y1, Y3, Y1
 	VCMPPD $0, constants<>+64(SB), Y0, Y3
-	VBLENDVPD Y3, constants<>+4544(SB), Y1, Y1
-	VCMPPD $17, constants<>+4576(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4608(SB), Y1, Y1
+	VCMPPD $17, constants<>+4640(SB), Y0, Y3
 	VBLENDVPD Y3, Y1, Y0, Y1
 	VCMPPD $17, constants<>+64(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
@@ -6647,37 +6861,37 @@ skip2:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VCMPPD $17, constants<>+3904(SB), Y0, Y1
-	VMULPD constants<>+3936(SB), Y0, Y2
+	VCMPPD $17, constants<>+3968(SB), Y0, Y1
+	VMULPD constants<>+4000(SB), Y0, Y2
 	VBLENDVPD Y1, Y2, Y0, Y2
-	VPADDQ constants<>+3968(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y3
-	VORPD constants<>+4000(SB), Y3, Y3
-	VSUBPD constants<>+4032(SB), Y3, Y3
-	VANDPD constants<>+4064(SB), Y2, Y2
-	VPADDQ constants<>+4096(SB), Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4128(SB), Y2, Y4
+	VORPD constants<>+4064(SB), Y3, Y3
+	VSUBPD constants<>+4096(SB), Y3, Y3
+	VANDPD constants<>+4128(SB), Y2, Y2
+	VPADDQ constants<>+4160(SB), Y2, Y2
+	VSUBPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+4192(SB), Y2, Y4
 	VDIVPD Y4, Y2, Y4
 	VMULPD Y4, Y4, Y5
-	VMOVUPS constants<>+4160(SB), Y6
-	VFMADD231PD constants<>+4192(SB), Y5, Y6
-	VFMADD213PD constants<>+4224(SB), Y5, Y6
-	VFMADD213PD constants<>+4256(SB), Y5, Y6
+	VMOVUPS constants<>+4224(SB), Y6
+	VFMADD231PD constants<>+4256(SB), Y5, Y6
 	VFMADD213PD constants<>+4288(SB), Y5, Y6
 	VFMADD213PD constants<>+4320(SB), Y5, Y6
 	VFMADD213PD constants<>+4352(SB), Y5, Y6
 	VFMADD213PD constants<>+4384(SB), Y5, Y6
 	VFMADD213PD constants<>+4416(SB), Y5, Y6
 	VFMADD213PD constants<>+4448(SB), Y5, Y6
+	VFMADD213PD constants<>+4480(SB), Y5, Y6
+	VFMADD213PD constants<>+4512(SB), Y5, Y6
 	VFMSUB213PD Y2, Y5, Y6
 	VFMADD213PD Y2, Y6, Y4
-	VFMADD132PD constants<>+4480(SB), Y4, Y3
-	VANDPD constants<>+4512(SB), Y1, Y1
+	VFMADD132PD constants<>+4544(SB), Y4, Y3
+	VANDPD constants<>+4576(SB), Y1, Y1
 	VSUBPD Y1, Y3, Y1
 	VCMPPD $0, constants<>+64(SB), Y0, Y3
-	VBLENDVPD Y3, constants<>+4544(SB), Y1, Y1
-	VCMPPD $17, constants<>+4576(SB), Y0, Y3
+	VBLENDVPD Y3, constants<>+4608(SB), Y1, Y1
+	VCMPPD $17, constants<>+4640(SB), Y0, Y3
 	VBLENDVPD Y3, Y1, Y0, Y1
 	VCMPPD $17, constants<>+64(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
@@ -7540,51 +7754,51 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+4608(SB), Y3
+	VMOVUPS constants<>+4672(SB), Y3
 	VMINPS Y0, Y3, Y3
-	VMOVUPS constants<>+4608(SB), Y4
+	VMOVUPS constants<>+4672(SB), Y4
 	VMINPS Y1, Y4, Y4
-	VMOVUPS constants<>+4608(SB), Y5
+	VMOVUPS constants<>+4672(SB), Y5
 	VMINPS Y2, Y5, Y5
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+1792(SB), Y3, Y6
-	VMULPS constants<>+1792(SB), Y4, Y7
-	VMULPS constants<>+1792(SB), Y5, Y8
+	VMULPS constants<>+1856(SB), Y3, Y6
+	VMULPS constants<>+1856(SB), Y4, Y7
+	VMULPS constants<>+1856(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+1824(SB), Y6, Y3
-	VFMADD231PS constants<>+1824(SB), Y7, Y4
-	VFMADD231PS constants<>+1824(SB), Y8, Y5
-	VFMADD231PS constants<>+1856(SB), Y6, Y3
-	VFMADD231PS constants<>+1856(SB), Y7, Y4
-	VFMADD231PS constants<>+1856(SB), Y8, Y5
-	VMOVUPS constants<>+1888(SB), Y9
-	VFMADD231PS constants<>+1920(SB), Y3, Y9
-	VMOVUPS constants<>+1888(SB), Y10
-	VFMADD231PS constants<>+1920(SB), Y4, Y10
-	VMOVUPS constants<>+1888(SB), Y11
-	VFMADD231PS constants<>+1920(SB), Y5, Y11
-	VFMADD213PS constants<>+1952(SB), Y3, Y9
-	VFMADD213PS constants<>+1952(SB), Y4, Y10
-	VFMADD213PS constants<>+1952(SB), Y5, Y11
-	VFMADD213PS constants<>+1984(SB), Y3, Y9
-	VFMADD213PS constants<>+1984(SB), Y4, Y10
-	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD231PS constants<>+1888(SB), Y6, Y3
+	VFMADD231PS constants<>+1888(SB), Y7, Y4
+	VFMADD231PS constants<>+1888(SB), Y8, Y5
+	VFMADD231PS constants<>+1920(SB), Y6, Y3
+	VFMADD231PS constants<>+1920(SB), Y7, Y4
+	VFMADD231PS constants<>+1920(SB), Y8, Y5
+	VMOVUPS constants<>+1952(SB), Y9
+	VFMADD231PS constants<>+1984(SB), Y3, Y9
+	VMOVUPS constants<>+1952(SB), Y10
+	VFMADD231PS constants<>+1984(SB), Y4, Y10
+	VMOVUPS constants<>+1952(SB), Y11
+	VFMADD231PS constants<>+1984(SB), Y5, Y11
 	VFMADD213PS constants<>+2016(SB), Y3, Y9
 	VFMADD213PS constants<>+2016(SB), Y4, Y10
 	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+2048(SB), Y3, Y9
+	VFMADD213PS constants<>+2048(SB), Y4, Y10
+	VFMADD213PS constants<>+2048(SB), Y5, Y11
+	VFMADD213PS constants<>+2080(SB), Y3, Y9
+	VFMADD213PS constants<>+2080(SB), Y4, Y10
+	VFMADD213PS constants<>+2080(SB), Y5, Y11
 	VFMADD213PS constants<>+96(SB), Y3, Y9
 	VFMADD213PS constants<>+96(SB), Y4, Y10
 	VFMADD213PS constants<>+96(SB), Y5, Y11
@@ -7594,9 +7808,9 @@ loop1:
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+2048(SB), Y6, Y6
-	VPADDD constants<>+2048(SB), Y7, Y7
-	VPADDD constants<>+2048(SB), Y8, Y8
+	VPADDD constants<>+2112(SB), Y6, Y6
+	VPADDD constants<>+2112(SB), Y7, Y7
+	VPADDD constants<>+2112(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -7615,15 +7829,15 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VADDPS constants<>+4640(SB), Y6, Y3
-	VADDPS constants<>+4640(SB), Y7, Y4
-	VADDPS constants<>+4640(SB), Y8, Y5
+	VADDPS constants<>+4704(SB), Y6, Y3
+	VADDPS constants<>+4704(SB), Y7, Y4
+	VADDPS constants<>+4704(SB), Y8, Y5
 	VMULPS Y3, Y6, Y3
 	VMULPS Y4, Y7, Y4
 	VMULPS Y5, Y8, Y5
-	VADDPS constants<>+4640(SB), Y3, Y8
-	VADDPS constants<>+4640(SB), Y4, Y7
-	VADDPS constants<>+4640(SB), Y5, Y6
+	VADDPS constants<>+4704(SB), Y3, Y8
+	VADDPS constants<>+4704(SB), Y4, Y7
+	VADDPS constants<>+4704(SB), Y5, Y6
 	VDIVPS Y8, Y3, Y8
 	VDIVPS Y7, Y4, Y7
 	VDIVPS Y6, Y5, Y6
@@ -7641,34 +7855,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+4608(SB), Y1
+	VMOVUPS constants<>+4672(SB), Y1
 	VMINPS Y0, Y1, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+4640(SB), Y2, Y1
+	VADDPS constants<>+4704(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+4640(SB), Y1, Y2
+	VADDPS constants<>+4704(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMOVUPS Y2, 0(DI)(AX*4)
@@ -7681,34 +7895,34 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+4608(SB), Y1
+	VMOVUPS constants<>+4672(SB), Y1
 	VMINPS Y0, Y1, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VADDPS constants<>+4640(SB), Y2, Y1
+	VADDPS constants<>+4704(SB), Y2, Y1
 	VMULPS Y1, Y2, Y1
-	VADDPS constants<>+4640(SB), Y1, Y2
+	VADDPS constants<>+4704(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y2
 	VMULPS Y2, Y0, Y2
 	VMASKMOVPS Y2, Y13, 0(DI)(AX*4)
@@ -8145,10 +8359,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VXORPD constants<>+4672(SB), Y0, Y0
-	VXORPD constants<>+4672(SB), Y1, Y1
-	VXORPD constants<>+4672(SB), Y2, Y2
-	VXORPD constants<>+4672(SB), Y3, Y3
+	VXORPD constants<>+4736(SB), Y0, Y0
+	VXORPD constants<>+4736(SB), Y1, Y1
+	VXORPD constants<>+4736(SB), Y2, Y2
+	VXORPD constants<>+4736(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -8161,7 +8375,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VXORPD constants<>+4672(SB), Y0, Y0
+	VXORPD constants<>+4736(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -8172,7 +8386,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VXORPD constants<>+4672(SB), Y0, Y0
+	VXORPD constants<>+4736(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8357,10 +8571,10 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VXORPS constants<>+4704(SB), Y0, Y0
-	VXORPS constants<>+4704(SB), Y1, Y1
-	VXORPS constants<>+4704(SB), Y2, Y2
-	VXORPS constants<>+4704(SB), Y3, Y3
+	VXORPS constants<>+4768(SB), Y0, Y0
+	VXORPS constants<>+4768(SB), Y1, Y1
+	VXORPS constants<>+4768(SB), Y2, Y2
+	VXORPS constants<>+4768(SB), Y3, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
 	VMOVUPS Y2, 64(DI)(AX*4)
@@ -8373,7 +8587,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VXORPS constants<>+4704(SB), Y0, Y0
+	VXORPS constants<>+4768(SB), Y0, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -8384,7 +8598,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VXORPS constants<>+4704(SB), Y0, Y0
+	VXORPS constants<>+4768(SB), Y0, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -8416,14 +8630,14 @@ loop1:
 	VCMPPS $4, Y5, Y1, Y5
 	VCMPPS $4, Y6, Y2, Y6
 	VCMPPS $4, Y7, Y3, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -8446,8 +8660,8 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VCMPPS $4, Y1, Y0, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -8495,12 +8709,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -8525,8 +8739,8 @@ loop3:
 	VCMPPD $4, Y3, Y1, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -8566,14 +8780,14 @@ loop1:
 	VXORPS constants<>+480(SB), Y5, Y5
 	VXORPS constants<>+480(SB), Y6, Y6
 	VXORPS constants<>+480(SB), Y7, Y7
-	VANDPS constants<>+992(SB), Y4, Y4
-	VANDPS constants<>+992(SB), Y5, Y5
-	VANDPS constants<>+992(SB), Y6, Y6
-	VANDPS constants<>+992(SB), Y7, Y7
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSHUFB constants<>+1024(SB), Y5, Y5
-	VPSHUFB constants<>+1024(SB), Y6, Y6
-	VPSHUFB constants<>+1024(SB), Y7, Y7
+	VANDPS constants<>+1056(SB), Y4, Y4
+	VANDPS constants<>+1056(SB), Y5, Y5
+	VANDPS constants<>+1056(SB), Y6, Y6
+	VANDPS constants<>+1056(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y7, Y7
 	VEXTRACTI128 $1, Y4, X3
 	VEXTRACTI128 $1, Y5, X2
 	VEXTRACTI128 $1, Y6, X1
@@ -8597,8 +8811,8 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Y1
 	VPCMPEQD Y1, Y0, Y1
 	VXORPS constants<>+480(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPUNPCKLDQ Y0, Y1, Y0
 	VMOVQ X0, 0(DI)(AX*1)
@@ -8652,12 +8866,12 @@ loop1:
 	VPERMPD $0xd8, Y9, Y9
 	VPERMPD $0xd8, Y10, Y10
 	VPERMPD $0xd8, Y11, Y11
-	VANDPS constants<>+992(SB), Y9, Y9
-	VANDPS constants<>+992(SB), Y10, Y10
-	VANDPS constants<>+992(SB), Y11, Y11
-	VPSHUFB constants<>+1024(SB), Y9, Y9
-	VPSHUFB constants<>+1024(SB), Y10, Y10
-	VPSHUFB constants<>+1024(SB), Y11, Y11
+	VANDPS constants<>+1056(SB), Y9, Y9
+	VANDPS constants<>+1056(SB), Y10, Y10
+	VANDPS constants<>+1056(SB), Y11, Y11
+	VPSHUFB constants<>+1088(SB), Y9, Y9
+	VPSHUFB constants<>+1088(SB), Y10, Y10
+	VPSHUFB constants<>+1088(SB), Y11, Y11
 	VEXTRACTI128 $1, Y9, X8
 	VEXTRACTI128 $1, Y10, X7
 	VEXTRACTI128 $1, Y11, X6
@@ -8684,8 +8898,8 @@ loop3:
 	VXORPD constants<>+480(SB), Y3, Y3
 	VSHUFPS $0x88, Y3, Y2, Y3
 	VPERMPD $0xd8, Y3, Y3
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X2
 	VPUNPCKLDQ Y2, Y3, Y2
 	VMOVQ X2, 0(DI)(AX*1)
@@ -8776,91 +8990,91 @@ loop1:
 	VEXTRACTF128 $1, Y1, X5
 	VCVTPS2PD X5, Y5
 	VCMPPD $0, constants<>+64(SB), Y3, Y6
-	VPADDQ constants<>+3968(SB), Y3, Y3
+	VPADDQ constants<>+4032(SB), Y3, Y3
 	VPSRLQ $52, Y3, Y7
-	VORPD constants<>+4000(SB), Y7, Y7
-	VSUBPD constants<>+4032(SB), Y7, Y7
-	VANDPD constants<>+4064(SB), Y3, Y3
-	VPADDQ constants<>+4096(SB), Y3, Y3
-	VSUBPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+4128(SB), Y3, Y8
+	VORPD constants<>+4064(SB), Y7, Y7
+	VSUBPD constants<>+4096(SB), Y7, Y7
+	VANDPD constants<>+4128(SB), Y3, Y3
+	VPADDQ constants<>+4160(SB), Y3, Y3
+	VSUBPD constants<>+2688(SB), Y3, Y3
+	VADDPD constants<>+4192(SB), Y3, Y8
 	VDIVPD Y8, Y3, Y8
 	VMULPD Y8, Y8, Y9
-	VMOVUPS constants<>+4320(SB), Y10
-	VFMADD231PD constants<>+4288(SB), Y9, Y10
-	VFMADD213PD constants<>+4352(SB), Y9, Y10
-	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VMOVUPS constants<>+4384(SB), Y10
+	VFMADD231PD constants<>+4352(SB), Y9, Y10
 	VFMADD213PD constants<>+4416(SB), Y9, Y10
 	VFMADD213PD constants<>+4448(SB), Y9, Y10
+	VFMADD213PD constants<>+4480(SB), Y9, Y10
+	VFMADD213PD constants<>+4512(SB), Y9, Y10
 	VFMSUB213PD Y3, Y9, Y10
 	VFMADD213PD Y3, Y10, Y8
-	VFMADD132PD constants<>+4480(SB), Y8, Y7
-	VBLENDVPD Y6, constants<>+4736(SB), Y7, Y7
+	VFMADD132PD constants<>+4544(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4800(SB), Y7, Y7
 	VMULPD Y4, Y7, Y4
-	VMOVUPS constants<>+4768(SB), Y7
+	VMOVUPS constants<>+4832(SB), Y7
 	VMAXPD Y4, Y7, Y4
-	VMOVUPS constants<>+4800(SB), Y7
+	VMOVUPS constants<>+4864(SB), Y7
 	VMINPD Y4, Y7, Y4
-	VMULPD constants<>+2144(SB), Y4, Y7
+	VMULPD constants<>+2208(SB), Y4, Y7
 	VROUNDPD $8, Y7, Y7
-	VFMADD231PD constants<>+2176(SB), Y7, Y4
-	VFMADD231PD constants<>+2208(SB), Y7, Y4
-	VMOVUPS constants<>+2400(SB), Y6
-	VFMADD231PD constants<>+2368(SB), Y4, Y6
-	VFMADD213PD constants<>+2432(SB), Y4, Y6
-	VFMADD213PD constants<>+2464(SB), Y4, Y6
+	VFMADD231PD constants<>+2240(SB), Y7, Y4
+	VFMADD231PD constants<>+2272(SB), Y7, Y4
+	VMOVUPS constants<>+2464(SB), Y6
+	VFMADD231PD constants<>+2432(SB), Y4, Y6
 	VFMADD213PD constants<>+2496(SB), Y4, Y6
 	VFMADD213PD constants<>+2528(SB), Y4, Y6
 	VFMADD213PD constants<>+2560(SB), Y4, Y6
 	VFMADD213PD constants<>+2592(SB), Y4, Y6
+	VFMADD213PD constants<>+2624(SB), Y4, Y6
+	VFMADD213PD constants<>+2656(SB), Y4, Y6
 	VMULPD Y4, Y6, Y6
 	VFMADD213PD Y4, Y4, Y6
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2656(SB), Y7, Y7
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2720(SB), Y7, Y7
 	VPSLLQ $52, Y7, Y7
 	VMULPD Y7, Y6, Y7
 	VCMPPD $0, constants<>+64(SB), Y2, Y6
-	VPADDQ constants<>+3968(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y4
-	VORPD constants<>+4000(SB), Y4, Y4
-	VSUBPD constants<>+4032(SB), Y4, Y4
-	VANDPD constants<>+4064(SB), Y2, Y2
-	VPADDQ constants<>+4096(SB), Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4128(SB), Y2, Y8
+	VORPD constants<>+4064(SB), Y4, Y4
+	VSUBPD constants<>+4096(SB), Y4, Y4
+	VANDPD constants<>+4128(SB), Y2, Y2
+	VPADDQ constants<>+4160(SB), Y2, Y2
+	VSUBPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+4192(SB), Y2, Y8
 	VDIVPD Y8, Y2, Y8
 	VMULPD Y8, Y8, Y3
-	VMOVUPS constants<>+4320(SB), Y10
-	VFMADD231PD constants<>+4288(SB), Y3, Y10
-	VFMADD213PD constants<>+4352(SB), Y3, Y10
-	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VMOVUPS constants<>+4384(SB), Y10
+	VFMADD231PD constants<>+4352(SB), Y3, Y10
 	VFMADD213PD constants<>+4416(SB), Y3, Y10
 	VFMADD213PD constants<>+4448(SB), Y3, Y10
+	VFMADD213PD constants<>+4480(SB), Y3, Y10
+	VFMADD213PD constants<>+4512(SB), Y3, Y10
 	VFMSUB213PD Y2, Y3, Y10
 	VFMADD213PD Y2, Y10, Y8
-	VFMADD132PD constants<>+4480(SB), Y8, Y4
-	VBLENDVPD Y6, constants<>+4736(SB), Y4, Y4
+	VFMADD132PD constants<>+4544(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4800(SB), Y4, Y4
 	VMULPD Y5, Y4, Y5
-	VMOVUPS constants<>+4768(SB), Y4
+	VMOVUPS constants<>+4832(SB), Y4
 	VMAXPD Y5, Y4, Y5
-	VMOVUPS constants<>+4800(SB), Y4
+	VMOVUPS constants<>+4864(SB), Y4
 	VMINPD Y5, Y4, Y5
-	VMULPD constants<>+2144(SB), Y5, Y4
+	VMULPD constants<>+2208(SB), Y5, Y4
 	VROUNDPD $8, Y4, Y4
-	VFMADD231PD constants<>+2176(SB), Y4, Y5
-	VFMADD231PD constants<>+2208(SB), Y4, Y5
-	VMOVUPS constants<>+2400(SB), Y6
-	VFMADD231PD constants<>+2368(SB), Y5, Y6
-	VFMADD213PD constants<>+2432(SB), Y5, Y6
-	VFMADD213PD constants<>+2464(SB), Y5, Y6
+	VFMADD231PD constants<>+2240(SB), Y4, Y5
+	VFMADD231PD constants<>+2272(SB), Y4, Y5
+	VMOVUPS constants<>+2464(SB), Y6
+	VFMADD231PD constants<>+2432(SB), Y5, Y6
 	VFMADD213PD constants<>+2496(SB), Y5, Y6
 	VFMADD213PD constants<>+2528(SB), Y5, Y6
 	VFMADD213PD constants<>+2560(SB), Y5, Y6
 	VFMADD213PD constants<>+2592(SB), Y5, Y6
+	VFMADD213PD constants<>+2624(SB), Y5, Y6
+	VFMADD213PD constants<>+2656(SB), Y5, Y6
 	VMULPD Y5, Y6, Y6
 	VFMADD213PD Y5, Y5, Y6
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2656(SB), Y4, Y4
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2720(SB), Y4, Y4
 	VPSLLQ $52, Y4, Y4
 	VMULPD Y4, Y6, Y4
 	VCVTPD2PSY Y7, X7
@@ -8898,91 +9112,91 @@ skip2:
 	VEXTRACTF128 $1, Y1, X5
 	VCVTPS2PD X5, Y5
 	VCMPPD $0, constants<>+64(SB), Y3, Y6
-	VPADDQ constants<>+3968(SB), Y3, Y3
+	VPADDQ constants<>+4032(SB), Y3, Y3
 	VPSRLQ $52, Y3, Y7
-	VORPD constants<>+4000(SB), Y7, Y7
-	VSUBPD constants<>+4032(SB), Y7, Y7
-	VANDPD constants<>+4064(SB), Y3, Y3
-	VPADDQ constants<>+4096(SB), Y3, Y3
-	VSUBPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+4128(SB), Y3, Y8
+	VORPD constants<>+4064(SB), Y7, Y7
+	VSUBPD constants<>+4096(SB), Y7, Y7
+	VANDPD constants<>+4128(SB), Y3, Y3
+	VPADDQ constants<>+4160(SB), Y3, Y3
+	VSUBPD constants<>+2688(SB), Y3, Y3
+	VADDPD constants<>+4192(SB), Y3, Y8
 	VDIVPD Y8, Y3, Y8
 	VMULPD Y8, Y8, Y9
-	VMOVUPS constants<>+4320(SB), Y10
-	VFMADD231PD constants<>+4288(SB), Y9, Y10
-	VFMADD213PD constants<>+4352(SB), Y9, Y10
-	VFMADD213PD constants<>+4384(SB), Y9, Y10
+	VMOVUPS constants<>+4384(SB), Y10
+	VFMADD231PD constants<>+4352(SB), Y9, Y10
 	VFMADD213PD constants<>+4416(SB), Y9, Y10
 	VFMADD213PD constants<>+4448(SB), Y9, Y10
+	VFMADD213PD constants<>+4480(SB), Y9, Y10
+	VFMADD213PD constants<>+4512(SB), Y9, Y10
 	VFMSUB213PD Y3, Y9, Y10
 	VFMADD213PD Y3, Y10, Y8
-	VFMADD132PD constants<>+4480(SB), Y8, Y7
-	VBLENDVPD Y6, constants<>+4736(SB), Y7, Y7
+	VFMADD132PD constants<>+4544(SB), Y8, Y7
+	VBLENDVPD Y6, constants<>+4800(SB), Y7, Y7
 	VMULPD Y4, Y7, Y4
-	VMOVUPS constants<>+4768(SB), Y7
+	VMOVUPS constants<>+4832(SB), Y7
 	VMAXPD Y4, Y7, Y4
-	VMOVUPS constants<>+4800(SB), Y7
+	VMOVUPS constants<>+4864(SB), Y7
 	VMINPD Y4, Y7, Y4
-	VMULPD constants<>+2144(SB), Y4, Y7
+	VMULPD constants<>+2208(SB), Y4, Y7
 	VROUNDPD $8, Y7, Y7
-	VFMADD231PD constants<>+2176(SB), Y7, Y4
-	VFMADD231PD constants<>+2208(SB), Y7, Y4
-	VMOVUPS constants<>+2400(SB), Y6
-	VFMADD231PD constants<>+2368(SB), Y4, Y6
-	VFMADD213PD constants<>+2432(SB), Y4, Y6
-	VFMADD213PD constants<>+2464(SB), Y4, Y6
+	VFMADD231PD constants<>+2240(SB), Y7, Y4
+	VFMADD231PD constants<>+2272(SB), Y7, Y4
+	VMOVUPS constants<>+2464(SB), Y6
+	VFMADD231PD constants<>+2432(SB), Y4, Y6
 	VFMADD213PD constants<>+2496(SB), Y4, Y6
 	VFMADD213PD constants<>+2528(SB), Y4, Y6
 	VFMADD213PD constants<>+2560(SB), Y4, Y6
 	VFMADD213PD constants<>+2592(SB), Y4, Y6
+	VFMADD213PD constants<>+2624(SB), Y4, Y6
+	VFMADD213PD constants<>+2656(SB), Y4, Y6
 	VMULPD Y4, Y6, Y6
 	VFMADD213PD Y4, Y4, Y6
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2656(SB), Y7, Y7
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2720(SB), Y7, Y7
 	VPSLLQ $52, Y7, Y7
 	VMULPD Y7, Y6, Y7
 	VCMPPD $0, constants<>+64(SB), Y2, Y6
-	VPADDQ constants<>+3968(SB), Y2, Y2
+	VPADDQ constants<>+4032(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y4
-	VORPD constants<>+4000(SB), Y4, Y4
-	VSUBPD constants<>+4032(SB), Y4, Y4
-	VANDPD constants<>+4064(SB), Y2, Y2
-	VPADDQ constants<>+4096(SB), Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y2
-	VADDPD constants<>+4128(SB), Y2, Y8
+	VORPD constants<>+4064(SB), Y4, Y4
+	VSUBPD constants<>+4096(SB), Y4, Y4
+	VANDPD constants<>+4128(SB), Y2, Y2
+	VPADDQ constants<>+4160(SB), Y2, Y2
+	VSUBPD constants<>+2688(SB), Y2, Y2
+	VADDPD constants<>+4192(SB), Y2, Y8
 	VDIVPD Y8, Y2, Y8
 	VMULPD Y8, Y8, Y3
-	VMOVUPS constants<>+4320(SB), Y10
-	VFMADD231PD constants<>+4288(SB), Y3, Y10
-	VFMADD213PD constants<>+4352(SB), Y3, Y10
-	VFMADD213PD constants<>+4384(SB), Y3, Y10
+	VMOVUPS constants<>+4384(SB), Y10
+	VFMADD231PD constants<>+4352(SB), Y3, Y10
 	VFMADD213PD constants<>+4416(SB), Y3, Y10
 	VFMADD213PD constants<>+4448(SB), Y3, Y10
+	VFMADD213PD constants<>+4480(SB), Y3, Y10
+	VFMADD213PD constants<>+4512(SB), Y3, Y10
 	VFMSUB213PD Y2, Y3, Y10
 	VFMADD213PD Y2, Y10, Y8
-	VFMADD132PD constants<>+4480(SB), Y8, Y4
-	VBLENDVPD Y6, constants<>+4736(SB), Y4, Y4
+	VFMADD132PD constants<>+4544(SB), Y8, Y4
+	VBLENDVPD Y6, constants<>+4800(SB), Y4, Y4
 	VMULPD Y5, Y4, Y5
-	VMOVUPS constants<>+4768(SB), Y4
+	VMOVUPS constants<>+4832(SB), Y4
 	VMAXPD Y5, Y4, Y5
-	VMOVUPS constants<>+4800(SB), Y4
+	VMOVUPS constants<>+4864(SB), Y4
 	VMINPD Y5, Y4, Y5
-	VMULPD constants<>+2144(SB), Y5, Y4
+	VMULPD constants<>+2208(SB), Y5, Y4
 	VROUNDPD $8, Y4, Y4
-	VFMADD231PD constants<>+2176(SB), Y4, Y5
-	VFMADD231PD constants<>+2208(SB), Y4, Y5
-	VMOVUPS constants<>+2400(SB), Y6
-	VFMADD231PD constants<>+2368(SB), Y5, Y6
-	VFMADD213PD constants<>+2432(SB), Y5, Y6
-	VFMADD213PD constants<>+2464(SB), Y5, Y6
+	VFMADD231PD constants<>+2240(SB), Y4, Y5
+	VFMADD231PD constants<>+2272(SB), Y4, Y5
+	VMOVUPS constants<>+2464(SB), Y6
+	VFMADD231PD constants<>+2432(SB), Y5, Y6
 	VFMADD213PD constants<>+2496(SB), Y5, Y6
 	VFMADD213PD constants<>+2528(SB), Y5, Y6
 	VFMADD213PD constants<>+2560(SB), Y5, Y6
 	VFMADD213PD constants<>+2592(SB), Y5, Y6
+	VFMADD213PD constants<>+2624(SB), Y5, Y6
+	VFMADD213PD constants<>+2656(SB), Y5, Y6
 	VMULPD Y5, Y6, Y6
 	VFMADD213PD Y5, Y5, Y6
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2656(SB), Y4, Y4
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2720(SB), Y4, Y4
 	VPSLLQ $52, Y4, Y4
 	VMULPD Y4, Y6, Y4
 	VCVTPD2PSY Y7, X7
@@ -9003,6 +9217,232 @@ skip2:
 	VORPS Y1, Y7, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip3:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2QuantizeI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMOVUPS 0(BX)(AX*4), Y8
+	VMOVUPS 32(BX)(AX*4), Y9
+	VMOVUPS 64(BX)(AX*4), Y10
+	VMOVUPS 96(BX)(AX*4), Y11
+	VDIVPS Y4, Y0, Y4
+	VDIVPS Y5, Y1, Y5
+	VDIVPS Y6, Y2, Y6
+	VDIVPS Y7, Y3, Y7
+	VROUNDPS $8, Y4, Y4
+	VROUNDPS $8, Y5, Y5
+	VROUNDPS $8, Y6, Y6
+	VROUNDPS $8, Y7, Y7
+	VADDPS Y8, Y4, Y8
+	VADDPS Y9, Y5, Y9
+	VADDPS Y10, Y6, Y10
+	VADDPS Y11, Y7, Y11
+	VCMPPS $0, Y8, Y8, Y7
+	VCMPPS $0, Y9, Y9, Y6
+	VCMPPS $0, Y10, Y10, Y5
+	VCMPPS $0, Y11, Y11, Y4
+	VANDPS Y7, Y8, Y7
+	VANDPS Y6, Y9, Y6
+	VANDPS Y5, Y10, Y5
+	VANDPS Y4, Y11, Y4
+	VMOVUPS constants<>+2848(SB), Y11
+	VMAXPS Y7, Y11, Y7
+	VMOVUPS constants<>+2848(SB), Y11
+	VMAXPS Y6, Y11, Y6
+	VMOVUPS constants<>+2848(SB), Y11
+	VMAXPS Y5, Y11, Y5
+	VMOVUPS constants<>+2848(SB), Y11
+	VMAXPS Y4, Y11, Y4
+	VMOVUPS constants<>+2880(SB), Y11
+	VMINPS Y7, Y11, Y7
+	VMOVUPS constants<>+2880(SB), Y11
+	VMINPS Y6, Y11, Y6
+	VMOVUPS constants<>+2880(SB), Y11
+	VMINPS Y5, Y11, Y5
+	VMOVUPS constants<>+2880(SB), Y11
+	VMINPS Y4, Y11, Y4
+	VCVTTPS2DQ Y7, Y7
+	VCVTTPS2DQ Y6, Y6
+	VCVTTPS2DQ Y5, Y5
+	VCVTTPS2DQ Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VEXTRACTI128 $1, Y7, X11
+	VEXTRACTI128 $1, Y6, X10
+	VEXTRACTI128 $1, Y5, X9
+	VEXTRACTI128 $1, Y4, X8
+	VPUNPCKLDQ Y11, Y7, Y11
+	VPUNPCKLDQ Y10, Y6, Y10
+	VPUNPCKLDQ Y9, Y5, Y9
+	VPUNPCKLDQ Y8, Y4, Y8
+	VMOVQ X11, 0(DI)(AX*1)
+	VMOVQ X10, 8(DI)(AX*1)
+	VMOVQ X9, 16(DI)(AX*1)
+	VMOVQ X8, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMOVUPS 0(BX)(AX*4), Y2
+	VDIVPS Y1, Y0, Y1
+	VROUNDPS $8, Y1, Y1
+	VADDPS Y2, Y1, Y2
+	VCMPPS $0, Y2, Y2, Y1
+	VANDPS Y1, Y2, Y1
+	VMOVUPS constants<>+2848(SB), Y2
+	VMAXPS Y1, Y2, Y1
+	VMOVUPS constants<>+2880(SB), Y2
+	VMINPS Y1, Y2, Y1
+	VCVTTPS2DQ Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X2
+	VPUNPCKLDQ Y2, Y1, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx2QuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx2QuantizeU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Y15
+	VBROADCASTSS q+44(FP), Y14
+	XORL AX, AX
+loop1:
+	LEAQ 32(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 32(SI)(AX*4), Y1
+	VMOVUPS 64(SI)(AX*4), Y2
+	VMOVUPS 96(SI)(AX*4), Y3
+	VMOVUPS 0(DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMOVUPS 64(DX)(AX*4), Y6
+	VMOVUPS 96(DX)(AX*4), Y7
+	VMOVUPS 0(BX)(AX*4), Y8
+	VMOVUPS 32(BX)(AX*4), Y9
+	VMOVUPS 64(BX)(AX*4), Y10
+	VMOVUPS 96(BX)(AX*4), Y11
+	VDIVPS Y4, Y0, Y4
+	VDIVPS Y5, Y1, Y5
+	VDIVPS Y6, Y2, Y6
+	VDIVPS Y7, Y3, Y7
+	VROUNDPS $8, Y4, Y4
+	VROUNDPS $8, Y5, Y5
+	VROUNDPS $8, Y6, Y6
+	VROUNDPS $8, Y7, Y7
+	VADDPS Y8, Y4, Y8
+	VADDPS Y9, Y5, Y9
+	VADDPS Y10, Y6, Y10
+	VADDPS Y11, Y7, Y11
+	VCMPPS $0, Y8, Y8, Y7
+	VCMPPS $0, Y9, Y9, Y6
+	VCMPPS $0, Y10, Y10, Y5
+	VCMPPS $0, Y11, Y11, Y4
+	VANDPS Y7, Y8, Y7
+	VANDPS Y6, Y9, Y6
+	VANDPS Y5, Y10, Y5
+	VANDPS Y4, Y11, Y4
+	VMOVUPS constants<>+64(SB), Y11
+	VMAXPS Y7, Y11, Y7
+	VMOVUPS constants<>+64(SB), Y11
+	VMAXPS Y6, Y11, Y6
+	VMOVUPS constants<>+64(SB), Y11
+	VMAXPS Y5, Y11, Y5
+	VMOVUPS constants<>+64(SB), Y11
+	VMAXPS Y4, Y11, Y4
+	VMOVUPS constants<>+2912(SB), Y11
+	VMINPS Y7, Y11, Y7
+	VMOVUPS constants<>+2912(SB), Y11
+	VMINPS Y6, Y11, Y6
+	VMOVUPS constants<>+2912(SB), Y11
+	VMINPS Y5, Y11, Y5
+	VMOVUPS constants<>+2912(SB), Y11
+	VMINPS Y4, Y11, Y4
+	VCVTTPS2DQ Y7, Y7
+	VCVTTPS2DQ Y6, Y6
+	VCVTTPS2DQ Y5, Y5
+	VCVTTPS2DQ Y4, Y4
+	VPSHUFB constants<>+1088(SB), Y7, Y7
+	VPSHUFB constants<>+1088(SB), Y6, Y6
+	VPSHUFB constants<>+1088(SB), Y5, Y5
+	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VEXTRACTI128 $1, Y7, X11
+	VEXTRACTI128 $1, Y6, X10
+	VEXTRACTI128 $1, Y5, X9
+	VEXTRACTI128 $1, Y4, X8
+	VPUNPCKLDQ Y11, Y7, Y11
+	VPUNPCKLDQ Y10, Y6, Y10
+	VPUNPCKLDQ Y9, Y5, Y9
+	VPUNPCKLDQ Y8, Y4, Y8
+	VMOVQ X11, 0(DI)(AX*1)
+	VMOVQ X10, 8(DI)(AX*1)
+	VMOVQ X9, 16(DI)(AX*1)
+	VMOVQ X8, 24(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 8(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Y0
+	VMOVUPS 0(DX)(AX*4), Y1
+	VMOVUPS 0(BX)(AX*4), Y2
+	VDIVPS Y1, Y0, Y1
+	VROUNDPS $8, Y1, Y1
+	VADDPS Y2, Y1, Y2
+	VCMPPS $0, Y2, Y2, Y1
+	VANDPS Y1, Y2, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VMAXPS Y1, Y2, Y1
+	VMOVUPS constants<>+2912(SB), Y2
+	VMINPS Y1, Y2, Y1
+	VCVTTPS2DQ Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VEXTRACTI128 $1, Y1, X2
+	VPUNPCKLDQ Y2, Y1, Y2
+	VMOVQ X2, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
 	RET
@@ -9079,13 +9519,13 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
 	VMOVUPS 96(SI)(AX*4), Y3
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VDIVPD Y0, Y4, Y0
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VDIVPD Y1, Y4, Y1
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VDIVPD Y2, Y4, Y2
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VDIVPD Y3, Y4, Y3
 	VMOVUPS Y0, 0(DI)(AX*4)
 	VMOVUPS Y1, 32(DI)(AX*4)
@@ -9099,7 +9539,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+2624(SB), Y1
+	VMOVUPS constants<>+2688(SB), Y1
 	VDIVPD Y0, Y1, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -9111,7 +9551,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+2624(SB), Y1
+	VMOVUPS constants<>+2688(SB), Y1
 	VDIVPD Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
@@ -9406,18 +9846,18 @@ loop1:
 	VMOVUPS 32(BX)(AX*4), Y9
 	VMOVUPS 64(BX)(AX*4), Y10
 	VMOVUPS 96(BX)(AX*4), Y11
-	VMOVUPS constants<>+4832(SB), Y12
+	VMOVUPS constants<>+4896(SB), Y12
 	VPSUBD Y0, Y12, Y0
-	VMOVUPS constants<>+4832(SB), Y12
+	VMOVUPS constants<>+4896(SB), Y12
 	VPSUBD Y1, Y12, Y1
-	VMOVUPS constants<>+4832(SB), Y12
+	VMOVUPS constants<>+4896(SB), Y12
 	VPSUBD Y2, Y12, Y2
-	VMOVUPS constants<>+4832(SB), Y12
+	VMOVUPS constants<>+4896(SB), Y12
 	VPSUBD Y3, Y12, Y3
-	VXORPS constants<>+4832(SB), Y0, Y0
-	VXORPS constants<>+4832(SB), Y1, Y1
-	VXORPS constants<>+4832(SB), Y2, Y2
-	VXORPS constants<>+4832(SB), Y3, Y3
+	VXORPS constants<>+4896(SB), Y0, Y0
+	VXORPS constants<>+4896(SB), Y1, Y1
+	VXORPS constants<>+4896(SB), Y2, Y2
+	VXORPS constants<>+4896(SB), Y3, Y3
 	VXORPS Y8, Y4, Y4
 	VXORPS Y9, Y5, Y5
 	VXORPS Y10, Y6, Y6
@@ -9444,9 +9884,9 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 0(DX)(AX*4), Y1
 	VMOVUPS 0(BX)(AX*4), Y2
-	VMOVUPS constants<>+4832(SB), Y3
+	VMOVUPS constants<>+4896(SB), Y3
 	VPSUBD Y0, Y3, Y0
-	VXORPS constants<>+4832(SB), Y0, Y0
+	VXORPS constants<>+4896(SB), Y0, Y0
 	VXORPS Y2, Y1, Y1
 	VANDPS Y1, Y0, Y1
 	VXORPS Y1, Y2, Y1
@@ -9462,9 +9902,9 @@ skip4:
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VMASKMOVPS 0(DX)(AX*4), Y13, Y1
 	VMASKMOVPS 0(BX)(AX*4), Y13, Y2
-	VMOVUPS constants<>+4832(SB), Y3
+	VMOVUPS constants<>+4896(SB), Y3
 	VPSUBD Y0, Y3, Y0
-	VXORPS constants<>+4832(SB), Y0, Y0
+	VXORPS constants<>+4896(SB), Y0, Y0
 	VXORPS Y2, Y1, Y1
 	VANDPS Y1, Y0, Y1
 	VXORPS Y1, Y2, Y1
@@ -9559,45 +9999,45 @@ loop1:
 	VORPS constants<>+416(SB), Y0, Y3
 	VORPS constants<>+416(SB), Y1, Y4
 	VORPS constants<>+416(SB), Y2, Y5
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+1792(SB), Y3, Y6
-	VMULPS constants<>+1792(SB), Y4, Y7
-	VMULPS constants<>+1792(SB), Y5, Y8
+	VMULPS constants<>+1856(SB), Y3, Y6
+	VMULPS constants<>+1856(SB), Y4, Y7
+	VMULPS constants<>+1856(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+1824(SB), Y6, Y3
-	VFMADD231PS constants<>+1824(SB), Y7, Y4
-	VFMADD231PS constants<>+1824(SB), Y8, Y5
-	VFMADD231PS constants<>+1856(SB), Y6, Y3
-	VFMADD231PS constants<>+1856(SB), Y7, Y4
-	VFMADD231PS constants<>+1856(SB), Y8, Y5
-	VMOVUPS constants<>+1888(SB), Y9
-	VFMADD231PS constants<>+1920(SB), Y3, Y9
-	VMOVUPS constants<>+1888(SB), Y10
-	VFMADD231PS constants<>+1920(SB), Y4, Y10
-	VMOVUPS constants<>+1888(SB), Y11
-	VFMADD231PS constants<>+1920(SB), Y5, Y11
-	VFMADD213PS constants<>+1952(SB), Y3, Y9
-	VFMADD213PS constants<>+1952(SB), Y4, Y10
-	VFMADD213PS constants<>+1952(SB), Y5, Y11
-	VFMADD213PS constants<>+1984(SB), Y3, Y9
-	VFMADD213PS constants<>+1984(SB), Y4, Y10
-	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD231PS constants<>+1888(SB), Y6, Y3
+	VFMADD231PS constants<>+1888(SB), Y7, Y4
+	VFMADD231PS constants<>+1888(SB), Y8, Y5
+	VFMADD231PS constants<>+1920(SB), Y6, Y3
+	VFMADD231PS constants<>+1920(SB), Y7, Y4
+	VFMADD231PS constants<>+1920(SB), Y8, Y5
+	VMOVUPS constants<>+1952(SB), Y9
+	VFMADD231PS constants<>+1984(SB), Y3, Y9
+	VMOVUPS constants<>+1952(SB), Y10
+	VFMADD231PS constants<>+1984(SB), Y4, Y10
+	VMOVUPS constants<>+1952(SB), Y11
+	VFMADD231PS constants<>+1984(SB), Y5, Y11
 	VFMADD213PS constants<>+2016(SB), Y3, Y9
 	VFMADD213PS constants<>+2016(SB), Y4, Y10
 	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+2048(SB), Y3, Y9
+	VFMADD213PS constants<>+2048(SB), Y4, Y10
+	VFMADD213PS constants<>+2048(SB), Y5, Y11
+	VFMADD213PS constants<>+2080(SB), Y3, Y9
+	VFMADD213PS constants<>+2080(SB), Y4, Y10
+	VFMADD213PS constants<>+2080(SB), Y5, Y11
 	VFMADD213PS constants<>+96(SB), Y3, Y9
 	VFMADD213PS constants<>+96(SB), Y4, Y10
 	VFMADD213PS constants<>+96(SB), Y5, Y11
@@ -9607,9 +10047,9 @@ loop1:
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+2048(SB), Y6, Y6
-	VPADDD constants<>+2048(SB), Y7, Y7
-	VPADDD constants<>+2048(SB), Y8, Y8
+	VPADDD constants<>+2112(SB), Y6, Y6
+	VPADDD constants<>+2112(SB), Y7, Y7
+	VPADDD constants<>+2112(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -9652,23 +10092,23 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VORPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
@@ -9690,23 +10130,23 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VORPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
@@ -9737,32 +10177,28 @@ loop1:
 	JGT skip2
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
-	VORPD constants<>+4672(SB), Y0, Y2
-	VORPD constants<>+4672(SB), Y1, Y3
-	VMOVUPS constants<>+2080(SB), Y4
+	VORPD constants<>+4736(SB), Y0, Y2
+	VORPD constants<>+4736(SB), Y1, Y3
+	VMOVUPS constants<>+2144(SB), Y4
 	VMAXPD Y2, Y4, Y2
-	VMOVUPS constants<>+2080(SB), Y4
+	VMOVUPS constants<>+2144(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+2112(SB), Y4
+	VMOVUPS constants<>+2176(SB), Y4
 	VMINPD Y2, Y4, Y2
-	VMOVUPS constants<>+2112(SB), Y4
+	VMOVUPS constants<>+2176(SB), Y4
 	VMINPD Y3, Y4, Y3
-	VMULPD constants<>+2144(SB), Y2, Y4
-	VMULPD constants<>+2144(SB), Y3, Y5
+	VMULPD constants<>+2208(SB), Y2, Y4
+	VMULPD constants<>+2208(SB), Y3, Y5
 	VROUNDPD $8, Y4, Y4
 	VROUNDPD $8, Y5, Y5
-	VFMADD231PD constants<>+2176(SB), Y4, Y2
-	VFMADD231PD constants<>+2176(SB), Y5, Y3
-	VFMADD231PD constants<>+2208(SB), Y4, Y2
-	VFMADD231PD constants<>+2208(SB), Y5, Y3
-	VMOVUPS constants<>+2240(SB), Y6
-	VFMADD231PD constants<>+2272(SB), Y2, Y6
-	VMOVUPS constants<>+2240(SB), Y7
-	VFMADD231PD constants<>+2272(SB), Y3, Y7
-	VFMADD213PD constants<>+2304(SB), Y2, Y6
-	VFMADD213PD constants<>+2304(SB), Y3, Y7
-	VFMADD213PD constants<>+2336(SB), Y2, Y6
-	VFMADD213PD constants<>+2336(SB), Y3, Y7
+	VFMADD231PD constants<>+2240(SB), Y4, Y2
+	VFMADD231PD constants<>+2240(SB), Y5, Y3
+	VFMADD231PD constants<>+2272(SB), Y4, Y2
+	VFMADD231PD constants<>+2272(SB), Y5, Y3
+	VMOVUPS constants<>+2304(SB), Y6
+	VFMADD231PD constants<>+2336(SB), Y2, Y6
+	VMOVUPS constants<>+2304(SB), Y7
+	VFMADD231PD constants<>+2336(SB), Y3, Y7
 	VFMADD213PD constants<>+2368(SB), Y2, Y6
 	VFMADD213PD constants<>+2368(SB), Y3, Y7
 	VFMADD213PD constants<>+2400(SB), Y2, Y6
@@ -9779,36 +10215,40 @@ loop1:
 	VFMADD213PD constants<>+2560(SB), Y3, Y7
 	VFMADD213PD constants<>+2592(SB), Y2, Y6
 	VFMADD213PD constants<>+2592(SB), Y3, Y7
+	VFMADD213PD constants<>+2624(SB), Y2, Y6
+	VFMADD213PD constants<>+2624(SB), Y3, Y7
+	VFMADD213PD constants<>+2656(SB), Y2, Y6
+	VFMADD213PD constants<>+2656(SB), Y3, Y7
 	VMULPD Y2, Y6, Y6
 	VMULPD Y3, Y7, Y7
 	VFMADD213PD Y2, Y2, Y6
 	VFMADD213PD Y3, Y3, Y7
-	VMULPD constants<>+2592(SB), Y4, Y3
-	VMULPD constants<>+2592(SB), Y5, Y2
+	VMULPD constants<>+2656(SB), Y4, Y3
+	VMULPD constants<>+2656(SB), Y5, Y2
 	VROUNDPD $8, Y3, Y3
 	VROUNDPD $8, Y2, Y2
-	VADDPD constants<>+2624(SB), Y6, Y6
-	VADDPD constants<>+2624(SB), Y7, Y7
-	VADDPD constants<>+2656(SB), Y3, Y8
-	VADDPD constants<>+2656(SB), Y2, Y9
+	VADDPD constants<>+2688(SB), Y6, Y6
+	VADDPD constants<>+2688(SB), Y7, Y7
+	VADDPD constants<>+2720(SB), Y3, Y8
+	VADDPD constants<>+2720(SB), Y2, Y9
 	VPSLLQ $52, Y8, Y8
 	VPSLLQ $52, Y9, Y9
 	VMULPD Y8, Y6, Y8
 	VMULPD Y9, Y7, Y9
 	VSUBPD Y3, Y4, Y3
 	VSUBPD Y2, Y5, Y2
-	VADDPD constants<>+2656(SB), Y3, Y3
-	VADDPD constants<>+2656(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y3, Y3
+	VADDPD constants<>+2720(SB), Y2, Y2
 	VPSLLQ $52, Y3, Y3
 	VPSLLQ $52, Y2, Y2
 	VMULPD Y3, Y8, Y3
 	VMULPD Y2, Y9, Y2
-	VMOVUPS constants<>+2624(SB), Y9
+	VMOVUPS constants<>+2688(SB), Y9
 	VBLENDVPD Y0, Y3, Y9, Y9
-	VMOVUPS constants<>+2624(SB), Y0
+	VMOVUPS constants<>+2688(SB), Y0
 	VBLENDVPD Y1, Y2, Y0, Y0
-	VADDPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+2624(SB), Y2, Y2
+	VADDPD constants<>+2688(SB), Y3, Y3
+	VADDPD constants<>+2688(SB), Y2, Y2
 	VDIVPD Y3, Y9, Y3
 	VDIVPD Y2, Y0, Y2
 	VMOVUPS Y3, 0(DI)(AX*4)
@@ -9821,19 +10261,17 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VORPD constants<>+4672(SB), Y0, Y1
-	VMOVUPS constants<>+2080(SB), Y2
+	VORPD constants<>+4736(SB), Y0, Y1
+	VMOVUPS constants<>+2144(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+2112(SB), Y2
+	VMOVUPS constants<>+2176(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+2144(SB), Y1, Y2
+	VMULPD constants<>+2208(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
-	VFMADD231PD constants<>+2176(SB), Y2, Y1
-	VFMADD231PD constants<>+2208(SB), Y2, Y1
-	VMOVUPS constants<>+2240(SB), Y3
-	VFMADD231PD constants<>+2272(SB), Y1, Y3
-	VFMADD213PD constants<>+2304(SB), Y1, Y3
-	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD231PD constants<>+2240(SB), Y2, Y1
+	VFMADD231PD constants<>+2272(SB), Y2, Y1
+	VMOVUPS constants<>+2304(SB), Y3
+	VFMADD231PD constants<>+2336(SB), Y1, Y3
 	VFMADD213PD constants<>+2368(SB), Y1, Y3
 	VFMADD213PD constants<>+2400(SB), Y1, Y3
 	VFMADD213PD constants<>+2432(SB), Y1, Y3
@@ -9842,21 +10280,23 @@ loop3:
 	VFMADD213PD constants<>+2528(SB), Y1, Y3
 	VFMADD213PD constants<>+2560(SB), Y1, Y3
 	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VFMADD213PD constants<>+2624(SB), Y1, Y3
+	VFMADD213PD constants<>+2656(SB), Y1, Y3
 	VMULPD Y1, Y3, Y3
 	VFMADD213PD Y1, Y1, Y3
-	VMULPD constants<>+2592(SB), Y2, Y1
+	VMULPD constants<>+2656(SB), Y2, Y1
 	VROUNDPD $8, Y1, Y1
-	VADDPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+2656(SB), Y1, Y4
+	VADDPD constants<>+2688(SB), Y3, Y3
+	VADDPD constants<>+2720(SB), Y1, Y4
 	VPSLLQ $52, Y4, Y4
 	VMULPD Y4, Y3, Y4
 	VSUBPD Y1, Y2, Y1
-	VADDPD constants<>+2656(SB), Y1, Y1
+	VADDPD constants<>+2720(SB), Y1, Y1
 	VPSLLQ $52, Y1, Y1
 	VMULPD Y1, Y4, Y1
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VBLENDVPD Y0, Y1, Y4, Y4
-	VADDPD constants<>+2624(SB), Y1, Y1
+	VADDPD constants<>+2688(SB), Y1, Y1
 	VDIVPD Y1, Y4, Y1
 	VMOVUPS Y1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -9868,19 +10308,17 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VORPD constants<>+4672(SB), Y0, Y1
-	VMOVUPS constants<>+2080(SB), Y2
+	VORPD constants<>+4736(SB), Y0, Y1
+	VMOVUPS constants<>+2144(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+2112(SB), Y2
+	VMOVUPS constants<>+2176(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+2144(SB), Y1, Y2
+	VMULPD constants<>+2208(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
-	VFMADD231PD constants<>+2176(SB), Y2, Y1
-	VFMADD231PD constants<>+2208(SB), Y2, Y1
-	VMOVUPS constants<>+2240(SB), Y3
-	VFMADD231PD constants<>+2272(SB), Y1, Y3
-	VFMADD213PD constants<>+2304(SB), Y1, Y3
-	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD231PD constants<>+2240(SB), Y2, Y1
+	VFMADD231PD constants<>+2272(SB), Y2, Y1
+	VMOVUPS constants<>+2304(SB), Y3
+	VFMADD231PD constants<>+2336(SB), Y1, Y3
 	VFMADD213PD constants<>+2368(SB), Y1, Y3
 	VFMADD213PD constants<>+2400(SB), Y1, Y3
 	VFMADD213PD constants<>+2432(SB), Y1, Y3
@@ -9889,21 +10327,23 @@ skip4:
 	VFMADD213PD constants<>+2528(SB), Y1, Y3
 	VFMADD213PD constants<>+2560(SB), Y1, Y3
 	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VFMADD213PD constants<>+2624(SB), Y1, Y3
+	VFMADD213PD constants<>+2656(SB), Y1, Y3
 	VMULPD Y1, Y3, Y3
 	VFMADD213PD Y1, Y1, Y3
-	VMULPD constants<>+2592(SB), Y2, Y1
+	VMULPD constants<>+2656(SB), Y2, Y1
 	VROUNDPD $8, Y1, Y1
-	VADDPD constants<>+2624(SB), Y3, Y3
-	VADDPD constants<>+2656(SB), Y1, Y4
+	VADDPD constants<>+2688(SB), Y3, Y3
+	VADDPD constants<>+2720(SB), Y1, Y4
 	VPSLLQ $52, Y4, Y4
 	VMULPD Y4, Y3, Y4
 	VSUBPD Y1, Y2, Y1
-	VADDPD constants<>+2656(SB), Y1, Y1
+	VADDPD constants<>+2720(SB), Y1, Y1
 	VPSLLQ $52, Y1, Y1
 	VMULPD Y1, Y4, Y1
-	VMOVUPS constants<>+2624(SB), Y4
+	VMOVUPS constants<>+2688(SB), Y4
 	VBLENDVPD Y0, Y1, Y4, Y4
-	VADDPD constants<>+2624(SB), Y1, Y1
+	VADDPD constants<>+2688(SB), Y1, Y1
 	VDIVPD Y1, Y4, Y1
 	VMASKMOVPS Y1, Y13, 0(DI)(AX*4)
 skip5:
@@ -9926,45 +10366,45 @@ loop1:
 	VMOVUPS 0(SI)(AX*4), Y0
 	VMOVUPS 32(SI)(AX*4), Y1
 	VMOVUPS 64(SI)(AX*4), Y2
-	VMOVUPS constants<>+3232(SB), Y3
+	VMOVUPS constants<>+3296(SB), Y3
 	VMAXPS Y0, Y3, Y3
-	VMOVUPS constants<>+3232(SB), Y4
+	VMOVUPS constants<>+3296(SB), Y4
 	VMAXPS Y1, Y4, Y4
-	VMOVUPS constants<>+3232(SB), Y5
+	VMOVUPS constants<>+3296(SB), Y5
 	VMAXPS Y2, Y5, Y5
-	VMOVUPS constants<>+3264(SB), Y6
+	VMOVUPS constants<>+3328(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+3264(SB), Y6
+	VMOVUPS constants<>+3328(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+3264(SB), Y6
+	VMOVUPS constants<>+3328(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMOVUPS constants<>+1312(SB), Y6
-	VFMADD231PS constants<>+3296(SB), Y3, Y6
-	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+3296(SB), Y4, Y7
-	VMOVUPS constants<>+1312(SB), Y8
-	VFMADD231PS constants<>+3296(SB), Y5, Y8
-	VSUBPS constants<>+1312(SB), Y6, Y9
-	VSUBPS constants<>+1312(SB), Y7, Y10
-	VSUBPS constants<>+1312(SB), Y8, Y11
-	VFMSUB132PS constants<>+3296(SB), Y9, Y3
-	VFMSUB132PS constants<>+3296(SB), Y10, Y4
-	VFMSUB132PS constants<>+3296(SB), Y11, Y5
-	VMOVUPS constants<>+1344(SB), Y11
-	VFMADD231PS constants<>+1376(SB), Y3, Y11
-	VMOVUPS constants<>+1344(SB), Y10
-	VFMADD231PS constants<>+1376(SB), Y4, Y10
-	VMOVUPS constants<>+1344(SB), Y9
-	VFMADD231PS constants<>+1376(SB), Y5, Y9
-	VFMADD213PS constants<>+1408(SB), Y3, Y11
-	VFMADD213PS constants<>+1408(SB), Y4, Y10
-	VFMADD213PS constants<>+1408(SB), Y5, Y9
-	VFMADD213PS constants<>+1440(SB), Y3, Y11
-	VFMADD213PS constants<>+1440(SB), Y4, Y10
-	VFMADD213PS constants<>+1440(SB), Y5, Y9
+	VMOVUPS constants<>+1376(SB), Y6
+	VFMADD231PS constants<>+3360(SB), Y3, Y6
+	VMOVUPS constants<>+1376(SB), Y7
+	VFMADD231PS constants<>+3360(SB), Y4, Y7
+	VMOVUPS constants<>+1376(SB), Y8
+	VFMADD231PS constants<>+3360(SB), Y5, Y8
+	VSUBPS constants<>+1376(SB), Y6, Y9
+	VSUBPS constants<>+1376(SB), Y7, Y10
+	VSUBPS constants<>+1376(SB), Y8, Y11
+	VFMSUB132PS constants<>+3360(SB), Y9, Y3
+	VFMSUB132PS constants<>+3360(SB), Y10, Y4
+	VFMSUB132PS constants<>+3360(SB), Y11, Y5
+	VMOVUPS constants<>+1408(SB), Y11
+	VFMADD231PS constants<>+1440(SB), Y3, Y11
+	VMOVUPS constants<>+1408(SB), Y10
+	VFMADD231PS constants<>+1440(SB), Y4, Y10
+	VMOVUPS constants<>+1408(SB), Y9
+	VFMADD231PS constants<>+1440(SB), Y5, Y9
 	VFMADD213PS constants<>+1472(SB), Y3, Y11
 	VFMADD213PS constants<>+1472(SB), Y4, Y10
 	VFMADD213PS constants<>+1472(SB), Y5, Y9
+	VFMADD213PS constants<>+1504(SB), Y3, Y11
+	VFMADD213PS constants<>+1504(SB), Y4, Y10
+	VFMADD213PS constants<>+1504(SB), Y5, Y9
+	VFMADD213PS constants<>+1536(SB), Y3, Y11
+	VFMADD213PS constants<>+1536(SB), Y4, Y10
+	VFMADD213PS constants<>+1536(SB), Y5, Y9
 	VFMADD213PS constants<>+96(SB), Y3, Y11
 	VFMADD213PS constants<>+96(SB), Y4, Y10
 	VFMADD213PS constants<>+96(SB), Y5, Y9
@@ -9991,19 +10431,19 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
-	VMOVUPS constants<>+3232(SB), Y1
+	VMOVUPS constants<>+3296(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+3264(SB), Y2
+	VMOVUPS constants<>+3328(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+1312(SB), Y2
-	VFMADD231PS constants<>+3296(SB), Y1, Y2
-	VSUBPS constants<>+1312(SB), Y2, Y3
-	VFMSUB132PS constants<>+3296(SB), Y3, Y1
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y1, Y3
-	VFMADD213PS constants<>+1408(SB), Y1, Y3
-	VFMADD213PS constants<>+1440(SB), Y1, Y3
+	VMOVUPS constants<>+1376(SB), Y2
+	VFMADD231PS constants<>+3360(SB), Y1, Y2
+	VSUBPS constants<>+1376(SB), Y2, Y3
+	VFMSUB132PS constants<>+3360(SB), Y3, Y1
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y1, Y3
 	VFMADD213PS constants<>+1472(SB), Y1, Y3
+	VFMADD213PS constants<>+1504(SB), Y1, Y3
+	VFMADD213PS constants<>+1536(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y3, Y2
@@ -10019,19 +10459,19 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3232(SB), Y1
+	VMOVUPS constants<>+3296(SB), Y1
 	VMAXPS Y0, Y1, Y1
-	VMOVUPS constants<>+3264(SB), Y2
+	VMOVUPS constants<>+3328(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMOVUPS constants<>+1312(SB), Y2
-	VFMADD231PS constants<>+3296(SB), Y1, Y2
-	VSUBPS constants<>+1312(SB), Y2, Y3
-	VFMSUB132PS constants<>+3296(SB), Y3, Y1
-	VMOVUPS constants<>+1344(SB), Y3
-	VFMADD231PS constants<>+1376(SB), Y1, Y3
-	VFMADD213PS constants<>+1408(SB), Y1, Y3
-	VFMADD213PS constants<>+1440(SB), Y1, Y3
+	VMOVUPS constants<>+1376(SB), Y2
+	VFMADD231PS constants<>+3360(SB), Y1, Y2
+	VSUBPS constants<>+1376(SB), Y2, Y3
+	VFMSUB132PS constants<>+3360(SB), Y3, Y1
+	VMOVUPS constants<>+1408(SB), Y3
+	VFMADD231PS constants<>+1440(SB), Y1, Y3
 	VFMADD213PS constants<>+1472(SB), Y1, Y3
+	VFMADD213PS constants<>+1504(SB), Y1, Y3
+	VFMADD213PS constants<>+1536(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y3, Y2
@@ -10198,45 +10638,45 @@ loop1:
 	VORPS constants<>+416(SB), Y0, Y3
 	VORPS constants<>+416(SB), Y1, Y4
 	VORPS constants<>+416(SB), Y2, Y5
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y3, Y6, Y3
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y4, Y6, Y4
-	VMOVUPS constants<>+1728(SB), Y6
+	VMOVUPS constants<>+1792(SB), Y6
 	VMAXPS Y5, Y6, Y5
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y3, Y6, Y3
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y4, Y6, Y4
-	VMOVUPS constants<>+1760(SB), Y6
+	VMOVUPS constants<>+1824(SB), Y6
 	VMINPS Y5, Y6, Y5
-	VMULPS constants<>+1792(SB), Y3, Y6
-	VMULPS constants<>+1792(SB), Y4, Y7
-	VMULPS constants<>+1792(SB), Y5, Y8
+	VMULPS constants<>+1856(SB), Y3, Y6
+	VMULPS constants<>+1856(SB), Y4, Y7
+	VMULPS constants<>+1856(SB), Y5, Y8
 	VROUNDPS $8, Y6, Y6
 	VROUNDPS $8, Y7, Y7
 	VROUNDPS $8, Y8, Y8
-	VFMADD231PS constants<>+1824(SB), Y6, Y3
-	VFMADD231PS constants<>+1824(SB), Y7, Y4
-	VFMADD231PS constants<>+1824(SB), Y8, Y5
-	VFMADD231PS constants<>+1856(SB), Y6, Y3
-	VFMADD231PS constants<>+1856(SB), Y7, Y4
-	VFMADD231PS constants<>+1856(SB), Y8, Y5
-	VMOVUPS constants<>+1888(SB), Y9
-	VFMADD231PS constants<>+1920(SB), Y3, Y9
-	VMOVUPS constants<>+1888(SB), Y10
-	VFMADD231PS constants<>+1920(SB), Y4, Y10
-	VMOVUPS constants<>+1888(SB), Y11
-	VFMADD231PS constants<>+1920(SB), Y5, Y11
-	VFMADD213PS constants<>+1952(SB), Y3, Y9
-	VFMADD213PS constants<>+1952(SB), Y4, Y10
-	VFMADD213PS constants<>+1952(SB), Y5, Y11
-	VFMADD213PS constants<>+1984(SB), Y3, Y9
-	VFMADD213PS constants<>+1984(SB), Y4, Y10
-	VFMADD213PS constants<>+1984(SB), Y5, Y11
+	VFMADD231PS constants<>+1888(SB), Y6, Y3
+	VFMADD231PS constants<>+1888(SB), Y7, Y4
+	VFMADD231PS constants<>+1888(SB), Y8, Y5
+	VFMADD231PS constants<>+1920(SB), Y6, Y3
+	VFMADD231PS constants<>+1920(SB), Y7, Y4
+	VFMADD231PS constants<>+1920(SB), Y8, Y5
+	VMOVUPS constants<>+1952(SB), Y9
+	VFMADD231PS constants<>+1984(SB), Y3, Y9
+	VMOVUPS constants<>+1952(SB), Y10
+	VFMADD231PS constants<>+1984(SB), Y4, Y10
+	VMOVUPS constants<>+1952(SB), Y11
+	VFMADD231PS constants<>+1984(SB), Y5, Y11
 	VFMADD213PS constants<>+2016(SB), Y3, Y9
 	VFMADD213PS constants<>+2016(SB), Y4, Y10
 	VFMADD213PS constants<>+2016(SB), Y5, Y11
+	VFMADD213PS constants<>+2048(SB), Y3, Y9
+	VFMADD213PS constants<>+2048(SB), Y4, Y10
+	VFMADD213PS constants<>+2048(SB), Y5, Y11
+	VFMADD213PS constants<>+2080(SB), Y3, Y9
+	VFMADD213PS constants<>+2080(SB), Y4, Y10
+	VFMADD213PS constants<>+2080(SB), Y5, Y11
 	VFMADD213PS constants<>+96(SB), Y3, Y9
 	VFMADD213PS constants<>+96(SB), Y4, Y10
 	VFMADD213PS constants<>+96(SB), Y5, Y11
@@ -10246,9 +10686,9 @@ loop1:
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 	VCVTPS2DQ Y8, Y8
-	VPADDD constants<>+2048(SB), Y6, Y6
-	VPADDD constants<>+2048(SB), Y7, Y7
-	VPADDD constants<>+2048(SB), Y8, Y8
+	VPADDD constants<>+2112(SB), Y6, Y6
+	VPADDD constants<>+2112(SB), Y7, Y7
+	VPADDD constants<>+2112(SB), Y8, Y8
 	VPSRLD $1, Y6, Y5
 	VPSRLD $1, Y7, Y4
 	VPSRLD $1, Y8, Y3
@@ -10267,18 +10707,12 @@ loop1:
 	VMULPS Y6, Y5, Y6
 	VMULPS Y7, Y4, Y7
 	VMULPS Y8, Y3, Y8
-	VMOVUPS constants<>+4864(SB), Y3
-	VFMADD231PS constants<>+4896(SB), Y6, Y3
-	VMOVUPS constants<>+4864(SB), Y4
-	VFMADD231PS constants<>+4896(SB), Y7, Y4
-	VMOVUPS constants<>+4864(SB), Y5
-	VFMADD231PS constants<>+4896(SB), Y8, Y5
-	VFMADD213PS constants<>+4928(SB), Y6, Y3
-	VFMADD213PS constants<>+4928(SB), Y7, Y4
-	VFMADD213PS constants<>+4928(SB), Y8, Y5
-	VFMADD213PS constants<>+4960(SB), Y6, Y3
-	VFMADD213PS constants<>+4960(SB), Y7, Y4
-	VFMADD213PS constants<>+4960(SB), Y8, Y5
+	VMOVUPS constants<>+4928(SB), Y3
+	VFMADD231PS constants<>+4960(SB), Y6, Y3
+	VMOVUPS constants<>+4928(SB), Y4
+	VFMADD231PS constants<>+4960(SB), Y7, Y4
+	VMOVUPS constants<>+4928(SB), Y5
+	VFMADD231PS constants<>+4960(SB), Y8, Y5
 	VFMADD213PS constants<>+4992(SB), Y6, Y3
 	VFMADD213PS constants<>+4992(SB), Y7, Y4
 	VFMADD213PS constants<>+4992(SB), Y8, Y5
@@ -10294,6 +10728,12 @@ loop1:
 	VFMADD213PS constants<>+5120(SB), Y6, Y3
 	VFMADD213PS constants<>+5120(SB), Y7, Y4
 	VFMADD213PS constants<>+5120(SB), Y8, Y5
+	VFMADD213PS constants<>+5152(SB), Y6, Y3
+	VFMADD213PS constants<>+5152(SB), Y7, Y4
+	VFMADD213PS constants<>+5152(SB), Y8, Y5
+	VFMADD213PS constants<>+5184(SB), Y6, Y3
+	VFMADD213PS constants<>+5184(SB), Y7, Y4
+	VFMADD213PS constants<>+5184(SB), Y8, Y5
 	VFMADD213PS constants<>+96(SB), Y6, Y3
 	VFMADD213PS constants<>+96(SB), Y7, Y4
 	VFMADD213PS constants<>+96(SB), Y8, Y5
@@ -10318,38 +10758,38 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VORPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+4864(SB), Y1
-	VFMADD231PS constants<>+4896(SB), Y2, Y1
-	VFMADD213PS constants<>+4928(SB), Y2, Y1
-	VFMADD213PS constants<>+4960(SB), Y2, Y1
+	VMOVUPS constants<>+4928(SB), Y1
+	VFMADD231PS constants<>+4960(SB), Y2, Y1
 	VFMADD213PS constants<>+4992(SB), Y2, Y1
 	VFMADD213PS constants<>+5024(SB), Y2, Y1
 	VFMADD213PS constants<>+5056(SB), Y2, Y1
 	VFMADD213PS constants<>+5088(SB), Y2, Y1
 	VFMADD213PS constants<>+5120(SB), Y2, Y1
+	VFMADD213PS constants<>+5152(SB), Y2, Y1
+	VFMADD213PS constants<>+5184(SB), Y2, Y1
 	VFMADD213PS constants<>+96(SB), Y2, Y1
 	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
@@ -10365,38 +10805,38 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VORPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+1728(SB), Y2
+	VMOVUPS constants<>+1792(SB), Y2
 	VMAXPS Y1, Y2, Y1
-	VMOVUPS constants<>+1760(SB), Y2
+	VMOVUPS constants<>+1824(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VMULPS constants<>+1792(SB), Y1, Y2
+	VMULPS constants<>+1856(SB), Y1, Y2
 	VROUNDPS $8, Y2, Y2
-	VFMADD231PS constants<>+1824(SB), Y2, Y1
-	VFMADD231PS constants<>+1856(SB), Y2, Y1
-	VMOVUPS constants<>+1888(SB), Y3
-	VFMADD231PS constants<>+1920(SB), Y1, Y3
-	VFMADD213PS constants<>+1952(SB), Y1, Y3
-	VFMADD213PS constants<>+1984(SB), Y1, Y3
+	VFMADD231PS constants<>+1888(SB), Y2, Y1
+	VFMADD231PS constants<>+1920(SB), Y2, Y1
+	VMOVUPS constants<>+1952(SB), Y3
+	VFMADD231PS constants<>+1984(SB), Y1, Y3
 	VFMADD213PS constants<>+2016(SB), Y1, Y3
+	VFMADD213PS constants<>+2048(SB), Y1, Y3
+	VFMADD213PS constants<>+2080(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VFMADD213PS constants<>+96(SB), Y1, Y3
 	VCVTPS2DQ Y2, Y2
-	VPADDD constants<>+2048(SB), Y2, Y2
+	VPADDD constants<>+2112(SB), Y2, Y2
 	VPSRLD $1, Y2, Y1
 	VPSUBD Y1, Y2, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y3, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y2
-	VMOVUPS constants<>+4864(SB), Y1
-	VFMADD231PS constants<>+4896(SB), Y2, Y1
-	VFMADD213PS constants<>+4928(SB), Y2, Y1
-	VFMADD213PS constants<>+4960(SB), Y2, Y1
+	VMOVUPS constants<>+4928(SB), Y1
+	VFMADD231PS constants<>+4960(SB), Y2, Y1
 	VFMADD213PS constants<>+4992(SB), Y2, Y1
 	VFMADD213PS constants<>+5024(SB), Y2, Y1
 	VFMADD213PS constants<>+5056(SB), Y2, Y1
 	VFMADD213PS constants<>+5088(SB), Y2, Y1
 	VFMADD213PS constants<>+5120(SB), Y2, Y1
+	VFMADD213PS constants<>+5152(SB), Y2, Y1
+	VFMADD213PS constants<>+5184(SB), Y2, Y1
 	VFMADD213PS constants<>+96(SB), Y2, Y1
 	VMOVUPS constants<>+64(SB), Y3
 	VMAXPS Y0, Y3, Y0
@@ -10813,28 +11253,28 @@ loop1:
 	VMOVUPS 32(SI)(AX*4), Y1
 	VANDPS constants<>+0(SB), Y0, Y2
 	VANDPS constants<>+0(SB), Y1, Y3
-	VMOVUPS constants<>+5152(SB), Y4
+	VMOVUPS constants<>+5216(SB), Y4
 	VMINPS Y2, Y4, Y4
-	VMOVUPS constants<>+5152(SB), Y5
+	VMOVUPS constants<>+5216(SB), Y5
 	VMINPS Y3, Y5, Y5
-	VMOVUPS constants<>+1312(SB), Y6
-	VFMADD231PS constants<>+5184(SB), Y4, Y6
-	VMOVUPS constants<>+1312(SB), Y7
-	VFMADD231PS constants<>+5184(SB), Y5, Y7
-	VSUBPS constants<>+1312(SB), Y6, Y8
-	VSUBPS constants<>+1312(SB), Y7, Y9
-	VFMSUB132PS constants<>+5184(SB), Y8, Y4
-	VFMSUB132PS constants<>+5184(SB), Y9, Y5
-	VMOVUPS constants<>+1344(SB), Y9
-	VFMADD231PS constants<>+1376(SB), Y4, Y9
-	VMOVUPS constants<>+1344(SB), Y8
-	VFMADD231PS constants<>+1376(SB), Y5, Y8
-	VFMADD213PS constants<>+1408(SB), Y4, Y9
-	VFMADD213PS constants<>+1408(SB), Y5, Y8
-	VFMADD213PS constants<>+1440(SB), Y4, Y9
-	VFMADD213PS constants<>+1440(SB), Y5, Y8
+	VMOVUPS constants<>+1376(SB), Y6
+	VFMADD231PS constants<>+5248(SB), Y4, Y6
+	VMOVUPS constants<>+1376(SB), Y7
+	VFMADD231PS constants<>+5248(SB), Y5, Y7
+	VSUBPS constants<>+1376(SB), Y6, Y8
+	VSUBPS constants<>+1376(SB), Y7, Y9
+	VFMSUB132PS constants<>+5248(SB), Y8, Y4
+	VFMSUB132PS constants<>+5248(SB), Y9, Y5
+	VMOVUPS constants<>+1408(SB), Y9
+	VFMADD231PS constants<>+1440(SB), Y4, Y9
+	VMOVUPS constants<>+1408(SB), Y8
+	VFMADD231PS constants<>+1440(SB), Y5, Y8
 	VFMADD213PS constants<>+1472(SB), Y4, Y9
 	VFMADD213PS constants<>+1472(SB), Y5, Y8
+	VFMADD213PS constants<>+1504(SB), Y4, Y9
+	VFMADD213PS constants<>+1504(SB), Y5, Y8
+	VFMADD213PS constants<>+1536(SB), Y4, Y9
+	VFMADD213PS constants<>+1536(SB), Y5, Y8
 	VFMADD213PS constants<>+96(SB), Y4, Y9
 	VFMADD213PS constants<>+96(SB), Y5, Y8
 	VPSLLD $23, Y6, Y6
@@ -10843,9 +11283,9 @@ loop1:
 	VMULPS Y7, Y8, Y7
 	VADDPS constants<>+96(SB), Y6, Y6
 	VADDPS constants<>+96(SB), Y7, Y7
-	VMOVUPS constants<>+4640(SB), Y8
+	VMOVUPS constants<>+4704(SB), Y8
 	VDIVPS Y6, Y8, Y6
-	VMOVUPS constants<>+4640(SB), Y8
+	VMOVUPS constants<>+4704(SB), Y8
 	VDIVPS Y7, Y8, Y7
 	VMOVUPS constants<>+96(SB), Y8
 	VSUBPS Y6, Y8, Y6
@@ -10853,22 +11293,22 @@ loop1:
 	VSUBPS Y7, Y8, Y7
 	VMULPS Y2, Y2, Y8
 	VMULPS Y3, Y3, Y9
-	VMOVUPS constants<>+5216(SB), Y5
-	VFMADD231PS constants<>+5248(SB), Y8, Y5
-	VMOVUPS constants<>+5216(SB), Y4
-	VFMADD231PS constants<>+5248(SB), Y9, Y4
-	VFMADD213PS constants<>+5280(SB), Y8, Y5
-	VFMADD213PS constants<>+5280(SB), Y9, Y4
-	VFMADD213PS constants<>+5312(SB), Y8, Y5
-	VFMADD213PS constants<>+5312(SB), Y9, Y4
+	VMOVUPS constants<>+5280(SB), Y5
+	VFMADD231PS constants<>+5312(SB), Y8, Y5
+	VMOVUPS constants<>+5280(SB), Y4
+	VFMADD231PS constants<>+5312(SB), Y9, Y4
 	VFMADD213PS constants<>+5344(SB), Y8, Y5
 	VFMADD213PS constants<>+5344(SB), Y9, Y4
+	VFMADD213PS constants<>+5376(SB), Y8, Y5
+	VFMADD213PS constants<>+5376(SB), Y9, Y4
+	VFMADD213PS constants<>+5408(SB), Y8, Y5
+	VFMADD213PS constants<>+5408(SB), Y9, Y4
 	VMULPS Y8, Y5, Y8
 	VMULPS Y9, Y4, Y9
 	VFMADD213PS Y2, Y2, Y8
 	VFMADD213PS Y3, Y3, Y9
-	VCMPPS $17, constants<>+5376(SB), Y2, Y2
-	VCMPPS $17, constants<>+5376(SB), Y3, Y3
+	VCMPPS $17, constants<>+5440(SB), Y2, Y2
+	VCMPPS $17, constants<>+5440(SB), Y3, Y3
 	VBLENDVPS Y2, Y8, Y6, Y6
 	VBLENDVPS Y3, Y9, Y7, Y7
 	VANDPS constants<>+416(SB), Y0, Y0
@@ -10886,34 +11326,34 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+5152(SB), Y2
+	VMOVUPS constants<>+5216(SB), Y2
 	VMINPS Y1, Y2, Y2
-	VMOVUPS constants<>+1312(SB), Y3
-	VFMADD231PS constants<>+5184(SB), Y2, Y3
-	VSUBPS constants<>+1312(SB), Y3, Y4
-	VFMSUB132PS constants<>+5184(SB), Y4, Y2
-	VMOVUPS constants<>+1344(SB), Y4
-	VFMADD231PS constants<>+1376(SB), Y2, Y4
-	VFMADD213PS constants<>+1408(SB), Y2, Y4
-	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VMOVUPS constants<>+1376(SB), Y3
+	VFMADD231PS constants<>+5248(SB), Y2, Y3
+	VSUBPS constants<>+1376(SB), Y3, Y4
+	VFMSUB132PS constants<>+5248(SB), Y4, Y2
+	VMOVUPS constants<>+1408(SB), Y4
+	VFMADD231PS constants<>+1440(SB), Y2, Y4
 	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+1504(SB), Y2, Y4
+	VFMADD213PS constants<>+1536(SB), Y2, Y4
 	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VADDPS constants<>+96(SB), Y3, Y3
-	VMOVUPS constants<>+4640(SB), Y4
+	VMOVUPS constants<>+4704(SB), Y4
 	VDIVPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+5216(SB), Y2
-	VFMADD231PS constants<>+5248(SB), Y4, Y2
-	VFMADD213PS constants<>+5280(SB), Y4, Y2
-	VFMADD213PS constants<>+5312(SB), Y4, Y2
+	VMOVUPS constants<>+5280(SB), Y2
+	VFMADD231PS constants<>+5312(SB), Y4, Y2
 	VFMADD213PS constants<>+5344(SB), Y4, Y2
+	VFMADD213PS constants<>+5376(SB), Y4, Y2
+	VFMADD213PS constants<>+5408(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+5376(SB), Y1, Y1
+	VCMPPS $17, constants<>+5440(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
@@ -10928,34 +11368,34 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPS constants<>+0(SB), Y0, Y1
-	VMOVUPS constants<>+5152(SB), Y2
+	VMOVUPS constants<>+5216(SB), Y2
 	VMINPS Y1, Y2, Y2
-	VMOVUPS constants<>+1312(SB), Y3
-	VFMADD231PS constants<>+5184(SB), Y2, Y3
-	VSUBPS constants<>+1312(SB), Y3, Y4
-	VFMSUB132PS constants<>+5184(SB), Y4, Y2
-	VMOVUPS constants<>+1344(SB), Y4
-	VFMADD231PS constants<>+1376(SB), Y2, Y4
-	VFMADD213PS constants<>+1408(SB), Y2, Y4
-	VFMADD213PS constants<>+1440(SB), Y2, Y4
+	VMOVUPS constants<>+1376(SB), Y3
+	VFMADD231PS constants<>+5248(SB), Y2, Y3
+	VSUBPS constants<>+1376(SB), Y3, Y4
+	VFMSUB132PS constants<>+5248(SB), Y4, Y2
+	VMOVUPS constants<>+1408(SB), Y4
+	VFMADD231PS constants<>+1440(SB), Y2, Y4
 	VFMADD213PS constants<>+1472(SB), Y2, Y4
+	VFMADD213PS constants<>+1504(SB), Y2, Y4
+	VFMADD213PS constants<>+1536(SB), Y2, Y4
 	VFMADD213PS constants<>+96(SB), Y2, Y4
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y4, Y3
 	VADDPS constants<>+96(SB), Y3, Y3
-	VMOVUPS constants<>+4640(SB), Y4
+	VMOVUPS constants<>+4704(SB), Y4
 	VDIVPS Y3, Y4, Y3
 	VMOVUPS constants<>+96(SB), Y4
 	VSUBPS Y3, Y4, Y3
 	VMULPS Y1, Y1, Y4
-	VMOVUPS constants<>+5216(SB), Y2
-	VFMADD231PS constants<>+5248(SB), Y4, Y2
-	VFMADD213PS constants<>+5280(SB), Y4, Y2
-	VFMADD213PS constants<>+5312(SB), Y4, Y2
+	VMOVUPS constants<>+5280(SB), Y2
+	VFMADD231PS constants<>+5312(SB), Y4, Y2
 	VFMADD213PS constants<>+5344(SB), Y4, Y2
+	VFMADD213PS constants<>+5376(SB), Y4, Y2
+	VFMADD213PS constants<>+5408(SB), Y4, Y2
 	VMULPS Y4, Y2, Y4
 	VFMADD213PS Y1, Y1, Y4
-	VCMPPS $17, constants<>+5376(SB), Y1, Y1
+	VCMPPS $17, constants<>+5440(SB), Y1, Y1
 	VBLENDVPS Y1, Y4, Y3, Y3
 	VANDPS constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
@@ -10983,39 +11423,33 @@ loop1:
 	VANDPD constants<>+32(SB), Y0, Y3
 	VANDPD constants<>+32(SB), Y1, Y4
 	VANDPD constants<>+32(SB), Y2, Y5
-	VMOVUPS constants<>+5408(SB), Y6
+	VMOVUPS constants<>+5472(SB), Y6
 	VMINPD Y3, Y6, Y3
-	VMOVUPS constants<>+5408(SB), Y6
+	VMOVUPS constants<>+5472(SB), Y6
 	VMINPD Y4, Y6, Y4
-	VMOVUPS constants<>+5408(SB), Y6
+	VMOVUPS constants<>+5472(SB), Y6
 	VMINPD Y5, Y6, Y5
-	VMULPD constants<>+4128(SB), Y3, Y3
-	VMULPD constants<>+4128(SB), Y4, Y4
-	VMULPD constants<>+4128(SB), Y5, Y5
-	VMULPD constants<>+2144(SB), Y3, Y6
-	VMULPD constants<>+2144(SB), Y4, Y7
-	VMULPD constants<>+2144(SB), Y5, Y8
+	VMULPD constants<>+4192(SB), Y3, Y3
+	VMULPD constants<>+4192(SB), Y4, Y4
+	VMULPD constants<>+4192(SB), Y5, Y5
+	VMULPD constants<>+2208(SB), Y3, Y6
+	VMULPD constants<>+2208(SB), Y4, Y7
+	VMULPD constants<>+2208(SB), Y5, Y8
 	VROUNDPD $8, Y6, Y6
 	VROUNDPD $8, Y7, Y7
 	VROUNDPD $8, Y8, Y8
-	VFMADD231PD constants<>+2176(SB), Y6, Y3
-	VFMADD231PD constants<>+2176(SB), Y7, Y4
-	VFMADD231PD constants<>+2176(SB), Y8, Y5
-	VFMADD231PD constants<>+2208(SB), Y6, Y3
-	VFMADD231PD constants<>+2208(SB), Y7, Y4
-	VFMADD231PD constants<>+2208(SB), Y8, Y5
-	VMOVUPS constants<>+2240(SB), Y9
-	VFMADD231PD constants<>+2272(SB), Y3, Y9
-	VMOVUPS constants<>+2240(SB), Y10
-	VFMADD231PD constants<>+2272(SB), Y4, Y10
-	VMOVUPS constants<>+2240(SB), Y11
-	VFMADD231PD constants<>+2272(SB), Y5, Y11
-	VFMADD213PD constants<>+2304(SB), Y3, Y9
-	VFMADD213PD constants<>+2304(SB), Y4, Y10
-	VFMADD213PD constants<>+2304(SB), Y5, Y11
-	VFMADD213PD constants<>+2336(SB), Y3, Y9
-	VFMADD213PD constants<>+2336(SB), Y4, Y10
-	VFMADD213PD constants<>+2336(SB), Y5, Y11
+	VFMADD231PD constants<>+2240(SB), Y6, Y3
+	VFMADD231PD constants<>+2240(SB), Y7, Y4
+	VFMADD231PD constants<>+2240(SB), Y8, Y5
+	VFMADD231PD constants<>+2272(SB), Y6, Y3
+	VFMADD231PD constants<>+2272(SB), Y7, Y4
+	VFMADD231PD constants<>+2272(SB), Y8, Y5
+	VMOVUPS constants<>+2304(SB), Y9
+	VFMADD231PD constants<>+2336(SB), Y3, Y9
+	VMOVUPS constants<>+2304(SB), Y10
+	VFMADD231PD constants<>+2336(SB), Y4, Y10
+	VMOVUPS constants<>+2304(SB), Y11
+	VFMADD231PD constants<>+2336(SB), Y5, Y11
 	VFMADD213PD constants<>+2368(SB), Y3, Y9
 	VFMADD213PD constants<>+2368(SB), Y4, Y10
 	VFMADD213PD constants<>+2368(SB), Y5, Y11
@@ -11040,33 +11474,39 @@ loop1:
 	VFMADD213PD constants<>+2592(SB), Y3, Y9
 	VFMADD213PD constants<>+2592(SB), Y4, Y10
 	VFMADD213PD constants<>+2592(SB), Y5, Y11
+	VFMADD213PD constants<>+2624(SB), Y3, Y9
+	VFMADD213PD constants<>+2624(SB), Y4, Y10
+	VFMADD213PD constants<>+2624(SB), Y5, Y11
+	VFMADD213PD constants<>+2656(SB), Y3, Y9
+	VFMADD213PD constants<>+2656(SB), Y4, Y10
+	VFMADD213PD constants<>+2656(SB), Y5, Y11
 	VMULPD Y3, Y9, Y9
 	VMULPD Y4, Y10, Y10
 	VMULPD Y5, Y11, Y11
 	VFMADD213PD Y3, Y3, Y9
 	VFMADD213PD Y4, Y4, Y10
 	VFMADD213PD Y5, Y5, Y11
-	VADDPD constants<>+2656(SB), Y6, Y6
-	VADDPD constants<>+2656(SB), Y7, Y7
-	VADDPD constants<>+2656(SB), Y8, Y8
+	VADDPD constants<>+2720(SB), Y6, Y6
+	VADDPD constants<>+2720(SB), Y7, Y7
+	VADDPD constants<>+2720(SB), Y8, Y8
 	VPSLLQ $52, Y6, Y6
 	VPSLLQ $52, Y7, Y7
 	VPSLLQ $52, Y8, Y8
-	VSUBPD constants<>+2624(SB), Y6, Y5
-	VSUBPD constants<>+2624(SB), Y7, Y4
-	VSUBPD constants<>+2624(SB), Y8, Y3
+	VSUBPD constants<>+2688(SB), Y6, Y5
+	VSUBPD constants<>+2688(SB), Y7, Y4
+	VSUBPD constants<>+2688(SB), Y8, Y3
 	VFMADD213PD Y5, Y9, Y6
 	VFMADD213PD Y4, Y10, Y7
 	VFMADD213PD Y3, Y11, Y8
-	VADDPD constants<>+4128(SB), Y6, Y3
-	VADDPD constants<>+4128(SB), Y7, Y11
-	VADDPD constants<>+4128(SB), Y8, Y4
+	VADDPD constants<>+4192(SB), Y6, Y3
+	VADDPD constants<>+4192(SB), Y7, Y11
+	VADDPD constants<>+4192(SB), Y8, Y4
 	VDIVPD Y3, Y6, Y3
 	VDIVPD Y11, Y7, Y11
 	VDIVPD Y4, Y8, Y4
-	VANDPD constants<>+4672(SB), Y0, Y0
-	VANDPD constants<>+4672(SB), Y1, Y1
-	VANDPD constants<>+4672(SB), Y2, Y2
+	VANDPD constants<>+4736(SB), Y0, Y0
+	VANDPD constants<>+4736(SB), Y1, Y1
+	VANDPD constants<>+4736(SB), Y2, Y2
 	VORPD Y0, Y3, Y0
 	VORPD Y1, Y11, Y1
 	VORPD Y2, Y4, Y2
@@ -11082,17 +11522,15 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VANDPD constants<>+32(SB), Y0, Y1
-	VMOVUPS constants<>+5408(SB), Y2
+	VMOVUPS constants<>+5472(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+4128(SB), Y1, Y1
-	VMULPD constants<>+2144(SB), Y1, Y2
+	VMULPD constants<>+4192(SB), Y1, Y1
+	VMULPD constants<>+2208(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
-	VFMADD231PD constants<>+2176(SB), Y2, Y1
-	VFMADD231PD constants<>+2208(SB), Y2, Y1
-	VMOVUPS constants<>+2240(SB), Y3
-	VFMADD231PD constants<>+2272(SB), Y1, Y3
-	VFMADD213PD constants<>+2304(SB), Y1, Y3
-	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD231PD constants<>+2240(SB), Y2, Y1
+	VFMADD231PD constants<>+2272(SB), Y2, Y1
+	VMOVUPS constants<>+2304(SB), Y3
+	VFMADD231PD constants<>+2336(SB), Y1, Y3
 	VFMADD213PD constants<>+2368(SB), Y1, Y3
 	VFMADD213PD constants<>+2400(SB), Y1, Y3
 	VFMADD213PD constants<>+2432(SB), Y1, Y3
@@ -11101,15 +11539,17 @@ loop3:
 	VFMADD213PD constants<>+2528(SB), Y1, Y3
 	VFMADD213PD constants<>+2560(SB), Y1, Y3
 	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VFMADD213PD constants<>+2624(SB), Y1, Y3
+	VFMADD213PD constants<>+2656(SB), Y1, Y3
 	VMULPD Y1, Y3, Y3
 	VFMADD213PD Y1, Y1, Y3
-	VADDPD constants<>+2656(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y2, Y2
 	VPSLLQ $52, Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y1
+	VSUBPD constants<>+2688(SB), Y2, Y1
 	VFMADD213PD Y1, Y3, Y2
-	VADDPD constants<>+4128(SB), Y2, Y1
+	VADDPD constants<>+4192(SB), Y2, Y1
 	VDIVPD Y1, Y2, Y1
-	VANDPD constants<>+4672(SB), Y0, Y0
+	VANDPD constants<>+4736(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -11122,17 +11562,15 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VANDPD constants<>+32(SB), Y0, Y1
-	VMOVUPS constants<>+5408(SB), Y2
+	VMOVUPS constants<>+5472(SB), Y2
 	VMINPD Y1, Y2, Y1
-	VMULPD constants<>+4128(SB), Y1, Y1
-	VMULPD constants<>+2144(SB), Y1, Y2
+	VMULPD constants<>+4192(SB), Y1, Y1
+	VMULPD constants<>+2208(SB), Y1, Y2
 	VROUNDPD $8, Y2, Y2
-	VFMADD231PD constants<>+2176(SB), Y2, Y1
-	VFMADD231PD constants<>+2208(SB), Y2, Y1
-	VMOVUPS constants<>+2240(SB), Y3
-	VFMADD231PD constants<>+2272(SB), Y1, Y3
-	VFMADD213PD constants<>+2304(SB), Y1, Y3
-	VFMADD213PD constants<>+2336(SB), Y1, Y3
+	VFMADD231PD constants<>+2240(SB), Y2, Y1
+	VFMADD231PD constants<>+2272(SB), Y2, Y1
+	VMOVUPS constants<>+2304(SB), Y3
+	VFMADD231PD constants<>+2336(SB), Y1, Y3
 	VFMADD213PD constants<>+2368(SB), Y1, Y3
 	VFMADD213PD constants<>+2400(SB), Y1, Y3
 	VFMADD213PD constants<>+2432(SB), Y1, Y3
@@ -11141,15 +11579,17 @@ skip4:
 	VFMADD213PD constants<>+2528(SB), Y1, Y3
 	VFMADD213PD constants<>+2560(SB), Y1, Y3
 	VFMADD213PD constants<>+2592(SB), Y1, Y3
+	VFMADD213PD constants<>+2624(SB), Y1, Y3
+	VFMADD213PD constants<>+2656(SB), Y1, Y3
 	VMULPD Y1, Y3, Y3
 	VFMADD213PD Y1, Y1, Y3
-	VADDPD constants<>+2656(SB), Y2, Y2
+	VADDPD constants<>+2720(SB), Y2, Y2
 	VPSLLQ $52, Y2, Y2
-	VSUBPD constants<>+2624(SB), Y2, Y1
+	VSUBPD constants<>+2688(SB), Y2, Y1
 	VFMADD213PD Y1, Y3, Y2
-	VADDPD constants<>+4128(SB), Y2, Y1
+	VADDPD constants<>+4192(SB), Y2, Y1
 	VDIVPD Y1, Y2, Y1
-	VANDPD constants<>+4672(SB), Y0, Y0
+	VANDPD constants<>+4736(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMASKMOVPS Y0, Y13, 0(DI)(AX*4)
 skip5:
@@ -11222,14 +11662,14 @@ loop1:
 	VXORPS constants<>+480(SB), Y1, Y1
 	VXORPS constants<>+480(SB), Y2, Y2
 	VXORPS constants<>+480(SB), Y3, Y3
-	VANDPS constants<>+992(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y1, Y1
-	VANDPS constants<>+992(SB), Y2, Y2
-	VANDPS constants<>+992(SB), Y3, Y3
-	VPSHUFB constants<>+1024(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y1, Y1
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSHUFB constants<>+1024(SB), Y3, Y3
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y1, Y1
+	VANDPS constants<>+1056(SB), Y2, Y2
+	VANDPS constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y1
+	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1088(SB), Y3, Y3
 	VEXTRACTI128 $1, Y0, X4
 	VEXTRACTI128 $1, Y1, X5
 	VEXTRACTI128 $1, Y2, X6
@@ -11252,8 +11692,8 @@ loop3:
 	VPMOVZXBD 0(SI)(AX*1), Y0
 	VPCMPEQD constants<>+64(SB), Y0, Y0
 	VXORPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+992(SB), Y0, Y0
-	VPSHUFB constants<>+1024(SB), Y0, Y0
+	VANDPS constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ Y1, Y0, Y1
 	VMOVQ X1, 0(DI)(AX*1)
@@ -11433,486 +11873,6 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func avx2UnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackInt4From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VANDPS constants<>+5440(SB), Y0, Y0
-	VANDPS constants<>+5440(SB), Y1, Y1
-	VANDPS constants<>+5440(SB), Y2, Y2
-	VANDPS constants<>+5440(SB), Y3, Y3
-	VXORPS constants<>+5472(SB), Y0, Y0
-	VXORPS constants<>+5472(SB), Y1, Y1
-	VXORPS constants<>+5472(SB), Y2, Y2
-	VXORPS constants<>+5472(SB), Y3, Y3
-	VPSUBD constants<>+5472(SB), Y0, Y0
-	VPSUBD constants<>+5472(SB), Y1, Y1
-	VPSUBD constants<>+5472(SB), Y2, Y2
-	VPSUBD constants<>+5472(SB), Y3, Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*8)
-	VMOVUPS Y9, 32(DI)(AX*8)
-	VMOVUPS Y10, 128(DI)(AX*8)
-	VMOVUPS Y11, 160(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VANDPS constants<>+5440(SB), Y0, Y0
-	VANDPS constants<>+5440(SB), Y1, Y1
-	VXORPS constants<>+5472(SB), Y0, Y0
-	VXORPS constants<>+5472(SB), Y1, Y1
-	VPSUBD constants<>+5472(SB), Y0, Y0
-	VPSUBD constants<>+5472(SB), Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*8)
-	VMOVUPS Y5, 32(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx2UnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackInt4From4(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VPSRLD $4, Y0, Y0
-	VPSRLD $4, Y1, Y1
-	VPSRLD $4, Y2, Y2
-	VPSRLD $4, Y3, Y3
-	VXORPS constants<>+5472(SB), Y0, Y0
-	VXORPS constants<>+5472(SB), Y1, Y1
-	VXORPS constants<>+5472(SB), Y2, Y2
-	VXORPS constants<>+5472(SB), Y3, Y3
-	VPSUBD constants<>+5472(SB), Y0, Y0
-	VPSUBD constants<>+5472(SB), Y1, Y1
-	VPSUBD constants<>+5472(SB), Y2, Y2
-	VPSUBD constants<>+5472(SB), Y3, Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*8)
-	VMOVUPS Y9, 32(DI)(AX*8)
-	VMOVUPS Y10, 128(DI)(AX*8)
-	VMOVUPS Y11, 160(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VPSRLD $4, Y0, Y0
-	VPSRLD $4, Y1, Y1
-	VXORPS constants<>+5472(SB), Y0, Y0
-	VXORPS constants<>+5472(SB), Y1, Y1
-	VPSUBD constants<>+5472(SB), Y0, Y0
-	VPSUBD constants<>+5472(SB), Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*8)
-	VMOVUPS Y5, 32(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx2UnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackInt8From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VXORPS constants<>+5504(SB), Y0, Y0
-	VXORPS constants<>+5504(SB), Y1, Y1
-	VXORPS constants<>+5504(SB), Y2, Y2
-	VXORPS constants<>+5504(SB), Y3, Y3
-	VPSUBD constants<>+5504(SB), Y0, Y0
-	VPSUBD constants<>+5504(SB), Y1, Y1
-	VPSUBD constants<>+5504(SB), Y2, Y2
-	VPSUBD constants<>+5504(SB), Y3, Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*4)
-	VMOVUPS Y9, 32(DI)(AX*4)
-	VMOVUPS Y10, 64(DI)(AX*4)
-	VMOVUPS Y11, 96(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VXORPS constants<>+5504(SB), Y0, Y0
-	VXORPS constants<>+5504(SB), Y1, Y1
-	VPSUBD constants<>+5504(SB), Y0, Y0
-	VPSUBD constants<>+5504(SB), Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*4)
-	VMOVUPS Y5, 32(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx2UnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackUint4From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VANDPS constants<>+5440(SB), Y0, Y0
-	VANDPS constants<>+5440(SB), Y1, Y1
-	VANDPS constants<>+5440(SB), Y2, Y2
-	VANDPS constants<>+5440(SB), Y3, Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*8)
-	VMOVUPS Y9, 32(DI)(AX*8)
-	VMOVUPS Y10, 128(DI)(AX*8)
-	VMOVUPS Y11, 160(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VANDPS constants<>+5440(SB), Y0, Y0
-	VANDPS constants<>+5440(SB), Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*8)
-	VMOVUPS Y5, 32(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx2UnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackUint4From4(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VPSRLD $4, Y0, Y0
-	VPSRLD $4, Y1, Y1
-	VPSRLD $4, Y2, Y2
-	VPSRLD $4, Y3, Y3
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*8)
-	VMOVUPS Y9, 32(DI)(AX*8)
-	VMOVUPS Y10, 128(DI)(AX*8)
-	VMOVUPS Y11, 160(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VPSRLD $4, Y0, Y0
-	VPSRLD $4, Y1, Y1
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*8)
-	VMOVUPS Y5, 32(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx2UnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx2UnpackUint8From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Y15
-	VBROADCASTSS q+44(FP), Y14
-	XORL AX, AX
-loop1:
-	LEAQ 32(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VPMOVZXBD 16(SI)(AX*1), Y2
-	VPMOVZXBD 24(SI)(AX*1), Y3
-	VMOVUPS 0(DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 0(DX), Y6
-	VMOVUPS 32(DX), Y7
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VCVTDQ2PS Y2, Y2
-	VCVTDQ2PS Y3, Y3
-	VSUBPS Y4, Y0, Y4
-	VSUBPS Y5, Y1, Y5
-	VSUBPS Y6, Y2, Y6
-	VSUBPS Y7, Y3, Y7
-	VMULPS Y8, Y4, Y8
-	VMULPS Y9, Y5, Y9
-	VMULPS Y10, Y6, Y10
-	VMULPS Y11, Y7, Y11
-	VMOVUPS Y8, 0(DI)(AX*4)
-	VMOVUPS Y9, 32(DI)(AX*4)
-	VMOVUPS Y10, 64(DI)(AX*4)
-	VMOVUPS Y11, 96(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Y0
-	VPMOVZXBD 8(SI)(AX*1), Y1
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-	VSUBPS Y2, Y0, Y2
-	VSUBPS Y3, Y1, Y3
-	VMULPS Y4, Y2, Y4
-	VMULPS Y5, Y3, Y5
-	VMOVUPS Y4, 0(DI)(AX*4)
-	VMOVUPS Y5, 32(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
 // func avx2XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx2XorBits(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -12067,39 +12027,39 @@ loop1:
 	VSUBPS Y15, Y0, Y0
 	VSUBPS Y15, Y1, Y1
 	VSUBPS Y15, Y2, Y2
-	VMOVUPS constants<>+5536(SB), Y3
+	VMOVUPS constants<>+5504(SB), Y3
 	VMAXPS Y0, Y3, Y0
-	VMOVUPS constants<>+5536(SB), Y3
+	VMOVUPS constants<>+5504(SB), Y3
 	VMAXPS Y1, Y3, Y1
-	VMOVUPS constants<>+5536(SB), Y3
+	VMOVUPS constants<>+5504(SB), Y3
 	VMAXPS Y2, Y3, Y2
-	VMOVUPS constants<>+1312(SB), Y3
-	VFMADD231PS constants<>+1792(SB), Y0, Y3
-	VMOVUPS constants<>+1312(SB), Y4
-	VFMADD231PS constants<>+1792(SB), Y1, Y4
-	VMOVUPS constants<>+1312(SB), Y5
-	VFMADD231PS constants<>+1792(SB), Y2, Y5
-	VSUBPS constants<>+1312(SB), Y3, Y6
-	VSUBPS constants<>+1312(SB), Y4, Y7
-	VSUBPS constants<>+1312(SB), Y5, Y8
-	VFMSUB132PS constants<>+1792(SB), Y6, Y0
-	VFMSUB132PS constants<>+1792(SB), Y7, Y1
-	VFMSUB132PS constants<>+1792(SB), Y8, Y2
-	VMOVUPS constants<>+1344(SB), Y8
-	VFMADD231PS constants<>+1376(SB), Y0, Y8
-	VMOVUPS constants<>+1344(SB), Y7
-	VFMADD231PS constants<>+1376(SB), Y1, Y7
-	VMOVUPS constants<>+1344(SB), Y6
-	VFMADD231PS constants<>+1376(SB), Y2, Y6
-	VFMADD213PS constants<>+1408(SB), Y0, Y8
-	VFMADD213PS constants<>+1408(SB), Y1, Y7
-	VFMADD213PS constants<>+1408(SB), Y2, Y6
-	VFMADD213PS constants<>+1440(SB), Y0, Y8
-	VFMADD213PS constants<>+1440(SB), Y1, Y7
-	VFMADD213PS constants<>+1440(SB), Y2, Y6
+	VMOVUPS constants<>+1376(SB), Y3
+	VFMADD231PS constants<>+1856(SB), Y0, Y3
+	VMOVUPS constants<>+1376(SB), Y4
+	VFMADD231PS constants<>+1856(SB), Y1, Y4
+	VMOVUPS constants<>+1376(SB), Y5
+	VFMADD231PS constants<>+1856(SB), Y2, Y5
+	VSUBPS constants<>+1376(SB), Y3, Y6
+	VSUBPS constants<>+1376(SB), Y4, Y7
+	VSUBPS constants<>+1376(SB), Y5, Y8
+	VFMSUB132PS constants<>+1856(SB), Y6, Y0
+	VFMSUB132PS constants<>+1856(SB), Y7, Y1
+	VFMSUB132PS constants<>+1856(SB), Y8, Y2
+	VMOVUPS constants<>+1408(SB), Y8
+	VFMADD231PS constants<>+1440(SB), Y0, Y8
+	VMOVUPS constants<>+1408(SB), Y7
+	VFMADD231PS constants<>+1440(SB), Y1, Y7
+	VMOVUPS constants<>+1408(SB), Y6
+	VFMADD231PS constants<>+1440(SB), Y2, Y6
 	VFMADD213PS constants<>+1472(SB), Y0, Y8
 	VFMADD213PS constants<>+1472(SB), Y1, Y7
 	VFMADD213PS constants<>+1472(SB), Y2, Y6
+	VFMADD213PS constants<>+1504(SB), Y0, Y8
+	VFMADD213PS constants<>+1504(SB), Y1, Y7
+	VFMADD213PS constants<>+1504(SB), Y2, Y6
+	VFMADD213PS constants<>+1536(SB), Y0, Y8
+	VFMADD213PS constants<>+1536(SB), Y1, Y7
+	VFMADD213PS constants<>+1536(SB), Y2, Y6
 	VFMADD213PS constants<>+96(SB), Y0, Y8
 	VFMADD213PS constants<>+96(SB), Y1, Y7
 	VFMADD213PS constants<>+96(SB), Y2, Y6
@@ -12127,17 +12087,17 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+5536(SB), Y1
+	VMOVUPS constants<>+5504(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+1792(SB), Y0, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y2
-	VFMSUB132PS constants<>+1792(SB), Y2, Y0
-	VMOVUPS constants<>+1344(SB), Y2
-	VFMADD231PS constants<>+1376(SB), Y0, Y2
-	VFMADD213PS constants<>+1408(SB), Y0, Y2
-	VFMADD213PS constants<>+1440(SB), Y0, Y2
+	VMOVUPS constants<>+1376(SB), Y1
+	VFMADD231PS constants<>+1856(SB), Y0, Y1
+	VSUBPS constants<>+1376(SB), Y1, Y2
+	VFMSUB132PS constants<>+1856(SB), Y2, Y0
+	VMOVUPS constants<>+1408(SB), Y2
+	VFMADD231PS constants<>+1440(SB), Y0, Y2
 	VFMADD213PS constants<>+1472(SB), Y0, Y2
+	VFMADD213PS constants<>+1504(SB), Y0, Y2
+	VFMADD213PS constants<>+1536(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y2, Y1
@@ -12154,17 +12114,17 @@ skip4:
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
 	VSUBPS Y15, Y0, Y0
-	VMOVUPS constants<>+5536(SB), Y1
+	VMOVUPS constants<>+5504(SB), Y1
 	VMAXPS Y0, Y1, Y0
-	VMOVUPS constants<>+1312(SB), Y1
-	VFMADD231PS constants<>+1792(SB), Y0, Y1
-	VSUBPS constants<>+1312(SB), Y1, Y2
-	VFMSUB132PS constants<>+1792(SB), Y2, Y0
-	VMOVUPS constants<>+1344(SB), Y2
-	VFMADD231PS constants<>+1376(SB), Y0, Y2
-	VFMADD213PS constants<>+1408(SB), Y0, Y2
-	VFMADD213PS constants<>+1440(SB), Y0, Y2
+	VMOVUPS constants<>+1376(SB), Y1
+	VFMADD231PS constants<>+1856(SB), Y0, Y1
+	VSUBPS constants<>+1376(SB), Y1, Y2
+	VFMSUB132PS constants<>+1856(SB), Y2, Y0
+	VMOVUPS constants<>+1408(SB), Y2
+	VFMADD231PS constants<>+1440(SB), Y0, Y2
 	VFMADD213PS constants<>+1472(SB), Y0, Y2
+	VFMADD213PS constants<>+1504(SB), Y0, Y2
+	VFMADD213PS constants<>+1536(SB), Y0, Y2
 	VFMADD213PS constants<>+96(SB), Y0, Y2
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y2, Y1
@@ -12285,10 +12245,10 @@ TEXT ·avx2RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+3488(SB), Y12
-	VMOVUPS constants<>+3488(SB), Y11
-	VMOVUPS constants<>+3488(SB), Y10
-	VMOVUPS constants<>+3488(SB), Y9
+	VMOVUPS constants<>+3552(SB), Y12
+	VMOVUPS constants<>+3552(SB), Y11
+	VMOVUPS constants<>+3552(SB), Y10
+	VMOVUPS constants<>+3552(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -12334,7 +12294,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3488(SB), Y1
+	VMOVUPS constants<>+3552(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y0
 	VCMPPS $3, Y1, Y1, Y1
@@ -12463,10 +12423,10 @@ TEXT ·avx2RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Y15
 	VBROADCASTSS q+44(FP), Y14
 	XORL AX, AX
-	VMOVUPS constants<>+3488(SB), Y12
-	VMOVUPS constants<>+3488(SB), Y11
-	VMOVUPS constants<>+3488(SB), Y10
-	VMOVUPS constants<>+3488(SB), Y9
+	VMOVUPS constants<>+3552(SB), Y12
+	VMOVUPS constants<>+3552(SB), Y11
+	VMOVUPS constants<>+3552(SB), Y10
+	VMOVUPS constants<>+3552(SB), Y9
 loop1:
 	LEAQ 32(AX), R8
 	CMPQ R8, CX
@@ -12502,7 +12462,7 @@ skip4:
 	NEGQ CX
 	VMOVUPS (R8)(CX*4), Y13
 	VMASKMOVPS 0(SI)(AX*4), Y13, Y0
-	VMOVUPS constants<>+3488(SB), Y1
+	VMOVUPS constants<>+3552(SB), Y1
 	VBLENDVPS Y13, Y0, Y1, Y1
 	VMAXPS Y12, Y1, Y1
 	VMOVAPS Y1, Y12

@@ -34,149 +34,148 @@ DATA constants<>+216(SB)/8, $0x3c08889a3c08889a
 DATA constants<>+224(SB)/8, $0xbe2aaaabbe2aaaab
 DATA constants<>+232(SB)/8, $0xbf800000bf800000
 DATA constants<>+240(SB)/8, $0x3980000039800000
-DATA constants<>+248(SB)/8, $0x0000000100000001
-DATA constants<>+256(SB)/8, $0x4080000040800000
-DATA constants<>+264(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+272(SB)/8, $0x3997337f3997337f
-DATA constants<>+280(SB)/8, $0x3d0441543d044154
-DATA constants<>+288(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+296(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+304(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+312(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+320(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+328(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+336(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+344(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+352(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+360(SB)/8, $0x3f3172153f317215
-DATA constants<>+368(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+376(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+384(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+392(SB)/8, $0x3de70db03de70db0
-DATA constants<>+400(SB)/8, $0xbec09376bec09376
-DATA constants<>+408(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+416(SB)/8, $0x3f6000003f600000
-DATA constants<>+424(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+432(SB)/8, $0x42b2000042b20000
-DATA constants<>+440(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+448(SB)/8, $0xbf318000bf318000
-DATA constants<>+456(SB)/8, $0x395e8083395e8083
-DATA constants<>+464(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+472(SB)/8, $0x3ab527783ab52778
-DATA constants<>+480(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+488(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+496(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+504(SB)/8, $0x000000fe000000fe
-DATA constants<>+512(SB)/8, $0xc087500000000000
-DATA constants<>+520(SB)/8, $0x4086300000000000
-DATA constants<>+528(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+536(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+544(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+552(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+560(SB)/8, $0x3de6124613a86d09
-DATA constants<>+568(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+576(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+584(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+592(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+600(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+608(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+616(SB)/8, $0x3f81111111111111
-DATA constants<>+624(SB)/8, $0x3fa5555555555555
-DATA constants<>+632(SB)/8, $0x3fc5555555555555
-DATA constants<>+640(SB)/8, $0x3fe0000000000000
-DATA constants<>+648(SB)/8, $0x3ff0000000000000
-DATA constants<>+656(SB)/8, $0x43380000000003ff
-DATA constants<>+664(SB)/8, $0xcf000000cf000000
-DATA constants<>+672(SB)/8, $0x4effffff4effffff
-DATA constants<>+680(SB)/8, $0x0000007f0000007f
-DATA constants<>+688(SB)/8, $0xc3000000c3000000
-DATA constants<>+696(SB)/8, $0x42fe000042fe0000
-DATA constants<>+704(SB)/8, $0x437f0000437f0000
-DATA constants<>+712(SB)/8, $0x00000000ffffffff
-DATA constants<>+720(SB)/8, $0xffffffff00000000
-DATA constants<>+728(SB)/8, $0x4150000041500000
-DATA constants<>+736(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+744(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+752(SB)/8, $0x3c002e553c002e55
-DATA constants<>+760(SB)/8, $0xbd59339abd59339a
-DATA constants<>+768(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+776(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+784(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+792(SB)/8, $0x3d9222793d922279
-DATA constants<>+800(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+808(SB)/8, $0x42b0000042b00000
-DATA constants<>+816(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+824(SB)/8, $0x0000800000008000
-DATA constants<>+832(SB)/8, $0x4700000047000000
-DATA constants<>+840(SB)/8, $0x0080000000800000
-DATA constants<>+848(SB)/8, $0x4b0000004b000000
-DATA constants<>+856(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+864(SB)/8, $0xff800000ff800000
-DATA constants<>+872(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+880(SB)/8, $0x3400000034000000
-DATA constants<>+888(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+896(SB)/8, $0xbe03e556be03e556
-DATA constants<>+904(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+912(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+920(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+928(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+936(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+944(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+952(SB)/8, $0xbf000000bf000000
-DATA constants<>+960(SB)/8, $0x3f3172183f317218
-DATA constants<>+968(SB)/8, $0x0010000000000000
-DATA constants<>+976(SB)/8, $0x4350000000000000
-DATA constants<>+984(SB)/8, $0x00095f619980c433
-DATA constants<>+992(SB)/8, $0x4330000000000000
-DATA constants<>+1000(SB)/8, $0x43300000000003ff
-DATA constants<>+1008(SB)/8, $0x000fffffffffffff
-DATA constants<>+1016(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+1024(SB)/8, $0x4000000000000000
-DATA constants<>+1032(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+1040(SB)/8, $0x3fb8618618618618
-DATA constants<>+1048(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+1056(SB)/8, $0x3fc1111111111111
-DATA constants<>+1064(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+1072(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+1080(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+1088(SB)/8, $0x3fd2492492492492
-DATA constants<>+1096(SB)/8, $0x3fd999999999999a
-DATA constants<>+1104(SB)/8, $0x3fe5555555555555
-DATA constants<>+1112(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+1120(SB)/8, $0x4042b708872320e2
-DATA constants<>+1128(SB)/8, $0xfff0000000000000
-DATA constants<>+1136(SB)/8, $0x7ff0000000000000
-DATA constants<>+1144(SB)/8, $0x41a0000041a00000
-DATA constants<>+1152(SB)/8, $0x4000000040000000
-DATA constants<>+1160(SB)/8, $0x8000000000000000
-DATA constants<>+1168(SB)/8, $0x0101010101010101
-DATA constants<>+1176(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+1184(SB)/8, $0xc069000000000000
-DATA constants<>+1192(SB)/8, $0x4069000000000000
-DATA constants<>+1200(SB)/8, $0x8080808080808080
-DATA constants<>+1208(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+1216(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+1224(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+1232(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+1240(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+1248(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+1256(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+1264(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+1272(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+1280(SB)/8, $0x4120000041200000
-DATA constants<>+1288(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+1296(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+1304(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+1312(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+1320(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+1328(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+1336(SB)/8, $0x3f2000003f200000
-DATA constants<>+1344(SB)/8, $0x4034000000000000
-DATA constants<>+1352(SB)/8, $0x0000000f0000000f
-DATA constants<>+1360(SB)/8, $0x0000000800000008
-DATA constants<>+1368(SB)/8, $0x0000008000000080
-DATA constants<>+1376(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $1384
+DATA constants<>+248(SB)/8, $0x0000ff000000ff00
+DATA constants<>+256(SB)/8, $0x00f000f000f000f0
+DATA constants<>+264(SB)/8, $0x0000000100000001
+DATA constants<>+272(SB)/8, $0x4080000040800000
+DATA constants<>+280(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+288(SB)/8, $0x3997337f3997337f
+DATA constants<>+296(SB)/8, $0x3d0441543d044154
+DATA constants<>+304(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+312(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+320(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+328(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+336(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+344(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+352(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+360(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+368(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+376(SB)/8, $0x3f3172153f317215
+DATA constants<>+384(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+392(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+400(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+408(SB)/8, $0x3de70db03de70db0
+DATA constants<>+416(SB)/8, $0xbec09376bec09376
+DATA constants<>+424(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+432(SB)/8, $0x3f6000003f600000
+DATA constants<>+440(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+448(SB)/8, $0x42b2000042b20000
+DATA constants<>+456(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+464(SB)/8, $0xbf318000bf318000
+DATA constants<>+472(SB)/8, $0x395e8083395e8083
+DATA constants<>+480(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+488(SB)/8, $0x3ab527783ab52778
+DATA constants<>+496(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+504(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+512(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+520(SB)/8, $0x000000fe000000fe
+DATA constants<>+528(SB)/8, $0xc087500000000000
+DATA constants<>+536(SB)/8, $0x4086300000000000
+DATA constants<>+544(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+552(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+560(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+568(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+576(SB)/8, $0x3de6124613a86d09
+DATA constants<>+584(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+592(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+600(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+608(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+616(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+624(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+632(SB)/8, $0x3f81111111111111
+DATA constants<>+640(SB)/8, $0x3fa5555555555555
+DATA constants<>+648(SB)/8, $0x3fc5555555555555
+DATA constants<>+656(SB)/8, $0x3fe0000000000000
+DATA constants<>+664(SB)/8, $0x3ff0000000000000
+DATA constants<>+672(SB)/8, $0x43380000000003ff
+DATA constants<>+680(SB)/8, $0xcf000000cf000000
+DATA constants<>+688(SB)/8, $0x4effffff4effffff
+DATA constants<>+696(SB)/8, $0x0000007f0000007f
+DATA constants<>+704(SB)/8, $0xc3000000c3000000
+DATA constants<>+712(SB)/8, $0x42fe000042fe0000
+DATA constants<>+720(SB)/8, $0x437f0000437f0000
+DATA constants<>+728(SB)/8, $0x00000000ffffffff
+DATA constants<>+736(SB)/8, $0xffffffff00000000
+DATA constants<>+744(SB)/8, $0x4150000041500000
+DATA constants<>+752(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+760(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+768(SB)/8, $0x3c002e553c002e55
+DATA constants<>+776(SB)/8, $0xbd59339abd59339a
+DATA constants<>+784(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+792(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+800(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+808(SB)/8, $0x3d9222793d922279
+DATA constants<>+816(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+824(SB)/8, $0x42b0000042b00000
+DATA constants<>+832(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+840(SB)/8, $0x0000800000008000
+DATA constants<>+848(SB)/8, $0x4700000047000000
+DATA constants<>+856(SB)/8, $0x0080000000800000
+DATA constants<>+864(SB)/8, $0x4b0000004b000000
+DATA constants<>+872(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+880(SB)/8, $0xff800000ff800000
+DATA constants<>+888(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+896(SB)/8, $0x3400000034000000
+DATA constants<>+904(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+912(SB)/8, $0xbe03e556be03e556
+DATA constants<>+920(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+928(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+936(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+944(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+952(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+960(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+968(SB)/8, $0xbf000000bf000000
+DATA constants<>+976(SB)/8, $0x3f3172183f317218
+DATA constants<>+984(SB)/8, $0x0010000000000000
+DATA constants<>+992(SB)/8, $0x4350000000000000
+DATA constants<>+1000(SB)/8, $0x00095f619980c433
+DATA constants<>+1008(SB)/8, $0x4330000000000000
+DATA constants<>+1016(SB)/8, $0x43300000000003ff
+DATA constants<>+1024(SB)/8, $0x000fffffffffffff
+DATA constants<>+1032(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+1040(SB)/8, $0x4000000000000000
+DATA constants<>+1048(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+1056(SB)/8, $0x3fb8618618618618
+DATA constants<>+1064(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+1072(SB)/8, $0x3fc1111111111111
+DATA constants<>+1080(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+1088(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+1096(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+1104(SB)/8, $0x3fd2492492492492
+DATA constants<>+1112(SB)/8, $0x3fd999999999999a
+DATA constants<>+1120(SB)/8, $0x3fe5555555555555
+DATA constants<>+1128(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1136(SB)/8, $0x4042b708872320e2
+DATA constants<>+1144(SB)/8, $0xfff0000000000000
+DATA constants<>+1152(SB)/8, $0x7ff0000000000000
+DATA constants<>+1160(SB)/8, $0x41a0000041a00000
+DATA constants<>+1168(SB)/8, $0x4000000040000000
+DATA constants<>+1176(SB)/8, $0x8000000000000000
+DATA constants<>+1184(SB)/8, $0x0101010101010101
+DATA constants<>+1192(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+1200(SB)/8, $0xc069000000000000
+DATA constants<>+1208(SB)/8, $0x4069000000000000
+DATA constants<>+1216(SB)/8, $0x8080808080808080
+DATA constants<>+1224(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+1232(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+1240(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+1248(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+1256(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+1264(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+1272(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+1280(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+1288(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+1296(SB)/8, $0x4120000041200000
+DATA constants<>+1304(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+1312(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+1320(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+1328(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+1336(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+1344(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+1352(SB)/8, $0x3f2000003f200000
+DATA constants<>+1360(SB)/8, $0x4034000000000000
+DATA constants<>+1368(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $1376
 
 // func avx512Abs(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Abs(SB), NOSPLIT, $0-52
@@ -2174,6 +2173,251 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func avx512DealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512DealNibbles(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VPSRLD $8, Z0, Z4
+	VPSRLD $8, Z1, Z5
+	VPSRLD $8, Z2, Z6
+	VPSRLD $8, Z3, Z7
+	VXORPS Z4, Z0, Z4
+	VXORPS Z5, Z1, Z5
+	VXORPS Z6, Z2, Z6
+	VXORPS Z7, Z3, Z7
+	VANDPS.BCST constants<>+248(SB), Z4, Z4
+	VANDPS.BCST constants<>+248(SB), Z5, Z5
+	VANDPS.BCST constants<>+248(SB), Z6, Z6
+	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VXORPS Z4, Z0, Z0
+	VXORPS Z5, Z1, Z1
+	VXORPS Z6, Z2, Z2
+	VXORPS Z7, Z3, Z3
+	VPSLLD $8, Z4, Z4
+	VPSLLD $8, Z5, Z5
+	VPSLLD $8, Z6, Z6
+	VPSLLD $8, Z7, Z7
+	VXORPS Z4, Z0, Z4
+	VXORPS Z5, Z1, Z5
+	VXORPS Z6, Z2, Z6
+	VXORPS Z7, Z3, Z7
+	VPSRLD $4, Z4, Z3
+	VPSRLD $4, Z5, Z2
+	VPSRLD $4, Z6, Z1
+	VPSRLD $4, Z7, Z0
+	VXORPS Z3, Z4, Z3
+	VXORPS Z2, Z5, Z2
+	VXORPS Z1, Z6, Z1
+	VXORPS Z0, Z7, Z0
+	VANDPS.BCST constants<>+256(SB), Z3, Z3
+	VANDPS.BCST constants<>+256(SB), Z2, Z2
+	VANDPS.BCST constants<>+256(SB), Z1, Z1
+	VANDPS.BCST constants<>+256(SB), Z0, Z0
+	VXORPS Z3, Z4, Z4
+	VXORPS Z2, Z5, Z5
+	VXORPS Z1, Z6, Z6
+	VXORPS Z0, Z7, Z7
+	VPSLLD $4, Z3, Z3
+	VPSLLD $4, Z2, Z2
+	VPSLLD $4, Z1, Z1
+	VPSLLD $4, Z0, Z0
+	VXORPS Z3, Z4, Z3
+	VXORPS Z2, Z5, Z2
+	VXORPS Z1, Z6, Z1
+	VXORPS Z0, Z7, Z0
+	VMOVUPS Z3, 0(DI)(AX*4)
+	VMOVUPS Z2, 64(DI)(AX*4)
+	VMOVUPS Z1, 128(DI)(AX*4)
+	VMOVUPS Z0, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VPSRLD $8, Z0, Z1
+	VXORPS Z1, Z0, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VXORPS Z1, Z0, Z0
+	VPSLLD $8, Z1, Z1
+	VXORPS Z1, Z0, Z1
+	VPSRLD $4, Z1, Z0
+	VXORPS Z0, Z1, Z0
+	VANDPS.BCST constants<>+256(SB), Z0, Z0
+	VXORPS Z0, Z1, Z1
+	VPSLLD $4, Z0, Z0
+	VXORPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VPSRLD $8, Z0, Z1
+	VXORPS Z1, Z0, Z1
+	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VXORPS Z1, Z0, Z0
+	VPSLLD $8, Z1, Z1
+	VXORPS Z1, Z0, Z1
+	VPSRLD $4, Z1, Z0
+	VXORPS Z0, Z1, Z0
+	VANDPS.BCST constants<>+256(SB), Z0, Z0
+	VXORPS Z0, Z1, Z1
+	VPSLLD $4, Z0, Z0
+	VXORPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512DequantizeI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VPMOVSXBD 16(SI)(AX*1), Z1
+	VPMOVSXBD 32(SI)(AX*1), Z2
+	VPMOVSXBD 48(SI)(AX*1), Z3
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VSUBPS Z31, Z0, Z0
+	VSUBPS Z31, Z1, Z1
+	VSUBPS Z31, Z2, Z2
+	VSUBPS Z31, Z3, Z3
+	VMULPS Z30, Z0, Z0
+	VMULPS Z30, Z1, Z1
+	VMULPS Z30, Z2, Z2
+	VMULPS Z30, Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVSXBD 0(SI)(AX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS Z31, Z0, Z0
+	VMULPS Z30, Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVSXBD X0, Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS Z31, Z0, Z0
+	VMULPS Z30, Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512DequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512DequantizeU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VPMOVZXBD 16(SI)(AX*1), Z1
+	VPMOVZXBD 32(SI)(AX*1), Z2
+	VPMOVZXBD 48(SI)(AX*1), Z3
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VSUBPS Z31, Z0, Z0
+	VSUBPS Z31, Z1, Z1
+	VSUBPS Z31, Z2, Z2
+	VSUBPS Z31, Z3, Z3
+	VMULPS Z30, Z0, Z0
+	VMULPS Z30, Z1, Z1
+	VMULPS Z30, Z2, Z2
+	VMULPS Z30, Z3, Z3
+	VMOVUPS Z0, 0(DI)(AX*4)
+	VMOVUPS Z1, 64(DI)(AX*4)
+	VMOVUPS Z2, 128(DI)(AX*4)
+	VMOVUPS Z3, 192(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VPMOVZXBD 0(SI)(AX*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS Z31, Z0, Z0
+	VMULPS Z30, Z0, Z0
+	VMOVUPS Z0, 0(DI)(AX*4)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVDQU8.Z 0(SI)(AX*1), K1, X0
+	VPMOVZXBD X0, Z0
+	VCVTDQ2PS Z0, Z0
+	VSUBPS Z31, Z0, Z0
+	VMULPS Z30, Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func avx512Div(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512Div(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -2319,10 +2563,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $0, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -2338,7 +2582,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $0, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2353,7 +2597,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $0, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -2417,10 +2661,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -2443,7 +2687,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2481,10 +2725,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VPCMPEQD Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -2500,7 +2744,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VPCMPEQD Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2515,7 +2759,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VPCMPEQD Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -2579,10 +2823,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -2605,7 +2849,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -2634,30 +2878,22 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+272(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+272(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+272(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+256(SB), Z8
+	VBROADCASTSD constants<>+272(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+264(SB), Z8
-	VFMADD231PS.BCST constants<>+272(SB), Z4, Z8
-	VBROADCASTSD constants<>+264(SB), Z9
-	VFMADD231PS.BCST constants<>+272(SB), Z5, Z9
-	VBROADCASTSD constants<>+264(SB), Z10
-	VFMADD231PS.BCST constants<>+272(SB), Z6, Z10
-	VBROADCASTSD constants<>+264(SB), Z11
-	VFMADD231PS.BCST constants<>+272(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+280(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+280(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+280(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+280(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+288(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+288(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+288(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+288(SB), Z7, Z11
+	VBROADCASTSD constants<>+280(SB), Z8
+	VFMADD231PS.BCST constants<>+288(SB), Z4, Z8
+	VBROADCASTSD constants<>+280(SB), Z9
+	VFMADD231PS.BCST constants<>+288(SB), Z5, Z9
+	VBROADCASTSD constants<>+280(SB), Z10
+	VFMADD231PS.BCST constants<>+288(SB), Z6, Z10
+	VBROADCASTSD constants<>+280(SB), Z11
+	VFMADD231PS.BCST constants<>+288(SB), Z7, Z11
 	VFMADD213PS.BCST constants<>+296(SB), Z4, Z8
 	VFMADD213PS.BCST constants<>+296(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+296(SB), Z6, Z10
@@ -2670,42 +2906,50 @@ loop1:
 	VFMADD213PS.BCST constants<>+312(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+312(SB), Z6, Z10
 	VFMADD213PS.BCST constants<>+312(SB), Z7, Z11
-	VBROADCASTSD constants<>+320(SB), Z12
+	VFMADD213PS.BCST constants<>+320(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+320(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+320(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+328(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+328(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+328(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+328(SB), Z7, Z11
+	VBROADCASTSD constants<>+336(SB), Z12
 	VFMADD231PS.BCST constants<>+24(SB), Z8, Z12
-	VBROADCASTSD constants<>+320(SB), Z13
+	VBROADCASTSD constants<>+336(SB), Z13
 	VFMADD231PS.BCST constants<>+24(SB), Z9, Z13
-	VBROADCASTSD constants<>+320(SB), Z14
+	VBROADCASTSD constants<>+336(SB), Z14
 	VFMADD231PS.BCST constants<>+24(SB), Z10, Z14
-	VBROADCASTSD constants<>+320(SB), Z15
+	VBROADCASTSD constants<>+336(SB), Z15
 	VFMADD231PS.BCST constants<>+24(SB), Z11, Z15
-	VSUBPS.BCST constants<>+320(SB), Z12, Z16
-	VSUBPS.BCST constants<>+320(SB), Z13, Z17
-	VSUBPS.BCST constants<>+320(SB), Z14, Z18
-	VSUBPS.BCST constants<>+320(SB), Z15, Z19
+	VSUBPS.BCST constants<>+336(SB), Z12, Z16
+	VSUBPS.BCST constants<>+336(SB), Z13, Z17
+	VSUBPS.BCST constants<>+336(SB), Z14, Z18
+	VSUBPS.BCST constants<>+336(SB), Z15, Z19
 	VFMSUB132PS.BCST constants<>+24(SB), Z16, Z8
 	VFMSUB132PS.BCST constants<>+24(SB), Z17, Z9
 	VFMSUB132PS.BCST constants<>+24(SB), Z18, Z10
 	VFMSUB132PS.BCST constants<>+24(SB), Z19, Z11
-	VBROADCASTSD constants<>+328(SB), Z19
-	VFMADD231PS.BCST constants<>+336(SB), Z8, Z19
-	VBROADCASTSD constants<>+328(SB), Z18
-	VFMADD231PS.BCST constants<>+336(SB), Z9, Z18
-	VBROADCASTSD constants<>+328(SB), Z17
-	VFMADD231PS.BCST constants<>+336(SB), Z10, Z17
-	VBROADCASTSD constants<>+328(SB), Z16
-	VFMADD231PS.BCST constants<>+336(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+344(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+344(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+344(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+344(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+352(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+352(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+352(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+352(SB), Z11, Z16
+	VBROADCASTSD constants<>+344(SB), Z19
+	VFMADD231PS.BCST constants<>+352(SB), Z8, Z19
+	VBROADCASTSD constants<>+344(SB), Z18
+	VFMADD231PS.BCST constants<>+352(SB), Z9, Z18
+	VBROADCASTSD constants<>+344(SB), Z17
+	VFMADD231PS.BCST constants<>+352(SB), Z10, Z17
+	VBROADCASTSD constants<>+344(SB), Z16
+	VFMADD231PS.BCST constants<>+352(SB), Z11, Z16
 	VFMADD213PS.BCST constants<>+360(SB), Z8, Z19
 	VFMADD213PS.BCST constants<>+360(SB), Z9, Z18
 	VFMADD213PS.BCST constants<>+360(SB), Z10, Z17
 	VFMADD213PS.BCST constants<>+360(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+368(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+368(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+368(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+368(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+376(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+376(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+376(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+376(SB), Z11, Z16
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z19
 	VFMADD213PS.BCST constants<>+24(SB), Z9, Z18
 	VFMADD213PS.BCST constants<>+24(SB), Z10, Z17
@@ -2730,22 +2974,14 @@ loop1:
 	VMULPS Z5, Z5, Z17
 	VMULPS Z6, Z6, Z18
 	VMULPS Z7, Z7, Z19
-	VBROADCASTSD constants<>+368(SB), Z11
-	VFMADD231PS.BCST constants<>+376(SB), Z16, Z11
-	VBROADCASTSD constants<>+368(SB), Z10
-	VFMADD231PS.BCST constants<>+376(SB), Z17, Z10
-	VBROADCASTSD constants<>+368(SB), Z9
-	VFMADD231PS.BCST constants<>+376(SB), Z18, Z9
-	VBROADCASTSD constants<>+368(SB), Z8
-	VFMADD231PS.BCST constants<>+376(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+384(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+384(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+384(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+384(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+392(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+392(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+392(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+392(SB), Z19, Z8
+	VBROADCASTSD constants<>+384(SB), Z11
+	VFMADD231PS.BCST constants<>+392(SB), Z16, Z11
+	VBROADCASTSD constants<>+384(SB), Z10
+	VFMADD231PS.BCST constants<>+392(SB), Z17, Z10
+	VBROADCASTSD constants<>+384(SB), Z9
+	VFMADD231PS.BCST constants<>+392(SB), Z18, Z9
+	VBROADCASTSD constants<>+384(SB), Z8
+	VFMADD231PS.BCST constants<>+392(SB), Z19, Z8
 	VFMADD213PS.BCST constants<>+400(SB), Z16, Z11
 	VFMADD213PS.BCST constants<>+400(SB), Z17, Z10
 	VFMADD213PS.BCST constants<>+400(SB), Z18, Z9
@@ -2754,13 +2990,21 @@ loop1:
 	VFMADD213PS.BCST constants<>+408(SB), Z17, Z10
 	VFMADD213PS.BCST constants<>+408(SB), Z18, Z9
 	VFMADD213PS.BCST constants<>+408(SB), Z19, Z8
-	VCMPPS.BCST $17, constants<>+416(SB), Z4, K2
+	VFMADD213PS.BCST constants<>+416(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+416(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+416(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+416(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+424(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+424(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+424(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+424(SB), Z19, Z8
+	VCMPPS.BCST $17, constants<>+432(SB), Z4, K2
 	VPMOVM2D K2, Z19
-	VCMPPS.BCST $17, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+432(SB), Z5, K2
 	VPMOVM2D K2, Z18
-	VCMPPS.BCST $17, constants<>+416(SB), Z6, K2
+	VCMPPS.BCST $17, constants<>+432(SB), Z6, K2
 	VPMOVM2D K2, Z17
-	VCMPPS.BCST $17, constants<>+416(SB), Z7, K2
+	VCMPPS.BCST $17, constants<>+432(SB), Z7, K2
 	VPMOVM2D K2, Z16
 	VFMADD213PS Z4, Z4, Z11
 	VFMADD213PS Z5, Z5, Z10
@@ -2795,37 +3039,37 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+272(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+264(SB), Z2
-	VFMADD231PS.BCST constants<>+272(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+280(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+288(SB), Z1, Z2
+	VBROADCASTSD constants<>+280(SB), Z2
+	VFMADD231PS.BCST constants<>+288(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+296(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+304(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+312(SB), Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+328(SB), Z1, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z3
-	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VSUBPS.BCST constants<>+336(SB), Z3, Z4
 	VFMSUB132PS.BCST constants<>+24(SB), Z4, Z2
-	VBROADCASTSD constants<>+328(SB), Z4
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VBROADCASTSD constants<>+344(SB), Z4
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+368(SB), Z2
-	VFMADD231PS.BCST constants<>+376(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+384(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+392(SB), Z4, Z2
+	VBROADCASTSD constants<>+384(SB), Z2
+	VFMADD231PS.BCST constants<>+392(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+400(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+408(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
+	VFMADD213PS.BCST constants<>+416(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+424(SB), Z4, Z2
+	VCMPPS.BCST $17, constants<>+432(SB), Z1, K2
 	VPMOVM2D K2, Z4
 	VFMADD213PS Z1, Z1, Z2
 	VPMOVD2M Z4, K2
@@ -2844,37 +3088,37 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+256(SB), Z2
+	VBROADCASTSD constants<>+272(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+264(SB), Z2
-	VFMADD231PS.BCST constants<>+272(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+280(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+288(SB), Z1, Z2
+	VBROADCASTSD constants<>+280(SB), Z2
+	VFMADD231PS.BCST constants<>+288(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+296(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+304(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+312(SB), Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+328(SB), Z1, Z2
+	VBROADCASTSD constants<>+336(SB), Z3
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z3
-	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VSUBPS.BCST constants<>+336(SB), Z3, Z4
 	VFMSUB132PS.BCST constants<>+24(SB), Z4, Z2
-	VBROADCASTSD constants<>+328(SB), Z4
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VBROADCASTSD constants<>+344(SB), Z4
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+368(SB), Z2
-	VFMADD231PS.BCST constants<>+376(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+384(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+392(SB), Z4, Z2
+	VBROADCASTSD constants<>+384(SB), Z2
+	VFMADD231PS.BCST constants<>+392(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+400(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+408(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
+	VFMADD213PS.BCST constants<>+416(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+424(SB), Z4, Z2
+	VCMPPS.BCST $17, constants<>+432(SB), Z1, K2
 	VPMOVM2D K2, Z4
 	VFMADD213PS Z1, Z1, Z2
 	VPMOVD2M Z4, K2
@@ -2903,58 +3147,58 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+424(SB), Z4
+	VBROADCASTSD constants<>+440(SB), Z4
 	VMAXPS Z0, Z4, Z0
-	VBROADCASTSD constants<>+424(SB), Z4
+	VBROADCASTSD constants<>+440(SB), Z4
 	VMAXPS Z1, Z4, Z1
-	VBROADCASTSD constants<>+424(SB), Z4
+	VBROADCASTSD constants<>+440(SB), Z4
 	VMAXPS Z2, Z4, Z2
-	VBROADCASTSD constants<>+424(SB), Z4
+	VBROADCASTSD constants<>+440(SB), Z4
 	VMAXPS Z3, Z4, Z3
-	VBROADCASTSD constants<>+432(SB), Z4
+	VBROADCASTSD constants<>+448(SB), Z4
 	VMINPS Z0, Z4, Z0
-	VBROADCASTSD constants<>+432(SB), Z4
+	VBROADCASTSD constants<>+448(SB), Z4
 	VMINPS Z1, Z4, Z1
-	VBROADCASTSD constants<>+432(SB), Z4
+	VBROADCASTSD constants<>+448(SB), Z4
 	VMINPS Z2, Z4, Z2
-	VBROADCASTSD constants<>+432(SB), Z4
+	VBROADCASTSD constants<>+448(SB), Z4
 	VMINPS Z3, Z4, Z3
-	VMULPS.BCST constants<>+440(SB), Z0, Z4
-	VMULPS.BCST constants<>+440(SB), Z1, Z5
-	VMULPS.BCST constants<>+440(SB), Z2, Z6
-	VMULPS.BCST constants<>+440(SB), Z3, Z7
+	VMULPS.BCST constants<>+456(SB), Z0, Z4
+	VMULPS.BCST constants<>+456(SB), Z1, Z5
+	VMULPS.BCST constants<>+456(SB), Z2, Z6
+	VMULPS.BCST constants<>+456(SB), Z3, Z7
 	VRNDSCALEPS $8, Z4, Z4
 	VRNDSCALEPS $8, Z5, Z5
 	VRNDSCALEPS $8, Z6, Z6
 	VRNDSCALEPS $8, Z7, Z7
-	VFMADD231PS.BCST constants<>+448(SB), Z4, Z0
-	VFMADD231PS.BCST constants<>+448(SB), Z5, Z1
-	VFMADD231PS.BCST constants<>+448(SB), Z6, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z7, Z3
-	VFMADD231PS.BCST constants<>+456(SB), Z4, Z0
-	VFMADD231PS.BCST constants<>+456(SB), Z5, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z6, Z2
-	VFMADD231PS.BCST constants<>+456(SB), Z7, Z3
-	VBROADCASTSD constants<>+464(SB), Z8
-	VFMADD231PS.BCST constants<>+472(SB), Z0, Z8
-	VBROADCASTSD constants<>+464(SB), Z9
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z9
-	VBROADCASTSD constants<>+464(SB), Z10
-	VFMADD231PS.BCST constants<>+472(SB), Z2, Z10
-	VBROADCASTSD constants<>+464(SB), Z11
-	VFMADD231PS.BCST constants<>+472(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+480(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+480(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+480(SB), Z3, Z11
-	VFMADD213PS.BCST constants<>+488(SB), Z0, Z8
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z9
-	VFMADD213PS.BCST constants<>+488(SB), Z2, Z10
-	VFMADD213PS.BCST constants<>+488(SB), Z3, Z11
+	VFMADD231PS.BCST constants<>+464(SB), Z4, Z0
+	VFMADD231PS.BCST constants<>+464(SB), Z5, Z1
+	VFMADD231PS.BCST constants<>+464(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+464(SB), Z7, Z3
+	VFMADD231PS.BCST constants<>+472(SB), Z4, Z0
+	VFMADD231PS.BCST constants<>+472(SB), Z5, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z6, Z2
+	VFMADD231PS.BCST constants<>+472(SB), Z7, Z3
+	VBROADCASTSD constants<>+480(SB), Z8
+	VFMADD231PS.BCST constants<>+488(SB), Z0, Z8
+	VBROADCASTSD constants<>+480(SB), Z9
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z9
+	VBROADCASTSD constants<>+480(SB), Z10
+	VFMADD231PS.BCST constants<>+488(SB), Z2, Z10
+	VBROADCASTSD constants<>+480(SB), Z11
+	VFMADD231PS.BCST constants<>+488(SB), Z3, Z11
 	VFMADD213PS.BCST constants<>+496(SB), Z0, Z8
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z9
 	VFMADD213PS.BCST constants<>+496(SB), Z2, Z10
 	VFMADD213PS.BCST constants<>+496(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+504(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+504(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+504(SB), Z3, Z11
+	VFMADD213PS.BCST constants<>+512(SB), Z0, Z8
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z9
+	VFMADD213PS.BCST constants<>+512(SB), Z2, Z10
+	VFMADD213PS.BCST constants<>+512(SB), Z3, Z11
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z8
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z9
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z10
@@ -2967,10 +3211,10 @@ loop1:
 	VCVTPS2DQ Z5, Z5
 	VCVTPS2DQ Z6, Z6
 	VCVTPS2DQ Z7, Z7
-	VPADDD.BCST constants<>+504(SB), Z4, Z4
-	VPADDD.BCST constants<>+504(SB), Z5, Z5
-	VPADDD.BCST constants<>+504(SB), Z6, Z6
-	VPADDD.BCST constants<>+504(SB), Z7, Z7
+	VPADDD.BCST constants<>+520(SB), Z4, Z4
+	VPADDD.BCST constants<>+520(SB), Z5, Z5
+	VPADDD.BCST constants<>+520(SB), Z6, Z6
+	VPADDD.BCST constants<>+520(SB), Z7, Z7
 	VPSRLD $1, Z4, Z3
 	VPSRLD $1, Z5, Z2
 	VPSRLD $1, Z6, Z1
@@ -3007,23 +3251,23 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+424(SB), Z1
+	VBROADCASTSD constants<>+440(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSD constants<>+432(SB), Z1
+	VBROADCASTSD constants<>+448(SB), Z1
 	VMINPS Z0, Z1, Z0
-	VMULPS.BCST constants<>+440(SB), Z0, Z1
+	VMULPS.BCST constants<>+456(SB), Z0, Z1
 	VRNDSCALEPS $8, Z1, Z1
-	VFMADD231PS.BCST constants<>+448(SB), Z1, Z0
-	VFMADD231PS.BCST constants<>+456(SB), Z1, Z0
-	VBROADCASTSD constants<>+464(SB), Z2
-	VFMADD231PS.BCST constants<>+472(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+480(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+488(SB), Z0, Z2
+	VFMADD231PS.BCST constants<>+464(SB), Z1, Z0
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z0
+	VBROADCASTSD constants<>+480(SB), Z2
+	VFMADD231PS.BCST constants<>+488(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+496(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+504(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+512(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VCVTPS2DQ Z1, Z1
-	VPADDD.BCST constants<>+504(SB), Z1, Z1
+	VPADDD.BCST constants<>+520(SB), Z1, Z1
 	VPSRLD $1, Z1, Z0
 	VPSUBD Z0, Z1, Z1
 	VPSLLD $23, Z0, Z0
@@ -3041,23 +3285,23 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+424(SB), Z1
+	VBROADCASTSD constants<>+440(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSD constants<>+432(SB), Z1
+	VBROADCASTSD constants<>+448(SB), Z1
 	VMINPS Z0, Z1, Z0
-	VMULPS.BCST constants<>+440(SB), Z0, Z1
+	VMULPS.BCST constants<>+456(SB), Z0, Z1
 	VRNDSCALEPS $8, Z1, Z1
-	VFMADD231PS.BCST constants<>+448(SB), Z1, Z0
-	VFMADD231PS.BCST constants<>+456(SB), Z1, Z0
-	VBROADCASTSD constants<>+464(SB), Z2
-	VFMADD231PS.BCST constants<>+472(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+480(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+488(SB), Z0, Z2
+	VFMADD231PS.BCST constants<>+464(SB), Z1, Z0
+	VFMADD231PS.BCST constants<>+472(SB), Z1, Z0
+	VBROADCASTSD constants<>+480(SB), Z2
+	VFMADD231PS.BCST constants<>+488(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+496(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+504(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+512(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VCVTPS2DQ Z1, Z1
-	VPADDD.BCST constants<>+504(SB), Z1, Z1
+	VPADDD.BCST constants<>+520(SB), Z1, Z1
 	VPSRLD $1, Z1, Z0
 	VPSUBD Z0, Z1, Z1
 	VPSLLD $23, Z0, Z0
@@ -3086,54 +3330,46 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+512(SB), Z4
+	VBROADCASTSD constants<>+528(SB), Z4
 	VMAXPD Z0, Z4, Z0
-	VBROADCASTSD constants<>+512(SB), Z4
+	VBROADCASTSD constants<>+528(SB), Z4
 	VMAXPD Z1, Z4, Z1
-	VBROADCASTSD constants<>+512(SB), Z4
+	VBROADCASTSD constants<>+528(SB), Z4
 	VMAXPD Z2, Z4, Z2
-	VBROADCASTSD constants<>+512(SB), Z4
+	VBROADCASTSD constants<>+528(SB), Z4
 	VMAXPD Z3, Z4, Z3
-	VBROADCASTSD constants<>+520(SB), Z4
+	VBROADCASTSD constants<>+536(SB), Z4
 	VMINPD Z0, Z4, Z0
-	VBROADCASTSD constants<>+520(SB), Z4
+	VBROADCASTSD constants<>+536(SB), Z4
 	VMINPD Z1, Z4, Z1
-	VBROADCASTSD constants<>+520(SB), Z4
+	VBROADCASTSD constants<>+536(SB), Z4
 	VMINPD Z2, Z4, Z2
-	VBROADCASTSD constants<>+520(SB), Z4
+	VBROADCASTSD constants<>+536(SB), Z4
 	VMINPD Z3, Z4, Z3
-	VMULPD.BCST constants<>+528(SB), Z0, Z4
-	VMULPD.BCST constants<>+528(SB), Z1, Z5
-	VMULPD.BCST constants<>+528(SB), Z2, Z6
-	VMULPD.BCST constants<>+528(SB), Z3, Z7
+	VMULPD.BCST constants<>+544(SB), Z0, Z4
+	VMULPD.BCST constants<>+544(SB), Z1, Z5
+	VMULPD.BCST constants<>+544(SB), Z2, Z6
+	VMULPD.BCST constants<>+544(SB), Z3, Z7
 	VRNDSCALEPD $8, Z4, Z4
 	VRNDSCALEPD $8, Z5, Z5
 	VRNDSCALEPD $8, Z6, Z6
 	VRNDSCALEPD $8, Z7, Z7
-	VFMADD231PD.BCST constants<>+536(SB), Z4, Z0
-	VFMADD231PD.BCST constants<>+536(SB), Z5, Z1
-	VFMADD231PD.BCST constants<>+536(SB), Z6, Z2
-	VFMADD231PD.BCST constants<>+536(SB), Z7, Z3
-	VFMADD231PD.BCST constants<>+544(SB), Z4, Z0
-	VFMADD231PD.BCST constants<>+544(SB), Z5, Z1
-	VFMADD231PD.BCST constants<>+544(SB), Z6, Z2
-	VFMADD231PD.BCST constants<>+544(SB), Z7, Z3
-	VBROADCASTSD constants<>+552(SB), Z8
-	VFMADD231PD.BCST constants<>+560(SB), Z0, Z8
-	VBROADCASTSD constants<>+552(SB), Z9
-	VFMADD231PD.BCST constants<>+560(SB), Z1, Z9
-	VBROADCASTSD constants<>+552(SB), Z10
-	VFMADD231PD.BCST constants<>+560(SB), Z2, Z10
-	VBROADCASTSD constants<>+552(SB), Z11
-	VFMADD231PD.BCST constants<>+560(SB), Z3, Z11
-	VFMADD213PD.BCST constants<>+568(SB), Z0, Z8
-	VFMADD213PD.BCST constants<>+568(SB), Z1, Z9
-	VFMADD213PD.BCST constants<>+568(SB), Z2, Z10
-	VFMADD213PD.BCST constants<>+568(SB), Z3, Z11
-	VFMADD213PD.BCST constants<>+576(SB), Z0, Z8
-	VFMADD213PD.BCST constants<>+576(SB), Z1, Z9
-	VFMADD213PD.BCST constants<>+576(SB), Z2, Z10
-	VFMADD213PD.BCST constants<>+576(SB), Z3, Z11
+	VFMADD231PD.BCST constants<>+552(SB), Z4, Z0
+	VFMADD231PD.BCST constants<>+552(SB), Z5, Z1
+	VFMADD231PD.BCST constants<>+552(SB), Z6, Z2
+	VFMADD231PD.BCST constants<>+552(SB), Z7, Z3
+	VFMADD231PD.BCST constants<>+560(SB), Z4, Z0
+	VFMADD231PD.BCST constants<>+560(SB), Z5, Z1
+	VFMADD231PD.BCST constants<>+560(SB), Z6, Z2
+	VFMADD231PD.BCST constants<>+560(SB), Z7, Z3
+	VBROADCASTSD constants<>+568(SB), Z8
+	VFMADD231PD.BCST constants<>+576(SB), Z0, Z8
+	VBROADCASTSD constants<>+568(SB), Z9
+	VFMADD231PD.BCST constants<>+576(SB), Z1, Z9
+	VBROADCASTSD constants<>+568(SB), Z10
+	VFMADD231PD.BCST constants<>+576(SB), Z2, Z10
+	VBROADCASTSD constants<>+568(SB), Z11
+	VFMADD231PD.BCST constants<>+576(SB), Z3, Z11
 	VFMADD213PD.BCST constants<>+584(SB), Z0, Z8
 	VFMADD213PD.BCST constants<>+584(SB), Z1, Z9
 	VFMADD213PD.BCST constants<>+584(SB), Z2, Z10
@@ -3166,6 +3402,14 @@ loop1:
 	VFMADD213PD.BCST constants<>+640(SB), Z1, Z9
 	VFMADD213PD.BCST constants<>+640(SB), Z2, Z10
 	VFMADD213PD.BCST constants<>+640(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+648(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+648(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+648(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+648(SB), Z3, Z11
+	VFMADD213PD.BCST constants<>+656(SB), Z0, Z8
+	VFMADD213PD.BCST constants<>+656(SB), Z1, Z9
+	VFMADD213PD.BCST constants<>+656(SB), Z2, Z10
+	VFMADD213PD.BCST constants<>+656(SB), Z3, Z11
 	VMULPD Z0, Z8, Z8
 	VMULPD Z1, Z9, Z9
 	VMULPD Z2, Z10, Z10
@@ -3174,22 +3418,22 @@ loop1:
 	VFMADD213PD Z1, Z1, Z9
 	VFMADD213PD Z2, Z2, Z10
 	VFMADD213PD Z3, Z3, Z11
-	VMULPD.BCST constants<>+640(SB), Z4, Z3
-	VMULPD.BCST constants<>+640(SB), Z5, Z2
-	VMULPD.BCST constants<>+640(SB), Z6, Z1
-	VMULPD.BCST constants<>+640(SB), Z7, Z0
+	VMULPD.BCST constants<>+656(SB), Z4, Z3
+	VMULPD.BCST constants<>+656(SB), Z5, Z2
+	VMULPD.BCST constants<>+656(SB), Z6, Z1
+	VMULPD.BCST constants<>+656(SB), Z7, Z0
 	VRNDSCALEPD $8, Z3, Z3
 	VRNDSCALEPD $8, Z2, Z2
 	VRNDSCALEPD $8, Z1, Z1
 	VRNDSCALEPD $8, Z0, Z0
-	VADDPD.BCST constants<>+648(SB), Z8, Z8
-	VADDPD.BCST constants<>+648(SB), Z9, Z9
-	VADDPD.BCST constants<>+648(SB), Z10, Z10
-	VADDPD.BCST constants<>+648(SB), Z11, Z11
-	VADDPD.BCST constants<>+656(SB), Z3, Z12
-	VADDPD.BCST constants<>+656(SB), Z2, Z13
-	VADDPD.BCST constants<>+656(SB), Z1, Z14
-	VADDPD.BCST constants<>+656(SB), Z0, Z15
+	VADDPD.BCST constants<>+664(SB), Z8, Z8
+	VADDPD.BCST constants<>+664(SB), Z9, Z9
+	VADDPD.BCST constants<>+664(SB), Z10, Z10
+	VADDPD.BCST constants<>+664(SB), Z11, Z11
+	VADDPD.BCST constants<>+672(SB), Z3, Z12
+	VADDPD.BCST constants<>+672(SB), Z2, Z13
+	VADDPD.BCST constants<>+672(SB), Z1, Z14
+	VADDPD.BCST constants<>+672(SB), Z0, Z15
 	VPSLLQ $52, Z12, Z12
 	VPSLLQ $52, Z13, Z13
 	VPSLLQ $52, Z14, Z14
@@ -3202,10 +3446,10 @@ loop1:
 	VSUBPD Z2, Z5, Z2
 	VSUBPD Z1, Z6, Z1
 	VSUBPD Z0, Z7, Z0
-	VADDPD.BCST constants<>+656(SB), Z3, Z3
-	VADDPD.BCST constants<>+656(SB), Z2, Z2
-	VADDPD.BCST constants<>+656(SB), Z1, Z1
-	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VADDPD.BCST constants<>+672(SB), Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z0, Z0
 	VPSLLQ $52, Z3, Z3
 	VPSLLQ $52, Z2, Z2
 	VPSLLQ $52, Z1, Z1
@@ -3226,18 +3470,16 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+512(SB), Z1
+	VBROADCASTSD constants<>+528(SB), Z1
 	VMAXPD Z0, Z1, Z0
-	VBROADCASTSD constants<>+520(SB), Z1
+	VBROADCASTSD constants<>+536(SB), Z1
 	VMINPD Z0, Z1, Z0
-	VMULPD.BCST constants<>+528(SB), Z0, Z1
+	VMULPD.BCST constants<>+544(SB), Z0, Z1
 	VRNDSCALEPD $8, Z1, Z1
-	VFMADD231PD.BCST constants<>+536(SB), Z1, Z0
-	VFMADD231PD.BCST constants<>+544(SB), Z1, Z0
-	VBROADCASTSD constants<>+552(SB), Z2
-	VFMADD231PD.BCST constants<>+560(SB), Z0, Z2
-	VFMADD213PD.BCST constants<>+568(SB), Z0, Z2
-	VFMADD213PD.BCST constants<>+576(SB), Z0, Z2
+	VFMADD231PD.BCST constants<>+552(SB), Z1, Z0
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z0
+	VBROADCASTSD constants<>+568(SB), Z2
+	VFMADD231PD.BCST constants<>+576(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+584(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+592(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+600(SB), Z0, Z2
@@ -3246,16 +3488,18 @@ loop3:
 	VFMADD213PD.BCST constants<>+624(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+632(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+640(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+648(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+656(SB), Z0, Z2
 	VMULPD Z0, Z2, Z2
 	VFMADD213PD Z0, Z0, Z2
-	VMULPD.BCST constants<>+640(SB), Z1, Z0
+	VMULPD.BCST constants<>+656(SB), Z1, Z0
 	VRNDSCALEPD $8, Z0, Z0
-	VADDPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+656(SB), Z0, Z3
+	VADDPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z3
 	VPSLLQ $52, Z3, Z3
 	VMULPD Z3, Z2, Z3
 	VSUBPD Z0, Z1, Z0
-	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VADDPD.BCST constants<>+672(SB), Z0, Z0
 	VPSLLQ $52, Z0, Z0
 	VMULPD Z0, Z3, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
@@ -3269,18 +3513,16 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+512(SB), Z1
+	VBROADCASTSD constants<>+528(SB), Z1
 	VMAXPD Z0, Z1, Z0
-	VBROADCASTSD constants<>+520(SB), Z1
+	VBROADCASTSD constants<>+536(SB), Z1
 	VMINPD Z0, Z1, Z0
-	VMULPD.BCST constants<>+528(SB), Z0, Z1
+	VMULPD.BCST constants<>+544(SB), Z0, Z1
 	VRNDSCALEPD $8, Z1, Z1
-	VFMADD231PD.BCST constants<>+536(SB), Z1, Z0
-	VFMADD231PD.BCST constants<>+544(SB), Z1, Z0
-	VBROADCASTSD constants<>+552(SB), Z2
-	VFMADD231PD.BCST constants<>+560(SB), Z0, Z2
-	VFMADD213PD.BCST constants<>+568(SB), Z0, Z2
-	VFMADD213PD.BCST constants<>+576(SB), Z0, Z2
+	VFMADD231PD.BCST constants<>+552(SB), Z1, Z0
+	VFMADD231PD.BCST constants<>+560(SB), Z1, Z0
+	VBROADCASTSD constants<>+568(SB), Z2
+	VFMADD231PD.BCST constants<>+576(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+584(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+592(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+600(SB), Z0, Z2
@@ -3289,16 +3531,18 @@ skip4:
 	VFMADD213PD.BCST constants<>+624(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+632(SB), Z0, Z2
 	VFMADD213PD.BCST constants<>+640(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+648(SB), Z0, Z2
+	VFMADD213PD.BCST constants<>+656(SB), Z0, Z2
 	VMULPD Z0, Z2, Z2
 	VFMADD213PD Z0, Z0, Z2
-	VMULPD.BCST constants<>+640(SB), Z1, Z0
+	VMULPD.BCST constants<>+656(SB), Z1, Z0
 	VRNDSCALEPD $8, Z0, Z0
-	VADDPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+656(SB), Z0, Z3
+	VADDPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z3
 	VPSLLQ $52, Z3, Z3
 	VMULPD Z3, Z2, Z3
 	VSUBPD Z0, Z1, Z0
-	VADDPD.BCST constants<>+656(SB), Z0, Z0
+	VADDPD.BCST constants<>+672(SB), Z0, Z0
 	VPSLLQ $52, Z0, Z0
 	VMULPD Z0, Z3, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
@@ -3377,10 +3621,10 @@ loop1:
 	VPMOVM2D K2, Z2
 	VCMPPS.BCST $4, constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z3
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z2, Z2
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z2, Z2
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z0, 0(DI)(AX*1)
 	VPMOVDB Z1, 16(DI)(AX*1)
 	VPMOVDB Z2, 32(DI)(AX*1)
@@ -3395,7 +3639,7 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Z0
 	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -3409,7 +3653,7 @@ skip4:
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VCMPPS.BCST $4, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -3545,38 +3789,38 @@ loop1:
 	VANDPS Z5, Z1, Z5
 	VANDPS Z6, Z2, Z6
 	VANDPS Z7, Z3, Z7
-	VBROADCASTSD constants<>+664(SB), Z8
+	VBROADCASTSD constants<>+680(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+664(SB), Z8
+	VBROADCASTSD constants<>+680(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+664(SB), Z8
+	VBROADCASTSD constants<>+680(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+664(SB), Z8
+	VBROADCASTSD constants<>+680(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+672(SB), Z8
+	VBROADCASTSD constants<>+688(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+672(SB), Z8
+	VBROADCASTSD constants<>+688(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+672(SB), Z8
+	VBROADCASTSD constants<>+688(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+672(SB), Z8
+	VBROADCASTSD constants<>+688(SB), Z8
 	VMINPS Z7, Z8, Z7
 	VCVTTPS2DQ Z4, Z4
 	VCVTTPS2DQ Z5, Z5
 	VCVTTPS2DQ Z6, Z6
 	VCVTTPS2DQ Z7, Z7
-	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VCMPPS.BCST $30, constants<>+672(SB), Z1, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z1, K2
 	VPMOVM2D K2, Z1
-	VCMPPS.BCST $30, constants<>+672(SB), Z2, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z2, K2
 	VPMOVM2D K2, Z2
-	VCMPPS.BCST $30, constants<>+672(SB), Z3, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z3, K2
 	VPMOVM2D K2, Z3
-	VANDPS.BCST constants<>+680(SB), Z0, Z0
-	VANDPS.BCST constants<>+680(SB), Z1, Z1
-	VANDPS.BCST constants<>+680(SB), Z2, Z2
-	VANDPS.BCST constants<>+680(SB), Z3, Z3
+	VANDPS.BCST constants<>+696(SB), Z0, Z0
+	VANDPS.BCST constants<>+696(SB), Z1, Z1
+	VANDPS.BCST constants<>+696(SB), Z2, Z2
+	VANDPS.BCST constants<>+696(SB), Z3, Z3
 	VORPS Z0, Z4, Z0
 	VORPS Z1, Z5, Z1
 	VORPS Z2, Z6, Z2
@@ -3596,14 +3840,14 @@ loop3:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+664(SB), Z2
+	VBROADCASTSD constants<>+680(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+672(SB), Z2
+	VBROADCASTSD constants<>+688(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VCVTTPS2DQ Z1, Z1
-	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+680(SB), Z0, Z0
+	VANDPS.BCST constants<>+696(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3619,14 +3863,14 @@ skip4:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+664(SB), Z2
+	VBROADCASTSD constants<>+680(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+672(SB), Z2
+	VBROADCASTSD constants<>+688(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VCVTTPS2DQ Z1, Z1
-	VCMPPS.BCST $30, constants<>+672(SB), Z0, K2
+	VCMPPS.BCST $30, constants<>+688(SB), Z0, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+680(SB), Z0, Z0
+	VANDPS.BCST constants<>+696(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
@@ -3662,21 +3906,21 @@ loop1:
 	VANDPS Z5, Z1, Z5
 	VANDPS Z6, Z2, Z6
 	VANDPS Z7, Z3, Z7
-	VBROADCASTSD constants<>+688(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMAXPS Z4, Z3, Z4
-	VBROADCASTSD constants<>+688(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMAXPS Z5, Z3, Z5
-	VBROADCASTSD constants<>+688(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMAXPS Z6, Z3, Z6
-	VBROADCASTSD constants<>+688(SB), Z3
+	VBROADCASTSD constants<>+704(SB), Z3
 	VMAXPS Z7, Z3, Z7
-	VBROADCASTSD constants<>+696(SB), Z3
+	VBROADCASTSD constants<>+712(SB), Z3
 	VMINPS Z4, Z3, Z4
-	VBROADCASTSD constants<>+696(SB), Z3
+	VBROADCASTSD constants<>+712(SB), Z3
 	VMINPS Z5, Z3, Z5
-	VBROADCASTSD constants<>+696(SB), Z3
+	VBROADCASTSD constants<>+712(SB), Z3
 	VMINPS Z6, Z3, Z6
-	VBROADCASTSD constants<>+696(SB), Z3
+	VBROADCASTSD constants<>+712(SB), Z3
 	VMINPS Z7, Z3, Z7
 	VCVTTPS2DQ Z4, Z4
 	VCVTTPS2DQ Z5, Z5
@@ -3697,9 +3941,9 @@ loop3:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+688(SB), Z0
+	VBROADCASTSD constants<>+704(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+696(SB), Z0
+	VBROADCASTSD constants<>+712(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
@@ -3716,9 +3960,9 @@ skip4:
 	VCMPPS $0, Z0, Z0, K2
 	VPMOVM2D K2, Z1
 	VANDPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+688(SB), Z0
+	VBROADCASTSD constants<>+704(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+696(SB), Z0
+	VBROADCASTSD constants<>+712(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
@@ -3763,13 +4007,13 @@ loop1:
 	VMAXPS Z6, Z3, Z6
 	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z7, Z3, Z7
-	VBROADCASTSD constants<>+704(SB), Z3
+	VBROADCASTSD constants<>+720(SB), Z3
 	VMINPS Z4, Z3, Z4
-	VBROADCASTSD constants<>+704(SB), Z3
+	VBROADCASTSD constants<>+720(SB), Z3
 	VMINPS Z5, Z3, Z5
-	VBROADCASTSD constants<>+704(SB), Z3
+	VBROADCASTSD constants<>+720(SB), Z3
 	VMINPS Z6, Z3, Z6
-	VBROADCASTSD constants<>+704(SB), Z3
+	VBROADCASTSD constants<>+720(SB), Z3
 	VMINPS Z7, Z3, Z7
 	VCVTTPS2DQ Z4, Z4
 	VCVTTPS2DQ Z5, Z5
@@ -3792,7 +4036,7 @@ loop3:
 	VANDPS Z1, Z0, Z1
 	VBROADCASTSD constants<>+16(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+704(SB), Z0
+	VBROADCASTSD constants<>+720(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
@@ -3811,7 +4055,7 @@ skip4:
 	VANDPS Z1, Z0, Z1
 	VBROADCASTSD constants<>+16(SB), Z0
 	VMAXPS Z1, Z0, Z1
-	VBROADCASTSD constants<>+704(SB), Z0
+	VBROADCASTSD constants<>+720(SB), Z0
 	VMINPS Z1, Z0, Z1
 	VCVTTPS2DQ Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
@@ -3887,14 +4131,14 @@ loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
 	JGT skip2
-	VANDPD.BCST constants<>+712(SB), Z31, Z0
-	VANDPD.BCST constants<>+712(SB), Z31, Z1
-	VANDPD.BCST constants<>+712(SB), Z31, Z2
-	VANDPD.BCST constants<>+712(SB), Z31, Z3
-	VANDPD.BCST constants<>+720(SB), Z30, Z4
-	VANDPD.BCST constants<>+720(SB), Z30, Z5
-	VANDPD.BCST constants<>+720(SB), Z30, Z6
-	VANDPD.BCST constants<>+720(SB), Z30, Z7
+	VANDPD.BCST constants<>+728(SB), Z31, Z0
+	VANDPD.BCST constants<>+728(SB), Z31, Z1
+	VANDPD.BCST constants<>+728(SB), Z31, Z2
+	VANDPD.BCST constants<>+728(SB), Z31, Z3
+	VANDPD.BCST constants<>+736(SB), Z30, Z4
+	VANDPD.BCST constants<>+736(SB), Z30, Z5
+	VANDPD.BCST constants<>+736(SB), Z30, Z6
+	VANDPD.BCST constants<>+736(SB), Z30, Z7
 	VORPD Z4, Z0, Z4
 	VORPD Z5, Z1, Z5
 	VORPD Z6, Z2, Z6
@@ -3910,8 +4154,8 @@ loop3:
 	LEAQ 16(AX), R8
 	CMPQ R8, CX
 	JGT skip4
-	VANDPD.BCST constants<>+712(SB), Z31, Z0
-	VANDPD.BCST constants<>+720(SB), Z30, Z1
+	VANDPD.BCST constants<>+728(SB), Z31, Z0
+	VANDPD.BCST constants<>+736(SB), Z30, Z1
 	VORPD Z1, Z0, Z1
 	VMOVUPS Z1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -3923,8 +4167,8 @@ skip4:
 	BTSL CX, R8
 	DECL R8
 	KMOVW R8, K1
-	VANDPD.BCST constants<>+712(SB), Z31, Z0
-	VANDPD.BCST constants<>+720(SB), Z30, Z1
+	VANDPD.BCST constants<>+728(SB), Z31, Z0
+	VANDPD.BCST constants<>+736(SB), Z30, Z1
 	VORPD Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
@@ -4054,26 +4298,18 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VMINPS.BCST constants<>+728(SB), Z4, Z4
-	VMINPS.BCST constants<>+728(SB), Z5, Z5
-	VMINPS.BCST constants<>+728(SB), Z6, Z6
-	VMINPS.BCST constants<>+728(SB), Z7, Z7
-	VBROADCASTSD constants<>+736(SB), Z8
-	VFMADD231PS.BCST constants<>+744(SB), Z4, Z8
-	VBROADCASTSD constants<>+736(SB), Z9
-	VFMADD231PS.BCST constants<>+744(SB), Z5, Z9
-	VBROADCASTSD constants<>+736(SB), Z10
-	VFMADD231PS.BCST constants<>+744(SB), Z6, Z10
-	VBROADCASTSD constants<>+736(SB), Z11
-	VFMADD231PS.BCST constants<>+744(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+752(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+752(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+752(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+752(SB), Z7, Z11
-	VFMADD213PS.BCST constants<>+760(SB), Z4, Z8
-	VFMADD213PS.BCST constants<>+760(SB), Z5, Z9
-	VFMADD213PS.BCST constants<>+760(SB), Z6, Z10
-	VFMADD213PS.BCST constants<>+760(SB), Z7, Z11
+	VMINPS.BCST constants<>+744(SB), Z4, Z4
+	VMINPS.BCST constants<>+744(SB), Z5, Z5
+	VMINPS.BCST constants<>+744(SB), Z6, Z6
+	VMINPS.BCST constants<>+744(SB), Z7, Z7
+	VBROADCASTSD constants<>+752(SB), Z8
+	VFMADD231PS.BCST constants<>+760(SB), Z4, Z8
+	VBROADCASTSD constants<>+752(SB), Z9
+	VFMADD231PS.BCST constants<>+760(SB), Z5, Z9
+	VBROADCASTSD constants<>+752(SB), Z10
+	VFMADD231PS.BCST constants<>+760(SB), Z6, Z10
+	VBROADCASTSD constants<>+752(SB), Z11
+	VFMADD231PS.BCST constants<>+760(SB), Z7, Z11
 	VFMADD213PS.BCST constants<>+768(SB), Z4, Z8
 	VFMADD213PS.BCST constants<>+768(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+768(SB), Z6, Z10
@@ -4082,46 +4318,54 @@ loop1:
 	VFMADD213PS.BCST constants<>+776(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+776(SB), Z6, Z10
 	VFMADD213PS.BCST constants<>+776(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+784(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+784(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+784(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+784(SB), Z7, Z11
+	VFMADD213PS.BCST constants<>+792(SB), Z4, Z8
+	VFMADD213PS.BCST constants<>+792(SB), Z5, Z9
+	VFMADD213PS.BCST constants<>+792(SB), Z6, Z10
+	VFMADD213PS.BCST constants<>+792(SB), Z7, Z11
 	VFMADD213PS.BCST constants<>+232(SB), Z4, Z8
 	VFMADD213PS.BCST constants<>+232(SB), Z5, Z9
 	VFMADD213PS.BCST constants<>+232(SB), Z6, Z10
 	VFMADD213PS.BCST constants<>+232(SB), Z7, Z11
-	VBROADCASTSD constants<>+320(SB), Z7
+	VBROADCASTSD constants<>+336(SB), Z7
 	VFMADD231PS.BCST constants<>+24(SB), Z8, Z7
-	VBROADCASTSD constants<>+320(SB), Z6
+	VBROADCASTSD constants<>+336(SB), Z6
 	VFMADD231PS.BCST constants<>+24(SB), Z9, Z6
-	VBROADCASTSD constants<>+320(SB), Z5
+	VBROADCASTSD constants<>+336(SB), Z5
 	VFMADD231PS.BCST constants<>+24(SB), Z10, Z5
-	VBROADCASTSD constants<>+320(SB), Z4
+	VBROADCASTSD constants<>+336(SB), Z4
 	VFMADD231PS.BCST constants<>+24(SB), Z11, Z4
-	VSUBPS.BCST constants<>+320(SB), Z7, Z12
-	VSUBPS.BCST constants<>+320(SB), Z6, Z13
-	VSUBPS.BCST constants<>+320(SB), Z5, Z14
-	VSUBPS.BCST constants<>+320(SB), Z4, Z15
+	VSUBPS.BCST constants<>+336(SB), Z7, Z12
+	VSUBPS.BCST constants<>+336(SB), Z6, Z13
+	VSUBPS.BCST constants<>+336(SB), Z5, Z14
+	VSUBPS.BCST constants<>+336(SB), Z4, Z15
 	VFMSUB132PS.BCST constants<>+24(SB), Z12, Z8
 	VFMSUB132PS.BCST constants<>+24(SB), Z13, Z9
 	VFMSUB132PS.BCST constants<>+24(SB), Z14, Z10
 	VFMSUB132PS.BCST constants<>+24(SB), Z15, Z11
-	VBROADCASTSD constants<>+328(SB), Z15
-	VFMADD231PS.BCST constants<>+336(SB), Z8, Z15
-	VBROADCASTSD constants<>+328(SB), Z14
-	VFMADD231PS.BCST constants<>+336(SB), Z9, Z14
-	VBROADCASTSD constants<>+328(SB), Z13
-	VFMADD231PS.BCST constants<>+336(SB), Z10, Z13
-	VBROADCASTSD constants<>+328(SB), Z12
-	VFMADD231PS.BCST constants<>+336(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+344(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+344(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+344(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+344(SB), Z11, Z12
-	VFMADD213PS.BCST constants<>+352(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+352(SB), Z9, Z14
-	VFMADD213PS.BCST constants<>+352(SB), Z10, Z13
-	VFMADD213PS.BCST constants<>+352(SB), Z11, Z12
+	VBROADCASTSD constants<>+344(SB), Z15
+	VFMADD231PS.BCST constants<>+352(SB), Z8, Z15
+	VBROADCASTSD constants<>+344(SB), Z14
+	VFMADD231PS.BCST constants<>+352(SB), Z9, Z14
+	VBROADCASTSD constants<>+344(SB), Z13
+	VFMADD231PS.BCST constants<>+352(SB), Z10, Z13
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD231PS.BCST constants<>+352(SB), Z11, Z12
 	VFMADD213PS.BCST constants<>+360(SB), Z8, Z15
 	VFMADD213PS.BCST constants<>+360(SB), Z9, Z14
 	VFMADD213PS.BCST constants<>+360(SB), Z10, Z13
 	VFMADD213PS.BCST constants<>+360(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+368(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+368(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+368(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+368(SB), Z11, Z12
+	VFMADD213PS.BCST constants<>+376(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+376(SB), Z9, Z14
+	VFMADD213PS.BCST constants<>+376(SB), Z10, Z13
+	VFMADD213PS.BCST constants<>+376(SB), Z11, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z9, Z14
 	VFMADD213PS.BCST constants<>+24(SB), Z10, Z13
@@ -4167,23 +4411,23 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+728(SB), Z1, Z1
-	VBROADCASTSD constants<>+736(SB), Z2
-	VFMADD231PS.BCST constants<>+744(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VMINPS.BCST constants<>+744(SB), Z1, Z1
+	VBROADCASTSD constants<>+752(SB), Z2
+	VFMADD231PS.BCST constants<>+760(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+768(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+776(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+784(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+792(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z1
+	VBROADCASTSD constants<>+336(SB), Z1
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VSUBPS.BCST constants<>+336(SB), Z1, Z3
 	VFMSUB132PS.BCST constants<>+24(SB), Z3, Z2
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
@@ -4204,23 +4448,23 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VMINPS.BCST constants<>+728(SB), Z1, Z1
-	VBROADCASTSD constants<>+736(SB), Z2
-	VFMADD231PS.BCST constants<>+744(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+752(SB), Z1, Z2
-	VFMADD213PS.BCST constants<>+760(SB), Z1, Z2
+	VMINPS.BCST constants<>+744(SB), Z1, Z1
+	VBROADCASTSD constants<>+752(SB), Z2
+	VFMADD231PS.BCST constants<>+760(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+768(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+776(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+784(SB), Z1, Z2
+	VFMADD213PS.BCST constants<>+792(SB), Z1, Z2
 	VFMADD213PS.BCST constants<>+232(SB), Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z1
+	VBROADCASTSD constants<>+336(SB), Z1
 	VFMADD231PS.BCST constants<>+24(SB), Z2, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z3
+	VSUBPS.BCST constants<>+336(SB), Z1, Z3
 	VFMSUB132PS.BCST constants<>+24(SB), Z3, Z2
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
@@ -4255,70 +4499,70 @@ loop1:
 	VMULPS Z1, Z1, Z5
 	VMULPS Z2, Z2, Z6
 	VMULPS Z3, Z3, Z7
-	VBROADCASTSD constants<>+784(SB), Z8
-	VFMADD231PS.BCST constants<>+792(SB), Z4, Z8
-	VBROADCASTSD constants<>+784(SB), Z4
-	VFMADD231PS.BCST constants<>+792(SB), Z5, Z4
-	VBROADCASTSD constants<>+784(SB), Z5
-	VFMADD231PS.BCST constants<>+792(SB), Z6, Z5
-	VBROADCASTSD constants<>+784(SB), Z6
-	VFMADD231PS.BCST constants<>+792(SB), Z7, Z6
+	VBROADCASTSD constants<>+800(SB), Z8
+	VFMADD231PS.BCST constants<>+808(SB), Z4, Z8
+	VBROADCASTSD constants<>+800(SB), Z4
+	VFMADD231PS.BCST constants<>+808(SB), Z5, Z4
+	VBROADCASTSD constants<>+800(SB), Z5
+	VFMADD231PS.BCST constants<>+808(SB), Z6, Z5
+	VBROADCASTSD constants<>+800(SB), Z6
+	VFMADD231PS.BCST constants<>+808(SB), Z7, Z6
 	VMULPS Z8, Z0, Z8
 	VMULPS Z4, Z1, Z4
 	VMULPS Z5, Z2, Z5
 	VMULPS Z6, Z3, Z6
-	VBROADCASTSD constants<>+800(SB), Z7
+	VBROADCASTSD constants<>+816(SB), Z7
 	VMAXPS Z8, Z7, Z8
-	VBROADCASTSD constants<>+800(SB), Z7
+	VBROADCASTSD constants<>+816(SB), Z7
 	VMAXPS Z4, Z7, Z4
-	VBROADCASTSD constants<>+800(SB), Z7
+	VBROADCASTSD constants<>+816(SB), Z7
 	VMAXPS Z5, Z7, Z5
-	VBROADCASTSD constants<>+800(SB), Z7
+	VBROADCASTSD constants<>+816(SB), Z7
 	VMAXPS Z6, Z7, Z6
-	VBROADCASTSD constants<>+808(SB), Z7
+	VBROADCASTSD constants<>+824(SB), Z7
 	VMINPS Z8, Z7, Z8
-	VBROADCASTSD constants<>+808(SB), Z7
+	VBROADCASTSD constants<>+824(SB), Z7
 	VMINPS Z4, Z7, Z4
-	VBROADCASTSD constants<>+808(SB), Z7
+	VBROADCASTSD constants<>+824(SB), Z7
 	VMINPS Z5, Z7, Z5
-	VBROADCASTSD constants<>+808(SB), Z7
+	VBROADCASTSD constants<>+824(SB), Z7
 	VMINPS Z6, Z7, Z6
-	VBROADCASTSD constants<>+320(SB), Z7
-	VFMADD231PS.BCST constants<>+816(SB), Z8, Z7
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD231PS.BCST constants<>+816(SB), Z4, Z9
-	VBROADCASTSD constants<>+320(SB), Z10
-	VFMADD231PS.BCST constants<>+816(SB), Z5, Z10
-	VBROADCASTSD constants<>+320(SB), Z11
-	VFMADD231PS.BCST constants<>+816(SB), Z6, Z11
-	VSUBPS.BCST constants<>+320(SB), Z7, Z12
-	VSUBPS.BCST constants<>+320(SB), Z9, Z13
-	VSUBPS.BCST constants<>+320(SB), Z10, Z14
-	VSUBPS.BCST constants<>+320(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+816(SB), Z12, Z8
-	VFMSUB132PS.BCST constants<>+816(SB), Z13, Z4
-	VFMSUB132PS.BCST constants<>+816(SB), Z14, Z5
-	VFMSUB132PS.BCST constants<>+816(SB), Z15, Z6
-	VBROADCASTSD constants<>+328(SB), Z15
-	VFMADD231PS.BCST constants<>+336(SB), Z8, Z15
-	VBROADCASTSD constants<>+328(SB), Z14
-	VFMADD231PS.BCST constants<>+336(SB), Z4, Z14
-	VBROADCASTSD constants<>+328(SB), Z13
-	VFMADD231PS.BCST constants<>+336(SB), Z5, Z13
-	VBROADCASTSD constants<>+328(SB), Z12
-	VFMADD231PS.BCST constants<>+336(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+344(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+344(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+344(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+344(SB), Z6, Z12
-	VFMADD213PS.BCST constants<>+352(SB), Z8, Z15
-	VFMADD213PS.BCST constants<>+352(SB), Z4, Z14
-	VFMADD213PS.BCST constants<>+352(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+352(SB), Z6, Z12
+	VBROADCASTSD constants<>+336(SB), Z7
+	VFMADD231PS.BCST constants<>+832(SB), Z8, Z7
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD231PS.BCST constants<>+832(SB), Z4, Z9
+	VBROADCASTSD constants<>+336(SB), Z10
+	VFMADD231PS.BCST constants<>+832(SB), Z5, Z10
+	VBROADCASTSD constants<>+336(SB), Z11
+	VFMADD231PS.BCST constants<>+832(SB), Z6, Z11
+	VSUBPS.BCST constants<>+336(SB), Z7, Z12
+	VSUBPS.BCST constants<>+336(SB), Z9, Z13
+	VSUBPS.BCST constants<>+336(SB), Z10, Z14
+	VSUBPS.BCST constants<>+336(SB), Z11, Z15
+	VFMSUB132PS.BCST constants<>+832(SB), Z12, Z8
+	VFMSUB132PS.BCST constants<>+832(SB), Z13, Z4
+	VFMSUB132PS.BCST constants<>+832(SB), Z14, Z5
+	VFMSUB132PS.BCST constants<>+832(SB), Z15, Z6
+	VBROADCASTSD constants<>+344(SB), Z15
+	VFMADD231PS.BCST constants<>+352(SB), Z8, Z15
+	VBROADCASTSD constants<>+344(SB), Z14
+	VFMADD231PS.BCST constants<>+352(SB), Z4, Z14
+	VBROADCASTSD constants<>+344(SB), Z13
+	VFMADD231PS.BCST constants<>+352(SB), Z5, Z13
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD231PS.BCST constants<>+352(SB), Z6, Z12
 	VFMADD213PS.BCST constants<>+360(SB), Z8, Z15
 	VFMADD213PS.BCST constants<>+360(SB), Z4, Z14
 	VFMADD213PS.BCST constants<>+360(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+360(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+368(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+368(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+368(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+368(SB), Z6, Z12
+	VFMADD213PS.BCST constants<>+376(SB), Z8, Z15
+	VFMADD213PS.BCST constants<>+376(SB), Z4, Z14
+	VFMADD213PS.BCST constants<>+376(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+376(SB), Z6, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z4, Z14
 	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
@@ -4352,22 +4596,22 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSD constants<>+784(SB), Z2
-	VFMADD231PS.BCST constants<>+792(SB), Z1, Z2
+	VBROADCASTSD constants<>+800(SB), Z2
+	VFMADD231PS.BCST constants<>+808(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSD constants<>+800(SB), Z1
+	VBROADCASTSD constants<>+816(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+808(SB), Z1
+	VBROADCASTSD constants<>+824(SB), Z1
 	VMINPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+816(SB), Z2, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z2
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VBROADCASTSD constants<>+336(SB), Z1
+	VFMADD231PS.BCST constants<>+832(SB), Z2, Z1
+	VSUBPS.BCST constants<>+336(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+832(SB), Z3, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
@@ -4385,22 +4629,22 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VMULPS Z0, Z0, Z1
-	VBROADCASTSD constants<>+784(SB), Z2
-	VFMADD231PS.BCST constants<>+792(SB), Z1, Z2
+	VBROADCASTSD constants<>+800(SB), Z2
+	VFMADD231PS.BCST constants<>+808(SB), Z1, Z2
 	VMULPS Z2, Z0, Z2
-	VBROADCASTSD constants<>+800(SB), Z1
+	VBROADCASTSD constants<>+816(SB), Z1
 	VMAXPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+808(SB), Z1
+	VBROADCASTSD constants<>+824(SB), Z1
 	VMINPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+816(SB), Z2, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z3
-	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z2
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z3
+	VBROADCASTSD constants<>+336(SB), Z1
+	VFMADD231PS.BCST constants<>+832(SB), Z2, Z1
+	VSUBPS.BCST constants<>+336(SB), Z1, Z3
+	VFMSUB132PS.BCST constants<>+832(SB), Z3, Z2
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z3
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
@@ -4441,10 +4685,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $30, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -4460,7 +4704,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $30, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4475,7 +4719,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $30, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -4511,10 +4755,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $29, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -4530,7 +4774,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $29, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4545,7 +4789,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $29, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -4609,10 +4853,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -4635,7 +4879,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4677,10 +4921,10 @@ loop1:
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
 	VXORPS.BCST constants<>+120(SB), Z2, Z2
 	VXORPS.BCST constants<>+120(SB), Z3, Z3
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z2, Z2
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z2, Z2
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z0, 0(DI)(AX*1)
 	VPMOVDB Z1, 16(DI)(AX*1)
 	VPMOVDB Z2, 32(DI)(AX*1)
@@ -4697,7 +4941,7 @@ loop3:
 	VPCMPGTD Z0, Z1, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4713,7 +4957,7 @@ skip4:
 	VPCMPGTD Z0, Z1, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -4785,10 +5029,10 @@ loop1:
 	VINSERTF64X4 $1, Y5, Z1, Z5
 	VINSERTF64X4 $1, Y6, Z2, Z6
 	VINSERTF64X4 $1, Y7, Z3, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -4813,7 +5057,7 @@ loop3:
 	VPMOVQD Z0, Y0
 	VPMOVQD Z1, Y1
 	VINSERTF64X4 $1, Y1, Z0, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4879,10 +5123,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -4905,7 +5149,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4943,10 +5187,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VPCMPGTD Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -4962,7 +5206,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VPCMPGTD Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -4977,7 +5221,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VPCMPGTD Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -5041,10 +5285,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -5067,7 +5311,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -5294,18 +5538,18 @@ loop1:
 	VPMOVZXWD 32(SI)(AX*2), Z1
 	VPMOVZXWD 64(SI)(AX*2), Z2
 	VPMOVZXWD 96(SI)(AX*2), Z3
-	VXORPS.BCST constants<>+824(SB), Z0, Z0
-	VXORPS.BCST constants<>+824(SB), Z1, Z1
-	VXORPS.BCST constants<>+824(SB), Z2, Z2
-	VXORPS.BCST constants<>+824(SB), Z3, Z3
+	VXORPS.BCST constants<>+840(SB), Z0, Z0
+	VXORPS.BCST constants<>+840(SB), Z1, Z1
+	VXORPS.BCST constants<>+840(SB), Z2, Z2
+	VXORPS.BCST constants<>+840(SB), Z3, Z3
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VSUBPS.BCST constants<>+832(SB), Z0, Z0
-	VSUBPS.BCST constants<>+832(SB), Z1, Z1
-	VSUBPS.BCST constants<>+832(SB), Z2, Z2
-	VSUBPS.BCST constants<>+832(SB), Z3, Z3
+	VSUBPS.BCST constants<>+848(SB), Z0, Z0
+	VSUBPS.BCST constants<>+848(SB), Z1, Z1
+	VSUBPS.BCST constants<>+848(SB), Z2, Z2
+	VSUBPS.BCST constants<>+848(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -5318,9 +5562,9 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VPMOVZXWD 0(SI)(AX*2), Z0
-	VXORPS.BCST constants<>+824(SB), Z0, Z0
+	VXORPS.BCST constants<>+840(SB), Z0, Z0
 	VCVTDQ2PS Z0, Z0
-	VSUBPS.BCST constants<>+832(SB), Z0, Z0
+	VSUBPS.BCST constants<>+848(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -5333,9 +5577,9 @@ skip4:
 	KMOVW R8, K1
 	VMOVDQU16.Z 0(SI)(AX*2), K1, Y0
 	VPMOVZXWD Y0, Z0
-	VXORPS.BCST constants<>+824(SB), Z0, Z0
+	VXORPS.BCST constants<>+840(SB), Z0, Z0
 	VCVTDQ2PS Z0, Z0
-	VSUBPS.BCST constants<>+832(SB), Z0, Z0
+	VSUBPS.BCST constants<>+848(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -5370,10 +5614,10 @@ loop1:
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
 	VXORPS.BCST constants<>+120(SB), Z2, Z2
 	VXORPS.BCST constants<>+120(SB), Z3, Z3
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z2, Z2
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z2, Z2
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z0, 0(DI)(AX*1)
 	VPMOVDB Z1, 16(DI)(AX*1)
 	VPMOVDB Z2, 32(DI)(AX*1)
@@ -5389,7 +5633,7 @@ loop3:
 	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -5404,7 +5648,7 @@ skip4:
 	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -5913,14 +6157,14 @@ loop1:
 	VPSLLQ $32, Z13, Z13
 	VPSLLQ $32, Z14, Z14
 	VPSLLQ $32, Z15, Z15
-	VANDPD.BCST constants<>+712(SB), Z8, Z8
-	VANDPD.BCST constants<>+712(SB), Z9, Z9
-	VANDPD.BCST constants<>+712(SB), Z10, Z10
-	VANDPD.BCST constants<>+712(SB), Z11, Z11
-	VANDPD.BCST constants<>+720(SB), Z12, Z12
-	VANDPD.BCST constants<>+720(SB), Z13, Z13
-	VANDPD.BCST constants<>+720(SB), Z14, Z14
-	VANDPD.BCST constants<>+720(SB), Z15, Z15
+	VANDPD.BCST constants<>+728(SB), Z8, Z8
+	VANDPD.BCST constants<>+728(SB), Z9, Z9
+	VANDPD.BCST constants<>+728(SB), Z10, Z10
+	VANDPD.BCST constants<>+728(SB), Z11, Z11
+	VANDPD.BCST constants<>+736(SB), Z12, Z12
+	VANDPD.BCST constants<>+736(SB), Z13, Z13
+	VANDPD.BCST constants<>+736(SB), Z14, Z14
+	VANDPD.BCST constants<>+736(SB), Z15, Z15
 	VORPD Z12, Z8, Z12
 	VORPD Z13, Z9, Z13
 	VORPD Z14, Z10, Z14
@@ -5929,14 +6173,14 @@ loop1:
 	VPSLLQ $32, Z5, Z5
 	VPSLLQ $32, Z6, Z6
 	VPSLLQ $32, Z7, Z7
-	VANDPD.BCST constants<>+712(SB), Z0, Z0
-	VANDPD.BCST constants<>+712(SB), Z1, Z1
-	VANDPD.BCST constants<>+712(SB), Z2, Z2
-	VANDPD.BCST constants<>+712(SB), Z3, Z3
-	VANDPD.BCST constants<>+720(SB), Z4, Z4
-	VANDPD.BCST constants<>+720(SB), Z5, Z5
-	VANDPD.BCST constants<>+720(SB), Z6, Z6
-	VANDPD.BCST constants<>+720(SB), Z7, Z7
+	VANDPD.BCST constants<>+728(SB), Z0, Z0
+	VANDPD.BCST constants<>+728(SB), Z1, Z1
+	VANDPD.BCST constants<>+728(SB), Z2, Z2
+	VANDPD.BCST constants<>+728(SB), Z3, Z3
+	VANDPD.BCST constants<>+736(SB), Z4, Z4
+	VANDPD.BCST constants<>+736(SB), Z5, Z5
+	VANDPD.BCST constants<>+736(SB), Z6, Z6
+	VANDPD.BCST constants<>+736(SB), Z7, Z7
 	VORPD Z4, Z0, Z4
 	VORPD Z5, Z1, Z5
 	VORPD Z6, Z2, Z6
@@ -5965,12 +6209,12 @@ loop3:
 	VEXTRACTF64X4 $1, Z1, Y1
 	VPMOVSXDQ Y1, Z1
 	VPSLLQ $32, Z3, Z3
-	VANDPD.BCST constants<>+712(SB), Z2, Z2
-	VANDPD.BCST constants<>+720(SB), Z3, Z3
+	VANDPD.BCST constants<>+728(SB), Z2, Z2
+	VANDPD.BCST constants<>+736(SB), Z3, Z3
 	VORPD Z3, Z2, Z3
 	VPSLLQ $32, Z1, Z1
-	VANDPD.BCST constants<>+712(SB), Z0, Z0
-	VANDPD.BCST constants<>+720(SB), Z1, Z1
+	VANDPD.BCST constants<>+728(SB), Z0, Z0
+	VANDPD.BCST constants<>+736(SB), Z1, Z1
 	VORPD Z1, Z0, Z1
 	VMOVUPS Z3, 0(DI)(AX*8)
 	VMOVUPS Z1, 64(DI)(AX*8)
@@ -6010,10 +6254,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $17, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -6029,7 +6273,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $17, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6044,7 +6288,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $17, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -6080,10 +6324,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $18, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -6099,7 +6343,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $18, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6114,7 +6358,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $18, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -6178,10 +6422,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -6204,7 +6448,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6246,10 +6490,10 @@ loop1:
 	VXORPS.BCST constants<>+120(SB), Z5, Z5
 	VXORPS.BCST constants<>+120(SB), Z6, Z6
 	VXORPS.BCST constants<>+120(SB), Z7, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -6266,7 +6510,7 @@ loop3:
 	VPCMPGTD Z1, Z0, K2
 	VPMOVM2D K2, Z1
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6282,7 +6526,7 @@ skip4:
 	VPCMPGTD Z1, Z0, K2
 	VPMOVM2D K2, Z1
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -6354,10 +6598,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -6382,7 +6626,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6448,10 +6692,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -6474,7 +6718,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6512,10 +6756,10 @@ loop1:
 	VPMOVM2D K2, Z2
 	VPCMPGTD Z3, Z7, K2
 	VPMOVM2D K2, Z3
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z2, Z2
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z2, Z2
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z0, 0(DI)(AX*1)
 	VPMOVDB Z1, 16(DI)(AX*1)
 	VPMOVDB Z2, 32(DI)(AX*1)
@@ -6531,7 +6775,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VPCMPGTD Z0, Z1, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6546,7 +6790,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VPCMPGTD Z0, Z1, K2
 	VPMOVM2D K2, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -6610,10 +6854,10 @@ loop1:
 	VINSERTF64X4 $1, Y5, Z1, Z5
 	VINSERTF64X4 $1, Y6, Z2, Z6
 	VINSERTF64X4 $1, Y7, Z3, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -6636,7 +6880,7 @@ loop3:
 	VPMOVQD Z0, Y0
 	VPMOVQD Z1, Y1
 	VINSERTF64X4 $1, Y1, Z0, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -6661,18 +6905,18 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z0, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+840(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z1, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+840(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z2, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+840(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z3, K2
 	VPMOVM2D K2, Z7
-	VMULPS.BCST constants<>+848(SB), Z0, Z8
-	VMULPS.BCST constants<>+848(SB), Z1, Z9
-	VMULPS.BCST constants<>+848(SB), Z2, Z10
-	VMULPS.BCST constants<>+848(SB), Z3, Z11
+	VMULPS.BCST constants<>+864(SB), Z0, Z8
+	VMULPS.BCST constants<>+864(SB), Z1, Z9
+	VMULPS.BCST constants<>+864(SB), Z2, Z10
+	VMULPS.BCST constants<>+864(SB), Z3, Z11
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z8, Z0, K2, Z8
 	VPMOVD2M Z5, K2
@@ -6681,14 +6925,14 @@ loop1:
 	VBLENDMPS Z10, Z2, K2, Z10
 	VPMOVD2M Z7, K2
 	VBLENDMPS Z11, Z3, K2, Z11
-	VPSUBD.BCST constants<>+856(SB), Z8, Z12
-	VPSUBD.BCST constants<>+856(SB), Z9, Z13
-	VPSUBD.BCST constants<>+856(SB), Z10, Z14
-	VPSUBD.BCST constants<>+856(SB), Z11, Z15
-	VANDPS.BCST constants<>+864(SB), Z12, Z12
-	VANDPS.BCST constants<>+864(SB), Z13, Z13
-	VANDPS.BCST constants<>+864(SB), Z14, Z14
-	VANDPS.BCST constants<>+864(SB), Z15, Z15
+	VPSUBD.BCST constants<>+872(SB), Z8, Z12
+	VPSUBD.BCST constants<>+872(SB), Z9, Z13
+	VPSUBD.BCST constants<>+872(SB), Z10, Z14
+	VPSUBD.BCST constants<>+872(SB), Z11, Z15
+	VANDPS.BCST constants<>+880(SB), Z12, Z12
+	VANDPS.BCST constants<>+880(SB), Z13, Z13
+	VANDPS.BCST constants<>+880(SB), Z14, Z14
+	VANDPS.BCST constants<>+880(SB), Z15, Z15
 	VPSUBD Z12, Z8, Z8
 	VPSUBD Z13, Z9, Z9
 	VPSUBD Z14, Z10, Z10
@@ -6701,30 +6945,22 @@ loop1:
 	VCVTDQ2PS Z13, Z13
 	VCVTDQ2PS Z14, Z14
 	VCVTDQ2PS Z15, Z15
-	VANDPS.BCST constants<>+872(SB), Z4, Z4
-	VANDPS.BCST constants<>+872(SB), Z5, Z5
-	VANDPS.BCST constants<>+872(SB), Z6, Z6
-	VANDPS.BCST constants<>+872(SB), Z7, Z7
-	VFMADD132PS.BCST constants<>+880(SB), Z4, Z12
-	VFMADD132PS.BCST constants<>+880(SB), Z5, Z13
-	VFMADD132PS.BCST constants<>+880(SB), Z6, Z14
-	VFMADD132PS.BCST constants<>+880(SB), Z7, Z15
-	VBROADCASTSD constants<>+888(SB), Z7
-	VFMADD231PS.BCST constants<>+896(SB), Z8, Z7
-	VBROADCASTSD constants<>+888(SB), Z6
-	VFMADD231PS.BCST constants<>+896(SB), Z9, Z6
-	VBROADCASTSD constants<>+888(SB), Z5
-	VFMADD231PS.BCST constants<>+896(SB), Z10, Z5
-	VBROADCASTSD constants<>+888(SB), Z4
-	VFMADD231PS.BCST constants<>+896(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+904(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+904(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+904(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+904(SB), Z11, Z4
-	VFMADD213PS.BCST constants<>+912(SB), Z8, Z7
-	VFMADD213PS.BCST constants<>+912(SB), Z9, Z6
-	VFMADD213PS.BCST constants<>+912(SB), Z10, Z5
-	VFMADD213PS.BCST constants<>+912(SB), Z11, Z4
+	VANDPS.BCST constants<>+888(SB), Z4, Z4
+	VANDPS.BCST constants<>+888(SB), Z5, Z5
+	VANDPS.BCST constants<>+888(SB), Z6, Z6
+	VANDPS.BCST constants<>+888(SB), Z7, Z7
+	VFMADD132PS.BCST constants<>+896(SB), Z4, Z12
+	VFMADD132PS.BCST constants<>+896(SB), Z5, Z13
+	VFMADD132PS.BCST constants<>+896(SB), Z6, Z14
+	VFMADD132PS.BCST constants<>+896(SB), Z7, Z15
+	VBROADCASTSD constants<>+904(SB), Z7
+	VFMADD231PS.BCST constants<>+912(SB), Z8, Z7
+	VBROADCASTSD constants<>+904(SB), Z6
+	VFMADD231PS.BCST constants<>+912(SB), Z9, Z6
+	VBROADCASTSD constants<>+904(SB), Z5
+	VFMADD231PS.BCST constants<>+912(SB), Z10, Z5
+	VBROADCASTSD constants<>+904(SB), Z4
+	VFMADD231PS.BCST constants<>+912(SB), Z11, Z4
 	VFMADD213PS.BCST constants<>+920(SB), Z8, Z7
 	VFMADD213PS.BCST constants<>+920(SB), Z9, Z6
 	VFMADD213PS.BCST constants<>+920(SB), Z10, Z5
@@ -6745,6 +6981,14 @@ loop1:
 	VFMADD213PS.BCST constants<>+952(SB), Z9, Z6
 	VFMADD213PS.BCST constants<>+952(SB), Z10, Z5
 	VFMADD213PS.BCST constants<>+952(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+960(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+960(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+960(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+960(SB), Z11, Z4
+	VFMADD213PS.BCST constants<>+968(SB), Z8, Z7
+	VFMADD213PS.BCST constants<>+968(SB), Z9, Z6
+	VFMADD213PS.BCST constants<>+968(SB), Z10, Z5
+	VFMADD213PS.BCST constants<>+968(SB), Z11, Z4
 	VMULPS Z8, Z7, Z7
 	VMULPS Z9, Z6, Z6
 	VMULPS Z10, Z5, Z5
@@ -6753,10 +6997,10 @@ loop1:
 	VFMADD213PS Z9, Z9, Z6
 	VFMADD213PS Z10, Z10, Z5
 	VFMADD213PS Z11, Z11, Z4
-	VFMADD132PS.BCST constants<>+960(SB), Z7, Z12
-	VFMADD132PS.BCST constants<>+960(SB), Z6, Z13
-	VFMADD132PS.BCST constants<>+960(SB), Z5, Z14
-	VFMADD132PS.BCST constants<>+960(SB), Z4, Z15
+	VFMADD132PS.BCST constants<>+976(SB), Z7, Z12
+	VFMADD132PS.BCST constants<>+976(SB), Z6, Z13
+	VFMADD132PS.BCST constants<>+976(SB), Z5, Z14
+	VFMADD132PS.BCST constants<>+976(SB), Z4, Z15
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z4
 	VCMPPS.BCST $0, constants<>+16(SB), Z1, K2
@@ -6766,13 +7010,13 @@ loop1:
 	VCMPPS.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z12, K2, Z12
+	VBLENDMPS.BCST constants<>+880(SB), Z12, K2, Z12
 	VPMOVD2M Z5, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z13, K2, Z13
+	VBLENDMPS.BCST constants<>+880(SB), Z13, K2, Z13
 	VPMOVD2M Z6, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z14, K2, Z14
+	VBLENDMPS.BCST constants<>+880(SB), Z14, K2, Z14
 	VPMOVD2M Z7, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z15, K2, Z15
+	VBLENDMPS.BCST constants<>+880(SB), Z15, K2, Z15
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z7
 	VCMPPS.BCST $17, constants<>+128(SB), Z1, K2
@@ -6813,34 +7057,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+848(SB), Z0, Z2
+	VMULPS.BCST constants<>+864(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+856(SB), Z2, Z3
-	VANDPS.BCST constants<>+864(SB), Z3, Z3
+	VPSUBD.BCST constants<>+872(SB), Z2, Z3
+	VANDPS.BCST constants<>+880(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
 	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+872(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+880(SB), Z1, Z3
-	VBROADCASTSD constants<>+888(SB), Z1
-	VFMADD231PS.BCST constants<>+896(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
+	VANDPS.BCST constants<>+888(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+896(SB), Z1, Z3
+	VBROADCASTSD constants<>+904(SB), Z1
+	VFMADD231PS.BCST constants<>+912(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+944(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+952(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+960(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+968(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+960(SB), Z1, Z3
+	VFMADD132PS.BCST constants<>+976(SB), Z1, Z3
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+880(SB), Z3, K2, Z3
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
@@ -6859,34 +7103,34 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VCMPPS.BCST $17, constants<>+840(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+856(SB), Z0, K2
 	VPMOVM2D K2, Z1
-	VMULPS.BCST constants<>+848(SB), Z0, Z2
+	VMULPS.BCST constants<>+864(SB), Z0, Z2
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z2, Z0, K2, Z2
-	VPSUBD.BCST constants<>+856(SB), Z2, Z3
-	VANDPS.BCST constants<>+864(SB), Z3, Z3
+	VPSUBD.BCST constants<>+872(SB), Z2, Z3
+	VANDPS.BCST constants<>+880(SB), Z3, Z3
 	VPSUBD Z3, Z2, Z2
 	VSUBPS.BCST constants<>+24(SB), Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	VANDPS.BCST constants<>+872(SB), Z1, Z1
-	VFMADD132PS.BCST constants<>+880(SB), Z1, Z3
-	VBROADCASTSD constants<>+888(SB), Z1
-	VFMADD231PS.BCST constants<>+896(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+904(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+912(SB), Z2, Z1
+	VANDPS.BCST constants<>+888(SB), Z1, Z1
+	VFMADD132PS.BCST constants<>+896(SB), Z1, Z3
+	VBROADCASTSD constants<>+904(SB), Z1
+	VFMADD231PS.BCST constants<>+912(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+920(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+928(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+936(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+944(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+952(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+960(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+968(SB), Z2, Z1
 	VMULPS Z2, Z1, Z1
 	VFMADD213PS Z2, Z2, Z1
-	VFMADD132PS.BCST constants<>+960(SB), Z1, Z3
+	VFMADD132PS.BCST constants<>+976(SB), Z1, Z3
 	VCMPPS.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
-	VBLENDMPS.BCST constants<>+864(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+880(SB), Z3, K2, Z3
 	VCMPPS.BCST $17, constants<>+128(SB), Z0, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
@@ -6916,18 +7160,18 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z0, K2
 	VPMOVM2Q K2, Z4
-	VCMPPD.BCST $17, constants<>+968(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z1, K2
 	VPMOVM2Q K2, Z5
-	VCMPPD.BCST $17, constants<>+968(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VCMPPD.BCST $17, constants<>+968(SB), Z3, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z3, K2
 	VPMOVM2Q K2, Z7
-	VMULPD.BCST constants<>+976(SB), Z0, Z8
-	VMULPD.BCST constants<>+976(SB), Z1, Z9
-	VMULPD.BCST constants<>+976(SB), Z2, Z10
-	VMULPD.BCST constants<>+976(SB), Z3, Z11
+	VMULPD.BCST constants<>+992(SB), Z0, Z8
+	VMULPD.BCST constants<>+992(SB), Z1, Z9
+	VMULPD.BCST constants<>+992(SB), Z2, Z10
+	VMULPD.BCST constants<>+992(SB), Z3, Z11
 	VPMOVQ2M Z4, K2
 	VBLENDMPD Z8, Z0, K2, Z8
 	VPMOVQ2M Z5, K2
@@ -6936,38 +7180,38 @@ loop1:
 	VBLENDMPD Z10, Z2, K2, Z10
 	VPMOVQ2M Z7, K2
 	VBLENDMPD Z11, Z3, K2, Z11
-	VPADDQ.BCST constants<>+984(SB), Z8, Z8
-	VPADDQ.BCST constants<>+984(SB), Z9, Z9
-	VPADDQ.BCST constants<>+984(SB), Z10, Z10
-	VPADDQ.BCST constants<>+984(SB), Z11, Z11
+	VPADDQ.BCST constants<>+1000(SB), Z8, Z8
+	VPADDQ.BCST constants<>+1000(SB), Z9, Z9
+	VPADDQ.BCST constants<>+1000(SB), Z10, Z10
+	VPADDQ.BCST constants<>+1000(SB), Z11, Z11
 	VPSRLQ $52, Z8, Z12
 	VPSRLQ $52, Z9, Z13
 	VPSRLQ $52, Z10, Z14
 	VPSRLQ $52, Z11, Z15
-	VORPD.BCST constants<>+992(SB), Z12, Z12
-	VORPD.BCST constants<>+992(SB), Z13, Z13
-	VORPD.BCST constants<>+992(SB), Z14, Z14
-	VORPD.BCST constants<>+992(SB), Z15, Z15
-	VSUBPD.BCST constants<>+1000(SB), Z12, Z12
-	VSUBPD.BCST constants<>+1000(SB), Z13, Z13
-	VSUBPD.BCST constants<>+1000(SB), Z14, Z14
-	VSUBPD.BCST constants<>+1000(SB), Z15, Z15
-	VANDPD.BCST constants<>+1008(SB), Z8, Z8
-	VANDPD.BCST constants<>+1008(SB), Z9, Z9
-	VANDPD.BCST constants<>+1008(SB), Z10, Z10
-	VANDPD.BCST constants<>+1008(SB), Z11, Z11
-	VPADDQ.BCST constants<>+1016(SB), Z8, Z8
-	VPADDQ.BCST constants<>+1016(SB), Z9, Z9
-	VPADDQ.BCST constants<>+1016(SB), Z10, Z10
-	VPADDQ.BCST constants<>+1016(SB), Z11, Z11
-	VSUBPD.BCST constants<>+648(SB), Z8, Z8
-	VSUBPD.BCST constants<>+648(SB), Z9, Z9
-	VSUBPD.BCST constants<>+648(SB), Z10, Z10
-	VSUBPD.BCST constants<>+648(SB), Z11, Z11
-	VADDPD.BCST constants<>+1024(SB), Z8, Z16
-	VADDPD.BCST constants<>+1024(SB), Z9, Z17
-	VADDPD.BCST constants<>+1024(SB), Z10, Z18
-	VADDPD.BCST constants<>+1024(SB), Z11, Z19
+	VORPD.BCST constants<>+1008(SB), Z12, Z12
+	VORPD.BCST constants<>+1008(SB), Z13, Z13
+	VORPD.BCST constants<>+1008(SB), Z14, Z14
+	VORPD.BCST constants<>+1008(SB), Z15, Z15
+	VSUBPD.BCST constants<>+1016(SB), Z12, Z12
+	VSUBPD.BCST constants<>+1016(SB), Z13, Z13
+	VSUBPD.BCST constants<>+1016(SB), Z14, Z14
+	VSUBPD.BCST constants<>+1016(SB), Z15, Z15
+	VANDPD.BCST constants<>+1024(SB), Z8, Z8
+	VANDPD.BCST constants<>+1024(SB), Z9, Z9
+	VANDPD.BCST constants<>+1024(SB), Z10, Z10
+	VANDPD.BCST constants<>+1024(SB), Z11, Z11
+	VPADDQ.BCST constants<>+1032(SB), Z8, Z8
+	VPADDQ.BCST constants<>+1032(SB), Z9, Z9
+	VPADDQ.BCST constants<>+1032(SB), Z10, Z10
+	VPADDQ.BCST constants<>+1032(SB), Z11, Z11
+	VSUBPD.BCST constants<>+664(SB), Z8, Z8
+	VSUBPD.BCST constants<>+664(SB), Z9, Z9
+	VSUBPD.BCST constants<>+664(SB), Z10, Z10
+	VSUBPD.BCST constants<>+664(SB), Z11, Z11
+	VADDPD.BCST constants<>+1040(SB), Z8, Z16
+	VADDPD.BCST constants<>+1040(SB), Z9, Z17
+	VADDPD.BCST constants<>+1040(SB), Z10, Z18
+	VADDPD.BCST constants<>+1040(SB), Z11, Z19
 	VDIVPD Z16, Z8, Z16
 	VDIVPD Z17, Z9, Z17
 	VDIVPD Z18, Z10, Z18
@@ -6976,22 +7220,14 @@ loop1:
 	VMULPD Z17, Z17, Z21
 	VMULPD Z18, Z18, Z22
 	VMULPD Z19, Z19, Z23
-	VBROADCASTSD constants<>+1032(SB), Z24
-	VFMADD231PD.BCST constants<>+1040(SB), Z20, Z24
-	VBROADCASTSD constants<>+1032(SB), Z25
-	VFMADD231PD.BCST constants<>+1040(SB), Z21, Z25
-	VBROADCASTSD constants<>+1032(SB), Z26
-	VFMADD231PD.BCST constants<>+1040(SB), Z22, Z26
-	VBROADCASTSD constants<>+1032(SB), Z27
-	VFMADD231PD.BCST constants<>+1040(SB), Z23, Z27
-	VFMADD213PD.BCST constants<>+1048(SB), Z20, Z24
-	VFMADD213PD.BCST constants<>+1048(SB), Z21, Z25
-	VFMADD213PD.BCST constants<>+1048(SB), Z22, Z26
-	VFMADD213PD.BCST constants<>+1048(SB), Z23, Z27
-	VFMADD213PD.BCST constants<>+1056(SB), Z20, Z24
-	VFMADD213PD.BCST constants<>+1056(SB), Z21, Z25
-	VFMADD213PD.BCST constants<>+1056(SB), Z22, Z26
-	VFMADD213PD.BCST constants<>+1056(SB), Z23, Z27
+	VBROADCASTSD constants<>+1048(SB), Z24
+	VFMADD231PD.BCST constants<>+1056(SB), Z20, Z24
+	VBROADCASTSD constants<>+1048(SB), Z25
+	VFMADD231PD.BCST constants<>+1056(SB), Z21, Z25
+	VBROADCASTSD constants<>+1048(SB), Z26
+	VFMADD231PD.BCST constants<>+1056(SB), Z22, Z26
+	VBROADCASTSD constants<>+1048(SB), Z27
+	VFMADD231PD.BCST constants<>+1056(SB), Z23, Z27
 	VFMADD213PD.BCST constants<>+1064(SB), Z20, Z24
 	VFMADD213PD.BCST constants<>+1064(SB), Z21, Z25
 	VFMADD213PD.BCST constants<>+1064(SB), Z22, Z26
@@ -7016,6 +7252,14 @@ loop1:
 	VFMADD213PD.BCST constants<>+1104(SB), Z21, Z25
 	VFMADD213PD.BCST constants<>+1104(SB), Z22, Z26
 	VFMADD213PD.BCST constants<>+1104(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1112(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1112(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1112(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1112(SB), Z23, Z27
+	VFMADD213PD.BCST constants<>+1120(SB), Z20, Z24
+	VFMADD213PD.BCST constants<>+1120(SB), Z21, Z25
+	VFMADD213PD.BCST constants<>+1120(SB), Z22, Z26
+	VFMADD213PD.BCST constants<>+1120(SB), Z23, Z27
 	VFMSUB213PD Z8, Z20, Z24
 	VFMSUB213PD Z9, Z21, Z25
 	VFMSUB213PD Z10, Z22, Z26
@@ -7024,14 +7268,14 @@ loop1:
 	VFMADD213PD Z9, Z25, Z17
 	VFMADD213PD Z10, Z26, Z18
 	VFMADD213PD Z11, Z27, Z19
-	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z12
-	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z13
-	VFMADD132PD.BCST constants<>+1112(SB), Z18, Z14
-	VFMADD132PD.BCST constants<>+1112(SB), Z19, Z15
-	VANDPD.BCST constants<>+1120(SB), Z4, Z4
-	VANDPD.BCST constants<>+1120(SB), Z5, Z5
-	VANDPD.BCST constants<>+1120(SB), Z6, Z6
-	VANDPD.BCST constants<>+1120(SB), Z7, Z7
+	VFMADD132PD.BCST constants<>+1128(SB), Z16, Z12
+	VFMADD132PD.BCST constants<>+1128(SB), Z17, Z13
+	VFMADD132PD.BCST constants<>+1128(SB), Z18, Z14
+	VFMADD132PD.BCST constants<>+1128(SB), Z19, Z15
+	VANDPD.BCST constants<>+1136(SB), Z4, Z4
+	VANDPD.BCST constants<>+1136(SB), Z5, Z5
+	VANDPD.BCST constants<>+1136(SB), Z6, Z6
+	VANDPD.BCST constants<>+1136(SB), Z7, Z7
 	VSUBPD Z4, Z12, Z4
 	VSUBPD Z5, Z13, Z5
 	VSUBPD Z6, Z14, Z6
@@ -7045,20 +7289,20 @@ loop1:
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z12
 	VPMOVQ2M Z15, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1144(SB), Z4, K2, Z4
 	VPMOVQ2M Z14, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z5, K2, Z5
+	VBLENDMPD.BCST constants<>+1144(SB), Z5, K2, Z5
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z6, K2, Z6
+	VBLENDMPD.BCST constants<>+1144(SB), Z6, K2, Z6
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z7, K2, Z7
-	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1144(SB), Z7, K2, Z7
+	VCMPPD.BCST $17, constants<>+1152(SB), Z0, K2
 	VPMOVM2Q K2, Z12
-	VCMPPD.BCST $17, constants<>+1136(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+1152(SB), Z1, K2
 	VPMOVM2Q K2, Z13
-	VCMPPD.BCST $17, constants<>+1136(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+1152(SB), Z2, K2
 	VPMOVM2Q K2, Z14
-	VCMPPD.BCST $17, constants<>+1136(SB), Z3, K2
+	VCMPPD.BCST $17, constants<>+1152(SB), Z3, K2
 	VPMOVM2Q K2, Z15
 	VPMOVQ2M Z12, K2
 	VBLENDMPD Z4, Z0, K2, Z4
@@ -7092,41 +7336,41 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z0, K2
 	VPMOVM2Q K2, Z1
-	VMULPD.BCST constants<>+976(SB), Z0, Z2
+	VMULPD.BCST constants<>+992(SB), Z0, Z2
 	VPMOVQ2M Z1, K2
 	VBLENDMPD Z2, Z0, K2, Z2
-	VPADDQ.BCST constants<>+984(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z3
-	VORPD.BCST constants<>+992(SB), Z3, Z3
-	VSUBPD.BCST constants<>+1000(SB), Z3, Z3
-	VANDPD.BCST constants<>+1008(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z4
+	VORPD.BCST constants<>+1008(SB), Z3, Z3
+	VSUBPD.BCST constants<>+1016(SB), Z3, Z3
+	VANDPD.BCST constants<>+1024(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1032(SB), Z2, Z2
+	VSUBPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+1040(SB), Z2, Z4
 	VDIVPD Z4, Z2, Z4
 	VMULPD Z4, Z4, Z5
-	VBROADCASTSD constants<>+1032(SB), Z6
-	VFMADD231PD.BCST constants<>+1040(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
+	VBROADCASTSD constants<>+1048(SB), Z6
+	VFMADD231PD.BCST constants<>+1056(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1096(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1104(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1112(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1120(SB), Z5, Z6
 	VFMSUB213PD Z2, Z5, Z6
 	VFMADD213PD Z2, Z6, Z4
-	VFMADD132PD.BCST constants<>+1112(SB), Z4, Z3
-	VANDPD.BCST constants<>+1120(SB), Z1, Z1
+	VFMADD132PD.BCST constants<>+1128(SB), Z4, Z3
+	VANDPD.BCST constants<>+1136(SB), Z1, Z1
 	VSUBPD Z1, Z3, Z1
 	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z1, K2, Z1
-	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1144(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1152(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
 	VBLENDMPD Z1, Z0, K2, Z1
@@ -7144,41 +7388,41 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VCMPPD.BCST $17, constants<>+968(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+984(SB), Z0, K2
 	VPMOVM2Q K2, Z1
-	VMULPD.BCST constants<>+976(SB), Z0, Z2
+	VMULPD.BCST constants<>+992(SB), Z0, Z2
 	VPMOVQ2M Z1, K2
 	VBLENDMPD Z2, Z0, K2, Z2
-	VPADDQ.BCST constants<>+984(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z3
-	VORPD.BCST constants<>+992(SB), Z3, Z3
-	VSUBPD.BCST constants<>+1000(SB), Z3, Z3
-	VANDPD.BCST constants<>+1008(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z4
+	VORPD.BCST constants<>+1008(SB), Z3, Z3
+	VSUBPD.BCST constants<>+1016(SB), Z3, Z3
+	VANDPD.BCST constants<>+1024(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1032(SB), Z2, Z2
+	VSUBPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+1040(SB), Z2, Z4
 	VDIVPD Z4, Z2, Z4
 	VMULPD Z4, Z4, Z5
-	VBROADCASTSD constants<>+1032(SB), Z6
-	VFMADD231PD.BCST constants<>+1040(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1048(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+1056(SB), Z5, Z6
+	VBROADCASTSD constants<>+1048(SB), Z6
+	VFMADD231PD.BCST constants<>+1056(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1064(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1072(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1080(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1088(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1096(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+1104(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1112(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+1120(SB), Z5, Z6
 	VFMSUB213PD Z2, Z5, Z6
 	VFMADD213PD Z2, Z6, Z4
-	VFMADD132PD.BCST constants<>+1112(SB), Z4, Z3
-	VANDPD.BCST constants<>+1120(SB), Z1, Z1
+	VFMADD132PD.BCST constants<>+1128(SB), Z4, Z3
+	VANDPD.BCST constants<>+1136(SB), Z1, Z1
 	VSUBPD Z1, Z3, Z1
 	VCMPPD.BCST $0, constants<>+16(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
-	VBLENDMPD.BCST constants<>+1128(SB), Z1, K2, Z1
-	VCMPPD.BCST $17, constants<>+1136(SB), Z0, K2
+	VBLENDMPD.BCST constants<>+1144(SB), Z1, K2, Z1
+	VCMPPD.BCST $17, constants<>+1152(SB), Z0, K2
 	VPMOVM2Q K2, Z3
 	VPMOVQ2M Z3, K2
 	VBLENDMPD Z1, Z0, K2, Z1
@@ -8148,66 +8392,66 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+1144(SB), Z4
+	VBROADCASTSD constants<>+1160(SB), Z4
 	VMINPS Z0, Z4, Z4
-	VBROADCASTSD constants<>+1144(SB), Z5
+	VBROADCASTSD constants<>+1160(SB), Z5
 	VMINPS Z1, Z5, Z5
-	VBROADCASTSD constants<>+1144(SB), Z6
+	VBROADCASTSD constants<>+1160(SB), Z6
 	VMINPS Z2, Z6, Z6
-	VBROADCASTSD constants<>+1144(SB), Z7
+	VBROADCASTSD constants<>+1160(SB), Z7
 	VMINPS Z3, Z7, Z7
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+440(SB), Z4, Z8
-	VMULPS.BCST constants<>+440(SB), Z5, Z9
-	VMULPS.BCST constants<>+440(SB), Z6, Z10
-	VMULPS.BCST constants<>+440(SB), Z7, Z11
+	VMULPS.BCST constants<>+456(SB), Z4, Z8
+	VMULPS.BCST constants<>+456(SB), Z5, Z9
+	VMULPS.BCST constants<>+456(SB), Z6, Z10
+	VMULPS.BCST constants<>+456(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
-	VBROADCASTSD constants<>+464(SB), Z12
-	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
-	VBROADCASTSD constants<>+464(SB), Z13
-	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
-	VBROADCASTSD constants<>+464(SB), Z14
-	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
-	VBROADCASTSD constants<>+464(SB), Z15
-	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+464(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+464(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+464(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+464(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+472(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+472(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+472(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+472(SB), Z11, Z7
+	VBROADCASTSD constants<>+480(SB), Z12
+	VFMADD231PS.BCST constants<>+488(SB), Z4, Z12
+	VBROADCASTSD constants<>+480(SB), Z13
+	VFMADD231PS.BCST constants<>+488(SB), Z5, Z13
+	VBROADCASTSD constants<>+480(SB), Z14
+	VFMADD231PS.BCST constants<>+488(SB), Z6, Z14
+	VBROADCASTSD constants<>+480(SB), Z15
+	VFMADD231PS.BCST constants<>+488(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
 	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+504(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+504(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+504(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+504(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+512(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+512(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+512(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+512(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
@@ -8220,10 +8464,10 @@ loop1:
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+504(SB), Z8, Z8
-	VPADDD.BCST constants<>+504(SB), Z9, Z9
-	VPADDD.BCST constants<>+504(SB), Z10, Z10
-	VPADDD.BCST constants<>+504(SB), Z11, Z11
+	VPADDD.BCST constants<>+520(SB), Z8, Z8
+	VPADDD.BCST constants<>+520(SB), Z9, Z9
+	VPADDD.BCST constants<>+520(SB), Z10, Z10
+	VPADDD.BCST constants<>+520(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -8248,18 +8492,18 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VADDPS.BCST constants<>+1152(SB), Z8, Z4
-	VADDPS.BCST constants<>+1152(SB), Z9, Z5
-	VADDPS.BCST constants<>+1152(SB), Z10, Z6
-	VADDPS.BCST constants<>+1152(SB), Z11, Z7
+	VADDPS.BCST constants<>+1168(SB), Z8, Z4
+	VADDPS.BCST constants<>+1168(SB), Z9, Z5
+	VADDPS.BCST constants<>+1168(SB), Z10, Z6
+	VADDPS.BCST constants<>+1168(SB), Z11, Z7
 	VMULPS Z4, Z8, Z4
 	VMULPS Z5, Z9, Z5
 	VMULPS Z6, Z10, Z6
 	VMULPS Z7, Z11, Z7
-	VADDPS.BCST constants<>+1152(SB), Z4, Z11
-	VADDPS.BCST constants<>+1152(SB), Z5, Z10
-	VADDPS.BCST constants<>+1152(SB), Z6, Z9
-	VADDPS.BCST constants<>+1152(SB), Z7, Z8
+	VADDPS.BCST constants<>+1168(SB), Z4, Z11
+	VADDPS.BCST constants<>+1168(SB), Z5, Z10
+	VADDPS.BCST constants<>+1168(SB), Z6, Z9
+	VADDPS.BCST constants<>+1168(SB), Z7, Z8
 	VDIVPS Z11, Z4, Z11
 	VDIVPS Z10, Z5, Z10
 	VDIVPS Z9, Z6, Z9
@@ -8280,34 +8524,34 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+1144(SB), Z1
+	VBROADCASTSD constants<>+1160(SB), Z1
 	VMINPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+1152(SB), Z2, Z1
+	VADDPS.BCST constants<>+1168(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+1152(SB), Z1, Z2
+	VADDPS.BCST constants<>+1168(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, 0(DI)(AX*4)
@@ -8321,34 +8565,34 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+1144(SB), Z1
+	VBROADCASTSD constants<>+1160(SB), Z1
 	VMINPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VADDPS.BCST constants<>+1152(SB), Z2, Z1
+	VADDPS.BCST constants<>+1168(SB), Z2, Z1
 	VMULPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+1152(SB), Z1, Z2
+	VADDPS.BCST constants<>+1168(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z2
 	VMULPS Z2, Z0, Z2
 	VMOVUPS Z2, K1, 0(DI)(AX*4)
@@ -8853,10 +9097,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VXORPD.BCST constants<>+1160(SB), Z0, Z0
-	VXORPD.BCST constants<>+1160(SB), Z1, Z1
-	VXORPD.BCST constants<>+1160(SB), Z2, Z2
-	VXORPD.BCST constants<>+1160(SB), Z3, Z3
+	VXORPD.BCST constants<>+1176(SB), Z0, Z0
+	VXORPD.BCST constants<>+1176(SB), Z1, Z1
+	VXORPD.BCST constants<>+1176(SB), Z2, Z2
+	VXORPD.BCST constants<>+1176(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -8869,7 +9113,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VXORPD.BCST constants<>+1160(SB), Z0, Z0
+	VXORPD.BCST constants<>+1176(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -8881,7 +9125,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VXORPD.BCST constants<>+1160(SB), Z0, Z0
+	VXORPD.BCST constants<>+1176(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -9069,10 +9313,10 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VXORPS.BCST constants<>+1168(SB), Z0, Z0
-	VXORPS.BCST constants<>+1168(SB), Z1, Z1
-	VXORPS.BCST constants<>+1168(SB), Z2, Z2
-	VXORPS.BCST constants<>+1168(SB), Z3, Z3
+	VXORPS.BCST constants<>+1184(SB), Z0, Z0
+	VXORPS.BCST constants<>+1184(SB), Z1, Z1
+	VXORPS.BCST constants<>+1184(SB), Z2, Z2
+	VXORPS.BCST constants<>+1184(SB), Z3, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
 	VMOVUPS Z2, 128(DI)(AX*4)
@@ -9085,7 +9329,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VXORPS.BCST constants<>+1168(SB), Z0, Z0
+	VXORPS.BCST constants<>+1184(SB), Z0, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
 	JMP loop3
@@ -9097,7 +9341,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VXORPS.BCST constants<>+1168(SB), Z0, Z0
+	VXORPS.BCST constants<>+1184(SB), Z0, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -9133,10 +9377,10 @@ loop1:
 	VPMOVM2D K2, Z6
 	VCMPPS $4, Z7, Z3, K2
 	VPMOVM2D K2, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -9152,7 +9396,7 @@ loop3:
 	VMOVUPS 0(DX)(AX*4), Z1
 	VCMPPS $4, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -9167,7 +9411,7 @@ skip4:
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VCMPPS $4, Z1, Z0, K2
 	VPMOVM2D K2, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -9231,10 +9475,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -9257,7 +9501,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -9299,10 +9543,10 @@ loop1:
 	VXORPS.BCST constants<>+120(SB), Z5, Z5
 	VXORPS.BCST constants<>+120(SB), Z6, Z6
 	VXORPS.BCST constants<>+120(SB), Z7, Z7
-	VANDPS.BCST constants<>+248(SB), Z4, Z4
-	VANDPS.BCST constants<>+248(SB), Z5, Z5
-	VANDPS.BCST constants<>+248(SB), Z6, Z6
-	VANDPS.BCST constants<>+248(SB), Z7, Z7
+	VANDPS.BCST constants<>+264(SB), Z4, Z4
+	VANDPS.BCST constants<>+264(SB), Z5, Z5
+	VANDPS.BCST constants<>+264(SB), Z6, Z6
+	VANDPS.BCST constants<>+264(SB), Z7, Z7
 	VPMOVDB Z4, 0(DI)(AX*1)
 	VPMOVDB Z5, 16(DI)(AX*1)
 	VPMOVDB Z6, 32(DI)(AX*1)
@@ -9319,7 +9563,7 @@ loop3:
 	VPCMPEQD Z1, Z0, K2
 	VPMOVM2D K2, Z1
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -9335,7 +9579,7 @@ skip4:
 	VPCMPEQD Z1, Z0, K2
 	VPMOVM2D K2, Z1
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
 	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -9407,10 +9651,10 @@ loop1:
 	VINSERTF64X4 $1, Y13, Z9, Z13
 	VINSERTF64X4 $1, Y14, Z10, Z14
 	VINSERTF64X4 $1, Y15, Z11, Z15
-	VANDPS.BCST constants<>+248(SB), Z12, Z12
-	VANDPS.BCST constants<>+248(SB), Z13, Z13
-	VANDPS.BCST constants<>+248(SB), Z14, Z14
-	VANDPS.BCST constants<>+248(SB), Z15, Z15
+	VANDPS.BCST constants<>+264(SB), Z12, Z12
+	VANDPS.BCST constants<>+264(SB), Z13, Z13
+	VANDPS.BCST constants<>+264(SB), Z14, Z14
+	VANDPS.BCST constants<>+264(SB), Z15, Z15
 	VPMOVDB Z12, 0(DI)(AX*1)
 	VPMOVDB Z13, 16(DI)(AX*1)
 	VPMOVDB Z14, 32(DI)(AX*1)
@@ -9435,7 +9679,7 @@ loop3:
 	VPMOVQD Z2, Y2
 	VPMOVQD Z3, Y3
 	VINSERTF64X4 $1, Y3, Z2, Z3
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z3, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -9537,74 +9781,70 @@ loop1:
 	VPMOVM2Q K2, Z12
 	VCMPPD.BCST $0, constants<>+16(SB), Z7, K2
 	VPMOVM2Q K2, Z13
-	VPADDQ.BCST constants<>+984(SB), Z6, Z6
-	VPADDQ.BCST constants<>+984(SB), Z7, Z7
+	VPADDQ.BCST constants<>+1000(SB), Z6, Z6
+	VPADDQ.BCST constants<>+1000(SB), Z7, Z7
 	VPSRLQ $52, Z6, Z14
 	VPSRLQ $52, Z7, Z15
-	VORPD.BCST constants<>+992(SB), Z14, Z14
-	VORPD.BCST constants<>+992(SB), Z15, Z15
-	VSUBPD.BCST constants<>+1000(SB), Z14, Z14
-	VSUBPD.BCST constants<>+1000(SB), Z15, Z15
-	VANDPD.BCST constants<>+1008(SB), Z6, Z6
-	VANDPD.BCST constants<>+1008(SB), Z7, Z7
-	VPADDQ.BCST constants<>+1016(SB), Z6, Z6
-	VPADDQ.BCST constants<>+1016(SB), Z7, Z7
-	VSUBPD.BCST constants<>+648(SB), Z6, Z6
-	VSUBPD.BCST constants<>+648(SB), Z7, Z7
-	VADDPD.BCST constants<>+1024(SB), Z6, Z16
-	VADDPD.BCST constants<>+1024(SB), Z7, Z17
+	VORPD.BCST constants<>+1008(SB), Z14, Z14
+	VORPD.BCST constants<>+1008(SB), Z15, Z15
+	VSUBPD.BCST constants<>+1016(SB), Z14, Z14
+	VSUBPD.BCST constants<>+1016(SB), Z15, Z15
+	VANDPD.BCST constants<>+1024(SB), Z6, Z6
+	VANDPD.BCST constants<>+1024(SB), Z7, Z7
+	VPADDQ.BCST constants<>+1032(SB), Z6, Z6
+	VPADDQ.BCST constants<>+1032(SB), Z7, Z7
+	VSUBPD.BCST constants<>+664(SB), Z6, Z6
+	VSUBPD.BCST constants<>+664(SB), Z7, Z7
+	VADDPD.BCST constants<>+1040(SB), Z6, Z16
+	VADDPD.BCST constants<>+1040(SB), Z7, Z17
 	VDIVPD Z16, Z6, Z16
 	VDIVPD Z17, Z7, Z17
 	VMULPD Z16, Z16, Z18
 	VMULPD Z17, Z17, Z19
-	VBROADCASTSD constants<>+1072(SB), Z20
-	VFMADD231PD.BCST constants<>+1064(SB), Z18, Z20
-	VBROADCASTSD constants<>+1072(SB), Z21
-	VFMADD231PD.BCST constants<>+1064(SB), Z19, Z21
-	VFMADD213PD.BCST constants<>+1080(SB), Z18, Z20
-	VFMADD213PD.BCST constants<>+1080(SB), Z19, Z21
-	VFMADD213PD.BCST constants<>+1088(SB), Z18, Z20
-	VFMADD213PD.BCST constants<>+1088(SB), Z19, Z21
+	VBROADCASTSD constants<>+1088(SB), Z20
+	VFMADD231PD.BCST constants<>+1080(SB), Z18, Z20
+	VBROADCASTSD constants<>+1088(SB), Z21
+	VFMADD231PD.BCST constants<>+1080(SB), Z19, Z21
 	VFMADD213PD.BCST constants<>+1096(SB), Z18, Z20
 	VFMADD213PD.BCST constants<>+1096(SB), Z19, Z21
 	VFMADD213PD.BCST constants<>+1104(SB), Z18, Z20
 	VFMADD213PD.BCST constants<>+1104(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1112(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1112(SB), Z19, Z21
+	VFMADD213PD.BCST constants<>+1120(SB), Z18, Z20
+	VFMADD213PD.BCST constants<>+1120(SB), Z19, Z21
 	VFMSUB213PD Z6, Z18, Z20
 	VFMSUB213PD Z7, Z19, Z21
 	VFMADD213PD Z6, Z20, Z16
 	VFMADD213PD Z7, Z21, Z17
-	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z14
-	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z15
+	VFMADD132PD.BCST constants<>+1128(SB), Z16, Z14
+	VFMADD132PD.BCST constants<>+1128(SB), Z17, Z15
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z14, K2, Z14
+	VBLENDMPD.BCST constants<>+1192(SB), Z14, K2, Z14
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z15, K2, Z15
+	VBLENDMPD.BCST constants<>+1192(SB), Z15, K2, Z15
 	VMULPD Z8, Z14, Z8
 	VMULPD Z9, Z15, Z9
-	VBROADCASTSD constants<>+1184(SB), Z15
+	VBROADCASTSD constants<>+1200(SB), Z15
 	VMAXPD Z8, Z15, Z8
-	VBROADCASTSD constants<>+1184(SB), Z15
+	VBROADCASTSD constants<>+1200(SB), Z15
 	VMAXPD Z9, Z15, Z9
-	VBROADCASTSD constants<>+1192(SB), Z15
+	VBROADCASTSD constants<>+1208(SB), Z15
 	VMINPD Z8, Z15, Z8
-	VBROADCASTSD constants<>+1192(SB), Z15
+	VBROADCASTSD constants<>+1208(SB), Z15
 	VMINPD Z9, Z15, Z9
-	VMULPD.BCST constants<>+528(SB), Z8, Z15
-	VMULPD.BCST constants<>+528(SB), Z9, Z14
+	VMULPD.BCST constants<>+544(SB), Z8, Z15
+	VMULPD.BCST constants<>+544(SB), Z9, Z14
 	VRNDSCALEPD $8, Z15, Z15
 	VRNDSCALEPD $8, Z14, Z14
-	VFMADD231PD.BCST constants<>+536(SB), Z15, Z8
-	VFMADD231PD.BCST constants<>+536(SB), Z14, Z9
-	VFMADD231PD.BCST constants<>+544(SB), Z15, Z8
-	VFMADD231PD.BCST constants<>+544(SB), Z14, Z9
-	VBROADCASTSD constants<>+592(SB), Z13
-	VFMADD231PD.BCST constants<>+584(SB), Z8, Z13
-	VBROADCASTSD constants<>+592(SB), Z12
-	VFMADD231PD.BCST constants<>+584(SB), Z9, Z12
-	VFMADD213PD.BCST constants<>+600(SB), Z8, Z13
-	VFMADD213PD.BCST constants<>+600(SB), Z9, Z12
-	VFMADD213PD.BCST constants<>+608(SB), Z8, Z13
-	VFMADD213PD.BCST constants<>+608(SB), Z9, Z12
+	VFMADD231PD.BCST constants<>+552(SB), Z15, Z8
+	VFMADD231PD.BCST constants<>+552(SB), Z14, Z9
+	VFMADD231PD.BCST constants<>+560(SB), Z15, Z8
+	VFMADD231PD.BCST constants<>+560(SB), Z14, Z9
+	VBROADCASTSD constants<>+608(SB), Z13
+	VFMADD231PD.BCST constants<>+600(SB), Z8, Z13
+	VBROADCASTSD constants<>+608(SB), Z12
+	VFMADD231PD.BCST constants<>+600(SB), Z9, Z12
 	VFMADD213PD.BCST constants<>+616(SB), Z8, Z13
 	VFMADD213PD.BCST constants<>+616(SB), Z9, Z12
 	VFMADD213PD.BCST constants<>+624(SB), Z8, Z13
@@ -9613,14 +9853,18 @@ loop1:
 	VFMADD213PD.BCST constants<>+632(SB), Z9, Z12
 	VFMADD213PD.BCST constants<>+640(SB), Z8, Z13
 	VFMADD213PD.BCST constants<>+640(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+648(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+648(SB), Z9, Z12
+	VFMADD213PD.BCST constants<>+656(SB), Z8, Z13
+	VFMADD213PD.BCST constants<>+656(SB), Z9, Z12
 	VMULPD Z8, Z13, Z13
 	VMULPD Z9, Z12, Z12
 	VFMADD213PD Z8, Z8, Z13
 	VFMADD213PD Z9, Z9, Z12
-	VADDPD.BCST constants<>+648(SB), Z13, Z13
-	VADDPD.BCST constants<>+648(SB), Z12, Z12
-	VADDPD.BCST constants<>+656(SB), Z15, Z15
-	VADDPD.BCST constants<>+656(SB), Z14, Z14
+	VADDPD.BCST constants<>+664(SB), Z13, Z13
+	VADDPD.BCST constants<>+664(SB), Z12, Z12
+	VADDPD.BCST constants<>+672(SB), Z15, Z15
+	VADDPD.BCST constants<>+672(SB), Z14, Z14
 	VPSLLQ $52, Z15, Z15
 	VPSLLQ $52, Z14, Z14
 	VMULPD Z15, Z13, Z15
@@ -9629,74 +9873,70 @@ loop1:
 	VPMOVM2Q K2, Z12
 	VCMPPD.BCST $0, constants<>+16(SB), Z5, K2
 	VPMOVM2Q K2, Z13
-	VPADDQ.BCST constants<>+984(SB), Z4, Z4
-	VPADDQ.BCST constants<>+984(SB), Z5, Z5
+	VPADDQ.BCST constants<>+1000(SB), Z4, Z4
+	VPADDQ.BCST constants<>+1000(SB), Z5, Z5
 	VPSRLQ $52, Z4, Z9
 	VPSRLQ $52, Z5, Z8
-	VORPD.BCST constants<>+992(SB), Z9, Z9
-	VORPD.BCST constants<>+992(SB), Z8, Z8
-	VSUBPD.BCST constants<>+1000(SB), Z9, Z9
-	VSUBPD.BCST constants<>+1000(SB), Z8, Z8
-	VANDPD.BCST constants<>+1008(SB), Z4, Z4
-	VANDPD.BCST constants<>+1008(SB), Z5, Z5
-	VPADDQ.BCST constants<>+1016(SB), Z4, Z4
-	VPADDQ.BCST constants<>+1016(SB), Z5, Z5
-	VSUBPD.BCST constants<>+648(SB), Z4, Z4
-	VSUBPD.BCST constants<>+648(SB), Z5, Z5
-	VADDPD.BCST constants<>+1024(SB), Z4, Z17
-	VADDPD.BCST constants<>+1024(SB), Z5, Z16
+	VORPD.BCST constants<>+1008(SB), Z9, Z9
+	VORPD.BCST constants<>+1008(SB), Z8, Z8
+	VSUBPD.BCST constants<>+1016(SB), Z9, Z9
+	VSUBPD.BCST constants<>+1016(SB), Z8, Z8
+	VANDPD.BCST constants<>+1024(SB), Z4, Z4
+	VANDPD.BCST constants<>+1024(SB), Z5, Z5
+	VPADDQ.BCST constants<>+1032(SB), Z4, Z4
+	VPADDQ.BCST constants<>+1032(SB), Z5, Z5
+	VSUBPD.BCST constants<>+664(SB), Z4, Z4
+	VSUBPD.BCST constants<>+664(SB), Z5, Z5
+	VADDPD.BCST constants<>+1040(SB), Z4, Z17
+	VADDPD.BCST constants<>+1040(SB), Z5, Z16
 	VDIVPD Z17, Z4, Z17
 	VDIVPD Z16, Z5, Z16
 	VMULPD Z17, Z17, Z7
 	VMULPD Z16, Z16, Z21
-	VBROADCASTSD constants<>+1072(SB), Z6
-	VFMADD231PD.BCST constants<>+1064(SB), Z7, Z6
-	VBROADCASTSD constants<>+1072(SB), Z20
-	VFMADD231PD.BCST constants<>+1064(SB), Z21, Z20
-	VFMADD213PD.BCST constants<>+1080(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+1080(SB), Z21, Z20
-	VFMADD213PD.BCST constants<>+1088(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+1088(SB), Z21, Z20
+	VBROADCASTSD constants<>+1088(SB), Z6
+	VFMADD231PD.BCST constants<>+1080(SB), Z7, Z6
+	VBROADCASTSD constants<>+1088(SB), Z20
+	VFMADD231PD.BCST constants<>+1080(SB), Z21, Z20
 	VFMADD213PD.BCST constants<>+1096(SB), Z7, Z6
 	VFMADD213PD.BCST constants<>+1096(SB), Z21, Z20
 	VFMADD213PD.BCST constants<>+1104(SB), Z7, Z6
 	VFMADD213PD.BCST constants<>+1104(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1112(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1112(SB), Z21, Z20
+	VFMADD213PD.BCST constants<>+1120(SB), Z7, Z6
+	VFMADD213PD.BCST constants<>+1120(SB), Z21, Z20
 	VFMSUB213PD Z4, Z7, Z6
 	VFMSUB213PD Z5, Z21, Z20
 	VFMADD213PD Z4, Z6, Z17
 	VFMADD213PD Z5, Z20, Z16
-	VFMADD132PD.BCST constants<>+1112(SB), Z17, Z9
-	VFMADD132PD.BCST constants<>+1112(SB), Z16, Z8
+	VFMADD132PD.BCST constants<>+1128(SB), Z17, Z9
+	VFMADD132PD.BCST constants<>+1128(SB), Z16, Z8
 	VPMOVQ2M Z12, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z9, K2, Z9
+	VBLENDMPD.BCST constants<>+1192(SB), Z9, K2, Z9
 	VPMOVQ2M Z13, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z8, K2, Z8
+	VBLENDMPD.BCST constants<>+1192(SB), Z8, K2, Z8
 	VMULPD Z10, Z9, Z10
 	VMULPD Z11, Z8, Z11
-	VBROADCASTSD constants<>+1184(SB), Z8
+	VBROADCASTSD constants<>+1200(SB), Z8
 	VMAXPD Z10, Z8, Z10
-	VBROADCASTSD constants<>+1184(SB), Z8
+	VBROADCASTSD constants<>+1200(SB), Z8
 	VMAXPD Z11, Z8, Z11
-	VBROADCASTSD constants<>+1192(SB), Z8
+	VBROADCASTSD constants<>+1208(SB), Z8
 	VMINPD Z10, Z8, Z10
-	VBROADCASTSD constants<>+1192(SB), Z8
+	VBROADCASTSD constants<>+1208(SB), Z8
 	VMINPD Z11, Z8, Z11
-	VMULPD.BCST constants<>+528(SB), Z10, Z8
-	VMULPD.BCST constants<>+528(SB), Z11, Z9
+	VMULPD.BCST constants<>+544(SB), Z10, Z8
+	VMULPD.BCST constants<>+544(SB), Z11, Z9
 	VRNDSCALEPD $8, Z8, Z8
 	VRNDSCALEPD $8, Z9, Z9
-	VFMADD231PD.BCST constants<>+536(SB), Z8, Z10
-	VFMADD231PD.BCST constants<>+536(SB), Z9, Z11
-	VFMADD231PD.BCST constants<>+544(SB), Z8, Z10
-	VFMADD231PD.BCST constants<>+544(SB), Z9, Z11
-	VBROADCASTSD constants<>+592(SB), Z13
-	VFMADD231PD.BCST constants<>+584(SB), Z10, Z13
-	VBROADCASTSD constants<>+592(SB), Z12
-	VFMADD231PD.BCST constants<>+584(SB), Z11, Z12
-	VFMADD213PD.BCST constants<>+600(SB), Z10, Z13
-	VFMADD213PD.BCST constants<>+600(SB), Z11, Z12
-	VFMADD213PD.BCST constants<>+608(SB), Z10, Z13
-	VFMADD213PD.BCST constants<>+608(SB), Z11, Z12
+	VFMADD231PD.BCST constants<>+552(SB), Z8, Z10
+	VFMADD231PD.BCST constants<>+552(SB), Z9, Z11
+	VFMADD231PD.BCST constants<>+560(SB), Z8, Z10
+	VFMADD231PD.BCST constants<>+560(SB), Z9, Z11
+	VBROADCASTSD constants<>+608(SB), Z13
+	VFMADD231PD.BCST constants<>+600(SB), Z10, Z13
+	VBROADCASTSD constants<>+608(SB), Z12
+	VFMADD231PD.BCST constants<>+600(SB), Z11, Z12
 	VFMADD213PD.BCST constants<>+616(SB), Z10, Z13
 	VFMADD213PD.BCST constants<>+616(SB), Z11, Z12
 	VFMADD213PD.BCST constants<>+624(SB), Z10, Z13
@@ -9705,14 +9945,18 @@ loop1:
 	VFMADD213PD.BCST constants<>+632(SB), Z11, Z12
 	VFMADD213PD.BCST constants<>+640(SB), Z10, Z13
 	VFMADD213PD.BCST constants<>+640(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+648(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+648(SB), Z11, Z12
+	VFMADD213PD.BCST constants<>+656(SB), Z10, Z13
+	VFMADD213PD.BCST constants<>+656(SB), Z11, Z12
 	VMULPD Z10, Z13, Z13
 	VMULPD Z11, Z12, Z12
 	VFMADD213PD Z10, Z10, Z13
 	VFMADD213PD Z11, Z11, Z12
-	VADDPD.BCST constants<>+648(SB), Z13, Z13
-	VADDPD.BCST constants<>+648(SB), Z12, Z12
-	VADDPD.BCST constants<>+656(SB), Z8, Z8
-	VADDPD.BCST constants<>+656(SB), Z9, Z9
+	VADDPD.BCST constants<>+664(SB), Z13, Z13
+	VADDPD.BCST constants<>+664(SB), Z12, Z12
+	VADDPD.BCST constants<>+672(SB), Z8, Z8
+	VADDPD.BCST constants<>+672(SB), Z9, Z9
 	VPSLLQ $52, Z8, Z8
 	VPSLLQ $52, Z9, Z9
 	VMULPD Z8, Z13, Z8
@@ -9775,94 +10019,94 @@ loop3:
 	VCVTPS2PD Y5, Z5
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+984(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z7
-	VORPD.BCST constants<>+992(SB), Z7, Z7
-	VSUBPD.BCST constants<>+1000(SB), Z7, Z7
-	VANDPD.BCST constants<>+1008(SB), Z3, Z3
-	VPADDQ.BCST constants<>+1016(SB), Z3, Z3
-	VSUBPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+1024(SB), Z3, Z8
+	VORPD.BCST constants<>+1008(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1016(SB), Z7, Z7
+	VANDPD.BCST constants<>+1024(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1032(SB), Z3, Z3
+	VSUBPD.BCST constants<>+664(SB), Z3, Z3
+	VADDPD.BCST constants<>+1040(SB), Z3, Z8
 	VDIVPD Z8, Z3, Z8
 	VMULPD Z8, Z8, Z9
-	VBROADCASTSD constants<>+1072(SB), Z10
-	VFMADD231PD.BCST constants<>+1064(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VBROADCASTSD constants<>+1088(SB), Z10
+	VFMADD231PD.BCST constants<>+1080(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1096(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1104(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1112(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1120(SB), Z9, Z10
 	VFMSUB213PD Z3, Z9, Z10
 	VFMADD213PD Z3, Z10, Z8
-	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z7
+	VFMADD132PD.BCST constants<>+1128(SB), Z8, Z7
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z7, K2, Z7
+	VBLENDMPD.BCST constants<>+1192(SB), Z7, K2, Z7
 	VMULPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1184(SB), Z7
+	VBROADCASTSD constants<>+1200(SB), Z7
 	VMAXPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1192(SB), Z7
+	VBROADCASTSD constants<>+1208(SB), Z7
 	VMINPD Z4, Z7, Z4
-	VMULPD.BCST constants<>+528(SB), Z4, Z7
+	VMULPD.BCST constants<>+544(SB), Z4, Z7
 	VRNDSCALEPD $8, Z7, Z7
-	VFMADD231PD.BCST constants<>+536(SB), Z7, Z4
-	VFMADD231PD.BCST constants<>+544(SB), Z7, Z4
-	VBROADCASTSD constants<>+592(SB), Z6
-	VFMADD231PD.BCST constants<>+584(SB), Z4, Z6
-	VFMADD213PD.BCST constants<>+600(SB), Z4, Z6
-	VFMADD213PD.BCST constants<>+608(SB), Z4, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z7, Z4
+	VFMADD231PD.BCST constants<>+560(SB), Z7, Z4
+	VBROADCASTSD constants<>+608(SB), Z6
+	VFMADD231PD.BCST constants<>+600(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+616(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+624(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+632(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+640(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+648(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+656(SB), Z4, Z6
 	VMULPD Z4, Z6, Z6
 	VFMADD213PD Z4, Z4, Z6
-	VADDPD.BCST constants<>+648(SB), Z6, Z6
-	VADDPD.BCST constants<>+656(SB), Z7, Z7
+	VADDPD.BCST constants<>+664(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
 	VPSLLQ $52, Z7, Z7
 	VMULPD Z7, Z6, Z7
 	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+984(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+1000(SB), Z4, Z4
-	VANDPD.BCST constants<>+1008(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z8
+	VORPD.BCST constants<>+1008(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1016(SB), Z4, Z4
+	VANDPD.BCST constants<>+1024(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1032(SB), Z2, Z2
+	VSUBPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+1040(SB), Z2, Z8
 	VDIVPD Z8, Z2, Z8
 	VMULPD Z8, Z8, Z3
-	VBROADCASTSD constants<>+1072(SB), Z10
-	VFMADD231PD.BCST constants<>+1064(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VBROADCASTSD constants<>+1088(SB), Z10
+	VFMADD231PD.BCST constants<>+1080(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1096(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1104(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1112(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1120(SB), Z3, Z10
 	VFMSUB213PD Z2, Z3, Z10
 	VFMADD213PD Z2, Z10, Z8
-	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z4
+	VFMADD132PD.BCST constants<>+1128(SB), Z8, Z4
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1192(SB), Z4, K2, Z4
 	VMULPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1184(SB), Z4
+	VBROADCASTSD constants<>+1200(SB), Z4
 	VMAXPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1192(SB), Z4
+	VBROADCASTSD constants<>+1208(SB), Z4
 	VMINPD Z5, Z4, Z5
-	VMULPD.BCST constants<>+528(SB), Z5, Z4
+	VMULPD.BCST constants<>+544(SB), Z5, Z4
 	VRNDSCALEPD $8, Z4, Z4
-	VFMADD231PD.BCST constants<>+536(SB), Z4, Z5
-	VFMADD231PD.BCST constants<>+544(SB), Z4, Z5
-	VBROADCASTSD constants<>+592(SB), Z6
-	VFMADD231PD.BCST constants<>+584(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+600(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+608(SB), Z5, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z4, Z5
+	VFMADD231PD.BCST constants<>+560(SB), Z4, Z5
+	VBROADCASTSD constants<>+608(SB), Z6
+	VFMADD231PD.BCST constants<>+600(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+616(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+624(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+632(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+640(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+648(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+656(SB), Z5, Z6
 	VMULPD Z5, Z6, Z6
 	VFMADD213PD Z5, Z5, Z6
-	VADDPD.BCST constants<>+648(SB), Z6, Z6
-	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VADDPD.BCST constants<>+664(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
 	VPSLLQ $52, Z4, Z4
 	VMULPD Z4, Z6, Z4
 	VCVTPD2PS Z7, Y7
@@ -9905,94 +10149,94 @@ skip4:
 	VCVTPS2PD Y5, Z5
 	VCMPPD.BCST $0, constants<>+16(SB), Z3, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+984(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1000(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z7
-	VORPD.BCST constants<>+992(SB), Z7, Z7
-	VSUBPD.BCST constants<>+1000(SB), Z7, Z7
-	VANDPD.BCST constants<>+1008(SB), Z3, Z3
-	VPADDQ.BCST constants<>+1016(SB), Z3, Z3
-	VSUBPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+1024(SB), Z3, Z8
+	VORPD.BCST constants<>+1008(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1016(SB), Z7, Z7
+	VANDPD.BCST constants<>+1024(SB), Z3, Z3
+	VPADDQ.BCST constants<>+1032(SB), Z3, Z3
+	VSUBPD.BCST constants<>+664(SB), Z3, Z3
+	VADDPD.BCST constants<>+1040(SB), Z3, Z8
 	VDIVPD Z8, Z3, Z8
 	VMULPD Z8, Z8, Z9
-	VBROADCASTSD constants<>+1072(SB), Z10
-	VFMADD231PD.BCST constants<>+1064(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1080(SB), Z9, Z10
-	VFMADD213PD.BCST constants<>+1088(SB), Z9, Z10
+	VBROADCASTSD constants<>+1088(SB), Z10
+	VFMADD231PD.BCST constants<>+1080(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1096(SB), Z9, Z10
 	VFMADD213PD.BCST constants<>+1104(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1112(SB), Z9, Z10
+	VFMADD213PD.BCST constants<>+1120(SB), Z9, Z10
 	VFMSUB213PD Z3, Z9, Z10
 	VFMADD213PD Z3, Z10, Z8
-	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z7
+	VFMADD132PD.BCST constants<>+1128(SB), Z8, Z7
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z7, K2, Z7
+	VBLENDMPD.BCST constants<>+1192(SB), Z7, K2, Z7
 	VMULPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1184(SB), Z7
+	VBROADCASTSD constants<>+1200(SB), Z7
 	VMAXPD Z4, Z7, Z4
-	VBROADCASTSD constants<>+1192(SB), Z7
+	VBROADCASTSD constants<>+1208(SB), Z7
 	VMINPD Z4, Z7, Z4
-	VMULPD.BCST constants<>+528(SB), Z4, Z7
+	VMULPD.BCST constants<>+544(SB), Z4, Z7
 	VRNDSCALEPD $8, Z7, Z7
-	VFMADD231PD.BCST constants<>+536(SB), Z7, Z4
-	VFMADD231PD.BCST constants<>+544(SB), Z7, Z4
-	VBROADCASTSD constants<>+592(SB), Z6
-	VFMADD231PD.BCST constants<>+584(SB), Z4, Z6
-	VFMADD213PD.BCST constants<>+600(SB), Z4, Z6
-	VFMADD213PD.BCST constants<>+608(SB), Z4, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z7, Z4
+	VFMADD231PD.BCST constants<>+560(SB), Z7, Z4
+	VBROADCASTSD constants<>+608(SB), Z6
+	VFMADD231PD.BCST constants<>+600(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+616(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+624(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+632(SB), Z4, Z6
 	VFMADD213PD.BCST constants<>+640(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+648(SB), Z4, Z6
+	VFMADD213PD.BCST constants<>+656(SB), Z4, Z6
 	VMULPD Z4, Z6, Z6
 	VFMADD213PD Z4, Z4, Z6
-	VADDPD.BCST constants<>+648(SB), Z6, Z6
-	VADDPD.BCST constants<>+656(SB), Z7, Z7
+	VADDPD.BCST constants<>+664(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
 	VPSLLQ $52, Z7, Z7
 	VMULPD Z7, Z6, Z7
 	VCMPPD.BCST $0, constants<>+16(SB), Z2, K2
 	VPMOVM2Q K2, Z6
-	VPADDQ.BCST constants<>+984(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1000(SB), Z2, Z2
 	VPSRLQ $52, Z2, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+1000(SB), Z4, Z4
-	VANDPD.BCST constants<>+1008(SB), Z2, Z2
-	VPADDQ.BCST constants<>+1016(SB), Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z8
+	VORPD.BCST constants<>+1008(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1016(SB), Z4, Z4
+	VANDPD.BCST constants<>+1024(SB), Z2, Z2
+	VPADDQ.BCST constants<>+1032(SB), Z2, Z2
+	VSUBPD.BCST constants<>+664(SB), Z2, Z2
+	VADDPD.BCST constants<>+1040(SB), Z2, Z8
 	VDIVPD Z8, Z2, Z8
 	VMULPD Z8, Z8, Z3
-	VBROADCASTSD constants<>+1072(SB), Z10
-	VFMADD231PD.BCST constants<>+1064(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1080(SB), Z3, Z10
-	VFMADD213PD.BCST constants<>+1088(SB), Z3, Z10
+	VBROADCASTSD constants<>+1088(SB), Z10
+	VFMADD231PD.BCST constants<>+1080(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1096(SB), Z3, Z10
 	VFMADD213PD.BCST constants<>+1104(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1112(SB), Z3, Z10
+	VFMADD213PD.BCST constants<>+1120(SB), Z3, Z10
 	VFMSUB213PD Z2, Z3, Z10
 	VFMADD213PD Z2, Z10, Z8
-	VFMADD132PD.BCST constants<>+1112(SB), Z8, Z4
+	VFMADD132PD.BCST constants<>+1128(SB), Z8, Z4
 	VPMOVQ2M Z6, K2
-	VBLENDMPD.BCST constants<>+1176(SB), Z4, K2, Z4
+	VBLENDMPD.BCST constants<>+1192(SB), Z4, K2, Z4
 	VMULPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1184(SB), Z4
+	VBROADCASTSD constants<>+1200(SB), Z4
 	VMAXPD Z5, Z4, Z5
-	VBROADCASTSD constants<>+1192(SB), Z4
+	VBROADCASTSD constants<>+1208(SB), Z4
 	VMINPD Z5, Z4, Z5
-	VMULPD.BCST constants<>+528(SB), Z5, Z4
+	VMULPD.BCST constants<>+544(SB), Z5, Z4
 	VRNDSCALEPD $8, Z4, Z4
-	VFMADD231PD.BCST constants<>+536(SB), Z4, Z5
-	VFMADD231PD.BCST constants<>+544(SB), Z4, Z5
-	VBROADCASTSD constants<>+592(SB), Z6
-	VFMADD231PD.BCST constants<>+584(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+600(SB), Z5, Z6
-	VFMADD213PD.BCST constants<>+608(SB), Z5, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z4, Z5
+	VFMADD231PD.BCST constants<>+560(SB), Z4, Z5
+	VBROADCASTSD constants<>+608(SB), Z6
+	VFMADD231PD.BCST constants<>+600(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+616(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+624(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+632(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+640(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+648(SB), Z5, Z6
+	VFMADD213PD.BCST constants<>+656(SB), Z5, Z6
 	VMULPD Z5, Z6, Z6
 	VFMADD213PD Z5, Z5, Z6
-	VADDPD.BCST constants<>+648(SB), Z6, Z6
-	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VADDPD.BCST constants<>+664(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
 	VPSLLQ $52, Z4, Z4
 	VMULPD Z4, Z6, Z4
 	VCVTPD2PS Z7, Y7
@@ -10015,6 +10259,256 @@ skip4:
 	VORPS Z7, Z4, Z7
 	VORPS Z1, Z7, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512QuantizeI8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMOVUPS 0(BX)(AX*4), Z8
+	VMOVUPS 64(BX)(AX*4), Z9
+	VMOVUPS 128(BX)(AX*4), Z10
+	VMOVUPS 192(BX)(AX*4), Z11
+	VDIVPS Z4, Z0, Z4
+	VDIVPS Z5, Z1, Z5
+	VDIVPS Z6, Z2, Z6
+	VDIVPS Z7, Z3, Z7
+	VRNDSCALEPS $8, Z4, Z4
+	VRNDSCALEPS $8, Z5, Z5
+	VRNDSCALEPS $8, Z6, Z6
+	VRNDSCALEPS $8, Z7, Z7
+	VADDPS Z8, Z4, Z8
+	VADDPS Z9, Z5, Z9
+	VADDPS Z10, Z6, Z10
+	VADDPS Z11, Z7, Z11
+	VCMPPS $0, Z8, Z8, K2
+	VPMOVM2D K2, Z7
+	VCMPPS $0, Z9, Z9, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $0, Z10, Z10, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $0, Z11, Z11, K2
+	VPMOVM2D K2, Z4
+	VANDPS Z7, Z8, Z7
+	VANDPS Z6, Z9, Z6
+	VANDPS Z5, Z10, Z5
+	VANDPS Z4, Z11, Z4
+	VBROADCASTSD constants<>+704(SB), Z11
+	VMAXPS Z7, Z11, Z7
+	VBROADCASTSD constants<>+704(SB), Z11
+	VMAXPS Z6, Z11, Z6
+	VBROADCASTSD constants<>+704(SB), Z11
+	VMAXPS Z5, Z11, Z5
+	VBROADCASTSD constants<>+704(SB), Z11
+	VMAXPS Z4, Z11, Z4
+	VBROADCASTSD constants<>+712(SB), Z11
+	VMINPS Z7, Z11, Z7
+	VBROADCASTSD constants<>+712(SB), Z11
+	VMINPS Z6, Z11, Z6
+	VBROADCASTSD constants<>+712(SB), Z11
+	VMINPS Z5, Z11, Z5
+	VBROADCASTSD constants<>+712(SB), Z11
+	VMINPS Z4, Z11, Z4
+	VCVTTPS2DQ Z7, Z7
+	VCVTTPS2DQ Z6, Z6
+	VCVTTPS2DQ Z5, Z5
+	VCVTTPS2DQ Z4, Z4
+	VPMOVDB Z7, 0(DI)(AX*1)
+	VPMOVDB Z6, 16(DI)(AX*1)
+	VPMOVDB Z5, 32(DI)(AX*1)
+	VPMOVDB Z4, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMOVUPS 0(BX)(AX*4), Z2
+	VDIVPS Z1, Z0, Z1
+	VRNDSCALEPS $8, Z1, Z1
+	VADDPS Z2, Z1, Z2
+	VCMPPS $0, Z2, Z2, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+704(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+712(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
+	VDIVPS Z1, Z0, Z1
+	VRNDSCALEPS $8, Z1, Z1
+	VADDPS Z2, Z1, Z2
+	VCMPPS $0, Z2, Z2, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+704(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+712(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
+skip5:
+	MOVL $0, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func avx512QuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·avx512QuantizeU8(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ a+8(FP), SI
+	MOVQ b+16(FP), DX
+	MOVQ c+24(FP), BX
+	MOVQ n+32(FP), CX
+	VBROADCASTSS p+40(FP), Z31
+	VBROADCASTSS q+44(FP), Z30
+	XORL AX, AX
+loop1:
+	LEAQ 64(AX), R8
+	CMPQ R8, CX
+	JGT skip2
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 64(SI)(AX*4), Z1
+	VMOVUPS 128(SI)(AX*4), Z2
+	VMOVUPS 192(SI)(AX*4), Z3
+	VMOVUPS 0(DX)(AX*4), Z4
+	VMOVUPS 64(DX)(AX*4), Z5
+	VMOVUPS 128(DX)(AX*4), Z6
+	VMOVUPS 192(DX)(AX*4), Z7
+	VMOVUPS 0(BX)(AX*4), Z8
+	VMOVUPS 64(BX)(AX*4), Z9
+	VMOVUPS 128(BX)(AX*4), Z10
+	VMOVUPS 192(BX)(AX*4), Z11
+	VDIVPS Z4, Z0, Z4
+	VDIVPS Z5, Z1, Z5
+	VDIVPS Z6, Z2, Z6
+	VDIVPS Z7, Z3, Z7
+	VRNDSCALEPS $8, Z4, Z4
+	VRNDSCALEPS $8, Z5, Z5
+	VRNDSCALEPS $8, Z6, Z6
+	VRNDSCALEPS $8, Z7, Z7
+	VADDPS Z8, Z4, Z8
+	VADDPS Z9, Z5, Z9
+	VADDPS Z10, Z6, Z10
+	VADDPS Z11, Z7, Z11
+	VCMPPS $0, Z8, Z8, K2
+	VPMOVM2D K2, Z7
+	VCMPPS $0, Z9, Z9, K2
+	VPMOVM2D K2, Z6
+	VCMPPS $0, Z10, Z10, K2
+	VPMOVM2D K2, Z5
+	VCMPPS $0, Z11, Z11, K2
+	VPMOVM2D K2, Z4
+	VANDPS Z7, Z8, Z7
+	VANDPS Z6, Z9, Z6
+	VANDPS Z5, Z10, Z5
+	VANDPS Z4, Z11, Z4
+	VBROADCASTSD constants<>+16(SB), Z11
+	VMAXPS Z7, Z11, Z7
+	VBROADCASTSD constants<>+16(SB), Z11
+	VMAXPS Z6, Z11, Z6
+	VBROADCASTSD constants<>+16(SB), Z11
+	VMAXPS Z5, Z11, Z5
+	VBROADCASTSD constants<>+16(SB), Z11
+	VMAXPS Z4, Z11, Z4
+	VBROADCASTSD constants<>+720(SB), Z11
+	VMINPS Z7, Z11, Z7
+	VBROADCASTSD constants<>+720(SB), Z11
+	VMINPS Z6, Z11, Z6
+	VBROADCASTSD constants<>+720(SB), Z11
+	VMINPS Z5, Z11, Z5
+	VBROADCASTSD constants<>+720(SB), Z11
+	VMINPS Z4, Z11, Z4
+	VCVTTPS2DQ Z7, Z7
+	VCVTTPS2DQ Z6, Z6
+	VCVTTPS2DQ Z5, Z5
+	VCVTTPS2DQ Z4, Z4
+	VPMOVDB Z7, 0(DI)(AX*1)
+	VPMOVDB Z6, 16(DI)(AX*1)
+	VPMOVDB Z5, 32(DI)(AX*1)
+	VPMOVDB Z4, 48(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop1
+skip2:
+loop3:
+	LEAQ 16(AX), R8
+	CMPQ R8, CX
+	JGT skip4
+	VMOVUPS 0(SI)(AX*4), Z0
+	VMOVUPS 0(DX)(AX*4), Z1
+	VMOVUPS 0(BX)(AX*4), Z2
+	VDIVPS Z1, Z0, Z1
+	VRNDSCALEPS $8, Z1, Z1
+	VADDPS Z2, Z1, Z2
+	VCMPPS $0, Z2, Z2, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+16(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VPMOVDB Z1, 0(DI)(AX*1)
+	MOVQ R8, AX
+	JMP loop3
+skip4:
+	SUBQ AX, CX
+	JEQ skip5
+	XORL R8, R8
+	BTSL CX, R8
+	DECL R8
+	KMOVW R8, K1
+	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
+	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
+	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
+	VDIVPS Z1, Z0, Z1
+	VRNDSCALEPS $8, Z1, Z1
+	VADDPS Z2, Z1, Z2
+	VCMPPS $0, Z2, Z2, K2
+	VPMOVM2D K2, Z1
+	VANDPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+16(SB), Z2
+	VMAXPS Z1, Z2, Z1
+	VBROADCASTSD constants<>+720(SB), Z2
+	VMINPS Z1, Z2, Z1
+	VCVTTPS2DQ Z1, Z1
+	VPMOVDB Z1, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
 	VZEROUPPER
@@ -10093,13 +10587,13 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VDIVPD Z0, Z4, Z0
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VDIVPD Z1, Z4, Z1
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VDIVPD Z2, Z4, Z2
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VDIVPD Z3, Z4, Z3
 	VMOVUPS Z0, 0(DI)(AX*4)
 	VMOVUPS Z1, 64(DI)(AX*4)
@@ -10113,7 +10607,7 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+648(SB), Z1
+	VBROADCASTSD constants<>+664(SB), Z1
 	VDIVPD Z0, Z1, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -10126,7 +10620,7 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+648(SB), Z1
+	VBROADCASTSD constants<>+664(SB), Z1
 	VDIVPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
@@ -10470,18 +10964,18 @@ loop1:
 	VMOVUPS 64(BX)(AX*4), Z9
 	VMOVUPS 128(BX)(AX*4), Z10
 	VMOVUPS 192(BX)(AX*4), Z11
-	VBROADCASTSD constants<>+1200(SB), Z12
+	VBROADCASTSD constants<>+1216(SB), Z12
 	VPSUBD Z0, Z12, Z0
-	VBROADCASTSD constants<>+1200(SB), Z12
+	VBROADCASTSD constants<>+1216(SB), Z12
 	VPSUBD Z1, Z12, Z1
-	VBROADCASTSD constants<>+1200(SB), Z12
+	VBROADCASTSD constants<>+1216(SB), Z12
 	VPSUBD Z2, Z12, Z2
-	VBROADCASTSD constants<>+1200(SB), Z12
+	VBROADCASTSD constants<>+1216(SB), Z12
 	VPSUBD Z3, Z12, Z3
-	VXORPS.BCST constants<>+1200(SB), Z0, Z0
-	VXORPS.BCST constants<>+1200(SB), Z1, Z1
-	VXORPS.BCST constants<>+1200(SB), Z2, Z2
-	VXORPS.BCST constants<>+1200(SB), Z3, Z3
+	VXORPS.BCST constants<>+1216(SB), Z0, Z0
+	VXORPS.BCST constants<>+1216(SB), Z1, Z1
+	VXORPS.BCST constants<>+1216(SB), Z2, Z2
+	VXORPS.BCST constants<>+1216(SB), Z3, Z3
 	VXORPS Z8, Z4, Z4
 	VXORPS Z9, Z5, Z5
 	VXORPS Z10, Z6, Z6
@@ -10508,9 +11002,9 @@ loop3:
 	VMOVUPS 0(SI)(AX*4), Z0
 	VMOVUPS 0(DX)(AX*4), Z1
 	VMOVUPS 0(BX)(AX*4), Z2
-	VBROADCASTSD constants<>+1200(SB), Z3
+	VBROADCASTSD constants<>+1216(SB), Z3
 	VPSUBD Z0, Z3, Z0
-	VXORPS.BCST constants<>+1200(SB), Z0, Z0
+	VXORPS.BCST constants<>+1216(SB), Z0, Z0
 	VXORPS Z2, Z1, Z1
 	VANDPS Z1, Z0, Z1
 	VXORPS Z1, Z2, Z1
@@ -10527,9 +11021,9 @@ skip4:
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VMOVUPS.Z 0(DX)(AX*4), K1, Z1
 	VMOVUPS.Z 0(BX)(AX*4), K1, Z2
-	VBROADCASTSD constants<>+1200(SB), Z3
+	VBROADCASTSD constants<>+1216(SB), Z3
 	VPSUBD Z0, Z3, Z0
-	VXORPS.BCST constants<>+1200(SB), Z0, Z0
+	VXORPS.BCST constants<>+1216(SB), Z0, Z0
 	VXORPS Z2, Z1, Z1
 	VANDPS Z1, Z0, Z1
 	VXORPS Z1, Z2, Z1
@@ -10667,58 +11161,58 @@ loop1:
 	VORPS.BCST constants<>+104(SB), Z1, Z5
 	VORPS.BCST constants<>+104(SB), Z2, Z6
 	VORPS.BCST constants<>+104(SB), Z3, Z7
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+440(SB), Z4, Z8
-	VMULPS.BCST constants<>+440(SB), Z5, Z9
-	VMULPS.BCST constants<>+440(SB), Z6, Z10
-	VMULPS.BCST constants<>+440(SB), Z7, Z11
+	VMULPS.BCST constants<>+456(SB), Z4, Z8
+	VMULPS.BCST constants<>+456(SB), Z5, Z9
+	VMULPS.BCST constants<>+456(SB), Z6, Z10
+	VMULPS.BCST constants<>+456(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
-	VBROADCASTSD constants<>+464(SB), Z12
-	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
-	VBROADCASTSD constants<>+464(SB), Z13
-	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
-	VBROADCASTSD constants<>+464(SB), Z14
-	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
-	VBROADCASTSD constants<>+464(SB), Z15
-	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+464(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+464(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+464(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+464(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+472(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+472(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+472(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+472(SB), Z11, Z7
+	VBROADCASTSD constants<>+480(SB), Z12
+	VFMADD231PS.BCST constants<>+488(SB), Z4, Z12
+	VBROADCASTSD constants<>+480(SB), Z13
+	VFMADD231PS.BCST constants<>+488(SB), Z5, Z13
+	VBROADCASTSD constants<>+480(SB), Z14
+	VFMADD231PS.BCST constants<>+488(SB), Z6, Z14
+	VBROADCASTSD constants<>+480(SB), Z15
+	VFMADD231PS.BCST constants<>+488(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
 	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+504(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+504(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+504(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+504(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+512(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+512(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+512(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+512(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
@@ -10731,10 +11225,10 @@ loop1:
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+504(SB), Z8, Z8
-	VPADDD.BCST constants<>+504(SB), Z9, Z9
-	VPADDD.BCST constants<>+504(SB), Z10, Z10
-	VPADDD.BCST constants<>+504(SB), Z11, Z11
+	VPADDD.BCST constants<>+520(SB), Z8, Z8
+	VPADDD.BCST constants<>+520(SB), Z9, Z9
+	VPADDD.BCST constants<>+520(SB), Z10, Z10
+	VPADDD.BCST constants<>+520(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -10792,23 +11286,23 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VORPS.BCST constants<>+104(SB), Z0, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
@@ -10832,23 +11326,23 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VORPS.BCST constants<>+104(SB), Z0, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
@@ -10882,58 +11376,50 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VORPD.BCST constants<>+1160(SB), Z0, Z4
-	VORPD.BCST constants<>+1160(SB), Z1, Z5
-	VORPD.BCST constants<>+1160(SB), Z2, Z6
-	VORPD.BCST constants<>+1160(SB), Z3, Z7
-	VBROADCASTSD constants<>+512(SB), Z8
+	VORPD.BCST constants<>+1176(SB), Z0, Z4
+	VORPD.BCST constants<>+1176(SB), Z1, Z5
+	VORPD.BCST constants<>+1176(SB), Z2, Z6
+	VORPD.BCST constants<>+1176(SB), Z3, Z7
+	VBROADCASTSD constants<>+528(SB), Z8
 	VMAXPD Z4, Z8, Z4
-	VBROADCASTSD constants<>+512(SB), Z8
+	VBROADCASTSD constants<>+528(SB), Z8
 	VMAXPD Z5, Z8, Z5
-	VBROADCASTSD constants<>+512(SB), Z8
+	VBROADCASTSD constants<>+528(SB), Z8
 	VMAXPD Z6, Z8, Z6
-	VBROADCASTSD constants<>+512(SB), Z8
+	VBROADCASTSD constants<>+528(SB), Z8
 	VMAXPD Z7, Z8, Z7
-	VBROADCASTSD constants<>+520(SB), Z8
+	VBROADCASTSD constants<>+536(SB), Z8
 	VMINPD Z4, Z8, Z4
-	VBROADCASTSD constants<>+520(SB), Z8
+	VBROADCASTSD constants<>+536(SB), Z8
 	VMINPD Z5, Z8, Z5
-	VBROADCASTSD constants<>+520(SB), Z8
+	VBROADCASTSD constants<>+536(SB), Z8
 	VMINPD Z6, Z8, Z6
-	VBROADCASTSD constants<>+520(SB), Z8
+	VBROADCASTSD constants<>+536(SB), Z8
 	VMINPD Z7, Z8, Z7
-	VMULPD.BCST constants<>+528(SB), Z4, Z8
-	VMULPD.BCST constants<>+528(SB), Z5, Z9
-	VMULPD.BCST constants<>+528(SB), Z6, Z10
-	VMULPD.BCST constants<>+528(SB), Z7, Z11
+	VMULPD.BCST constants<>+544(SB), Z4, Z8
+	VMULPD.BCST constants<>+544(SB), Z5, Z9
+	VMULPD.BCST constants<>+544(SB), Z6, Z10
+	VMULPD.BCST constants<>+544(SB), Z7, Z11
 	VRNDSCALEPD $8, Z8, Z8
 	VRNDSCALEPD $8, Z9, Z9
 	VRNDSCALEPD $8, Z10, Z10
 	VRNDSCALEPD $8, Z11, Z11
-	VFMADD231PD.BCST constants<>+536(SB), Z8, Z4
-	VFMADD231PD.BCST constants<>+536(SB), Z9, Z5
-	VFMADD231PD.BCST constants<>+536(SB), Z10, Z6
-	VFMADD231PD.BCST constants<>+536(SB), Z11, Z7
-	VFMADD231PD.BCST constants<>+544(SB), Z8, Z4
-	VFMADD231PD.BCST constants<>+544(SB), Z9, Z5
-	VFMADD231PD.BCST constants<>+544(SB), Z10, Z6
-	VFMADD231PD.BCST constants<>+544(SB), Z11, Z7
-	VBROADCASTSD constants<>+552(SB), Z12
-	VFMADD231PD.BCST constants<>+560(SB), Z4, Z12
-	VBROADCASTSD constants<>+552(SB), Z13
-	VFMADD231PD.BCST constants<>+560(SB), Z5, Z13
-	VBROADCASTSD constants<>+552(SB), Z14
-	VFMADD231PD.BCST constants<>+560(SB), Z6, Z14
-	VBROADCASTSD constants<>+552(SB), Z15
-	VFMADD231PD.BCST constants<>+560(SB), Z7, Z15
-	VFMADD213PD.BCST constants<>+568(SB), Z4, Z12
-	VFMADD213PD.BCST constants<>+568(SB), Z5, Z13
-	VFMADD213PD.BCST constants<>+568(SB), Z6, Z14
-	VFMADD213PD.BCST constants<>+568(SB), Z7, Z15
-	VFMADD213PD.BCST constants<>+576(SB), Z4, Z12
-	VFMADD213PD.BCST constants<>+576(SB), Z5, Z13
-	VFMADD213PD.BCST constants<>+576(SB), Z6, Z14
-	VFMADD213PD.BCST constants<>+576(SB), Z7, Z15
+	VFMADD231PD.BCST constants<>+552(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+552(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+552(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z11, Z7
+	VFMADD231PD.BCST constants<>+560(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+560(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+560(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+560(SB), Z11, Z7
+	VBROADCASTSD constants<>+568(SB), Z12
+	VFMADD231PD.BCST constants<>+576(SB), Z4, Z12
+	VBROADCASTSD constants<>+568(SB), Z13
+	VFMADD231PD.BCST constants<>+576(SB), Z5, Z13
+	VBROADCASTSD constants<>+568(SB), Z14
+	VFMADD231PD.BCST constants<>+576(SB), Z6, Z14
+	VBROADCASTSD constants<>+568(SB), Z15
+	VFMADD231PD.BCST constants<>+576(SB), Z7, Z15
 	VFMADD213PD.BCST constants<>+584(SB), Z4, Z12
 	VFMADD213PD.BCST constants<>+584(SB), Z5, Z13
 	VFMADD213PD.BCST constants<>+584(SB), Z6, Z14
@@ -10966,6 +11452,14 @@ loop1:
 	VFMADD213PD.BCST constants<>+640(SB), Z5, Z13
 	VFMADD213PD.BCST constants<>+640(SB), Z6, Z14
 	VFMADD213PD.BCST constants<>+640(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+648(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+648(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+648(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+648(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+656(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+656(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+656(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+656(SB), Z7, Z15
 	VMULPD Z4, Z12, Z12
 	VMULPD Z5, Z13, Z13
 	VMULPD Z6, Z14, Z14
@@ -10974,22 +11468,22 @@ loop1:
 	VFMADD213PD Z5, Z5, Z13
 	VFMADD213PD Z6, Z6, Z14
 	VFMADD213PD Z7, Z7, Z15
-	VMULPD.BCST constants<>+640(SB), Z8, Z7
-	VMULPD.BCST constants<>+640(SB), Z9, Z6
-	VMULPD.BCST constants<>+640(SB), Z10, Z5
-	VMULPD.BCST constants<>+640(SB), Z11, Z4
+	VMULPD.BCST constants<>+656(SB), Z8, Z7
+	VMULPD.BCST constants<>+656(SB), Z9, Z6
+	VMULPD.BCST constants<>+656(SB), Z10, Z5
+	VMULPD.BCST constants<>+656(SB), Z11, Z4
 	VRNDSCALEPD $8, Z7, Z7
 	VRNDSCALEPD $8, Z6, Z6
 	VRNDSCALEPD $8, Z5, Z5
 	VRNDSCALEPD $8, Z4, Z4
-	VADDPD.BCST constants<>+648(SB), Z12, Z12
-	VADDPD.BCST constants<>+648(SB), Z13, Z13
-	VADDPD.BCST constants<>+648(SB), Z14, Z14
-	VADDPD.BCST constants<>+648(SB), Z15, Z15
-	VADDPD.BCST constants<>+656(SB), Z7, Z16
-	VADDPD.BCST constants<>+656(SB), Z6, Z17
-	VADDPD.BCST constants<>+656(SB), Z5, Z18
-	VADDPD.BCST constants<>+656(SB), Z4, Z19
+	VADDPD.BCST constants<>+664(SB), Z12, Z12
+	VADDPD.BCST constants<>+664(SB), Z13, Z13
+	VADDPD.BCST constants<>+664(SB), Z14, Z14
+	VADDPD.BCST constants<>+664(SB), Z15, Z15
+	VADDPD.BCST constants<>+672(SB), Z7, Z16
+	VADDPD.BCST constants<>+672(SB), Z6, Z17
+	VADDPD.BCST constants<>+672(SB), Z5, Z18
+	VADDPD.BCST constants<>+672(SB), Z4, Z19
 	VPSLLQ $52, Z16, Z16
 	VPSLLQ $52, Z17, Z17
 	VPSLLQ $52, Z18, Z18
@@ -11002,10 +11496,10 @@ loop1:
 	VSUBPD Z6, Z9, Z6
 	VSUBPD Z5, Z10, Z5
 	VSUBPD Z4, Z11, Z4
-	VADDPD.BCST constants<>+656(SB), Z7, Z7
-	VADDPD.BCST constants<>+656(SB), Z6, Z6
-	VADDPD.BCST constants<>+656(SB), Z5, Z5
-	VADDPD.BCST constants<>+656(SB), Z4, Z4
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
+	VADDPD.BCST constants<>+672(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z5, Z5
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
 	VPSLLQ $52, Z7, Z7
 	VPSLLQ $52, Z6, Z6
 	VPSLLQ $52, Z5, Z5
@@ -11014,22 +11508,22 @@ loop1:
 	VMULPD Z6, Z17, Z6
 	VMULPD Z5, Z18, Z5
 	VMULPD Z4, Z19, Z4
-	VBROADCASTSD constants<>+648(SB), Z19
+	VBROADCASTSD constants<>+664(SB), Z19
 	VPMOVQ2M Z0, K2
 	VBLENDMPD Z7, Z19, K2, Z19
-	VBROADCASTSD constants<>+648(SB), Z0
+	VBROADCASTSD constants<>+664(SB), Z0
 	VPMOVQ2M Z1, K2
 	VBLENDMPD Z6, Z0, K2, Z0
-	VBROADCASTSD constants<>+648(SB), Z1
+	VBROADCASTSD constants<>+664(SB), Z1
 	VPMOVQ2M Z2, K2
 	VBLENDMPD Z5, Z1, K2, Z1
-	VBROADCASTSD constants<>+648(SB), Z2
+	VBROADCASTSD constants<>+664(SB), Z2
 	VPMOVQ2M Z3, K2
 	VBLENDMPD Z4, Z2, K2, Z2
-	VADDPD.BCST constants<>+648(SB), Z7, Z7
-	VADDPD.BCST constants<>+648(SB), Z6, Z6
-	VADDPD.BCST constants<>+648(SB), Z5, Z5
-	VADDPD.BCST constants<>+648(SB), Z4, Z4
+	VADDPD.BCST constants<>+664(SB), Z7, Z7
+	VADDPD.BCST constants<>+664(SB), Z6, Z6
+	VADDPD.BCST constants<>+664(SB), Z5, Z5
+	VADDPD.BCST constants<>+664(SB), Z4, Z4
 	VDIVPD Z7, Z19, Z7
 	VDIVPD Z6, Z0, Z6
 	VDIVPD Z5, Z1, Z5
@@ -11046,19 +11540,17 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VORPD.BCST constants<>+1160(SB), Z0, Z1
-	VBROADCASTSD constants<>+512(SB), Z2
+	VORPD.BCST constants<>+1176(SB), Z0, Z1
+	VBROADCASTSD constants<>+528(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VBROADCASTSD constants<>+520(SB), Z2
+	VBROADCASTSD constants<>+536(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VMULPD.BCST constants<>+544(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
-	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
-	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD231PD.BCST constants<>+552(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+560(SB), Z2, Z1
+	VBROADCASTSD constants<>+568(SB), Z3
+	VFMADD231PD.BCST constants<>+576(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
@@ -11067,22 +11559,24 @@ loop3:
 	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+648(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+656(SB), Z1, Z3
 	VMULPD Z1, Z3, Z3
 	VFMADD213PD Z1, Z1, Z3
-	VMULPD.BCST constants<>+640(SB), Z2, Z1
+	VMULPD.BCST constants<>+656(SB), Z2, Z1
 	VRNDSCALEPD $8, Z1, Z1
-	VADDPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+656(SB), Z1, Z4
+	VADDPD.BCST constants<>+664(SB), Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z1, Z4
 	VPSLLQ $52, Z4, Z4
 	VMULPD Z4, Z3, Z4
 	VSUBPD Z1, Z2, Z1
-	VADDPD.BCST constants<>+656(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
 	VPSLLQ $52, Z1, Z1
 	VMULPD Z1, Z4, Z1
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VPMOVQ2M Z0, K2
 	VBLENDMPD Z1, Z4, K2, Z4
-	VADDPD.BCST constants<>+648(SB), Z1, Z1
+	VADDPD.BCST constants<>+664(SB), Z1, Z1
 	VDIVPD Z1, Z4, Z1
 	VMOVUPS Z1, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -11095,19 +11589,17 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VORPD.BCST constants<>+1160(SB), Z0, Z1
-	VBROADCASTSD constants<>+512(SB), Z2
+	VORPD.BCST constants<>+1176(SB), Z0, Z1
+	VBROADCASTSD constants<>+528(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VBROADCASTSD constants<>+520(SB), Z2
+	VBROADCASTSD constants<>+536(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VMULPD.BCST constants<>+544(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
-	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
-	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD231PD.BCST constants<>+552(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+560(SB), Z2, Z1
+	VBROADCASTSD constants<>+568(SB), Z3
+	VFMADD231PD.BCST constants<>+576(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
@@ -11116,22 +11608,24 @@ skip4:
 	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+648(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+656(SB), Z1, Z3
 	VMULPD Z1, Z3, Z3
 	VFMADD213PD Z1, Z1, Z3
-	VMULPD.BCST constants<>+640(SB), Z2, Z1
+	VMULPD.BCST constants<>+656(SB), Z2, Z1
 	VRNDSCALEPD $8, Z1, Z1
-	VADDPD.BCST constants<>+648(SB), Z3, Z3
-	VADDPD.BCST constants<>+656(SB), Z1, Z4
+	VADDPD.BCST constants<>+664(SB), Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z1, Z4
 	VPSLLQ $52, Z4, Z4
 	VMULPD Z4, Z3, Z4
 	VSUBPD Z1, Z2, Z1
-	VADDPD.BCST constants<>+656(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
 	VPSLLQ $52, Z1, Z1
 	VMULPD Z1, Z4, Z1
-	VBROADCASTSD constants<>+648(SB), Z4
+	VBROADCASTSD constants<>+664(SB), Z4
 	VPMOVQ2M Z0, K2
 	VBLENDMPD Z1, Z4, K2, Z4
-	VADDPD.BCST constants<>+648(SB), Z1, Z1
+	VADDPD.BCST constants<>+664(SB), Z1, Z1
 	VDIVPD Z1, Z4, Z1
 	VMOVUPS Z1, K1, 0(DI)(AX*4)
 skip5:
@@ -11155,58 +11649,58 @@ loop1:
 	VMOVUPS 64(SI)(AX*4), Z1
 	VMOVUPS 128(SI)(AX*4), Z2
 	VMOVUPS 192(SI)(AX*4), Z3
-	VBROADCASTSD constants<>+800(SB), Z4
+	VBROADCASTSD constants<>+816(SB), Z4
 	VMAXPS Z0, Z4, Z4
-	VBROADCASTSD constants<>+800(SB), Z5
+	VBROADCASTSD constants<>+816(SB), Z5
 	VMAXPS Z1, Z5, Z5
-	VBROADCASTSD constants<>+800(SB), Z6
+	VBROADCASTSD constants<>+816(SB), Z6
 	VMAXPS Z2, Z6, Z6
-	VBROADCASTSD constants<>+800(SB), Z7
+	VBROADCASTSD constants<>+816(SB), Z7
 	VMAXPS Z3, Z7, Z7
-	VBROADCASTSD constants<>+808(SB), Z8
+	VBROADCASTSD constants<>+824(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+808(SB), Z8
+	VBROADCASTSD constants<>+824(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+808(SB), Z8
+	VBROADCASTSD constants<>+824(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+808(SB), Z8
+	VBROADCASTSD constants<>+824(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+320(SB), Z8
-	VFMADD231PS.BCST constants<>+816(SB), Z4, Z8
-	VBROADCASTSD constants<>+320(SB), Z9
-	VFMADD231PS.BCST constants<>+816(SB), Z5, Z9
-	VBROADCASTSD constants<>+320(SB), Z10
-	VFMADD231PS.BCST constants<>+816(SB), Z6, Z10
-	VBROADCASTSD constants<>+320(SB), Z11
-	VFMADD231PS.BCST constants<>+816(SB), Z7, Z11
-	VSUBPS.BCST constants<>+320(SB), Z8, Z12
-	VSUBPS.BCST constants<>+320(SB), Z9, Z13
-	VSUBPS.BCST constants<>+320(SB), Z10, Z14
-	VSUBPS.BCST constants<>+320(SB), Z11, Z15
-	VFMSUB132PS.BCST constants<>+816(SB), Z12, Z4
-	VFMSUB132PS.BCST constants<>+816(SB), Z13, Z5
-	VFMSUB132PS.BCST constants<>+816(SB), Z14, Z6
-	VFMSUB132PS.BCST constants<>+816(SB), Z15, Z7
-	VBROADCASTSD constants<>+328(SB), Z15
-	VFMADD231PS.BCST constants<>+336(SB), Z4, Z15
-	VBROADCASTSD constants<>+328(SB), Z14
-	VFMADD231PS.BCST constants<>+336(SB), Z5, Z14
-	VBROADCASTSD constants<>+328(SB), Z13
-	VFMADD231PS.BCST constants<>+336(SB), Z6, Z13
-	VBROADCASTSD constants<>+328(SB), Z12
-	VFMADD231PS.BCST constants<>+336(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+344(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+344(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+344(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+344(SB), Z7, Z12
-	VFMADD213PS.BCST constants<>+352(SB), Z4, Z15
-	VFMADD213PS.BCST constants<>+352(SB), Z5, Z14
-	VFMADD213PS.BCST constants<>+352(SB), Z6, Z13
-	VFMADD213PS.BCST constants<>+352(SB), Z7, Z12
+	VBROADCASTSD constants<>+336(SB), Z8
+	VFMADD231PS.BCST constants<>+832(SB), Z4, Z8
+	VBROADCASTSD constants<>+336(SB), Z9
+	VFMADD231PS.BCST constants<>+832(SB), Z5, Z9
+	VBROADCASTSD constants<>+336(SB), Z10
+	VFMADD231PS.BCST constants<>+832(SB), Z6, Z10
+	VBROADCASTSD constants<>+336(SB), Z11
+	VFMADD231PS.BCST constants<>+832(SB), Z7, Z11
+	VSUBPS.BCST constants<>+336(SB), Z8, Z12
+	VSUBPS.BCST constants<>+336(SB), Z9, Z13
+	VSUBPS.BCST constants<>+336(SB), Z10, Z14
+	VSUBPS.BCST constants<>+336(SB), Z11, Z15
+	VFMSUB132PS.BCST constants<>+832(SB), Z12, Z4
+	VFMSUB132PS.BCST constants<>+832(SB), Z13, Z5
+	VFMSUB132PS.BCST constants<>+832(SB), Z14, Z6
+	VFMSUB132PS.BCST constants<>+832(SB), Z15, Z7
+	VBROADCASTSD constants<>+344(SB), Z15
+	VFMADD231PS.BCST constants<>+352(SB), Z4, Z15
+	VBROADCASTSD constants<>+344(SB), Z14
+	VFMADD231PS.BCST constants<>+352(SB), Z5, Z14
+	VBROADCASTSD constants<>+344(SB), Z13
+	VFMADD231PS.BCST constants<>+352(SB), Z6, Z13
+	VBROADCASTSD constants<>+344(SB), Z12
+	VFMADD231PS.BCST constants<>+352(SB), Z7, Z12
 	VFMADD213PS.BCST constants<>+360(SB), Z4, Z15
 	VFMADD213PS.BCST constants<>+360(SB), Z5, Z14
 	VFMADD213PS.BCST constants<>+360(SB), Z6, Z13
 	VFMADD213PS.BCST constants<>+360(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+368(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+368(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+368(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+368(SB), Z7, Z12
+	VFMADD213PS.BCST constants<>+376(SB), Z4, Z15
+	VFMADD213PS.BCST constants<>+376(SB), Z5, Z14
+	VFMADD213PS.BCST constants<>+376(SB), Z6, Z13
+	VFMADD213PS.BCST constants<>+376(SB), Z7, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z4, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z5, Z14
 	VFMADD213PS.BCST constants<>+24(SB), Z6, Z13
@@ -11239,19 +11733,19 @@ loop3:
 	CMPQ R8, CX
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
-	VBROADCASTSD constants<>+800(SB), Z1
+	VBROADCASTSD constants<>+816(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+808(SB), Z2
+	VBROADCASTSD constants<>+824(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+320(SB), Z2
-	VFMADD231PS.BCST constants<>+816(SB), Z1, Z2
-	VSUBPS.BCST constants<>+320(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z1
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z1, Z3
+	VBROADCASTSD constants<>+336(SB), Z2
+	VFMADD231PS.BCST constants<>+832(SB), Z1, Z2
+	VSUBPS.BCST constants<>+336(SB), Z2, Z3
+	VFMSUB132PS.BCST constants<>+832(SB), Z3, Z1
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z3, Z2
@@ -11268,19 +11762,19 @@ skip4:
 	DECL R8
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+800(SB), Z1
+	VBROADCASTSD constants<>+816(SB), Z1
 	VMAXPS Z0, Z1, Z1
-	VBROADCASTSD constants<>+808(SB), Z2
+	VBROADCASTSD constants<>+824(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+320(SB), Z2
-	VFMADD231PS.BCST constants<>+816(SB), Z1, Z2
-	VSUBPS.BCST constants<>+320(SB), Z2, Z3
-	VFMSUB132PS.BCST constants<>+816(SB), Z3, Z1
-	VBROADCASTSD constants<>+328(SB), Z3
-	VFMADD231PS.BCST constants<>+336(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+344(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+352(SB), Z1, Z3
+	VBROADCASTSD constants<>+336(SB), Z2
+	VFMADD231PS.BCST constants<>+832(SB), Z1, Z2
+	VSUBPS.BCST constants<>+336(SB), Z2, Z3
+	VFMSUB132PS.BCST constants<>+832(SB), Z3, Z1
+	VBROADCASTSD constants<>+344(SB), Z3
+	VFMADD231PS.BCST constants<>+352(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+360(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+368(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+376(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z3, Z2
@@ -11471,58 +11965,58 @@ loop1:
 	VORPS.BCST constants<>+104(SB), Z1, Z5
 	VORPS.BCST constants<>+104(SB), Z2, Z6
 	VORPS.BCST constants<>+104(SB), Z3, Z7
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+424(SB), Z8
+	VBROADCASTSD constants<>+440(SB), Z8
 	VMAXPS Z7, Z8, Z7
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z4, Z8, Z4
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z5, Z8, Z5
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z6, Z8, Z6
-	VBROADCASTSD constants<>+432(SB), Z8
+	VBROADCASTSD constants<>+448(SB), Z8
 	VMINPS Z7, Z8, Z7
-	VMULPS.BCST constants<>+440(SB), Z4, Z8
-	VMULPS.BCST constants<>+440(SB), Z5, Z9
-	VMULPS.BCST constants<>+440(SB), Z6, Z10
-	VMULPS.BCST constants<>+440(SB), Z7, Z11
+	VMULPS.BCST constants<>+456(SB), Z4, Z8
+	VMULPS.BCST constants<>+456(SB), Z5, Z9
+	VMULPS.BCST constants<>+456(SB), Z6, Z10
+	VMULPS.BCST constants<>+456(SB), Z7, Z11
 	VRNDSCALEPS $8, Z8, Z8
 	VRNDSCALEPS $8, Z9, Z9
 	VRNDSCALEPS $8, Z10, Z10
 	VRNDSCALEPS $8, Z11, Z11
-	VFMADD231PS.BCST constants<>+448(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+448(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+448(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+448(SB), Z11, Z7
-	VFMADD231PS.BCST constants<>+456(SB), Z8, Z4
-	VFMADD231PS.BCST constants<>+456(SB), Z9, Z5
-	VFMADD231PS.BCST constants<>+456(SB), Z10, Z6
-	VFMADD231PS.BCST constants<>+456(SB), Z11, Z7
-	VBROADCASTSD constants<>+464(SB), Z12
-	VFMADD231PS.BCST constants<>+472(SB), Z4, Z12
-	VBROADCASTSD constants<>+464(SB), Z13
-	VFMADD231PS.BCST constants<>+472(SB), Z5, Z13
-	VBROADCASTSD constants<>+464(SB), Z14
-	VFMADD231PS.BCST constants<>+472(SB), Z6, Z14
-	VBROADCASTSD constants<>+464(SB), Z15
-	VFMADD231PS.BCST constants<>+472(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+480(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+480(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+480(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+480(SB), Z7, Z15
-	VFMADD213PS.BCST constants<>+488(SB), Z4, Z12
-	VFMADD213PS.BCST constants<>+488(SB), Z5, Z13
-	VFMADD213PS.BCST constants<>+488(SB), Z6, Z14
-	VFMADD213PS.BCST constants<>+488(SB), Z7, Z15
+	VFMADD231PS.BCST constants<>+464(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+464(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+464(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+464(SB), Z11, Z7
+	VFMADD231PS.BCST constants<>+472(SB), Z8, Z4
+	VFMADD231PS.BCST constants<>+472(SB), Z9, Z5
+	VFMADD231PS.BCST constants<>+472(SB), Z10, Z6
+	VFMADD231PS.BCST constants<>+472(SB), Z11, Z7
+	VBROADCASTSD constants<>+480(SB), Z12
+	VFMADD231PS.BCST constants<>+488(SB), Z4, Z12
+	VBROADCASTSD constants<>+480(SB), Z13
+	VFMADD231PS.BCST constants<>+488(SB), Z5, Z13
+	VBROADCASTSD constants<>+480(SB), Z14
+	VFMADD231PS.BCST constants<>+488(SB), Z6, Z14
+	VBROADCASTSD constants<>+480(SB), Z15
+	VFMADD231PS.BCST constants<>+488(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+496(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+496(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+496(SB), Z6, Z14
 	VFMADD213PS.BCST constants<>+496(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+504(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+504(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+504(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+504(SB), Z7, Z15
+	VFMADD213PS.BCST constants<>+512(SB), Z4, Z12
+	VFMADD213PS.BCST constants<>+512(SB), Z5, Z13
+	VFMADD213PS.BCST constants<>+512(SB), Z6, Z14
+	VFMADD213PS.BCST constants<>+512(SB), Z7, Z15
 	VFMADD213PS.BCST constants<>+24(SB), Z4, Z12
 	VFMADD213PS.BCST constants<>+24(SB), Z5, Z13
 	VFMADD213PS.BCST constants<>+24(SB), Z6, Z14
@@ -11535,10 +12029,10 @@ loop1:
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
 	VCVTPS2DQ Z11, Z11
-	VPADDD.BCST constants<>+504(SB), Z8, Z8
-	VPADDD.BCST constants<>+504(SB), Z9, Z9
-	VPADDD.BCST constants<>+504(SB), Z10, Z10
-	VPADDD.BCST constants<>+504(SB), Z11, Z11
+	VPADDD.BCST constants<>+520(SB), Z8, Z8
+	VPADDD.BCST constants<>+520(SB), Z9, Z9
+	VPADDD.BCST constants<>+520(SB), Z10, Z10
+	VPADDD.BCST constants<>+520(SB), Z11, Z11
 	VPSRLD $1, Z8, Z7
 	VPSRLD $1, Z9, Z6
 	VPSRLD $1, Z10, Z5
@@ -11563,22 +12057,14 @@ loop1:
 	VMULPS Z9, Z6, Z9
 	VMULPS Z10, Z5, Z10
 	VMULPS Z11, Z4, Z11
-	VBROADCASTSD constants<>+1208(SB), Z4
-	VFMADD231PS.BCST constants<>+1216(SB), Z8, Z4
-	VBROADCASTSD constants<>+1208(SB), Z5
-	VFMADD231PS.BCST constants<>+1216(SB), Z9, Z5
-	VBROADCASTSD constants<>+1208(SB), Z6
-	VFMADD231PS.BCST constants<>+1216(SB), Z10, Z6
-	VBROADCASTSD constants<>+1208(SB), Z7
-	VFMADD231PS.BCST constants<>+1216(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+1224(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+1224(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+1224(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+1224(SB), Z11, Z7
-	VFMADD213PS.BCST constants<>+1232(SB), Z8, Z4
-	VFMADD213PS.BCST constants<>+1232(SB), Z9, Z5
-	VFMADD213PS.BCST constants<>+1232(SB), Z10, Z6
-	VFMADD213PS.BCST constants<>+1232(SB), Z11, Z7
+	VBROADCASTSD constants<>+1224(SB), Z4
+	VFMADD231PS.BCST constants<>+1232(SB), Z8, Z4
+	VBROADCASTSD constants<>+1224(SB), Z5
+	VFMADD231PS.BCST constants<>+1232(SB), Z9, Z5
+	VBROADCASTSD constants<>+1224(SB), Z6
+	VFMADD231PS.BCST constants<>+1232(SB), Z10, Z6
+	VBROADCASTSD constants<>+1224(SB), Z7
+	VFMADD231PS.BCST constants<>+1232(SB), Z11, Z7
 	VFMADD213PS.BCST constants<>+1240(SB), Z8, Z4
 	VFMADD213PS.BCST constants<>+1240(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+1240(SB), Z10, Z6
@@ -11599,6 +12085,14 @@ loop1:
 	VFMADD213PS.BCST constants<>+1272(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+1272(SB), Z10, Z6
 	VFMADD213PS.BCST constants<>+1272(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1280(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1280(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1280(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1280(SB), Z11, Z7
+	VFMADD213PS.BCST constants<>+1288(SB), Z8, Z4
+	VFMADD213PS.BCST constants<>+1288(SB), Z9, Z5
+	VFMADD213PS.BCST constants<>+1288(SB), Z10, Z6
+	VFMADD213PS.BCST constants<>+1288(SB), Z11, Z7
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z9, Z5
 	VFMADD213PS.BCST constants<>+24(SB), Z10, Z6
@@ -11628,38 +12122,38 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VORPS.BCST constants<>+104(SB), Z0, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+1208(SB), Z1
-	VFMADD231PS.BCST constants<>+1216(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
+	VBROADCASTSD constants<>+1224(SB), Z1
+	VFMADD231PS.BCST constants<>+1232(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1256(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1264(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1272(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1280(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1288(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
 	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
@@ -11676,38 +12170,38 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VORPS.BCST constants<>+104(SB), Z0, Z1
-	VBROADCASTSD constants<>+424(SB), Z2
+	VBROADCASTSD constants<>+440(SB), Z2
 	VMAXPS Z1, Z2, Z1
-	VBROADCASTSD constants<>+432(SB), Z2
+	VBROADCASTSD constants<>+448(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VMULPS.BCST constants<>+440(SB), Z1, Z2
+	VMULPS.BCST constants<>+456(SB), Z1, Z2
 	VRNDSCALEPS $8, Z2, Z2
-	VFMADD231PS.BCST constants<>+448(SB), Z2, Z1
-	VFMADD231PS.BCST constants<>+456(SB), Z2, Z1
-	VBROADCASTSD constants<>+464(SB), Z3
-	VFMADD231PS.BCST constants<>+472(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+480(SB), Z1, Z3
-	VFMADD213PS.BCST constants<>+488(SB), Z1, Z3
+	VFMADD231PS.BCST constants<>+464(SB), Z2, Z1
+	VFMADD231PS.BCST constants<>+472(SB), Z2, Z1
+	VBROADCASTSD constants<>+480(SB), Z3
+	VFMADD231PS.BCST constants<>+488(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+496(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+504(SB), Z1, Z3
+	VFMADD213PS.BCST constants<>+512(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z3
 	VCVTPS2DQ Z2, Z2
-	VPADDD.BCST constants<>+504(SB), Z2, Z2
+	VPADDD.BCST constants<>+520(SB), Z2, Z2
 	VPSRLD $1, Z2, Z1
 	VPSUBD Z1, Z2, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z3, Z1
 	VPSLLD $23, Z2, Z2
 	VMULPS Z2, Z1, Z2
-	VBROADCASTSD constants<>+1208(SB), Z1
-	VFMADD231PS.BCST constants<>+1216(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1224(SB), Z2, Z1
-	VFMADD213PS.BCST constants<>+1232(SB), Z2, Z1
+	VBROADCASTSD constants<>+1224(SB), Z1
+	VFMADD231PS.BCST constants<>+1232(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1240(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1248(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1256(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1264(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+1272(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1280(SB), Z2, Z1
+	VFMADD213PS.BCST constants<>+1288(SB), Z2, Z1
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z1
 	VBROADCASTSD constants<>+16(SB), Z3
 	VMAXPS Z0, Z3, Z0
@@ -12135,50 +12629,50 @@ loop1:
 	VANDPS.BCST constants<>+0(SB), Z1, Z5
 	VANDPS.BCST constants<>+0(SB), Z2, Z6
 	VANDPS.BCST constants<>+0(SB), Z3, Z7
-	VBROADCASTSD constants<>+1280(SB), Z8
+	VBROADCASTSD constants<>+1296(SB), Z8
 	VMINPS Z4, Z8, Z8
-	VBROADCASTSD constants<>+1280(SB), Z9
+	VBROADCASTSD constants<>+1296(SB), Z9
 	VMINPS Z5, Z9, Z9
-	VBROADCASTSD constants<>+1280(SB), Z10
+	VBROADCASTSD constants<>+1296(SB), Z10
 	VMINPS Z6, Z10, Z10
-	VBROADCASTSD constants<>+1280(SB), Z11
+	VBROADCASTSD constants<>+1296(SB), Z11
 	VMINPS Z7, Z11, Z11
-	VBROADCASTSD constants<>+320(SB), Z12
-	VFMADD231PS.BCST constants<>+1288(SB), Z8, Z12
-	VBROADCASTSD constants<>+320(SB), Z13
-	VFMADD231PS.BCST constants<>+1288(SB), Z9, Z13
-	VBROADCASTSD constants<>+320(SB), Z14
-	VFMADD231PS.BCST constants<>+1288(SB), Z10, Z14
-	VBROADCASTSD constants<>+320(SB), Z15
-	VFMADD231PS.BCST constants<>+1288(SB), Z11, Z15
-	VSUBPS.BCST constants<>+320(SB), Z12, Z16
-	VSUBPS.BCST constants<>+320(SB), Z13, Z17
-	VSUBPS.BCST constants<>+320(SB), Z14, Z18
-	VSUBPS.BCST constants<>+320(SB), Z15, Z19
-	VFMSUB132PS.BCST constants<>+1288(SB), Z16, Z8
-	VFMSUB132PS.BCST constants<>+1288(SB), Z17, Z9
-	VFMSUB132PS.BCST constants<>+1288(SB), Z18, Z10
-	VFMSUB132PS.BCST constants<>+1288(SB), Z19, Z11
-	VBROADCASTSD constants<>+328(SB), Z19
-	VFMADD231PS.BCST constants<>+336(SB), Z8, Z19
-	VBROADCASTSD constants<>+328(SB), Z18
-	VFMADD231PS.BCST constants<>+336(SB), Z9, Z18
-	VBROADCASTSD constants<>+328(SB), Z17
-	VFMADD231PS.BCST constants<>+336(SB), Z10, Z17
-	VBROADCASTSD constants<>+328(SB), Z16
-	VFMADD231PS.BCST constants<>+336(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+344(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+344(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+344(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+344(SB), Z11, Z16
-	VFMADD213PS.BCST constants<>+352(SB), Z8, Z19
-	VFMADD213PS.BCST constants<>+352(SB), Z9, Z18
-	VFMADD213PS.BCST constants<>+352(SB), Z10, Z17
-	VFMADD213PS.BCST constants<>+352(SB), Z11, Z16
+	VBROADCASTSD constants<>+336(SB), Z12
+	VFMADD231PS.BCST constants<>+1304(SB), Z8, Z12
+	VBROADCASTSD constants<>+336(SB), Z13
+	VFMADD231PS.BCST constants<>+1304(SB), Z9, Z13
+	VBROADCASTSD constants<>+336(SB), Z14
+	VFMADD231PS.BCST constants<>+1304(SB), Z10, Z14
+	VBROADCASTSD constants<>+336(SB), Z15
+	VFMADD231PS.BCST constants<>+1304(SB), Z11, Z15
+	VSUBPS.BCST constants<>+336(SB), Z12, Z16
+	VSUBPS.BCST constants<>+336(SB), Z13, Z17
+	VSUBPS.BCST constants<>+336(SB), Z14, Z18
+	VSUBPS.BCST constants<>+336(SB), Z15, Z19
+	VFMSUB132PS.BCST constants<>+1304(SB), Z16, Z8
+	VFMSUB132PS.BCST constants<>+1304(SB), Z17, Z9
+	VFMSUB132PS.BCST constants<>+1304(SB), Z18, Z10
+	VFMSUB132PS.BCST constants<>+1304(SB), Z19, Z11
+	VBROADCASTSD constants<>+344(SB), Z19
+	VFMADD231PS.BCST constants<>+352(SB), Z8, Z19
+	VBROADCASTSD constants<>+344(SB), Z18
+	VFMADD231PS.BCST constants<>+352(SB), Z9, Z18
+	VBROADCASTSD constants<>+344(SB), Z17
+	VFMADD231PS.BCST constants<>+352(SB), Z10, Z17
+	VBROADCASTSD constants<>+344(SB), Z16
+	VFMADD231PS.BCST constants<>+352(SB), Z11, Z16
 	VFMADD213PS.BCST constants<>+360(SB), Z8, Z19
 	VFMADD213PS.BCST constants<>+360(SB), Z9, Z18
 	VFMADD213PS.BCST constants<>+360(SB), Z10, Z17
 	VFMADD213PS.BCST constants<>+360(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+368(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+368(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+368(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+368(SB), Z11, Z16
+	VFMADD213PS.BCST constants<>+376(SB), Z8, Z19
+	VFMADD213PS.BCST constants<>+376(SB), Z9, Z18
+	VFMADD213PS.BCST constants<>+376(SB), Z10, Z17
+	VFMADD213PS.BCST constants<>+376(SB), Z11, Z16
 	VFMADD213PS.BCST constants<>+24(SB), Z8, Z19
 	VFMADD213PS.BCST constants<>+24(SB), Z9, Z18
 	VFMADD213PS.BCST constants<>+24(SB), Z10, Z17
@@ -12195,13 +12689,13 @@ loop1:
 	VADDPS.BCST constants<>+24(SB), Z13, Z13
 	VADDPS.BCST constants<>+24(SB), Z14, Z14
 	VADDPS.BCST constants<>+24(SB), Z15, Z15
-	VBROADCASTSD constants<>+1152(SB), Z16
+	VBROADCASTSD constants<>+1168(SB), Z16
 	VDIVPS Z12, Z16, Z12
-	VBROADCASTSD constants<>+1152(SB), Z16
+	VBROADCASTSD constants<>+1168(SB), Z16
 	VDIVPS Z13, Z16, Z13
-	VBROADCASTSD constants<>+1152(SB), Z16
+	VBROADCASTSD constants<>+1168(SB), Z16
 	VDIVPS Z14, Z16, Z14
-	VBROADCASTSD constants<>+1152(SB), Z16
+	VBROADCASTSD constants<>+1168(SB), Z16
 	VDIVPS Z15, Z16, Z15
 	VBROADCASTSD constants<>+24(SB), Z16
 	VSUBPS Z12, Z16, Z12
@@ -12215,26 +12709,26 @@ loop1:
 	VMULPS Z5, Z5, Z17
 	VMULPS Z6, Z6, Z18
 	VMULPS Z7, Z7, Z19
-	VBROADCASTSD constants<>+1296(SB), Z11
-	VFMADD231PS.BCST constants<>+1304(SB), Z16, Z11
-	VBROADCASTSD constants<>+1296(SB), Z10
-	VFMADD231PS.BCST constants<>+1304(SB), Z17, Z10
-	VBROADCASTSD constants<>+1296(SB), Z9
-	VFMADD231PS.BCST constants<>+1304(SB), Z18, Z9
-	VBROADCASTSD constants<>+1296(SB), Z8
-	VFMADD231PS.BCST constants<>+1304(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+1312(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+1312(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+1312(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+1312(SB), Z19, Z8
-	VFMADD213PS.BCST constants<>+1320(SB), Z16, Z11
-	VFMADD213PS.BCST constants<>+1320(SB), Z17, Z10
-	VFMADD213PS.BCST constants<>+1320(SB), Z18, Z9
-	VFMADD213PS.BCST constants<>+1320(SB), Z19, Z8
+	VBROADCASTSD constants<>+1312(SB), Z11
+	VFMADD231PS.BCST constants<>+1320(SB), Z16, Z11
+	VBROADCASTSD constants<>+1312(SB), Z10
+	VFMADD231PS.BCST constants<>+1320(SB), Z17, Z10
+	VBROADCASTSD constants<>+1312(SB), Z9
+	VFMADD231PS.BCST constants<>+1320(SB), Z18, Z9
+	VBROADCASTSD constants<>+1312(SB), Z8
+	VFMADD231PS.BCST constants<>+1320(SB), Z19, Z8
 	VFMADD213PS.BCST constants<>+1328(SB), Z16, Z11
 	VFMADD213PS.BCST constants<>+1328(SB), Z17, Z10
 	VFMADD213PS.BCST constants<>+1328(SB), Z18, Z9
 	VFMADD213PS.BCST constants<>+1328(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1336(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1336(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1336(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1336(SB), Z19, Z8
+	VFMADD213PS.BCST constants<>+1344(SB), Z16, Z11
+	VFMADD213PS.BCST constants<>+1344(SB), Z17, Z10
+	VFMADD213PS.BCST constants<>+1344(SB), Z18, Z9
+	VFMADD213PS.BCST constants<>+1344(SB), Z19, Z8
 	VMULPS Z16, Z11, Z16
 	VMULPS Z17, Z10, Z17
 	VMULPS Z18, Z9, Z18
@@ -12243,13 +12737,13 @@ loop1:
 	VFMADD213PS Z5, Z5, Z17
 	VFMADD213PS Z6, Z6, Z18
 	VFMADD213PS Z7, Z7, Z19
-	VCMPPS.BCST $17, constants<>+1336(SB), Z4, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z4, K2
 	VPMOVM2D K2, Z4
-	VCMPPS.BCST $17, constants<>+1336(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z5, K2
 	VPMOVM2D K2, Z5
-	VCMPPS.BCST $17, constants<>+1336(SB), Z6, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z6, K2
 	VPMOVM2D K2, Z6
-	VCMPPS.BCST $17, constants<>+1336(SB), Z7, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z7, K2
 	VPMOVM2D K2, Z7
 	VPMOVD2M Z4, K2
 	VBLENDMPS Z16, Z12, K2, Z12
@@ -12280,34 +12774,34 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+1280(SB), Z2
+	VBROADCASTSD constants<>+1296(SB), Z2
 	VMINPS Z1, Z2, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD231PS.BCST constants<>+1288(SB), Z2, Z3
-	VSUBPS.BCST constants<>+320(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+1288(SB), Z4, Z2
-	VBROADCASTSD constants<>+328(SB), Z4
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD231PS.BCST constants<>+1304(SB), Z2, Z3
+	VSUBPS.BCST constants<>+336(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+1304(SB), Z4, Z2
+	VBROADCASTSD constants<>+344(SB), Z4
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VADDPS.BCST constants<>+24(SB), Z3, Z3
-	VBROADCASTSD constants<>+1152(SB), Z4
+	VBROADCASTSD constants<>+1168(SB), Z4
 	VDIVPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+1296(SB), Z2
-	VFMADD231PS.BCST constants<>+1304(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1312(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1320(SB), Z4, Z2
+	VBROADCASTSD constants<>+1312(SB), Z2
+	VFMADD231PS.BCST constants<>+1320(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+1328(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1336(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1344(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+1336(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
@@ -12325,34 +12819,34 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VBROADCASTSD constants<>+1280(SB), Z2
+	VBROADCASTSD constants<>+1296(SB), Z2
 	VMINPS Z1, Z2, Z2
-	VBROADCASTSD constants<>+320(SB), Z3
-	VFMADD231PS.BCST constants<>+1288(SB), Z2, Z3
-	VSUBPS.BCST constants<>+320(SB), Z3, Z4
-	VFMSUB132PS.BCST constants<>+1288(SB), Z4, Z2
-	VBROADCASTSD constants<>+328(SB), Z4
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z4
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z4
+	VBROADCASTSD constants<>+336(SB), Z3
+	VFMADD231PS.BCST constants<>+1304(SB), Z2, Z3
+	VSUBPS.BCST constants<>+336(SB), Z3, Z4
+	VFMSUB132PS.BCST constants<>+1304(SB), Z4, Z2
+	VBROADCASTSD constants<>+344(SB), Z4
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z4
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z4
 	VPSLLD $23, Z3, Z3
 	VMULPS Z3, Z4, Z3
 	VADDPS.BCST constants<>+24(SB), Z3, Z3
-	VBROADCASTSD constants<>+1152(SB), Z4
+	VBROADCASTSD constants<>+1168(SB), Z4
 	VDIVPS Z3, Z4, Z3
 	VBROADCASTSD constants<>+24(SB), Z4
 	VSUBPS Z3, Z4, Z3
 	VMULPS Z1, Z1, Z4
-	VBROADCASTSD constants<>+1296(SB), Z2
-	VFMADD231PS.BCST constants<>+1304(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1312(SB), Z4, Z2
-	VFMADD213PS.BCST constants<>+1320(SB), Z4, Z2
+	VBROADCASTSD constants<>+1312(SB), Z2
+	VFMADD231PS.BCST constants<>+1320(SB), Z4, Z2
 	VFMADD213PS.BCST constants<>+1328(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1336(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+1344(SB), Z4, Z2
 	VMULPS Z4, Z2, Z4
 	VFMADD213PS Z1, Z1, Z4
-	VCMPPS.BCST $17, constants<>+1336(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+1352(SB), Z1, K2
 	VPMOVM2D K2, Z1
 	VPMOVD2M Z1, K2
 	VBLENDMPS Z4, Z3, K2, Z3
@@ -12384,50 +12878,42 @@ loop1:
 	VANDPD.BCST constants<>+8(SB), Z1, Z5
 	VANDPD.BCST constants<>+8(SB), Z2, Z6
 	VANDPD.BCST constants<>+8(SB), Z3, Z7
-	VBROADCASTSD constants<>+1344(SB), Z8
+	VBROADCASTSD constants<>+1360(SB), Z8
 	VMINPD Z4, Z8, Z4
-	VBROADCASTSD constants<>+1344(SB), Z8
+	VBROADCASTSD constants<>+1360(SB), Z8
 	VMINPD Z5, Z8, Z5
-	VBROADCASTSD constants<>+1344(SB), Z8
+	VBROADCASTSD constants<>+1360(SB), Z8
 	VMINPD Z6, Z8, Z6
-	VBROADCASTSD constants<>+1344(SB), Z8
+	VBROADCASTSD constants<>+1360(SB), Z8
 	VMINPD Z7, Z8, Z7
-	VMULPD.BCST constants<>+1024(SB), Z4, Z4
-	VMULPD.BCST constants<>+1024(SB), Z5, Z5
-	VMULPD.BCST constants<>+1024(SB), Z6, Z6
-	VMULPD.BCST constants<>+1024(SB), Z7, Z7
-	VMULPD.BCST constants<>+528(SB), Z4, Z8
-	VMULPD.BCST constants<>+528(SB), Z5, Z9
-	VMULPD.BCST constants<>+528(SB), Z6, Z10
-	VMULPD.BCST constants<>+528(SB), Z7, Z11
+	VMULPD.BCST constants<>+1040(SB), Z4, Z4
+	VMULPD.BCST constants<>+1040(SB), Z5, Z5
+	VMULPD.BCST constants<>+1040(SB), Z6, Z6
+	VMULPD.BCST constants<>+1040(SB), Z7, Z7
+	VMULPD.BCST constants<>+544(SB), Z4, Z8
+	VMULPD.BCST constants<>+544(SB), Z5, Z9
+	VMULPD.BCST constants<>+544(SB), Z6, Z10
+	VMULPD.BCST constants<>+544(SB), Z7, Z11
 	VRNDSCALEPD $8, Z8, Z8
 	VRNDSCALEPD $8, Z9, Z9
 	VRNDSCALEPD $8, Z10, Z10
 	VRNDSCALEPD $8, Z11, Z11
-	VFMADD231PD.BCST constants<>+536(SB), Z8, Z4
-	VFMADD231PD.BCST constants<>+536(SB), Z9, Z5
-	VFMADD231PD.BCST constants<>+536(SB), Z10, Z6
-	VFMADD231PD.BCST constants<>+536(SB), Z11, Z7
-	VFMADD231PD.BCST constants<>+544(SB), Z8, Z4
-	VFMADD231PD.BCST constants<>+544(SB), Z9, Z5
-	VFMADD231PD.BCST constants<>+544(SB), Z10, Z6
-	VFMADD231PD.BCST constants<>+544(SB), Z11, Z7
-	VBROADCASTSD constants<>+552(SB), Z12
-	VFMADD231PD.BCST constants<>+560(SB), Z4, Z12
-	VBROADCASTSD constants<>+552(SB), Z13
-	VFMADD231PD.BCST constants<>+560(SB), Z5, Z13
-	VBROADCASTSD constants<>+552(SB), Z14
-	VFMADD231PD.BCST constants<>+560(SB), Z6, Z14
-	VBROADCASTSD constants<>+552(SB), Z15
-	VFMADD231PD.BCST constants<>+560(SB), Z7, Z15
-	VFMADD213PD.BCST constants<>+568(SB), Z4, Z12
-	VFMADD213PD.BCST constants<>+568(SB), Z5, Z13
-	VFMADD213PD.BCST constants<>+568(SB), Z6, Z14
-	VFMADD213PD.BCST constants<>+568(SB), Z7, Z15
-	VFMADD213PD.BCST constants<>+576(SB), Z4, Z12
-	VFMADD213PD.BCST constants<>+576(SB), Z5, Z13
-	VFMADD213PD.BCST constants<>+576(SB), Z6, Z14
-	VFMADD213PD.BCST constants<>+576(SB), Z7, Z15
+	VFMADD231PD.BCST constants<>+552(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+552(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+552(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+552(SB), Z11, Z7
+	VFMADD231PD.BCST constants<>+560(SB), Z8, Z4
+	VFMADD231PD.BCST constants<>+560(SB), Z9, Z5
+	VFMADD231PD.BCST constants<>+560(SB), Z10, Z6
+	VFMADD231PD.BCST constants<>+560(SB), Z11, Z7
+	VBROADCASTSD constants<>+568(SB), Z12
+	VFMADD231PD.BCST constants<>+576(SB), Z4, Z12
+	VBROADCASTSD constants<>+568(SB), Z13
+	VFMADD231PD.BCST constants<>+576(SB), Z5, Z13
+	VBROADCASTSD constants<>+568(SB), Z14
+	VFMADD231PD.BCST constants<>+576(SB), Z6, Z14
+	VBROADCASTSD constants<>+568(SB), Z15
+	VFMADD231PD.BCST constants<>+576(SB), Z7, Z15
 	VFMADD213PD.BCST constants<>+584(SB), Z4, Z12
 	VFMADD213PD.BCST constants<>+584(SB), Z5, Z13
 	VFMADD213PD.BCST constants<>+584(SB), Z6, Z14
@@ -12460,6 +12946,14 @@ loop1:
 	VFMADD213PD.BCST constants<>+640(SB), Z5, Z13
 	VFMADD213PD.BCST constants<>+640(SB), Z6, Z14
 	VFMADD213PD.BCST constants<>+640(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+648(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+648(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+648(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+648(SB), Z7, Z15
+	VFMADD213PD.BCST constants<>+656(SB), Z4, Z12
+	VFMADD213PD.BCST constants<>+656(SB), Z5, Z13
+	VFMADD213PD.BCST constants<>+656(SB), Z6, Z14
+	VFMADD213PD.BCST constants<>+656(SB), Z7, Z15
 	VMULPD Z4, Z12, Z12
 	VMULPD Z5, Z13, Z13
 	VMULPD Z6, Z14, Z14
@@ -12468,34 +12962,34 @@ loop1:
 	VFMADD213PD Z5, Z5, Z13
 	VFMADD213PD Z6, Z6, Z14
 	VFMADD213PD Z7, Z7, Z15
-	VADDPD.BCST constants<>+656(SB), Z8, Z8
-	VADDPD.BCST constants<>+656(SB), Z9, Z9
-	VADDPD.BCST constants<>+656(SB), Z10, Z10
-	VADDPD.BCST constants<>+656(SB), Z11, Z11
+	VADDPD.BCST constants<>+672(SB), Z8, Z8
+	VADDPD.BCST constants<>+672(SB), Z9, Z9
+	VADDPD.BCST constants<>+672(SB), Z10, Z10
+	VADDPD.BCST constants<>+672(SB), Z11, Z11
 	VPSLLQ $52, Z8, Z8
 	VPSLLQ $52, Z9, Z9
 	VPSLLQ $52, Z10, Z10
 	VPSLLQ $52, Z11, Z11
-	VSUBPD.BCST constants<>+648(SB), Z8, Z7
-	VSUBPD.BCST constants<>+648(SB), Z9, Z6
-	VSUBPD.BCST constants<>+648(SB), Z10, Z5
-	VSUBPD.BCST constants<>+648(SB), Z11, Z4
+	VSUBPD.BCST constants<>+664(SB), Z8, Z7
+	VSUBPD.BCST constants<>+664(SB), Z9, Z6
+	VSUBPD.BCST constants<>+664(SB), Z10, Z5
+	VSUBPD.BCST constants<>+664(SB), Z11, Z4
 	VFMADD213PD Z7, Z12, Z8
 	VFMADD213PD Z6, Z13, Z9
 	VFMADD213PD Z5, Z14, Z10
 	VFMADD213PD Z4, Z15, Z11
-	VADDPD.BCST constants<>+1024(SB), Z8, Z4
-	VADDPD.BCST constants<>+1024(SB), Z9, Z15
-	VADDPD.BCST constants<>+1024(SB), Z10, Z5
-	VADDPD.BCST constants<>+1024(SB), Z11, Z14
+	VADDPD.BCST constants<>+1040(SB), Z8, Z4
+	VADDPD.BCST constants<>+1040(SB), Z9, Z15
+	VADDPD.BCST constants<>+1040(SB), Z10, Z5
+	VADDPD.BCST constants<>+1040(SB), Z11, Z14
 	VDIVPD Z4, Z8, Z4
 	VDIVPD Z15, Z9, Z15
 	VDIVPD Z5, Z10, Z5
 	VDIVPD Z14, Z11, Z14
-	VANDPD.BCST constants<>+1160(SB), Z0, Z0
-	VANDPD.BCST constants<>+1160(SB), Z1, Z1
-	VANDPD.BCST constants<>+1160(SB), Z2, Z2
-	VANDPD.BCST constants<>+1160(SB), Z3, Z3
+	VANDPD.BCST constants<>+1176(SB), Z0, Z0
+	VANDPD.BCST constants<>+1176(SB), Z1, Z1
+	VANDPD.BCST constants<>+1176(SB), Z2, Z2
+	VANDPD.BCST constants<>+1176(SB), Z3, Z3
 	VORPD Z0, Z4, Z0
 	VORPD Z1, Z15, Z1
 	VORPD Z2, Z5, Z2
@@ -12513,17 +13007,15 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VANDPD.BCST constants<>+8(SB), Z0, Z1
-	VBROADCASTSD constants<>+1344(SB), Z2
+	VBROADCASTSD constants<>+1360(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+1024(SB), Z1, Z1
-	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VMULPD.BCST constants<>+1040(SB), Z1, Z1
+	VMULPD.BCST constants<>+544(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
-	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
-	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD231PD.BCST constants<>+552(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+560(SB), Z2, Z1
+	VBROADCASTSD constants<>+568(SB), Z3
+	VFMADD231PD.BCST constants<>+576(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
@@ -12532,15 +13024,17 @@ loop3:
 	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+648(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+656(SB), Z1, Z3
 	VMULPD Z1, Z3, Z3
 	VFMADD213PD Z1, Z1, Z3
-	VADDPD.BCST constants<>+656(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
 	VPSLLQ $52, Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z1
+	VSUBPD.BCST constants<>+664(SB), Z2, Z1
 	VFMADD213PD Z1, Z3, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z1
+	VADDPD.BCST constants<>+1040(SB), Z2, Z1
 	VDIVPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+1160(SB), Z0, Z0
+	VANDPD.BCST constants<>+1176(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, 0(DI)(AX*4)
 	MOVQ R8, AX
@@ -12554,17 +13048,15 @@ skip4:
 	KMOVW R8, K1
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VANDPD.BCST constants<>+8(SB), Z0, Z1
-	VBROADCASTSD constants<>+1344(SB), Z2
+	VBROADCASTSD constants<>+1360(SB), Z2
 	VMINPD Z1, Z2, Z1
-	VMULPD.BCST constants<>+1024(SB), Z1, Z1
-	VMULPD.BCST constants<>+528(SB), Z1, Z2
+	VMULPD.BCST constants<>+1040(SB), Z1, Z1
+	VMULPD.BCST constants<>+544(SB), Z1, Z2
 	VRNDSCALEPD $8, Z2, Z2
-	VFMADD231PD.BCST constants<>+536(SB), Z2, Z1
-	VFMADD231PD.BCST constants<>+544(SB), Z2, Z1
-	VBROADCASTSD constants<>+552(SB), Z3
-	VFMADD231PD.BCST constants<>+560(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+568(SB), Z1, Z3
-	VFMADD213PD.BCST constants<>+576(SB), Z1, Z3
+	VFMADD231PD.BCST constants<>+552(SB), Z2, Z1
+	VFMADD231PD.BCST constants<>+560(SB), Z2, Z1
+	VBROADCASTSD constants<>+568(SB), Z3
+	VFMADD231PD.BCST constants<>+576(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+584(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+592(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+600(SB), Z1, Z3
@@ -12573,15 +13065,17 @@ skip4:
 	VFMADD213PD.BCST constants<>+624(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+632(SB), Z1, Z3
 	VFMADD213PD.BCST constants<>+640(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+648(SB), Z1, Z3
+	VFMADD213PD.BCST constants<>+656(SB), Z1, Z3
 	VMULPD Z1, Z3, Z3
 	VFMADD213PD Z1, Z1, Z3
-	VADDPD.BCST constants<>+656(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
 	VPSLLQ $52, Z2, Z2
-	VSUBPD.BCST constants<>+648(SB), Z2, Z1
+	VSUBPD.BCST constants<>+664(SB), Z2, Z1
 	VFMADD213PD Z1, Z3, Z2
-	VADDPD.BCST constants<>+1024(SB), Z2, Z1
+	VADDPD.BCST constants<>+1040(SB), Z2, Z1
 	VDIVPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+1160(SB), Z0, Z0
+	VANDPD.BCST constants<>+1176(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, K1, 0(DI)(AX*4)
 skip5:
@@ -12669,10 +13163,10 @@ loop1:
 	VXORPS.BCST constants<>+120(SB), Z1, Z1
 	VXORPS.BCST constants<>+120(SB), Z2, Z2
 	VXORPS.BCST constants<>+120(SB), Z3, Z3
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z1, Z1
-	VANDPS.BCST constants<>+248(SB), Z2, Z2
-	VANDPS.BCST constants<>+248(SB), Z3, Z3
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z1, Z1
+	VANDPS.BCST constants<>+264(SB), Z2, Z2
+	VANDPS.BCST constants<>+264(SB), Z3, Z3
 	VPMOVDB Z0, 0(DI)(AX*1)
 	VPMOVDB Z1, 16(DI)(AX*1)
 	VPMOVDB Z2, 32(DI)(AX*1)
@@ -12688,7 +13182,7 @@ loop3:
 	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, 0(DI)(AX*1)
 	MOVQ R8, AX
 	JMP loop3
@@ -12704,7 +13198,7 @@ skip4:
 	VPCMPEQD.BCST constants<>+16(SB), Z0, K2
 	VPMOVM2D K2, Z0
 	VXORPS.BCST constants<>+120(SB), Z0, Z0
-	VANDPS.BCST constants<>+248(SB), Z0, Z0
+	VANDPS.BCST constants<>+264(SB), Z0, Z0
 	VPMOVDB Z0, K1, 0(DI)(AX*1)
 skip5:
 	MOVL $0, ret+48(FP)
@@ -12911,434 +13405,6 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func avx512UnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackInt4From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VANDPS.BCST constants<>+1352(SB), Z0, Z0
-	VANDPS.BCST constants<>+1352(SB), Z1, Z1
-	VANDPS.BCST constants<>+1352(SB), Z2, Z2
-	VANDPS.BCST constants<>+1352(SB), Z3, Z3
-	VXORPS.BCST constants<>+1360(SB), Z0, Z0
-	VXORPS.BCST constants<>+1360(SB), Z1, Z1
-	VXORPS.BCST constants<>+1360(SB), Z2, Z2
-	VXORPS.BCST constants<>+1360(SB), Z3, Z3
-	VPSUBD.BCST constants<>+1360(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1360(SB), Z1, Z1
-	VPSUBD.BCST constants<>+1360(SB), Z2, Z2
-	VPSUBD.BCST constants<>+1360(SB), Z3, Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*8)
-	VMOVUPS Z9, 128(DI)(AX*8)
-	VMOVUPS Z10, 256(DI)(AX*8)
-	VMOVUPS Z11, 384(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VANDPS.BCST constants<>+1352(SB), Z0, Z0
-	VXORPS.BCST constants<>+1360(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1360(SB), Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx512UnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackInt4From4(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VPSRLD $4, Z0, Z0
-	VPSRLD $4, Z1, Z1
-	VPSRLD $4, Z2, Z2
-	VPSRLD $4, Z3, Z3
-	VXORPS.BCST constants<>+1360(SB), Z0, Z0
-	VXORPS.BCST constants<>+1360(SB), Z1, Z1
-	VXORPS.BCST constants<>+1360(SB), Z2, Z2
-	VXORPS.BCST constants<>+1360(SB), Z3, Z3
-	VPSUBD.BCST constants<>+1360(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1360(SB), Z1, Z1
-	VPSUBD.BCST constants<>+1360(SB), Z2, Z2
-	VPSUBD.BCST constants<>+1360(SB), Z3, Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*8)
-	VMOVUPS Z9, 128(DI)(AX*8)
-	VMOVUPS Z10, 256(DI)(AX*8)
-	VMOVUPS Z11, 384(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VPSRLD $4, Z0, Z0
-	VXORPS.BCST constants<>+1360(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1360(SB), Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx512UnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackInt8From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VXORPS.BCST constants<>+1368(SB), Z0, Z0
-	VXORPS.BCST constants<>+1368(SB), Z1, Z1
-	VXORPS.BCST constants<>+1368(SB), Z2, Z2
-	VXORPS.BCST constants<>+1368(SB), Z3, Z3
-	VPSUBD.BCST constants<>+1368(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1368(SB), Z1, Z1
-	VPSUBD.BCST constants<>+1368(SB), Z2, Z2
-	VPSUBD.BCST constants<>+1368(SB), Z3, Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*4)
-	VMOVUPS Z9, 64(DI)(AX*4)
-	VMOVUPS Z10, 128(DI)(AX*4)
-	VMOVUPS Z11, 192(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VXORPS.BCST constants<>+1368(SB), Z0, Z0
-	VPSUBD.BCST constants<>+1368(SB), Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx512UnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackUint4From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VANDPS.BCST constants<>+1352(SB), Z0, Z0
-	VANDPS.BCST constants<>+1352(SB), Z1, Z1
-	VANDPS.BCST constants<>+1352(SB), Z2, Z2
-	VANDPS.BCST constants<>+1352(SB), Z3, Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*8)
-	VMOVUPS Z9, 128(DI)(AX*8)
-	VMOVUPS Z10, 256(DI)(AX*8)
-	VMOVUPS Z11, 384(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VANDPS.BCST constants<>+1352(SB), Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx512UnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackUint4From4(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VPSRLD $4, Z0, Z0
-	VPSRLD $4, Z1, Z1
-	VPSRLD $4, Z2, Z2
-	VPSRLD $4, Z3, Z3
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*8)
-	VMOVUPS Z9, 128(DI)(AX*8)
-	VMOVUPS Z10, 256(DI)(AX*8)
-	VMOVUPS Z11, 384(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VPSRLD $4, Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*8)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
-// func avx512UnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·avx512UnpackUint8From0(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ a+8(FP), SI
-	MOVQ b+16(FP), DX
-	MOVQ c+24(FP), BX
-	MOVQ n+32(FP), CX
-	VBROADCASTSS p+40(FP), Z31
-	VBROADCASTSS q+44(FP), Z30
-	XORL AX, AX
-loop1:
-	LEAQ 64(AX), R8
-	CMPQ R8, CX
-	JGT skip2
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VPMOVZXBD 16(SI)(AX*1), Z1
-	VPMOVZXBD 32(SI)(AX*1), Z2
-	VPMOVZXBD 48(SI)(AX*1), Z3
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 0(DX), Z5
-	VMOVUPS 0(DX), Z6
-	VMOVUPS 0(DX), Z7
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 0(BX), Z10
-	VMOVUPS 0(BX), Z11
-	VCVTDQ2PS Z0, Z0
-	VCVTDQ2PS Z1, Z1
-	VCVTDQ2PS Z2, Z2
-	VCVTDQ2PS Z3, Z3
-	VSUBPS Z4, Z0, Z4
-	VSUBPS Z5, Z1, Z5
-	VSUBPS Z6, Z2, Z6
-	VSUBPS Z7, Z3, Z7
-	VMULPS Z8, Z4, Z8
-	VMULPS Z9, Z5, Z9
-	VMULPS Z10, Z6, Z10
-	VMULPS Z11, Z7, Z11
-	VMOVUPS Z8, 0(DI)(AX*4)
-	VMOVUPS Z9, 64(DI)(AX*4)
-	VMOVUPS Z10, 128(DI)(AX*4)
-	VMOVUPS Z11, 192(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop1
-skip2:
-loop3:
-	LEAQ 16(AX), R8
-	CMPQ R8, CX
-	JGT skip4
-	VPMOVZXBD 0(SI)(AX*1), Z0
-	VMOVUPS 0(DX), Z1
-	VMOVUPS 0(BX), Z2
-	VCVTDQ2PS Z0, Z0
-	VSUBPS Z1, Z0, Z1
-	VMULPS Z2, Z1, Z2
-	VMOVUPS Z2, 0(DI)(AX*4)
-	MOVQ R8, AX
-	JMP loop3
-skip4:
-	MOVL $0, ret+48(FP)
-	VZEROUPPER
-	RET
-
 // func avx512XorBits(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·avx512XorBits(SB), NOSPLIT, $0-52
 	MOVQ dst+0(FP), DI
@@ -13498,50 +13564,50 @@ loop1:
 	VSUBPS Z31, Z1, Z1
 	VSUBPS Z31, Z2, Z2
 	VSUBPS Z31, Z3, Z3
-	VBROADCASTSD constants<>+1376(SB), Z4
+	VBROADCASTSD constants<>+1368(SB), Z4
 	VMAXPS Z0, Z4, Z0
-	VBROADCASTSD constants<>+1376(SB), Z4
+	VBROADCASTSD constants<>+1368(SB), Z4
 	VMAXPS Z1, Z4, Z1
-	VBROADCASTSD constants<>+1376(SB), Z4
+	VBROADCASTSD constants<>+1368(SB), Z4
 	VMAXPS Z2, Z4, Z2
-	VBROADCASTSD constants<>+1376(SB), Z4
+	VBROADCASTSD constants<>+1368(SB), Z4
 	VMAXPS Z3, Z4, Z3
-	VBROADCASTSD constants<>+320(SB), Z4
-	VFMADD231PS.BCST constants<>+440(SB), Z0, Z4
-	VBROADCASTSD constants<>+320(SB), Z5
-	VFMADD231PS.BCST constants<>+440(SB), Z1, Z5
-	VBROADCASTSD constants<>+320(SB), Z6
-	VFMADD231PS.BCST constants<>+440(SB), Z2, Z6
-	VBROADCASTSD constants<>+320(SB), Z7
-	VFMADD231PS.BCST constants<>+440(SB), Z3, Z7
-	VSUBPS.BCST constants<>+320(SB), Z4, Z8
-	VSUBPS.BCST constants<>+320(SB), Z5, Z9
-	VSUBPS.BCST constants<>+320(SB), Z6, Z10
-	VSUBPS.BCST constants<>+320(SB), Z7, Z11
-	VFMSUB132PS.BCST constants<>+440(SB), Z8, Z0
-	VFMSUB132PS.BCST constants<>+440(SB), Z9, Z1
-	VFMSUB132PS.BCST constants<>+440(SB), Z10, Z2
-	VFMSUB132PS.BCST constants<>+440(SB), Z11, Z3
-	VBROADCASTSD constants<>+328(SB), Z11
-	VFMADD231PS.BCST constants<>+336(SB), Z0, Z11
-	VBROADCASTSD constants<>+328(SB), Z10
-	VFMADD231PS.BCST constants<>+336(SB), Z1, Z10
-	VBROADCASTSD constants<>+328(SB), Z9
-	VFMADD231PS.BCST constants<>+336(SB), Z2, Z9
-	VBROADCASTSD constants<>+328(SB), Z8
-	VFMADD231PS.BCST constants<>+336(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+344(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+344(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+344(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+344(SB), Z3, Z8
-	VFMADD213PS.BCST constants<>+352(SB), Z0, Z11
-	VFMADD213PS.BCST constants<>+352(SB), Z1, Z10
-	VFMADD213PS.BCST constants<>+352(SB), Z2, Z9
-	VFMADD213PS.BCST constants<>+352(SB), Z3, Z8
+	VBROADCASTSD constants<>+336(SB), Z4
+	VFMADD231PS.BCST constants<>+456(SB), Z0, Z4
+	VBROADCASTSD constants<>+336(SB), Z5
+	VFMADD231PS.BCST constants<>+456(SB), Z1, Z5
+	VBROADCASTSD constants<>+336(SB), Z6
+	VFMADD231PS.BCST constants<>+456(SB), Z2, Z6
+	VBROADCASTSD constants<>+336(SB), Z7
+	VFMADD231PS.BCST constants<>+456(SB), Z3, Z7
+	VSUBPS.BCST constants<>+336(SB), Z4, Z8
+	VSUBPS.BCST constants<>+336(SB), Z5, Z9
+	VSUBPS.BCST constants<>+336(SB), Z6, Z10
+	VSUBPS.BCST constants<>+336(SB), Z7, Z11
+	VFMSUB132PS.BCST constants<>+456(SB), Z8, Z0
+	VFMSUB132PS.BCST constants<>+456(SB), Z9, Z1
+	VFMSUB132PS.BCST constants<>+456(SB), Z10, Z2
+	VFMSUB132PS.BCST constants<>+456(SB), Z11, Z3
+	VBROADCASTSD constants<>+344(SB), Z11
+	VFMADD231PS.BCST constants<>+352(SB), Z0, Z11
+	VBROADCASTSD constants<>+344(SB), Z10
+	VFMADD231PS.BCST constants<>+352(SB), Z1, Z10
+	VBROADCASTSD constants<>+344(SB), Z9
+	VFMADD231PS.BCST constants<>+352(SB), Z2, Z9
+	VBROADCASTSD constants<>+344(SB), Z8
+	VFMADD231PS.BCST constants<>+352(SB), Z3, Z8
 	VFMADD213PS.BCST constants<>+360(SB), Z0, Z11
 	VFMADD213PS.BCST constants<>+360(SB), Z1, Z10
 	VFMADD213PS.BCST constants<>+360(SB), Z2, Z9
 	VFMADD213PS.BCST constants<>+360(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+368(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+368(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+368(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+368(SB), Z3, Z8
+	VFMADD213PS.BCST constants<>+376(SB), Z0, Z11
+	VFMADD213PS.BCST constants<>+376(SB), Z1, Z10
+	VFMADD213PS.BCST constants<>+376(SB), Z2, Z9
+	VFMADD213PS.BCST constants<>+376(SB), Z3, Z8
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z11
 	VFMADD213PS.BCST constants<>+24(SB), Z1, Z10
 	VFMADD213PS.BCST constants<>+24(SB), Z2, Z9
@@ -13575,17 +13641,17 @@ loop3:
 	JGT skip4
 	VMOVUPS 0(SI)(AX*4), Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSD constants<>+1376(SB), Z1
+	VBROADCASTSD constants<>+1368(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z2
-	VFMSUB132PS.BCST constants<>+440(SB), Z2, Z0
-	VBROADCASTSD constants<>+328(SB), Z2
-	VFMADD231PS.BCST constants<>+336(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+344(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+352(SB), Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z0, Z1
+	VSUBPS.BCST constants<>+336(SB), Z1, Z2
+	VFMSUB132PS.BCST constants<>+456(SB), Z2, Z0
+	VBROADCASTSD constants<>+344(SB), Z2
+	VFMADD231PS.BCST constants<>+352(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+360(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+368(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+376(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z2, Z1
@@ -13604,17 +13670,17 @@ skip4:
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
 	VSUBPS Z31, Z0, Z0
-	VBROADCASTSD constants<>+1376(SB), Z1
+	VBROADCASTSD constants<>+1368(SB), Z1
 	VMAXPS Z0, Z1, Z0
-	VBROADCASTSD constants<>+320(SB), Z1
-	VFMADD231PS.BCST constants<>+440(SB), Z0, Z1
-	VSUBPS.BCST constants<>+320(SB), Z1, Z2
-	VFMSUB132PS.BCST constants<>+440(SB), Z2, Z0
-	VBROADCASTSD constants<>+328(SB), Z2
-	VFMADD231PS.BCST constants<>+336(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+344(SB), Z0, Z2
-	VFMADD213PS.BCST constants<>+352(SB), Z0, Z2
+	VBROADCASTSD constants<>+336(SB), Z1
+	VFMADD231PS.BCST constants<>+456(SB), Z0, Z1
+	VSUBPS.BCST constants<>+336(SB), Z1, Z2
+	VFMSUB132PS.BCST constants<>+456(SB), Z2, Z0
+	VBROADCASTSD constants<>+344(SB), Z2
+	VFMADD231PS.BCST constants<>+352(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+360(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+368(SB), Z0, Z2
+	VFMADD213PS.BCST constants<>+376(SB), Z0, Z2
 	VFMADD213PS.BCST constants<>+24(SB), Z0, Z2
 	VPSLLD $23, Z1, Z1
 	VMULPS Z1, Z2, Z1
@@ -13773,10 +13839,10 @@ TEXT ·avx512RowMax(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSD constants<>+864(SB), Z28
-	VBROADCASTSD constants<>+864(SB), Z27
-	VBROADCASTSD constants<>+864(SB), Z26
-	VBROADCASTSD constants<>+864(SB), Z25
+	VBROADCASTSD constants<>+880(SB), Z28
+	VBROADCASTSD constants<>+880(SB), Z27
+	VBROADCASTSD constants<>+880(SB), Z26
+	VBROADCASTSD constants<>+880(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -13829,7 +13895,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+864(SB), Z1
+	VBROADCASTSD constants<>+880(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z0
@@ -13991,10 +14057,10 @@ TEXT ·avx512RowPeak(SB), NOSPLIT, $0-52
 	VBROADCASTSS p+40(FP), Z31
 	VBROADCASTSS q+44(FP), Z30
 	XORL AX, AX
-	VBROADCASTSD constants<>+864(SB), Z28
-	VBROADCASTSD constants<>+864(SB), Z27
-	VBROADCASTSD constants<>+864(SB), Z26
-	VBROADCASTSD constants<>+864(SB), Z25
+	VBROADCASTSD constants<>+880(SB), Z28
+	VBROADCASTSD constants<>+880(SB), Z27
+	VBROADCASTSD constants<>+880(SB), Z26
+	VBROADCASTSD constants<>+880(SB), Z25
 loop1:
 	LEAQ 64(AX), R8
 	CMPQ R8, CX
@@ -14032,7 +14098,7 @@ skip4:
 	KMOVW R8, K1
 	VPMOVM2D K1, Z29
 	VMOVUPS.Z 0(SI)(AX*4), K1, Z0
-	VBROADCASTSD constants<>+864(SB), Z1
+	VBROADCASTSD constants<>+880(SB), Z1
 	VPMOVD2M Z29, K2
 	VBLENDMPS Z0, Z1, K2, Z1
 	VMAXPS Z28, Z1, Z1

@@ -65,291 +65,289 @@ DATA constants<>+464(SB)/8, $0xbf800000bf800000
 DATA constants<>+472(SB)/8, $0xbf800000bf800000
 DATA constants<>+480(SB)/8, $0x3980000039800000
 DATA constants<>+488(SB)/8, $0x3980000039800000
-DATA constants<>+496(SB)/8, $0x0000000100000001
-DATA constants<>+504(SB)/8, $0x0000000100000001
-DATA constants<>+512(SB)/8, $0x4080000040800000
-DATA constants<>+520(SB)/8, $0x4080000040800000
-DATA constants<>+528(SB)/8, $0x3997337f3997337f
-DATA constants<>+536(SB)/8, $0x3997337f3997337f
-DATA constants<>+544(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+552(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+560(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+568(SB)/8, $0x3aadecbe3aadecbe
-DATA constants<>+576(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+584(SB)/8, $0xba1d72c5ba1d72c5
-DATA constants<>+592(SB)/8, $0x3f6000003f600000
-DATA constants<>+600(SB)/8, $0x3f6000003f600000
-DATA constants<>+608(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+616(SB)/8, $0xbb91b2a4bb91b2a4
-DATA constants<>+624(SB)/8, $0x3d0441543d044154
-DATA constants<>+632(SB)/8, $0x3d0441543d044154
-DATA constants<>+640(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+648(SB)/8, $0xbe1a02b9be1a02b9
-DATA constants<>+656(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+664(SB)/8, $0xbf6b326dbf6b326d
-DATA constants<>+672(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+680(SB)/8, $0xbfd0481abfd0481a
-DATA constants<>+688(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+696(SB)/8, $0xb95a28fbb95a28fb
-DATA constants<>+704(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+712(SB)/8, $0x3c1e74593c1e7459
-DATA constants<>+720(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+728(SB)/8, $0x3d635b6d3d635b6d
-DATA constants<>+736(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+744(SB)/8, $0x3e75fce13e75fce1
-DATA constants<>+752(SB)/8, $0x3f3172153f317215
-DATA constants<>+760(SB)/8, $0x3f3172153f317215
-DATA constants<>+768(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+776(SB)/8, $0x3ba3bbd73ba3bbd7
-DATA constants<>+784(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+792(SB)/8, $0xbcdb4ba6bcdb4ba6
-DATA constants<>+800(SB)/8, $0x3de70db03de70db0
-DATA constants<>+808(SB)/8, $0x3de70db03de70db0
-DATA constants<>+816(SB)/8, $0xbec09376bec09376
-DATA constants<>+824(SB)/8, $0xbec09376bec09376
-DATA constants<>+832(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+840(SB)/8, $0x3e0375d33e0375d3
-DATA constants<>+848(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+856(SB)/8, $0xc2d00000c2d00000
-DATA constants<>+864(SB)/8, $0x42b2000042b20000
-DATA constants<>+872(SB)/8, $0x42b2000042b20000
-DATA constants<>+880(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+888(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+896(SB)/8, $0xbf318000bf318000
-DATA constants<>+904(SB)/8, $0xbf318000bf318000
-DATA constants<>+912(SB)/8, $0x395e8083395e8083
-DATA constants<>+920(SB)/8, $0x395e8083395e8083
-DATA constants<>+928(SB)/8, $0x3ab527783ab52778
-DATA constants<>+936(SB)/8, $0x3ab527783ab52778
-DATA constants<>+944(SB)/8, $0x000000fe000000fe
-DATA constants<>+952(SB)/8, $0x000000fe000000fe
-DATA constants<>+960(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+968(SB)/8, $0x3c091cc13c091cc1
-DATA constants<>+976(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+984(SB)/8, $0x3d2aac573d2aac57
-DATA constants<>+992(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1000(SB)/8, $0x3e2aaa493e2aaa49
-DATA constants<>+1008(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1016(SB)/8, $0x3efffffe3efffffe
-DATA constants<>+1024(SB)/8, $0xc087500000000000
-DATA constants<>+1032(SB)/8, $0xc087500000000000
-DATA constants<>+1040(SB)/8, $0x4086300000000000
-DATA constants<>+1048(SB)/8, $0x4086300000000000
-DATA constants<>+1056(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+1064(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+1072(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+1080(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+1088(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+1096(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+1104(SB)/8, $0x3de6124613a86d09
-DATA constants<>+1112(SB)/8, $0x3de6124613a86d09
-DATA constants<>+1120(SB)/8, $0x3fe0000000000000
-DATA constants<>+1128(SB)/8, $0x3fe0000000000000
-DATA constants<>+1136(SB)/8, $0x3ff0000000000000
-DATA constants<>+1144(SB)/8, $0x3ff0000000000000
-DATA constants<>+1152(SB)/8, $0x43380000000003ff
-DATA constants<>+1160(SB)/8, $0x43380000000003ff
-DATA constants<>+1168(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+1176(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+1184(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+1192(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+1200(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+1208(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+1216(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+1224(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+1232(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+1240(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+1248(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+1256(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+1264(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+1272(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+1280(SB)/8, $0x3f81111111111111
-DATA constants<>+1288(SB)/8, $0x3f81111111111111
-DATA constants<>+1296(SB)/8, $0x3fa5555555555555
-DATA constants<>+1304(SB)/8, $0x3fa5555555555555
-DATA constants<>+1312(SB)/8, $0x3fc5555555555555
-DATA constants<>+1320(SB)/8, $0x3fc5555555555555
-DATA constants<>+1328(SB)/8, $0xcf000000cf000000
-DATA constants<>+1336(SB)/8, $0xcf000000cf000000
-DATA constants<>+1344(SB)/8, $0x4effffff4effffff
-DATA constants<>+1352(SB)/8, $0x4effffff4effffff
-DATA constants<>+1360(SB)/8, $0x0000007f0000007f
-DATA constants<>+1368(SB)/8, $0x0000007f0000007f
-DATA constants<>+1376(SB)/8, $0xc3000000c3000000
-DATA constants<>+1384(SB)/8, $0xc3000000c3000000
-DATA constants<>+1392(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1400(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1408(SB)/8, $0x437f0000437f0000
-DATA constants<>+1416(SB)/8, $0x437f0000437f0000
-DATA constants<>+1424(SB)/8, $0x00000000ffffffff
-DATA constants<>+1432(SB)/8, $0x00000000ffffffff
-DATA constants<>+1440(SB)/8, $0xffffffff00000000
-DATA constants<>+1448(SB)/8, $0xffffffff00000000
-DATA constants<>+1456(SB)/8, $0x4150000041500000
-DATA constants<>+1464(SB)/8, $0x4150000041500000
-DATA constants<>+1472(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1480(SB)/8, $0x37c82dca37c82dca
-DATA constants<>+1488(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1496(SB)/8, $0xba34b5d0ba34b5d0
-DATA constants<>+1504(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1512(SB)/8, $0x3c002e553c002e55
-DATA constants<>+1520(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1528(SB)/8, $0xbd59339abd59339a
-DATA constants<>+1536(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1544(SB)/8, $0xbeeb077cbeeb077c
-DATA constants<>+1552(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1560(SB)/8, $0xbf9357f6bf9357f6
-DATA constants<>+1568(SB)/8, $0x3d9222793d922279
-DATA constants<>+1576(SB)/8, $0x3d9222793d922279
-DATA constants<>+1584(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1592(SB)/8, $0xc2b20000c2b20000
-DATA constants<>+1600(SB)/8, $0x42b0000042b00000
-DATA constants<>+1608(SB)/8, $0x42b0000042b00000
-DATA constants<>+1616(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1624(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constants<>+1632(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1640(SB)/8, $0x3fcc422a3fcc422a
-DATA constants<>+1648(SB)/8, $0x0000800000008000
-DATA constants<>+1656(SB)/8, $0x0000800000008000
-DATA constants<>+1664(SB)/8, $0x4700000047000000
-DATA constants<>+1672(SB)/8, $0x4700000047000000
-DATA constants<>+1680(SB)/8, $0x0080000000800000
-DATA constants<>+1688(SB)/8, $0x0080000000800000
-DATA constants<>+1696(SB)/8, $0x4b0000004b000000
-DATA constants<>+1704(SB)/8, $0x4b0000004b000000
-DATA constants<>+1712(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1720(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+1728(SB)/8, $0xff800000ff800000
-DATA constants<>+1736(SB)/8, $0xff800000ff800000
-DATA constants<>+1744(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1752(SB)/8, $0xc1b80000c1b80000
-DATA constants<>+1760(SB)/8, $0x3400000034000000
-DATA constants<>+1768(SB)/8, $0x3400000034000000
-DATA constants<>+1776(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1784(SB)/8, $0xbe03e556be03e556
-DATA constants<>+1792(SB)/8, $0x3f3172183f317218
-DATA constants<>+1800(SB)/8, $0x3f3172183f317218
-DATA constants<>+1808(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1816(SB)/8, $0x3e0f3ab33e0f3ab3
-DATA constants<>+1824(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1832(SB)/8, $0xbdf99603bdf99603
-DATA constants<>+1840(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1848(SB)/8, $0x3e0f69f23e0f69f2
-DATA constants<>+1856(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1864(SB)/8, $0xbe2ace6abe2ace6a
-DATA constants<>+1872(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1880(SB)/8, $0x3e4ce8303e4ce830
-DATA constants<>+1888(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1896(SB)/8, $0xbe7fff7bbe7fff7b
-DATA constants<>+1904(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1912(SB)/8, $0x3eaaaa833eaaaa83
-DATA constants<>+1920(SB)/8, $0xbf000000bf000000
-DATA constants<>+1928(SB)/8, $0xbf000000bf000000
-DATA constants<>+1936(SB)/8, $0x0010000000000000
-DATA constants<>+1944(SB)/8, $0x0010000000000000
-DATA constants<>+1952(SB)/8, $0x4350000000000000
-DATA constants<>+1960(SB)/8, $0x4350000000000000
-DATA constants<>+1968(SB)/8, $0x00095f619980c433
-DATA constants<>+1976(SB)/8, $0x00095f619980c433
-DATA constants<>+1984(SB)/8, $0x4330000000000000
-DATA constants<>+1992(SB)/8, $0x4330000000000000
-DATA constants<>+2000(SB)/8, $0x43300000000003ff
-DATA constants<>+2008(SB)/8, $0x43300000000003ff
-DATA constants<>+2016(SB)/8, $0x000fffffffffffff
-DATA constants<>+2024(SB)/8, $0x000fffffffffffff
-DATA constants<>+2032(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+2040(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+2048(SB)/8, $0x4000000000000000
-DATA constants<>+2056(SB)/8, $0x4000000000000000
-DATA constants<>+2064(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+2072(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+2080(SB)/8, $0x3fb8618618618618
-DATA constants<>+2088(SB)/8, $0x3fb8618618618618
-DATA constants<>+2096(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+2104(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+2112(SB)/8, $0x3fc1111111111111
-DATA constants<>+2120(SB)/8, $0x3fc1111111111111
-DATA constants<>+2128(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+2136(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+2144(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+2152(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+2160(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+2168(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+2176(SB)/8, $0x3fd2492492492492
-DATA constants<>+2184(SB)/8, $0x3fd2492492492492
-DATA constants<>+2192(SB)/8, $0x3fd999999999999a
-DATA constants<>+2200(SB)/8, $0x3fd999999999999a
-DATA constants<>+2208(SB)/8, $0x3fe5555555555555
-DATA constants<>+2216(SB)/8, $0x3fe5555555555555
-DATA constants<>+2224(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+2232(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+2240(SB)/8, $0x4042b708872320e2
-DATA constants<>+2248(SB)/8, $0x4042b708872320e2
-DATA constants<>+2256(SB)/8, $0xfff0000000000000
-DATA constants<>+2264(SB)/8, $0xfff0000000000000
-DATA constants<>+2272(SB)/8, $0x7ff0000000000000
-DATA constants<>+2280(SB)/8, $0x7ff0000000000000
-DATA constants<>+2288(SB)/8, $0x41a0000041a00000
-DATA constants<>+2296(SB)/8, $0x41a0000041a00000
-DATA constants<>+2304(SB)/8, $0x4000000040000000
-DATA constants<>+2312(SB)/8, $0x4000000040000000
-DATA constants<>+2320(SB)/8, $0x8000000000000000
-DATA constants<>+2328(SB)/8, $0x8000000000000000
-DATA constants<>+2336(SB)/8, $0x0101010101010101
-DATA constants<>+2344(SB)/8, $0x0101010101010101
-DATA constants<>+2352(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+2360(SB)/8, $0xe974e718d7d7625a
-DATA constants<>+2368(SB)/8, $0xc069000000000000
-DATA constants<>+2376(SB)/8, $0xc069000000000000
-DATA constants<>+2384(SB)/8, $0x4069000000000000
-DATA constants<>+2392(SB)/8, $0x4069000000000000
-DATA constants<>+2400(SB)/8, $0x8080808080808080
-DATA constants<>+2408(SB)/8, $0x8080808080808080
-DATA constants<>+2416(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2424(SB)/8, $0xbb5f7962bb5f7962
-DATA constants<>+2432(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2440(SB)/8, $0x3ca8dc9b3ca8dc9b
-DATA constants<>+2448(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2456(SB)/8, $0xbd6f4c93bd6f4c93
-DATA constants<>+2464(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2472(SB)/8, $0x3ddc498f3ddc498f
-DATA constants<>+2480(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2488(SB)/8, $0xbe1db00bbe1db00b
-DATA constants<>+2496(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2504(SB)/8, $0x3e49d5043e49d504
-DATA constants<>+2512(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2520(SB)/8, $0xbe7f9aa8be7f9aa8
-DATA constants<>+2528(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2536(SB)/8, $0x3eaaa74b3eaaa74b
-DATA constants<>+2544(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2552(SB)/8, $0xbeffffecbeffffec
-DATA constants<>+2560(SB)/8, $0x4120000041200000
-DATA constants<>+2568(SB)/8, $0x4120000041200000
-DATA constants<>+2576(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2584(SB)/8, $0x4038aa3b4038aa3b
-DATA constants<>+2592(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2600(SB)/8, $0xbbbb47dfbbbb47df
-DATA constants<>+2608(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2616(SB)/8, $0x3ca9281d3ca9281d
-DATA constants<>+2624(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2632(SB)/8, $0xbd5c219cbd5c219c
-DATA constants<>+2640(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2648(SB)/8, $0x3e0883b03e0883b0
-DATA constants<>+2656(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2664(SB)/8, $0xbeaaaa9abeaaaa9a
-DATA constants<>+2672(SB)/8, $0x3f2000003f200000
-DATA constants<>+2680(SB)/8, $0x3f2000003f200000
-DATA constants<>+2688(SB)/8, $0x4034000000000000
-DATA constants<>+2696(SB)/8, $0x4034000000000000
-DATA constants<>+2704(SB)/8, $0x0000000f0000000f
-DATA constants<>+2712(SB)/8, $0x0000000f0000000f
-DATA constants<>+2720(SB)/8, $0x0000000800000008
-DATA constants<>+2728(SB)/8, $0x0000000800000008
-DATA constants<>+2736(SB)/8, $0x0000008000000080
-DATA constants<>+2744(SB)/8, $0x0000008000000080
-DATA constants<>+2752(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+2760(SB)/8, $0xc2b00000c2b00000
-GLOBL constants<>(SB), RODATA|NOPTR, $2768
+DATA constants<>+496(SB)/8, $0x0000ff000000ff00
+DATA constants<>+504(SB)/8, $0x0000ff000000ff00
+DATA constants<>+512(SB)/8, $0x00f000f000f000f0
+DATA constants<>+520(SB)/8, $0x00f000f000f000f0
+DATA constants<>+528(SB)/8, $0x0000000100000001
+DATA constants<>+536(SB)/8, $0x0000000100000001
+DATA constants<>+544(SB)/8, $0x4080000040800000
+DATA constants<>+552(SB)/8, $0x4080000040800000
+DATA constants<>+560(SB)/8, $0x3997337f3997337f
+DATA constants<>+568(SB)/8, $0x3997337f3997337f
+DATA constants<>+576(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+584(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+592(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+600(SB)/8, $0x3aadecbe3aadecbe
+DATA constants<>+608(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+616(SB)/8, $0xba1d72c5ba1d72c5
+DATA constants<>+624(SB)/8, $0x3f6000003f600000
+DATA constants<>+632(SB)/8, $0x3f6000003f600000
+DATA constants<>+640(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+648(SB)/8, $0xbb91b2a4bb91b2a4
+DATA constants<>+656(SB)/8, $0x3d0441543d044154
+DATA constants<>+664(SB)/8, $0x3d0441543d044154
+DATA constants<>+672(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+680(SB)/8, $0xbe1a02b9be1a02b9
+DATA constants<>+688(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+696(SB)/8, $0xbf6b326dbf6b326d
+DATA constants<>+704(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+712(SB)/8, $0xbfd0481abfd0481a
+DATA constants<>+720(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+728(SB)/8, $0xb95a28fbb95a28fb
+DATA constants<>+736(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+744(SB)/8, $0x3c1e74593c1e7459
+DATA constants<>+752(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+760(SB)/8, $0x3d635b6d3d635b6d
+DATA constants<>+768(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+776(SB)/8, $0x3e75fce13e75fce1
+DATA constants<>+784(SB)/8, $0x3f3172153f317215
+DATA constants<>+792(SB)/8, $0x3f3172153f317215
+DATA constants<>+800(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+808(SB)/8, $0x3ba3bbd73ba3bbd7
+DATA constants<>+816(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+824(SB)/8, $0xbcdb4ba6bcdb4ba6
+DATA constants<>+832(SB)/8, $0x3de70db03de70db0
+DATA constants<>+840(SB)/8, $0x3de70db03de70db0
+DATA constants<>+848(SB)/8, $0xbec09376bec09376
+DATA constants<>+856(SB)/8, $0xbec09376bec09376
+DATA constants<>+864(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+872(SB)/8, $0x3e0375d33e0375d3
+DATA constants<>+880(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+888(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+896(SB)/8, $0x42b2000042b20000
+DATA constants<>+904(SB)/8, $0x42b2000042b20000
+DATA constants<>+912(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+920(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+928(SB)/8, $0xbf318000bf318000
+DATA constants<>+936(SB)/8, $0xbf318000bf318000
+DATA constants<>+944(SB)/8, $0x395e8083395e8083
+DATA constants<>+952(SB)/8, $0x395e8083395e8083
+DATA constants<>+960(SB)/8, $0x3ab527783ab52778
+DATA constants<>+968(SB)/8, $0x3ab527783ab52778
+DATA constants<>+976(SB)/8, $0x000000fe000000fe
+DATA constants<>+984(SB)/8, $0x000000fe000000fe
+DATA constants<>+992(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1000(SB)/8, $0x3c091cc13c091cc1
+DATA constants<>+1008(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1016(SB)/8, $0x3d2aac573d2aac57
+DATA constants<>+1024(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+1032(SB)/8, $0x3e2aaa493e2aaa49
+DATA constants<>+1040(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+1048(SB)/8, $0x3efffffe3efffffe
+DATA constants<>+1056(SB)/8, $0xc087500000000000
+DATA constants<>+1064(SB)/8, $0xc087500000000000
+DATA constants<>+1072(SB)/8, $0x4086300000000000
+DATA constants<>+1080(SB)/8, $0x4086300000000000
+DATA constants<>+1088(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1096(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1104(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+1112(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+1120(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+1128(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+1136(SB)/8, $0x3de6124613a86d09
+DATA constants<>+1144(SB)/8, $0x3de6124613a86d09
+DATA constants<>+1152(SB)/8, $0x3fe0000000000000
+DATA constants<>+1160(SB)/8, $0x3fe0000000000000
+DATA constants<>+1168(SB)/8, $0x3ff0000000000000
+DATA constants<>+1176(SB)/8, $0x3ff0000000000000
+DATA constants<>+1184(SB)/8, $0x43380000000003ff
+DATA constants<>+1192(SB)/8, $0x43380000000003ff
+DATA constants<>+1200(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+1208(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+1216(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+1224(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+1232(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+1240(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+1248(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+1256(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+1264(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+1272(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+1280(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+1288(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+1296(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+1304(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+1312(SB)/8, $0x3f81111111111111
+DATA constants<>+1320(SB)/8, $0x3f81111111111111
+DATA constants<>+1328(SB)/8, $0x3fa5555555555555
+DATA constants<>+1336(SB)/8, $0x3fa5555555555555
+DATA constants<>+1344(SB)/8, $0x3fc5555555555555
+DATA constants<>+1352(SB)/8, $0x3fc5555555555555
+DATA constants<>+1360(SB)/8, $0xcf000000cf000000
+DATA constants<>+1368(SB)/8, $0xcf000000cf000000
+DATA constants<>+1376(SB)/8, $0x4effffff4effffff
+DATA constants<>+1384(SB)/8, $0x4effffff4effffff
+DATA constants<>+1392(SB)/8, $0x0000007f0000007f
+DATA constants<>+1400(SB)/8, $0x0000007f0000007f
+DATA constants<>+1408(SB)/8, $0xc3000000c3000000
+DATA constants<>+1416(SB)/8, $0xc3000000c3000000
+DATA constants<>+1424(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1432(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1440(SB)/8, $0x437f0000437f0000
+DATA constants<>+1448(SB)/8, $0x437f0000437f0000
+DATA constants<>+1456(SB)/8, $0x00000000ffffffff
+DATA constants<>+1464(SB)/8, $0x00000000ffffffff
+DATA constants<>+1472(SB)/8, $0xffffffff00000000
+DATA constants<>+1480(SB)/8, $0xffffffff00000000
+DATA constants<>+1488(SB)/8, $0x4150000041500000
+DATA constants<>+1496(SB)/8, $0x4150000041500000
+DATA constants<>+1504(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1512(SB)/8, $0x37c82dca37c82dca
+DATA constants<>+1520(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1528(SB)/8, $0xba34b5d0ba34b5d0
+DATA constants<>+1536(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1544(SB)/8, $0x3c002e553c002e55
+DATA constants<>+1552(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1560(SB)/8, $0xbd59339abd59339a
+DATA constants<>+1568(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1576(SB)/8, $0xbeeb077cbeeb077c
+DATA constants<>+1584(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1592(SB)/8, $0xbf9357f6bf9357f6
+DATA constants<>+1600(SB)/8, $0x3d9222793d922279
+DATA constants<>+1608(SB)/8, $0x3d9222793d922279
+DATA constants<>+1616(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1624(SB)/8, $0xc2b20000c2b20000
+DATA constants<>+1632(SB)/8, $0x42b0000042b00000
+DATA constants<>+1640(SB)/8, $0x42b0000042b00000
+DATA constants<>+1648(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1656(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+1664(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1672(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+1680(SB)/8, $0x0000800000008000
+DATA constants<>+1688(SB)/8, $0x0000800000008000
+DATA constants<>+1696(SB)/8, $0x4700000047000000
+DATA constants<>+1704(SB)/8, $0x4700000047000000
+DATA constants<>+1712(SB)/8, $0x0080000000800000
+DATA constants<>+1720(SB)/8, $0x0080000000800000
+DATA constants<>+1728(SB)/8, $0x4b0000004b000000
+DATA constants<>+1736(SB)/8, $0x4b0000004b000000
+DATA constants<>+1744(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1752(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+1760(SB)/8, $0xff800000ff800000
+DATA constants<>+1768(SB)/8, $0xff800000ff800000
+DATA constants<>+1776(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1784(SB)/8, $0xc1b80000c1b80000
+DATA constants<>+1792(SB)/8, $0x3400000034000000
+DATA constants<>+1800(SB)/8, $0x3400000034000000
+DATA constants<>+1808(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1816(SB)/8, $0xbe03e556be03e556
+DATA constants<>+1824(SB)/8, $0x3f3172183f317218
+DATA constants<>+1832(SB)/8, $0x3f3172183f317218
+DATA constants<>+1840(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1848(SB)/8, $0x3e0f3ab33e0f3ab3
+DATA constants<>+1856(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1864(SB)/8, $0xbdf99603bdf99603
+DATA constants<>+1872(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1880(SB)/8, $0x3e0f69f23e0f69f2
+DATA constants<>+1888(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1896(SB)/8, $0xbe2ace6abe2ace6a
+DATA constants<>+1904(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1912(SB)/8, $0x3e4ce8303e4ce830
+DATA constants<>+1920(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1928(SB)/8, $0xbe7fff7bbe7fff7b
+DATA constants<>+1936(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1944(SB)/8, $0x3eaaaa833eaaaa83
+DATA constants<>+1952(SB)/8, $0xbf000000bf000000
+DATA constants<>+1960(SB)/8, $0xbf000000bf000000
+DATA constants<>+1968(SB)/8, $0x0010000000000000
+DATA constants<>+1976(SB)/8, $0x0010000000000000
+DATA constants<>+1984(SB)/8, $0x4350000000000000
+DATA constants<>+1992(SB)/8, $0x4350000000000000
+DATA constants<>+2000(SB)/8, $0x00095f619980c433
+DATA constants<>+2008(SB)/8, $0x00095f619980c433
+DATA constants<>+2016(SB)/8, $0x4330000000000000
+DATA constants<>+2024(SB)/8, $0x4330000000000000
+DATA constants<>+2032(SB)/8, $0x43300000000003ff
+DATA constants<>+2040(SB)/8, $0x43300000000003ff
+DATA constants<>+2048(SB)/8, $0x000fffffffffffff
+DATA constants<>+2056(SB)/8, $0x000fffffffffffff
+DATA constants<>+2064(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2072(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+2080(SB)/8, $0x4000000000000000
+DATA constants<>+2088(SB)/8, $0x4000000000000000
+DATA constants<>+2096(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2104(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+2112(SB)/8, $0x3fb8618618618618
+DATA constants<>+2120(SB)/8, $0x3fb8618618618618
+DATA constants<>+2128(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2136(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+2144(SB)/8, $0x3fc1111111111111
+DATA constants<>+2152(SB)/8, $0x3fc1111111111111
+DATA constants<>+2160(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2168(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+2176(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2184(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+2192(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2200(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+2208(SB)/8, $0x3fd2492492492492
+DATA constants<>+2216(SB)/8, $0x3fd2492492492492
+DATA constants<>+2224(SB)/8, $0x3fd999999999999a
+DATA constants<>+2232(SB)/8, $0x3fd999999999999a
+DATA constants<>+2240(SB)/8, $0x3fe5555555555555
+DATA constants<>+2248(SB)/8, $0x3fe5555555555555
+DATA constants<>+2256(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2264(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+2272(SB)/8, $0x4042b708872320e2
+DATA constants<>+2280(SB)/8, $0x4042b708872320e2
+DATA constants<>+2288(SB)/8, $0xfff0000000000000
+DATA constants<>+2296(SB)/8, $0xfff0000000000000
+DATA constants<>+2304(SB)/8, $0x7ff0000000000000
+DATA constants<>+2312(SB)/8, $0x7ff0000000000000
+DATA constants<>+2320(SB)/8, $0x41a0000041a00000
+DATA constants<>+2328(SB)/8, $0x41a0000041a00000
+DATA constants<>+2336(SB)/8, $0x4000000040000000
+DATA constants<>+2344(SB)/8, $0x4000000040000000
+DATA constants<>+2352(SB)/8, $0x8000000000000000
+DATA constants<>+2360(SB)/8, $0x8000000000000000
+DATA constants<>+2368(SB)/8, $0x0101010101010101
+DATA constants<>+2376(SB)/8, $0x0101010101010101
+DATA constants<>+2384(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2392(SB)/8, $0xe974e718d7d7625a
+DATA constants<>+2400(SB)/8, $0xc069000000000000
+DATA constants<>+2408(SB)/8, $0xc069000000000000
+DATA constants<>+2416(SB)/8, $0x4069000000000000
+DATA constants<>+2424(SB)/8, $0x4069000000000000
+DATA constants<>+2432(SB)/8, $0x8080808080808080
+DATA constants<>+2440(SB)/8, $0x8080808080808080
+DATA constants<>+2448(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2456(SB)/8, $0xbb5f7962bb5f7962
+DATA constants<>+2464(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2472(SB)/8, $0x3ca8dc9b3ca8dc9b
+DATA constants<>+2480(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2488(SB)/8, $0xbd6f4c93bd6f4c93
+DATA constants<>+2496(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2504(SB)/8, $0x3ddc498f3ddc498f
+DATA constants<>+2512(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2520(SB)/8, $0xbe1db00bbe1db00b
+DATA constants<>+2528(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2536(SB)/8, $0x3e49d5043e49d504
+DATA constants<>+2544(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2552(SB)/8, $0xbe7f9aa8be7f9aa8
+DATA constants<>+2560(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2568(SB)/8, $0x3eaaa74b3eaaa74b
+DATA constants<>+2576(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2584(SB)/8, $0xbeffffecbeffffec
+DATA constants<>+2592(SB)/8, $0x4120000041200000
+DATA constants<>+2600(SB)/8, $0x4120000041200000
+DATA constants<>+2608(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2616(SB)/8, $0x4038aa3b4038aa3b
+DATA constants<>+2624(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2632(SB)/8, $0xbbbb47dfbbbb47df
+DATA constants<>+2640(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2648(SB)/8, $0x3ca9281d3ca9281d
+DATA constants<>+2656(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2664(SB)/8, $0xbd5c219cbd5c219c
+DATA constants<>+2672(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2680(SB)/8, $0x3e0883b03e0883b0
+DATA constants<>+2688(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2696(SB)/8, $0xbeaaaa9abeaaaa9a
+DATA constants<>+2704(SB)/8, $0x3f2000003f200000
+DATA constants<>+2712(SB)/8, $0x3f2000003f200000
+DATA constants<>+2720(SB)/8, $0x4034000000000000
+DATA constants<>+2728(SB)/8, $0x4034000000000000
+DATA constants<>+2736(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+2744(SB)/8, $0xc2b00000c2b00000
+GLOBL constants<>(SB), RODATA|NOPTR, $2752
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff
@@ -2882,6 +2880,279 @@ skip5:
 	MOVW ZR, ret+48(FP)
 	RET
 
+// func neonDealNibbles(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonDealNibbles(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 496(R25), F9
+	FMOVQ 512(R25), F10
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x6f380404 // ushr v4.4s, v0.4s, #8
+	WORD $0x6f380425 // ushr v5.4s, v1.4s, #8
+	WORD $0x6f380446 // ushr v6.4s, v2.4s, #8
+	WORD $0x6f380467 // ushr v7.4s, v3.4s, #8
+	WORD $0x6e241c04 // eor v4.16b, v0.16b, v4.16b
+	WORD $0x6e251c25 // eor v5.16b, v1.16b, v5.16b
+	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
+	WORD $0x6e271c67 // eor v7.16b, v3.16b, v7.16b
+	WORD $0x4e291c84 // and v4.16b, v4.16b, v9.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
+	WORD $0x6e261c42 // eor v2.16b, v2.16b, v6.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x4f285484 // shl v4.4s, v4.4s, #8
+	WORD $0x4f2854a5 // shl v5.4s, v5.4s, #8
+	WORD $0x4f2854c6 // shl v6.4s, v6.4s, #8
+	WORD $0x4f2854e7 // shl v7.4s, v7.4s, #8
+	WORD $0x6e241c04 // eor v4.16b, v0.16b, v4.16b
+	WORD $0x6e251c25 // eor v5.16b, v1.16b, v5.16b
+	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
+	WORD $0x6e271c67 // eor v7.16b, v3.16b, v7.16b
+	WORD $0x6f3c0483 // ushr v3.4s, v4.4s, #4
+	WORD $0x6f3c04a2 // ushr v2.4s, v5.4s, #4
+	WORD $0x6f3c04c1 // ushr v1.4s, v6.4s, #4
+	WORD $0x6f3c04e0 // ushr v0.4s, v7.4s, #4
+	WORD $0x6e231c83 // eor v3.16b, v4.16b, v3.16b
+	WORD $0x6e221ca2 // eor v2.16b, v5.16b, v2.16b
+	WORD $0x6e211cc1 // eor v1.16b, v6.16b, v1.16b
+	WORD $0x6e201ce0 // eor v0.16b, v7.16b, v0.16b
+	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
+	WORD $0x4e2a1c42 // and v2.16b, v2.16b, v10.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4e2a1c00 // and v0.16b, v0.16b, v10.16b
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x6e211cc6 // eor v6.16b, v6.16b, v1.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4f245463 // shl v3.4s, v3.4s, #4
+	WORD $0x4f245442 // shl v2.4s, v2.4s, #4
+	WORD $0x4f245421 // shl v1.4s, v1.4s, #4
+	WORD $0x4f245400 // shl v0.4s, v0.4s, #4
+	WORD $0x6e231c83 // eor v3.16b, v4.16b, v3.16b
+	WORD $0x6e221ca2 // eor v2.16b, v5.16b, v2.16b
+	WORD $0x6e211cc1 // eor v1.16b, v6.16b, v1.16b
+	WORD $0x6e201ce0 // eor v0.16b, v7.16b, v0.16b
+	FMOVQ F3, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F1, 32(R0)
+	FMOVQ F0, 48(R0)
+	ADD $64, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x6f380401 // ushr v1.4s, v0.4s, #8
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4f285421 // shl v1.4s, v1.4s, #8
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	WORD $0x6f3c0420 // ushr v0.4s, v1.4s, #4
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	WORD $0x4e2a1c00 // and v0.16b, v0.16b, v10.16b
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x4f245400 // shl v0.4s, v0.4s, #4
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	FMOVQ F0, 0(R0)
+	ADD $16, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	CBZ R7, skip5
+	TBNZ $2, R7, skip7
+	TBNZ $1, R7, skip8
+	FMOVS 0(R1), F0
+	B moved6
+skip8:
+	FMOVD 0(R1), F0
+	TBZ $0, R7, moved6
+	ADD $8, R1, R16
+	VLD1 (R16), V0.S[2]
+	B moved6
+skip7:
+	FMOVQ 0(R1), F0
+moved6:
+	WORD $0x6f380401 // ushr v1.4s, v0.4s, #8
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	WORD $0x4e291c21 // and v1.16b, v1.16b, v9.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x4f285421 // shl v1.4s, v1.4s, #8
+	WORD $0x6e211c01 // eor v1.16b, v0.16b, v1.16b
+	WORD $0x6f3c0420 // ushr v0.4s, v1.4s, #4
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	WORD $0x4e2a1c00 // and v0.16b, v0.16b, v10.16b
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x4f245400 // shl v0.4s, v0.4s, #4
+	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
+	TBNZ $2, R7, skip10
+	TBNZ $1, R7, skip11
+	FMOVS F0, 0(R0)
+	B moved9
+skip11:
+	FMOVD F0, 0(R0)
+	TBZ $0, R7, moved9
+	ADD $8, R0, R16
+	VST1 V0.S[2], (R16)
+	B moved9
+skip10:
+	FMOVQ F0, 0(R0)
+moved9:
+skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonDequantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonDequantizeI8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
+	WORD $0x4ebfd421 // fsub v1.4s, v1.4s, v31.4s
+	WORD $0x4ebfd442 // fsub v2.4s, v2.4s, v31.4s
+	WORD $0x4ebfd463 // fsub v3.4s, v3.4s, v31.4s
+	WORD $0x6e3edc00 // fmul v0.4s, v0.4s, v30.4s
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
+	WORD $0x6e3edc00 // fmul v0.4s, v0.4s, v30.4s
+	FMOVQ F0, 0(R0)
+	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonDequantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonDequantizeU8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVS 0(R1), F0
+	FMOVS 4(R1), F1
+	FMOVS 8(R1), F2
+	FMOVS 12(R1), F3
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
+	WORD $0x4ebfd421 // fsub v1.4s, v1.4s, v31.4s
+	WORD $0x4ebfd442 // fsub v2.4s, v2.4s, v31.4s
+	WORD $0x4ebfd463 // fsub v3.4s, v3.4s, v31.4s
+	WORD $0x6e3edc00 // fmul v0.4s, v0.4s, v30.4s
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $16, R1
+	ADD $64, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVS 0(R1), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
+	WORD $0x6e3edc00 // fmul v0.4s, v0.4s, v30.4s
+	FMOVQ F0, 0(R0)
+	ADD $4, R1
+	ADD $16, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
 // func neonDiv(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonDiv(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -3083,7 +3354,7 @@ TEXT ·neonEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3153,7 +3424,7 @@ TEXT ·neonEqualF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3243,7 +3514,7 @@ TEXT ·neonEqualI32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3313,7 +3584,7 @@ TEXT ·neonEqualI64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3403,13 +3674,13 @@ TEXT ·neonErf(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F21
-	FMOVQ 512(R25), F22
-	FMOVQ 528(R25), F23
+	FMOVQ 544(R25), F22
+	FMOVQ 560(R25), F23
 	FMOVQ 48(R25), F24
-	FMOVQ 544(R25), F25
-	FMOVQ 560(R25), F26
-	FMOVQ 576(R25), F27
-	FMOVQ 592(R25), F28
+	FMOVQ 576(R25), F25
+	FMOVQ 592(R25), F26
+	FMOVQ 608(R25), F27
+	FMOVQ 624(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3425,61 +3696,61 @@ loop2:
 	WORD $0x4eb6f4a5 // fmin v5.4s, v5.4s, v22.4s
 	WORD $0x4eb6f4c6 // fmin v6.4s, v6.4s, v22.4s
 	WORD $0x4eb6f4e7 // fmin v7.4s, v7.4s, v22.4s
-	FMOVQ 608(R25), F8
-	WORD $0x4e24cee8 // fmla v8.4s, v23.4s, v4.4s
-	FMOVQ 608(R25), F9
-	WORD $0x4e25cee9 // fmla v9.4s, v23.4s, v5.4s
-	FMOVQ 608(R25), F10
-	WORD $0x4e26ceea // fmla v10.4s, v23.4s, v6.4s
-	FMOVQ 608(R25), F11
-	WORD $0x4e27ceeb // fmla v11.4s, v23.4s, v7.4s
-	FMOVQ 624(R25), F12
-	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
-	FMOVQ 624(R25), F8
-	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	FMOVQ 624(R25), F9
-	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	FMOVQ 624(R25), F10
-	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	FMOVQ 640(R25), F11
-	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	FMOVQ 640(R25), F12
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
 	FMOVQ 640(R25), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e24cee8 // fmla v8.4s, v23.4s, v4.4s
 	FMOVQ 640(R25), F9
-	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 656(R25), F10
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	FMOVQ 656(R25), F11
-	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	WORD $0x4e25cee9 // fmla v9.4s, v23.4s, v5.4s
+	FMOVQ 640(R25), F10
+	WORD $0x4e26ceea // fmla v10.4s, v23.4s, v6.4s
+	FMOVQ 640(R25), F11
+	WORD $0x4e27ceeb // fmla v11.4s, v23.4s, v7.4s
 	FMOVQ 656(R25), F12
-	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
 	FMOVQ 656(R25), F8
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 672(R25), F9
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	FMOVQ 672(R25), F10
-	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ 656(R25), F9
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	FMOVQ 656(R25), F10
+	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
 	FMOVQ 672(R25), F11
-	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
 	FMOVQ 672(R25), F12
-	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
-	FMOVQ 688(R25), F8
-	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
-	FMOVQ 688(R25), F9
-	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	FMOVQ 672(R25), F8
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 672(R25), F9
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
 	FMOVQ 688(R25), F10
-	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
 	FMOVQ 688(R25), F11
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	FMOVQ 688(R25), F12
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	FMOVQ 688(R25), F8
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 704(R25), F9
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	FMOVQ 704(R25), F10
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	FMOVQ 704(R25), F11
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ 704(R25), F12
+	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
+	FMOVQ 720(R25), F8
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVQ 720(R25), F9
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	FMOVQ 720(R25), F10
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	FMOVQ 720(R25), F11
 	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 576(R25), F12
 	WORD $0x4e38cd0c // fmla v12.4s, v8.4s, v24.4s
-	FMOVQ 544(R25), F13
+	FMOVQ 576(R25), F13
 	WORD $0x4e38cd2d // fmla v13.4s, v9.4s, v24.4s
-	FMOVQ 544(R25), F14
+	FMOVQ 576(R25), F14
 	WORD $0x4e38cd4e // fmla v14.4s, v10.4s, v24.4s
-	FMOVQ 544(R25), F15
+	FMOVQ 576(R25), F15
 	WORD $0x4e38cd6f // fmla v15.4s, v11.4s, v24.4s
 	WORD $0x4eb9d590 // fsub v16.4s, v12.4s, v25.4s
 	WORD $0x4eb9d5b1 // fsub v17.4s, v13.4s, v25.4s
@@ -3493,37 +3764,37 @@ loop2:
 	WORD $0x4e38cd31 // fmla v17.4s, v9.4s, v24.4s
 	WORD $0x4e38cd52 // fmla v18.4s, v10.4s, v24.4s
 	WORD $0x4e38cd73 // fmla v19.4s, v11.4s, v24.4s
-	FMOVQ 704(R25), F11
-	WORD $0x4e30cf4b // fmla v11.4s, v26.4s, v16.4s
-	FMOVQ 704(R25), F10
-	WORD $0x4e31cf4a // fmla v10.4s, v26.4s, v17.4s
-	FMOVQ 704(R25), F9
-	WORD $0x4e32cf49 // fmla v9.4s, v26.4s, v18.4s
-	FMOVQ 704(R25), F8
-	WORD $0x4e33cf48 // fmla v8.4s, v26.4s, v19.4s
-	FMOVQ 720(R25), F20
-	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
-	FMOVQ 720(R25), F11
-	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	FMOVQ 720(R25), F10
-	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
-	FMOVQ 720(R25), F9
-	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
-	FMOVQ 736(R25), F8
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	FMOVQ 736(R25), F20
-	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
 	FMOVQ 736(R25), F11
-	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
+	WORD $0x4e30cf4b // fmla v11.4s, v26.4s, v16.4s
 	FMOVQ 736(R25), F10
-	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
-	FMOVQ 752(R25), F9
-	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	FMOVQ 752(R25), F8
-	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
+	WORD $0x4e31cf4a // fmla v10.4s, v26.4s, v17.4s
+	FMOVQ 736(R25), F9
+	WORD $0x4e32cf49 // fmla v9.4s, v26.4s, v18.4s
+	FMOVQ 736(R25), F8
+	WORD $0x4e33cf48 // fmla v8.4s, v26.4s, v19.4s
 	FMOVQ 752(R25), F20
-	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
+	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
 	FMOVQ 752(R25), F11
+	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
+	FMOVQ 752(R25), F10
+	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
+	FMOVQ 752(R25), F9
+	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
+	FMOVQ 768(R25), F8
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	FMOVQ 768(R25), F20
+	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
+	FMOVQ 768(R25), F11
+	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
+	FMOVQ 768(R25), F10
+	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
+	FMOVQ 784(R25), F9
+	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
+	FMOVQ 784(R25), F8
+	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
+	FMOVQ 784(R25), F20
+	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
+	FMOVQ 784(R25), F11
 	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
 	FMOVQ 48(R25), F10
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
@@ -3549,45 +3820,45 @@ loop2:
 	WORD $0x6e25dcb1 // fmul v17.4s, v5.4s, v5.4s
 	WORD $0x6e26dcd0 // fmul v16.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	FMOVQ 768(R25), F19
-	WORD $0x4e32cf73 // fmla v19.4s, v27.4s, v18.4s
-	FMOVQ 768(R25), F11
-	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
-	FMOVQ 768(R25), F20
-	WORD $0x4e30cf74 // fmla v20.4s, v27.4s, v16.4s
-	FMOVQ 768(R25), F8
-	WORD $0x4e2acf68 // fmla v8.4s, v27.4s, v10.4s
-	FMOVQ 784(R25), F9
-	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
-	FMOVQ 784(R25), F19
-	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
-	FMOVQ 784(R25), F11
-	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
-	FMOVQ 784(R25), F20
-	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
-	FMOVQ 800(R25), F8
-	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
-	FMOVQ 800(R25), F9
-	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
 	FMOVQ 800(R25), F19
-	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
+	WORD $0x4e32cf73 // fmla v19.4s, v27.4s, v18.4s
 	FMOVQ 800(R25), F11
-	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
-	FMOVQ 816(R25), F20
-	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
-	FMOVQ 816(R25), F8
-	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
+	WORD $0x4e31cf6b // fmla v11.4s, v27.4s, v17.4s
+	FMOVQ 800(R25), F20
+	WORD $0x4e30cf74 // fmla v20.4s, v27.4s, v16.4s
+	FMOVQ 800(R25), F8
+	WORD $0x4e2acf68 // fmla v8.4s, v27.4s, v10.4s
 	FMOVQ 816(R25), F9
-	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
 	FMOVQ 816(R25), F19
-	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
+	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
+	FMOVQ 816(R25), F11
+	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
+	FMOVQ 816(R25), F20
+	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
+	FMOVQ 832(R25), F8
+	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
+	FMOVQ 832(R25), F9
+	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
+	FMOVQ 832(R25), F19
+	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
 	FMOVQ 832(R25), F11
+	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
+	FMOVQ 848(R25), F20
+	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
+	FMOVQ 848(R25), F8
+	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
+	FMOVQ 848(R25), F9
+	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
+	FMOVQ 848(R25), F19
+	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
+	FMOVQ 864(R25), F11
 	WORD $0x4e32ce8b // fmla v11.4s, v20.4s, v18.4s
-	FMOVQ 832(R25), F18
+	FMOVQ 864(R25), F18
 	WORD $0x4e31cd12 // fmla v18.4s, v8.4s, v17.4s
-	FMOVQ 832(R25), F17
+	FMOVQ 864(R25), F17
 	WORD $0x4e30cd31 // fmla v17.4s, v9.4s, v16.4s
-	FMOVQ 832(R25), F16
+	FMOVQ 864(R25), F16
 	WORD $0x4e2ace70 // fmla v16.4s, v19.4s, v10.4s
 	WORD $0x6ea4e78a // fcmgt v10.4s, v28.4s, v4.4s
 	WORD $0x6ea5e793 // fcmgt v19.4s, v28.4s, v5.4s
@@ -3629,30 +3900,30 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f421 // fmin v1.4s, v1.4s, v22.4s
-	FMOVQ 608(R25), F2
-	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
-	FMOVQ 624(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 640(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
 	FMOVQ 656(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 672(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 688(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 704(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 720(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 576(R25), F2
 	WORD $0x4e38cc62 // fmla v2.4s, v3.4s, v24.4s
 	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e38cc64 // fmla v4.4s, v3.4s, v24.4s
-	FMOVQ 704(R25), F3
-	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	FMOVQ 736(R25), F3
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
 	FMOVQ 752(R25), F5
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	FMOVQ 768(R25), F3
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVQ 784(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
@@ -3660,15 +3931,15 @@ loop4:
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea2d702 // fsub v2.4s, v24.4s, v2.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	FMOVQ 768(R25), F4
-	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
-	FMOVQ 784(R25), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	FMOVQ 800(R25), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
 	FMOVQ 816(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	FMOVQ 832(R25), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 848(R25), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 864(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6ea1e783 // fcmgt v3.4s, v28.4s, v1.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
@@ -3699,30 +3970,30 @@ skip7:
 moved6:
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f421 // fmin v1.4s, v1.4s, v22.4s
-	FMOVQ 608(R25), F2
-	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
-	FMOVQ 624(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 640(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21cee2 // fmla v2.4s, v23.4s, v1.4s
 	FMOVQ 656(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 672(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 688(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 704(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 720(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 576(R25), F2
 	WORD $0x4e38cc62 // fmla v2.4s, v3.4s, v24.4s
 	WORD $0x4eb9d444 // fsub v4.4s, v2.4s, v25.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e38cc64 // fmla v4.4s, v3.4s, v24.4s
-	FMOVQ 704(R25), F3
-	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	FMOVQ 736(R25), F3
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	WORD $0x4e24cf43 // fmla v3.4s, v26.4s, v4.4s
 	FMOVQ 752(R25), F5
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	FMOVQ 768(R25), F3
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVQ 784(R25), F5
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
@@ -3730,15 +4001,15 @@ moved6:
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4ea2d702 // fsub v2.4s, v24.4s, v2.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	FMOVQ 768(R25), F4
-	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
-	FMOVQ 784(R25), F5
-	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	FMOVQ 800(R25), F4
-	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	WORD $0x4e23cf64 // fmla v4.4s, v27.4s, v3.4s
 	FMOVQ 816(R25), F5
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	FMOVQ 832(R25), F4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	FMOVQ 848(R25), F5
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	FMOVQ 864(R25), F4
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6ea1e783 // fcmgt v3.4s, v28.4s, v1.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
@@ -3773,13 +4044,13 @@ TEXT ·neonExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 848(R25), F13
-	FMOVQ 864(R25), F14
-	FMOVQ 880(R25), F15
-	FMOVQ 896(R25), F16
-	FMOVQ 912(R25), F17
-	FMOVQ 928(R25), F18
-	FMOVQ 944(R25), F19
+	FMOVQ 880(R25), F13
+	FMOVQ 896(R25), F14
+	FMOVQ 912(R25), F15
+	FMOVQ 928(R25), F16
+	FMOVQ 944(R25), F17
+	FMOVQ 960(R25), F18
+	FMOVQ 976(R25), F19
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -3811,37 +4082,37 @@ loop2:
 	WORD $0x4e31cca1 // fmla v1.4s, v5.4s, v17.4s
 	WORD $0x4e31ccc2 // fmla v2.4s, v6.4s, v17.4s
 	WORD $0x4e31cce3 // fmla v3.4s, v7.4s, v17.4s
-	FMOVQ 960(R25), F8
-	WORD $0x4e20ce48 // fmla v8.4s, v18.4s, v0.4s
-	FMOVQ 960(R25), F9
-	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
-	FMOVQ 960(R25), F10
-	WORD $0x4e22ce4a // fmla v10.4s, v18.4s, v2.4s
-	FMOVQ 960(R25), F11
-	WORD $0x4e23ce4b // fmla v11.4s, v18.4s, v3.4s
-	FMOVQ 976(R25), F12
-	WORD $0x4e20cd0c // fmla v12.4s, v8.4s, v0.4s
-	FMOVQ 976(R25), F8
-	WORD $0x4e21cd28 // fmla v8.4s, v9.4s, v1.4s
-	FMOVQ 976(R25), F9
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 976(R25), F10
-	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
-	FMOVQ 992(R25), F11
-	WORD $0x4e20cd8b // fmla v11.4s, v12.4s, v0.4s
-	FMOVQ 992(R25), F12
-	WORD $0x4e21cd0c // fmla v12.4s, v8.4s, v1.4s
 	FMOVQ 992(R25), F8
-	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	WORD $0x4e20ce48 // fmla v8.4s, v18.4s, v0.4s
 	FMOVQ 992(R25), F9
-	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
-	FMOVQ 1008(R25), F10
-	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
-	FMOVQ 1008(R25), F11
-	WORD $0x4e21cd8b // fmla v11.4s, v12.4s, v1.4s
+	WORD $0x4e21ce49 // fmla v9.4s, v18.4s, v1.4s
+	FMOVQ 992(R25), F10
+	WORD $0x4e22ce4a // fmla v10.4s, v18.4s, v2.4s
+	FMOVQ 992(R25), F11
+	WORD $0x4e23ce4b // fmla v11.4s, v18.4s, v3.4s
 	FMOVQ 1008(R25), F12
-	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
+	WORD $0x4e20cd0c // fmla v12.4s, v8.4s, v0.4s
 	FMOVQ 1008(R25), F8
+	WORD $0x4e21cd28 // fmla v8.4s, v9.4s, v1.4s
+	FMOVQ 1008(R25), F9
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	FMOVQ 1008(R25), F10
+	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
+	FMOVQ 1024(R25), F11
+	WORD $0x4e20cd8b // fmla v11.4s, v12.4s, v0.4s
+	FMOVQ 1024(R25), F12
+	WORD $0x4e21cd0c // fmla v12.4s, v8.4s, v1.4s
+	FMOVQ 1024(R25), F8
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	FMOVQ 1024(R25), F9
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	FMOVQ 1040(R25), F10
+	WORD $0x4e20cd6a // fmla v10.4s, v11.4s, v0.4s
+	FMOVQ 1040(R25), F11
+	WORD $0x4e21cd8b // fmla v11.4s, v12.4s, v1.4s
+	FMOVQ 1040(R25), F12
+	WORD $0x4e22cd0c // fmla v12.4s, v8.4s, v2.4s
+	FMOVQ 1040(R25), F8
 	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
 	FMOVQ 48(R25), F9
 	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
@@ -3911,13 +4182,13 @@ loop4:
 	WORD $0x4e218821 // frintn v1.4s, v1.4s
 	WORD $0x4e30cc20 // fmla v0.4s, v1.4s, v16.4s
 	WORD $0x4e31cc20 // fmla v0.4s, v1.4s, v17.4s
-	FMOVQ 960(R25), F2
-	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
-	FMOVQ 976(R25), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	FMOVQ 992(R25), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
 	FMOVQ 1008(R25), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 1024(R25), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 1040(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
@@ -3958,13 +4229,13 @@ moved6:
 	WORD $0x4e218821 // frintn v1.4s, v1.4s
 	WORD $0x4e30cc20 // fmla v0.4s, v1.4s, v16.4s
 	WORD $0x4e31cc20 // fmla v0.4s, v1.4s, v17.4s
-	FMOVQ 960(R25), F2
-	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
-	FMOVQ 976(R25), F3
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	FMOVQ 992(R25), F2
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e20ce42 // fmla v2.4s, v18.4s, v0.4s
 	FMOVQ 1008(R25), F3
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 1024(R25), F2
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ 1040(R25), F3
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
@@ -4005,15 +4276,15 @@ TEXT ·neonExpF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1024(R25), F16
-	FMOVQ 1040(R25), F17
-	FMOVQ 1056(R25), F18
-	FMOVQ 1072(R25), F19
-	FMOVQ 1088(R25), F20
-	FMOVQ 1104(R25), F21
-	FMOVQ 1120(R25), F22
-	FMOVQ 1136(R25), F23
-	FMOVQ 1152(R25), F24
+	FMOVQ 1056(R25), F16
+	FMOVQ 1072(R25), F17
+	FMOVQ 1088(R25), F18
+	FMOVQ 1104(R25), F19
+	FMOVQ 1120(R25), F20
+	FMOVQ 1136(R25), F21
+	FMOVQ 1152(R25), F22
+	FMOVQ 1168(R25), F23
+	FMOVQ 1184(R25), F24
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4045,93 +4316,93 @@ loop2:
 	WORD $0x4e74cca1 // fmla v1.2d, v5.2d, v20.2d
 	WORD $0x4e74ccc2 // fmla v2.2d, v6.2d, v20.2d
 	WORD $0x4e74cce3 // fmla v3.2d, v7.2d, v20.2d
-	FMOVQ 1168(R25), F8
-	WORD $0x4e60cea8 // fmla v8.2d, v21.2d, v0.2d
-	FMOVQ 1168(R25), F9
-	WORD $0x4e61cea9 // fmla v9.2d, v21.2d, v1.2d
-	FMOVQ 1168(R25), F10
-	WORD $0x4e62ceaa // fmla v10.2d, v21.2d, v2.2d
-	FMOVQ 1168(R25), F11
-	WORD $0x4e63ceab // fmla v11.2d, v21.2d, v3.2d
-	FMOVQ 1184(R25), F12
-	WORD $0x4e60cd0c // fmla v12.2d, v8.2d, v0.2d
-	FMOVQ 1184(R25), F8
-	WORD $0x4e61cd28 // fmla v8.2d, v9.2d, v1.2d
-	FMOVQ 1184(R25), F9
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1184(R25), F10
-	WORD $0x4e63cd6a // fmla v10.2d, v11.2d, v3.2d
-	FMOVQ 1200(R25), F11
-	WORD $0x4e60cd8b // fmla v11.2d, v12.2d, v0.2d
-	FMOVQ 1200(R25), F12
-	WORD $0x4e61cd0c // fmla v12.2d, v8.2d, v1.2d
 	FMOVQ 1200(R25), F8
-	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	WORD $0x4e60cea8 // fmla v8.2d, v21.2d, v0.2d
 	FMOVQ 1200(R25), F9
-	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
-	FMOVQ 1216(R25), F10
-	WORD $0x4e60cd6a // fmla v10.2d, v11.2d, v0.2d
-	FMOVQ 1216(R25), F11
-	WORD $0x4e61cd8b // fmla v11.2d, v12.2d, v1.2d
+	WORD $0x4e61cea9 // fmla v9.2d, v21.2d, v1.2d
+	FMOVQ 1200(R25), F10
+	WORD $0x4e62ceaa // fmla v10.2d, v21.2d, v2.2d
+	FMOVQ 1200(R25), F11
+	WORD $0x4e63ceab // fmla v11.2d, v21.2d, v3.2d
 	FMOVQ 1216(R25), F12
-	WORD $0x4e62cd0c // fmla v12.2d, v8.2d, v2.2d
-	FMOVQ 1216(R25), F8
-	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
-	FMOVQ 1232(R25), F9
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	FMOVQ 1232(R25), F10
-	WORD $0x4e61cd6a // fmla v10.2d, v11.2d, v1.2d
-	FMOVQ 1232(R25), F11
-	WORD $0x4e62cd8b // fmla v11.2d, v12.2d, v2.2d
-	FMOVQ 1232(R25), F12
-	WORD $0x4e63cd0c // fmla v12.2d, v8.2d, v3.2d
-	FMOVQ 1248(R25), F8
-	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
-	FMOVQ 1248(R25), F9
-	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
-	FMOVQ 1248(R25), F10
-	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
-	FMOVQ 1248(R25), F11
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	FMOVQ 1264(R25), F12
 	WORD $0x4e60cd0c // fmla v12.2d, v8.2d, v0.2d
-	FMOVQ 1264(R25), F8
+	FMOVQ 1216(R25), F8
 	WORD $0x4e61cd28 // fmla v8.2d, v9.2d, v1.2d
-	FMOVQ 1264(R25), F9
+	FMOVQ 1216(R25), F9
 	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1264(R25), F10
+	FMOVQ 1216(R25), F10
 	WORD $0x4e63cd6a // fmla v10.2d, v11.2d, v3.2d
-	FMOVQ 1280(R25), F11
+	FMOVQ 1232(R25), F11
 	WORD $0x4e60cd8b // fmla v11.2d, v12.2d, v0.2d
-	FMOVQ 1280(R25), F12
+	FMOVQ 1232(R25), F12
 	WORD $0x4e61cd0c // fmla v12.2d, v8.2d, v1.2d
-	FMOVQ 1280(R25), F8
+	FMOVQ 1232(R25), F8
 	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
-	FMOVQ 1280(R25), F9
+	FMOVQ 1232(R25), F9
 	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
-	FMOVQ 1296(R25), F10
+	FMOVQ 1248(R25), F10
 	WORD $0x4e60cd6a // fmla v10.2d, v11.2d, v0.2d
-	FMOVQ 1296(R25), F11
+	FMOVQ 1248(R25), F11
 	WORD $0x4e61cd8b // fmla v11.2d, v12.2d, v1.2d
-	FMOVQ 1296(R25), F12
+	FMOVQ 1248(R25), F12
 	WORD $0x4e62cd0c // fmla v12.2d, v8.2d, v2.2d
-	FMOVQ 1296(R25), F8
+	FMOVQ 1248(R25), F8
 	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
-	FMOVQ 1312(R25), F9
+	FMOVQ 1264(R25), F9
 	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	FMOVQ 1312(R25), F10
+	FMOVQ 1264(R25), F10
 	WORD $0x4e61cd6a // fmla v10.2d, v11.2d, v1.2d
-	FMOVQ 1312(R25), F11
+	FMOVQ 1264(R25), F11
 	WORD $0x4e62cd8b // fmla v11.2d, v12.2d, v2.2d
-	FMOVQ 1312(R25), F12
+	FMOVQ 1264(R25), F12
 	WORD $0x4e63cd0c // fmla v12.2d, v8.2d, v3.2d
-	FMOVQ 1120(R25), F8
+	FMOVQ 1280(R25), F8
 	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
-	FMOVQ 1120(R25), F9
+	FMOVQ 1280(R25), F9
 	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
-	FMOVQ 1120(R25), F10
+	FMOVQ 1280(R25), F10
 	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
-	FMOVQ 1120(R25), F11
+	FMOVQ 1280(R25), F11
+	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e60cd0c // fmla v12.2d, v8.2d, v0.2d
+	FMOVQ 1296(R25), F8
+	WORD $0x4e61cd28 // fmla v8.2d, v9.2d, v1.2d
+	FMOVQ 1296(R25), F9
+	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	FMOVQ 1296(R25), F10
+	WORD $0x4e63cd6a // fmla v10.2d, v11.2d, v3.2d
+	FMOVQ 1312(R25), F11
+	WORD $0x4e60cd8b // fmla v11.2d, v12.2d, v0.2d
+	FMOVQ 1312(R25), F12
+	WORD $0x4e61cd0c // fmla v12.2d, v8.2d, v1.2d
+	FMOVQ 1312(R25), F8
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1312(R25), F9
+	WORD $0x4e63cd49 // fmla v9.2d, v10.2d, v3.2d
+	FMOVQ 1328(R25), F10
+	WORD $0x4e60cd6a // fmla v10.2d, v11.2d, v0.2d
+	FMOVQ 1328(R25), F11
+	WORD $0x4e61cd8b // fmla v11.2d, v12.2d, v1.2d
+	FMOVQ 1328(R25), F12
+	WORD $0x4e62cd0c // fmla v12.2d, v8.2d, v2.2d
+	FMOVQ 1328(R25), F8
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	FMOVQ 1344(R25), F9
+	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
+	FMOVQ 1344(R25), F10
+	WORD $0x4e61cd6a // fmla v10.2d, v11.2d, v1.2d
+	FMOVQ 1344(R25), F11
+	WORD $0x4e62cd8b // fmla v11.2d, v12.2d, v2.2d
+	FMOVQ 1344(R25), F12
+	WORD $0x4e63cd0c // fmla v12.2d, v8.2d, v3.2d
+	FMOVQ 1152(R25), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ 1152(R25), F9
+	WORD $0x4e61cd49 // fmla v9.2d, v10.2d, v1.2d
+	FMOVQ 1152(R25), F10
+	WORD $0x4e62cd6a // fmla v10.2d, v11.2d, v2.2d
+	FMOVQ 1152(R25), F11
 	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
 	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -4201,12 +4472,8 @@ loop4:
 	WORD $0x4e618821 // frintn v1.2d, v1.2d
 	WORD $0x4e73cc20 // fmla v0.2d, v1.2d, v19.2d
 	WORD $0x4e74cc20 // fmla v0.2d, v1.2d, v20.2d
-	FMOVQ 1168(R25), F2
-	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
-	FMOVQ 1184(R25), F3
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	FMOVQ 1200(R25), F2
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
 	FMOVQ 1216(R25), F3
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	FMOVQ 1232(R25), F2
@@ -4221,7 +4488,11 @@ loop4:
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	FMOVQ 1312(R25), F3
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	FMOVQ 1120(R25), F2
+	FMOVQ 1328(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1344(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1152(R25), F2
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
 	WORD $0x4e60cc40 // fmla v0.2d, v2.2d, v0.2d
@@ -4262,12 +4533,8 @@ moved6:
 	WORD $0x4e618821 // frintn v1.2d, v1.2d
 	WORD $0x4e73cc20 // fmla v0.2d, v1.2d, v19.2d
 	WORD $0x4e74cc20 // fmla v0.2d, v1.2d, v20.2d
-	FMOVQ 1168(R25), F2
-	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
-	FMOVQ 1184(R25), F3
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	FMOVQ 1200(R25), F2
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x4e60cea2 // fmla v2.2d, v21.2d, v0.2d
 	FMOVQ 1216(R25), F3
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	FMOVQ 1232(R25), F2
@@ -4282,7 +4549,11 @@ moved6:
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	FMOVQ 1312(R25), F3
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	FMOVQ 1120(R25), F2
+	FMOVQ 1328(R25), F2
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ 1344(R25), F3
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 1152(R25), F2
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
 	WORD $0x4e60cc40 // fmla v0.2d, v2.2d, v0.2d
@@ -4369,7 +4640,7 @@ TEXT ·neonF32ToBool(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 32(R25), F5
-	FMOVQ 496(R25), F6
+	FMOVQ 528(R25), F6
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4536,9 +4807,9 @@ TEXT ·neonF32ToI32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1328(R25), F9
-	FMOVQ 1344(R25), F10
-	FMOVQ 1360(R25), F11
+	FMOVQ 1360(R25), F9
+	FMOVQ 1376(R25), F10
+	FMOVQ 1392(R25), F11
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4656,8 +4927,8 @@ TEXT ·neonF32ToI8(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1376(R25), F8
-	FMOVQ 1392(R25), F9
+	FMOVQ 1408(R25), F8
+	FMOVQ 1424(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4735,7 +5006,7 @@ TEXT ·neonF32ToU8(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 32(R25), F9
-	FMOVQ 1408(R25), F10
+	FMOVQ 1440(R25), F10
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -4876,8 +5147,8 @@ TEXT ·neonFill(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1424(R25), F8
-	FMOVQ 1440(R25), F9
+	FMOVQ 1456(R25), F8
+	FMOVQ 1472(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5094,11 +5365,11 @@ TEXT ·neonGelu(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F17
-	FMOVQ 1456(R25), F18
-	FMOVQ 1472(R25), F19
+	FMOVQ 1488(R25), F18
+	FMOVQ 1504(R25), F19
 	FMOVQ 48(R25), F20
-	FMOVQ 544(R25), F21
-	FMOVQ 560(R25), F22
+	FMOVQ 576(R25), F21
+	FMOVQ 592(R25), F22
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5114,45 +5385,45 @@ loop2:
 	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
 	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
-	FMOVQ 1488(R25), F8
-	WORD $0x4e24ce68 // fmla v8.4s, v19.4s, v4.4s
-	FMOVQ 1488(R25), F9
-	WORD $0x4e25ce69 // fmla v9.4s, v19.4s, v5.4s
-	FMOVQ 1488(R25), F10
-	WORD $0x4e26ce6a // fmla v10.4s, v19.4s, v6.4s
-	FMOVQ 1488(R25), F11
-	WORD $0x4e27ce6b // fmla v11.4s, v19.4s, v7.4s
-	FMOVQ 1504(R25), F12
-	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
-	FMOVQ 1504(R25), F8
-	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	FMOVQ 1504(R25), F9
-	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	FMOVQ 1504(R25), F10
-	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	FMOVQ 1520(R25), F11
-	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	FMOVQ 1520(R25), F12
-	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
 	FMOVQ 1520(R25), F8
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x4e24ce68 // fmla v8.4s, v19.4s, v4.4s
 	FMOVQ 1520(R25), F9
-	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	FMOVQ 1536(R25), F10
-	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	FMOVQ 1536(R25), F11
-	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	WORD $0x4e25ce69 // fmla v9.4s, v19.4s, v5.4s
+	FMOVQ 1520(R25), F10
+	WORD $0x4e26ce6a // fmla v10.4s, v19.4s, v6.4s
+	FMOVQ 1520(R25), F11
+	WORD $0x4e27ce6b // fmla v11.4s, v19.4s, v7.4s
 	FMOVQ 1536(R25), F12
-	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	WORD $0x4e24cd0c // fmla v12.4s, v8.4s, v4.4s
 	FMOVQ 1536(R25), F8
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	FMOVQ 1552(R25), F9
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	FMOVQ 1552(R25), F10
-	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	FMOVQ 1536(R25), F9
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	FMOVQ 1536(R25), F10
+	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
 	FMOVQ 1552(R25), F11
-	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
 	FMOVQ 1552(R25), F12
+	WORD $0x4e25cd0c // fmla v12.4s, v8.4s, v5.4s
+	FMOVQ 1552(R25), F8
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 1552(R25), F9
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	FMOVQ 1568(R25), F10
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 1568(R25), F11
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	FMOVQ 1568(R25), F12
+	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
+	FMOVQ 1568(R25), F8
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	FMOVQ 1584(R25), F9
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	FMOVQ 1584(R25), F10
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	FMOVQ 1584(R25), F11
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	FMOVQ 1584(R25), F12
 	WORD $0x4e27cd0c // fmla v12.4s, v8.4s, v7.4s
 	FMOVQ 464(R25), F8
 	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
@@ -5162,13 +5433,13 @@ loop2:
 	WORD $0x4e26cd65 // fmla v5.4s, v11.4s, v6.4s
 	FMOVQ 464(R25), F6
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
-	FMOVQ 544(R25), F7
+	FMOVQ 576(R25), F7
 	WORD $0x4e34cd07 // fmla v7.4s, v8.4s, v20.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 576(R25), F12
 	WORD $0x4e34cc8c // fmla v12.4s, v4.4s, v20.4s
-	FMOVQ 544(R25), F11
+	FMOVQ 576(R25), F11
 	WORD $0x4e34ccab // fmla v11.4s, v5.4s, v20.4s
-	FMOVQ 544(R25), F10
+	FMOVQ 576(R25), F10
 	WORD $0x4e34ccca // fmla v10.4s, v6.4s, v20.4s
 	WORD $0x4eb5d4e9 // fsub v9.4s, v7.4s, v21.4s
 	WORD $0x4eb5d58d // fsub v13.4s, v12.4s, v21.4s
@@ -5182,37 +5453,37 @@ loop2:
 	WORD $0x4e34cc8d // fmla v13.4s, v4.4s, v20.4s
 	WORD $0x4e34ccae // fmla v14.4s, v5.4s, v20.4s
 	WORD $0x4e34cccf // fmla v15.4s, v6.4s, v20.4s
-	FMOVQ 704(R25), F6
-	WORD $0x4e29cec6 // fmla v6.4s, v22.4s, v9.4s
-	FMOVQ 704(R25), F5
-	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
-	FMOVQ 704(R25), F4
-	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
-	FMOVQ 704(R25), F8
-	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
-	FMOVQ 720(R25), F16
-	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
-	FMOVQ 720(R25), F6
-	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
-	FMOVQ 736(R25), F8
-	WORD $0x4e29ce08 // fmla v8.4s, v16.4s, v9.4s
-	FMOVQ 736(R25), F16
-	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
 	FMOVQ 736(R25), F6
-	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
+	WORD $0x4e29cec6 // fmla v6.4s, v22.4s, v9.4s
 	FMOVQ 736(R25), F5
-	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 752(R25), F4
-	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
-	FMOVQ 752(R25), F8
-	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
+	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
+	FMOVQ 736(R25), F4
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
+	FMOVQ 736(R25), F8
+	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
 	FMOVQ 752(R25), F16
-	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
+	WORD $0x4e29ccd0 // fmla v16.4s, v6.4s, v9.4s
 	FMOVQ 752(R25), F6
+	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
+	FMOVQ 752(R25), F5
+	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
+	FMOVQ 752(R25), F4
+	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
+	FMOVQ 768(R25), F8
+	WORD $0x4e29ce08 // fmla v8.4s, v16.4s, v9.4s
+	FMOVQ 768(R25), F16
+	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
+	FMOVQ 768(R25), F6
+	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
+	FMOVQ 768(R25), F5
+	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
+	FMOVQ 784(R25), F4
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	FMOVQ 784(R25), F8
+	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
+	FMOVQ 784(R25), F16
+	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
+	FMOVQ 784(R25), F6
 	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
 	FMOVQ 48(R25), F5
 	WORD $0x4e29cc85 // fmla v5.4s, v4.4s, v9.4s
@@ -5262,30 +5533,30 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 1488(R25), F2
-	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 1504(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1520(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
 	FMOVQ 1536(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1552(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 1568(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 1584(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e34cc61 // fmla v1.4s, v3.4s, v20.4s
 	WORD $0x4eb5d422 // fsub v2.4s, v1.4s, v21.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e34cc62 // fmla v2.4s, v3.4s, v20.4s
-	FMOVQ 704(R25), F3
-	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 736(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 768(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
@@ -5318,30 +5589,30 @@ skip7:
 moved6:
 	WORD $0x4e311c01 // and v1.16b, v0.16b, v17.16b
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
-	FMOVQ 1488(R25), F2
-	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
-	FMOVQ 1504(R25), F3
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1520(R25), F2
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e21ce62 // fmla v2.4s, v19.4s, v1.4s
 	FMOVQ 1536(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 1552(R25), F2
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	FMOVQ 1568(R25), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 1584(R25), F2
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVQ 464(R25), F3
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e34cc61 // fmla v1.4s, v3.4s, v20.4s
 	WORD $0x4eb5d422 // fsub v2.4s, v1.4s, v21.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e34cc62 // fmla v2.4s, v3.4s, v20.4s
-	FMOVQ 704(R25), F3
-	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 736(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cec3 // fmla v3.4s, v22.4s, v2.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 768(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
@@ -5378,12 +5649,12 @@ TEXT ·neonGeluTanh(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1568(R25), F17
-	FMOVQ 1584(R25), F18
-	FMOVQ 1600(R25), F19
-	FMOVQ 1616(R25), F20
-	FMOVQ 544(R25), F21
-	FMOVQ 560(R25), F22
+	FMOVQ 1600(R25), F17
+	FMOVQ 1616(R25), F18
+	FMOVQ 1632(R25), F19
+	FMOVQ 1648(R25), F20
+	FMOVQ 576(R25), F21
+	FMOVQ 592(R25), F22
 	FMOVQ 48(R25), F23
 	CMP $16, R7
 	BLT skip1
@@ -5396,13 +5667,13 @@ loop2:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	FMOVQ 1632(R25), F8
+	FMOVQ 1664(R25), F8
 	WORD $0x4e24ce28 // fmla v8.4s, v17.4s, v4.4s
-	FMOVQ 1632(R25), F4
+	FMOVQ 1664(R25), F4
 	WORD $0x4e25ce24 // fmla v4.4s, v17.4s, v5.4s
-	FMOVQ 1632(R25), F5
+	FMOVQ 1664(R25), F5
 	WORD $0x4e26ce25 // fmla v5.4s, v17.4s, v6.4s
-	FMOVQ 1632(R25), F6
+	FMOVQ 1664(R25), F6
 	WORD $0x4e27ce26 // fmla v6.4s, v17.4s, v7.4s
 	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
@@ -5416,13 +5687,13 @@ loop2:
 	WORD $0x4eb3f484 // fmin v4.4s, v4.4s, v19.4s
 	WORD $0x4eb3f4a5 // fmin v5.4s, v5.4s, v19.4s
 	WORD $0x4eb3f4c6 // fmin v6.4s, v6.4s, v19.4s
-	FMOVQ 544(R25), F7
+	FMOVQ 576(R25), F7
 	WORD $0x4e34cd07 // fmla v7.4s, v8.4s, v20.4s
-	FMOVQ 544(R25), F9
+	FMOVQ 576(R25), F9
 	WORD $0x4e34cc89 // fmla v9.4s, v4.4s, v20.4s
-	FMOVQ 544(R25), F10
+	FMOVQ 576(R25), F10
 	WORD $0x4e34ccaa // fmla v10.4s, v5.4s, v20.4s
-	FMOVQ 544(R25), F11
+	FMOVQ 576(R25), F11
 	WORD $0x4e34cccb // fmla v11.4s, v6.4s, v20.4s
 	WORD $0x4eb5d4ec // fsub v12.4s, v7.4s, v21.4s
 	WORD $0x4eb5d52d // fsub v13.4s, v9.4s, v21.4s
@@ -5436,37 +5707,37 @@ loop2:
 	WORD $0x4e34cc8d // fmla v13.4s, v4.4s, v20.4s
 	WORD $0x4e34ccae // fmla v14.4s, v5.4s, v20.4s
 	WORD $0x4e34cccf // fmla v15.4s, v6.4s, v20.4s
-	FMOVQ 704(R25), F6
-	WORD $0x4e2ccec6 // fmla v6.4s, v22.4s, v12.4s
-	FMOVQ 704(R25), F5
-	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
-	FMOVQ 704(R25), F4
-	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
-	FMOVQ 704(R25), F8
-	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
-	FMOVQ 720(R25), F16
-	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
-	FMOVQ 720(R25), F6
-	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
-	FMOVQ 736(R25), F8
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	FMOVQ 736(R25), F16
-	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
 	FMOVQ 736(R25), F6
-	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
+	WORD $0x4e2ccec6 // fmla v6.4s, v22.4s, v12.4s
 	FMOVQ 736(R25), F5
-	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 752(R25), F4
-	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	FMOVQ 752(R25), F8
-	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
+	WORD $0x4e2dcec5 // fmla v5.4s, v22.4s, v13.4s
+	FMOVQ 736(R25), F4
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
+	FMOVQ 736(R25), F8
+	WORD $0x4e2fcec8 // fmla v8.4s, v22.4s, v15.4s
 	FMOVQ 752(R25), F16
-	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
+	WORD $0x4e2cccd0 // fmla v16.4s, v6.4s, v12.4s
 	FMOVQ 752(R25), F6
+	WORD $0x4e2dcca6 // fmla v6.4s, v5.4s, v13.4s
+	FMOVQ 752(R25), F5
+	WORD $0x4e2ecc85 // fmla v5.4s, v4.4s, v14.4s
+	FMOVQ 752(R25), F4
+	WORD $0x4e2fcd04 // fmla v4.4s, v8.4s, v15.4s
+	FMOVQ 768(R25), F8
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	FMOVQ 768(R25), F16
+	WORD $0x4e2dccd0 // fmla v16.4s, v6.4s, v13.4s
+	FMOVQ 768(R25), F6
+	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
+	FMOVQ 768(R25), F5
+	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
+	FMOVQ 784(R25), F4
+	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
+	FMOVQ 784(R25), F8
+	WORD $0x4e2dce08 // fmla v8.4s, v16.4s, v13.4s
+	FMOVQ 784(R25), F16
+	WORD $0x4e2eccd0 // fmla v16.4s, v6.4s, v14.4s
+	FMOVQ 784(R25), F6
 	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
 	FMOVQ 48(R25), F5
 	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
@@ -5507,23 +5778,23 @@ skip1:
 loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 1632(R25), F2
+	FMOVQ 1664(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
 	WORD $0x4eb3f442 // fmin v2.4s, v2.4s, v19.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e34cc41 // fmla v1.4s, v2.4s, v20.4s
 	WORD $0x4eb5d423 // fsub v3.4s, v1.4s, v21.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e34cc43 // fmla v3.4s, v2.4s, v20.4s
-	FMOVQ 704(R25), F2
-	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	FMOVQ 736(R25), F2
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVQ 768(R25), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
@@ -5553,23 +5824,23 @@ skip7:
 	FMOVQ 0(R1), F0
 moved6:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	FMOVQ 1632(R25), F2
+	FMOVQ 1664(R25), F2
 	WORD $0x4e21ce22 // fmla v2.4s, v17.4s, v1.4s
 	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
 	WORD $0x4e32f442 // fmax v2.4s, v2.4s, v18.4s
 	WORD $0x4eb3f442 // fmin v2.4s, v2.4s, v19.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e34cc41 // fmla v1.4s, v2.4s, v20.4s
 	WORD $0x4eb5d423 // fsub v3.4s, v1.4s, v21.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e34cc43 // fmla v3.4s, v2.4s, v20.4s
-	FMOVQ 704(R25), F2
-	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	FMOVQ 736(R25), F2
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	WORD $0x4e23cec2 // fmla v2.4s, v22.4s, v3.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVQ 768(R25), F2
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
@@ -5605,7 +5876,7 @@ TEXT ·neonGreater(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5675,7 +5946,7 @@ TEXT ·neonGreaterEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5745,7 +6016,7 @@ TEXT ·neonGreaterEqualF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5836,7 +6107,7 @@ TEXT ·neonGreaterEqualI32(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F8
-	FMOVQ 496(R25), F9
+	FMOVQ 528(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -5912,7 +6183,7 @@ TEXT ·neonGreaterEqualI64(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F16
-	FMOVQ 496(R25), F17
+	FMOVQ 528(R25), F17
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6012,7 +6283,7 @@ TEXT ·neonGreaterF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6102,7 +6373,7 @@ TEXT ·neonGreaterI32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6172,7 +6443,7 @@ TEXT ·neonGreaterI64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6581,8 +6852,8 @@ TEXT ·neonI16ToF32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1648(R25), F5
-	FMOVQ 1664(R25), F6
+	FMOVQ 1680(R25), F5
+	FMOVQ 1696(R25), F6
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -6646,7 +6917,7 @@ TEXT ·neonI32ToBool(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R25
 	FMOVQ 32(R25), F5
 	FMOVQ 240(R25), F6
-	FMOVQ 496(R25), F7
+	FMOVQ 528(R25), F7
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7208,8 +7479,8 @@ TEXT ·neonInterleave(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1424(R25), F17
-	FMOVQ 1440(R25), F18
+	FMOVQ 1456(R25), F17
+	FMOVQ 1472(R25), F18
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7324,7 +7595,7 @@ TEXT ·neonLess(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7394,7 +7665,7 @@ TEXT ·neonLessEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7464,7 +7735,7 @@ TEXT ·neonLessEqualF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7555,7 +7826,7 @@ TEXT ·neonLessEqualI32(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F8
-	FMOVQ 496(R25), F9
+	FMOVQ 528(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7631,7 +7902,7 @@ TEXT ·neonLessEqualI64(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F16
-	FMOVQ 496(R25), F17
+	FMOVQ 528(R25), F17
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7731,7 +8002,7 @@ TEXT ·neonLessF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7821,7 +8092,7 @@ TEXT ·neonLessI32(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7891,7 +8162,7 @@ TEXT ·neonLessI64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -7980,15 +8251,15 @@ TEXT ·neonLog(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1680(R25), F17
-	FMOVQ 1696(R25), F18
-	FMOVQ 1712(R25), F19
-	FMOVQ 1728(R25), F20
+	FMOVQ 1712(R25), F17
+	FMOVQ 1728(R25), F18
+	FMOVQ 1744(R25), F19
+	FMOVQ 1760(R25), F20
 	FMOVQ 48(R25), F21
-	FMOVQ 1744(R25), F22
-	FMOVQ 1760(R25), F23
-	FMOVQ 1776(R25), F24
-	FMOVQ 1792(R25), F25
+	FMOVQ 1776(R25), F22
+	FMOVQ 1792(R25), F23
+	FMOVQ 1808(R25), F24
+	FMOVQ 1824(R25), F25
 	FMOVQ 32(R25), F26
 	FMOVQ 256(R25), F27
 	CMP $16, R7
@@ -8038,69 +8309,69 @@ loop2:
 	WORD $0x4e37cda5 // fmla v5.4s, v13.4s, v23.4s
 	WORD $0x4e37cdc6 // fmla v6.4s, v14.4s, v23.4s
 	WORD $0x4e37cde7 // fmla v7.4s, v15.4s, v23.4s
-	FMOVQ 1808(R25), F15
-	WORD $0x4e28cf0f // fmla v15.4s, v24.4s, v8.4s
-	FMOVQ 1808(R25), F14
-	WORD $0x4e29cf0e // fmla v14.4s, v24.4s, v9.4s
-	FMOVQ 1808(R25), F13
-	WORD $0x4e2acf0d // fmla v13.4s, v24.4s, v10.4s
-	FMOVQ 1808(R25), F12
-	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
-	FMOVQ 1824(R25), F16
-	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1824(R25), F15
-	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1824(R25), F14
-	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1824(R25), F13
-	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1840(R25), F12
-	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1840(R25), F16
-	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
 	FMOVQ 1840(R25), F15
-	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	WORD $0x4e28cf0f // fmla v15.4s, v24.4s, v8.4s
 	FMOVQ 1840(R25), F14
-	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
-	FMOVQ 1856(R25), F13
-	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	FMOVQ 1856(R25), F12
-	WORD $0x4e29ce0c // fmla v12.4s, v16.4s, v9.4s
+	WORD $0x4e29cf0e // fmla v14.4s, v24.4s, v9.4s
+	FMOVQ 1840(R25), F13
+	WORD $0x4e2acf0d // fmla v13.4s, v24.4s, v10.4s
+	FMOVQ 1840(R25), F12
+	WORD $0x4e2bcf0c // fmla v12.4s, v24.4s, v11.4s
 	FMOVQ 1856(R25), F16
-	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
-	FMOVQ 1856(R25), F15
-	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
-	FMOVQ 1872(R25), F14
-	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
-	FMOVQ 1872(R25), F13
-	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
-	FMOVQ 1872(R25), F12
-	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
-	FMOVQ 1872(R25), F16
-	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
-	FMOVQ 1888(R25), F15
-	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
-	FMOVQ 1888(R25), F14
-	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
-	FMOVQ 1888(R25), F13
-	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
-	FMOVQ 1888(R25), F12
-	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
-	FMOVQ 1904(R25), F16
 	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
-	FMOVQ 1904(R25), F15
+	FMOVQ 1856(R25), F15
 	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
-	FMOVQ 1904(R25), F14
+	FMOVQ 1856(R25), F14
 	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
-	FMOVQ 1904(R25), F13
+	FMOVQ 1856(R25), F13
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1920(R25), F12
+	FMOVQ 1872(R25), F12
 	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
-	FMOVQ 1920(R25), F16
+	FMOVQ 1872(R25), F16
 	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
-	FMOVQ 1920(R25), F15
+	FMOVQ 1872(R25), F15
 	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	FMOVQ 1872(R25), F14
+	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
+	FMOVQ 1888(R25), F13
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	FMOVQ 1888(R25), F12
+	WORD $0x4e29ce0c // fmla v12.4s, v16.4s, v9.4s
+	FMOVQ 1888(R25), F16
+	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
+	FMOVQ 1888(R25), F15
+	WORD $0x4e2bcdcf // fmla v15.4s, v14.4s, v11.4s
+	FMOVQ 1904(R25), F14
+	WORD $0x4e28cdae // fmla v14.4s, v13.4s, v8.4s
+	FMOVQ 1904(R25), F13
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	FMOVQ 1904(R25), F12
+	WORD $0x4e2ace0c // fmla v12.4s, v16.4s, v10.4s
+	FMOVQ 1904(R25), F16
+	WORD $0x4e2bcdf0 // fmla v16.4s, v15.4s, v11.4s
+	FMOVQ 1920(R25), F15
+	WORD $0x4e28cdcf // fmla v15.4s, v14.4s, v8.4s
 	FMOVQ 1920(R25), F14
+	WORD $0x4e29cdae // fmla v14.4s, v13.4s, v9.4s
+	FMOVQ 1920(R25), F13
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	FMOVQ 1920(R25), F12
+	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
+	FMOVQ 1936(R25), F16
+	WORD $0x4e28cdf0 // fmla v16.4s, v15.4s, v8.4s
+	FMOVQ 1936(R25), F15
+	WORD $0x4e29cdcf // fmla v15.4s, v14.4s, v9.4s
+	FMOVQ 1936(R25), F14
+	WORD $0x4e2acdae // fmla v14.4s, v13.4s, v10.4s
+	FMOVQ 1936(R25), F13
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	FMOVQ 1952(R25), F12
+	WORD $0x4e28ce0c // fmla v12.4s, v16.4s, v8.4s
+	FMOVQ 1952(R25), F16
+	WORD $0x4e29cdf0 // fmla v16.4s, v15.4s, v9.4s
+	FMOVQ 1952(R25), F15
+	WORD $0x4e2acdcf // fmla v15.4s, v14.4s, v10.4s
+	FMOVQ 1952(R25), F14
 	WORD $0x4e2bcdae // fmla v14.4s, v13.4s, v11.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
 	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
@@ -8162,12 +8433,8 @@ loop4:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 1808(R25), F3
-	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1824(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1840(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
 	FMOVQ 1856(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1872(R25), F3
@@ -8177,6 +8444,10 @@ loop4:
 	FMOVQ 1904(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	FMOVQ 1920(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 1936(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 1952(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -8218,12 +8489,8 @@ moved6:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e361c21 // and v1.16b, v1.16b, v22.16b
 	WORD $0x4e37cc61 // fmla v1.4s, v3.4s, v23.4s
-	FMOVQ 1808(R25), F3
-	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
-	FMOVQ 1824(R25), F4
-	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1840(R25), F3
-	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	WORD $0x4e22cf03 // fmla v3.4s, v24.4s, v2.4s
 	FMOVQ 1856(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 1872(R25), F3
@@ -8233,6 +8500,10 @@ moved6:
 	FMOVQ 1904(R25), F3
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	FMOVQ 1920(R25), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	FMOVQ 1936(R25), F3
+	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
+	FMOVQ 1952(R25), F4
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
@@ -8270,11 +8541,11 @@ TEXT ·neonLogF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1936(R25), F24
-	FMOVQ 1952(R25), F25
-	FMOVQ 1968(R25), F26
-	FMOVQ 1984(R25), F27
-	FMOVQ 2000(R25), F28
+	FMOVQ 1968(R25), F24
+	FMOVQ 1984(R25), F25
+	FMOVQ 2000(R25), F26
+	FMOVQ 2016(R25), F27
+	FMOVQ 2032(R25), F28
 	CMP $12, R7
 	BLT skip1
 loop2:
@@ -8302,29 +8573,29 @@ loop2:
 	WORD $0x4efcd529 // fsub v9.2d, v9.2d, v28.2d
 	WORD $0x4efcd54a // fsub v10.2d, v10.2d, v28.2d
 	WORD $0x4efcd56b // fsub v11.2d, v11.2d, v28.2d
-	FMOVQ 2016(R25), F12
+	FMOVQ 2048(R25), F12
 	WORD $0x4e2c1ccc // and v12.16b, v6.16b, v12.16b
-	FMOVQ 2016(R25), F6
-	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
-	FMOVQ 2016(R25), F7
-	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
-	FMOVQ 2032(R25), F8
-	WORD $0x4ee88588 // add v8.2d, v12.2d, v8.2d
-	FMOVQ 2032(R25), F12
-	WORD $0x4eec84cc // add v12.2d, v6.2d, v12.2d
-	FMOVQ 2032(R25), F6
-	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
-	FMOVQ 1136(R25), F7
-	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
-	FMOVQ 1136(R25), F8
-	WORD $0x4ee8d588 // fsub v8.2d, v12.2d, v8.2d
-	FMOVQ 1136(R25), F12
-	WORD $0x4eecd4cc // fsub v12.2d, v6.2d, v12.2d
 	FMOVQ 2048(R25), F6
+	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
+	FMOVQ 2048(R25), F7
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	FMOVQ 2064(R25), F8
+	WORD $0x4ee88588 // add v8.2d, v12.2d, v8.2d
+	FMOVQ 2064(R25), F12
+	WORD $0x4eec84cc // add v12.2d, v6.2d, v12.2d
+	FMOVQ 2064(R25), F6
+	WORD $0x4ee684e6 // add v6.2d, v7.2d, v6.2d
+	FMOVQ 1168(R25), F7
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
+	FMOVQ 1168(R25), F8
+	WORD $0x4ee8d588 // fsub v8.2d, v12.2d, v8.2d
+	FMOVQ 1168(R25), F12
+	WORD $0x4eecd4cc // fsub v12.2d, v6.2d, v12.2d
+	FMOVQ 2080(R25), F6
 	WORD $0x4e66d4e6 // fadd v6.2d, v7.2d, v6.2d
-	FMOVQ 2048(R25), F13
+	FMOVQ 2080(R25), F13
 	WORD $0x4e6dd50d // fadd v13.2d, v8.2d, v13.2d
-	FMOVQ 2048(R25), F14
+	FMOVQ 2080(R25), F14
 	WORD $0x4e6ed58e // fadd v14.2d, v12.2d, v14.2d
 	WORD $0x6e66fce6 // fdiv v6.2d, v7.2d, v6.2d
 	WORD $0x6e6dfd0d // fdiv v13.2d, v8.2d, v13.2d
@@ -8332,62 +8603,62 @@ loop2:
 	WORD $0x6e66dccf // fmul v15.2d, v6.2d, v6.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6eddd1 // fmul v17.2d, v14.2d, v14.2d
-	FMOVQ 2064(R25), F18
-	FMOVQ 2080(R25), F19
-	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2064(R25), F19
-	FMOVQ 2080(R25), F20
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 2064(R25), F20
-	FMOVQ 2080(R25), F21
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 2096(R25), F21
-	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
 	FMOVQ 2096(R25), F18
-	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2112(R25), F19
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
 	FMOVQ 2096(R25), F19
-	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
 	FMOVQ 2112(R25), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2096(R25), F20
 	FMOVQ 2112(R25), F21
-	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
-	FMOVQ 2112(R25), F18
-	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
-	FMOVQ 2128(R25), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 2128(R25), F20
-	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 2128(R25), F21
-	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
-	FMOVQ 2144(R25), F18
-	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2144(R25), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 2144(R25), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 2160(R25), F21
+	FMOVQ 2128(R25), F21
 	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
-	FMOVQ 2160(R25), F18
+	FMOVQ 2128(R25), F18
 	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
-	FMOVQ 2160(R25), F19
+	FMOVQ 2128(R25), F19
 	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 2176(R25), F20
+	FMOVQ 2144(R25), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 2176(R25), F21
+	FMOVQ 2144(R25), F21
 	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
-	FMOVQ 2176(R25), F18
+	FMOVQ 2144(R25), F18
 	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
-	FMOVQ 2192(R25), F19
+	FMOVQ 2160(R25), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 2192(R25), F20
+	FMOVQ 2160(R25), F20
 	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 2192(R25), F21
+	FMOVQ 2160(R25), F21
 	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
-	FMOVQ 2208(R25), F18
+	FMOVQ 2176(R25), F18
 	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
-	FMOVQ 2208(R25), F19
+	FMOVQ 2176(R25), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2176(R25), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 2192(R25), F21
+	WORD $0x4e6fce55 // fmla v21.2d, v18.2d, v15.2d
+	FMOVQ 2192(R25), F18
+	WORD $0x4e70ce72 // fmla v18.2d, v19.2d, v16.2d
+	FMOVQ 2192(R25), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
 	FMOVQ 2208(R25), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 2208(R25), F21
+	WORD $0x4e70ce55 // fmla v21.2d, v18.2d, v16.2d
+	FMOVQ 2208(R25), F18
+	WORD $0x4e71ce72 // fmla v18.2d, v19.2d, v17.2d
+	FMOVQ 2224(R25), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 2224(R25), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 2224(R25), F21
+	WORD $0x4e71ce55 // fmla v21.2d, v18.2d, v17.2d
+	FMOVQ 2240(R25), F18
+	WORD $0x4e6fce72 // fmla v18.2d, v19.2d, v15.2d
+	FMOVQ 2240(R25), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 2240(R25), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	WORD $0x6ee0f8f5 // fneg v21.2d, v7.2d
 	WORD $0x6ee0f916 // fneg v22.2d, v8.2d
@@ -8398,17 +8669,17 @@ loop2:
 	WORD $0x4e75ccc7 // fmla v7.2d, v6.2d, v21.2d
 	WORD $0x4e76cda8 // fmla v8.2d, v13.2d, v22.2d
 	WORD $0x4e77cdcc // fmla v12.2d, v14.2d, v23.2d
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x4e77cd27 // fmla v7.2d, v9.2d, v23.2d
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x4e77cd48 // fmla v8.2d, v10.2d, v23.2d
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x4e77cd6c // fmla v12.2d, v11.2d, v23.2d
-	FMOVQ 2240(R25), F23
+	FMOVQ 2272(R25), F23
 	WORD $0x4e371c77 // and v23.16b, v3.16b, v23.16b
-	FMOVQ 2240(R25), F3
+	FMOVQ 2272(R25), F3
 	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
-	FMOVQ 2240(R25), F4
+	FMOVQ 2272(R25), F4
 	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
 	WORD $0x4ef7d4f7 // fsub v23.2d, v7.2d, v23.2d
 	WORD $0x4ee3d503 // fsub v3.2d, v8.2d, v3.2d
@@ -8419,17 +8690,17 @@ loop2:
 	WORD $0x4e68e428 // fcmeq v8.2d, v1.2d, v8.2d
 	FMOVQ 32(R25), F7
 	WORD $0x4e67e447 // fcmeq v7.2d, v2.2d, v7.2d
-	FMOVQ 2256(R25), F5
+	FMOVQ 2288(R25), F5
 	WORD $0x6e771cac // bsl v12.16b, v5.16b, v23.16b
-	FMOVQ 2256(R25), F23
+	FMOVQ 2288(R25), F23
 	WORD $0x6e631ee8 // bsl v8.16b, v23.16b, v3.16b
-	FMOVQ 2256(R25), F3
+	FMOVQ 2288(R25), F3
 	WORD $0x6e641c67 // bsl v7.16b, v3.16b, v4.16b
-	FMOVQ 2272(R25), F4
+	FMOVQ 2304(R25), F4
 	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
-	FMOVQ 2272(R25), F3
+	FMOVQ 2304(R25), F3
 	WORD $0x6ee1e463 // fcmgt v3.2d, v3.2d, v1.2d
-	FMOVQ 2272(R25), F23
+	FMOVQ 2304(R25), F23
 	WORD $0x6ee2e6f7 // fcmgt v23.2d, v23.2d, v2.2d
 	WORD $0x6e601d84 // bsl v4.16b, v12.16b, v0.16b
 	WORD $0x6e611d03 // bsl v3.16b, v8.16b, v1.16b
@@ -8463,22 +8734,18 @@ loop4:
 	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
 	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
 	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
-	FMOVQ 2016(R25), F4
+	FMOVQ 2048(R25), F4
 	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
-	FMOVQ 2032(R25), F2
+	FMOVQ 2064(R25), F2
 	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FMOVQ 1136(R25), F4
+	FMOVQ 1168(R25), F4
 	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
-	FMOVQ 2048(R25), F2
+	FMOVQ 2080(R25), F2
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
-	FMOVQ 2064(R25), F6
-	FMOVQ 2080(R25), F7
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	FMOVQ 2096(R25), F7
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	FMOVQ 2112(R25), F6
+	FMOVQ 2096(R25), F6
+	FMOVQ 2112(R25), F7
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	FMOVQ 2128(R25), F7
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
@@ -8492,19 +8759,23 @@ loop4:
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	FMOVQ 2208(R25), F6
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2224(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2240(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
-	FMOVQ 2224(R25), F7
+	FMOVQ 2256(R25), F7
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 2240(R25), F7
+	FMOVQ 2272(R25), F7
 	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	FMOVQ 32(R25), F4
 	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
-	FMOVQ 2256(R25), F1
+	FMOVQ 2288(R25), F1
 	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
-	FMOVQ 2272(R25), F7
+	FMOVQ 2304(R25), F7
 	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
 	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
 	FMOVQ 32(R25), F4
@@ -8538,22 +8809,18 @@ moved6:
 	WORD $0x6f4c0443 // ushr v3.2d, v2.2d, #52
 	WORD $0x4ebb1c63 // orr v3.16b, v3.16b, v27.16b
 	WORD $0x4efcd463 // fsub v3.2d, v3.2d, v28.2d
-	FMOVQ 2016(R25), F4
+	FMOVQ 2048(R25), F4
 	WORD $0x4e241c44 // and v4.16b, v2.16b, v4.16b
-	FMOVQ 2032(R25), F2
+	FMOVQ 2064(R25), F2
 	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
-	FMOVQ 1136(R25), F4
+	FMOVQ 1168(R25), F4
 	WORD $0x4ee4d444 // fsub v4.2d, v2.2d, v4.2d
-	FMOVQ 2048(R25), F2
+	FMOVQ 2080(R25), F2
 	WORD $0x4e62d482 // fadd v2.2d, v4.2d, v2.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
-	FMOVQ 2064(R25), F6
-	FMOVQ 2080(R25), F7
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	FMOVQ 2096(R25), F7
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	FMOVQ 2112(R25), F6
+	FMOVQ 2096(R25), F6
+	FMOVQ 2112(R25), F7
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	FMOVQ 2128(R25), F7
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
@@ -8567,19 +8834,23 @@ moved6:
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	FMOVQ 2208(R25), F6
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	FMOVQ 2224(R25), F7
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	FMOVQ 2240(R25), F6
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
 	WORD $0x6ee0f887 // fneg v7.2d, v4.2d
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cc44 // fmla v4.2d, v2.2d, v7.2d
-	FMOVQ 2224(R25), F7
+	FMOVQ 2256(R25), F7
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 2240(R25), F7
+	FMOVQ 2272(R25), F7
 	WORD $0x4e271c27 // and v7.16b, v1.16b, v7.16b
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	FMOVQ 32(R25), F4
 	WORD $0x4e64e404 // fcmeq v4.2d, v0.2d, v4.2d
-	FMOVQ 2256(R25), F1
+	FMOVQ 2288(R25), F1
 	WORD $0x6e671c24 // bsl v4.16b, v1.16b, v7.16b
-	FMOVQ 2272(R25), F7
+	FMOVQ 2304(R25), F7
 	WORD $0x6ee0e4e7 // fcmgt v7.2d, v7.2d, v0.2d
 	WORD $0x6e601c87 // bsl v7.16b, v4.16b, v0.16b
 	FMOVQ 32(R25), F4
@@ -9964,15 +10235,15 @@ TEXT ·neonMish(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2288(R25), F17
-	FMOVQ 848(R25), F18
-	FMOVQ 864(R25), F19
-	FMOVQ 880(R25), F20
-	FMOVQ 896(R25), F21
-	FMOVQ 912(R25), F22
-	FMOVQ 928(R25), F23
-	FMOVQ 944(R25), F24
-	FMOVQ 2304(R25), F25
+	FMOVQ 2320(R25), F17
+	FMOVQ 880(R25), F18
+	FMOVQ 896(R25), F19
+	FMOVQ 912(R25), F20
+	FMOVQ 928(R25), F21
+	FMOVQ 944(R25), F22
+	FMOVQ 960(R25), F23
+	FMOVQ 976(R25), F24
+	FMOVQ 2336(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -10008,37 +10279,37 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 960(R25), F12
-	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 960(R25), F13
-	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 960(R25), F14
-	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 960(R25), F15
-	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 976(R25), F16
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 976(R25), F12
-	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 976(R25), F13
-	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 976(R25), F14
-	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 992(R25), F15
-	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 992(R25), F16
-	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
 	FMOVQ 992(R25), F12
-	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
 	FMOVQ 992(R25), F13
-	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 1008(R25), F14
-	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 1008(R25), F15
-	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
+	FMOVQ 992(R25), F14
+	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
+	FMOVQ 992(R25), F15
+	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
 	FMOVQ 1008(R25), F16
-	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
 	FMOVQ 1008(R25), F12
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ 1008(R25), F13
+	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
+	FMOVQ 1008(R25), F14
+	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
+	FMOVQ 1024(R25), F15
+	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
+	FMOVQ 1024(R25), F16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	FMOVQ 1024(R25), F12
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ 1024(R25), F13
+	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
+	FMOVQ 1040(R25), F14
+	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
+	FMOVQ 1040(R25), F15
+	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	FMOVQ 1040(R25), F16
+	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	FMOVQ 1040(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
 	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
@@ -10129,13 +10400,13 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -10182,13 +10453,13 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -10936,7 +11207,7 @@ TEXT ·neonNegF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2320(R25), F5
+	FMOVQ 2352(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11240,7 +11511,7 @@ TEXT ·neonNotBool(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2336(R25), F5
+	FMOVQ 2368(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11317,7 +11588,7 @@ TEXT ·neonNotEqual(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F8
+	FMOVQ 528(R25), F8
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11392,7 +11663,7 @@ TEXT ·neonNotEqualF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 496(R25), F16
+	FMOVQ 528(R25), F16
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11493,7 +11764,7 @@ TEXT ·neonNotEqualI32(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F8
-	FMOVQ 496(R25), F9
+	FMOVQ 528(R25), F9
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11569,7 +11840,7 @@ TEXT ·neonNotEqualI64(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 240(R25), F16
-	FMOVQ 496(R25), F17
+	FMOVQ 528(R25), F17
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -11766,9 +12037,9 @@ TEXT ·neonPow(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F24
 	FMOVQ 32(R25), F25
-	FMOVQ 1968(R25), F26
-	FMOVQ 1984(R25), F27
-	FMOVQ 2000(R25), F28
+	FMOVQ 2000(R25), F26
+	FMOVQ 2016(R25), F27
+	FMOVQ 2032(R25), F28
 	CMP $8, R7
 	BLT skip1
 loop2:
@@ -11796,47 +12067,47 @@ loop2:
 	WORD $0x4ebb1def // orr v15.16b, v15.16b, v27.16b
 	WORD $0x4efcd5ce // fsub v14.2d, v14.2d, v28.2d
 	WORD $0x4efcd5ef // fsub v15.2d, v15.2d, v28.2d
-	FMOVQ 2016(R25), F16
-	WORD $0x4e301cd0 // and v16.16b, v6.16b, v16.16b
-	FMOVQ 2016(R25), F6
-	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
-	FMOVQ 2032(R25), F7
-	WORD $0x4ee78607 // add v7.2d, v16.2d, v7.2d
-	FMOVQ 2032(R25), F16
-	WORD $0x4ef084d0 // add v16.2d, v6.2d, v16.2d
-	FMOVQ 1136(R25), F6
-	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
-	FMOVQ 1136(R25), F7
-	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
 	FMOVQ 2048(R25), F16
+	WORD $0x4e301cd0 // and v16.16b, v6.16b, v16.16b
+	FMOVQ 2048(R25), F6
+	WORD $0x4e261ce6 // and v6.16b, v7.16b, v6.16b
+	FMOVQ 2064(R25), F7
+	WORD $0x4ee78607 // add v7.2d, v16.2d, v7.2d
+	FMOVQ 2064(R25), F16
+	WORD $0x4ef084d0 // add v16.2d, v6.2d, v16.2d
+	FMOVQ 1168(R25), F6
+	WORD $0x4ee6d4e6 // fsub v6.2d, v7.2d, v6.2d
+	FMOVQ 1168(R25), F7
+	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
+	FMOVQ 2080(R25), F16
 	WORD $0x4e70d4d0 // fadd v16.2d, v6.2d, v16.2d
-	FMOVQ 2048(R25), F17
+	FMOVQ 2080(R25), F17
 	WORD $0x4e71d4f1 // fadd v17.2d, v7.2d, v17.2d
 	WORD $0x6e70fcd0 // fdiv v16.2d, v6.2d, v16.2d
 	WORD $0x6e71fcf1 // fdiv v17.2d, v7.2d, v17.2d
 	WORD $0x6e70de12 // fmul v18.2d, v16.2d, v16.2d
 	WORD $0x6e71de33 // fmul v19.2d, v17.2d, v17.2d
-	FMOVQ 2144(R25), F20
-	FMOVQ 2128(R25), F21
+	FMOVQ 2176(R25), F20
+	FMOVQ 2160(R25), F21
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 2144(R25), F21
-	FMOVQ 2128(R25), F22
-	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ 2160(R25), F22
-	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	FMOVQ 2160(R25), F20
-	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
 	FMOVQ 2176(R25), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 2176(R25), F22
-	WORD $0x4e73ce96 // fmla v22.2d, v20.2d, v19.2d
-	FMOVQ 2192(R25), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 2192(R25), F21
+	FMOVQ 2160(R25), F22
 	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
-	FMOVQ 2208(R25), F22
+	FMOVQ 2192(R25), F22
 	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
-	FMOVQ 2208(R25), F20
+	FMOVQ 2192(R25), F20
+	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
+	FMOVQ 2208(R25), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 2208(R25), F22
+	WORD $0x4e73ce96 // fmla v22.2d, v20.2d, v19.2d
+	FMOVQ 2224(R25), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 2224(R25), F21
+	WORD $0x4e73ced5 // fmla v21.2d, v22.2d, v19.2d
+	FMOVQ 2240(R25), F22
+	WORD $0x4e72ce96 // fmla v22.2d, v20.2d, v18.2d
+	FMOVQ 2240(R25), F20
 	WORD $0x4e73ceb4 // fmla v20.2d, v21.2d, v19.2d
 	WORD $0x6ee0f8d5 // fneg v21.2d, v6.2d
 	WORD $0x6ee0f8f7 // fneg v23.2d, v7.2d
@@ -11844,79 +12115,79 @@ loop2:
 	WORD $0x4e73ce97 // fmla v23.2d, v20.2d, v19.2d
 	WORD $0x4e75ce06 // fmla v6.2d, v16.2d, v21.2d
 	WORD $0x4e77ce27 // fmla v7.2d, v17.2d, v23.2d
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x4e77cdc6 // fmla v6.2d, v14.2d, v23.2d
-	FMOVQ 2224(R25), F23
+	FMOVQ 2256(R25), F23
 	WORD $0x4e77cde7 // fmla v7.2d, v15.2d, v23.2d
-	FMOVQ 2352(R25), F23
+	FMOVQ 2384(R25), F23
 	WORD $0x6e661eec // bsl v12.16b, v23.16b, v6.16b
-	FMOVQ 2352(R25), F6
+	FMOVQ 2384(R25), F6
 	WORD $0x6e671ccd // bsl v13.16b, v6.16b, v7.16b
 	WORD $0x6e68dd88 // fmul v8.2d, v12.2d, v8.2d
 	WORD $0x6e69dda9 // fmul v9.2d, v13.2d, v9.2d
-	FMOVQ 2368(R25), F13
+	FMOVQ 2400(R25), F13
 	WORD $0x4e6df50d // fmax v13.2d, v8.2d, v13.2d
-	FMOVQ 2368(R25), F8
+	FMOVQ 2400(R25), F8
 	WORD $0x4e68f528 // fmax v8.2d, v9.2d, v8.2d
-	FMOVQ 2384(R25), F9
+	FMOVQ 2416(R25), F9
 	WORD $0x4ee9f5a9 // fmin v9.2d, v13.2d, v9.2d
-	FMOVQ 2384(R25), F13
+	FMOVQ 2416(R25), F13
 	WORD $0x4eedf50d // fmin v13.2d, v8.2d, v13.2d
-	FMOVQ 1056(R25), F8
+	FMOVQ 1088(R25), F8
 	WORD $0x6e68dd28 // fmul v8.2d, v9.2d, v8.2d
-	FMOVQ 1056(R25), F12
+	FMOVQ 1088(R25), F12
 	WORD $0x6e6cddac // fmul v12.2d, v13.2d, v12.2d
 	WORD $0x4e618908 // frintn v8.2d, v8.2d
 	WORD $0x4e61898c // frintn v12.2d, v12.2d
-	FMOVQ 1072(R25), F7
+	FMOVQ 1104(R25), F7
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	FMOVQ 1072(R25), F7
+	FMOVQ 1104(R25), F7
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	FMOVQ 1088(R25), F7
-	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	FMOVQ 1088(R25), F7
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	FMOVQ 1232(R25), F7
-	FMOVQ 1216(R25), F6
-	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
-	FMOVQ 1232(R25), F6
-	FMOVQ 1216(R25), F23
-	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
-	FMOVQ 1248(R25), F23
-	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
-	FMOVQ 1248(R25), F7
-	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
-	FMOVQ 1264(R25), F6
-	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
-	FMOVQ 1264(R25), F23
-	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
-	FMOVQ 1280(R25), F7
-	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
-	FMOVQ 1280(R25), F6
-	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
-	FMOVQ 1296(R25), F23
-	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
-	FMOVQ 1296(R25), F7
-	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
-	FMOVQ 1312(R25), F6
-	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
-	FMOVQ 1312(R25), F23
-	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
 	FMOVQ 1120(R25), F7
+	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
+	FMOVQ 1120(R25), F7
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	FMOVQ 1264(R25), F7
+	FMOVQ 1248(R25), F6
 	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
-	FMOVQ 1120(R25), F6
+	FMOVQ 1264(R25), F6
+	FMOVQ 1248(R25), F23
+	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
+	FMOVQ 1280(R25), F23
+	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
+	FMOVQ 1280(R25), F7
+	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
+	FMOVQ 1296(R25), F6
+	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
+	FMOVQ 1296(R25), F23
+	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
+	FMOVQ 1312(R25), F7
+	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
+	FMOVQ 1312(R25), F6
+	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
+	FMOVQ 1328(R25), F23
+	WORD $0x4e69ccf7 // fmla v23.2d, v7.2d, v9.2d
+	FMOVQ 1328(R25), F7
+	WORD $0x4e6dccc7 // fmla v7.2d, v6.2d, v13.2d
+	FMOVQ 1344(R25), F6
+	WORD $0x4e69cee6 // fmla v6.2d, v23.2d, v9.2d
+	FMOVQ 1344(R25), F23
+	WORD $0x4e6dccf7 // fmla v23.2d, v7.2d, v13.2d
+	FMOVQ 1152(R25), F7
+	WORD $0x4e69ccc7 // fmla v7.2d, v6.2d, v9.2d
+	FMOVQ 1152(R25), F6
 	WORD $0x4e6dcee6 // fmla v6.2d, v23.2d, v13.2d
 	WORD $0x6e69dce7 // fmul v7.2d, v7.2d, v9.2d
 	WORD $0x6e6ddcc6 // fmul v6.2d, v6.2d, v13.2d
 	WORD $0x4e69cce9 // fmla v9.2d, v7.2d, v9.2d
 	WORD $0x4e6dcccd // fmla v13.2d, v6.2d, v13.2d
-	FMOVQ 1136(R25), F6
+	FMOVQ 1168(R25), F6
 	WORD $0x4e66d526 // fadd v6.2d, v9.2d, v6.2d
-	FMOVQ 1136(R25), F9
+	FMOVQ 1168(R25), F9
 	WORD $0x4e69d5a9 // fadd v9.2d, v13.2d, v9.2d
-	FMOVQ 1152(R25), F13
+	FMOVQ 1184(R25), F13
 	WORD $0x4e6dd50d // fadd v13.2d, v8.2d, v13.2d
-	FMOVQ 1152(R25), F8
+	FMOVQ 1184(R25), F8
 	WORD $0x4e68d588 // fadd v8.2d, v12.2d, v8.2d
 	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -11932,47 +12203,47 @@ loop2:
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd58c // fsub v12.2d, v12.2d, v28.2d
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 2016(R25), F23
-	WORD $0x4e371c97 // and v23.16b, v4.16b, v23.16b
-	FMOVQ 2016(R25), F4
-	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
-	FMOVQ 2032(R25), F5
-	WORD $0x4ee586e5 // add v5.2d, v23.2d, v5.2d
-	FMOVQ 2032(R25), F23
-	WORD $0x4ef78497 // add v23.2d, v4.2d, v23.2d
-	FMOVQ 1136(R25), F4
-	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
-	FMOVQ 1136(R25), F5
-	WORD $0x4ee5d6e5 // fsub v5.2d, v23.2d, v5.2d
 	FMOVQ 2048(R25), F23
+	WORD $0x4e371c97 // and v23.16b, v4.16b, v23.16b
+	FMOVQ 2048(R25), F4
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 2064(R25), F5
+	WORD $0x4ee586e5 // add v5.2d, v23.2d, v5.2d
+	FMOVQ 2064(R25), F23
+	WORD $0x4ef78497 // add v23.2d, v4.2d, v23.2d
+	FMOVQ 1168(R25), F4
+	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
+	FMOVQ 1168(R25), F5
+	WORD $0x4ee5d6e5 // fsub v5.2d, v23.2d, v5.2d
+	FMOVQ 2080(R25), F23
 	WORD $0x4e77d497 // fadd v23.2d, v4.2d, v23.2d
-	FMOVQ 2048(R25), F15
+	FMOVQ 2080(R25), F15
 	WORD $0x4e6fd4af // fadd v15.2d, v5.2d, v15.2d
 	WORD $0x6e77fc97 // fdiv v23.2d, v4.2d, v23.2d
 	WORD $0x6e6ffcaf // fdiv v15.2d, v5.2d, v15.2d
 	WORD $0x6e77deee // fmul v14.2d, v23.2d, v23.2d
 	WORD $0x6e6fddf1 // fmul v17.2d, v15.2d, v15.2d
-	FMOVQ 2144(R25), F21
-	FMOVQ 2128(R25), F16
+	FMOVQ 2176(R25), F21
+	FMOVQ 2160(R25), F16
 	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
-	FMOVQ 2144(R25), F16
-	FMOVQ 2128(R25), F19
-	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
-	FMOVQ 2160(R25), F19
-	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
-	FMOVQ 2160(R25), F21
-	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
 	FMOVQ 2176(R25), F16
-	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
-	FMOVQ 2176(R25), F19
-	WORD $0x4e71ceb3 // fmla v19.2d, v21.2d, v17.2d
-	FMOVQ 2192(R25), F21
-	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
-	FMOVQ 2192(R25), F16
+	FMOVQ 2160(R25), F19
 	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
-	FMOVQ 2208(R25), F19
+	FMOVQ 2192(R25), F19
 	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
-	FMOVQ 2208(R25), F21
+	FMOVQ 2192(R25), F21
+	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
+	FMOVQ 2208(R25), F16
+	WORD $0x4e6ece70 // fmla v16.2d, v19.2d, v14.2d
+	FMOVQ 2208(R25), F19
+	WORD $0x4e71ceb3 // fmla v19.2d, v21.2d, v17.2d
+	FMOVQ 2224(R25), F21
+	WORD $0x4e6ece15 // fmla v21.2d, v16.2d, v14.2d
+	FMOVQ 2224(R25), F16
+	WORD $0x4e71ce70 // fmla v16.2d, v19.2d, v17.2d
+	FMOVQ 2240(R25), F19
+	WORD $0x4e6eceb3 // fmla v19.2d, v21.2d, v14.2d
+	FMOVQ 2240(R25), F21
 	WORD $0x4e71ce15 // fmla v21.2d, v16.2d, v17.2d
 	WORD $0x6ee0f890 // fneg v16.2d, v4.2d
 	WORD $0x6ee0f8b4 // fneg v20.2d, v5.2d
@@ -11980,79 +12251,79 @@ loop2:
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	WORD $0x4e70cee4 // fmla v4.2d, v23.2d, v16.2d
 	WORD $0x4e74cde5 // fmla v5.2d, v15.2d, v20.2d
-	FMOVQ 2224(R25), F20
+	FMOVQ 2256(R25), F20
 	WORD $0x4e74cd84 // fmla v4.2d, v12.2d, v20.2d
-	FMOVQ 2224(R25), F20
+	FMOVQ 2256(R25), F20
 	WORD $0x4e74cce5 // fmla v5.2d, v7.2d, v20.2d
-	FMOVQ 2352(R25), F20
+	FMOVQ 2384(R25), F20
 	WORD $0x6e641e89 // bsl v9.16b, v20.16b, v4.16b
-	FMOVQ 2352(R25), F4
+	FMOVQ 2384(R25), F4
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
 	WORD $0x6e6add2a // fmul v10.2d, v9.2d, v10.2d
 	WORD $0x6e6bdccb // fmul v11.2d, v6.2d, v11.2d
-	FMOVQ 2368(R25), F6
+	FMOVQ 2400(R25), F6
 	WORD $0x4e66f546 // fmax v6.2d, v10.2d, v6.2d
-	FMOVQ 2368(R25), F10
+	FMOVQ 2400(R25), F10
 	WORD $0x4e6af56a // fmax v10.2d, v11.2d, v10.2d
-	FMOVQ 2384(R25), F11
+	FMOVQ 2416(R25), F11
 	WORD $0x4eebf4cb // fmin v11.2d, v6.2d, v11.2d
-	FMOVQ 2384(R25), F6
+	FMOVQ 2416(R25), F6
 	WORD $0x4ee6f546 // fmin v6.2d, v10.2d, v6.2d
-	FMOVQ 1056(R25), F10
+	FMOVQ 1088(R25), F10
 	WORD $0x6e6add6a // fmul v10.2d, v11.2d, v10.2d
-	FMOVQ 1056(R25), F9
+	FMOVQ 1088(R25), F9
 	WORD $0x6e69dcc9 // fmul v9.2d, v6.2d, v9.2d
 	WORD $0x4e61894a // frintn v10.2d, v10.2d
 	WORD $0x4e618929 // frintn v9.2d, v9.2d
-	FMOVQ 1072(R25), F5
+	FMOVQ 1104(R25), F5
 	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
-	FMOVQ 1072(R25), F5
+	FMOVQ 1104(R25), F5
 	WORD $0x4e65cd26 // fmla v6.2d, v9.2d, v5.2d
-	FMOVQ 1088(R25), F5
-	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
-	FMOVQ 1088(R25), F5
-	WORD $0x4e65cd26 // fmla v6.2d, v9.2d, v5.2d
-	FMOVQ 1232(R25), F5
-	FMOVQ 1216(R25), F4
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 1232(R25), F4
-	FMOVQ 1216(R25), F20
-	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
-	FMOVQ 1248(R25), F20
-	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
-	FMOVQ 1248(R25), F5
-	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
-	FMOVQ 1264(R25), F4
-	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
-	FMOVQ 1264(R25), F20
-	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
-	FMOVQ 1280(R25), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 1280(R25), F4
-	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
-	FMOVQ 1296(R25), F20
-	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
-	FMOVQ 1296(R25), F5
-	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
-	FMOVQ 1312(R25), F4
-	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
-	FMOVQ 1312(R25), F20
-	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
 	FMOVQ 1120(R25), F5
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	FMOVQ 1120(R25), F5
+	WORD $0x4e65cd26 // fmla v6.2d, v9.2d, v5.2d
+	FMOVQ 1264(R25), F5
+	FMOVQ 1248(R25), F4
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 1120(R25), F4
+	FMOVQ 1264(R25), F4
+	FMOVQ 1248(R25), F20
+	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
+	FMOVQ 1280(R25), F20
+	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
+	FMOVQ 1280(R25), F5
+	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
+	FMOVQ 1296(R25), F4
+	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
+	FMOVQ 1296(R25), F20
+	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
+	FMOVQ 1312(R25), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 1312(R25), F4
+	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
+	FMOVQ 1328(R25), F20
+	WORD $0x4e6bccb4 // fmla v20.2d, v5.2d, v11.2d
+	FMOVQ 1328(R25), F5
+	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
+	FMOVQ 1344(R25), F4
+	WORD $0x4e6bce84 // fmla v4.2d, v20.2d, v11.2d
+	FMOVQ 1344(R25), F20
+	WORD $0x4e66ccb4 // fmla v20.2d, v5.2d, v6.2d
+	FMOVQ 1152(R25), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 1152(R25), F4
 	WORD $0x4e66ce84 // fmla v4.2d, v20.2d, v6.2d
 	WORD $0x6e6bdca5 // fmul v5.2d, v5.2d, v11.2d
 	WORD $0x6e66dc84 // fmul v4.2d, v4.2d, v6.2d
 	WORD $0x4e6bccab // fmla v11.2d, v5.2d, v11.2d
 	WORD $0x4e66cc86 // fmla v6.2d, v4.2d, v6.2d
-	FMOVQ 1136(R25), F4
+	FMOVQ 1168(R25), F4
 	WORD $0x4e64d564 // fadd v4.2d, v11.2d, v4.2d
-	FMOVQ 1136(R25), F11
+	FMOVQ 1168(R25), F11
 	WORD $0x4e6bd4cb // fadd v11.2d, v6.2d, v11.2d
-	FMOVQ 1152(R25), F6
+	FMOVQ 1184(R25), F6
 	WORD $0x4e66d546 // fadd v6.2d, v10.2d, v6.2d
-	FMOVQ 1152(R25), F10
+	FMOVQ 1184(R25), F10
 	WORD $0x4e6ad52a // fadd v10.2d, v9.2d, v10.2d
 	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
 	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
@@ -12122,52 +12393,48 @@ loop4:
 	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 2016(R25), F8
+	FMOVQ 2048(R25), F8
 	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
-	FMOVQ 2032(R25), F3
+	FMOVQ 2064(R25), F3
 	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
-	FMOVQ 1136(R25), F8
+	FMOVQ 1168(R25), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 2048(R25), F3
+	FMOVQ 2080(R25), F3
 	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
 	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
-	FMOVQ 2144(R25), F10
-	FMOVQ 2128(R25), F11
-	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
-	FMOVQ 2160(R25), F11
-	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2176(R25), F10
+	FMOVQ 2160(R25), F11
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	FMOVQ 2192(R25), F11
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2208(R25), F10
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2224(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2240(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
-	FMOVQ 2224(R25), F11
+	FMOVQ 2256(R25), F11
 	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
-	FMOVQ 2352(R25), F11
+	FMOVQ 2384(R25), F11
 	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
-	FMOVQ 2368(R25), F6
+	FMOVQ 2400(R25), F6
 	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
-	FMOVQ 2384(R25), F4
+	FMOVQ 2416(R25), F4
 	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
-	FMOVQ 1056(R25), F6
+	FMOVQ 1088(R25), F6
 	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
 	WORD $0x4e6188c6 // frintn v6.2d, v6.2d
-	FMOVQ 1072(R25), F8
+	FMOVQ 1104(R25), F8
 	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
-	FMOVQ 1088(R25), F8
+	FMOVQ 1120(R25), F8
 	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
-	FMOVQ 1232(R25), F8
-	FMOVQ 1216(R25), F11
-	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
-	FMOVQ 1248(R25), F11
-	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
 	FMOVQ 1264(R25), F8
+	FMOVQ 1248(R25), F11
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	FMOVQ 1280(R25), F11
 	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
@@ -12175,13 +12442,17 @@ loop4:
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	FMOVQ 1312(R25), F11
 	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
-	FMOVQ 1120(R25), F8
+	FMOVQ 1328(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1344(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1152(R25), F8
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
 	WORD $0x4e64cd04 // fmla v4.2d, v8.2d, v4.2d
-	FMOVQ 1136(R25), F8
+	FMOVQ 1168(R25), F8
 	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
-	FMOVQ 1152(R25), F4
+	FMOVQ 1184(R25), F4
 	WORD $0x4e64d4c4 // fadd v4.2d, v6.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
 	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
@@ -12190,52 +12461,48 @@ loop4:
 	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
 	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
 	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
-	FMOVQ 2016(R25), F11
+	FMOVQ 2048(R25), F11
 	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
-	FMOVQ 2032(R25), F2
+	FMOVQ 2064(R25), F2
 	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
-	FMOVQ 1136(R25), F11
+	FMOVQ 1168(R25), F11
 	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
-	FMOVQ 2048(R25), F2
+	FMOVQ 2080(R25), F2
 	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
 	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
 	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
-	FMOVQ 2144(R25), F3
-	FMOVQ 2128(R25), F9
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	FMOVQ 2160(R25), F9
-	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2176(R25), F3
+	FMOVQ 2160(R25), F9
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	FMOVQ 2192(R25), F9
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2208(R25), F3
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2224(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2240(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
-	FMOVQ 2224(R25), F9
+	FMOVQ 2256(R25), F9
 	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
-	FMOVQ 2352(R25), F9
+	FMOVQ 2384(R25), F9
 	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
 	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
-	FMOVQ 2368(R25), F8
+	FMOVQ 2400(R25), F8
 	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
-	FMOVQ 2384(R25), F5
+	FMOVQ 2416(R25), F5
 	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
-	FMOVQ 1056(R25), F8
+	FMOVQ 1088(R25), F8
 	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
 	WORD $0x4e618908 // frintn v8.2d, v8.2d
-	FMOVQ 1072(R25), F11
+	FMOVQ 1104(R25), F11
 	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
-	FMOVQ 1088(R25), F11
+	FMOVQ 1120(R25), F11
 	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
-	FMOVQ 1232(R25), F11
-	FMOVQ 1216(R25), F9
-	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
-	FMOVQ 1248(R25), F9
-	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
 	FMOVQ 1264(R25), F11
+	FMOVQ 1248(R25), F9
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	FMOVQ 1280(R25), F9
 	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
@@ -12243,13 +12510,17 @@ loop4:
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	FMOVQ 1312(R25), F9
 	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
-	FMOVQ 1120(R25), F11
+	FMOVQ 1328(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1344(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1152(R25), F11
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
 	WORD $0x4e65cd65 // fmla v5.2d, v11.2d, v5.2d
-	FMOVQ 1136(R25), F11
+	FMOVQ 1168(R25), F11
 	WORD $0x4e6bd4ab // fadd v11.2d, v5.2d, v11.2d
-	FMOVQ 1152(R25), F5
+	FMOVQ 1184(R25), F5
 	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
 	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
 	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
@@ -12318,52 +12589,48 @@ moved9:
 	WORD $0x6f4c0467 // ushr v7.2d, v3.2d, #52
 	WORD $0x4ebb1ce7 // orr v7.16b, v7.16b, v27.16b
 	WORD $0x4efcd4e7 // fsub v7.2d, v7.2d, v28.2d
-	FMOVQ 2016(R25), F8
+	FMOVQ 2048(R25), F8
 	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
-	FMOVQ 2032(R25), F3
+	FMOVQ 2064(R25), F3
 	WORD $0x4ee38503 // add v3.2d, v8.2d, v3.2d
-	FMOVQ 1136(R25), F8
+	FMOVQ 1168(R25), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 2048(R25), F3
+	FMOVQ 2080(R25), F3
 	WORD $0x4e63d503 // fadd v3.2d, v8.2d, v3.2d
 	WORD $0x6e63fd03 // fdiv v3.2d, v8.2d, v3.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
-	FMOVQ 2144(R25), F10
-	FMOVQ 2128(R25), F11
-	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
-	FMOVQ 2160(R25), F11
-	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2176(R25), F10
+	FMOVQ 2160(R25), F11
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	FMOVQ 2192(R25), F11
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	FMOVQ 2208(R25), F10
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
+	FMOVQ 2224(R25), F11
+	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
+	FMOVQ 2240(R25), F10
+	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	WORD $0x6ee0f90b // fneg v11.2d, v8.2d
 	WORD $0x4e69cd4b // fmla v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc68 // fmla v8.2d, v3.2d, v11.2d
-	FMOVQ 2224(R25), F11
+	FMOVQ 2256(R25), F11
 	WORD $0x4e6bcce8 // fmla v8.2d, v7.2d, v11.2d
-	FMOVQ 2352(R25), F11
+	FMOVQ 2384(R25), F11
 	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
-	FMOVQ 2368(R25), F6
+	FMOVQ 2400(R25), F6
 	WORD $0x4e66f486 // fmax v6.2d, v4.2d, v6.2d
-	FMOVQ 2384(R25), F4
+	FMOVQ 2416(R25), F4
 	WORD $0x4ee4f4c4 // fmin v4.2d, v6.2d, v4.2d
-	FMOVQ 1056(R25), F6
+	FMOVQ 1088(R25), F6
 	WORD $0x6e66dc86 // fmul v6.2d, v4.2d, v6.2d
 	WORD $0x4e6188c6 // frintn v6.2d, v6.2d
-	FMOVQ 1072(R25), F8
+	FMOVQ 1104(R25), F8
 	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
-	FMOVQ 1088(R25), F8
+	FMOVQ 1120(R25), F8
 	WORD $0x4e68ccc4 // fmla v4.2d, v6.2d, v8.2d
-	FMOVQ 1232(R25), F8
-	FMOVQ 1216(R25), F11
-	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
-	FMOVQ 1248(R25), F11
-	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
 	FMOVQ 1264(R25), F8
+	FMOVQ 1248(R25), F11
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	FMOVQ 1280(R25), F11
 	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
@@ -12371,13 +12638,17 @@ moved9:
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	FMOVQ 1312(R25), F11
 	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
-	FMOVQ 1120(R25), F8
+	FMOVQ 1328(R25), F8
+	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
+	FMOVQ 1344(R25), F11
+	WORD $0x4e64cd0b // fmla v11.2d, v8.2d, v4.2d
+	FMOVQ 1152(R25), F8
 	WORD $0x4e64cd68 // fmla v8.2d, v11.2d, v4.2d
 	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
 	WORD $0x4e64cd04 // fmla v4.2d, v8.2d, v4.2d
-	FMOVQ 1136(R25), F8
+	FMOVQ 1168(R25), F8
 	WORD $0x4e68d488 // fadd v8.2d, v4.2d, v8.2d
-	FMOVQ 1152(R25), F4
+	FMOVQ 1184(R25), F4
 	WORD $0x4e64d4c4 // fadd v4.2d, v6.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
 	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
@@ -12386,52 +12657,48 @@ moved9:
 	WORD $0x6f4c0446 // ushr v6.2d, v2.2d, #52
 	WORD $0x4ebb1cc6 // orr v6.16b, v6.16b, v27.16b
 	WORD $0x4efcd4c6 // fsub v6.2d, v6.2d, v28.2d
-	FMOVQ 2016(R25), F11
+	FMOVQ 2048(R25), F11
 	WORD $0x4e2b1c4b // and v11.16b, v2.16b, v11.16b
-	FMOVQ 2032(R25), F2
+	FMOVQ 2064(R25), F2
 	WORD $0x4ee28562 // add v2.2d, v11.2d, v2.2d
-	FMOVQ 1136(R25), F11
+	FMOVQ 1168(R25), F11
 	WORD $0x4eebd44b // fsub v11.2d, v2.2d, v11.2d
-	FMOVQ 2048(R25), F2
+	FMOVQ 2080(R25), F2
 	WORD $0x4e62d562 // fadd v2.2d, v11.2d, v2.2d
 	WORD $0x6e62fd62 // fdiv v2.2d, v11.2d, v2.2d
 	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
-	FMOVQ 2144(R25), F3
-	FMOVQ 2128(R25), F9
-	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
-	FMOVQ 2160(R25), F9
-	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2176(R25), F3
+	FMOVQ 2160(R25), F9
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	FMOVQ 2192(R25), F9
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	FMOVQ 2208(R25), F3
 	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
+	FMOVQ 2224(R25), F9
+	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
+	FMOVQ 2240(R25), F3
+	WORD $0x4e67cd23 // fmla v3.2d, v9.2d, v7.2d
 	WORD $0x6ee0f969 // fneg v9.2d, v11.2d
 	WORD $0x4e67cc69 // fmla v9.2d, v3.2d, v7.2d
 	WORD $0x4e69cc4b // fmla v11.2d, v2.2d, v9.2d
-	FMOVQ 2224(R25), F9
+	FMOVQ 2256(R25), F9
 	WORD $0x4e69cccb // fmla v11.2d, v6.2d, v9.2d
-	FMOVQ 2352(R25), F9
+	FMOVQ 2384(R25), F9
 	WORD $0x6e6b1d28 // bsl v8.16b, v9.16b, v11.16b
 	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
-	FMOVQ 2368(R25), F8
+	FMOVQ 2400(R25), F8
 	WORD $0x4e68f4a8 // fmax v8.2d, v5.2d, v8.2d
-	FMOVQ 2384(R25), F5
+	FMOVQ 2416(R25), F5
 	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
-	FMOVQ 1056(R25), F8
+	FMOVQ 1088(R25), F8
 	WORD $0x6e68dca8 // fmul v8.2d, v5.2d, v8.2d
 	WORD $0x4e618908 // frintn v8.2d, v8.2d
-	FMOVQ 1072(R25), F11
+	FMOVQ 1104(R25), F11
 	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
-	FMOVQ 1088(R25), F11
+	FMOVQ 1120(R25), F11
 	WORD $0x4e6bcd05 // fmla v5.2d, v8.2d, v11.2d
-	FMOVQ 1232(R25), F11
-	FMOVQ 1216(R25), F9
-	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
-	FMOVQ 1248(R25), F9
-	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
 	FMOVQ 1264(R25), F11
+	FMOVQ 1248(R25), F9
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	FMOVQ 1280(R25), F9
 	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
@@ -12439,13 +12706,17 @@ moved9:
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	FMOVQ 1312(R25), F9
 	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
-	FMOVQ 1120(R25), F11
+	FMOVQ 1328(R25), F11
+	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
+	FMOVQ 1344(R25), F9
+	WORD $0x4e65cd69 // fmla v9.2d, v11.2d, v5.2d
+	FMOVQ 1152(R25), F11
 	WORD $0x4e65cd2b // fmla v11.2d, v9.2d, v5.2d
 	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
 	WORD $0x4e65cd65 // fmla v5.2d, v11.2d, v5.2d
-	FMOVQ 1136(R25), F11
+	FMOVQ 1168(R25), F11
 	WORD $0x4e6bd4ab // fadd v11.2d, v5.2d, v11.2d
-	FMOVQ 1152(R25), F5
+	FMOVQ 1184(R25), F5
 	WORD $0x4e65d505 // fadd v5.2d, v8.2d, v5.2d
 	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
 	WORD $0x6e65dd65 // fmul v5.2d, v11.2d, v5.2d
@@ -12483,6 +12754,229 @@ skip13:
 	FMOVQ F8, 0(R0)
 moved12:
 skip5:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonQuantizeI8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonQuantizeI8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 1408(R25), F12
+	FMOVQ 1424(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	WORD $0x6e25fc25 // fdiv v5.4s, v1.4s, v5.4s
+	WORD $0x6e26fc46 // fdiv v6.4s, v2.4s, v6.4s
+	WORD $0x6e27fc67 // fdiv v7.4s, v3.4s, v7.4s
+	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
+	WORD $0x4e2188c6 // frintn v6.4s, v6.4s
+	WORD $0x4e2188e7 // frintn v7.4s, v7.4s
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x4e29e526 // fcmeq v6.4s, v9.4s, v9.4s
+	WORD $0x4e2ae545 // fcmeq v5.4s, v10.4s, v10.4s
+	WORD $0x4e2be564 // fcmeq v4.4s, v11.4s, v11.4s
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	WORD $0x4e261d26 // and v6.16b, v9.16b, v6.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e241d64 // and v4.16b, v11.16b, v4.16b
+	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x4eadf4e7 // fmin v7.4s, v7.4s, v13.4s
+	WORD $0x4eadf4c6 // fmin v6.4s, v6.4s, v13.4s
+	WORD $0x4eadf4a5 // fmin v5.4s, v5.4s, v13.4s
+	WORD $0x4eadf484 // fmin v4.4s, v4.4s, v13.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	WORD $0x4ea1b8a5 // fcvtzs v5.4s, v5.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	FMOVS F7, 0(R0)
+	FMOVS F6, 4(R0)
+	FMOVS F5, 8(R0)
+	FMOVS F4, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e22e441 // fcmeq v1.4s, v2.4s, v2.4s
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
+	WORD $0x4eadf421 // fmin v1.4s, v1.4s, v13.4s
+	WORD $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD $0x0e612821 // xtn v1.4h, v1.4s
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	FMOVS F1, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
+	MOVW ZR, ret+48(FP)
+	RET
+
+// func neonQuantizeU8(dst, a, b, c *byte, n int, p, q float32) float32
+TEXT ·neonQuantizeU8(SB), NOSPLIT, $0-52
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	MOVD n+32(FP), R7
+	FMOVS p+40(FP), F31
+	VDUP V31.S[0], V31.S4
+	FMOVS q+44(FP), F30
+	VDUP V30.S[0], V30.S4
+	MOVD $constants<>(SB), R25
+	FMOVQ 32(R25), F12
+	FMOVQ 1440(R25), F13
+	CMP $16, R7
+	BLT skip1
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVQ 0(R3), F8
+	FMOVQ 16(R3), F9
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	WORD $0x6e24fc04 // fdiv v4.4s, v0.4s, v4.4s
+	WORD $0x6e25fc25 // fdiv v5.4s, v1.4s, v5.4s
+	WORD $0x6e26fc46 // fdiv v6.4s, v2.4s, v6.4s
+	WORD $0x6e27fc67 // fdiv v7.4s, v3.4s, v7.4s
+	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
+	WORD $0x4e2188c6 // frintn v6.4s, v6.4s
+	WORD $0x4e2188e7 // frintn v7.4s, v7.4s
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a9 // fadd v9.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4ca // fadd v10.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4eb // fadd v11.4s, v7.4s, v11.4s
+	WORD $0x4e28e507 // fcmeq v7.4s, v8.4s, v8.4s
+	WORD $0x4e29e526 // fcmeq v6.4s, v9.4s, v9.4s
+	WORD $0x4e2ae545 // fcmeq v5.4s, v10.4s, v10.4s
+	WORD $0x4e2be564 // fcmeq v4.4s, v11.4s, v11.4s
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	WORD $0x4e261d26 // and v6.16b, v9.16b, v6.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e241d64 // and v4.16b, v11.16b, v4.16b
+	WORD $0x6ea7e58b // fcmgt v11.4s, v12.4s, v7.4s
+	WORD $0x6ea6e58a // fcmgt v10.4s, v12.4s, v6.4s
+	WORD $0x6ea5e589 // fcmgt v9.4s, v12.4s, v5.4s
+	WORD $0x6ea4e588 // fcmgt v8.4s, v12.4s, v4.4s
+	WORD $0x6e671d8b // bsl v11.16b, v12.16b, v7.16b
+	WORD $0x6e661d8a // bsl v10.16b, v12.16b, v6.16b
+	WORD $0x6e651d89 // bsl v9.16b, v12.16b, v5.16b
+	WORD $0x6e641d88 // bsl v8.16b, v12.16b, v4.16b
+	WORD $0x4eadf56b // fmin v11.4s, v11.4s, v13.4s
+	WORD $0x4eadf54a // fmin v10.4s, v10.4s, v13.4s
+	WORD $0x4eadf529 // fmin v9.4s, v9.4s, v13.4s
+	WORD $0x4eadf508 // fmin v8.4s, v8.4s, v13.4s
+	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
+	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
+	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F11, 0(R0)
+	FMOVS F10, 4(R0)
+	FMOVS F9, 8(R0)
+	FMOVS F8, 12(R0)
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $16, R0
+	SUB $16, R7
+	CMP $16, R7
+	BGE loop2
+skip1:
+	CMP $4, R7
+	BLT skip3
+loop4:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R3), F2
+	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
+	WORD $0x4e218821 // frintn v1.4s, v1.4s
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e22e441 // fcmeq v1.4s, v2.4s, v2.4s
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x6ea1e582 // fcmgt v2.4s, v12.4s, v1.4s
+	WORD $0x6e611d82 // bsl v2.16b, v12.16b, v1.16b
+	WORD $0x4eadf442 // fmin v2.4s, v2.4s, v13.4s
+	WORD $0x4ea1b842 // fcvtzs v2.4s, v2.4s
+	WORD $0x0e612842 // xtn v2.4h, v2.4s
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
+	FMOVS F2, 0(R0)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $4, R0
+	SUB $4, R7
+	CMP $4, R7
+	BGE loop4
+skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
@@ -12572,7 +13066,7 @@ TEXT ·neonReciprocalF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1136(R25), F5
+	FMOVQ 1168(R25), F5
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -13035,7 +13529,7 @@ TEXT ·neonSelectBytes(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2400(R25), F13
+	FMOVQ 2432(R25), F13
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -13284,13 +13778,13 @@ TEXT ·neonSigmoid(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 96(R25), F17
-	FMOVQ 848(R25), F18
-	FMOVQ 864(R25), F19
-	FMOVQ 880(R25), F20
-	FMOVQ 896(R25), F21
-	FMOVQ 912(R25), F22
-	FMOVQ 928(R25), F23
-	FMOVQ 944(R25), F24
+	FMOVQ 880(R25), F18
+	FMOVQ 896(R25), F19
+	FMOVQ 912(R25), F20
+	FMOVQ 928(R25), F21
+	FMOVQ 944(R25), F22
+	FMOVQ 960(R25), F23
+	FMOVQ 976(R25), F24
 	FMOVQ 48(R25), F25
 	CMP $16, R7
 	BLT skip1
@@ -13327,37 +13821,37 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 960(R25), F12
-	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 960(R25), F13
-	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 960(R25), F14
-	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 960(R25), F15
-	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 976(R25), F16
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 976(R25), F12
-	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 976(R25), F13
-	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 976(R25), F14
-	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 992(R25), F15
-	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 992(R25), F16
-	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
 	FMOVQ 992(R25), F12
-	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
 	FMOVQ 992(R25), F13
-	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 1008(R25), F14
-	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 1008(R25), F15
-	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
+	FMOVQ 992(R25), F14
+	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
+	FMOVQ 992(R25), F15
+	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
 	FMOVQ 1008(R25), F16
-	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
 	FMOVQ 1008(R25), F12
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ 1008(R25), F13
+	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
+	FMOVQ 1008(R25), F14
+	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
+	FMOVQ 1024(R25), F15
+	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
+	FMOVQ 1024(R25), F16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	FMOVQ 1024(R25), F12
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ 1024(R25), F13
+	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
+	FMOVQ 1040(R25), F14
+	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
+	FMOVQ 1040(R25), F15
+	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	FMOVQ 1040(R25), F16
+	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	FMOVQ 1040(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
 	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
@@ -13444,13 +13938,13 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -13496,13 +13990,13 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -13547,15 +14041,15 @@ TEXT ·neonSigmoidF64(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2320(R25), F20
-	FMOVQ 1024(R25), F21
-	FMOVQ 1040(R25), F22
-	FMOVQ 1056(R25), F23
-	FMOVQ 1072(R25), F24
-	FMOVQ 1088(R25), F25
-	FMOVQ 1104(R25), F26
-	FMOVQ 1120(R25), F27
-	FMOVQ 1136(R25), F28
+	FMOVQ 2352(R25), F20
+	FMOVQ 1056(R25), F21
+	FMOVQ 1072(R25), F22
+	FMOVQ 1088(R25), F23
+	FMOVQ 1104(R25), F24
+	FMOVQ 1120(R25), F25
+	FMOVQ 1136(R25), F26
+	FMOVQ 1152(R25), F27
+	FMOVQ 1168(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -13591,93 +14085,93 @@ loop2:
 	WORD $0x4e79cd25 // fmla v5.2d, v9.2d, v25.2d
 	WORD $0x4e79cd46 // fmla v6.2d, v10.2d, v25.2d
 	WORD $0x4e79cd67 // fmla v7.2d, v11.2d, v25.2d
-	FMOVQ 1168(R25), F12
-	WORD $0x4e64cf4c // fmla v12.2d, v26.2d, v4.2d
-	FMOVQ 1168(R25), F13
-	WORD $0x4e65cf4d // fmla v13.2d, v26.2d, v5.2d
-	FMOVQ 1168(R25), F14
-	WORD $0x4e66cf4e // fmla v14.2d, v26.2d, v6.2d
-	FMOVQ 1168(R25), F15
-	WORD $0x4e67cf4f // fmla v15.2d, v26.2d, v7.2d
-	FMOVQ 1184(R25), F16
-	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
-	FMOVQ 1184(R25), F12
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	FMOVQ 1184(R25), F13
-	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
-	FMOVQ 1184(R25), F14
-	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
-	FMOVQ 1200(R25), F15
-	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
-	FMOVQ 1200(R25), F16
-	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
 	FMOVQ 1200(R25), F12
-	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cf4c // fmla v12.2d, v26.2d, v4.2d
 	FMOVQ 1200(R25), F13
-	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
-	FMOVQ 1216(R25), F14
-	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
-	FMOVQ 1216(R25), F15
-	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	WORD $0x4e65cf4d // fmla v13.2d, v26.2d, v5.2d
+	FMOVQ 1200(R25), F14
+	WORD $0x4e66cf4e // fmla v14.2d, v26.2d, v6.2d
+	FMOVQ 1200(R25), F15
+	WORD $0x4e67cf4f // fmla v15.2d, v26.2d, v7.2d
 	FMOVQ 1216(R25), F16
-	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
-	FMOVQ 1216(R25), F12
-	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
-	FMOVQ 1232(R25), F13
-	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
-	FMOVQ 1232(R25), F14
-	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
-	FMOVQ 1232(R25), F15
-	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
-	FMOVQ 1232(R25), F16
-	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
-	FMOVQ 1248(R25), F12
-	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
-	FMOVQ 1248(R25), F13
-	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
-	FMOVQ 1248(R25), F14
-	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
-	FMOVQ 1248(R25), F15
-	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
-	FMOVQ 1264(R25), F16
 	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
-	FMOVQ 1264(R25), F12
+	FMOVQ 1216(R25), F12
 	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	FMOVQ 1264(R25), F13
+	FMOVQ 1216(R25), F13
 	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
-	FMOVQ 1264(R25), F14
+	FMOVQ 1216(R25), F14
 	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
-	FMOVQ 1280(R25), F15
+	FMOVQ 1232(R25), F15
 	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
-	FMOVQ 1280(R25), F16
+	FMOVQ 1232(R25), F16
 	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
-	FMOVQ 1280(R25), F12
+	FMOVQ 1232(R25), F12
 	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
-	FMOVQ 1280(R25), F13
+	FMOVQ 1232(R25), F13
 	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
-	FMOVQ 1296(R25), F14
+	FMOVQ 1248(R25), F14
 	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
-	FMOVQ 1296(R25), F15
+	FMOVQ 1248(R25), F15
 	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
-	FMOVQ 1296(R25), F16
+	FMOVQ 1248(R25), F16
 	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
-	FMOVQ 1296(R25), F12
+	FMOVQ 1248(R25), F12
 	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
-	FMOVQ 1312(R25), F13
+	FMOVQ 1264(R25), F13
 	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
-	FMOVQ 1312(R25), F14
+	FMOVQ 1264(R25), F14
 	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
-	FMOVQ 1312(R25), F15
+	FMOVQ 1264(R25), F15
 	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
-	FMOVQ 1312(R25), F16
+	FMOVQ 1264(R25), F16
 	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
-	FMOVQ 1120(R25), F12
+	FMOVQ 1280(R25), F12
 	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
-	FMOVQ 1120(R25), F13
+	FMOVQ 1280(R25), F13
 	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
-	FMOVQ 1120(R25), F14
+	FMOVQ 1280(R25), F14
 	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
-	FMOVQ 1120(R25), F15
+	FMOVQ 1280(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	FMOVQ 1296(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1296(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1296(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1312(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1312(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1312(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1312(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1328(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1328(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1328(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1328(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1344(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1344(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1344(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1344(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1152(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1152(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1152(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1152(R25), F15
 	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
 	WORD $0x6e64dd8c // fmul v12.2d, v12.2d, v4.2d
 	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
@@ -13699,13 +14193,13 @@ loop2:
 	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
 	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
 	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
-	FMOVQ 1152(R25), F16
+	FMOVQ 1184(R25), F16
 	WORD $0x4e70d5f0 // fadd v16.2d, v15.2d, v16.2d
-	FMOVQ 1152(R25), F17
+	FMOVQ 1184(R25), F17
 	WORD $0x4e71d5d1 // fadd v17.2d, v14.2d, v17.2d
-	FMOVQ 1152(R25), F18
+	FMOVQ 1184(R25), F18
 	WORD $0x4e72d5b2 // fadd v18.2d, v13.2d, v18.2d
-	FMOVQ 1152(R25), F19
+	FMOVQ 1184(R25), F19
 	WORD $0x4e73d593 // fadd v19.2d, v12.2d, v19.2d
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -13719,13 +14213,13 @@ loop2:
 	WORD $0x4eeed52e // fsub v14.2d, v9.2d, v14.2d
 	WORD $0x4eedd54d // fsub v13.2d, v10.2d, v13.2d
 	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
-	FMOVQ 1152(R25), F11
+	FMOVQ 1184(R25), F11
 	WORD $0x4e6bd5eb // fadd v11.2d, v15.2d, v11.2d
-	FMOVQ 1152(R25), F15
+	FMOVQ 1184(R25), F15
 	WORD $0x4e6fd5cf // fadd v15.2d, v14.2d, v15.2d
-	FMOVQ 1152(R25), F14
+	FMOVQ 1184(R25), F14
 	WORD $0x4e6ed5ae // fadd v14.2d, v13.2d, v14.2d
-	FMOVQ 1152(R25), F13
+	FMOVQ 1184(R25), F13
 	WORD $0x4e6dd58d // fadd v13.2d, v12.2d, v13.2d
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
 	WORD $0x4f7455ef // shl v15.2d, v15.2d, #52
@@ -13772,12 +14266,8 @@ loop4:
 	WORD $0x4e618842 // frintn v2.2d, v2.2d
 	WORD $0x4e78cc41 // fmla v1.2d, v2.2d, v24.2d
 	WORD $0x4e79cc41 // fmla v1.2d, v2.2d, v25.2d
-	FMOVQ 1168(R25), F3
-	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
-	FMOVQ 1184(R25), F4
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1200(R25), F3
-	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
 	FMOVQ 1216(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1232(R25), F3
@@ -13792,19 +14282,23 @@ loop4:
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	FMOVQ 1312(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	FMOVQ 1120(R25), F3
+	FMOVQ 1328(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1344(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1152(R25), F3
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
 	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
 	WORD $0x6e7bdc43 // fmul v3.2d, v2.2d, v27.2d
 	WORD $0x4e618863 // frintn v3.2d, v3.2d
 	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
-	FMOVQ 1152(R25), F4
+	FMOVQ 1184(R25), F4
 	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
-	FMOVQ 1152(R25), F2
+	FMOVQ 1184(R25), F2
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
@@ -13840,12 +14334,8 @@ moved6:
 	WORD $0x4e618842 // frintn v2.2d, v2.2d
 	WORD $0x4e78cc41 // fmla v1.2d, v2.2d, v24.2d
 	WORD $0x4e79cc41 // fmla v1.2d, v2.2d, v25.2d
-	FMOVQ 1168(R25), F3
-	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
-	FMOVQ 1184(R25), F4
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1200(R25), F3
-	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e61cf43 // fmla v3.2d, v26.2d, v1.2d
 	FMOVQ 1216(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1232(R25), F3
@@ -13860,19 +14350,23 @@ moved6:
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	FMOVQ 1312(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	FMOVQ 1120(R25), F3
+	FMOVQ 1328(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1344(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1152(R25), F3
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
 	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
 	WORD $0x6e7bdc43 // fmul v3.2d, v2.2d, v27.2d
 	WORD $0x4e618863 // frintn v3.2d, v3.2d
 	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
-	FMOVQ 1152(R25), F4
+	FMOVQ 1184(R25), F4
 	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
-	FMOVQ 1152(R25), F2
+	FMOVQ 1184(R25), F2
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
@@ -13907,11 +14401,11 @@ TEXT ·neonSilu(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1584(R25), F17
-	FMOVQ 1600(R25), F18
-	FMOVQ 1616(R25), F19
-	FMOVQ 544(R25), F20
-	FMOVQ 560(R25), F21
+	FMOVQ 1616(R25), F17
+	FMOVQ 1632(R25), F18
+	FMOVQ 1648(R25), F19
+	FMOVQ 576(R25), F20
+	FMOVQ 592(R25), F21
 	FMOVQ 48(R25), F22
 	CMP $16, R7
 	BLT skip1
@@ -13928,13 +14422,13 @@ loop2:
 	WORD $0x4eb2f4a5 // fmin v5.4s, v5.4s, v18.4s
 	WORD $0x4eb2f4c6 // fmin v6.4s, v6.4s, v18.4s
 	WORD $0x4eb2f4e7 // fmin v7.4s, v7.4s, v18.4s
-	FMOVQ 544(R25), F8
+	FMOVQ 576(R25), F8
 	WORD $0x4e33cc88 // fmla v8.4s, v4.4s, v19.4s
-	FMOVQ 544(R25), F9
+	FMOVQ 576(R25), F9
 	WORD $0x4e33cca9 // fmla v9.4s, v5.4s, v19.4s
-	FMOVQ 544(R25), F10
+	FMOVQ 576(R25), F10
 	WORD $0x4e33ccca // fmla v10.4s, v6.4s, v19.4s
-	FMOVQ 544(R25), F11
+	FMOVQ 576(R25), F11
 	WORD $0x4e33cceb // fmla v11.4s, v7.4s, v19.4s
 	WORD $0x4eb4d50c // fsub v12.4s, v8.4s, v20.4s
 	WORD $0x4eb4d52d // fsub v13.4s, v9.4s, v20.4s
@@ -13948,37 +14442,37 @@ loop2:
 	WORD $0x4e33ccad // fmla v13.4s, v5.4s, v19.4s
 	WORD $0x4e33ccce // fmla v14.4s, v6.4s, v19.4s
 	WORD $0x4e33ccef // fmla v15.4s, v7.4s, v19.4s
-	FMOVQ 704(R25), F7
-	WORD $0x4e2ccea7 // fmla v7.4s, v21.4s, v12.4s
-	FMOVQ 704(R25), F6
-	WORD $0x4e2dcea6 // fmla v6.4s, v21.4s, v13.4s
-	FMOVQ 704(R25), F5
-	WORD $0x4e2ecea5 // fmla v5.4s, v21.4s, v14.4s
-	FMOVQ 704(R25), F4
-	WORD $0x4e2fcea4 // fmla v4.4s, v21.4s, v15.4s
-	FMOVQ 720(R25), F16
-	WORD $0x4e2cccf0 // fmla v16.4s, v7.4s, v12.4s
-	FMOVQ 720(R25), F7
-	WORD $0x4e2dccc7 // fmla v7.4s, v6.4s, v13.4s
-	FMOVQ 720(R25), F6
-	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
-	FMOVQ 736(R25), F4
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	FMOVQ 736(R25), F16
-	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
 	FMOVQ 736(R25), F7
-	WORD $0x4e2eccc7 // fmla v7.4s, v6.4s, v14.4s
+	WORD $0x4e2ccea7 // fmla v7.4s, v21.4s, v12.4s
 	FMOVQ 736(R25), F6
-	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
-	FMOVQ 752(R25), F5
-	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
-	FMOVQ 752(R25), F4
-	WORD $0x4e2dce04 // fmla v4.4s, v16.4s, v13.4s
+	WORD $0x4e2dcea6 // fmla v6.4s, v21.4s, v13.4s
+	FMOVQ 736(R25), F5
+	WORD $0x4e2ecea5 // fmla v5.4s, v21.4s, v14.4s
+	FMOVQ 736(R25), F4
+	WORD $0x4e2fcea4 // fmla v4.4s, v21.4s, v15.4s
 	FMOVQ 752(R25), F16
-	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	WORD $0x4e2cccf0 // fmla v16.4s, v7.4s, v12.4s
 	FMOVQ 752(R25), F7
+	WORD $0x4e2dccc7 // fmla v7.4s, v6.4s, v13.4s
+	FMOVQ 752(R25), F6
+	WORD $0x4e2ecca6 // fmla v6.4s, v5.4s, v14.4s
+	FMOVQ 752(R25), F5
+	WORD $0x4e2fcc85 // fmla v5.4s, v4.4s, v15.4s
+	FMOVQ 768(R25), F4
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	FMOVQ 768(R25), F16
+	WORD $0x4e2dccf0 // fmla v16.4s, v7.4s, v13.4s
+	FMOVQ 768(R25), F7
+	WORD $0x4e2eccc7 // fmla v7.4s, v6.4s, v14.4s
+	FMOVQ 768(R25), F6
+	WORD $0x4e2fcca6 // fmla v6.4s, v5.4s, v15.4s
+	FMOVQ 784(R25), F5
+	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
+	FMOVQ 784(R25), F4
+	WORD $0x4e2dce04 // fmla v4.4s, v16.4s, v13.4s
+	FMOVQ 784(R25), F16
+	WORD $0x4e2eccf0 // fmla v16.4s, v7.4s, v14.4s
+	FMOVQ 784(R25), F7
 	WORD $0x4e2fccc7 // fmla v7.4s, v6.4s, v15.4s
 	FMOVQ 48(R25), F6
 	WORD $0x4e2ccca6 // fmla v6.4s, v5.4s, v12.4s
@@ -14020,18 +14514,18 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e31f401 // fmax v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 576(R25), F2
 	WORD $0x4e33cc22 // fmla v2.4s, v1.4s, v19.4s
 	WORD $0x4eb4d443 // fsub v3.4s, v2.4s, v20.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e33cc23 // fmla v3.4s, v1.4s, v19.4s
-	FMOVQ 704(R25), F1
-	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 736(R25), F1
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ 768(R25), F1
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
@@ -14062,18 +14556,18 @@ skip7:
 moved6:
 	WORD $0x4e31f401 // fmax v1.4s, v0.4s, v17.4s
 	WORD $0x4eb2f421 // fmin v1.4s, v1.4s, v18.4s
-	FMOVQ 544(R25), F2
+	FMOVQ 576(R25), F2
 	WORD $0x4e33cc22 // fmla v2.4s, v1.4s, v19.4s
 	WORD $0x4eb4d443 // fsub v3.4s, v2.4s, v20.4s
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e33cc23 // fmla v3.4s, v1.4s, v19.4s
-	FMOVQ 704(R25), F1
-	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
-	FMOVQ 720(R25), F4
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 736(R25), F1
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e23cea1 // fmla v1.4s, v21.4s, v3.4s
 	FMOVQ 752(R25), F4
+	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
+	FMOVQ 768(R25), F1
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	FMOVQ 784(R25), F4
 	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
@@ -14318,14 +14812,14 @@ TEXT ·neonSoftplus(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 96(R25), F17
-	FMOVQ 848(R25), F18
-	FMOVQ 864(R25), F19
-	FMOVQ 880(R25), F20
-	FMOVQ 896(R25), F21
-	FMOVQ 912(R25), F22
-	FMOVQ 928(R25), F23
-	FMOVQ 944(R25), F24
-	FMOVQ 2416(R25), F25
+	FMOVQ 880(R25), F18
+	FMOVQ 896(R25), F19
+	FMOVQ 912(R25), F20
+	FMOVQ 928(R25), F21
+	FMOVQ 944(R25), F22
+	FMOVQ 960(R25), F23
+	FMOVQ 976(R25), F24
+	FMOVQ 2448(R25), F25
 	FMOVQ 32(R25), F26
 	CMP $16, R7
 	BLT skip1
@@ -14362,37 +14856,37 @@ loop2:
 	WORD $0x4e36cd25 // fmla v5.4s, v9.4s, v22.4s
 	WORD $0x4e36cd46 // fmla v6.4s, v10.4s, v22.4s
 	WORD $0x4e36cd67 // fmla v7.4s, v11.4s, v22.4s
-	FMOVQ 960(R25), F12
-	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
-	FMOVQ 960(R25), F13
-	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
-	FMOVQ 960(R25), F14
-	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
-	FMOVQ 960(R25), F15
-	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
-	FMOVQ 976(R25), F16
-	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
-	FMOVQ 976(R25), F12
-	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	FMOVQ 976(R25), F13
-	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	FMOVQ 976(R25), F14
-	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
-	FMOVQ 992(R25), F15
-	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
-	FMOVQ 992(R25), F16
-	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
 	FMOVQ 992(R25), F12
-	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24ceec // fmla v12.4s, v23.4s, v4.4s
 	FMOVQ 992(R25), F13
-	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	FMOVQ 1008(R25), F14
-	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
-	FMOVQ 1008(R25), F15
-	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	WORD $0x4e25ceed // fmla v13.4s, v23.4s, v5.4s
+	FMOVQ 992(R25), F14
+	WORD $0x4e26ceee // fmla v14.4s, v23.4s, v6.4s
+	FMOVQ 992(R25), F15
+	WORD $0x4e27ceef // fmla v15.4s, v23.4s, v7.4s
 	FMOVQ 1008(R25), F16
-	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	WORD $0x4e24cd90 // fmla v16.4s, v12.4s, v4.4s
 	FMOVQ 1008(R25), F12
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ 1008(R25), F13
+	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
+	FMOVQ 1008(R25), F14
+	WORD $0x4e27cdee // fmla v14.4s, v15.4s, v7.4s
+	FMOVQ 1024(R25), F15
+	WORD $0x4e24ce0f // fmla v15.4s, v16.4s, v4.4s
+	FMOVQ 1024(R25), F16
+	WORD $0x4e25cd90 // fmla v16.4s, v12.4s, v5.4s
+	FMOVQ 1024(R25), F12
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ 1024(R25), F13
+	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
+	FMOVQ 1040(R25), F14
+	WORD $0x4e24cdee // fmla v14.4s, v15.4s, v4.4s
+	FMOVQ 1040(R25), F15
+	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
+	FMOVQ 1040(R25), F16
+	WORD $0x4e26cd90 // fmla v16.4s, v12.4s, v6.4s
+	FMOVQ 1040(R25), F12
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
 	FMOVQ 48(R25), F13
 	WORD $0x4e24cdcd // fmla v13.4s, v14.4s, v4.4s
@@ -14442,69 +14936,69 @@ loop2:
 	WORD $0x6e29de09 // fmul v9.4s, v16.4s, v9.4s
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
 	WORD $0x6e2bddcb // fmul v11.4s, v14.4s, v11.4s
-	FMOVQ 2432(R25), F14
-	WORD $0x4e28cf2e // fmla v14.4s, v25.4s, v8.4s
-	FMOVQ 2432(R25), F15
-	WORD $0x4e29cf2f // fmla v15.4s, v25.4s, v9.4s
-	FMOVQ 2432(R25), F16
-	WORD $0x4e2acf30 // fmla v16.4s, v25.4s, v10.4s
-	FMOVQ 2432(R25), F7
-	WORD $0x4e2bcf27 // fmla v7.4s, v25.4s, v11.4s
-	FMOVQ 2448(R25), F6
-	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 2448(R25), F14
-	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 2448(R25), F15
-	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 2448(R25), F16
-	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 2464(R25), F7
-	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 2464(R25), F6
-	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
 	FMOVQ 2464(R25), F14
-	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	WORD $0x4e28cf2e // fmla v14.4s, v25.4s, v8.4s
 	FMOVQ 2464(R25), F15
-	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
-	FMOVQ 2480(R25), F16
-	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
-	FMOVQ 2480(R25), F7
-	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
+	WORD $0x4e29cf2f // fmla v15.4s, v25.4s, v9.4s
+	FMOVQ 2464(R25), F16
+	WORD $0x4e2acf30 // fmla v16.4s, v25.4s, v10.4s
+	FMOVQ 2464(R25), F7
+	WORD $0x4e2bcf27 // fmla v7.4s, v25.4s, v11.4s
 	FMOVQ 2480(R25), F6
-	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
-	FMOVQ 2480(R25), F14
-	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
-	FMOVQ 2496(R25), F15
-	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
-	FMOVQ 2496(R25), F16
-	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
-	FMOVQ 2496(R25), F7
-	WORD $0x4e2accc7 // fmla v7.4s, v6.4s, v10.4s
-	FMOVQ 2496(R25), F6
-	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
-	FMOVQ 2512(R25), F14
-	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
-	FMOVQ 2512(R25), F15
-	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 2512(R25), F16
-	WORD $0x4e2accf0 // fmla v16.4s, v7.4s, v10.4s
-	FMOVQ 2512(R25), F7
-	WORD $0x4e2bccc7 // fmla v7.4s, v6.4s, v11.4s
-	FMOVQ 2528(R25), F6
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	FMOVQ 2528(R25), F14
+	FMOVQ 2480(R25), F14
 	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	FMOVQ 2528(R25), F15
+	FMOVQ 2480(R25), F15
 	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
-	FMOVQ 2528(R25), F16
+	FMOVQ 2480(R25), F16
 	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
-	FMOVQ 2544(R25), F7
+	FMOVQ 2496(R25), F7
 	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
-	FMOVQ 2544(R25), F6
+	FMOVQ 2496(R25), F6
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
-	FMOVQ 2544(R25), F14
+	FMOVQ 2496(R25), F14
 	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ 2496(R25), F15
+	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
+	FMOVQ 2512(R25), F16
+	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
+	FMOVQ 2512(R25), F7
+	WORD $0x4e29ccc7 // fmla v7.4s, v6.4s, v9.4s
+	FMOVQ 2512(R25), F6
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	FMOVQ 2512(R25), F14
+	WORD $0x4e2bcdee // fmla v14.4s, v15.4s, v11.4s
+	FMOVQ 2528(R25), F15
+	WORD $0x4e28ce0f // fmla v15.4s, v16.4s, v8.4s
+	FMOVQ 2528(R25), F16
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	FMOVQ 2528(R25), F7
+	WORD $0x4e2accc7 // fmla v7.4s, v6.4s, v10.4s
+	FMOVQ 2528(R25), F6
+	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
+	FMOVQ 2544(R25), F14
+	WORD $0x4e28cdee // fmla v14.4s, v15.4s, v8.4s
 	FMOVQ 2544(R25), F15
+	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
+	FMOVQ 2544(R25), F16
+	WORD $0x4e2accf0 // fmla v16.4s, v7.4s, v10.4s
+	FMOVQ 2544(R25), F7
+	WORD $0x4e2bccc7 // fmla v7.4s, v6.4s, v11.4s
+	FMOVQ 2560(R25), F6
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	FMOVQ 2560(R25), F14
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	FMOVQ 2560(R25), F15
+	WORD $0x4e2ace0f // fmla v15.4s, v16.4s, v10.4s
+	FMOVQ 2560(R25), F16
+	WORD $0x4e2bccf0 // fmla v16.4s, v7.4s, v11.4s
+	FMOVQ 2576(R25), F7
+	WORD $0x4e28ccc7 // fmla v7.4s, v6.4s, v8.4s
+	FMOVQ 2576(R25), F6
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	FMOVQ 2576(R25), F14
+	WORD $0x4e2acdee // fmla v14.4s, v15.4s, v10.4s
+	FMOVQ 2576(R25), F15
 	WORD $0x4e2bce0f // fmla v15.4s, v16.4s, v11.4s
 	FMOVQ 48(R25), F16
 	WORD $0x4e28ccf0 // fmla v16.4s, v7.4s, v8.4s
@@ -14547,13 +15041,13 @@ loop4:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -14567,12 +15061,8 @@ loop4:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 2432(R25), F1
-	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 2448(R25), F4
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 2464(R25), F1
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
 	FMOVQ 2480(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 2496(R25), F1
@@ -14582,6 +15072,10 @@ loop4:
 	FMOVQ 2528(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	FMOVQ 2544(R25), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 2560(R25), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 2576(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
@@ -14616,13 +15110,13 @@ moved6:
 	WORD $0x4e218842 // frintn v2.4s, v2.4s
 	WORD $0x4e35cc41 // fmla v1.4s, v2.4s, v21.4s
 	WORD $0x4e36cc41 // fmla v1.4s, v2.4s, v22.4s
-	FMOVQ 960(R25), F3
-	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
-	FMOVQ 976(R25), F4
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 992(R25), F3
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e21cee3 // fmla v3.4s, v23.4s, v1.4s
 	FMOVQ 1008(R25), F4
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	FMOVQ 1024(R25), F3
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ 1040(R25), F4
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	FMOVQ 48(R25), F3
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
@@ -14636,12 +15130,8 @@ moved6:
 	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	FMOVQ 2432(R25), F1
-	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
-	FMOVQ 2448(R25), F4
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 2464(R25), F1
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4e22cf21 // fmla v1.4s, v25.4s, v2.4s
 	FMOVQ 2480(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 2496(R25), F1
@@ -14651,6 +15141,10 @@ moved6:
 	FMOVQ 2528(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	FMOVQ 2544(R25), F4
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	FMOVQ 2560(R25), F1
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	FMOVQ 2576(R25), F4
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	FMOVQ 48(R25), F1
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
@@ -15299,13 +15793,13 @@ TEXT ·neonTanh(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 0(R25), F21
-	FMOVQ 2560(R25), F22
-	FMOVQ 2576(R25), F23
-	FMOVQ 544(R25), F24
-	FMOVQ 560(R25), F25
+	FMOVQ 2592(R25), F22
+	FMOVQ 2608(R25), F23
+	FMOVQ 576(R25), F24
+	FMOVQ 592(R25), F25
 	FMOVQ 48(R25), F26
-	FMOVQ 2304(R25), F27
-	FMOVQ 2592(R25), F28
+	FMOVQ 2336(R25), F27
+	FMOVQ 2624(R25), F28
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -15321,13 +15815,13 @@ loop2:
 	WORD $0x4eb6f4a9 // fmin v9.4s, v5.4s, v22.4s
 	WORD $0x4eb6f4ca // fmin v10.4s, v6.4s, v22.4s
 	WORD $0x4eb6f4eb // fmin v11.4s, v7.4s, v22.4s
-	FMOVQ 544(R25), F12
+	FMOVQ 576(R25), F12
 	WORD $0x4e37cd0c // fmla v12.4s, v8.4s, v23.4s
-	FMOVQ 544(R25), F13
+	FMOVQ 576(R25), F13
 	WORD $0x4e37cd2d // fmla v13.4s, v9.4s, v23.4s
-	FMOVQ 544(R25), F14
+	FMOVQ 576(R25), F14
 	WORD $0x4e37cd4e // fmla v14.4s, v10.4s, v23.4s
-	FMOVQ 544(R25), F15
+	FMOVQ 576(R25), F15
 	WORD $0x4e37cd6f // fmla v15.4s, v11.4s, v23.4s
 	WORD $0x4eb8d590 // fsub v16.4s, v12.4s, v24.4s
 	WORD $0x4eb8d5b1 // fsub v17.4s, v13.4s, v24.4s
@@ -15341,37 +15835,37 @@ loop2:
 	WORD $0x4e37cd31 // fmla v17.4s, v9.4s, v23.4s
 	WORD $0x4e37cd52 // fmla v18.4s, v10.4s, v23.4s
 	WORD $0x4e37cd73 // fmla v19.4s, v11.4s, v23.4s
-	FMOVQ 704(R25), F11
-	WORD $0x4e30cf2b // fmla v11.4s, v25.4s, v16.4s
-	FMOVQ 704(R25), F10
-	WORD $0x4e31cf2a // fmla v10.4s, v25.4s, v17.4s
-	FMOVQ 704(R25), F9
-	WORD $0x4e32cf29 // fmla v9.4s, v25.4s, v18.4s
-	FMOVQ 704(R25), F8
-	WORD $0x4e33cf28 // fmla v8.4s, v25.4s, v19.4s
-	FMOVQ 720(R25), F20
-	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
-	FMOVQ 720(R25), F11
-	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
-	FMOVQ 720(R25), F10
-	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
-	FMOVQ 720(R25), F9
-	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
-	FMOVQ 736(R25), F8
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	FMOVQ 736(R25), F20
-	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
 	FMOVQ 736(R25), F11
-	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
+	WORD $0x4e30cf2b // fmla v11.4s, v25.4s, v16.4s
 	FMOVQ 736(R25), F10
-	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
-	FMOVQ 752(R25), F9
-	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
-	FMOVQ 752(R25), F8
-	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
+	WORD $0x4e31cf2a // fmla v10.4s, v25.4s, v17.4s
+	FMOVQ 736(R25), F9
+	WORD $0x4e32cf29 // fmla v9.4s, v25.4s, v18.4s
+	FMOVQ 736(R25), F8
+	WORD $0x4e33cf28 // fmla v8.4s, v25.4s, v19.4s
 	FMOVQ 752(R25), F20
-	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
+	WORD $0x4e30cd74 // fmla v20.4s, v11.4s, v16.4s
 	FMOVQ 752(R25), F11
+	WORD $0x4e31cd4b // fmla v11.4s, v10.4s, v17.4s
+	FMOVQ 752(R25), F10
+	WORD $0x4e32cd2a // fmla v10.4s, v9.4s, v18.4s
+	FMOVQ 752(R25), F9
+	WORD $0x4e33cd09 // fmla v9.4s, v8.4s, v19.4s
+	FMOVQ 768(R25), F8
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	FMOVQ 768(R25), F20
+	WORD $0x4e31cd74 // fmla v20.4s, v11.4s, v17.4s
+	FMOVQ 768(R25), F11
+	WORD $0x4e32cd4b // fmla v11.4s, v10.4s, v18.4s
+	FMOVQ 768(R25), F10
+	WORD $0x4e33cd2a // fmla v10.4s, v9.4s, v19.4s
+	FMOVQ 784(R25), F9
+	WORD $0x4e30cd09 // fmla v9.4s, v8.4s, v16.4s
+	FMOVQ 784(R25), F8
+	WORD $0x4e31ce88 // fmla v8.4s, v20.4s, v17.4s
+	FMOVQ 784(R25), F20
+	WORD $0x4e32cd74 // fmla v20.4s, v11.4s, v18.4s
+	FMOVQ 784(R25), F11
 	WORD $0x4e33cd4b // fmla v11.4s, v10.4s, v19.4s
 	FMOVQ 48(R25), F10
 	WORD $0x4e30cd2a // fmla v10.4s, v9.4s, v16.4s
@@ -15405,37 +15899,37 @@ loop2:
 	WORD $0x6e25dcb1 // fmul v17.4s, v5.4s, v5.4s
 	WORD $0x6e26dcd0 // fmul v16.4s, v6.4s, v6.4s
 	WORD $0x6e27dcea // fmul v10.4s, v7.4s, v7.4s
-	FMOVQ 2608(R25), F19
-	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
-	FMOVQ 2608(R25), F11
-	WORD $0x4e31cf8b // fmla v11.4s, v28.4s, v17.4s
-	FMOVQ 2608(R25), F20
-	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
-	FMOVQ 2608(R25), F8
-	WORD $0x4e2acf88 // fmla v8.4s, v28.4s, v10.4s
-	FMOVQ 2624(R25), F9
-	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
-	FMOVQ 2624(R25), F19
-	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
-	FMOVQ 2624(R25), F11
-	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
-	FMOVQ 2624(R25), F20
-	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
-	FMOVQ 2640(R25), F8
-	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
-	FMOVQ 2640(R25), F9
-	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
 	FMOVQ 2640(R25), F19
-	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
+	WORD $0x4e32cf93 // fmla v19.4s, v28.4s, v18.4s
 	FMOVQ 2640(R25), F11
-	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
-	FMOVQ 2656(R25), F20
-	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
-	FMOVQ 2656(R25), F8
-	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
+	WORD $0x4e31cf8b // fmla v11.4s, v28.4s, v17.4s
+	FMOVQ 2640(R25), F20
+	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
+	FMOVQ 2640(R25), F8
+	WORD $0x4e2acf88 // fmla v8.4s, v28.4s, v10.4s
 	FMOVQ 2656(R25), F9
-	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
+	WORD $0x4e32ce69 // fmla v9.4s, v19.4s, v18.4s
 	FMOVQ 2656(R25), F19
+	WORD $0x4e31cd73 // fmla v19.4s, v11.4s, v17.4s
+	FMOVQ 2656(R25), F11
+	WORD $0x4e30ce8b // fmla v11.4s, v20.4s, v16.4s
+	FMOVQ 2656(R25), F20
+	WORD $0x4e2acd14 // fmla v20.4s, v8.4s, v10.4s
+	FMOVQ 2672(R25), F8
+	WORD $0x4e32cd28 // fmla v8.4s, v9.4s, v18.4s
+	FMOVQ 2672(R25), F9
+	WORD $0x4e31ce69 // fmla v9.4s, v19.4s, v17.4s
+	FMOVQ 2672(R25), F19
+	WORD $0x4e30cd73 // fmla v19.4s, v11.4s, v16.4s
+	FMOVQ 2672(R25), F11
+	WORD $0x4e2ace8b // fmla v11.4s, v20.4s, v10.4s
+	FMOVQ 2688(R25), F20
+	WORD $0x4e32cd14 // fmla v20.4s, v8.4s, v18.4s
+	FMOVQ 2688(R25), F8
+	WORD $0x4e31cd28 // fmla v8.4s, v9.4s, v17.4s
+	FMOVQ 2688(R25), F9
+	WORD $0x4e30ce69 // fmla v9.4s, v19.4s, v16.4s
+	FMOVQ 2688(R25), F19
 	WORD $0x4e2acd73 // fmla v19.4s, v11.4s, v10.4s
 	WORD $0x6e32de92 // fmul v18.4s, v20.4s, v18.4s
 	WORD $0x6e31dd11 // fmul v17.4s, v8.4s, v17.4s
@@ -15449,13 +15943,13 @@ loop2:
 	WORD $0x4e26ce11 // fmla v17.4s, v16.4s, v6.4s
 	VMOV V7.B16, V16.B16
 	WORD $0x4e27cd50 // fmla v16.4s, v10.4s, v7.4s
-	FMOVQ 2672(R25), F10
+	FMOVQ 2704(R25), F10
 	WORD $0x6ea4e544 // fcmgt v4.4s, v10.4s, v4.4s
-	FMOVQ 2672(R25), F10
+	FMOVQ 2704(R25), F10
 	WORD $0x6ea5e545 // fcmgt v5.4s, v10.4s, v5.4s
-	FMOVQ 2672(R25), F10
+	FMOVQ 2704(R25), F10
 	WORD $0x6ea6e546 // fcmgt v6.4s, v10.4s, v6.4s
-	FMOVQ 2672(R25), F10
+	FMOVQ 2704(R25), F10
 	WORD $0x6ea7e547 // fcmgt v7.4s, v10.4s, v7.4s
 	WORD $0x6e6c1e64 // bsl v4.16b, v19.16b, v12.16b
 	WORD $0x6e6d1e45 // bsl v5.16b, v18.16b, v13.16b
@@ -15489,18 +15983,18 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f422 // fmin v2.4s, v1.4s, v22.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 576(R25), F3
 	WORD $0x4e37cc43 // fmla v3.4s, v2.4s, v23.4s
 	WORD $0x4eb8d464 // fsub v4.4s, v3.4s, v24.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e37cc44 // fmla v4.4s, v2.4s, v23.4s
-	FMOVQ 704(R25), F2
-	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	FMOVQ 736(R25), F2
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
 	FMOVQ 752(R25), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 768(R25), F2
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 784(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
@@ -15510,18 +16004,18 @@ loop4:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 2608(R25), F4
-	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 2624(R25), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	FMOVQ 2640(R25), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
 	FMOVQ 2656(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 2672(R25), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 2688(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 2672(R25), F2
+	FMOVQ 2704(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
 	FMOVQ 96(R25), F3
@@ -15550,18 +16044,18 @@ skip7:
 moved6:
 	WORD $0x4e351c01 // and v1.16b, v0.16b, v21.16b
 	WORD $0x4eb6f422 // fmin v2.4s, v1.4s, v22.4s
-	FMOVQ 544(R25), F3
+	FMOVQ 576(R25), F3
 	WORD $0x4e37cc43 // fmla v3.4s, v2.4s, v23.4s
 	WORD $0x4eb8d464 // fsub v4.4s, v3.4s, v24.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e37cc44 // fmla v4.4s, v2.4s, v23.4s
-	FMOVQ 704(R25), F2
-	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
-	FMOVQ 720(R25), F5
-	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	FMOVQ 736(R25), F2
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	WORD $0x4e24cf22 // fmla v2.4s, v25.4s, v4.4s
 	FMOVQ 752(R25), F5
+	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
+	FMOVQ 768(R25), F2
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 784(R25), F5
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
@@ -15571,18 +16065,18 @@ moved6:
 	WORD $0x6e23ff63 // fdiv v3.4s, v27.4s, v3.4s
 	WORD $0x4ea3d743 // fsub v3.4s, v26.4s, v3.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	FMOVQ 2608(R25), F4
-	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
-	FMOVQ 2624(R25), F5
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	FMOVQ 2640(R25), F4
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x4e22cf84 // fmla v4.4s, v28.4s, v2.4s
 	FMOVQ 2656(R25), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 2672(R25), F4
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	FMOVQ 2688(R25), F5
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	VMOV V1.B16, V5.B16
 	WORD $0x4e21cc45 // fmla v5.4s, v2.4s, v1.4s
-	FMOVQ 2672(R25), F2
+	FMOVQ 2704(R25), F2
 	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
 	WORD $0x6e631ca1 // bsl v1.16b, v5.16b, v3.16b
 	FMOVQ 96(R25), F3
@@ -15616,15 +16110,15 @@ TEXT ·neonTanhF64(SB), NOSPLIT, $0-52
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
 	FMOVQ 16(R25), F17
-	FMOVQ 2688(R25), F18
-	FMOVQ 2048(R25), F19
-	FMOVQ 1056(R25), F20
-	FMOVQ 1072(R25), F21
-	FMOVQ 1088(R25), F22
-	FMOVQ 1104(R25), F23
-	FMOVQ 1152(R25), F24
-	FMOVQ 1136(R25), F25
-	FMOVQ 2320(R25), F26
+	FMOVQ 2720(R25), F18
+	FMOVQ 2080(R25), F19
+	FMOVQ 1088(R25), F20
+	FMOVQ 1104(R25), F21
+	FMOVQ 1120(R25), F22
+	FMOVQ 1136(R25), F23
+	FMOVQ 1184(R25), F24
+	FMOVQ 1168(R25), F25
+	FMOVQ 2352(R25), F26
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -15660,93 +16154,93 @@ loop2:
 	WORD $0x4e76cd25 // fmla v5.2d, v9.2d, v22.2d
 	WORD $0x4e76cd46 // fmla v6.2d, v10.2d, v22.2d
 	WORD $0x4e76cd67 // fmla v7.2d, v11.2d, v22.2d
-	FMOVQ 1168(R25), F12
-	WORD $0x4e64ceec // fmla v12.2d, v23.2d, v4.2d
-	FMOVQ 1168(R25), F13
-	WORD $0x4e65ceed // fmla v13.2d, v23.2d, v5.2d
-	FMOVQ 1168(R25), F14
-	WORD $0x4e66ceee // fmla v14.2d, v23.2d, v6.2d
-	FMOVQ 1168(R25), F15
-	WORD $0x4e67ceef // fmla v15.2d, v23.2d, v7.2d
-	FMOVQ 1184(R25), F16
-	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
-	FMOVQ 1184(R25), F12
-	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	FMOVQ 1184(R25), F13
-	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
-	FMOVQ 1184(R25), F14
-	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
-	FMOVQ 1200(R25), F15
-	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
-	FMOVQ 1200(R25), F16
-	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
 	FMOVQ 1200(R25), F12
-	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64ceec // fmla v12.2d, v23.2d, v4.2d
 	FMOVQ 1200(R25), F13
-	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
-	FMOVQ 1216(R25), F14
-	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
-	FMOVQ 1216(R25), F15
-	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	WORD $0x4e65ceed // fmla v13.2d, v23.2d, v5.2d
+	FMOVQ 1200(R25), F14
+	WORD $0x4e66ceee // fmla v14.2d, v23.2d, v6.2d
+	FMOVQ 1200(R25), F15
+	WORD $0x4e67ceef // fmla v15.2d, v23.2d, v7.2d
 	FMOVQ 1216(R25), F16
-	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
-	FMOVQ 1216(R25), F12
-	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
-	FMOVQ 1232(R25), F13
-	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
-	FMOVQ 1232(R25), F14
-	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
-	FMOVQ 1232(R25), F15
-	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
-	FMOVQ 1232(R25), F16
-	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
-	FMOVQ 1248(R25), F12
-	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
-	FMOVQ 1248(R25), F13
-	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
-	FMOVQ 1248(R25), F14
-	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
-	FMOVQ 1248(R25), F15
-	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
-	FMOVQ 1264(R25), F16
 	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
-	FMOVQ 1264(R25), F12
+	FMOVQ 1216(R25), F12
 	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
-	FMOVQ 1264(R25), F13
+	FMOVQ 1216(R25), F13
 	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
-	FMOVQ 1264(R25), F14
+	FMOVQ 1216(R25), F14
 	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
-	FMOVQ 1280(R25), F15
+	FMOVQ 1232(R25), F15
 	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
-	FMOVQ 1280(R25), F16
+	FMOVQ 1232(R25), F16
 	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
-	FMOVQ 1280(R25), F12
+	FMOVQ 1232(R25), F12
 	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
-	FMOVQ 1280(R25), F13
+	FMOVQ 1232(R25), F13
 	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
-	FMOVQ 1296(R25), F14
+	FMOVQ 1248(R25), F14
 	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
-	FMOVQ 1296(R25), F15
+	FMOVQ 1248(R25), F15
 	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
-	FMOVQ 1296(R25), F16
+	FMOVQ 1248(R25), F16
 	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
-	FMOVQ 1296(R25), F12
+	FMOVQ 1248(R25), F12
 	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
-	FMOVQ 1312(R25), F13
+	FMOVQ 1264(R25), F13
 	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
-	FMOVQ 1312(R25), F14
+	FMOVQ 1264(R25), F14
 	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
-	FMOVQ 1312(R25), F15
+	FMOVQ 1264(R25), F15
 	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
-	FMOVQ 1312(R25), F16
+	FMOVQ 1264(R25), F16
 	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
-	FMOVQ 1120(R25), F12
+	FMOVQ 1280(R25), F12
 	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
-	FMOVQ 1120(R25), F13
+	FMOVQ 1280(R25), F13
 	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
-	FMOVQ 1120(R25), F14
+	FMOVQ 1280(R25), F14
 	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
-	FMOVQ 1120(R25), F15
+	FMOVQ 1280(R25), F15
+	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
+	FMOVQ 1296(R25), F16
+	WORD $0x4e64cd90 // fmla v16.2d, v12.2d, v4.2d
+	FMOVQ 1296(R25), F12
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ 1296(R25), F13
+	WORD $0x4e66cdcd // fmla v13.2d, v14.2d, v6.2d
+	FMOVQ 1296(R25), F14
+	WORD $0x4e67cdee // fmla v14.2d, v15.2d, v7.2d
+	FMOVQ 1312(R25), F15
+	WORD $0x4e64ce0f // fmla v15.2d, v16.2d, v4.2d
+	FMOVQ 1312(R25), F16
+	WORD $0x4e65cd90 // fmla v16.2d, v12.2d, v5.2d
+	FMOVQ 1312(R25), F12
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ 1312(R25), F13
+	WORD $0x4e67cdcd // fmla v13.2d, v14.2d, v7.2d
+	FMOVQ 1328(R25), F14
+	WORD $0x4e64cdee // fmla v14.2d, v15.2d, v4.2d
+	FMOVQ 1328(R25), F15
+	WORD $0x4e65ce0f // fmla v15.2d, v16.2d, v5.2d
+	FMOVQ 1328(R25), F16
+	WORD $0x4e66cd90 // fmla v16.2d, v12.2d, v6.2d
+	FMOVQ 1328(R25), F12
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ 1344(R25), F13
+	WORD $0x4e64cdcd // fmla v13.2d, v14.2d, v4.2d
+	FMOVQ 1344(R25), F14
+	WORD $0x4e65cdee // fmla v14.2d, v15.2d, v5.2d
+	FMOVQ 1344(R25), F15
+	WORD $0x4e66ce0f // fmla v15.2d, v16.2d, v6.2d
+	FMOVQ 1344(R25), F16
+	WORD $0x4e67cd90 // fmla v16.2d, v12.2d, v7.2d
+	FMOVQ 1152(R25), F12
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ 1152(R25), F13
+	WORD $0x4e65cdcd // fmla v13.2d, v14.2d, v5.2d
+	FMOVQ 1152(R25), F14
+	WORD $0x4e66cdee // fmla v14.2d, v15.2d, v6.2d
+	FMOVQ 1152(R25), F15
 	WORD $0x4e67ce0f // fmla v15.2d, v16.2d, v7.2d
 	WORD $0x6e64dd8c // fmul v12.2d, v12.2d, v4.2d
 	WORD $0x6e65ddad // fmul v13.2d, v13.2d, v5.2d
@@ -15809,12 +16303,8 @@ loop4:
 	WORD $0x4e618842 // frintn v2.2d, v2.2d
 	WORD $0x4e75cc41 // fmla v1.2d, v2.2d, v21.2d
 	WORD $0x4e76cc41 // fmla v1.2d, v2.2d, v22.2d
-	FMOVQ 1168(R25), F3
-	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
-	FMOVQ 1184(R25), F4
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1200(R25), F3
-	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
 	FMOVQ 1216(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1232(R25), F3
@@ -15829,7 +16319,11 @@ loop4:
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	FMOVQ 1312(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	FMOVQ 1120(R25), F3
+	FMOVQ 1328(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1344(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1152(R25), F3
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
 	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
@@ -15869,12 +16363,8 @@ moved6:
 	WORD $0x4e618842 // frintn v2.2d, v2.2d
 	WORD $0x4e75cc41 // fmla v1.2d, v2.2d, v21.2d
 	WORD $0x4e76cc41 // fmla v1.2d, v2.2d, v22.2d
-	FMOVQ 1168(R25), F3
-	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
-	FMOVQ 1184(R25), F4
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1200(R25), F3
-	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e61cee3 // fmla v3.2d, v23.2d, v1.2d
 	FMOVQ 1216(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	FMOVQ 1232(R25), F3
@@ -15889,7 +16379,11 @@ moved6:
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	FMOVQ 1312(R25), F4
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	FMOVQ 1120(R25), F3
+	FMOVQ 1328(R25), F3
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ 1344(R25), F4
+	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
+	FMOVQ 1152(R25), F3
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
 	WORD $0x6e61dc63 // fmul v3.2d, v3.2d, v1.2d
 	WORD $0x4e61cc61 // fmla v1.2d, v3.2d, v1.2d
@@ -15980,7 +16474,7 @@ TEXT ·neonU8ToBool(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R25
 	FMOVQ 32(R25), F5
 	FMOVQ 240(R25), F6
-	FMOVQ 496(R25), F7
+	FMOVQ 528(R25), F7
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -16262,409 +16756,6 @@ skip3:
 	MOVW ZR, ret+48(FP)
 	RET
 
-// func neonUnpackInt4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackInt4From0(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	MOVD $constants<>(SB), R25
-	FMOVQ 2704(R25), F13
-	FMOVQ 2720(R25), F14
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
-	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x6e2e1c00 // eor v0.16b, v0.16b, v14.16b
-	WORD $0x6e2e1c21 // eor v1.16b, v1.16b, v14.16b
-	WORD $0x6e2e1c42 // eor v2.16b, v2.16b, v14.16b
-	WORD $0x6e2e1c63 // eor v3.16b, v3.16b, v14.16b
-	WORD $0x6eae8400 // sub v0.4s, v0.4s, v14.4s
-	WORD $0x6eae8421 // sub v1.4s, v1.4s, v14.4s
-	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
-	WORD $0x6eae8463 // sub v3.4s, v3.4s, v14.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $128, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
-// func neonUnpackInt4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackInt4From4(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	MOVD $constants<>(SB), R25
-	FMOVQ 2720(R25), F13
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
-	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
-	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
-	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
-	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
-	WORD $0x6e2d1c21 // eor v1.16b, v1.16b, v13.16b
-	WORD $0x6e2d1c42 // eor v2.16b, v2.16b, v13.16b
-	WORD $0x6e2d1c63 // eor v3.16b, v3.16b, v13.16b
-	WORD $0x6ead8400 // sub v0.4s, v0.4s, v13.4s
-	WORD $0x6ead8421 // sub v1.4s, v1.4s, v13.4s
-	WORD $0x6ead8442 // sub v2.4s, v2.4s, v13.4s
-	WORD $0x6ead8463 // sub v3.4s, v3.4s, v13.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $128, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
-// func neonUnpackInt8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackInt8From0(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	MOVD $constants<>(SB), R25
-	FMOVQ 2736(R25), F13
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x6e2d1c00 // eor v0.16b, v0.16b, v13.16b
-	WORD $0x6e2d1c21 // eor v1.16b, v1.16b, v13.16b
-	WORD $0x6e2d1c42 // eor v2.16b, v2.16b, v13.16b
-	WORD $0x6e2d1c63 // eor v3.16b, v3.16b, v13.16b
-	WORD $0x6ead8400 // sub v0.4s, v0.4s, v13.4s
-	WORD $0x6ead8421 // sub v1.4s, v1.4s, v13.4s
-	WORD $0x6ead8442 // sub v2.4s, v2.4s, v13.4s
-	WORD $0x6ead8463 // sub v3.4s, v3.4s, v13.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $64, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
-// func neonUnpackUint4From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackUint4From0(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	MOVD $constants<>(SB), R25
-	FMOVQ 2704(R25), F13
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x4e2d1c00 // and v0.16b, v0.16b, v13.16b
-	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $128, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
-// func neonUnpackUint4From4(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackUint4From4(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x6f3c0400 // ushr v0.4s, v0.4s, #4
-	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
-	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
-	WORD $0x6f3c0463 // ushr v3.4s, v3.4s, #4
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $128, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
-// func neonUnpackUint8From0(dst, a, b, c *byte, n int, p, q float32) float32
-TEXT ·neonUnpackUint8From0(SB), NOSPLIT, $0-52
-	MOVD dst+0(FP), R0
-	MOVD a+8(FP), R1
-	MOVD b+16(FP), R2
-	MOVD c+24(FP), R3
-	MOVD n+32(FP), R7
-	FMOVS p+40(FP), F31
-	VDUP V31.S[0], V31.S4
-	FMOVS q+44(FP), F30
-	VDUP V30.S[0], V30.S4
-	CMP $16, R7
-	BLT skip1
-loop2:
-	FMOVS 0(R1), F0
-	FMOVS 4(R1), F1
-	FMOVS 8(R1), F2
-	FMOVS 12(R1), F3
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVQ 0(R3), F8
-	FMOVQ 16(R3), F9
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea4d404 // fsub v4.4s, v0.4s, v4.4s
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
-	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
-	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
-	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
-	WORD $0x6e2adcca // fmul v10.4s, v6.4s, v10.4s
-	WORD $0x6e2bdceb // fmul v11.4s, v7.4s, v11.4s
-	FMOVQ F8, 0(R0)
-	FMOVQ F9, 16(R0)
-	FMOVQ F10, 32(R0)
-	FMOVQ F11, 48(R0)
-	ADD $16, R1
-	ADD $64, R0
-	SUB $16, R7
-	CMP $16, R7
-	BGE loop2
-skip1:
-	MOVW ZR, ret+48(FP)
-	RET
-
 // func neonXorBits(dst, a, b, c *byte, n int, p, q float32) float32
 TEXT ·neonXorBits(SB), NOSPLIT, $0-52
 	MOVD dst+0(FP), R0
@@ -16898,10 +16989,10 @@ TEXT ·neonRowExp(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 2752(R25), F13
-	FMOVQ 880(R25), F14
-	FMOVQ 544(R25), F15
-	FMOVQ 560(R25), F16
+	FMOVQ 2736(R25), F13
+	FMOVQ 912(R25), F14
+	FMOVQ 576(R25), F15
+	FMOVQ 592(R25), F16
 	FMOVQ 32(R25), F17
 	FMOVQ 32(R25), F28
 	FMOVQ 32(R25), F27
@@ -16922,13 +17013,13 @@ loop2:
 	WORD $0x4e2df421 // fmax v1.4s, v1.4s, v13.4s
 	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
 	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
-	FMOVQ 544(R25), F4
+	FMOVQ 576(R25), F4
 	WORD $0x4e2ecc04 // fmla v4.4s, v0.4s, v14.4s
-	FMOVQ 544(R25), F5
+	FMOVQ 576(R25), F5
 	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
-	FMOVQ 544(R25), F6
+	FMOVQ 576(R25), F6
 	WORD $0x4e2ecc46 // fmla v6.4s, v2.4s, v14.4s
-	FMOVQ 544(R25), F7
+	FMOVQ 576(R25), F7
 	WORD $0x4e2ecc67 // fmla v7.4s, v3.4s, v14.4s
 	WORD $0x4eafd488 // fsub v8.4s, v4.4s, v15.4s
 	WORD $0x4eafd4a9 // fsub v9.4s, v5.4s, v15.4s
@@ -16942,37 +17033,37 @@ loop2:
 	WORD $0x4e2ecc29 // fmla v9.4s, v1.4s, v14.4s
 	WORD $0x4e2ecc4a // fmla v10.4s, v2.4s, v14.4s
 	WORD $0x4e2ecc6b // fmla v11.4s, v3.4s, v14.4s
-	FMOVQ 704(R25), F3
-	WORD $0x4e28ce03 // fmla v3.4s, v16.4s, v8.4s
-	FMOVQ 704(R25), F2
-	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
-	FMOVQ 704(R25), F1
-	WORD $0x4e2ace01 // fmla v1.4s, v16.4s, v10.4s
-	FMOVQ 704(R25), F0
-	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
-	FMOVQ 720(R25), F12
-	WORD $0x4e28cc6c // fmla v12.4s, v3.4s, v8.4s
-	FMOVQ 720(R25), F3
-	WORD $0x4e29cc43 // fmla v3.4s, v2.4s, v9.4s
-	FMOVQ 720(R25), F2
-	WORD $0x4e2acc22 // fmla v2.4s, v1.4s, v10.4s
-	FMOVQ 720(R25), F1
-	WORD $0x4e2bcc01 // fmla v1.4s, v0.4s, v11.4s
-	FMOVQ 736(R25), F0
-	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
-	FMOVQ 736(R25), F12
-	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
 	FMOVQ 736(R25), F3
-	WORD $0x4e2acc43 // fmla v3.4s, v2.4s, v10.4s
+	WORD $0x4e28ce03 // fmla v3.4s, v16.4s, v8.4s
 	FMOVQ 736(R25), F2
-	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
-	FMOVQ 752(R25), F1
-	WORD $0x4e28cc01 // fmla v1.4s, v0.4s, v8.4s
-	FMOVQ 752(R25), F0
-	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
+	FMOVQ 736(R25), F1
+	WORD $0x4e2ace01 // fmla v1.4s, v16.4s, v10.4s
+	FMOVQ 736(R25), F0
+	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
 	FMOVQ 752(R25), F12
-	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	WORD $0x4e28cc6c // fmla v12.4s, v3.4s, v8.4s
 	FMOVQ 752(R25), F3
+	WORD $0x4e29cc43 // fmla v3.4s, v2.4s, v9.4s
+	FMOVQ 752(R25), F2
+	WORD $0x4e2acc22 // fmla v2.4s, v1.4s, v10.4s
+	FMOVQ 752(R25), F1
+	WORD $0x4e2bcc01 // fmla v1.4s, v0.4s, v11.4s
+	FMOVQ 768(R25), F0
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	FMOVQ 768(R25), F12
+	WORD $0x4e29cc6c // fmla v12.4s, v3.4s, v9.4s
+	FMOVQ 768(R25), F3
+	WORD $0x4e2acc43 // fmla v3.4s, v2.4s, v10.4s
+	FMOVQ 768(R25), F2
+	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
+	FMOVQ 784(R25), F1
+	WORD $0x4e28cc01 // fmla v1.4s, v0.4s, v8.4s
+	FMOVQ 784(R25), F0
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	FMOVQ 784(R25), F12
+	WORD $0x4e2acc6c // fmla v12.4s, v3.4s, v10.4s
+	FMOVQ 784(R25), F3
 	WORD $0x4e2bcc43 // fmla v3.4s, v2.4s, v11.4s
 	FMOVQ 48(R25), F2
 	WORD $0x4e28cc22 // fmla v2.4s, v1.4s, v8.4s
@@ -17014,18 +17105,18 @@ loop4:
 	FMOVQ 0(R1), F0
 	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
 	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e2ecc01 // fmla v1.4s, v0.4s, v14.4s
 	WORD $0x4eafd422 // fsub v2.4s, v1.4s, v15.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e2ecc02 // fmla v2.4s, v0.4s, v14.4s
-	FMOVQ 704(R25), F0
-	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
-	FMOVQ 720(R25), F3
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
 	FMOVQ 736(R25), F0
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
 	FMOVQ 752(R25), F3
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	FMOVQ 768(R25), F0
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ 784(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
 	FMOVQ 48(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -17059,18 +17150,18 @@ skip7:
 moved6:
 	WORD $0x4ebfd400 // fsub v0.4s, v0.4s, v31.4s
 	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
-	FMOVQ 544(R25), F1
+	FMOVQ 576(R25), F1
 	WORD $0x4e2ecc01 // fmla v1.4s, v0.4s, v14.4s
 	WORD $0x4eafd422 // fsub v2.4s, v1.4s, v15.4s
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e2ecc02 // fmla v2.4s, v0.4s, v14.4s
-	FMOVQ 704(R25), F0
-	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
-	FMOVQ 720(R25), F3
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
 	FMOVQ 736(R25), F0
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x4e22ce00 // fmla v0.4s, v16.4s, v2.4s
 	FMOVQ 752(R25), F3
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	FMOVQ 768(R25), F0
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ 784(R25), F3
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
 	FMOVQ 48(R25), F0
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -17252,11 +17343,11 @@ TEXT ·neonRowMax(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1728(R25), F8
-	FMOVQ 1728(R25), F28
-	FMOVQ 1728(R25), F27
-	FMOVQ 1728(R25), F26
-	FMOVQ 1728(R25), F25
+	FMOVQ 1760(R25), F8
+	FMOVQ 1760(R25), F28
+	FMOVQ 1760(R25), F27
+	FMOVQ 1760(R25), F26
+	FMOVQ 1760(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:
@@ -17450,11 +17541,11 @@ TEXT ·neonRowPeak(SB), NOSPLIT, $0-52
 	FMOVS q+44(FP), F30
 	VDUP V30.S[0], V30.S4
 	MOVD $constants<>(SB), R25
-	FMOVQ 1728(R25), F4
-	FMOVQ 1728(R25), F28
-	FMOVQ 1728(R25), F27
-	FMOVQ 1728(R25), F26
-	FMOVQ 1728(R25), F25
+	FMOVQ 1760(R25), F4
+	FMOVQ 1760(R25), F28
+	FMOVQ 1760(R25), F27
+	FMOVQ 1760(R25), F26
+	FMOVQ 1760(R25), F25
 	CMP $16, R7
 	BLT skip1
 loop2:

@@ -12,7 +12,8 @@ type WindowKind uint8
 const (
 	Depthwise WindowKind = iota // the sum of products with the weights, then Finish, which has a bias and no residual
 	MaxPool
-	SumPool // the sum over Divisor, since 41 * (1/41) is not 1; only for floats
+	SumPool    // the sum over Divisor, since 41 * (1/41) is not 1; only for floats
+	maxOfBytes // MaxPool on words of four channels; only for the assembly
 )
 
 // A Tap says where one position of a window has its channels: in the input from the pixel, and in the weights.
@@ -38,7 +39,7 @@ type Window struct {
 func (s *Set) Window(t dtype.Type) func(*Window) {
 	return map[dtype.Type]func(*Window){
 		dtype.I8: portableWindow[int8], dtype.I16: portableWindow[int16], dtype.I32: portableWindow[int32],
-		dtype.I64: portableWindow[int64], dtype.U8: portableWindow[uint8], dtype.U16: portableWindow[uint16],
+		dtype.I64: portableWindow[int64], dtype.U8: s.byteWindow, dtype.U16: portableWindow[uint16],
 		dtype.U32: portableWindow[uint32], dtype.U64: portableWindow[uint64], dtype.F32: s.window,
 		dtype.F64: portableWindow[float64],
 	}[t]

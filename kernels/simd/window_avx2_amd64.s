@@ -1009,6 +1009,260 @@ done1:
 	VZEROUPPER
 	RET
 
+// func avx2MaxOfBytes(args *windowArgs)
+TEXT ·avx2MaxOfBytes(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ windowArgs_in(DI), SI
+	MOVQ windowArgs_out(DI), DX
+	MOVQ windowArgs_inStep(DI), R8
+	MOVQ windowArgs_pixels(DI), R11
+	MOVQ windowArgs_tapsEnd(DI), R10
+	ADDQ windowArgs_taps(DI), R10
+	LEAQ (R8)(R8*2), R9
+	VBROADCASTSS windowArgs_lo(DI), Y13
+	VBROADCASTSS windowArgs_hi(DI), Y14
+	MOVQ windowArgs_channels(DI), CX
+	ANDQ $7, CX
+	LEAQ masks<>+32(SB), AX
+	NEGQ CX
+	VMOVUPS (AX)(CX*4), Y15
+	CMPQ R11, $4
+	JLT skip2
+group3:
+	XORL AX, AX
+channels4:
+	LEAQ 16(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip5
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ windowArgs_taps(DI), BX
+tap6:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Y0, Y0
+	VPMAXUB 32(CX), Y1, Y1
+	VPMAXUB 0(CX)(R8*1), Y2, Y2
+	VPMAXUB 32(CX)(R8*1), Y3, Y3
+	VPMAXUB 0(CX)(R8*2), Y4, Y4
+	VPMAXUB 32(CX)(R8*2), Y5, Y5
+	VPMAXUB 0(CX)(R9*1), Y6, Y6
+	VPMAXUB 32(CX)(R9*1), Y7, Y7
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap6
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y4, 0(CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y6, 0(CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ $16, AX
+	JMP channels4
+skip5:
+channels7:
+	LEAQ 8(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip8
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ windowArgs_taps(DI), BX
+tap9:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Y0, Y0
+	VPMAXUB 0(CX)(R8*1), Y1, Y1
+	VPMAXUB 0(CX)(R8*2), Y2, Y2
+	VPMAXUB 0(CX)(R9*1), Y3, Y3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap9
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Y3, 0(CX)
+	ADDQ $8, AX
+	JMP channels7
+skip8:
+	CMPQ AX, windowArgs_channels(DI)
+	JEQ skip10
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	MOVQ windowArgs_taps(DI), BX
+tap11:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VMASKMOVPS 0(CX), Y15, Y10
+	VPMAXUB Y10, Y0, Y0
+	VMASKMOVPS 0(CX)(R8*1), Y15, Y10
+	VPMAXUB Y10, Y1, Y1
+	VMASKMOVPS 0(CX)(R8*2), Y15, Y10
+	VPMAXUB Y10, Y2, Y2
+	VMASKMOVPS 0(CX)(R9*1), Y15, Y10
+	VPMAXUB Y10, Y3, Y3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap11
+	LEAQ (DX)(AX*4), CX
+	VMASKMOVPS Y0, Y15, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMASKMOVPS Y1, Y15, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMASKMOVPS Y2, Y15, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMASKMOVPS Y3, Y15, 0(CX)
+skip10:
+	SUBQ $4, R11
+	JEQ done1
+	MOVQ $4, AX
+	CMPQ R11, AX
+	JGE skip12
+	XCHGQ R11, AX
+skip12:
+	MOVQ windowArgs_inStep(DI), CX
+	IMULQ AX, CX
+	ADDQ CX, SI
+	MOVQ windowArgs_outStep(DI), CX
+	IMULQ AX, CX
+	ADDQ CX, DX
+	JMP group3
+skip2:
+pixel13:
+	XORL AX, AX
+channels14:
+	LEAQ 64(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip15
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ windowArgs_taps(DI), BX
+tap16:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Y0, Y0
+	VPMAXUB 32(CX), Y1, Y1
+	VPMAXUB 64(CX), Y2, Y2
+	VPMAXUB 96(CX), Y3, Y3
+	VPMAXUB 128(CX), Y4, Y4
+	VPMAXUB 160(CX), Y5, Y5
+	VPMAXUB 192(CX), Y6, Y6
+	VPMAXUB 224(CX), Y7, Y7
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap16
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	ADDQ $64, AX
+	JMP channels14
+skip15:
+channels17:
+	LEAQ 32(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip18
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ windowArgs_taps(DI), BX
+tap19:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Y0, Y0
+	VPMAXUB 32(CX), Y1, Y1
+	VPMAXUB 64(CX), Y2, Y2
+	VPMAXUB 96(CX), Y3, Y3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap19
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ $32, AX
+	JMP channels17
+skip18:
+channels20:
+	LEAQ 8(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip21
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	MOVQ windowArgs_taps(DI), BX
+tap22:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Y0, Y0
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap22
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ $8, AX
+	JMP channels20
+skip21:
+	CMPQ AX, windowArgs_channels(DI)
+	JEQ skip23
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	MOVQ windowArgs_taps(DI), BX
+tap24:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VMASKMOVPS 0(CX), Y15, Y10
+	VPMAXUB Y10, Y0, Y0
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap24
+	LEAQ (DX)(AX*4), CX
+	VMASKMOVPS Y0, Y15, 0(CX)
+skip23:
+	ADDQ R8, SI
+	ADDQ windowArgs_outStep(DI), DX
+	DECQ R11
+	JNE pixel13
+done1:
+	VZEROUPPER
+	RET
+
 // func avx2Sliding3By1(args *windowArgs)
 TEXT ·avx2Sliding3By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI

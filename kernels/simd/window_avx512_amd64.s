@@ -999,6 +999,261 @@ done1:
 	VZEROUPPER
 	RET
 
+// func avx512MaxOfBytes(args *windowArgs)
+TEXT ·avx512MaxOfBytes(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ windowArgs_in(DI), SI
+	MOVQ windowArgs_out(DI), DX
+	MOVQ windowArgs_inStep(DI), R8
+	MOVQ windowArgs_pixels(DI), R11
+	MOVQ windowArgs_tapsEnd(DI), R10
+	ADDQ windowArgs_taps(DI), R10
+	LEAQ (R8)(R8*2), R9
+	VBROADCASTSS windowArgs_lo(DI), Z13
+	VBROADCASTSS windowArgs_hi(DI), Z14
+	MOVQ windowArgs_channels(DI), CX
+	ANDQ $15, CX
+	XORL AX, AX
+	BTSL CX, AX
+	DECL AX
+	KMOVW AX, K1
+	CMPQ R11, $4
+	JLT skip2
+group3:
+	XORL AX, AX
+channels4:
+	LEAQ 32(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip5
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ windowArgs_taps(DI), BX
+tap6:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Z0, Z0
+	VPMAXUB 64(CX), Z1, Z1
+	VPMAXUB 0(CX)(R8*1), Z2, Z2
+	VPMAXUB 64(CX)(R8*1), Z3, Z3
+	VPMAXUB 0(CX)(R8*2), Z4, Z4
+	VPMAXUB 64(CX)(R8*2), Z5, Z5
+	VPMAXUB 0(CX)(R9*1), Z6, Z6
+	VPMAXUB 64(CX)(R9*1), Z7, Z7
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap6
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ $32, AX
+	JMP channels4
+skip5:
+channels7:
+	LEAQ 16(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip8
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ windowArgs_taps(DI), BX
+tap9:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Z0, Z0
+	VPMAXUB 0(CX)(R8*1), Z1, Z1
+	VPMAXUB 0(CX)(R8*2), Z2, Z2
+	VPMAXUB 0(CX)(R9*1), Z3, Z3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap9
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z2, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z3, 0(CX)
+	ADDQ $16, AX
+	JMP channels7
+skip8:
+	CMPQ AX, windowArgs_channels(DI)
+	JEQ skip10
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ windowArgs_taps(DI), BX
+tap11:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VMOVUPS.Z 0(CX), K1, Z10
+	VPMAXUB Z10, Z0, Z0
+	VMOVUPS.Z 0(CX)(R8*1), K1, Z10
+	VPMAXUB Z10, Z1, Z1
+	VMOVUPS.Z 0(CX)(R8*2), K1, Z10
+	VPMAXUB Z10, Z2, Z2
+	VMOVUPS.Z 0(CX)(R9*1), K1, Z10
+	VPMAXUB Z10, Z3, Z3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap11
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z2, K1, 0(CX)
+	ADDQ windowArgs_outStep(DI), CX
+	VMOVUPS Z3, K1, 0(CX)
+skip10:
+	SUBQ $4, R11
+	JEQ done1
+	MOVQ $4, AX
+	CMPQ R11, AX
+	JGE skip12
+	XCHGQ R11, AX
+skip12:
+	MOVQ windowArgs_inStep(DI), CX
+	IMULQ AX, CX
+	ADDQ CX, SI
+	MOVQ windowArgs_outStep(DI), CX
+	IMULQ AX, CX
+	ADDQ CX, DX
+	JMP group3
+skip2:
+pixel13:
+	XORL AX, AX
+channels14:
+	LEAQ 128(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip15
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ windowArgs_taps(DI), BX
+tap16:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Z0, Z0
+	VPMAXUB 64(CX), Z1, Z1
+	VPMAXUB 128(CX), Z2, Z2
+	VPMAXUB 192(CX), Z3, Z3
+	VPMAXUB 256(CX), Z4, Z4
+	VPMAXUB 320(CX), Z5, Z5
+	VPMAXUB 384(CX), Z6, Z6
+	VPMAXUB 448(CX), Z7, Z7
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap16
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	ADDQ $128, AX
+	JMP channels14
+skip15:
+channels17:
+	LEAQ 64(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip18
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ windowArgs_taps(DI), BX
+tap19:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Z0, Z0
+	VPMAXUB 64(CX), Z1, Z1
+	VPMAXUB 128(CX), Z2, Z2
+	VPMAXUB 192(CX), Z3, Z3
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap19
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ $64, AX
+	JMP channels17
+skip18:
+channels20:
+	LEAQ 16(AX), CX
+	CMPQ CX, windowArgs_channels(DI)
+	JGT skip21
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	MOVQ windowArgs_taps(DI), BX
+tap22:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VPMAXUB 0(CX), Z0, Z0
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap22
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ $16, AX
+	JMP channels20
+skip21:
+	CMPQ AX, windowArgs_channels(DI)
+	JEQ skip23
+	LEAQ (SI)(AX*4), R13
+	VXORPS X0, X0, X0
+	MOVQ windowArgs_taps(DI), BX
+tap24:
+	MOVQ Tap_In(BX), CX
+	LEAQ (R13)(CX*4), CX
+	VMOVUPS.Z 0(CX), K1, Z10
+	VPMAXUB Z10, Z0, Z0
+	ADDQ $Tap__size, BX
+	CMPQ BX, R10
+	JNE tap24
+	LEAQ (DX)(AX*4), CX
+	VMOVUPS Z0, K1, 0(CX)
+skip23:
+	ADDQ R8, SI
+	ADDQ windowArgs_outStep(DI), DX
+	DECQ R11
+	JNE pixel13
+done1:
+	VZEROUPPER
+	RET
+
 // func avx512Sliding3By1(args *windowArgs)
 TEXT ·avx512Sliding3By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI

@@ -1791,6 +1791,404 @@ skip31:
 done1:
 	RET
 
+// func neonMaxOfBytes(args *windowArgs)
+TEXT ·neonMaxOfBytes(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD windowArgs_in(R0), R7
+	MOVD windowArgs_out(R0), R8
+	MOVD windowArgs_inStep(R0), R9
+	MOVD windowArgs_outStep(R0), R10
+	MOVD windowArgs_pixels(R0), R11
+	MOVD windowArgs_taps(R0), R14
+	MOVD windowArgs_tapsEnd(R0), R15
+	ADD R14, R15
+	CMP $4, R11
+	BLT skip2
+group3:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels4:
+	CMP $16, R13
+	BLT skip5
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap6:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	FLDPQ 0(R2), (F20, F21)
+	FLDPQ 32(R2), (F22, F23)
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	WORD $0x6e346484 // umax v4.16b, v4.16b, v20.16b
+	WORD $0x6e3564a5 // umax v5.16b, v5.16b, v21.16b
+	WORD $0x6e3664c6 // umax v6.16b, v6.16b, v22.16b
+	WORD $0x6e3764e7 // umax v7.16b, v7.16b, v23.16b
+	FLDPQ 0(R3), (F16, F17)
+	FLDPQ 32(R3), (F18, F19)
+	FLDPQ 0(R4), (F20, F21)
+	FLDPQ 32(R4), (F22, F23)
+	WORD $0x6e306508 // umax v8.16b, v8.16b, v16.16b
+	WORD $0x6e316529 // umax v9.16b, v9.16b, v17.16b
+	WORD $0x6e32654a // umax v10.16b, v10.16b, v18.16b
+	WORD $0x6e33656b // umax v11.16b, v11.16b, v19.16b
+	WORD $0x6e34658c // umax v12.16b, v12.16b, v20.16b
+	WORD $0x6e3565ad // umax v13.16b, v13.16b, v21.16b
+	WORD $0x6e3665ce // umax v14.16b, v14.16b, v22.16b
+	WORD $0x6e3765ef // umax v15.16b, v15.16b, v23.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap6
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 0(R2)
+	FSTPQ (F6, F7), 32(R2)
+	FSTPQ (F8, F9), 0(R3)
+	FSTPQ (F10, F11), 32(R3)
+	FSTPQ (F12, F13), 0(R4)
+	FSTPQ (F14, F15), 32(R4)
+	ADD $64, R12
+	SUB $16, R13
+	B channels4
+skip5:
+channels7:
+	CMP $8, R13
+	BLT skip8
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap9:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 0(R2), (F18, F19)
+	FLDPQ 0(R3), (F20, F21)
+	FLDPQ 0(R4), (F22, F23)
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	WORD $0x6e346484 // umax v4.16b, v4.16b, v20.16b
+	WORD $0x6e3564a5 // umax v5.16b, v5.16b, v21.16b
+	WORD $0x6e3664c6 // umax v6.16b, v6.16b, v22.16b
+	WORD $0x6e3764e7 // umax v7.16b, v7.16b, v23.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap9
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 0(R2)
+	FSTPQ (F4, F5), 0(R3)
+	FSTPQ (F6, F7), 0(R4)
+	ADD $32, R12
+	SUB $8, R13
+	B channels7
+skip8:
+channels10:
+	CMP $4, R13
+	BLT skip11
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap12:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	FMOVQ 0(R1), F16
+	FMOVQ 0(R2), F17
+	FMOVQ 0(R3), F18
+	FMOVQ 0(R4), F19
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap12
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 0(R4)
+	ADD $16, R12
+	SUB $4, R13
+	B channels10
+skip11:
+	CBZ R13, skip13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap14:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	ADD R9, R1, R2
+	ADD R9, R2, R3
+	ADD R9, R3, R4
+	TBNZ $2, R13, skip16
+	TBNZ $1, R13, skip17
+	FMOVS 0(R1), F16
+	FMOVS 0(R2), F17
+	FMOVS 0(R3), F18
+	FMOVS 0(R4), F19
+	B moved15
+skip17:
+	FMOVD 0(R1), F16
+	FMOVD 0(R2), F17
+	FMOVD 0(R3), F18
+	FMOVD 0(R4), F19
+	TBZ $0, R13, moved15
+	ADD $8, R1, R16
+	VLD1 (R16), V16.S[2]
+	ADD $8, R2, R16
+	VLD1 (R16), V17.S[2]
+	ADD $8, R3, R16
+	VLD1 (R16), V18.S[2]
+	ADD $8, R4, R16
+	VLD1 (R16), V19.S[2]
+	B moved15
+skip16:
+	FMOVQ 0(R1), F16
+	FMOVQ 0(R2), F17
+	FMOVQ 0(R3), F18
+	FMOVQ 0(R4), F19
+moved15:
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap14
+	ADD R12, R8, R1
+	ADD R10, R1, R2
+	ADD R10, R2, R3
+	ADD R10, R3, R4
+	TBNZ $2, R13, skip19
+	TBNZ $1, R13, skip20
+	FMOVS F0, 0(R1)
+	FMOVS F1, 0(R2)
+	FMOVS F2, 0(R3)
+	FMOVS F3, 0(R4)
+	B moved18
+skip20:
+	FMOVD F0, 0(R1)
+	FMOVD F1, 0(R2)
+	FMOVD F2, 0(R3)
+	FMOVD F3, 0(R4)
+	TBZ $0, R13, moved18
+	ADD $8, R1, R16
+	VST1 V0.S[2], (R16)
+	ADD $8, R2, R16
+	VST1 V1.S[2], (R16)
+	ADD $8, R3, R16
+	VST1 V2.S[2], (R16)
+	ADD $8, R4, R16
+	VST1 V3.S[2], (R16)
+	B moved18
+skip19:
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 0(R2)
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 0(R4)
+moved18:
+skip13:
+	SUBS $4, R11
+	BEQ done1
+	MOVD $4, R17
+	CMP R17, R11
+	CSEL LT, R11, R17, R16
+	CSEL LT, R17, R11, R11
+	MADD R16, R7, R9, R7
+	MADD R16, R8, R10, R8
+	B group3
+skip2:
+pixel21:
+	MOVD ZR, R12
+	MOVD windowArgs_channels(R0), R13
+channels22:
+	CMP $32, R13
+	BLT skip23
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap24:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	FLDPQ 64(R1), (F20, F21)
+	FLDPQ 96(R1), (F22, F23)
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	WORD $0x6e346484 // umax v4.16b, v4.16b, v20.16b
+	WORD $0x6e3564a5 // umax v5.16b, v5.16b, v21.16b
+	WORD $0x6e3664c6 // umax v6.16b, v6.16b, v22.16b
+	WORD $0x6e3764e7 // umax v7.16b, v7.16b, v23.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap24
+	ADD R12, R8, R1
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	FSTPQ (F4, F5), 64(R1)
+	FSTPQ (F6, F7), 96(R1)
+	ADD $128, R12
+	SUB $32, R13
+	B channels22
+skip23:
+channels25:
+	CMP $16, R13
+	BLT skip26
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap27:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	WORD $0x6e316421 // umax v1.16b, v1.16b, v17.16b
+	WORD $0x6e326442 // umax v2.16b, v2.16b, v18.16b
+	WORD $0x6e336463 // umax v3.16b, v3.16b, v19.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap27
+	ADD R12, R8, R1
+	FSTPQ (F0, F1), 0(R1)
+	FSTPQ (F2, F3), 32(R1)
+	ADD $64, R12
+	SUB $16, R13
+	B channels25
+skip26:
+channels28:
+	CMP $4, R13
+	BLT skip29
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap30:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	FMOVQ 0(R1), F16
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap30
+	ADD R12, R8, R1
+	FMOVQ F0, 0(R1)
+	ADD $16, R12
+	SUB $4, R13
+	B channels28
+skip29:
+	CBZ R13, skip31
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD R12, R7, R19
+	MOVD windowArgs_taps(R0), R14
+tap32:
+	MOVD Tap_In(R14), R1
+	ADD R1<<2, R19, R1
+	TBNZ $2, R13, skip34
+	TBNZ $1, R13, skip35
+	FMOVS 0(R1), F16
+	B moved33
+skip35:
+	FMOVD 0(R1), F16
+	TBZ $0, R13, moved33
+	ADD $8, R1, R16
+	VLD1 (R16), V16.S[2]
+	B moved33
+skip34:
+	FMOVQ 0(R1), F16
+moved33:
+	WORD $0x6e306400 // umax v0.16b, v0.16b, v16.16b
+	ADD $(1*Tap__size), R14
+	CMP R15, R14
+	BNE tap32
+	ADD R12, R8, R1
+	TBNZ $2, R13, skip37
+	TBNZ $1, R13, skip38
+	FMOVS F0, 0(R1)
+	B moved36
+skip38:
+	FMOVD F0, 0(R1)
+	TBZ $0, R13, moved36
+	ADD $8, R1, R16
+	VST1 V0.S[2], (R16)
+	B moved36
+skip37:
+	FMOVQ F0, 0(R1)
+moved36:
+skip31:
+	ADD R9, R7
+	ADD R10, R8
+	SUBS $1, R11
+	BNE pixel21
+done1:
+	RET
+
 // func neonSliding3By1(args *windowArgs)
 TEXT ·neonSliding3By1(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0

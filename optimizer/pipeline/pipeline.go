@@ -21,6 +21,10 @@ type pass struct {
 
 // The passes run once each, in this order. A comment gives the reason for the row's before.
 var table = []pass{
+	// A product must read what has been dequantized directly.
+	{name: "keep-bytes", run: passes.KeepBytes, before: []string{"find-byte-products"}},
+	// It looks for composites, and replaces the products whose weights come with the run.
+	{name: "find-byte-products", run: passes.FindByteProducts, required: true, before: []string{"inline"}},
 	// It looks for the composite.
 	{name: "overlap-few-channels", run: passes.OverlapFewChannels, before: []string{"inline"}},
 	// The mark picks the body of a transposed convolution.

@@ -15,9 +15,10 @@ type blockWeights struct {
 	ir.BlockMatMul
 	codes, scales, zeros panels
 	zero, groups         *tensor // the one zero for all, and each position's block; or nil
-	unpack               simd.Unpacker
+	decoder              simd.Decoder
 	widenScales          elem.Loop
-	tileBytes            int // the start of the scratch, where the panels go. After it lie zeros and scales.
+	// The scratch starts with tileBytes for the panels. Then each of two panels has room for its zeros and scales.
+	tileBytes, parameterRows int
 }
 
 // panels are a matrix [columns, depth] as matrixPacking lays out its transpose.
@@ -40,25 +41,33 @@ const (
 	panelRowBytes    = 4 * simd.CodeCols
 )
 
-var noZeros, noScales = simd.PanelRow{}, simd.PanelRow{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
+var noZeros, noScales = []simd.PanelRow{{}}, []simd.PanelRow{{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}}
 
 func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel {
 	last := s.Out.Rank() - 1
 	rowAxes := array.Axes(last)
 	kernel := productKernel{Product: p.simd.Product(dtype.F32)}
 	kernel.Unroll, kernel.termsPerElement = roundUp(kernel.Unroll, codeAlignment), termsPerElement
-	epilogue := p.splitEpilogue(s, last, biasFinish|residualFinish|clampFinish)
+	if op.Block <= maxBlockDepth/2 && op.Block%kernel.Unroll == 0 {
+		kernel.Unroll = op.Block
+	}
+	plain, finishes := matrixPacking{p.simd, kernel.Geometry}, biasFinish|residualFinish|clampFinish
+	var ofCodes packing = plain
+	if op.Rounds {
+		ofCodes, finishes = wordPacking{plain, op.Coding.Bits() == 4}, 0
+	}
+	epilogue := p.splitEpilogue(s, last, finishes)
 	prepared := blockWeights{
-		BlockMatMul: op, unpack: p.simd.Unpacker(op.Coding), widenScales: p.simd.Loop(ir.Cast{To: dtype.F32}, s.Args[2].DType),
+		BlockMatMul: op, decoder: p.simd.Decoder(op.Coding), widenScales: p.simd.Loop(ir.Cast{To: dtype.F32}, s.Args[2].DType),
 		tileBytes: 4 * kernel.Cols * maxUnpackedDepth,
 	}
-	inPanels := func(v kernels.View) func(*binder) panels {
-		packed := p.prepareWeights(v.Permute([]int{1, 0}), noPairs, matrixPacking{p.simd, kernel.Geometry})
+	inPanels := func(v kernels.View, how packing) func(*binder) panels {
+		packed := p.prepareWeights(v.Permute([]int{1, 0}), noPairs, how)
 		return func(b *binder) panels { return panels{packed(b), v.DType, b.Sizes.Int(v.Shape[1])} }
 	}
-	codes, scales, zeros := inPanels(s.Args[1]), inPanels(s.Args[2]), (func(*binder) panels)(nil)
+	codes, scales, zeros := inPanels(s.Args[1], ofCodes), inPanels(s.Args[2], plain), (func(*binder) panels)(nil)
 	if s.Args[3].Rank() > 0 {
-		zeros = inPanels(s.Args[3])
+		zeros = inPanels(s.Args[3], plain)
 	}
 	return func(b *binder) {
 		x, out, weights := b.resolve(s.Args[0]), b.resolveHead(s), prepared
@@ -69,9 +78,16 @@ func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel 
 		}
 		blocks := min(weights.scales.depth, maxUnpackedDepth)
 		if len(s.Args) == 5 {
-			weights.groups, blocks = new(b.resolve(s.Args[4])), weights.scales.depth
+			weights.groups = new(b.resolve(s.Args[4]))
 		}
-		b.needScratch(weights.tileBytes + 2*panelRowBytes*(blocks+2*codeAlignment))
+		if weights.groups != nil || op.Rounds {
+			blocks = weights.scales.depth
+		}
+		weights.parameterRows = 2 * (blocks + 2*codeAlignment)
+		if b.needScratch(weights.tileBytes + 2*panelRowBytes*weights.parameterRows); op.Rounds {
+			b.addRoundedProduct(&weights, x, out, b.bindEpilogue(epilogue, out, rowAxes))
+			return
+		}
 		outRows := newNest(rowAxes, out)
 		b.addProduct(&product{
 			productKernel: kernel, in: x.memory, rowStarts: newNest(rowAxes, x), segments: []simd.Segment{{Len: x.Dims[last]}},
@@ -89,33 +105,77 @@ func (k *blockWeights) unpackPanel(w *worker, panel []byte, col, start, end int)
 		return nil
 	}
 	w.spend(simd.CodeCols * (end - start) / 8)
-	perByte := k.Coding.PerByte()
-	stored, bytes := k.codes.from(w, col, start/perByte), simd.CodeCols*k.Coding.Bytes(end-start)
-	rows, codes := elem.As[simd.PanelRow](panel), elem.As[[simd.CodeCols]byte](stored[:bytes])
-	if k.groups != nil || k.Block%perByte != 0 {
-		k.unpack(rows, codes, &noZeros, &noScales)
+	rows := elem.As[simd.PanelRow](panel)
+	if k.sharesBytes() {
+		k.decoder.Unpack(&w.decoding, rows, &simd.Blocks{Codes: k.codesOf(w, col, start, end), Scales: noScales, Zeros: noZeros})
 		k.scaleEachRow(w, rows[:end-start], col, start)
-	} else {
-		first, each := start/k.Block, k.Block/perByte
-		zeros, scales := k.parameters(w, col, first, (end-1)/k.Block+1)
-		n := each - start%k.Block/perByte
-		for i := range scales {
-			n = min(n, len(codes))
-			k.unpack(rows, codes[:n], &zeros[min(i, len(zeros)-1)], &scales[i])
-			rows, codes, n = rows[n*perByte:], codes[n:], each
-		}
 	}
+	for first, last := start, 0; first < end && !k.sharesBytes(); first = last {
+		last = k.endOfLikeBlocks(first, end)
+		k.decoder.Unpack(&w.decoding, rows[first-start:], new(k.blocks(w, 0, col, first, last)))
+	}
+	stored, bytes := k.codes.from(w, col, start/k.Coding.PerByte()), simd.CodeCols*k.Coding.Bytes(end-start)
 	next = stored[min(len(stored), simd.CodeCols*k.codes.depth):]
 	return next[:min(len(next), bytes)]
 }
 
-// scaleEachRow is for codes that share a byte, but maybe not a block.
+// sharesBytes reports whether the codes in a byte may be of different blocks.
+func (k *blockWeights) sharesBytes() bool { return k.groups != nil || k.Block%k.Coding.PerByte() != 0 }
+
+func (k *blockWeights) codesOf(w *worker, col, start, end int) [][simd.CodeCols]byte {
+	return elem.As[[simd.CodeCols]byte](k.codes.from(w, col, start/k.Coding.PerByte()))[:k.Coding.Bytes(end-start)]
+}
+
+// endOfLikeBlocks returns where a stretch ends that is whole blocks, or part of one.
+func (k *blockWeights) endOfLikeBlocks(start, end int) int {
+	if start%k.Block == 0 && end-start >= k.Block {
+		return end - end%k.Block
+	}
+	return min(end, start-start%k.Block+k.Block)
+}
+
+func (k *blockWeights) blocks(w *worker, place, col, start, end int) (b simd.Blocks) {
+	b.Codes = k.codesOf(w, col, start, end)
+	b.Zeros, b.Scales = k.parameters(w, place, col, start/k.Block, (end-1)/k.Block+1)
+	return b
+}
+
+// takesOneRow reports whether runOneRow can do w.gemm, which covers the given stretch in depth.
+func (k *blockWeights) takesOneRow(w *worker, start, end int) bool {
+	return len(w.gemm.Rows) == 1 && k.decoder.MultipliesRows() && !k.sharesBytes() && end > start && end%k.Coding.PerByte() == 0
+}
+
+// runOneRow multiplies the weights as it decodes them. The kernel then only finishes the sums, as a product with 1.
+func (k *blockWeights) runOneRow(w *worker, multiply func(*simd.Gemm), firstCol, start, end int) {
+	const pairCols = 2 * simd.CodeCols
+	g, whole := &w.gemm, w.gemm
+	row := elem.As[float32](g.A)[g.Rows[0]:]
+	w.rows[1], w.segments[0] = 0, simd.Segment{Len: 1}
+	g.A, g.Rows, g.Segments, g.B, g.PanelStride, g.Next = elem.Bytes(noScales), w.rows[1:2], w.segments[:1], w.scratch, simd.CodeCols, nil
+	for done := 0; done < whole.Cols; done += g.Cols {
+		narrowTo(g, &whole, done, k.tileBytes/4)
+		sums := elem.As[[2]simd.PanelRow](w.scratch)[:ceilDiv(g.Cols, pairCols)]
+		clear(sums)
+		for i := range sums {
+			w.spend(end - start)
+			left := firstCol + done + i*pairCols
+			right := min(left+simd.CodeCols, firstCol+(whole.Cols-1)/simd.CodeCols*simd.CodeCols)
+			for first, last := start, 0; first < end; first = last {
+				last = k.endOfLikeBlocks(first, end)
+				k.decoder.AddRowTimes(&w.decoding, &sums[i], row[first:], &[2]simd.Blocks{k.blocks(w, 0, left, first, last), k.blocks(w, 1, right, first, last)})
+			}
+		}
+		multiply(g)
+	}
+	*g = whole
+}
+
 func (k *blockWeights) scaleEachRow(w *worker, rows []simd.PanelRow, col, start int) {
 	first, end := start/k.Block, (start+len(rows)-1)/k.Block+1
 	if k.groups != nil {
 		first, end = 0, k.scales.depth
 	}
-	zeros, scales := k.parameters(w, col, first, end)
+	zeros, scales := k.parameters(w, 0, col, first, end)
 	for i := range rows {
 		block := (start+i)/k.Block - first
 		if k.groups != nil {
@@ -129,11 +189,16 @@ func (k *blockWeights) scaleEachRow(w *worker, rows []simd.PanelRow, col, start 
 }
 
 // parameters returns the zeros and the scales of some blocks of a panel. One row of zeros serves them all.
-func (k *blockWeights) parameters(w *worker, col, first, end int) (zeros, scales []simd.PanelRow) {
+// Two panels can have theirs at once, in places 0 and 1.
+func (k *blockWeights) parameters(w *worker, place, col, first, end int) (zeros, scales []simd.PanelRow) {
 	w.spend(end - first)
-	free := elem.As[simd.PanelRow](w.scratch[k.tileBytes:])
+	free := elem.As[simd.PanelRow](w.scratch[k.tileBytes:])[place*k.parameterRows:]
 	scales, zeros = free[:end-first], free[end-first:]
-	k.widenScales(elem.Bytes(scales), k.scales.from(w, col, first)[:len(scales)*simd.CodeCols*k.scales.Size()], nil, nil)
+	if stored := k.scales.from(w, col, first)[:len(scales)*simd.CodeCols*k.scales.Size()]; k.scales.Type == dtype.F32 {
+		scales = elem.As[simd.PanelRow](stored)
+	} else {
+		k.widenScales(elem.Bytes(scales), stored, nil, nil)
+	}
 	switch perByte := k.Coding.PerByte(); {
 	case k.zero != nil:
 		zero := w.floats(&k.zero.memory)[k.zero.Offset]
@@ -145,7 +210,7 @@ func (k *blockWeights) parameters(w *worker, col, first, end int) (zeros, scales
 		zeros = elem.As[simd.PanelRow](k.zeros.from(w, col, first))
 	default:
 		codes := elem.As[[simd.CodeCols]byte](k.zeros.from(w, col, first/perByte))
-		k.unpack(zeros, codes[:k.Coding.Bytes(end)-first/perByte], &noZeros, &noScales)
+		k.decoder.Unpack(&w.decoding, zeros, &simd.Blocks{Codes: codes[:k.Coding.Bytes(end)-first/perByte], Scales: noScales, Zeros: noZeros})
 		zeros = zeros[first%perByte:]
 	}
 	return zeros[:len(scales)], scales

@@ -51,24 +51,34 @@ func (p *program) prepareConv(op ir.Conv, s *kernels.Step) kernel {
 // padded returns an image that has the padding in it, stride 1 on its channels and no negative strides.
 // It adds tasks to make such a copy unless x is one.
 func (b *binder) padded(x tensor, axes []ir.WindowAxis) tensor {
-	dims := slices.Clone(x.Dims)
-	for i, axis := range axes {
-		dims[2+i] += axis.Before + axis.After
-	}
+	dims := paddedDims(x, axes)
 	if slices.Equal(dims, x.Dims) && (x.Strides[1] == 1 || x.Dims[1] == 1) && slices.Min(x.Strides) >= 0 {
 		return x
 	}
 	whole := b.temporary(x.DType, dims, 1)
+	b.addPadding(whole, x, axes, constantOf(elem.Scalar{DType: x.DType}))
+	return whole
+}
+
+func paddedDims(x tensor, axes []ir.WindowAxis) []int {
+	dims := slices.Clone(x.Dims)
+	for i, axis := range axes {
+		dims[2+i] += axis.Before + axis.After
+	}
+	return dims
+}
+
+// addPadding adds the tasks that copy x into the middle of whole, and a scalar all around it.
+func (b *binder) addPadding(whole, x tensor, axes []ir.WindowAxis, value tensor) {
 	inner := whole
 	for i, axis := range axes {
 		for _, slab := range [][2]int{{0, axis.Before}, {axis.Before + axis.Size, axis.After}} {
 			border := inner.Slice(2+i, slab[0], slab[1], 1)
-			b.addFill(tensor{border, whole.memory}, elem.Scalar{DType: x.DType})
+			b.addCopy(tensor{border, whole.memory}, tensor{value.Broadcast(border.Dims), value.memory})
 		}
 		inner.Array = inner.Slice(2+i, axis.Before, axis.Size, 1)
 	}
 	b.addCopy(inner, x)
-	return whole
 }
 
 // tapSegments returns the segments of one window of x, joining those that touch.

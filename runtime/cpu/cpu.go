@@ -1,8 +1,8 @@
 // Package cpu is the backend that runs models on the processor, with SIMD kernels and several threads.
 // It is kn's default; make one yourself to set its options, or to share its threads between models.
 //
-// The environment variable KN_CPU forces an instruction set: "avx512vnni", "avx512" or "avx2" on x86-64, "neon" on
-// arm64, or "portable" for plain Go.
+// The environment variable KN_CPU forces an instruction set: "avx512vnni", "avx512" or "avx2" on x86-64, "neoni8mm",
+// "neondot" or "neon" on arm64, or "portable" for plain Go.
 package cpu
 
 import (
@@ -60,10 +60,11 @@ func New(options ...Option) *runtime.Backend {
 
 type engine struct {
 	settings
-	simd    *simd.Set
-	team    *team
-	weights backend.Shared[weightKey, []byte]
-	err     error
+	simd        *simd.Set
+	team        *team
+	weights     backend.Shared[weightKey, []byte]
+	byteWeights backend.Shared[weightKey, *byteWeights]
+	err         error
 }
 
 func (*engine) Name() string { return "cpu" }
@@ -77,6 +78,8 @@ func (*engine) Target() backend.Target {
 				return elem.Computed(t) == dtype.F32
 			case ir.BlockMatMul:
 				return true
+			case ir.ByteProduct:
+				return keepsByteProduct(op, n.Args[ir.ByteWeights].Type)
 			case ir.SparseMatMul:
 				return t == dtype.F32 || t == dtype.F64
 			case ir.Trees, ir.Couple, ir.CountTrue, ir.WhereTrue:
@@ -98,7 +101,7 @@ func (*engine) Target() backend.Target {
 		},
 		TakesEpilogue: func(head *ir.Node) bool {
 			switch head.Op.(type) {
-			case ir.MatMul, ir.BlockMatMul, ir.Conv, ir.Normalize:
+			case ir.MatMul, ir.BlockMatMul, ir.ByteProduct, ir.Conv, ir.Normalize:
 				return true
 			}
 			return false

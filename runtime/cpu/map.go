@@ -56,8 +56,13 @@ func (b *binder) addCopy(dst, src tensor) {
 }
 
 func (b *binder) addFill(dst tensor, value elem.Scalar) {
+	one := constantOf(value)
+	b.addCopy(dst, tensor{one.Broadcast(dst.Dims), one.memory})
+}
+
+func constantOf(value elem.Scalar) tensor {
 	one := array.FromScalar(value)
-	b.addCopy(dst, tensor{one.Broadcast(dst.Dims), memory{home: kernels.Constant, constant: one.Data}})
+	return tensor{one, memory{home: kernels.Constant, constant: one.Data}}
 }
 
 // addMap adds a task that walks the result, the last of the tensors, in the order of its memory.

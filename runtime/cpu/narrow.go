@@ -61,25 +61,29 @@ func (k *productKernel) runWidening(w *worker, n int) {
 func (k *productKernel) runByTiles(w *worker, n int, fill func(panel []byte, col int) (next []byte)) {
 	g := &w.gemm
 	whole := *g
-	from := func(memory []byte, col int) []byte {
-		if memory == nil {
-			return nil
-		}
-		return memory[4*col:]
-	}
 	g.B, g.PanelStride = w.scratch, n
 	for col := 0; col < whole.Cols; col += k.Cols {
-		g.Cols, g.C = min(k.Cols, whole.Cols-col), from(whole.C, col)
+		narrowTo(g, &whole, col, k.Cols)
 		for panel := range k.Panels(g.Cols) {
 			g.Next = fill(w.scratch[4*panel*n:], col+panel*k.Panel)
 		}
-		g.Finish.Bias, g.Finish.Residual = from(whole.Finish.Bias, col), from(whole.Finish.Residual, col)
 		if col+g.Cols == whole.Cols {
 			g.Next = whole.Next
 		}
 		k.Multiply(g)
 	}
 	*g = whole
+}
+
+// narrowTo aims g at no more than so many columns of a whole product's result, from the given one on.
+func narrowTo(g, whole *simd.Gemm, col, most int) {
+	from := func(memory []byte) []byte {
+		if memory == nil {
+			return nil
+		}
+		return memory[4*col:]
+	}
+	g.Cols, g.C, g.Finish.Bias, g.Finish.Residual = min(most, whole.Cols-col), from(whole.C), from(whole.Finish.Bias), from(whole.Finish.Residual)
 }
 
 // A pairing is the axis along which elements are taken two at a time.

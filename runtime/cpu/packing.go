@@ -30,6 +30,8 @@ func isPackedOnce(s *kernels.Step, view int) bool {
 	switch s.Op.(type) {
 	case ir.MatMul, ir.Conv, ir.Recurrence:
 		return view == 1 && packedView(s).IsWeight()
+	case ir.ByteProduct:
+		return view == ir.ByteWeights || view == ir.ByteWeightZeros
 	case ir.BlockMatMul:
 		return 1 <= view && view <= 3 && s.Args[view].Rank() == 2 && s.Args[view].IsWeight()
 	}

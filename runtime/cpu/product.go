@@ -69,7 +69,9 @@ func splitDepth(segments []simd.Segment, limit, unroll int) []depthBlock {
 func (b *binder) addProduct(p *product) {
 	depthLimit, colUnit := maxBlockDepth, p.Cols
 	if p.widen != nil || p.packed != nil {
-		if p.rows <= p.Rows { // what is widened is hardly reused, so it must not leave the first-level cache
+		// What is widened for few rows is hardly reused, so it must not leave the first-level cache. Weights in blocks
+		// are always cut alike, so that a row has the same bits alone and in a batch.
+		if p.rows <= p.Rows && p.packed == nil {
 			depthLimit = maxBlockDepth * p.Panel / p.Cols
 		}
 		b.needScratch(4 * 2 * depthLimit * p.Cols)
@@ -151,6 +153,8 @@ func (p *product) run(w *worker, at productBlock) {
 			p.epilogue.finish(w, &g.Finish, col, offset)
 		}
 		switch n := (block.end - block.start) * p.Panel; {
+		case p.packed != nil && p.packed.takesOneRow(w, block.start, block.end):
+			p.packed.runOneRow(w, p.Multiply, at.col, block.start, block.end)
 		case p.packed != nil:
 			p.runByTiles(w, n, func(panel []byte, col int) []byte {
 				return p.packed.unpackPanel(w, panel, at.col+col, block.start, block.end)

@@ -98,6 +98,8 @@ func (p *program) prepare(s *kernels.Step) kernel {
 		return p.prepareMaskedAttention(op, s)
 	case ir.BlockMatMul:
 		return p.prepareBlockMatMul(op, s)
+	case ir.ByteProduct:
+		return p.prepareByteProduct(op, s)
 	case ir.OverlapAdd:
 		return p.prepareOverlapAdd(op, s)
 	case ir.SparseMatMul:

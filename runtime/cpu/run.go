@@ -47,6 +47,11 @@ type borrowed struct {
 	thin    simd.ThinProduct
 	tile    simd.WinogradTile
 	finish  simd.Finish
+
+	byteGemm  simd.ByteGemm
+	rescale   simd.Rescale
+	blockGemm simd.BlockGemm
+	decoding  simd.Decoding
 }
 
 // Run keeps its state in the workspace, where the programs of a model take turns with it.

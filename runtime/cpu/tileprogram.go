@@ -48,7 +48,8 @@ type tileCompiler struct {
 	simd      *simd.Set
 	holder    *program
 	out       tileProgram
-	registers map[int]int // from the chain's to the program's
+	registers map[int]int  // from the chain's to the program's
+	sources   []byteSource // by the chain's register
 }
 
 // compileTiles compiles a chain whose registers in given are operands: the value says which.
@@ -65,6 +66,7 @@ func (p *program) compileTiles(c *chain, given map[int]int) *tileProgram {
 			}
 		}
 	}
+	t.findByteSources(given)
 	t.value(c.result())
 	t.assignSlots()
 	return &t.out
@@ -101,8 +103,10 @@ func (t *tileCompiler) value(register int) int {
 
 // combined emits the loops that do several operations, or that take numbers in place of tiles. Each step still rounds.
 func (t *tileCompiler) combined(register int) (result int, ok bool) {
-	if result, ok := t.hardGate(register); ok {
-		return result, true
+	for _, pattern := range []func(int) (int, bool){t.byTable, t.quantize, t.dequantize, t.hardGate} {
+		if result, ok := pattern(register); ok {
+			return result, true
+		}
 	}
 	if x, hi, ok := t.withNumber(register, elem.Min); ok {
 		lo := -infinity

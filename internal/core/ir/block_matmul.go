@@ -2,6 +2,8 @@ package ir
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
@@ -20,10 +22,29 @@ import (
 type BlockMatMul struct {
 	Coding elem.Coding
 	Block  int
+	// Rounds has x rounded to 8 bits first, in units of [RoundedTogether] that each get the scale of their largest
+	// magnitude. It needs unsigned codes of 4 or 8 bits in blocks of whole units, and no groups.
+	Rounds bool
+}
+
+const (
+	// RoundedTogether is the neighbours in a row that share a scale.
+	RoundedTogether = 32
+	// LeastPeak stands in for a largest magnitude that is too small to divide by.
+	LeastPeak = 0x1p-100
+)
+
+// CanRound reports whether Rounds may be set.
+func (op BlockMatMul) CanRound() bool {
+	return (op.Coding == elem.Uint4 || op.Coding == elem.Uint8) && op.Block%RoundedTogether == 0
 }
 
 func (op BlockMatMul) String() string {
-	return fmt.Sprintf("block_matmul %v block=%d", op.Coding, op.Block)
+	text := fmt.Sprintf("block_matmul %v block=%d", op.Coding, op.Block)
+	if op.Rounds {
+		text += " rounds"
+	}
+	return text
 }
 
 // Infer implements [Op].
@@ -42,6 +63,12 @@ func (op BlockMatMul) Infer(c *Checks, args []Type) []Type {
 	sameDType(Type{DType: dtype.U8}, codes)
 	sameShape(Type{Shape: shape.Shape{cols, blocks}}, scales)
 	c.Require("the number of bytes in a row of weights", codes.Shape[1], IsAtLeast, CeilDiv(depth, op.Coding.PerByte()))
+	if op.Rounds {
+		if arity(args, 4); !op.CanRound() {
+			Failf("%v cannot round its rows", op)
+		}
+		c.Require("the number of codes in a row of weights", codes.Shape[1].Mul(shape.Fixed(op.Coding.PerByte())), IsEqual, blocks.Mul(shape.Fixed(op.Block)))
+	}
 	switch {
 	case zeros.DType == dtype.U8:
 		sameShape(Type{Shape: shape.Shape{cols, CeilDiv(blocks, op.Coding.PerByte())}}, zeros)
@@ -75,7 +102,22 @@ func (op BlockMatMul) Body(b *Builder, args []*Value) []*Value {
 		zeros = b.Unpack(op.Coding, zeros, scales.Shape[1])
 	}
 	weights := b.Mul(b.Sub(b.Unpack(op.Coding, args[1], depth), spread(zeros)), spread(scales))
+	if op.Rounds {
+		x = b.roundedInUnits(x)
+	}
 	return []*Value{b.MatMul(x, b.Transpose(weights))}
+}
+
+func (b *Builder) roundedInUnits(x *Value) *Value {
+	last, depth := x.Rank()-1, x.Size(-1)
+	count, size := CeilDiv(depth, RoundedTogether), shape.Fixed(RoundedTogether)
+	after := make(shape.Shape, x.Rank())
+	after[last] = count.Mul(size).Sub(depth)
+	units := b.Reshape(b.Pad(x, make(shape.Shape, x.Rank()), after, b.Like(x, 0)), slices.Concat(x.Shape[:last], shape.Shape{count, size}))
+	peaks := b.Clamp(b.ReduceKeeping(elem.ReduceMax, b.Unary(elem.Abs, units), -1), b.Like(x, LeastPeak), nil)
+	steps := b.Like(x, math.MaxInt8)
+	units = b.Mul(b.Unary(elem.Round, b.Mul(units, b.Div(steps, peaks))), b.Div(peaks, steps))
+	return b.Narrow(b.Flatten(units, last, last+2), last, zero, depth)
 }
 
 // Unpack returns, as f32, the first so many numbers that are packed in the bytes along the last axis.

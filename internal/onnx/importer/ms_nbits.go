@@ -44,11 +44,12 @@ func (im *importer) shapedAs(v *ir.Value, what string, sizes ...shape.Size) *ir.
 }
 
 func matMulNBits(n *node) *ir.Value {
-	n.irrelevant("accuracy_level") // it only allows for less than f32
 	op := ir.BlockMatMul{Coding: n.unsignedCoding("bits"), Block: n.positiveInt("block_size", 0)}
 	if op.Block%op.Coding.PerByte() != 0 {
 		ir.Failf("a block of %d weights does not fill whole bytes", op.Block)
 	}
+	const allowsBytes = 4 // the other levels allow for 16-bit floats
+	op.Rounds = n.attrInt("accuracy_level", 0) == allowsBytes && op.CanRound() && !n.has(4)
 	x, depth, cols := n.atLeastRanked(0, 1), shape.Fixed(n.positiveInt("K", 0)), shape.Fixed(n.positiveInt("N", 0))
 	if x.DType != n.in(2).DType {
 		ir.Failf("the scales must have the type of input 0, %v", x.DType)

@@ -57,9 +57,9 @@ func (n *node) kernelOf(filters *ir.Value) []int {
 	return kernel
 }
 
-func (n *node) convolve(x, filters *ir.Value, result dtype.Type) *ir.Value {
+func (n *node) convolve(x, filters *ir.Value) *ir.Value {
 	filters = n.fixed(filters, "the filters")
-	op := ir.Conv{Window: n.window(x, n.kernelOf(filters)), Groups: n.attrInt("group", 1), Result: result}
+	op := ir.Conv{Window: n.window(x, n.kernelOf(filters)), Groups: n.attrInt("group", 1), Result: x.DType}
 	return n.Apply(op, x, filters)
 }
 
@@ -78,7 +78,7 @@ func (n *node) withBias(y *ir.Value, input int) *ir.Value {
 
 func conv(n *node) *ir.Value {
 	x := n.atLeastRanked(0, 3)
-	return n.withBias(n.convolve(x, n.in(1), x.DType), 2)
+	return n.withBias(n.convolve(x, n.in(1)), 2)
 }
 
 func convTranspose(n *node) *ir.Value {

@@ -110,6 +110,9 @@ func (im *importer) asMatrices(a, b *ir.Value, product func(a, b *ir.Value) *ir.
 
 // integerProduct returns (a - aZero)·(b - bZero) in i32. It multiplies the bytes as they are, and corrects the sums.
 func (im *importer) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
+	if b.Rank() == 2 && aZero.Shape.Count() == one && bZero.Rank() < 2 && ir.IsBytes(a.DType) && ir.IsBytes(b.DType) {
+		return im.MultiplyBytes(ir.ByteProduct{}, a, aZero, b, bZero)
+	}
 	y := im.MatMulAs(dtype.I32, a, b)
 	sums := func(x *ir.Value, axis int) *ir.Value {
 		return im.ReduceKeeping(elem.ReduceSum, im.Cast(x, dtype.I32), axis)
@@ -144,25 +147,10 @@ func qLinearMatMul(n *node) *ir.Value {
 	})
 }
 
-// integerConv takes the zero points out first, because the padding must count as a real 0.
 func (n *node) integerConv(x, xZero, filters, filterZero *ir.Value) *ir.Value {
-	// Filters that read one channel have no pairs to multiply, and so few terms that their sums are exact in f32.
-	const mostTerms = 1 << 24 / (255 * 255)
-	t, sums := dtype.I16, dtype.I32
-	if filters.Rank() > 2 && filters.Shape[1] == one && shape.Fixed(mostTerms).AtLeast(filters.Shape[2:].Count()) {
-		t, sums = dtype.F32, dtype.F32
-	}
-	centred := func(v, zeroPoint *ir.Value) *ir.Value {
-		if v.DType.Size() != 1 || zeroPoint.DType != v.DType {
-			ir.Failf("%v must hold bytes, of the type of its zero point %v", v.Type, zeroPoint.Type)
-		}
-		if t != sums && n.isAll(zeroPoint, 0) {
-			return v
-		}
-		return n.Sub(n.Cast(v, t), n.Cast(zeroPoint, t))
-	}
-	y := n.convolve(centred(x, n.Reshape(xZero, nil)), centred(filters, n.perAxis(filterZero, filters, 0)), sums)
-	return n.Cast(y, dtype.I32)
+	filters = n.fixed(filters, "the filters")
+	op := ir.ByteProduct{Window: n.window(x, n.kernelOf(filters)), Groups: n.positiveInt("group", 1)}
+	return n.MultiplyBytes(op, x, xZero, filters, filterZero)
 }
 
 func convInteger(n *node) *ir.Value {

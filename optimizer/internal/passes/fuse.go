@@ -72,7 +72,7 @@ func findHeads(g *ir.Graph, uses ir.Uses, target *Target) map[*ir.Node]*ir.Node 
 	}
 	for _, n := range g.Live() {
 		switch n.Op.(type) {
-		case ir.MatMul, ir.BlockMatMul, ir.Conv, ir.Normalize, ir.Pool, ir.Reduce, ir.Softmax, ir.Attention:
+		case ir.MatMul, ir.BlockMatMul, ir.ByteProduct, ir.Conv, ir.Normalize, ir.Pool, ir.Reduce, ir.Softmax, ir.Attention:
 			if target.TakesEpilogue(n) && !feedsOthers[n.Results[0].ID] {
 				heads[n] = n
 			}

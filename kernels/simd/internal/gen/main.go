@@ -29,9 +29,11 @@ func main() {
 			{"transpose", writeTranspose},
 			{"sparse", writeSparseKernel},
 			{"thin", writeThinKernels},
+			{"bytes", writeX86ByteKernels},
+			{"quantized", writeQuantizedKernels},
 		})
 	}
-	writeTarget(avx512vnni, "", []part{{"gemm", func(f *file) { writeGemmKernels(f, accumulatesPairs) }}})
+	writeTarget(avx512vnni, "", []part{{"gemm", func(f *file) { writeGemmKernels(f, accumulatesPairs) }}, {"bytes", writeVNNIByteKernels}})
 	writeTarget(neon, everyKernel, []part{
 		{"vector", writeVectorKernels},
 		{"gemm", writeNeonGemmKernels},
@@ -40,23 +42,37 @@ func main() {
 		{"transpose", writeNeonTranspose},
 		{"sparse", writeNeonSparseKernel},
 		{"thin", writeNeonThinKernels},
+		{"bytes", writePlainNeonByteKernels},
+		{"quantized", writeQuantizedKernels},
 	})
+	writeTarget(neonDot, "", []part{{"bytes", writeDotNeonByteKernels}})
+	writeTarget(neonMatrix, "", []part{{"bytes", writeMatrixNeonByteKernels}})
+}
+
+// writeQuantizedKernels writes what comes before and after the products of bytes and of blocks.
+func writeQuantizedKernels(f *file) {
+	writeRescaleKernels(f)
+	writeRoundUnits(f)
+	writeDecodeKernels(f)
 }
 
 // everyKernel lists what the parts have written, with @ for the target's name.
 const everyKernel = `
+import "github.com/kn/kn/internal/core/elem"
+
 var @ = assembly{
 	name: "@", unit: #,
 	elementwise: @Elementwise,
 	rows: rowKernels{@RowMin, @RowMax, @RowPeak, @RowSum, @RowSquares, @RowExp, @RowShift, @RowScale, @RowAffine, @RowFind},
 	gemm: &@Gemm, pairGemm: &@PairGemm,
-	windows: [...]func(*windowArgs){Depthwise: @Depthwise, MaxPool: @MaxPool, SumPool: @SumPool},
+	windows: [...]func(*windowArgs){Depthwise: @Depthwise, MaxPool: @MaxPool, maxOfBytes: @MaxOfBytes, SumPool: @SumPool},
 	sliding: [...][2]func(*windowArgs){
 		3: {@Sliding3By1, @Sliding3By2}, 5: {@Sliding5By1, @Sliding5By2}, 7: {@Sliding7By1, @Sliding7By2},
 	},
 	winogradInput: @WinogradInput, winogradOutput: @WinogradOutput,
 	filterRow: @WinogradFilterRow, filterMix: @WinogradFilterMix,
 	transpose: @Transpose, sumScaledRows: @SumScaledRows,
+	bytes: @ByteProducts, blocks: @BlockProducts, rescale: @Rescale, roundUnits: @RoundUnits, decoders: @Decoders,
 	dots: thinKernels{@Dots1, @Dots2}, addWeightedRows: thinKernels{@AddWeightedRows1, @AddWeightedRows2},
 }
 `

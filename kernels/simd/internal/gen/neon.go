@@ -4,9 +4,14 @@ import (
 	"slices"
 )
 
-var neon = &target{
-	name: "neon", arch: "arm64", lanes: neonLanes, registerCount: 32, registerPrefix: "V", lowering: neonLowering{},
+func arm(name string) *target {
+	return &target{
+		name: name, arch: "arm64", lanes: neonLanes, registerCount: 32, registerPrefix: "V",
+		lowering: neonLowering{}, addressing: neonLowering{},
+	}
 }
+
+var neon, neonDot, neonMatrix = arm("neon"), arm("neondot"), arm("neoni8mm")
 
 type neonLowering struct{}
 

@@ -65,8 +65,33 @@ var (
 	highHalves     = encoding{0x4ec06800, "trn2 v%d.2d, v%d.2d, v%d.2d"}
 )
 
+// These are for products of bytes.
+var (
+	smmla  = encoding{0x4e80a400, "smmla v%d.4s, v%d.16b, v%d.16b"}
+	usmmla = encoding{0x4e80ac00, "usmmla v%d.4s, v%d.16b, v%d.16b"}
+
+	multiplyLowBytes     = encoding{0x0e20c000, "smull v%d.8h, v%d.8b, v%d.8b"}
+	multiplyHighBytes    = encoding{0x4e20c000, "smull2 v%d.8h, v%d.16b, v%d.16b"}
+	addShortPairs        = encoding{0x4e60bc00, "addp v%d.8h, v%d.8h, v%d.8h"}
+	accumulateShortPairs = encoding{0x4e606800, "sadalp v%d.4s, v%d.8h"}
+
+	highNibbles  = encoding{0x6f0c0400, "ushr v%d.16b, v%d.16b, #4"}
+	zipLowWords  = onWords(0x4e803800, "zip1")
+	zipHighWords = onWords(0x4e807800, "zip2")
+	lowShorts    = encoding{0x4e401800, "uzp1 v%d.8h, v%d.8h, v%d.8h"}
+	lowBytes     = onBits(0x4e001800, "uzp1")
+)
+
+func sdotByLane(lane int) encoding {
+	return encoding{0x4f80e000 | uint32(lane&1<<21|lane>>1<<11), fmt.Sprintf("sdot v%%d.4s, v%%d.16b, v%%d.4b[%d]", lane)}
+}
+
+func repeatLane(lane int) encoding {
+	return encoding{0x4e040400 | uint32(lane<<19), fmt.Sprintf("dup v%%d.4s, v%%d.s[%d]", lane)}
+}
+
 var neonInstructions = map[operation]encoding{
-	opAdd: fadd, opSubtract: fsub, opMultiply: fmul, opDivide: fdiv, opRoughlyLarger: fmax,
+	opAdd: fadd, opSubtract: fsub, opMultiply: fmul, opDivide: fdiv, opRoughlyLarger: fmax, opRoughlyLesser: fmin,
 
 	opSqrt:                onOneWord(0x6ea1f800, "fsqrt"),
 	opRound:               onOneWord(0x4e218800, "frintn"),

@@ -15,7 +15,7 @@ func (neonLowering) writeLoop(plain *file, k vectorKernel) {
 	unroll, limit := k.fit(plain)
 	f.withConstants(limit, func(f neonFile, emit func(*block)) {
 		k.startTotals(f.file, unroll)
-		for _, vectors := range k.loopWidths(f.target, unroll) {
+		for _, vectors := range loopWidths(unroll) {
 			f.op("CMP $%d, %s", vectors*neonLanes, elementsLeft)
 			f.unless("BLT", func() {
 				top := f.here("loop")
@@ -49,9 +49,7 @@ func (neonLowering) writeLoop(plain *file, k vectorKernel) {
 
 func (f neonFile) advanceOperands(k vectorKernel, elements int) {
 	for i, in := range k.in {
-		if in != sameRow {
-			f.op("ADD $%d, %s", elements*in.bytes(), lineRegisters[i])
-		}
+		f.op("ADD $%d, %s", elements*in.bytes(), lineRegisters[i])
 	}
 	if k.out != nowhere {
 		f.op("ADD $%d, R0", elements*k.out.bytes())
@@ -78,14 +76,11 @@ var (
 
 // moveElements loads or stores the given vector's worth of elements, as they lie in memory.
 func (f neonFile) moveElements(store bool, register, base string, s storage, vector int, tail bool) {
-	place := slot{register, base, s.offset(vector * neonLanes)}
-	if s.isRows() {
-		s = words
-	}
+	place := slot{register, base, vector * neonLanes * s.bytes()}
 	if tail {
 		f.move(store, elementsLeft, []slot{place})
 	} else {
-		f.transfer(store, map[int]string{1: "FMOVS", 2: "FMOVD", 4: "FMOVQ"}[s.bytes()], place.address(), scalar(register))
+		f.transfer(store, neonMoves[s.bytes()], place.address(), scalar(register))
 	}
 }
 

@@ -25,7 +25,7 @@ func windowField(name string) string { return field("windowArgs", name) }
 
 func writeNeonWindowKernels(plain *file) {
 	f := neonFile{plain}
-	for _, kind := range []windowKind{weighted, largest, summed} {
+	for _, kind := range []windowKind{weighted, largest, summed, largestBytes} {
 		f.function("neon"+string(kind), "(args *windowArgs)", 0, 8, func() { f.writeWindow(kind) })
 	}
 	// The sliding kernels take a whole row of evenly spaced taps at a time, and load each input of a group once.
@@ -211,6 +211,8 @@ func (t neonWindowTile) writeTap(sums []string) {
 			switch sum, x, other := sums[pixel*t.vectors+i], input.vector, v(firstWeight+i%t.vectors); t.kind {
 			case weighted:
 				t.word(fmla, sum, x, other)
+			case largestBytes:
+				t.word(neonInstructions[opLargerUnsignedBytes], sum, sum, x)
 			case largest: // of two zeros the first stays
 				t.word(fcmeq, other, sum, x)
 				t.word(fmax, x, sum, x)

@@ -10,6 +10,7 @@ type target struct {
 	registerPrefix string
 	beforeReturn   []string
 	lowering
+	addressing
 }
 
 // A lowering is what the shared formulas and the shared loop need from an instruction set.
@@ -55,6 +56,7 @@ const (
 	opLarger
 	opLesser
 	opRoughlyLarger
+	opRoughlyLesser
 
 	opAnd
 	opOr

@@ -21,28 +21,13 @@ const (
 	signedPairs
 	longs // of 8 bytes, as a pair of vectors
 
-	// These are words in the rows of a panel, and the count must be whole rows.
-	wholeRows
-	everyOtherRow
-	sameRow // again and again
 )
 
 // bytes returns how far the loop advances for each element.
 func (s storage) bytes() int {
 	return map[storage]int{
 		words: 4, halfs: 2, shorts: 2, unsignedBytes: 1, signedBytes: 1, unsignedPairs: 2, signedPairs: 2, longs: 8,
-		wholeRows: 4, everyOtherRow: 8,
 	}[s]
-}
-
-func (s storage) isRows() bool { return s >= wholeRows }
-
-// offset returns where an element lies, in bytes from the loop's position.
-func (s storage) offset(element int) int {
-	if s.isRows() {
-		return (element-element%panelWidth)*s.bytes() + element%panelWidth*4
-	}
-	return element * s.bytes()
 }
 
 // A vectorKernel is a loop over n elements of up to three operands, with two numbers p and q as further parameters.
@@ -130,17 +115,11 @@ func (k vectorKernel) fit(f *file) (unroll, registers int) {
 }
 
 // loopWidths returns the vectors in a turn of each of the loops that follow one another.
-func (k vectorKernel) loopWidths(t *target, unroll int) []int {
-	least := 1
-	if k.out.isRows() {
-		least = panelWidth / t.lanes
-	}
-	return slices.Compact([]int{unroll / least * least, least})
-}
+func loopWidths(unroll int) []int { return slices.Compact([]int{unroll, 1}) }
 
 // hasTail reports whether part of a vector may be left after the loops.
 func (k vectorKernel) hasTail(t *target) bool {
-	return !slices.ContainsFunc(append(k.in, k.out), func(s storage) bool { return s == longs || s.isRows() || s.bytes()%4 != 0 && !t.isEVEX() })
+	return !slices.ContainsFunc(append(k.in, k.out), func(s storage) bool { return s == longs || s.bytes()%4 != 0 && !t.isEVEX() })
 }
 
 func total(i int) vec { return reserved(reservedRegisters + 1 + i) }

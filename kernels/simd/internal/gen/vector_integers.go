@@ -26,9 +26,10 @@ func integerKernels() map[string]vectorKernel {
 	isNonzero := func(b *block, x vec) vec { return b.and(b.not(b.apply(opEqualInteger, x, bits(0))), bits(1)) }
 	kernels := map[string]vectorKernel{
 		"and_bits": binary(opAnd), "or_bits": binary(opOr), "xor_bits": binary(opXor), "not_bits": words1((*block).not),
-		"not_bool": words1(func(b *block, x vec) vec { return b.apply(opXor, x, bits(0x01010101)) }),
-		"mul_i32":  binary(opMultiplyIntegers),
-		"min_u8":   binary(opLesserUnsignedBytes), "max_u8": binary(opLargerUnsignedBytes),
+		"not_bool":     words1(func(b *block, x vec) vec { return b.apply(opXor, x, bits(0x01010101)) }),
+		"deal_nibbles": words1((*block).dealNibbles),
+		"mul_i32":      binary(opMultiplyIntegers),
+		"min_u8":       binary(opLesserUnsignedBytes), "max_u8": binary(opLargerUnsignedBytes),
 		"min_i8": binary(opLesserSignedBytes), "max_i8": binary(opLargerSignedBytes),
 		// 128 less a bool borrows nothing from the next byte. With its top bit flipped, it is all zeros or all ones.
 		"select_bytes": words3(func(b *block, condition, x, y vec) vec {

@@ -42,7 +42,6 @@ func allElementwise() map[string]vectorKernel {
 	all := integerKernels()
 	maps.Copy(all, floatKernels)
 	maps.Copy(all, copyKernels)
-	maps.Copy(all, unpackKernels())
 	for name, p := range predicates {
 		all[name] = words2(func(b *block, x, y vec) vec { return b.and(b.compare(x, p, y), bits(1)) }).to(unsignedBytes)
 		all[name+"_f64"] = wideTest(words2(func(b *block, x, y vec) vec { return b.compare(x, p, y) }))
@@ -55,6 +54,16 @@ func allElementwise() map[string]vectorKernel {
 
 func toInteger(lo, hi float32) vectorKernel {
 	return words1(func(b *block, x vec) vec { return b.toInteger(x, lo, hi) })
+}
+
+func dequantize(from storage) vectorKernel {
+	return words1(func(b *block, x vec) vec { return b.times(b.minus(b.apply(opFromInteger, x), p), q) }).from(from)
+}
+
+func quantize(lo, hi float32) vectorKernel {
+	return words3(func(b *block, x, scale, zero vec) vec {
+		return b.toInteger(b.plus(b.apply(opRound, b.over(x, scale)), zero), lo, hi)
+	})
 }
 
 func (b *block) hardGate(x, slope vec) vec {
@@ -119,17 +128,21 @@ var floatKernels = map[string]vectorKernel{
 		return b.choose(b.apply(opGreaterInteger, condition, bits(0)), x, y)
 	}).from(unsignedBytes),
 
-	"f16_to_f32":  words1(same).from(halfs),
-	"bf16_to_f32": words1(func(b *block, x vec) vec { return b.shiftLeft(x, 16) }).from(shorts),
-	"bool_to_f32": primitive(opFromInteger).from(unsignedBytes),
-	"u8_to_f32":   primitive(opFromInteger).from(unsignedBytes),
-	"i8_to_f32":   primitive(opFromInteger).from(signedBytes),
-	"i32_to_f32":  primitive(opFromInteger),
-	"u8_to_i16":   words1(same).from(unsignedPairs),
-	"i8_to_i16":   words1(same).from(signedPairs),
-	"f32_to_f16":  words1(same).to(halfs),
-	"f32_to_u8":   toInteger(0, math.MaxUint8).to(unsignedBytes),
-	"f32_to_i8":   toInteger(math.MinInt8, math.MaxInt8).to(signedBytes),
+	"f16_to_f32":    words1(same).from(halfs),
+	"bf16_to_f32":   words1(func(b *block, x vec) vec { return b.shiftLeft(x, 16) }).from(shorts),
+	"bool_to_f32":   primitive(opFromInteger).from(unsignedBytes),
+	"u8_to_f32":     primitive(opFromInteger).from(unsignedBytes),
+	"i8_to_f32":     primitive(opFromInteger).from(signedBytes),
+	"i32_to_f32":    primitive(opFromInteger),
+	"u8_to_i16":     words1(same).from(unsignedPairs),
+	"i8_to_i16":     words1(same).from(signedPairs),
+	"dequantize_u8": dequantize(unsignedBytes),
+	"dequantize_i8": dequantize(signedBytes),
+	"quantize_u8":   quantize(0, math.MaxUint8).to(unsignedBytes),
+	"quantize_i8":   quantize(math.MinInt8, math.MaxInt8).to(signedBytes),
+	"f32_to_f16":    words1(same).to(halfs),
+	"f32_to_u8":     toInteger(0, math.MaxUint8).to(unsignedBytes),
+	"f32_to_i8":     toInteger(math.MinInt8, math.MaxInt8).to(signedBytes),
 }
 
 // rowKernels are the passes of which reductions, softmax and normalisation are made.

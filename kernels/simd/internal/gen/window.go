@@ -17,10 +17,12 @@ const (
 	weighted windowKind = "Depthwise"
 	largest  windowKind = "MaxPool"
 	summed   windowKind = "SumPool"
+	// largestBytes takes each word as four unsigned channels.
+	largestBytes windowKind = "MaxOfBytes"
 )
 
 func writeWindowKernels(f *file) {
-	for _, kind := range []windowKind{weighted, largest, summed} {
+	for _, kind := range []windowKind{weighted, largest, summed, largestBytes} {
 		f.function(f.functionName(string(kind)), "(args *windowArgs)", 0, 8, func() { writeWindow(f, kind) })
 	}
 	writeSlidingKernels(f)
@@ -155,6 +157,8 @@ func (t windowTile) writeTap() {
 			t.op("VFMADD231PS %s, %s, %s", x, weight, sum)
 		case largest:
 			t.raise(sum, x)
+		case largestBytes:
+			t.op("VPMAXUB %s, %s, %s", x, sum, sum)
 		default:
 			t.op("VADDPS %s, %s, %s", x, sum, sum)
 		}

@@ -9,7 +9,7 @@ import (
 func x86(name string, lanes, registerCount int) *target {
 	return &target{
 		name: name, arch: "amd64", lanes: lanes, registerCount: registerCount, registerPrefix: map[int]string{8: "Y", 16: "Z"}[lanes],
-		beforeReturn: []string{"VZEROUPPER"}, lowering: x86Lowering{},
+		beforeReturn: []string{"VZEROUPPER"}, lowering: x86Lowering{}, addressing: x86Lowering{},
 	}
 }
 
@@ -32,7 +32,7 @@ func (x86Lowering) apply(b *block, op operation, args ...vec) vec {
 	switch op {
 	case opAtLeast, opRoughlyLarger:
 		return b.binary("VMAXPS", args[1], args[0])
-	case opAtMost:
+	case opAtMost, opRoughlyLesser:
 		return b.binary("VMINPS", args[1], args[0])
 	case opLarger: // a true comparison is all ones, which is a NaN
 		return b.or(b.atLeast(args[0], args[1]), b.compare(args[1], unordered, args[1]))

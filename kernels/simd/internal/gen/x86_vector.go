@@ -16,7 +16,7 @@ func (x86Lowering) writeLoop(f *file, k vectorKernel) {
 	f.op("XORL AX, AX")
 	unroll, registers := k.fit(f)
 	k.startTotals(f, unroll)
-	for _, vectors := range k.loopWidths(f.target, unroll) {
+	for _, vectors := range loopWidths(unroll) {
 		top := f.here("loop")
 		f.op("LEAQ %d(AX), R8", vectors*f.target.lanes)
 		f.op("CMPQ R8, CX")
@@ -46,11 +46,7 @@ func (x86Lowering) writeLoop(f *file, k vectorKernel) {
 }
 
 func (b *block) element(base string, s storage, vector int) string {
-	address := fmt.Sprintf("%d(%s)", s.offset(vector*b.target.lanes), base)
-	if s == sameRow {
-		return address
-	}
-	return fmt.Sprintf("%s(AX*%d)", address, s.bytes())
+	return fmt.Sprintf("%d(%s)(AX*%d)", vector*b.target.lanes*s.bytes(), base, s.bytes())
 }
 
 // upperElements is element for the second vector of a pair.
@@ -82,7 +78,7 @@ func (x86Lowering) loadOperand(b *block, operand int, s storage, vector int, tai
 	}
 	return b.custom(func(f *file, result string, _ []string) {
 		switch {
-		case s == words || s.isRows():
+		case s == words:
 			f.load(address, result, f.maskFor(tail))
 		case tail: // only with mask registers
 			narrow := map[int]string{1: "X", 2: "Y"}[s.bytes()] + result[1:]
@@ -106,7 +102,7 @@ func (x86Lowering) storeResult(b *block, x vec, s storage, vector int, tail bool
 		})
 	}
 	switch {
-	case s == words || s.isRows():
+	case s == words:
 		b.effect(x, func(f *file, register string) { f.store(register, address, f.maskFor(tail)) })
 	case s == longs:
 		b.store(x.halves[0], address)

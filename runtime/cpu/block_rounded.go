@@ -1,0 +1,118 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/core/elem"
+	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/kernels/simd"
+)
+
+// A roundedProduct is an ir.BlockMatMul that rounds its rows to 8 bits, and so multiplies integers.
+type roundedProduct struct {
+	*blockWeights
+	simd      *simd.Set
+	x, out    tensor
+	rows      nest // over those two
+	units     memory
+	rowUnits  int
+	tileRows  int
+	outStride int
+	epilogue  *boundEpilogue
+}
+
+func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogue *boundEpilogue) {
+	const unitBytes, termsPerCycle = int(unsafe.Sizeof(simd.Unit{})), 32
+	rowAxes, cols := array.Axes(len(out.Dims)-1), out.Dims[len(out.Dims)-1]
+	outRows := newNest(rowAxes, out)
+	p := &roundedProduct{
+		blockWeights: weights, simd: b.simd, x: x, out: out, rows: newNest(rowAxes, x), outStride: outRows.step(0),
+		rowUnits: weights.scales.depth * weights.Block / simd.UnitDepth, tileRows: b.simd.TileRows(math.MaxInt), epilogue: epilogue,
+	}
+	count := p.rows.count()
+	p.units = b.workspace(b.admit(count, p.rowUnits*unitBytes))
+	b.addRanges(ceilDiv(count, p.tileRows), 25*float64(count)*float64(p.rowUnits), func(w *worker, first, end int) {
+		p.round(w, first*p.tileRows, min(count, end*p.tileRows))
+	})
+
+	cost := float64(count+p.tileRows) * float64(cols) * float64(p.rowUnits*simd.UnitDepth) / termsPerCycle
+	rows := splitBy(count, p.tileRows, min(maxBlockRows, rowBlockBytes/(p.rowUnits*unitBytes)), 1)
+	parts := splitBy(cols, simd.CodeCols, outBlockBytes/(4*rows.largest()), ceilDiv(b.chunksFor(cost), rows.parts))
+	b.add(rows.parts*parts.parts, func(w *worker, chunk int) {
+		row, endRow := rows.part(chunk / parts.parts)
+		col, endCol := parts.part(chunk % parts.parts)
+		for first := col; first < endCol; first += simd.CodeCols {
+			p.multiply(w, row, endRow, first, min(simd.CodeCols, endCol-first))
+		}
+		p.epilogue.runRest(w, row, endRow, col, endCol)
+	})
+}
+
+// round lays out the units tile by tile.
+func (p *roundedProduct) round(w *worker, row, end int) {
+	depth := p.x.Dims[len(p.x.Dims)-1]
+	for rows := 0; row < end; row += rows {
+		rows = p.simd.TileRows(end - row)
+		units := elem.As[simd.Unit](w.bytes(&p.units))[row*p.rowUnits:][:rows*p.rowUnits]
+		clear(units[ceilDiv(depth, simd.UnitDepth)*rows:])
+		for i := range rows {
+			w.spend(depth)
+			p.simd.Round(&w.blockGemm, units[i:], rows, w.floats(&p.x.memory)[p.rows.at(0, row+i):][:depth])
+		}
+	}
+}
+
+// multiply does one panel. If that is not a whole one, its results pass through the scratch.
+func (p *roundedProduct) multiply(w *worker, row, end, col, cols int) {
+	g, units, out := &w.blockGemm, elem.As[simd.Unit](w.bytes(&p.units)), w.floats(&p.out.memory)
+	g.Codes, g.Bits, g.UnitsInBlock = p.codes.from(w, col, 0), p.Coding.Bits(), p.Block/simd.UnitDepth
+	g.Zeros, g.Scales = p.parameters(w, 0, col, 0, p.scales.depth)
+	for ; row < end; row += g.Rows {
+		g.Rows, g.Units = p.simd.TileRows(end-row), units[row*p.rowUnits:]
+		w.spend(g.Rows * p.rowUnits)
+		to := p.out.Offset + row*p.outStride + col
+		if g.Out, g.OutStride = out[to:], p.outStride; cols < simd.CodeCols {
+			g.Out, g.OutStride = elem.As[float32](w.scratch), simd.CodeCols
+		}
+		p.simd.MultiplyBlocks(g)
+		for i := 0; i < g.Rows && cols < simd.CodeCols; i++ {
+			copy(out[to+i*p.outStride:][:cols], g.Out[i*simd.CodeCols:])
+		}
+	}
+}
+
+// wordPacking lays out codes [bytes, columns] as simd.BlockGemm reads them. Each column's must be dense.
+type wordPacking struct {
+	matrixPacking
+	hasNibbles bool
+}
+
+func (p wordPacking) String() string { return fmt.Sprint("words of codes, dealt: ", p.hasNibbles) }
+
+func asWords(codes array.Array) array.Array {
+	words := array.Array{DType: dtype.U32, Dims: []int{codes.Dims[0] / 4, codes.Dims[1]}, Strides: []int{1, codes.Dims[0] / 4}}
+	if codes.Data != nil {
+		words.Data = ir.Must(codes.Permute([]int{1, 0}).Dense()).Bytes()
+	}
+	return words
+}
+
+func (p wordPacking) measure(src array.Array) (bytes, pieces int) {
+	src.Data = nil
+	bytes, _ = p.matrixPacking.measure(asWords(src))
+	return bytes, p.Panels(src.Dims[1])
+}
+
+func (p wordPacking) pack(dst []byte, src array.Array, panel int) {
+	first := panel * p.Panel
+	words := asWords(src.Slice(1, first, min(p.Panel, src.Dims[1]-first), 1))
+	dst = dst[first*src.Dims[0]:][:p.Panel*src.Dims[0]]
+	p.packPanel(dst, 4, elem.Grid{Data: words.Data, Row: 1, Col: words.Dims[0]}, words.Dims[0], 0, words.Dims[1])
+	if p.hasNibbles {
+		p.simd.DealNibbles(dst)
+	}
+}
