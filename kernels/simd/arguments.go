@@ -65,18 +65,18 @@ type thinArgs struct {
 
 // byteArgs is all rows of a byte product with one panel. The starts of the rows, the steps and the stride are in bytes.
 type byteArgs struct {
-	a, weights, sums unsafe.Pointer
-	rows, steps      *int
-	stepsEnd         uintptr
-	rowCount, stride int
+	a, weights, offsets, sums unsafe.Pointer
+	rows, steps               *int
+	stepsEnd                  uintptr
+	rowCount, stride          int
 }
 
 // rescaleArgs has its strides in bytes, and its bounds without the zero.
 type rescaleArgs struct {
-	sums, out, offsets, scales, biases unsafe.Pointer
+	sums, out, scales, biases          unsafe.Pointer
 	strips, rows, sumStride, outStride int
 	lo, hi                             float32
-	zero                               int32
+	zeros                              [2]int16
 }
 
 // roundArgs has its step in bytes.
@@ -88,10 +88,11 @@ type roundArgs struct {
 
 // blockArgs is one tile of a block product. Steps and strides are in bytes.
 type blockArgs struct {
-	units                                     *Unit
-	codes, scales, zeros, totals, out         unsafe.Pointer
-	blocks, unitsInBlock, zeroStep, outStride int
-	centre                                    float32
+	units                             *Unit
+	codes, scales, zeros, totals, out unsafe.Pointer
+	panels, blocks, unitsInBlock      int
+	zeroStep, zeroGap, outStride      int // the gap follows a panel's zeros
+	centre                            float32
 }
 
 // decodeArgs is some blocks of one or two panels. The step is in bytes.
@@ -99,4 +100,11 @@ type decodeArgs struct {
 	out, row                       *float32
 	codes, zeros, scales           [2]unsafe.Pointer
 	blocks, bytesInBlock, zeroStep int
+}
+
+// byteTileArgs has the vectors in the channels of one point.
+type byteTileArgs struct {
+	image, points, offsets            unsafe.Pointer
+	tiles, vectors                    int
+	lineBytes, pixelBytes, pointBytes int
 }

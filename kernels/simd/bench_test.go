@@ -17,7 +17,7 @@ func BenchmarkByteProduct(b *testing.B) {
 	const rows, depth = 96, 512
 	for i, p := range Available()[0].ByteProducts() {
 		b.Run(fmt.Sprint(i), func(b *testing.B) {
-			g := &ByteGemm{A: make([]byte, 2*rows*depth), Sums: make([]int32, rows*p.Cols), Stride: p.Cols}
+			g := &ByteGemm{A: make([]byte, 2*rows*depth), Sums: make([]int32, rows*p.Cols), Offsets: make([]int32, p.Cols), Stride: p.Cols}
 			for row := range rows {
 				g.Rows = append(g.Rows, row*(depth+64))
 			}
@@ -40,7 +40,7 @@ func BenchmarkBlockProduct(b *testing.B) {
 		for _, rows := range []int{1, s.TileRows(99)} {
 			b.Run(fmt.Sprint(width, "bits/", rows, "rows"), func(b *testing.B) {
 				g := &BlockGemm{
-					Units: make([]Unit, units*rows), Rows: rows, Codes: make([]byte, units*UnitDepth*CodeCols), Bits: width, UnitsInBlock: 1,
+					Units: make([]Unit, units*rows), Rows: rows, Codes: make([]byte, units*UnitDepth*CodeCols), Bits: width, Panels: 1, Blocks: units, UnitsInBlock: 1,
 					Scales: make([]PanelRow, units), Zeros: make([]PanelRow, 1), Out: make([]float32, rows*CodeCols), OutStride: CodeCols,
 				}
 				for b.Loop() {

@@ -24,18 +24,21 @@ type blockKernels [2][]func(*blockArgs)
 
 const mostBlockRows = 8
 
-// A BlockGemm is a tile of rounded rows times one panel of unsigned codes. A row's result does not depend on the tile.
+// A BlockGemm is a tile of rounded rows times some panels of unsigned codes. A row's result does not depend on the tile.
 type BlockGemm struct {
 	// Units has the first of each row, then the second of each, and so on, for whole blocks.
 	Units []Unit
 	Rows  int // from [Set.TileRows]
 	// Codes has a word for each column at a time. Those of 4 bits must have been through [Set.DealNibbles].
-	Codes         []byte
-	Bits          int
-	UnitsInBlock  int
-	Scales, Zeros []PanelRow // for each block; or one row of zeros for all
-	Out           []float32
-	OutStride     int
+	Codes                        []byte
+	Bits                         int
+	Panels, Blocks, UnitsInBlock int
+	Scales                       []PanelRow // for each block of each panel
+	// Zeros is likewise, but its panels are ZeroStride apart. If that is 0, one row serves all.
+	Zeros      []PanelRow
+	ZeroStride int
+	Out        []float32
+	OutStride  int
 
 	args      blockArgs
 	roundArgs roundArgs
@@ -84,37 +87,32 @@ func (s *Set) DealNibbles(words []byte) {
 	})(words, words, nil, nil)
 }
 
-// MultiplyBlocks stores a whole panel's width of each row.
+// MultiplyBlocks stores the whole panels' width of each row.
 func (s *Set) MultiplyBlocks(g *BlockGemm) {
-	kernels, units := s.blocks[g.Bits/8], times(len(g.Scales), g.UnitsInBlock)
+	kernels, units := s.blocks[g.Bits/8], times(g.Blocks, g.UnitsInBlock)
 	if kernels == nil {
 		multiplyBlocks(g)
 		return
 	}
-	_, _ = g.Units[units*g.Rows-1], g.Codes[units*g.Bits*4*CodeCols-1]
-	totals := unsafe.Pointer(&g.totals)
-	g.args = blockArgs{
-		units: &g.Units[0], codes: unsafe.Pointer(&g.Codes[0]), scales: unsafe.Pointer(&g.Scales[0]),
-		totals: unsafe.Add(totals, -uintptr(totals)%array.CacheLine), out: within(elem.Bytes(g.Out), 0, times(g.Rows-1, g.OutStride)+CodeCols),
-		blocks: len(g.Scales), unitsInBlock: g.UnitsInBlock, outStride: 4 * g.OutStride, centre: 128,
+	_, _, _ = g.Units[units*g.Rows-1], g.Codes[times(g.Panels, units)*g.Bits*4*CodeCols-1], g.Scales[g.Panels*g.Blocks-1]
+	totals, args := unsafe.Pointer(&g.totals), &g.args
+	args.units, args.codes, args.totals = &g.Units[0], unsafe.Pointer(&g.Codes[0]), unsafe.Add(totals, -uintptr(totals)%array.CacheLine)
+	args.scales, args.zeros, args.zeroStep, args.zeroGap = unsafe.Pointer(&g.Scales[0]), unsafe.Pointer(&g.Zeros[0]), 0, 0
+	if g.ZeroStride != 0 {
+		_ = g.Zeros[times(g.Panels-1, g.ZeroStride)+g.Blocks-1]
+		args.zeroStep, args.zeroGap = panelRowBytes, (g.ZeroStride-g.Blocks)*panelRowBytes
 	}
-	g.args.zeros, g.args.zeroStep = zerosFor(g.Zeros, len(g.Scales))
-	kernels[bits.TrailingZeros(uint(g.Rows))](&g.args)
-}
-
-// zerosFor returns the first row of zeros for so many blocks, and the bytes from one to the next.
-func zerosFor(zeros []PanelRow, blocks int) (first unsafe.Pointer, step int) {
-	if len(zeros) > 1 {
-		_, step = zeros[blocks-1], int(unsafe.Sizeof(PanelRow{}))
-	}
-	return unsafe.Pointer(&zeros[0]), step
+	args.out, args.outStride = within(elem.Bytes(g.Out), 0, times(g.Rows-1, g.OutStride)+g.Panels*CodeCols), 4*g.OutStride
+	args.panels, args.blocks, args.unitsInBlock, args.centre = g.Panels, g.Blocks, g.UnitsInBlock, 128
+	kernels[bits.TrailingZeros(uint(g.Rows))](args)
 }
 
 func multiplyBlocks(g *BlockGemm) {
-	for row := range g.Rows {
+	for tile := range g.Panels * g.Rows {
 		var totals PanelRow
-		words := elem.As[[CodeCols][4]byte](g.Codes)
-		for i := range len(g.Scales) * g.UnitsInBlock {
+		panel, row, units := tile/g.Rows, tile%g.Rows, g.Blocks*g.UnitsInBlock
+		words := elem.As[[CodeCols][4]byte](g.Codes)[panel*units*g.Bits:]
+		for i := range units {
 			var sums [CodeCols]int32
 			unit, block := &g.Units[i*g.Rows+row], i/g.UnitsInBlock
 			for step := range UnitDepth / 4 {
@@ -125,10 +123,10 @@ func multiplyBlocks(g *BlockGemm) {
 				}
 			}
 			words = words[g.Bits:]
-			for col, zero := range &g.Zeros[min(block, len(g.Zeros)-1)] {
-				totals[col] += (float32(sums[col]) + zero*unit.lessSum) * g.Scales[block][col] * unit.scale
+			for col, zero := range &g.Zeros[panel*g.ZeroStride+block*min(1, g.ZeroStride)] {
+				totals[col] += (float32(sums[col]) + zero*unit.lessSum) * g.Scales[panel*g.Blocks+block][col] * unit.scale
 			}
 		}
-		copy(g.Out[row*g.OutStride:][:CodeCols], totals[:])
+		copy(g.Out[row*g.OutStride+panel*CodeCols:][:CodeCols], totals[:])
 	}
 }

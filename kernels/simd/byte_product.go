@@ -20,9 +20,9 @@ type ByteProduct struct {
 
 	group  int // the neighbours in depth that lie together in a panel
 	lowest int // of the weights
-	// headroom, unless 0, bounds the weights of either sign that meet in a lane of 16 bits.
-	headroom int
-	tiles    []func(*byteArgs) // for one vector of columns, for two, and so on; or none for Go
+	// stepsInLane, unless 0, is the steps that each add a pair of products to a lane of 16 bits before that is widened.
+	stepsInLane int
+	tiles       []func(*byteArgs) // for one vector of columns, for two, and so on; or none for Go
 }
 
 // turnDepth is the weights of one column that a kernel takes at a time: one step or two.
@@ -73,10 +73,13 @@ func (p *ByteProduct) packTurn(packed []byte, weights []int16, cols int) (left u
 	const mostCols = 64
 	var above, below [2][mostCols]int16 // what each lane has used of its headroom
 	headroom, lowest := int16(math.MaxInt16), int16(p.lowest)
-	if p.headroom > 0 {
-		headroom = int16(p.headroom)
+	if p.stepsInLane > 0 {
+		headroom = math.MaxInt16 / math.MaxUint8
 	}
 	for k := range turnDepth {
+		if k == turnDepth/2 && p.stepsInLane == 1 {
+			above, below = [2][mostCols]int16{}, [2][mostCols]int16{}
+		}
 		row, to := weights[k*cols:][:cols], packed[k/p.group*p.group*cols+k%p.group:]
 		above, below, group := above[k/2%2][:cols], below[k/2%2][:cols], p.group
 		var rest int16
@@ -100,9 +103,9 @@ type ByteGemm struct {
 	// Steps has the offsets of a row's own steps in bytes, and room after them for any panel's repeats.
 	Steps  []int
 	Panels []BytePanel
-	// Sums gets the panels' columns side by side.
-	Sums   []int32
-	Stride int
+	// Sums gets the panels' columns side by side, each plus its offset.
+	Sums, Offsets []int32
+	Stride        int
 
 	args byteArgs
 }
@@ -127,7 +130,7 @@ func (p *ByteProduct) Multiply(g *ByteGemm) {
 	if uint(allBits) >= far || reach > len(g.A) {
 		panic(outside)
 	}
-	args, sums := &g.args, g.Sums
+	args, sums, offsets := &g.args, g.Sums, g.Offsets
 	*args = byteArgs{a: unsafe.Pointer(&g.A[0]), rows: &g.Rows[0], steps: &g.Steps[0], rowCount: len(g.Rows), stride: 4 * g.Stride}
 	for i := range g.Panels {
 		panel := &g.Panels[i]
@@ -137,6 +140,7 @@ func (p *ByteProduct) Multiply(g *ByteGemm) {
 			panic(outside)
 		}
 		args.weights, args.sums = unsafe.Pointer(&panel.Weights[0]), unsafe.Pointer(&sums[0])
+		args.offsets, offsets = unsafe.Pointer(&offsets[0]), offsets[:len(offsets):len(offsets)][panel.Cols:]
 		args.stepsEnd = uintptr(unsafe.Pointer(args.steps)) + uintptr(len(steps))*unsafe.Sizeof(steps[0])
 		p.tiles[panel.Cols/p.Lanes-1](args)
 		sums = sums[panel.Cols:]
@@ -158,7 +162,7 @@ func multiplyBytes(g *ByteGemm) {
 		steps := g.stepsOf(panel)
 		for row, start := range g.Rows {
 			sums, weights := g.Sums[row*g.Stride+first:][:panel.Cols], panel.Weights
-			clear(sums)
+			copy(sums, g.Offsets[first:])
 			for _, offset := range steps {
 				a := (*[turnDepth]byte)(g.A[start+offset:])
 				for col := range sums {

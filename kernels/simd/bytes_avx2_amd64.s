@@ -17,8 +17,8 @@ DATA constants<>+80(SB)/8, $0x8080808080808080
 DATA constants<>+88(SB)/8, $0x8080808080808080
 GLOBL constants<>(SB), RODATA|NOPTR, $96
 
-// func avx2Bytes8(args *byteArgs)
-TEXT ·avx2Bytes8(SB), NOSPLIT, $0-8
+// func avx2SmallBytes8(args *byteArgs)
+TEXT ·avx2SmallBytes8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
 	MOVQ byteArgs_rows(DI), AX
 	MOVQ byteArgs_rowCount(DI), BX
@@ -38,10 +38,11 @@ more2:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 0(R8), Y12
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -103,8 +104,9 @@ more5:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -146,7 +148,8 @@ more8:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -172,8 +175,8 @@ done7:
 	VZEROUPPER
 	RET
 
-// func avx2Bytes16(args *byteArgs)
-TEXT ·avx2Bytes16(SB), NOSPLIT, $0-8
+// func avx2SmallBytes16(args *byteArgs)
+TEXT ·avx2SmallBytes16(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
 	MOVQ byteArgs_rows(DI), AX
 	MOVQ byteArgs_rowCount(DI), BX
@@ -193,14 +196,15 @@ more2:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
-	VXORPS X11, X11, X11
-	VXORPS X10, X10, X10
-	VXORPS X9, X9, X9
-	VXORPS X8, X8, X8
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
+	VMOVUPS 0(R8), Y11
+	VMOVUPS 32(R8), Y10
+	VMOVUPS 0(R8), Y9
+	VMOVUPS 32(R8), Y8
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -288,10 +292,11 @@ more5:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -348,8 +353,9 @@ more8:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -368,6 +374,405 @@ turn9:
 	VPADDW Y4, Y3, Y3
 	VPMADDWD Y0, Y3, Y3
 	VPADDD Y3, Y14, Y14
+	ADDQ $128, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn9
+	VMOVUPS Y15, 0(CX)
+	VMOVUPS Y14, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-1, BX
+	CMPQ BX, $1
+	JGE more8
+done7:
+	VZEROUPPER
+	RET
+
+// func avx2Bytes8(args *byteArgs)
+TEXT ·avx2Bytes8(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteArgs_rows(DI), AX
+	MOVQ byteArgs_rowCount(DI), BX
+	MOVQ byteArgs_sums(DI), CX
+	VMOVUPS constants<>+0(SB), Y0
+	CMPQ BX, $4
+	JLT done1
+more2:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	MOVQ byteArgs_a(DI), R11
+	ADDQ 8(AX), R11
+	MOVQ byteArgs_a(DI), R12
+	ADDQ 16(AX), R12
+	MOVQ byteArgs_a(DI), R13
+	ADDQ 24(AX), R13
+	ADDQ $32, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 0(R8), Y12
+	PCALIGN $32
+turn3:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS 0(SI), Y3
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VBROADCASTSS 0(R11)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R12)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VBROADCASTSS 0(R13)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	VMOVUPS 32(SI), Y3
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VBROADCASTSS 0(R11)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R12)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VBROADCASTSS 0(R13)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	ADDQ $64, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn3
+	VMOVUPS Y15, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y14, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y13, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y12, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-4, BX
+	CMPQ BX, $4
+	JGE more2
+done1:
+	CMPQ BX, $2
+	JLT done4
+more5:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	MOVQ byteArgs_a(DI), R11
+	ADDQ 8(AX), R11
+	ADDQ $16, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
+	PCALIGN $32
+turn6:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS 0(SI), Y3
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VBROADCASTSS 0(R11)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VMOVUPS 32(SI), Y3
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VBROADCASTSS 0(R11)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	ADDQ $64, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn6
+	VMOVUPS Y15, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y14, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-2, BX
+	CMPQ BX, $2
+	JGE more5
+done4:
+	CMPQ BX, $1
+	JLT done7
+more8:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	ADDQ $8, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	PCALIGN $32
+turn9:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS 0(SI), Y3
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VMOVUPS 32(SI), Y3
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	ADDQ $64, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn9
+	VMOVUPS Y15, 0(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-1, BX
+	CMPQ BX, $1
+	JGE more8
+done7:
+	VZEROUPPER
+	RET
+
+// func avx2Bytes16(args *byteArgs)
+TEXT ·avx2Bytes16(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteArgs_rows(DI), AX
+	MOVQ byteArgs_rowCount(DI), BX
+	MOVQ byteArgs_sums(DI), CX
+	VMOVUPS constants<>+0(SB), Y0
+	CMPQ BX, $4
+	JLT done1
+more2:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	MOVQ byteArgs_a(DI), R11
+	ADDQ 8(AX), R11
+	MOVQ byteArgs_a(DI), R12
+	ADDQ 16(AX), R12
+	MOVQ byteArgs_a(DI), R13
+	ADDQ 24(AX), R13
+	ADDQ $32, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
+	VMOVUPS 0(R8), Y11
+	VMOVUPS 32(R8), Y10
+	VMOVUPS 0(R8), Y9
+	VMOVUPS 32(R8), Y8
+	PCALIGN $32
+turn3:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2112(SI)
+	VMOVUPS 0(SI), Y3
+	VMOVUPS 32(SI), Y4
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R11)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	VBROADCASTSS 0(R12)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y11, Y11
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y10, Y10
+	VBROADCASTSS 0(R13)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y9, Y9
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y8, Y8
+	VMOVUPS 64(SI), Y3
+	VMOVUPS 96(SI), Y4
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R11)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	VBROADCASTSS 0(R12)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y11, Y11
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y10, Y10
+	VBROADCASTSS 0(R13)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y9, Y9
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y8, Y8
+	ADDQ $128, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn3
+	VMOVUPS Y15, 0(CX)
+	VMOVUPS Y14, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y13, 0(CX)
+	VMOVUPS Y12, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y11, 0(CX)
+	VMOVUPS Y10, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y9, 0(CX)
+	VMOVUPS Y8, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-4, BX
+	CMPQ BX, $4
+	JGE more2
+done1:
+	CMPQ BX, $2
+	JLT done4
+more5:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	MOVQ byteArgs_a(DI), R11
+	ADDQ 8(AX), R11
+	ADDQ $16, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
+	PCALIGN $32
+turn6:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2112(SI)
+	VMOVUPS 0(SI), Y3
+	VMOVUPS 32(SI), Y4
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R11)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	VMOVUPS 64(SI), Y3
+	VMOVUPS 96(SI), Y4
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VBROADCASTSS 0(R11)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y13, Y13
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y12, Y12
+	ADDQ $128, SI
+	ADDQ $16, DX
+	CMPQ DX, byteArgs_stepsEnd(DI)
+	JNE turn6
+	VMOVUPS Y15, 0(CX)
+	VMOVUPS Y14, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	VMOVUPS Y13, 0(CX)
+	VMOVUPS Y12, 32(CX)
+	ADDQ byteArgs_stride(DI), CX
+	ADDQ $-2, BX
+	CMPQ BX, $2
+	JGE more5
+done4:
+	CMPQ BX, $1
+	JLT done7
+more8:
+	MOVQ byteArgs_a(DI), R10
+	ADDQ 0(AX), R10
+	ADDQ $8, AX
+	MOVQ byteArgs_weights(DI), SI
+	MOVQ byteArgs_steps(DI), DX
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	PCALIGN $32
+turn9:
+	MOVQ 0(DX), R8
+	MOVQ 8(DX), R9
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2112(SI)
+	VMOVUPS 0(SI), Y3
+	VMOVUPS 32(SI), Y4
+	VBROADCASTSS 0(R10)(R8*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
+	VMOVUPS 64(SI), Y3
+	VMOVUPS 96(SI), Y4
+	VBROADCASTSS 0(R10)(R9*1), Y1
+	VPMADDUBSW Y3, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y15, Y15
+	VPMADDUBSW Y4, Y1, Y2
+	VPMADDWD Y0, Y2, Y2
+	VPADDD Y2, Y14, Y14
 	ADDQ $128, SI
 	ADDQ $16, DX
 	CMPQ DX, byteArgs_stepsEnd(DI)
@@ -406,12 +811,13 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
-	VXORPS X11, X11, X11
-	VXORPS X10, X10, X10
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 0(R8), Y12
+	VMOVUPS 0(R8), Y11
+	VMOVUPS 0(R8), Y10
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -527,10 +933,11 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 0(R8), Y12
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -614,8 +1021,9 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 0(R8), Y14
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -669,7 +1077,8 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -728,18 +1137,19 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
-	VXORPS X11, X11, X11
-	VXORPS X10, X10, X10
-	VXORPS X9, X9, X9
-	VXORPS X8, X8, X8
-	VXORPS X7, X7, X7
-	VXORPS X6, X6, X6
-	VXORPS X5, X5, X5
-	VXORPS X4, X4, X4
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
+	VMOVUPS 0(R8), Y11
+	VMOVUPS 32(R8), Y10
+	VMOVUPS 0(R8), Y9
+	VMOVUPS 32(R8), Y8
+	VMOVUPS 0(R8), Y7
+	VMOVUPS 32(R8), Y6
+	VMOVUPS 0(R8), Y5
+	VMOVUPS 32(R8), Y4
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -914,14 +1324,15 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
-	VXORPS X11, X11, X11
-	VXORPS X10, X10, X10
-	VXORPS X9, X9, X9
-	VXORPS X8, X8, X8
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
+	VMOVUPS 0(R8), Y11
+	VMOVUPS 32(R8), Y10
+	VMOVUPS 0(R8), Y9
+	VMOVUPS 32(R8), Y8
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -1046,10 +1457,11 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
+	VMOVUPS 0(R8), Y13
+	VMOVUPS 32(R8), Y12
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -1126,8 +1538,9 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Y15
+	VMOVUPS 32(R8), Y14
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -1179,20 +1592,23 @@ done10:
 // func avx2Blocks4By1(args *blockArgs)
 TEXT ·avx2Blocks4By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VMOVUPS Y15, 0(SI)
 	VMOVUPS Y14, 32(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1291,31 +1707,36 @@ unitsInBlock2:
 	VMOVUPS Y2, 32(SI)
 	ADDQ $40, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx2Blocks4By2(args *blockArgs)
 TEXT ·avx2Blocks4By2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VXORPS X13, X13, X13
@@ -1324,11 +1745,11 @@ TEXT ·avx2Blocks4By2(SB), NOSPLIT, $0-8
 	VMOVUPS Y14, 32(SI)
 	VMOVUPS Y13, 64(SI)
 	VMOVUPS Y12, 96(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1481,36 +1902,41 @@ unitsInBlock2:
 	VMOVUPS Y2, 96(SI)
 	ADDQ $80, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 96(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx2Blocks4By4(args *blockArgs)
 TEXT ·avx2Blocks4By4(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VXORPS X13, X13, X13
@@ -1527,11 +1953,11 @@ TEXT ·avx2Blocks4By4(SB), NOSPLIT, $0-8
 	VMOVUPS Y10, 160(SI)
 	VMOVUPS Y9, 192(SI)
 	VMOVUPS Y8, 224(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1792,55 +2218,60 @@ unitsInBlock2:
 	VMOVUPS Y2, 224(SI)
 	ADDQ $160, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 96(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 160(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 224(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx2Blocks8By1(args *blockArgs)
 TEXT ·avx2Blocks8By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VMOVUPS Y15, 0(SI)
 	VMOVUPS Y14, 32(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1996,31 +2427,36 @@ unitsInBlock2:
 	VMOVUPS Y1, 32(SI)
 	ADDQ $40, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx2Blocks8By2(args *blockArgs)
 TEXT ·avx2Blocks8By2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VXORPS X13, X13, X13
@@ -2029,11 +2465,11 @@ TEXT ·avx2Blocks8By2(SB), NOSPLIT, $0-8
 	VMOVUPS Y14, 32(SI)
 	VMOVUPS Y13, 64(SI)
 	VMOVUPS Y12, 96(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -2277,36 +2713,41 @@ unitsInBlock2:
 	VMOVUPS Y1, 96(SI)
 	ADDQ $80, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 96(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx2Blocks8By4(args *blockArgs)
 TEXT ·avx2Blocks8By4(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X15, X15, X15
 	VXORPS X14, X14, X14
 	VXORPS X13, X13, X13
@@ -2323,11 +2764,11 @@ TEXT ·avx2Blocks8By4(SB), NOSPLIT, $0-8
 	VMOVUPS Y10, 160(SI)
 	VMOVUPS Y9, 192(SI)
 	VMOVUPS Y8, 224(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -2747,34 +3188,36 @@ unitsInBlock2:
 	VMOVUPS Y1, 224(SI)
 	ADDQ $160, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 96(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 160(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Y0
-	VMOVUPS Y0, 0(R8)
+	VMOVUPS Y0, 0(R10)
 	VMOVUPS 224(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Y0, 32(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET

@@ -30,12 +30,13 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 0(R8), Z30
+	VMOVUPS 0(R8), Z29
+	VMOVUPS 0(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 0(R8), Z26
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -102,10 +103,11 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 0(R8), Z30
+	VMOVUPS 0(R8), Z29
+	VMOVUPS 0(R8), Z28
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -156,8 +158,9 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 0(R8), Z30
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -194,7 +197,8 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -244,18 +248,19 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
-	VXORPS X23, X23, X23
-	VXORPS X22, X22, X22
-	VXORPS X21, X21, X21
-	VXORPS X20, X20, X20
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 0(R8), Z29
+	VMOVUPS 64(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 64(R8), Z26
+	VMOVUPS 0(R8), Z25
+	VMOVUPS 64(R8), Z24
+	VMOVUPS 0(R8), Z23
+	VMOVUPS 64(R8), Z22
+	VMOVUPS 0(R8), Z21
+	VMOVUPS 64(R8), Z20
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -344,14 +349,15 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 0(R8), Z29
+	VMOVUPS 64(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 64(R8), Z26
+	VMOVUPS 0(R8), Z25
+	VMOVUPS 64(R8), Z24
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -418,10 +424,11 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 0(R8), Z29
+	VMOVUPS 64(R8), Z28
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -468,8 +475,9 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -526,24 +534,25 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
-	VXORPS X23, X23, X23
-	VXORPS X22, X22, X22
-	VXORPS X21, X21, X21
-	VXORPS X20, X20, X20
-	VXORPS X19, X19, X19
-	VXORPS X18, X18, X18
-	VXORPS X17, X17, X17
-	VXORPS X16, X16, X16
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 0(R8), Z28
+	VMOVUPS 64(R8), Z27
+	VMOVUPS 128(R8), Z26
+	VMOVUPS 0(R8), Z25
+	VMOVUPS 64(R8), Z24
+	VMOVUPS 128(R8), Z23
+	VMOVUPS 0(R8), Z22
+	VMOVUPS 64(R8), Z21
+	VMOVUPS 128(R8), Z20
+	VMOVUPS 0(R8), Z19
+	VMOVUPS 64(R8), Z18
+	VMOVUPS 128(R8), Z17
+	VMOVUPS 0(R8), Z16
+	VMOVUPS 64(R8), Z15
+	VMOVUPS 128(R8), Z14
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -654,18 +663,19 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
-	VXORPS X23, X23, X23
-	VXORPS X22, X22, X22
-	VXORPS X21, X21, X21
-	VXORPS X20, X20, X20
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 0(R8), Z28
+	VMOVUPS 64(R8), Z27
+	VMOVUPS 128(R8), Z26
+	VMOVUPS 0(R8), Z25
+	VMOVUPS 64(R8), Z24
+	VMOVUPS 128(R8), Z23
+	VMOVUPS 0(R8), Z22
+	VMOVUPS 64(R8), Z21
+	VMOVUPS 128(R8), Z20
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -748,12 +758,13 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 0(R8), Z28
+	VMOVUPS 64(R8), Z27
+	VMOVUPS 128(R8), Z26
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -810,9 +821,10 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -876,30 +888,31 @@ more2:
 	ADDQ $48, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
-	VXORPS X23, X23, X23
-	VXORPS X22, X22, X22
-	VXORPS X21, X21, X21
-	VXORPS X20, X20, X20
-	VXORPS X19, X19, X19
-	VXORPS X18, X18, X18
-	VXORPS X17, X17, X17
-	VXORPS X16, X16, X16
-	VXORPS X15, X15, X15
-	VXORPS X14, X14, X14
-	VXORPS X13, X13, X13
-	VXORPS X12, X12, X12
-	VXORPS X11, X11, X11
-	VXORPS X10, X10, X10
-	VXORPS X9, X9, X9
-	VXORPS X8, X8, X8
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 192(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 64(R8), Z26
+	VMOVUPS 128(R8), Z25
+	VMOVUPS 192(R8), Z24
+	VMOVUPS 0(R8), Z23
+	VMOVUPS 64(R8), Z22
+	VMOVUPS 128(R8), Z21
+	VMOVUPS 192(R8), Z20
+	VMOVUPS 0(R8), Z19
+	VMOVUPS 64(R8), Z18
+	VMOVUPS 128(R8), Z17
+	VMOVUPS 192(R8), Z16
+	VMOVUPS 0(R8), Z15
+	VMOVUPS 64(R8), Z14
+	VMOVUPS 128(R8), Z13
+	VMOVUPS 192(R8), Z12
+	VMOVUPS 0(R8), Z11
+	VMOVUPS 64(R8), Z10
+	VMOVUPS 128(R8), Z9
+	VMOVUPS 192(R8), Z8
 	PCALIGN $32
 turn3:
 	MOVQ 0(DX), R8
@@ -1032,22 +1045,23 @@ more5:
 	ADDQ $32, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
-	VXORPS X23, X23, X23
-	VXORPS X22, X22, X22
-	VXORPS X21, X21, X21
-	VXORPS X20, X20, X20
-	VXORPS X19, X19, X19
-	VXORPS X18, X18, X18
-	VXORPS X17, X17, X17
-	VXORPS X16, X16, X16
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 192(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 64(R8), Z26
+	VMOVUPS 128(R8), Z25
+	VMOVUPS 192(R8), Z24
+	VMOVUPS 0(R8), Z23
+	VMOVUPS 64(R8), Z22
+	VMOVUPS 128(R8), Z21
+	VMOVUPS 192(R8), Z20
+	VMOVUPS 0(R8), Z19
+	VMOVUPS 64(R8), Z18
+	VMOVUPS 128(R8), Z17
+	VMOVUPS 192(R8), Z16
 	PCALIGN $32
 turn6:
 	MOVQ 0(DX), R8
@@ -1146,14 +1160,15 @@ more8:
 	ADDQ $16, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
-	VXORPS X27, X27, X27
-	VXORPS X26, X26, X26
-	VXORPS X25, X25, X25
-	VXORPS X24, X24, X24
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 192(R8), Z28
+	VMOVUPS 0(R8), Z27
+	VMOVUPS 64(R8), Z26
+	VMOVUPS 128(R8), Z25
+	VMOVUPS 192(R8), Z24
 	PCALIGN $32
 turn9:
 	MOVQ 0(DX), R8
@@ -1220,10 +1235,11 @@ more11:
 	ADDQ $8, AX
 	MOVQ byteArgs_weights(DI), SI
 	MOVQ byteArgs_steps(DI), DX
-	VXORPS X31, X31, X31
-	VXORPS X30, X30, X30
-	VXORPS X29, X29, X29
-	VXORPS X28, X28, X28
+	MOVQ byteArgs_offsets(DI), R8
+	VMOVUPS 0(R8), Z31
+	VMOVUPS 64(R8), Z30
+	VMOVUPS 128(R8), Z29
+	VMOVUPS 192(R8), Z28
 	PCALIGN $32
 turn12:
 	MOVQ 0(DX), R8
@@ -1273,18 +1289,21 @@ done10:
 // func avx512vnniBlocks4By1(args *blockArgs)
 TEXT ·avx512vnniBlocks4By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VMOVUPS Z31, 0(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1327,38 +1346,43 @@ unitsInBlock2:
 	VMOVUPS Z0, 0(SI)
 	ADDQ $40, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks4By2(args *blockArgs)
 TEXT ·avx512vnniBlocks4By2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VMOVUPS Z31, 0(SI)
 	VMOVUPS Z30, 64(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1418,32 +1442,37 @@ unitsInBlock2:
 	VMOVUPS Z0, 64(SI)
 	ADDQ $80, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks4By4(args *blockArgs)
 TEXT ·avx512vnniBlocks4By4(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VXORPS X29, X29, X29
@@ -1452,11 +1481,11 @@ TEXT ·avx512vnniBlocks4By4(SB), NOSPLIT, $0-8
 	VMOVUPS Z30, 64(SI)
 	VMOVUPS Z29, 128(SI)
 	VMOVUPS Z28, 192(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1550,38 +1579,43 @@ unitsInBlock2:
 	VMOVUPS Z0, 192(SI)
 	ADDQ $160, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks4By8(args *blockArgs)
 TEXT ·avx512vnniBlocks4By8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VXORPS X29, X29, X29
@@ -1598,11 +1632,11 @@ TEXT ·avx512vnniBlocks4By8(SB), NOSPLIT, $0-8
 	VMOVUPS Z26, 320(SI)
 	VMOVUPS Z25, 384(SI)
 	VMOVUPS Z24, 448(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 512(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1764,57 +1798,62 @@ unitsInBlock2:
 	VMOVUPS Z0, 448(SI)
 	ADDQ $320, AX
 	ADDQ $256, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 256(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 320(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 384(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 448(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks8By1(args *blockArgs)
 TEXT ·avx512vnniBlocks8By1(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VMOVUPS Z31, 0(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1852,38 +1891,43 @@ unitsInBlock2:
 	VMOVUPS Z0, 0(SI)
 	ADDQ $40, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks8By2(args *blockArgs)
 TEXT ·avx512vnniBlocks8By2(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VMOVUPS Z31, 0(SI)
 	VMOVUPS Z30, 64(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -1938,32 +1982,37 @@ unitsInBlock2:
 	VMOVUPS Z0, 64(SI)
 	ADDQ $80, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks8By4(args *blockArgs)
 TEXT ·avx512vnniBlocks8By4(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VXORPS X29, X29, X29
@@ -1972,11 +2021,11 @@ TEXT ·avx512vnniBlocks8By4(SB), NOSPLIT, $0-8
 	VMOVUPS Z30, 64(SI)
 	VMOVUPS Z29, 128(SI)
 	VMOVUPS Z28, 192(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -2065,38 +2114,43 @@ unitsInBlock2:
 	VMOVUPS Z0, 192(SI)
 	ADDQ $160, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET
 
 // func avx512vnniBlocks8By8(args *blockArgs)
 TEXT ·avx512vnniBlocks8By8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ blockArgs_units(DI), AX
 	MOVQ blockArgs_codes(DI), BX
 	MOVQ blockArgs_scales(DI), CX
 	MOVQ blockArgs_zeros(DI), DX
 	MOVQ blockArgs_totals(DI), SI
+	MOVQ blockArgs_out(DI), R8
+	MOVQ blockArgs_panels(DI), R9
+panels1:
+	MOVQ blockArgs_units(DI), AX
 	VXORPS X31, X31, X31
 	VXORPS X30, X30, X30
 	VXORPS X29, X29, X29
@@ -2113,11 +2167,11 @@ TEXT ·avx512vnniBlocks8By8(SB), NOSPLIT, $0-8
 	VMOVUPS Z26, 320(SI)
 	VMOVUPS Z25, 384(SI)
 	VMOVUPS Z24, 448(SI)
-	MOVQ blockArgs_blocks(DI), R8
-blocks1:
+	MOVQ blockArgs_blocks(DI), R10
+blocks2:
 	PREFETCHT0 256(CX)
-	MOVQ blockArgs_unitsInBlock(DI), R9
-unitsInBlock2:
+	MOVQ blockArgs_unitsInBlock(DI), R11
+unitsInBlock3:
 	PREFETCHT0 2048(BX)
 	PREFETCHT0 2112(BX)
 	PREFETCHT0 2176(BX)
@@ -2274,38 +2328,40 @@ unitsInBlock2:
 	VMOVUPS Z0, 448(SI)
 	ADDQ $320, AX
 	ADDQ $512, BX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT unitsInBlock2
+	DECQ R11
+	JNE unitsInBlock3
 	ADDQ $64, CX
 	ADDQ blockArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
-	MOVQ blockArgs_out(DI), R8
+	DECQ R10
+	JNE blocks2
+	MOVQ R8, R10
 	VMOVUPS 0(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 64(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 128(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 192(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 256(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 320(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 384(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
 	VMOVUPS 448(SI), Z0
-	VMOVUPS Z0, 0(R8)
-	ADDQ blockArgs_outStride(DI), R8
+	VMOVUPS Z0, 0(R10)
+	ADDQ blockArgs_outStride(DI), R10
+	ADDQ blockArgs_zeroGap(DI), DX
+	ADDQ $64, R8
+	DECQ R9
+	JNE panels1
 	VZEROUPPER
 	RET

@@ -28,10 +28,11 @@ more2:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 0(R6), F30
+	FMOVQ 0(R6), F29
+	FMOVQ 0(R6), F28
 	PCALIGN $32
 turn3:
 	MOVD 0(R4), R6
@@ -87,8 +88,9 @@ more5:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 0(R6), F30
 	PCALIGN $32
 turn6:
 	MOVD 0(R4), R6
@@ -127,7 +129,8 @@ more8:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
 	PCALIGN $32
 turn9:
 	MOVD 0(R4), R6
@@ -177,14 +180,15 @@ more2:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 0(R6), F29
+	FMOVQ 16(R6), F28
+	FMOVQ 0(R6), F27
+	FMOVQ 16(R6), F26
+	FMOVQ 0(R6), F25
+	FMOVQ 16(R6), F24
 	PCALIGN $32
 turn3:
 	MOVD 0(R4), R6
@@ -254,10 +258,11 @@ more5:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 0(R6), F29
+	FMOVQ 16(R6), F28
 	PCALIGN $32
 turn6:
 	MOVD 0(R4), R6
@@ -304,8 +309,9 @@ more8:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
 	PCALIGN $32
 turn9:
 	MOVD 0(R4), R6
@@ -360,18 +366,19 @@ more2:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
-	WORD $0x6f00e417 // movi v23.2d, #0
-	WORD $0x6f00e416 // movi v22.2d, #0
-	WORD $0x6f00e415 // movi v21.2d, #0
-	WORD $0x6f00e414 // movi v20.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
+	FMOVQ 0(R6), F28
+	FMOVQ 16(R6), F27
+	FMOVQ 32(R6), F26
+	FMOVQ 0(R6), F25
+	FMOVQ 16(R6), F24
+	FMOVQ 32(R6), F23
+	FMOVQ 0(R6), F22
+	FMOVQ 16(R6), F21
+	FMOVQ 32(R6), F20
 	PCALIGN $32
 turn3:
 	MOVD 0(R4), R6
@@ -456,12 +463,13 @@ more5:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
+	FMOVQ 0(R6), F28
+	FMOVQ 16(R6), F27
+	FMOVQ 32(R6), F26
 	PCALIGN $32
 turn6:
 	MOVD 0(R4), R6
@@ -517,9 +525,10 @@ more8:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
 	PCALIGN $32
 turn9:
 	MOVD 0(R4), R6
@@ -580,22 +589,23 @@ more2:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
-	WORD $0x6f00e417 // movi v23.2d, #0
-	WORD $0x6f00e416 // movi v22.2d, #0
-	WORD $0x6f00e415 // movi v21.2d, #0
-	WORD $0x6f00e414 // movi v20.2d, #0
-	WORD $0x6f00e413 // movi v19.2d, #0
-	WORD $0x6f00e412 // movi v18.2d, #0
-	WORD $0x6f00e411 // movi v17.2d, #0
-	WORD $0x6f00e410 // movi v16.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
+	FMOVQ 48(R6), F28
+	FMOVQ 0(R6), F27
+	FMOVQ 16(R6), F26
+	FMOVQ 32(R6), F25
+	FMOVQ 48(R6), F24
+	FMOVQ 0(R6), F23
+	FMOVQ 16(R6), F22
+	FMOVQ 32(R6), F21
+	FMOVQ 48(R6), F20
+	FMOVQ 0(R6), F19
+	FMOVQ 16(R6), F18
+	FMOVQ 32(R6), F17
+	FMOVQ 48(R6), F16
 	PCALIGN $32
 turn3:
 	MOVD 0(R4), R6
@@ -694,14 +704,15 @@ more5:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
-	WORD $0x6f00e41b // movi v27.2d, #0
-	WORD $0x6f00e41a // movi v26.2d, #0
-	WORD $0x6f00e419 // movi v25.2d, #0
-	WORD $0x6f00e418 // movi v24.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
+	FMOVQ 48(R6), F28
+	FMOVQ 0(R6), F27
+	FMOVQ 16(R6), F26
+	FMOVQ 32(R6), F25
+	FMOVQ 48(R6), F24
 	PCALIGN $32
 turn6:
 	MOVD 0(R4), R6
@@ -765,10 +776,11 @@ more8:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
-	WORD $0x6f00e41f // movi v31.2d, #0
-	WORD $0x6f00e41e // movi v30.2d, #0
-	WORD $0x6f00e41d // movi v29.2d, #0
-	WORD $0x6f00e41c // movi v28.2d, #0
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F31
+	FMOVQ 16(R6), F30
+	FMOVQ 32(R6), F29
+	FMOVQ 48(R6), F28
 	PCALIGN $32
 turn9:
 	MOVD 0(R4), R6
@@ -812,11 +824,14 @@ done7:
 // func neondotBlocks4By1(args *blockArgs)
 TEXT ·neondotBlocks4By1(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -825,11 +840,11 @@ TEXT ·neondotBlocks4By1(SB), NOSPLIT, $0-8
 	FMOVQ F30, 16(R5)
 	FMOVQ F29, 32(R5)
 	FMOVQ F28, 48(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -959,36 +974,42 @@ unitsInBlock2:
 	FMOVQ F10, 48(R5)
 	ADD $40, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neondotBlocks4By2(args *blockArgs)
 TEXT ·neondotBlocks4By2(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1005,11 +1026,11 @@ TEXT ·neondotBlocks4By2(SB), NOSPLIT, $0-8
 	FMOVQ F26, 80(R5)
 	FMOVQ F25, 96(R5)
 	FMOVQ F24, 112(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -1205,46 +1226,52 @@ unitsInBlock2:
 	FMOVQ F11, 112(R5)
 	ADD $80, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neondotBlocks4By4(args *blockArgs)
 TEXT ·neondotBlocks4By4(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1277,11 +1304,11 @@ TEXT ·neondotBlocks4By4(SB), NOSPLIT, $0-8
 	FMOVQ F18, 208(R5)
 	FMOVQ F17, 224(R5)
 	FMOVQ F16, 240(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -1609,66 +1636,72 @@ unitsInBlock2:
 	FMOVQ F11, 240(R5)
 	ADD $160, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 128(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 144(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 160(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 176(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 192(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 208(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 224(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 240(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neondotBlocks8By1(args *blockArgs)
 TEXT ·neondotBlocks8By1(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1677,11 +1710,11 @@ TEXT ·neondotBlocks8By1(SB), NOSPLIT, $0-8
 	FMOVQ F30, 16(R5)
 	FMOVQ F29, 32(R5)
 	FMOVQ F28, 48(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -1843,36 +1876,42 @@ unitsInBlock2:
 	FMOVQ F10, 48(R5)
 	ADD $40, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neondotBlocks8By2(args *blockArgs)
 TEXT ·neondotBlocks8By2(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1889,11 +1928,11 @@ TEXT ·neondotBlocks8By2(SB), NOSPLIT, $0-8
 	FMOVQ F26, 80(R5)
 	FMOVQ F25, 96(R5)
 	FMOVQ F24, 112(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -2121,46 +2160,52 @@ unitsInBlock2:
 	FMOVQ F11, 112(R5)
 	ADD $80, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neondotBlocks8By4(args *blockArgs)
 TEXT ·neondotBlocks8By4(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -2193,11 +2238,11 @@ TEXT ·neondotBlocks8By4(SB), NOSPLIT, $0-8
 	FMOVQ F18, 208(R5)
 	FMOVQ F17, 224(R5)
 	FMOVQ F16, 240(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -2557,54 +2602,57 @@ unitsInBlock2:
 	FMOVQ F11, 240(R5)
 	ADD $160, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 128(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 144(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 160(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 176(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 192(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 208(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 224(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 240(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET

@@ -33,6 +33,7 @@ more2:
 	ADD $48, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -74,22 +75,35 @@ turn3:
 	WORD $0x4eda6b60 // trn2 v0.2d, v27.2d, v26.2d
 	WORD $0x4eda2b7b // trn1 v27.2d, v27.2d, v26.2d
 	VMOV V0.B16, V26.B16
-	FMOVQ F31, 0(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F30, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F29, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F28, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F26, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-6, R2
@@ -114,6 +128,7 @@ more5:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -145,16 +160,25 @@ turn6:
 	WORD $0x4edc6ba0 // trn2 v0.2d, v29.2d, v28.2d
 	WORD $0x4edc2bbd // trn1 v29.2d, v29.2d, v28.2d
 	VMOV V0.B16, V28.B16
-	FMOVQ F31, 0(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F30, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F29, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F28, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-4, R2
@@ -173,6 +197,7 @@ more8:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	PCALIGN $32
@@ -194,10 +219,15 @@ turn9:
 	WORD $0x4ede6be0 // trn2 v0.2d, v31.2d, v30.2d
 	WORD $0x4ede2bff // trn1 v31.2d, v31.2d, v30.2d
 	VMOV V0.B16, V30.B16
-	FMOVQ F31, 0(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F30, 0(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-2, R2
@@ -213,6 +243,7 @@ more11:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	PCALIGN $32
@@ -232,7 +263,10 @@ turn12:
 	WORD $0x4ede6be0 // trn2 v0.2d, v31.2d, v30.2d
 	WORD $0x4ede2bff // trn1 v31.2d, v31.2d, v30.2d
 	VMOV V0.B16, V30.B16
-	FMOVQ F31, 0(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-1, R2
@@ -271,6 +305,7 @@ more2:
 	ADD $48, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -335,28 +370,53 @@ turn3:
 	WORD $0x4ed46ac0 // trn2 v0.2d, v22.2d, v20.2d
 	WORD $0x4ed42ad6 // trn1 v22.2d, v22.2d, v20.2d
 	VMOV V0.B16, V20.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F29, 0(R3)
-	FMOVQ F28, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F25, 0(R3)
-	FMOVQ F24, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086e0 // add v0.4s, v23.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea086c0 // add v0.4s, v22.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F21, 0(R3)
-	FMOVQ F20, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086a0 // add v0.4s, v21.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-6, R2
@@ -381,6 +441,7 @@ more5:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -428,20 +489,37 @@ turn6:
 	WORD $0x4ed86b40 // trn2 v0.2d, v26.2d, v24.2d
 	WORD $0x4ed82b5a // trn1 v26.2d, v26.2d, v24.2d
 	VMOV V0.B16, V24.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F29, 0(R3)
-	FMOVQ F28, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F25, 0(R3)
-	FMOVQ F24, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-4, R2
@@ -460,6 +538,7 @@ more8:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -490,12 +569,21 @@ turn9:
 	WORD $0x4edc6bc0 // trn2 v0.2d, v30.2d, v28.2d
 	WORD $0x4edc2bde // trn1 v30.2d, v30.2d, v28.2d
 	VMOV V0.B16, V28.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F29, 0(R3)
-	FMOVQ F28, 16(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-2, R2
@@ -511,6 +599,7 @@ more11:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -539,8 +628,13 @@ turn12:
 	WORD $0x4edc6bc0 // trn2 v0.2d, v30.2d, v28.2d
 	WORD $0x4edc2bde // trn1 v30.2d, v30.2d, v28.2d
 	VMOV V0.B16, V28.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-1, R2
@@ -579,6 +673,7 @@ more2:
 	ADD $48, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -667,34 +762,71 @@ turn3:
 	WORD $0x4ece6a20 // trn2 v0.2d, v17.2d, v14.2d
 	WORD $0x4ece2a31 // trn1 v17.2d, v17.2d, v14.2d
 	VMOV V0.B16, V14.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F28, 0(R3)
-	FMOVQ F27, 16(R3)
-	FMOVQ F26, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F25, 0(R3)
-	FMOVQ F24, 16(R3)
-	FMOVQ F23, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea086e0 // add v0.4s, v23.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F22, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F20, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086c0 // add v0.4s, v22.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea086a0 // add v0.4s, v21.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F19, 0(R3)
-	FMOVQ F18, 16(R3)
-	FMOVQ F17, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08660 // add v0.4s, v19.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08640 // add v0.4s, v18.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08620 // add v0.4s, v17.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F15, 16(R3)
-	FMOVQ F14, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08600 // add v0.4s, v16.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea085e0 // add v0.4s, v15.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea085c0 // add v0.4s, v14.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-6, R2
@@ -719,6 +851,7 @@ more5:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -783,24 +916,49 @@ turn6:
 	WORD $0x4ed46ae0 // trn2 v0.2d, v23.2d, v20.2d
 	WORD $0x4ed42af7 // trn1 v23.2d, v23.2d, v20.2d
 	VMOV V0.B16, V20.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F28, 0(R3)
-	FMOVQ F27, 16(R3)
-	FMOVQ F26, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F25, 0(R3)
-	FMOVQ F24, 16(R3)
-	FMOVQ F23, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea086e0 // add v0.4s, v23.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F22, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F20, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086c0 // add v0.4s, v22.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea086a0 // add v0.4s, v21.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-4, R2
@@ -819,6 +977,7 @@ more8:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -859,14 +1018,27 @@ turn9:
 	WORD $0x4eda6ba0 // trn2 v0.2d, v29.2d, v26.2d
 	WORD $0x4eda2bbd // trn1 v29.2d, v29.2d, v26.2d
 	VMOV V0.B16, V26.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F28, 0(R3)
-	FMOVQ F27, 16(R3)
-	FMOVQ F26, 32(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-2, R2
@@ -882,6 +1054,7 @@ more11:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -920,9 +1093,16 @@ turn12:
 	WORD $0x4eda6ba0 // trn2 v0.2d, v29.2d, v26.2d
 	WORD $0x4eda2bbd // trn1 v29.2d, v29.2d, v26.2d
 	VMOV V0.B16, V26.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-1, R2
@@ -961,6 +1141,7 @@ more2:
 	ADD $48, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1072,40 +1253,89 @@ turn3:
 	WORD $0x4ec86980 // trn2 v0.2d, v12.2d, v8.2d
 	WORD $0x4ec8298c // trn1 v12.2d, v12.2d, v8.2d
 	VMOV V0.B16, V8.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086e0 // add v0.4s, v23.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea086c0 // add v0.4s, v22.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea086a0 // add v0.4s, v21.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F19, 0(R3)
-	FMOVQ F18, 16(R3)
-	FMOVQ F17, 32(R3)
-	FMOVQ F16, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08660 // add v0.4s, v19.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08640 // add v0.4s, v18.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08620 // add v0.4s, v17.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08600 // add v0.4s, v16.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F15, 0(R3)
-	FMOVQ F14, 16(R3)
-	FMOVQ F13, 32(R3)
-	FMOVQ F12, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea085e0 // add v0.4s, v15.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea085c0 // add v0.4s, v14.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea085a0 // add v0.4s, v13.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08580 // add v0.4s, v12.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F11, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F9, 32(R3)
-	FMOVQ F8, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08560 // add v0.4s, v11.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08540 // add v0.4s, v10.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08520 // add v0.4s, v9.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08500 // add v0.4s, v8.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-6, R2
@@ -1130,6 +1360,7 @@ more5:
 	ADD $32, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1210,28 +1441,61 @@ turn6:
 	WORD $0x4ed06a80 // trn2 v0.2d, v20.2d, v16.2d
 	WORD $0x4ed02a94 // trn1 v20.2d, v20.2d, v16.2d
 	VMOV V0.B16, V16.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F23, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F21, 32(R3)
-	FMOVQ F20, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea086e0 // add v0.4s, v23.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea086c0 // add v0.4s, v22.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea086a0 // add v0.4s, v21.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08680 // add v0.4s, v20.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F19, 0(R3)
-	FMOVQ F18, 16(R3)
-	FMOVQ F17, 32(R3)
-	FMOVQ F16, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08660 // add v0.4s, v19.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08640 // add v0.4s, v18.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08620 // add v0.4s, v17.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08600 // add v0.4s, v16.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-4, R2
@@ -1250,6 +1514,7 @@ more8:
 	ADD $16, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1299,16 +1564,33 @@ turn9:
 	WORD $0x4ed86b80 // trn2 v0.2d, v28.2d, v24.2d
 	WORD $0x4ed82b9c // trn1 v28.2d, v28.2d, v24.2d
 	VMOV V0.B16, V24.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
-	FMOVQ F27, 0(R3)
-	FMOVQ F26, 16(R3)
-	FMOVQ F25, 32(R3)
-	FMOVQ F24, 48(R3)
+	FMOVQ 0(R6), F0
+	WORD $0x4ea08760 // add v0.4s, v27.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea08740 // add v0.4s, v26.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea08720 // add v0.4s, v25.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08700 // add v0.4s, v24.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-2, R2
@@ -1324,6 +1606,7 @@ more11:
 	ADD $8, R1
 	MOVD byteArgs_weights(R0), R5
 	MOVD byteArgs_steps(R0), R4
+	MOVD byteArgs_offsets(R0), R6
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1371,10 +1654,19 @@ turn12:
 	WORD $0x4ed86b80 // trn2 v0.2d, v28.2d, v24.2d
 	WORD $0x4ed82b9c // trn1 v28.2d, v28.2d, v24.2d
 	VMOV V0.B16, V24.B16
-	FMOVQ F31, 0(R3)
-	FMOVQ F30, 16(R3)
-	FMOVQ F29, 32(R3)
-	FMOVQ F28, 48(R3)
+	MOVD byteArgs_offsets(R0), R6
+	FMOVQ 0(R6), F0
+	WORD $0x4ea087e0 // add v0.4s, v31.4s, v0.4s
+	FMOVQ F0, 0(R3)
+	FMOVQ 16(R6), F0
+	WORD $0x4ea087c0 // add v0.4s, v30.4s, v0.4s
+	FMOVQ F0, 16(R3)
+	FMOVQ 32(R6), F0
+	WORD $0x4ea087a0 // add v0.4s, v29.4s, v0.4s
+	FMOVQ F0, 32(R3)
+	FMOVQ 48(R6), F0
+	WORD $0x4ea08780 // add v0.4s, v28.4s, v0.4s
+	FMOVQ F0, 48(R3)
 	MOVD byteArgs_stride(R0), R16
 	ADD R16, R3
 	ADD $-1, R2
@@ -1386,11 +1678,14 @@ done10:
 // func neoni8mmBlocks4By1(args *blockArgs)
 TEXT ·neoni8mmBlocks4By1(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1399,11 +1694,11 @@ TEXT ·neoni8mmBlocks4By1(SB), NOSPLIT, $0-8
 	FMOVQ F30, 16(R5)
 	FMOVQ F29, 32(R5)
 	FMOVQ F28, 48(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -1533,36 +1828,42 @@ unitsInBlock2:
 	FMOVQ F10, 48(R5)
 	ADD $40, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neoni8mmBlocks4By2(args *blockArgs)
 TEXT ·neoni8mmBlocks4By2(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1579,11 +1880,11 @@ TEXT ·neoni8mmBlocks4By2(SB), NOSPLIT, $0-8
 	FMOVQ F26, 80(R5)
 	FMOVQ F25, 96(R5)
 	FMOVQ F24, 112(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -1795,46 +2096,52 @@ unitsInBlock2:
 	FMOVQ F11, 112(R5)
 	ADD $80, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neoni8mmBlocks4By4(args *blockArgs)
 TEXT ·neoni8mmBlocks4By4(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -1867,11 +2174,11 @@ TEXT ·neoni8mmBlocks4By4(SB), NOSPLIT, $0-8
 	FMOVQ F18, 208(R5)
 	FMOVQ F17, 224(R5)
 	FMOVQ F16, 240(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 512(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -2199,66 +2506,72 @@ unitsInBlock2:
 	FMOVQ F11, 240(R5)
 	ADD $160, R1
 	ADD $256, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 128(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 144(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 160(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 176(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 192(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 208(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 224(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 240(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neoni8mmBlocks8By1(args *blockArgs)
 TEXT ·neoni8mmBlocks8By1(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -2267,11 +2580,11 @@ TEXT ·neoni8mmBlocks8By1(SB), NOSPLIT, $0-8
 	FMOVQ F30, 16(R5)
 	FMOVQ F29, 32(R5)
 	FMOVQ F28, 48(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -2433,36 +2746,42 @@ unitsInBlock2:
 	FMOVQ F10, 48(R5)
 	ADD $40, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neoni8mmBlocks8By2(args *blockArgs)
 TEXT ·neoni8mmBlocks8By2(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -2479,11 +2798,11 @@ TEXT ·neoni8mmBlocks8By2(SB), NOSPLIT, $0-8
 	FMOVQ F26, 80(R5)
 	FMOVQ F25, 96(R5)
 	FMOVQ F24, 112(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -2727,46 +3046,52 @@ unitsInBlock2:
 	FMOVQ F11, 112(R5)
 	ADD $80, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET
 
 // func neoni8mmBlocks8By4(args *blockArgs)
 TEXT ·neoni8mmBlocks8By4(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD blockArgs_units(R0), R1
 	MOVD blockArgs_codes(R0), R2
 	MOVD blockArgs_scales(R0), R3
 	MOVD blockArgs_zeros(R0), R4
 	MOVD blockArgs_totals(R0), R5
+	MOVD blockArgs_out(R0), R6
+	MOVD blockArgs_panels(R0), R7
+panels1:
+	MOVD blockArgs_units(R0), R1
 	WORD $0x6f00e41f // movi v31.2d, #0
 	WORD $0x6f00e41e // movi v30.2d, #0
 	WORD $0x6f00e41d // movi v29.2d, #0
@@ -2799,11 +3124,11 @@ TEXT ·neoni8mmBlocks8By4(SB), NOSPLIT, $0-8
 	FMOVQ F18, 208(R5)
 	FMOVQ F17, 224(R5)
 	FMOVQ F16, 240(R5)
-	MOVD blockArgs_blocks(R0), R6
-blocks1:
+	MOVD blockArgs_blocks(R0), R8
+blocks2:
 	PRFM 256(R3), PLDL1KEEP
-	MOVD blockArgs_unitsInBlock(R0), R7
-unitsInBlock2:
+	MOVD blockArgs_unitsInBlock(R0), R9
+unitsInBlock3:
 	PRFM 2048(R2), PLDL1KEEP
 	PRFM 2112(R2), PLDL1KEEP
 	PRFM 2176(R2), PLDL1KEEP
@@ -3163,54 +3488,57 @@ unitsInBlock2:
 	FMOVQ F11, 240(R5)
 	ADD $160, R1
 	ADD $512, R2
-	ADD $-1, R7
-	CMP $0, R7
-	BGT unitsInBlock2
+	SUBS $1, R9
+	BNE unitsInBlock3
 	ADD $64, R3
 	MOVD blockArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
-	MOVD blockArgs_out(R0), R6
+	SUBS $1, R8
+	BNE blocks2
+	MOVD R6, R8
 	FMOVQ 0(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 16(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 32(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 48(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 64(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 80(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 96(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 112(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 128(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 144(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 160(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 176(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
 	FMOVQ 192(R5), F0
-	FMOVQ F0, 0(R6)
+	FMOVQ F0, 0(R8)
 	FMOVQ 208(R5), F0
-	FMOVQ F0, 16(R6)
+	FMOVQ F0, 16(R8)
 	FMOVQ 224(R5), F0
-	FMOVQ F0, 32(R6)
+	FMOVQ F0, 32(R8)
 	FMOVQ 240(R5), F0
-	FMOVQ F0, 48(R6)
+	FMOVQ F0, 48(R8)
 	MOVD blockArgs_outStride(R0), R16
-	ADD R16, R6
+	ADD R16, R8
+	MOVD blockArgs_zeroGap(R0), R16
+	ADD R16, R4
+	ADD $64, R6
+	SUBS $1, R7
+	BNE panels1
 	RET

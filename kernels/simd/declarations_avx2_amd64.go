@@ -17,7 +17,8 @@ var avx2 = assembly{
 	filterRow: avx2WinogradFilterRow, filterMix: avx2WinogradFilterMix,
 	transpose: avx2Transpose, sumScaledRows: avx2SumScaledRows,
 	bytes: avx2ByteProducts, blocks: avx2BlockProducts, rescale: avx2Rescale, roundUnits: avx2RoundUnits, decoders: avx2Decoders,
-	dots: thinKernels{avx2Dots1, avx2Dots2}, addWeightedRows: thinKernels{avx2AddWeightedRows1, avx2AddWeightedRows2},
+	byteWinograd: byteWinogradKernels{avx2ByteWinogradInput, avx2ByteWinogradOutput, 32},
+	dots:         thinKernels{avx2Dots1, avx2Dots2}, addWeightedRows: thinKernels{avx2AddWeightedRows1, avx2AddWeightedRows2},
 }
 
 //go:noescape
@@ -742,6 +743,12 @@ func avx2Dots2(args *thinArgs)
 func avx2AddWeightedRows2(args *thinArgs)
 
 //go:noescape
+func avx2SmallBytes8(args *byteArgs)
+
+//go:noescape
+func avx2SmallBytes16(args *byteArgs)
+
+//go:noescape
 func avx2Bytes8(args *byteArgs)
 
 //go:noescape
@@ -754,11 +761,14 @@ func avx2WidenedBytes8(args *byteArgs)
 func avx2WidenedBytes16(args *byteArgs)
 
 var avx2ByteProducts = []*ByteProduct{{
-	Rows: 4, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 40,
-	group: 4, lowest: -128, headroom: 128, tiles: []func(*byteArgs){avx2Bytes8, avx2Bytes16},
+	Rows: 4, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 36,
+	group: 4, lowest: -128, stepsInLane: 2, tiles: []func(*byteArgs){avx2SmallBytes8, avx2SmallBytes16},
 }, {
-	Rows: 6, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 32,
-	group: 2, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx2WidenedBytes8, avx2WidenedBytes16},
+	Rows: 4, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 30,
+	group: 4, lowest: -128, stepsInLane: 1, tiles: []func(*byteArgs){avx2Bytes8, avx2Bytes16},
+}, {
+	Rows: 6, Cols: 16, Lanes: 8, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 22,
+	group: 2, lowest: -128, stepsInLane: 0, tiles: []func(*byteArgs){avx2WidenedBytes8, avx2WidenedBytes16},
 }}
 
 //go:noescape
@@ -791,6 +801,9 @@ func avx2Rescale16IntegersToF32(args *rescaleArgs)
 func avx2Rescale16IntegersToU8(args *rescaleArgs)
 
 //go:noescape
+func avx2Rescale16IntegersToFloored(args *rescaleArgs)
+
+//go:noescape
 func avx2Rescale16FloatsToI32(args *rescaleArgs)
 
 //go:noescape
@@ -798,6 +811,9 @@ func avx2Rescale16FloatsToF32(args *rescaleArgs)
 
 //go:noescape
 func avx2Rescale16FloatsToU8(args *rescaleArgs)
+
+//go:noescape
+func avx2Rescale16FloatsToFloored(args *rescaleArgs)
 
 //go:noescape
 func avx2Rescale8IntegersToI32(args *rescaleArgs)
@@ -809,6 +825,9 @@ func avx2Rescale8IntegersToF32(args *rescaleArgs)
 func avx2Rescale8IntegersToU8(args *rescaleArgs)
 
 //go:noescape
+func avx2Rescale8IntegersToFloored(args *rescaleArgs)
+
+//go:noescape
 func avx2Rescale8FloatsToI32(args *rescaleArgs)
 
 //go:noescape
@@ -817,9 +836,12 @@ func avx2Rescale8FloatsToF32(args *rescaleArgs)
 //go:noescape
 func avx2Rescale8FloatsToU8(args *rescaleArgs)
 
+//go:noescape
+func avx2Rescale8FloatsToFloored(args *rescaleArgs)
+
 var avx2Rescale = rescaleKernels{
-	{{avx2Rescale16IntegersToI32, avx2Rescale16IntegersToF32, avx2Rescale16IntegersToU8}, {avx2Rescale16FloatsToI32, avx2Rescale16FloatsToF32, avx2Rescale16FloatsToU8}},
-	{{avx2Rescale8IntegersToI32, avx2Rescale8IntegersToF32, avx2Rescale8IntegersToU8}, {avx2Rescale8FloatsToI32, avx2Rescale8FloatsToF32, avx2Rescale8FloatsToU8}},
+	{{avx2Rescale16IntegersToI32, avx2Rescale16IntegersToF32, avx2Rescale16IntegersToU8, avx2Rescale16IntegersToFloored}, {avx2Rescale16FloatsToI32, avx2Rescale16FloatsToF32, avx2Rescale16FloatsToU8, avx2Rescale16FloatsToFloored}},
+	{{avx2Rescale8IntegersToI32, avx2Rescale8IntegersToF32, avx2Rescale8IntegersToU8, avx2Rescale8IntegersToFloored}, {avx2Rescale8FloatsToI32, avx2Rescale8FloatsToF32, avx2Rescale8FloatsToU8, avx2Rescale8FloatsToFloored}},
 }
 
 //go:noescape
@@ -855,3 +877,9 @@ var avx2Decoders = map[elem.Coding]decodeKernels{
 	elem.Int4:  {avx2UnpackInt4, avx2RowTimesInt4},
 	elem.Int8:  {avx2UnpackInt8, avx2RowTimesInt8},
 }
+
+//go:noescape
+func avx2ByteWinogradInput(args *byteTileArgs)
+
+//go:noescape
+func avx2ByteWinogradOutput(args *byteTileArgs)

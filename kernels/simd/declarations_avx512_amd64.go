@@ -17,7 +17,8 @@ var avx512 = assembly{
 	filterRow: avx512WinogradFilterRow, filterMix: avx512WinogradFilterMix,
 	transpose: avx512Transpose, sumScaledRows: avx512SumScaledRows,
 	bytes: avx512ByteProducts, blocks: avx512BlockProducts, rescale: avx512Rescale, roundUnits: avx512RoundUnits, decoders: avx512Decoders,
-	dots: thinKernels{avx512Dots1, avx512Dots2}, addWeightedRows: thinKernels{avx512AddWeightedRows1, avx512AddWeightedRows2},
+	byteWinograd: byteWinogradKernels{avx512ByteWinogradInput, avx512ByteWinogradOutput, 64},
+	dots:         thinKernels{avx512Dots1, avx512Dots2}, addWeightedRows: thinKernels{avx512AddWeightedRows1, avx512AddWeightedRows2},
 }
 
 //go:noescape
@@ -766,6 +767,18 @@ func avx512Dots2(args *thinArgs)
 func avx512AddWeightedRows2(args *thinArgs)
 
 //go:noescape
+func avx512SmallBytes16(args *byteArgs)
+
+//go:noescape
+func avx512SmallBytes32(args *byteArgs)
+
+//go:noescape
+func avx512SmallBytes48(args *byteArgs)
+
+//go:noescape
+func avx512SmallBytes64(args *byteArgs)
+
+//go:noescape
 func avx512Bytes16(args *byteArgs)
 
 //go:noescape
@@ -790,11 +803,14 @@ func avx512WidenedBytes48(args *byteArgs)
 func avx512WidenedBytes64(args *byteArgs)
 
 var avx512ByteProducts = []*ByteProduct{{
-	Rows: 4, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 80,
-	group: 4, lowest: -128, headroom: 128, tiles: []func(*byteArgs){avx512Bytes16, avx512Bytes32, avx512Bytes48, avx512Bytes64},
+	Rows: 4, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 72,
+	group: 4, lowest: -128, stepsInLane: 2, tiles: []func(*byteArgs){avx512SmallBytes16, avx512SmallBytes32, avx512SmallBytes48, avx512SmallBytes64},
 }, {
-	Rows: 6, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 64,
-	group: 2, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx512WidenedBytes16, avx512WidenedBytes32, avx512WidenedBytes48, avx512WidenedBytes64},
+	Rows: 4, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 60,
+	group: 4, lowest: -128, stepsInLane: 1, tiles: []func(*byteArgs){avx512Bytes16, avx512Bytes32, avx512Bytes48, avx512Bytes64},
+}, {
+	Rows: 6, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: true, TermsPerCycle: 44,
+	group: 2, lowest: -128, stepsInLane: 0, tiles: []func(*byteArgs){avx512WidenedBytes16, avx512WidenedBytes32, avx512WidenedBytes48, avx512WidenedBytes64},
 }}
 
 //go:noescape
@@ -833,6 +849,9 @@ func avx512Rescale16IntegersToF32(args *rescaleArgs)
 func avx512Rescale16IntegersToU8(args *rescaleArgs)
 
 //go:noescape
+func avx512Rescale16IntegersToFloored(args *rescaleArgs)
+
+//go:noescape
 func avx512Rescale16FloatsToI32(args *rescaleArgs)
 
 //go:noescape
@@ -841,8 +860,11 @@ func avx512Rescale16FloatsToF32(args *rescaleArgs)
 //go:noescape
 func avx512Rescale16FloatsToU8(args *rescaleArgs)
 
+//go:noescape
+func avx512Rescale16FloatsToFloored(args *rescaleArgs)
+
 var avx512Rescale = rescaleKernels{
-	{{avx512Rescale16IntegersToI32, avx512Rescale16IntegersToF32, avx512Rescale16IntegersToU8}, {avx512Rescale16FloatsToI32, avx512Rescale16FloatsToF32, avx512Rescale16FloatsToU8}},
+	{{avx512Rescale16IntegersToI32, avx512Rescale16IntegersToF32, avx512Rescale16IntegersToU8, avx512Rescale16IntegersToFloored}, {avx512Rescale16FloatsToI32, avx512Rescale16FloatsToF32, avx512Rescale16FloatsToU8, avx512Rescale16FloatsToFloored}},
 }
 
 //go:noescape
@@ -878,3 +900,9 @@ var avx512Decoders = map[elem.Coding]decodeKernels{
 	elem.Int4:  {avx512UnpackInt4, avx512RowTimesInt4},
 	elem.Int8:  {avx512UnpackInt8, avx512RowTimesInt8},
 }
+
+//go:noescape
+func avx512ByteWinogradInput(args *byteTileArgs)
+
+//go:noescape
+func avx512ByteWinogradOutput(args *byteTileArgs)

@@ -36,7 +36,7 @@ func avx512vnniBytes64(args *byteArgs)
 
 var avx512vnniByteProducts = []*ByteProduct{{
 	Rows: 6, Cols: 64, Lanes: 16, Step: 4, Centre: 0, Widens: false, TermsPerCycle: 128,
-	group: 4, lowest: -128, headroom: 0, tiles: []func(*byteArgs){avx512vnniBytes16, avx512vnniBytes32, avx512vnniBytes48, avx512vnniBytes64},
+	group: 4, lowest: -128, stepsInLane: 0, tiles: []func(*byteArgs){avx512vnniBytes16, avx512vnniBytes32, avx512vnniBytes48, avx512vnniBytes64},
 }}
 
 //go:noescape

@@ -17,7 +17,8 @@ var neon = assembly{
 	filterRow: neonWinogradFilterRow, filterMix: neonWinogradFilterMix,
 	transpose: neonTranspose, sumScaledRows: neonSumScaledRows,
 	bytes: neonByteProducts, blocks: neonBlockProducts, rescale: neonRescale, roundUnits: neonRoundUnits, decoders: neonDecoders,
-	dots: thinKernels{neonDots1, neonDots2}, addWeightedRows: thinKernels{neonAddWeightedRows1, neonAddWeightedRows2},
+	byteWinograd: byteWinogradKernels{neonByteWinogradInput, neonByteWinogradOutput, 16},
+	dots:         thinKernels{neonDots1, neonDots2}, addWeightedRows: thinKernels{neonAddWeightedRows1, neonAddWeightedRows2},
 }
 
 //go:noescape
@@ -739,7 +740,7 @@ func neonBytes16(args *byteArgs)
 
 var neonByteProducts = []*ByteProduct{{
 	Rows: 4, Cols: 16, Lanes: 4, Step: 8, Centre: 128, Widens: false, TermsPerCycle: 8,
-	group: 4, lowest: -127, headroom: 0, tiles: []func(*byteArgs){neonBytes4, neonBytes8, neonBytes12, neonBytes16},
+	group: 4, lowest: -127, stepsInLane: 0, tiles: []func(*byteArgs){neonBytes4, neonBytes8, neonBytes12, neonBytes16},
 }}
 
 //go:noescape
@@ -772,6 +773,9 @@ func neonRescale16IntegersToF32(args *rescaleArgs)
 func neonRescale16IntegersToU8(args *rescaleArgs)
 
 //go:noescape
+func neonRescale16IntegersToFloored(args *rescaleArgs)
+
+//go:noescape
 func neonRescale16FloatsToI32(args *rescaleArgs)
 
 //go:noescape
@@ -779,6 +783,9 @@ func neonRescale16FloatsToF32(args *rescaleArgs)
 
 //go:noescape
 func neonRescale16FloatsToU8(args *rescaleArgs)
+
+//go:noescape
+func neonRescale16FloatsToFloored(args *rescaleArgs)
 
 //go:noescape
 func neonRescale8IntegersToI32(args *rescaleArgs)
@@ -790,6 +797,9 @@ func neonRescale8IntegersToF32(args *rescaleArgs)
 func neonRescale8IntegersToU8(args *rescaleArgs)
 
 //go:noescape
+func neonRescale8IntegersToFloored(args *rescaleArgs)
+
+//go:noescape
 func neonRescale8FloatsToI32(args *rescaleArgs)
 
 //go:noescape
@@ -798,9 +808,12 @@ func neonRescale8FloatsToF32(args *rescaleArgs)
 //go:noescape
 func neonRescale8FloatsToU8(args *rescaleArgs)
 
+//go:noescape
+func neonRescale8FloatsToFloored(args *rescaleArgs)
+
 var neonRescale = rescaleKernels{
-	{{neonRescale16IntegersToI32, neonRescale16IntegersToF32, neonRescale16IntegersToU8}, {neonRescale16FloatsToI32, neonRescale16FloatsToF32, neonRescale16FloatsToU8}},
-	{{neonRescale8IntegersToI32, neonRescale8IntegersToF32, neonRescale8IntegersToU8}, {neonRescale8FloatsToI32, neonRescale8FloatsToF32, neonRescale8FloatsToU8}},
+	{{neonRescale16IntegersToI32, neonRescale16IntegersToF32, neonRescale16IntegersToU8, neonRescale16IntegersToFloored}, {neonRescale16FloatsToI32, neonRescale16FloatsToF32, neonRescale16FloatsToU8, neonRescale16FloatsToFloored}},
+	{{neonRescale8IntegersToI32, neonRescale8IntegersToF32, neonRescale8IntegersToU8, neonRescale8IntegersToFloored}, {neonRescale8FloatsToI32, neonRescale8FloatsToF32, neonRescale8FloatsToU8, neonRescale8FloatsToFloored}},
 }
 
 //go:noescape
@@ -836,3 +849,9 @@ var neonDecoders = map[elem.Coding]decodeKernels{
 	elem.Int4:  {neonUnpackInt4, neonRowTimesInt4},
 	elem.Int8:  {neonUnpackInt8, neonRowTimesInt8},
 }
+
+//go:noescape
+func neonByteWinogradInput(args *byteTileArgs)
+
+//go:noescape
+func neonByteWinogradOutput(args *byteTileArgs)

@@ -16,7 +16,7 @@ func neondotBytes16(args *byteArgs)
 
 var neondotByteProducts = []*ByteProduct{{
 	Rows: 4, Cols: 16, Lanes: 4, Step: 8, Centre: 128, Widens: false, TermsPerCycle: 32,
-	group: 4, lowest: -128, headroom: 0, tiles: []func(*byteArgs){neondotBytes4, neondotBytes8, neondotBytes12, neondotBytes16},
+	group: 4, lowest: -128, stepsInLane: 0, tiles: []func(*byteArgs){neondotBytes4, neondotBytes8, neondotBytes12, neondotBytes16},
 }}
 
 //go:noescape

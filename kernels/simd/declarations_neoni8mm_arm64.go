@@ -16,7 +16,7 @@ func neoni8mmBytes16(args *byteArgs)
 
 var neoni8mmByteProducts = []*ByteProduct{{
 	Rows: 6, Cols: 16, Lanes: 4, Step: 8, Centre: 0, Widens: false, TermsPerCycle: 64,
-	group: 8, lowest: -128, headroom: 0, tiles: []func(*byteArgs){neoni8mmBytes4, neoni8mmBytes8, neoni8mmBytes12, neoni8mmBytes16},
+	group: 8, lowest: -128, stepsInLane: 0, tiles: []func(*byteArgs){neoni8mmBytes4, neoni8mmBytes8, neoni8mmBytes12, neoni8mmBytes16},
 }}
 
 //go:noescape

@@ -39,6 +39,8 @@ type assembly struct {
 	roundUnits func(*roundArgs)
 	decoders   map[elem.Coding]decodeKernels
 
+	byteWinograd byteWinogradKernels
+
 	otherGemms map[dtype.Type]*productKernels
 	narrower   *assembly // with a unit of 8, if this has a larger one
 	anyCount   bool      // see Set
@@ -51,7 +53,7 @@ func (a *assembly) set() *Set {
 		window: a.window, sparseProduct: a.sparseProduct, thinProduct: a.thinProduct, transpose: a.transposeGrid,
 		winogradInput: a.transformInput, winogradOutput: a.transformOutput, winogradFilter: a.transformFilter,
 		byteWindow: a.byteWindow, bytes: a.bytes, blocks: a.blocks, rescale: a.rescaleStrips, roundUnits: a.round, decoders: a.decoders,
-		markEqual: a.elementwise["mark_equal"], dequantize: a.elementwise["dequantize_u8"], otherProducts: map[dtype.Type]Product{},
+		byteWinograd: a.byteWinograd, markEqual: a.elementwise["mark_equal"], dequantize: a.elementwise["dequantize_u8"], otherProducts: map[dtype.Type]Product{},
 	}
 	for t, k := range a.otherGemms {
 		s.otherProducts[t] = Product{k.Geometry, k.multiply}

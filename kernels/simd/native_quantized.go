@@ -9,8 +9,9 @@ import (
 	"github.com/kn/kn/internal/core/elem"
 )
 
-// rescaleKernels are for strips of 16 columns and of 8, from integers and from floats, to I32, F32 and U8.
-type rescaleKernels [2][2][3]func(*rescaleArgs)
+// rescaleKernels are for strips of 16 columns and of 8, from integers and from floats, and to I32, F32, U8 and
+// U8 with a lower bound.
+type rescaleKernels [2][2][4]func(*rescaleArgs)
 
 func (a *assembly) rescaleStrips(r *Rescale) {
 	const widest = 16
@@ -21,17 +22,17 @@ func (a *assembly) rescaleStrips(r *Rescale) {
 	if r.Result == dtype.F32 {
 		to = 1
 	} else if r.Result == dtype.U8 {
-		to, width = 2, 1
+		to, width = 2+min(1, int(r.Lo)), 1
 	}
 	within(r.Sums, 0, times(r.Rows-1, r.SumStride)+near(r.Cols))
 	_ = r.Out[(times(r.Rows-1, r.OutStride)+r.Cols)*width-1]
-	_, _, _ = r.Offsets[r.Cols-1], r.Scales[r.Cols-1], r.Biases[r.Cols-1]
+	_, _ = r.Scales[r.Cols-1], r.Biases[r.Cols-1]
 	args, col := &r.args, 0
-	args.rows, args.sumStride, args.outStride, args.zero = r.Rows, 4*r.SumStride, width*r.OutStride, int32(r.Zero)
+	args.rows, args.sumStride, args.outStride, args.zeros = r.Rows, 4*r.SumStride, width*r.OutStride, [2]int16{int16(r.Zero), int16(r.Zero)}
 	args.lo, args.hi = r.bounds()
 	run := func(kernel func(*rescaleArgs), first, strips int) {
 		args.sums, args.out, args.strips = unsafe.Pointer(&r.Sums[4*first]), unsafe.Pointer(&r.Out[width*first]), strips
-		args.offsets, args.scales, args.biases = unsafe.Pointer(&r.Offsets[first]), unsafe.Pointer(&r.Scales[first]), unsafe.Pointer(&r.Biases[first])
+		args.scales, args.biases = unsafe.Pointer(&r.Scales[first]), unsafe.Pointer(&r.Biases[first])
 		kernel(args)
 	}
 	if r.Cols >= widest {

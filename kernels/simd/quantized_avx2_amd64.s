@@ -3,712 +3,743 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0x0c0804000c080400
-DATA constants<>+8(SB)/8, $0x0c0804000c080400
-DATA constants<>+16(SB)/8, $0x0c0804000c080400
-DATA constants<>+24(SB)/8, $0x0c0804000c080400
-DATA constants<>+32(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+40(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+48(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+56(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+64(SB)/8, $0x0d8000000d800000
-DATA constants<>+72(SB)/8, $0x0d8000000d800000
-DATA constants<>+80(SB)/8, $0x0d8000000d800000
-DATA constants<>+88(SB)/8, $0x0d8000000d800000
-DATA constants<>+96(SB)/8, $0x42fe000042fe0000
-DATA constants<>+104(SB)/8, $0x42fe000042fe0000
-DATA constants<>+112(SB)/8, $0x42fe000042fe0000
-DATA constants<>+120(SB)/8, $0x42fe000042fe0000
-DATA constants<>+128(SB)/8, $0x0000000000000000
-DATA constants<>+136(SB)/8, $0x0000000000000000
-DATA constants<>+144(SB)/8, $0x0000000000000000
-DATA constants<>+152(SB)/8, $0x0000000000000000
-DATA constants<>+160(SB)/8, $0x0000000f0000000f
-DATA constants<>+168(SB)/8, $0x0000000f0000000f
-DATA constants<>+176(SB)/8, $0x0000000f0000000f
-DATA constants<>+184(SB)/8, $0x0000000f0000000f
-DATA constants<>+192(SB)/8, $0x0000000800000008
-DATA constants<>+200(SB)/8, $0x0000000800000008
-DATA constants<>+208(SB)/8, $0x0000000800000008
-DATA constants<>+216(SB)/8, $0x0000000800000008
-DATA constants<>+224(SB)/8, $0x0000008000000080
-DATA constants<>+232(SB)/8, $0x0000008000000080
-DATA constants<>+240(SB)/8, $0x0000008000000080
-DATA constants<>+248(SB)/8, $0x0000008000000080
-GLOBL constants<>(SB), RODATA|NOPTR, $256
+DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+24(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+32(SB)/8, $0x0d8000000d800000
+DATA constants<>+40(SB)/8, $0x0d8000000d800000
+DATA constants<>+48(SB)/8, $0x0d8000000d800000
+DATA constants<>+56(SB)/8, $0x0d8000000d800000
+DATA constants<>+64(SB)/8, $0x42fe000042fe0000
+DATA constants<>+72(SB)/8, $0x42fe000042fe0000
+DATA constants<>+80(SB)/8, $0x42fe000042fe0000
+DATA constants<>+88(SB)/8, $0x42fe000042fe0000
+DATA constants<>+96(SB)/8, $0x0000000000000000
+DATA constants<>+104(SB)/8, $0x0000000000000000
+DATA constants<>+112(SB)/8, $0x0000000000000000
+DATA constants<>+120(SB)/8, $0x0000000000000000
+DATA constants<>+128(SB)/8, $0x0000000f0000000f
+DATA constants<>+136(SB)/8, $0x0000000f0000000f
+DATA constants<>+144(SB)/8, $0x0000000f0000000f
+DATA constants<>+152(SB)/8, $0x0000000f0000000f
+DATA constants<>+160(SB)/8, $0x0000000800000008
+DATA constants<>+168(SB)/8, $0x0000000800000008
+DATA constants<>+176(SB)/8, $0x0000000800000008
+DATA constants<>+184(SB)/8, $0x0000000800000008
+DATA constants<>+192(SB)/8, $0x0000008000000080
+DATA constants<>+200(SB)/8, $0x0000008000000080
+DATA constants<>+208(SB)/8, $0x0000008000000080
+DATA constants<>+216(SB)/8, $0x0000008000000080
+DATA constants<>+224(SB)/8, $0x2000000020000000
+DATA constants<>+232(SB)/8, $0x2000000020000000
+DATA constants<>+240(SB)/8, $0x2000000020000000
+DATA constants<>+248(SB)/8, $0x2000000020000000
+DATA constants<>+256(SB)/8, $0x8000000080000000
+DATA constants<>+264(SB)/8, $0x8000000080000000
+DATA constants<>+272(SB)/8, $0x8000000080000000
+DATA constants<>+280(SB)/8, $0x8000000080000000
+GLOBL constants<>(SB), RODATA|NOPTR, $288
 
 // func avx2Rescale16IntegersToI32(args *rescaleArgs)
 TEXT ·avx2Rescale16IntegersToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	VMOVUPS 32(R8), Y0
-	VPADDD Y11, Y0, Y0
-	VMOVUPS Y0, 32(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Y0
+	VMOVUPS Y0, 0(R8)
+	VMOVUPS 32(SI), Y0
+	VMOVUPS Y0, 32(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale16IntegersToF32(args *rescaleArgs)
 TEXT ·avx2Rescale16IntegersToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
+	VMOVUPS 0(BX), Y10
+	VMOVUPS 32(BX), Y9
 	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
+	VMOVUPS 0(SI), Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS Y10, Y0, Y0
-	VADDPS Y8, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	VMOVUPS 32(R8), Y0
-	VPADDD Y11, Y0, Y0
+	VMULPS Y12, Y0, Y0
+	VADDPS Y10, Y0, Y0
+	VMOVUPS Y0, 0(R8)
+	VMOVUPS 32(SI), Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS Y9, Y0, Y0
-	VADDPS Y7, Y0, Y0
-	VMOVUPS Y0, 32(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMULPS Y11, Y0, Y0
+	VADDPS Y9, Y0, Y0
+	VMOVUPS Y0, 32(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale16IntegersToU8(args *rescaleArgs)
 TEXT ·avx2Rescale16IntegersToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
+	VMOVUPS 0(SI), Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS Y10, Y0, Y0
-	VADDPS Y8, Y0, Y0
-	VMAXPS Y0, Y15, Y0
+	VMULPS Y12, Y0, Y0
 	VMINPS Y0, Y14, Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y13, Y0, Y0
-	VMOVUPS 32(R8), Y1
-	VPADDD Y11, Y1, Y1
+	VMOVUPS 32(SI), Y1
 	VCVTDQ2PS Y1, Y1
-	VMULPS Y9, Y1, Y1
-	VADDPS Y7, Y1, Y1
-	VMAXPS Y1, Y15, Y1
+	VMULPS Y11, Y1, Y1
 	VMINPS Y1, Y14, Y1
 	VCVTPS2DQ Y1, Y1
-	VPADDD Y13, Y1, Y1
 	VPACKSSDW Y1, Y0, Y1
+	VPADDSW Y13, Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPACKUSWB Y0, Y1, Y0
 	VPSHUFD $0xd8, Y0, Y0
-	VMOVDQU X0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $64, DX
-	ADDQ $16, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VMOVDQU X0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx2Rescale16IntegersToFloored(args *rescaleArgs)
+TEXT ·avx2Rescale16IntegersToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Y0
+	VMOVAPS Y0, Y15
+	VBROADCASTSS rescaleArgs_hi(DI), Y0
+	VMOVAPS Y0, Y14
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
+	VMOVAPS Y0, Y13
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
+	ADDQ $64, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS Y12, Y0, Y0
+	VMAXPS Y0, Y15, Y0
+	VMINPS Y0, Y14, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS 32(SI), Y1
+	VCVTDQ2PS Y1, Y1
+	VMULPS Y11, Y1, Y1
+	VMAXPS Y1, Y15, Y1
+	VMINPS Y1, Y14, Y1
+	VCVTPS2DQ Y1, Y1
+	VPACKSSDW Y1, Y0, Y1
+	VPADDSW Y13, Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPACKUSWB Y0, Y1, Y0
+	VPSHUFD $0xd8, Y0, Y0
+	VMOVDQU X0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale16FloatsToI32(args *rescaleArgs)
 TEXT ·avx2Rescale16FloatsToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
+	VMOVUPS 0(SI), Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	VMOVUPS 32(R8), Y0
+	VMOVUPS Y0, 0(R8)
+	VMOVUPS 32(SI), Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y11, Y0, Y0
-	VMOVUPS Y0, 32(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS Y0, 32(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale16FloatsToF32(args *rescaleArgs)
 TEXT ·avx2Rescale16FloatsToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
+	VMOVUPS 0(BX), Y10
+	VMOVUPS 32(BX), Y9
 	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS Y10, Y0, Y0
-	VADDPS Y8, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	VMOVUPS 32(R8), Y0
-	VCVTPS2DQ Y0, Y0
-	VPADDD Y11, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS Y9, Y0, Y0
-	VADDPS Y7, Y0, Y0
-	VMOVUPS Y0, 32(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
+	VADDPS Y10, Y0, Y0
+	VMOVUPS Y0, 0(R8)
+	VMOVUPS 32(SI), Y0
+	VMULPS Y11, Y0, Y0
+	VADDPS Y9, Y0, Y0
+	VMOVUPS Y0, 32(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale16FloatsToU8(args *rescaleArgs)
 TEXT ·avx2Rescale16FloatsToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	VMOVUPS 32(AX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y10
-	VMOVUPS 32(BX), Y0
-	VMOVAPS Y0, Y9
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y8
-	VMOVUPS 32(CX), Y0
-	VMOVAPS Y0, Y7
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS Y10, Y0, Y0
-	VADDPS Y8, Y0, Y0
-	VMAXPS Y0, Y15, Y0
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
 	VMINPS Y0, Y14, Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y13, Y0, Y0
-	VMOVUPS 32(R8), Y1
-	VCVTPS2DQ Y1, Y1
-	VPADDD Y11, Y1, Y1
-	VCVTDQ2PS Y1, Y1
-	VMULPS Y9, Y1, Y1
-	VADDPS Y7, Y1, Y1
-	VMAXPS Y1, Y15, Y1
+	VMOVUPS 32(SI), Y1
+	VMULPS Y11, Y1, Y1
 	VMINPS Y1, Y14, Y1
 	VCVTPS2DQ Y1, Y1
-	VPADDD Y13, Y1, Y1
 	VPACKSSDW Y1, Y0, Y1
+	VPADDSW Y13, Y1, Y1
 	VEXTRACTI128 $1, Y1, X0
 	VPACKUSWB Y0, Y1, Y0
 	VPSHUFD $0xd8, Y0, Y0
-	VMOVDQU X0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $64, DX
-	ADDQ $16, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VMOVDQU X0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx2Rescale16FloatsToFloored(args *rescaleArgs)
+TEXT ·avx2Rescale16FloatsToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Y0
+	VMOVAPS Y0, Y15
+	VBROADCASTSS rescaleArgs_hi(DI), Y0
+	VMOVAPS Y0, Y14
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
+	VMOVAPS Y0, Y13
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Y12
+	VMOVUPS 32(AX), Y11
+	ADDQ $64, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
+	VMAXPS Y0, Y15, Y0
+	VMINPS Y0, Y14, Y0
+	VCVTPS2DQ Y0, Y0
+	VMOVUPS 32(SI), Y1
+	VMULPS Y11, Y1, Y1
+	VMAXPS Y1, Y15, Y1
+	VMINPS Y1, Y14, Y1
+	VCVTPS2DQ Y1, Y1
+	VPACKSSDW Y1, Y0, Y1
+	VPADDSW Y13, Y1, Y1
+	VEXTRACTI128 $1, Y1, X0
+	VPACKUSWB Y0, Y1, Y0
+	VPSHUFD $0xd8, Y0, Y0
+	VMOVDQU X0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8IntegersToI32(args *rescaleArgs)
 TEXT ·avx2Rescale8IntegersToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Y0
+	VMOVUPS Y0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
 	ADDQ $32, DX
-	ADDQ $32, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8IntegersToF32(args *rescaleArgs)
 TEXT ·avx2Rescale8IntegersToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
+	VMOVUPS 0(AX), Y12
 	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(BX), Y11
 	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
+	VMOVUPS 0(SI), Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS Y11, Y0, Y0
-	VADDPS Y10, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMULPS Y12, Y0, Y0
+	VADDPS Y11, Y0, Y0
+	VMOVUPS Y0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
 	ADDQ $32, DX
-	ADDQ $32, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8IntegersToU8(args *rescaleArgs)
 TEXT ·avx2Rescale8IntegersToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
+	VMOVUPS 0(AX), Y12
 	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VPADDD Y12, Y0, Y0
+	VMOVUPS 0(SI), Y0
 	VCVTDQ2PS Y0, Y0
-	VMULPS Y11, Y0, Y0
-	VADDPS Y10, Y0, Y0
+	VMULPS Y12, Y0, Y0
+	VMINPS Y0, Y14, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW Y13, Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPACKUSWB Y1, Y0, Y1
+	VPSHUFD $0xd8, Y1, Y1
+	VMOVQ X1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
+	ADDQ $8, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx2Rescale8IntegersToFloored(args *rescaleArgs)
+TEXT ·avx2Rescale8IntegersToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Y0
+	VMOVAPS Y0, Y15
+	VBROADCASTSS rescaleArgs_hi(DI), Y0
+	VMOVAPS Y0, Y14
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
+	VMOVAPS Y0, Y13
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Y12
+	ADDQ $32, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS Y12, Y0, Y0
 	VMAXPS Y0, Y15, Y0
 	VMINPS Y0, Y14, Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y13, Y0, Y0
-	VPSHUFB constants<>+0(SB), Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW Y13, Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
-	VPUNPCKLDQ Y1, Y0, Y1
-	VMOVQ X1, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $32, DX
-	ADDQ $8, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VPACKUSWB Y1, Y0, Y1
+	VPSHUFD $0xd8, Y1, Y1
+	VMOVQ X1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
+	ADDQ $8, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8FloatsToI32(args *rescaleArgs)
 TEXT ·avx2Rescale8FloatsToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
-	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
+	VMOVUPS 0(SI), Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS Y0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
 	ADDQ $32, DX
-	ADDQ $32, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8FloatsToF32(args *rescaleArgs)
 TEXT ·avx2Rescale8FloatsToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
+	VMOVUPS 0(AX), Y12
 	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
+	VMOVUPS 0(BX), Y11
 	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
-	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS Y11, Y0, Y0
-	VADDPS Y10, Y0, Y0
-	VMOVUPS Y0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
+	VADDPS Y11, Y0, Y0
+	VMOVUPS Y0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
 	ADDQ $32, DX
-	ADDQ $32, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx2Rescale8FloatsToU8(args *rescaleArgs)
 TEXT ·avx2Rescale8FloatsToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Y0
 	VMOVAPS Y0, Y15
 	VBROADCASTSS rescaleArgs_hi(DI), Y0
 	VMOVAPS Y0, Y14
-	VBROADCASTSS rescaleArgs_zero(DI), Y0
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
 	VMOVAPS Y0, Y13
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Y0
-	VMOVAPS Y0, Y12
+	VMOVUPS 0(AX), Y12
 	ADDQ $32, AX
-	VMOVUPS 0(BX), Y0
-	VMOVAPS Y0, Y11
-	ADDQ $32, BX
-	VMOVUPS 0(CX), Y0
-	VMOVAPS Y0, Y10
-	ADDQ $32, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Y0
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
+	VMINPS Y0, Y14, Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y12, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMULPS Y11, Y0, Y0
-	VADDPS Y10, Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW Y13, Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPACKUSWB Y1, Y0, Y1
+	VPSHUFD $0xd8, Y1, Y1
+	VMOVQ X1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
+	ADDQ $8, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx2Rescale8FloatsToFloored(args *rescaleArgs)
+TEXT ·avx2Rescale8FloatsToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Y0
+	VMOVAPS Y0, Y15
+	VBROADCASTSS rescaleArgs_hi(DI), Y0
+	VMOVAPS Y0, Y14
+	VBROADCASTSS rescaleArgs_zeros(DI), Y0
+	VMOVAPS Y0, Y13
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Y12
+	ADDQ $32, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Y0
+	VMULPS Y12, Y0, Y0
 	VMAXPS Y0, Y15, Y0
 	VMINPS Y0, Y14, Y0
 	VCVTPS2DQ Y0, Y0
-	VPADDD Y13, Y0, Y0
-	VPSHUFB constants<>+0(SB), Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPADDSW Y13, Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
-	VPUNPCKLDQ Y1, Y0, Y1
-	VMOVQ X1, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $32, DX
-	ADDQ $8, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VPACKUSWB Y1, Y0, Y1
+	VPSHUFD $0xd8, Y1, Y1
+	VMOVQ X1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $32, CX
+	ADDQ $8, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
@@ -720,16 +751,16 @@ TEXT ·avx2RoundUnits(SB), NOSPLIT, $0-8
 	MOVQ roundArgs_units(DI), CX
 units1:
 	VMOVUPS 0(AX), Y0
-	VANDPS constants<>+32(SB), Y0, Y1
-	VPMAXUD constants<>+64(SB), Y1, Y1
+	VANDPS constants<>+0(SB), Y0, Y1
+	VPMAXUD constants<>+32(SB), Y1, Y1
 	VMOVUPS 32(AX), Y2
-	VANDPS constants<>+32(SB), Y2, Y3
+	VANDPS constants<>+0(SB), Y2, Y3
 	VPMAXUD Y1, Y3, Y1
 	VMOVUPS 64(AX), Y3
-	VANDPS constants<>+32(SB), Y3, Y4
+	VANDPS constants<>+0(SB), Y3, Y4
 	VPMAXUD Y1, Y4, Y1
 	VMOVUPS 96(AX), Y4
-	VANDPS constants<>+32(SB), Y4, Y5
+	VANDPS constants<>+0(SB), Y4, Y5
 	VPMAXUD Y1, Y5, Y1
 	VPERMPD $0x4e, Y1, Y5
 	VPMAXUD Y5, Y1, Y5
@@ -737,15 +768,15 @@ units1:
 	VPMAXUD Y1, Y5, Y1
 	VPERMILPS $0xb1, Y1, Y5
 	VPMAXUD Y5, Y1, Y5
-	VDIVPS constants<>+96(SB), Y5, Y1
+	VDIVPS constants<>+64(SB), Y5, Y1
 	VSUBPS Y5, Y5, Y6
 	VADDPS Y6, Y1, Y6
 	VMOVSS X6, 32(BX)
-	VMOVUPS constants<>+96(SB), Y6
+	VMOVUPS constants<>+64(SB), Y6
 	VDIVPS Y5, Y6, Y5
 	VMULPS Y5, Y0, Y0
 	VCVTPS2DQ Y0, Y0
-	VMOVUPS constants<>+128(SB), Y6
+	VMOVUPS constants<>+96(SB), Y6
 	VPSUBD Y0, Y6, Y6
 	VMULPS Y5, Y2, Y2
 	VCVTPS2DQ Y2, Y2
@@ -776,9 +807,8 @@ units1:
 	VMOVSS X3, 36(BX)
 	ADDQ $128, AX
 	ADDQ roundArgs_outStep(DI), BX
-	ADDQ $-1, CX
-	CMPQ CX, $0
-	JGT units1
+	DECQ CX
+	JNE units1
 	VZEROUPPER
 	RET
 
@@ -803,7 +833,7 @@ blocks1:
 	MOVQ decodeArgs_bytesInBlock(DI), R9
 bytesInBlock2:
 	VPMOVZXBD 0(CX), Y0
-	VANDPS constants<>+160(SB), Y0, Y1
+	VANDPS constants<>+128(SB), Y0, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y15, Y1, Y1
 	VMULPS Y13, Y1, Y1
@@ -814,7 +844,7 @@ bytesInBlock2:
 	VMULPS Y13, Y0, Y0
 	VMOVUPS Y0, 64(AX)
 	VPMOVZXBD 8(CX), Y0
-	VANDPS constants<>+160(SB), Y0, Y1
+	VANDPS constants<>+128(SB), Y0, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y14, Y1, Y1
 	VMULPS Y12, Y1, Y1
@@ -826,14 +856,12 @@ bytesInBlock2:
 	VMOVUPS Y0, 96(AX)
 	ADDQ $16, CX
 	ADDQ $128, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -879,7 +907,7 @@ bytesInBlock2:
 	VBROADCASTSS 0(BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VPMOVZXBD 0(CX), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y15, Y3, Y3
 	VMULPS Y11, Y3, Y3
@@ -890,7 +918,7 @@ bytesInBlock2:
 	VMULPS Y11, Y2, Y2
 	VFMADD231PS Y1, Y2, Y7
 	VPMOVZXBD 8(CX), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y14, Y3, Y3
 	VMULPS Y10, Y3, Y3
@@ -901,7 +929,7 @@ bytesInBlock2:
 	VMULPS Y10, Y2, Y2
 	VFMADD231PS Y1, Y2, Y6
 	VPMOVZXBD 0(R8), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y13, Y3, Y3
 	VMULPS Y9, Y3, Y3
@@ -912,7 +940,7 @@ bytesInBlock2:
 	VMULPS Y9, Y2, Y2
 	VFMADD231PS Y1, Y2, Y5
 	VPMOVZXBD 8(R8), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y12, Y3, Y3
 	VMULPS Y8, Y3, Y3
@@ -925,16 +953,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $8, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Y7, 0(AX)
 	VMOVUPS Y6, 32(AX)
 	VMOVUPS Y5, 64(AX)
@@ -974,14 +1000,12 @@ bytesInBlock2:
 	VMOVUPS Y0, 32(AX)
 	ADDQ $16, CX
 	ADDQ $64, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -1048,16 +1072,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $4, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Y7, 0(AX)
 	VMOVUPS Y6, 32(AX)
 	VMOVUPS Y5, 64(AX)
@@ -1086,45 +1108,43 @@ blocks1:
 	MOVQ decodeArgs_bytesInBlock(DI), R9
 bytesInBlock2:
 	VPMOVZXBD 0(CX), Y0
-	VANDPS constants<>+160(SB), Y0, Y1
-	VXORPS constants<>+192(SB), Y1, Y1
-	VPSUBD constants<>+192(SB), Y1, Y1
+	VANDPS constants<>+128(SB), Y0, Y1
+	VXORPS constants<>+160(SB), Y1, Y1
+	VPSUBD constants<>+160(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y15, Y1, Y1
 	VMULPS Y13, Y1, Y1
 	VMOVUPS Y1, 0(AX)
 	VPSRLD $4, Y0, Y0
-	VXORPS constants<>+192(SB), Y0, Y0
-	VPSUBD constants<>+192(SB), Y0, Y0
+	VXORPS constants<>+160(SB), Y0, Y0
+	VPSUBD constants<>+160(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VSUBPS Y15, Y0, Y0
 	VMULPS Y13, Y0, Y0
 	VMOVUPS Y0, 64(AX)
 	VPMOVZXBD 8(CX), Y0
-	VANDPS constants<>+160(SB), Y0, Y1
-	VXORPS constants<>+192(SB), Y1, Y1
-	VPSUBD constants<>+192(SB), Y1, Y1
+	VANDPS constants<>+128(SB), Y0, Y1
+	VXORPS constants<>+160(SB), Y1, Y1
+	VPSUBD constants<>+160(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y14, Y1, Y1
 	VMULPS Y12, Y1, Y1
 	VMOVUPS Y1, 32(AX)
 	VPSRLD $4, Y0, Y0
-	VXORPS constants<>+192(SB), Y0, Y0
-	VPSUBD constants<>+192(SB), Y0, Y0
+	VXORPS constants<>+160(SB), Y0, Y0
+	VPSUBD constants<>+160(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VSUBPS Y14, Y0, Y0
 	VMULPS Y12, Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	ADDQ $16, CX
 	ADDQ $128, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -1170,61 +1190,61 @@ bytesInBlock2:
 	VBROADCASTSS 0(BX), Y0
 	VBROADCASTSS 4(BX), Y1
 	VPMOVZXBD 0(CX), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
-	VXORPS constants<>+192(SB), Y3, Y3
-	VPSUBD constants<>+192(SB), Y3, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
+	VXORPS constants<>+160(SB), Y3, Y3
+	VPSUBD constants<>+160(SB), Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y15, Y3, Y3
 	VMULPS Y11, Y3, Y3
 	VFMADD231PS Y0, Y3, Y7
 	VPSRLD $4, Y2, Y2
-	VXORPS constants<>+192(SB), Y2, Y2
-	VPSUBD constants<>+192(SB), Y2, Y2
+	VXORPS constants<>+160(SB), Y2, Y2
+	VPSUBD constants<>+160(SB), Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS Y15, Y2, Y2
 	VMULPS Y11, Y2, Y2
 	VFMADD231PS Y1, Y2, Y7
 	VPMOVZXBD 8(CX), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
-	VXORPS constants<>+192(SB), Y3, Y3
-	VPSUBD constants<>+192(SB), Y3, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
+	VXORPS constants<>+160(SB), Y3, Y3
+	VPSUBD constants<>+160(SB), Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y14, Y3, Y3
 	VMULPS Y10, Y3, Y3
 	VFMADD231PS Y0, Y3, Y6
 	VPSRLD $4, Y2, Y2
-	VXORPS constants<>+192(SB), Y2, Y2
-	VPSUBD constants<>+192(SB), Y2, Y2
+	VXORPS constants<>+160(SB), Y2, Y2
+	VPSUBD constants<>+160(SB), Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS Y14, Y2, Y2
 	VMULPS Y10, Y2, Y2
 	VFMADD231PS Y1, Y2, Y6
 	VPMOVZXBD 0(R8), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
-	VXORPS constants<>+192(SB), Y3, Y3
-	VPSUBD constants<>+192(SB), Y3, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
+	VXORPS constants<>+160(SB), Y3, Y3
+	VPSUBD constants<>+160(SB), Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y13, Y3, Y3
 	VMULPS Y9, Y3, Y3
 	VFMADD231PS Y0, Y3, Y5
 	VPSRLD $4, Y2, Y2
-	VXORPS constants<>+192(SB), Y2, Y2
-	VPSUBD constants<>+192(SB), Y2, Y2
+	VXORPS constants<>+160(SB), Y2, Y2
+	VPSUBD constants<>+160(SB), Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS Y13, Y2, Y2
 	VMULPS Y9, Y2, Y2
 	VFMADD231PS Y1, Y2, Y5
 	VPMOVZXBD 8(R8), Y2
-	VANDPS constants<>+160(SB), Y2, Y3
-	VXORPS constants<>+192(SB), Y3, Y3
-	VPSUBD constants<>+192(SB), Y3, Y3
+	VANDPS constants<>+128(SB), Y2, Y3
+	VXORPS constants<>+160(SB), Y3, Y3
+	VPSUBD constants<>+160(SB), Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VSUBPS Y12, Y3, Y3
 	VMULPS Y8, Y3, Y3
 	VFMADD231PS Y0, Y3, Y4
 	VPSRLD $4, Y2, Y2
-	VXORPS constants<>+192(SB), Y2, Y2
-	VPSUBD constants<>+192(SB), Y2, Y2
+	VXORPS constants<>+160(SB), Y2, Y2
+	VPSUBD constants<>+160(SB), Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS Y12, Y2, Y2
 	VMULPS Y8, Y2, Y2
@@ -1232,16 +1252,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $8, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Y7, 0(AX)
 	VMOVUPS Y6, 32(AX)
 	VMOVUPS Y5, 64(AX)
@@ -1270,29 +1288,27 @@ blocks1:
 	MOVQ decodeArgs_bytesInBlock(DI), R9
 bytesInBlock2:
 	VPMOVZXBD 0(CX), Y0
-	VXORPS constants<>+224(SB), Y0, Y0
-	VPSUBD constants<>+224(SB), Y0, Y0
+	VXORPS constants<>+192(SB), Y0, Y0
+	VPSUBD constants<>+192(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VSUBPS Y15, Y0, Y0
 	VMULPS Y13, Y0, Y0
 	VMOVUPS Y0, 0(AX)
 	VPMOVZXBD 8(CX), Y0
-	VXORPS constants<>+224(SB), Y0, Y0
-	VPSUBD constants<>+224(SB), Y0, Y0
+	VXORPS constants<>+192(SB), Y0, Y0
+	VPSUBD constants<>+192(SB), Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VSUBPS Y14, Y0, Y0
 	VMULPS Y12, Y0, Y0
 	VMOVUPS Y0, 32(AX)
 	ADDQ $16, CX
 	ADDQ $64, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -1337,29 +1353,29 @@ blocks1:
 bytesInBlock2:
 	VBROADCASTSS 0(BX), Y0
 	VPMOVZXBD 0(CX), Y1
-	VXORPS constants<>+224(SB), Y1, Y1
-	VPSUBD constants<>+224(SB), Y1, Y1
+	VXORPS constants<>+192(SB), Y1, Y1
+	VPSUBD constants<>+192(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y15, Y1, Y1
 	VMULPS Y11, Y1, Y1
 	VFMADD231PS Y0, Y1, Y7
 	VPMOVZXBD 8(CX), Y1
-	VXORPS constants<>+224(SB), Y1, Y1
-	VPSUBD constants<>+224(SB), Y1, Y1
+	VXORPS constants<>+192(SB), Y1, Y1
+	VPSUBD constants<>+192(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y14, Y1, Y1
 	VMULPS Y10, Y1, Y1
 	VFMADD231PS Y0, Y1, Y6
 	VPMOVZXBD 0(R8), Y1
-	VXORPS constants<>+224(SB), Y1, Y1
-	VPSUBD constants<>+224(SB), Y1, Y1
+	VXORPS constants<>+192(SB), Y1, Y1
+	VPSUBD constants<>+192(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y13, Y1, Y1
 	VMULPS Y9, Y1, Y1
 	VFMADD231PS Y0, Y1, Y5
 	VPMOVZXBD 8(R8), Y1
-	VXORPS constants<>+224(SB), Y1, Y1
-	VPSUBD constants<>+224(SB), Y1, Y1
+	VXORPS constants<>+192(SB), Y1, Y1
+	VPSUBD constants<>+192(SB), Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VSUBPS Y12, Y1, Y1
 	VMULPS Y8, Y1, Y1
@@ -1367,19 +1383,258 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $4, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Y7, 0(AX)
 	VMOVUPS Y6, 32(AX)
 	VMOVUPS Y5, 64(AX)
 	VMOVUPS Y4, 96(AX)
+	VZEROUPPER
+	RET
+
+// func avx2ByteWinogradInput(args *byteTileArgs)
+TEXT ·avx2ByteWinogradInput(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteTileArgs_image(DI), AX
+	MOVQ byteTileArgs_points(DI), BX
+	MOVQ byteTileArgs_pixelBytes(DI), R8
+	MOVQ byteTileArgs_pointBytes(DI), R10
+	MOVQ byteTileArgs_tiles(DI), R11
+tiles1:
+	MOVQ AX, CX
+	MOVQ BX, DX
+	MOVQ byteTileArgs_vectors(DI), R12
+vectors2:
+	MOVQ DX, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Y0
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y1
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y2
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y3
+	ADDQ R8, SI
+	MOVQ CX, SI
+	VPMOVZXBW 0(SI), Y4
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y5
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y6
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y7
+	ADDQ R8, SI
+	VPSUBW Y0, Y4, Y4
+	VPSUBW Y1, Y5, Y5
+	VPSUBW Y2, Y6, Y6
+	VPSUBW Y3, Y7, Y7
+	VPSUBW Y6, Y4, Y4
+	VMOVUPS Y4, 0(R9)
+	ADDQ R10, R9
+	VPADDW Y6, Y5, Y4
+	VMOVUPS Y4, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y5, Y6, Y6
+	VMOVUPS Y6, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y7, Y5, Y7
+	VMOVUPS Y7, 0(R9)
+	ADDQ R10, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Y7
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y5
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y6
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y4
+	ADDQ R8, SI
+	VPADDW Y0, Y7, Y8
+	VPADDW Y1, Y5, Y9
+	VPADDW Y2, Y6, Y10
+	VPADDW Y3, Y4, Y11
+	VPSUBW Y10, Y8, Y8
+	VMOVUPS Y8, 0(R9)
+	ADDQ R10, R9
+	VPADDW Y10, Y9, Y8
+	VMOVUPS Y8, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y9, Y10, Y10
+	VMOVUPS Y10, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y11, Y9, Y11
+	VMOVUPS Y11, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y7, Y0, Y0
+	VPSUBW Y5, Y1, Y1
+	VPSUBW Y6, Y2, Y2
+	VPSUBW Y4, Y3, Y3
+	VPSUBW Y2, Y0, Y0
+	VMOVUPS Y0, 0(R9)
+	ADDQ R10, R9
+	VPADDW Y2, Y1, Y0
+	VMOVUPS Y0, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y1, Y2, Y2
+	VMOVUPS Y2, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y3, Y1, Y3
+	VMOVUPS Y3, 0(R9)
+	ADDQ R10, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Y3
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y1
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y2
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Y0
+	ADDQ R8, SI
+	VPSUBW Y3, Y7, Y3
+	VPSUBW Y1, Y5, Y1
+	VPSUBW Y2, Y6, Y2
+	VPSUBW Y0, Y4, Y0
+	VPSUBW Y2, Y3, Y3
+	VMOVUPS Y3, 0(R9)
+	ADDQ R10, R9
+	VPADDW Y2, Y1, Y3
+	VMOVUPS Y3, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y1, Y2, Y2
+	VMOVUPS Y2, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Y0, Y1, Y0
+	VMOVUPS Y0, 0(R9)
+	ADDQ R10, R9
+	ADDQ $16, CX
+	ADDQ $32, DX
+	DECQ R12
+	JNE vectors2
+	ADDQ byteTileArgs_pixelBytes(DI), AX
+	ADDQ byteTileArgs_pixelBytes(DI), AX
+	MOVQ DX, BX
+	DECQ R11
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func avx2ByteWinogradOutput(args *byteTileArgs)
+TEXT ·avx2ByteWinogradOutput(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteTileArgs_image(DI), BX
+	MOVQ byteTileArgs_points(DI), CX
+	MOVQ byteTileArgs_pixelBytes(DI), R9
+	MOVQ byteTileArgs_pointBytes(DI), R11
+	MOVQ byteTileArgs_tiles(DI), R12
+tiles1:
+	MOVQ byteTileArgs_offsets(DI), AX
+	MOVQ BX, DX
+	MOVQ CX, SI
+	MOVQ byteTileArgs_vectors(DI), R13
+vectors2:
+	MOVQ SI, R10
+	VMOVUPS 0(R10), Y0
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y2
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y3
+	ADDQ R11, R10
+	VPADDD Y1, Y0, Y0
+	VPADDD Y2, Y0, Y0
+	VPSUBD Y2, Y1, Y2
+	VPSUBD Y3, Y2, Y3
+	VMOVUPS 0(R10), Y2
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y4
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y5
+	ADDQ R11, R10
+	VPADDD Y1, Y2, Y2
+	VPADDD Y4, Y2, Y2
+	VPSUBD Y4, Y1, Y4
+	VPSUBD Y5, Y4, Y5
+	VMOVUPS 0(R10), Y4
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y6
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y7
+	ADDQ R11, R10
+	VPADDD Y1, Y4, Y4
+	VPADDD Y6, Y4, Y4
+	VPSUBD Y6, Y1, Y6
+	VPSUBD Y7, Y6, Y7
+	VMOVUPS 0(R10), Y6
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y8
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Y9
+	ADDQ R11, R10
+	VPADDD Y1, Y6, Y6
+	VPADDD Y8, Y6, Y6
+	VPSUBD Y8, Y1, Y8
+	VPSUBD Y9, Y8, Y9
+	VPADDD Y2, Y0, Y0
+	VPADDD Y4, Y0, Y0
+	VPSUBD Y4, Y2, Y4
+	VPSUBD Y6, Y4, Y6
+	VPADDD Y5, Y3, Y3
+	VPADDD Y7, Y3, Y3
+	VPSUBD Y7, Y5, Y7
+	VPSUBD Y9, Y7, Y9
+	VMOVUPS 0(AX), Y7
+	VPSUBD constants<>+224(SB), Y7, Y7
+	MOVQ DX, R8
+	VXORPS constants<>+256(SB), Y0, Y0
+	VPSRLD $2, Y0, Y0
+	VPADDD Y7, Y0, Y0
+	VMOVUPS Y0, 0(R8)
+	ADDQ R9, R8
+	VXORPS constants<>+256(SB), Y3, Y3
+	VPSRLD $2, Y3, Y3
+	VPADDD Y7, Y3, Y3
+	VMOVUPS Y3, 0(R8)
+	ADDQ R9, R8
+	MOVQ DX, R8
+	ADDQ byteTileArgs_lineBytes(DI), R8
+	VXORPS constants<>+256(SB), Y6, Y6
+	VPSRLD $2, Y6, Y6
+	VPADDD Y7, Y6, Y6
+	VMOVUPS Y6, 0(R8)
+	ADDQ R9, R8
+	VXORPS constants<>+256(SB), Y9, Y9
+	VPSRLD $2, Y9, Y9
+	VPADDD Y7, Y9, Y7
+	VMOVUPS Y7, 0(R8)
+	ADDQ R9, R8
+	ADDQ $32, AX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	DECQ R13
+	JNE vectors2
+	ADDQ byteTileArgs_pixelBytes(DI), BX
+	ADDQ byteTileArgs_pixelBytes(DI), BX
+	MOVQ SI, CX
+	DECQ R12
+	JNE tiles1
 	VZEROUPPER
 	RET

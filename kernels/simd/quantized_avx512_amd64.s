@@ -3,305 +3,336 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+8(SB)/8, $0x0d8000000d800000
-DATA constants<>+16(SB)/8, $0x42fe000042fe0000
-DATA constants<>+24(SB)/8, $0x0000000000000000
+DATA constants<>+0(SB)/8, $0x0000000000000000
+DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+16(SB)/8, $0x0d8000000d800000
+DATA constants<>+24(SB)/8, $0x42fe000042fe0000
 DATA constants<>+32(SB)/8, $0x0000000f0000000f
 DATA constants<>+40(SB)/8, $0x0000000800000008
 DATA constants<>+48(SB)/8, $0x0000008000000080
-GLOBL constants<>(SB), RODATA|NOPTR, $56
+DATA constants<>+56(SB)/8, $0x2000000020000000
+DATA constants<>+64(SB)/8, $0x8000000080000000
+GLOBL constants<>(SB), RODATA|NOPTR, $72
 
 // func avx512Rescale16IntegersToI32(args *rescaleArgs)
 TEXT ·avx512Rescale16IntegersToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
-	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
-	VPADDD Z28, Z0, Z0
-	VMOVUPS Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Z0
+	VMOVUPS Z0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx512Rescale16IntegersToF32(args *rescaleArgs)
 TEXT ·avx512Rescale16IntegersToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
+	VMOVUPS 0(AX), Z28
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
+	VMOVUPS 0(BX), Z27
 	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
-	VPADDD Z28, Z0, Z0
+	VMOVUPS 0(SI), Z0
 	VCVTDQ2PS Z0, Z0
-	VMULPS Z27, Z0, Z0
-	VADDPS Z26, Z0, Z0
-	VMOVUPS Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMULPS Z28, Z0, Z0
+	VADDPS Z27, Z0, Z0
+	VMOVUPS Z0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx512Rescale16IntegersToU8(args *rescaleArgs)
 TEXT ·avx512Rescale16IntegersToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
+	VMOVUPS 0(AX), Z28
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
-	VPADDD Z28, Z0, Z0
+	VMOVUPS 0(SI), Z0
 	VCVTDQ2PS Z0, Z0
-	VMULPS Z27, Z0, Z0
-	VADDPS Z26, Z0, Z0
+	VMULPS Z28, Z0, Z0
+	VMINPS Z0, Z30, Z0
+	VCVTPS2DQ Z0, Z0
+	VPSRLD $16, Z29, Z1
+	VPADDD Z1, Z0, Z1
+	VPMAXSD.BCST constants<>+0(SB), Z1, Z1
+	VPMOVDB Z1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx512Rescale16IntegersToFloored(args *rescaleArgs)
+TEXT ·avx512Rescale16IntegersToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Z0
+	VMOVAPS Z0, Z31
+	VBROADCASTSS rescaleArgs_hi(DI), Z0
+	VMOVAPS Z0, Z30
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
+	VMOVAPS Z0, Z29
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Z28
+	ADDQ $64, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS Z28, Z0, Z0
 	VMAXPS Z0, Z31, Z0
 	VMINPS Z0, Z30, Z0
 	VCVTPS2DQ Z0, Z0
-	VPADDD Z29, Z0, Z0
-	VPMOVDB Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $64, DX
-	ADDQ $16, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VPSRLD $16, Z29, Z1
+	VPADDD Z1, Z0, Z1
+	VPMAXSD.BCST constants<>+0(SB), Z1, Z1
+	VPMOVDB Z1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx512Rescale16FloatsToI32(args *rescaleArgs)
 TEXT ·avx512Rescale16FloatsToI32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
-	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
+	VMOVUPS 0(SI), Z0
 	VCVTPS2DQ Z0, Z0
-	VPADDD Z28, Z0, Z0
-	VMOVUPS Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS Z0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx512Rescale16FloatsToF32(args *rescaleArgs)
 TEXT ·avx512Rescale16FloatsToF32(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
+	VMOVUPS 0(AX), Z28
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
+	VMOVUPS 0(BX), Z27
 	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
-	VCVTPS2DQ Z0, Z0
-	VPADDD Z28, Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMULPS Z27, Z0, Z0
-	VADDPS Z26, Z0, Z0
-	VMOVUPS Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
+	VMOVUPS 0(SI), Z0
+	VMULPS Z28, Z0, Z0
+	VADDPS Z27, Z0, Z0
+	VMOVUPS Z0, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $64, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
 // func avx512Rescale16FloatsToU8(args *rescaleArgs)
 TEXT ·avx512Rescale16FloatsToU8(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), DI
-	MOVQ rescaleArgs_offsets(DI), AX
-	MOVQ rescaleArgs_scales(DI), BX
-	MOVQ rescaleArgs_biases(DI), CX
-	MOVQ rescaleArgs_sums(DI), DX
-	MOVQ rescaleArgs_out(DI), SI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
 	VBROADCASTSS rescaleArgs_lo(DI), Z0
 	VMOVAPS Z0, Z31
 	VBROADCASTSS rescaleArgs_hi(DI), Z0
 	VMOVAPS Z0, Z30
-	VBROADCASTSS rescaleArgs_zero(DI), Z0
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
 	VMOVAPS Z0, Z29
-	MOVQ rescaleArgs_strips(DI), R10
+	MOVQ rescaleArgs_strips(DI), R11
 strips1:
-	VMOVUPS 0(AX), Z0
-	VMOVAPS Z0, Z28
+	VMOVUPS 0(AX), Z28
 	ADDQ $64, AX
-	VMOVUPS 0(BX), Z0
-	VMOVAPS Z0, Z27
-	ADDQ $64, BX
-	VMOVUPS 0(CX), Z0
-	VMOVAPS Z0, Z26
-	ADDQ $64, CX
+	MOVQ CX, SI
 	MOVQ DX, R8
-	MOVQ SI, R9
-	MOVQ rescaleArgs_rows(DI), R11
+	MOVQ rescaleArgs_rows(DI), R12
 rows2:
-	VMOVUPS 0(R8), Z0
+	VMOVUPS 0(SI), Z0
+	VMULPS Z28, Z0, Z0
+	VMINPS Z0, Z30, Z0
 	VCVTPS2DQ Z0, Z0
-	VPADDD Z28, Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMULPS Z27, Z0, Z0
-	VADDPS Z26, Z0, Z0
+	VPSRLD $16, Z29, Z1
+	VPADDD Z1, Z0, Z1
+	VPMAXSD.BCST constants<>+0(SB), Z1, Z1
+	VPMOVDB Z1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
+	VZEROUPPER
+	RET
+
+// func avx512Rescale16FloatsToFloored(args *rescaleArgs)
+TEXT ·avx512Rescale16FloatsToFloored(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ rescaleArgs_scales(DI), AX
+	MOVQ rescaleArgs_biases(DI), BX
+	MOVQ rescaleArgs_sums(DI), CX
+	MOVQ rescaleArgs_out(DI), DX
+	MOVQ rescaleArgs_sumStride(DI), R9
+	MOVQ rescaleArgs_outStride(DI), R10
+	VBROADCASTSS rescaleArgs_lo(DI), Z0
+	VMOVAPS Z0, Z31
+	VBROADCASTSS rescaleArgs_hi(DI), Z0
+	VMOVAPS Z0, Z30
+	VBROADCASTSS rescaleArgs_zeros(DI), Z0
+	VMOVAPS Z0, Z29
+	MOVQ rescaleArgs_strips(DI), R11
+strips1:
+	VMOVUPS 0(AX), Z28
+	ADDQ $64, AX
+	MOVQ CX, SI
+	MOVQ DX, R8
+	MOVQ rescaleArgs_rows(DI), R12
+rows2:
+	VMOVUPS 0(SI), Z0
+	VMULPS Z28, Z0, Z0
 	VMAXPS Z0, Z31, Z0
 	VMINPS Z0, Z30, Z0
 	VCVTPS2DQ Z0, Z0
-	VPADDD Z29, Z0, Z0
-	VPMOVDB Z0, 0(R9)
-	ADDQ rescaleArgs_sumStride(DI), R8
-	ADDQ rescaleArgs_outStride(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT rows2
-	ADDQ $64, DX
-	ADDQ $16, SI
-	ADDQ $-1, R10
-	CMPQ R10, $0
-	JGT strips1
+	VPSRLD $16, Z29, Z1
+	VPADDD Z1, Z0, Z1
+	VPMAXSD.BCST constants<>+0(SB), Z1, Z1
+	VPMOVDB Z1, 0(R8)
+	ADDQ R9, SI
+	ADDQ R10, R8
+	DECQ R12
+	JNE rows2
+	ADDQ $64, CX
+	ADDQ $16, DX
+	DECQ R11
+	JNE strips1
 	VZEROUPPER
 	RET
 
@@ -313,10 +344,10 @@ TEXT ·avx512RoundUnits(SB), NOSPLIT, $0-8
 	MOVQ roundArgs_units(DI), CX
 units1:
 	VMOVUPS 0(AX), Z0
-	VANDPS.BCST constants<>+0(SB), Z0, Z1
-	VPMAXUD.BCST constants<>+8(SB), Z1, Z1
+	VANDPS.BCST constants<>+8(SB), Z0, Z1
+	VPMAXUD.BCST constants<>+16(SB), Z1, Z1
 	VMOVUPS 64(AX), Z2
-	VANDPS.BCST constants<>+0(SB), Z2, Z3
+	VANDPS.BCST constants<>+8(SB), Z2, Z3
 	VPMAXUD Z1, Z3, Z1
 	VSHUFF64X2 $0x4e, Z1, Z1, Z3
 	VPMAXUD Z3, Z1, Z3
@@ -326,15 +357,15 @@ units1:
 	VPMAXUD Z3, Z1, Z3
 	VPERMILPS $0xb1, Z3, Z1
 	VPMAXUD Z1, Z3, Z1
-	VDIVPS.BCST constants<>+16(SB), Z1, Z3
+	VDIVPS.BCST constants<>+24(SB), Z1, Z3
 	VSUBPS Z1, Z1, Z4
 	VADDPS Z4, Z3, Z4
 	VMOVSS X4, 32(BX)
-	VBROADCASTSD constants<>+16(SB), Z4
+	VBROADCASTSD constants<>+24(SB), Z4
 	VDIVPS Z1, Z4, Z1
 	VMULPS Z1, Z0, Z0
 	VCVTPS2DQ Z0, Z0
-	VBROADCASTSD constants<>+24(SB), Z4
+	VBROADCASTSD constants<>+0(SB), Z4
 	VPSUBD Z0, Z4, Z4
 	VMULPS Z1, Z2, Z1
 	VCVTPS2DQ Z1, Z1
@@ -353,9 +384,8 @@ units1:
 	VMOVSS X4, 36(BX)
 	ADDQ $128, AX
 	ADDQ roundArgs_outStep(DI), BX
-	ADDQ $-1, CX
-	CMPQ CX, $0
-	JGT units1
+	DECQ CX
+	JNE units1
 	VZEROUPPER
 	RET
 
@@ -388,14 +418,12 @@ bytesInBlock2:
 	VMOVUPS Z0, 64(AX)
 	ADDQ $16, CX
 	ADDQ $128, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -453,16 +481,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $8, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Z27, 0(AX)
 	VMOVUPS Z26, 64(AX)
 	VZEROUPPER
@@ -491,14 +517,12 @@ bytesInBlock2:
 	VMOVUPS Z0, 0(AX)
 	ADDQ $16, CX
 	ADDQ $64, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -543,16 +567,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $4, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Z27, 0(AX)
 	VMOVUPS Z26, 64(AX)
 	VZEROUPPER
@@ -591,14 +613,12 @@ bytesInBlock2:
 	VMOVUPS Z0, 64(AX)
 	ADDQ $16, CX
 	ADDQ $128, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -664,16 +684,14 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $8, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Z27, 0(AX)
 	VMOVUPS Z26, 64(AX)
 	VZEROUPPER
@@ -704,14 +722,12 @@ bytesInBlock2:
 	VMOVUPS Z0, 0(AX)
 	ADDQ $16, CX
 	ADDQ $64, AX
-	ADDQ $-1, R9
-	CMPQ R9, $0
-	JGT bytesInBlock2
+	DECQ R9
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
-	ADDQ $-1, R8
-	CMPQ R8, $0
-	JGT blocks1
+	DECQ R8
+	JNE blocks1
 	VZEROUPPER
 	RET
 
@@ -760,17 +776,256 @@ bytesInBlock2:
 	ADDQ $16, CX
 	ADDQ $16, R8
 	ADDQ $4, BX
-	ADDQ $-1, R12
-	CMPQ R12, $0
-	JGT bytesInBlock2
+	DECQ R12
+	JNE bytesInBlock2
 	ADDQ $64, SI
 	ADDQ decodeArgs_zeroStep(DI), DX
 	ADDQ $64, R10
 	ADDQ decodeArgs_zeroStep(DI), R9
-	ADDQ $-1, R11
-	CMPQ R11, $0
-	JGT blocks1
+	DECQ R11
+	JNE blocks1
 	VMOVUPS Z27, 0(AX)
 	VMOVUPS Z26, 64(AX)
+	VZEROUPPER
+	RET
+
+// func avx512ByteWinogradInput(args *byteTileArgs)
+TEXT ·avx512ByteWinogradInput(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteTileArgs_image(DI), AX
+	MOVQ byteTileArgs_points(DI), BX
+	MOVQ byteTileArgs_pixelBytes(DI), R8
+	MOVQ byteTileArgs_pointBytes(DI), R10
+	MOVQ byteTileArgs_tiles(DI), R11
+tiles1:
+	MOVQ AX, CX
+	MOVQ BX, DX
+	MOVQ byteTileArgs_vectors(DI), R12
+vectors2:
+	MOVQ DX, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Z0
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z1
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z2
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z3
+	ADDQ R8, SI
+	MOVQ CX, SI
+	VPMOVZXBW 0(SI), Z4
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z5
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z6
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z7
+	ADDQ R8, SI
+	VPSUBW Z0, Z4, Z4
+	VPSUBW Z1, Z5, Z5
+	VPSUBW Z2, Z6, Z6
+	VPSUBW Z3, Z7, Z7
+	VPSUBW Z6, Z4, Z4
+	VMOVUPS Z4, 0(R9)
+	ADDQ R10, R9
+	VPADDW Z6, Z5, Z4
+	VMOVUPS Z4, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z5, Z6, Z6
+	VMOVUPS Z6, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z7, Z5, Z7
+	VMOVUPS Z7, 0(R9)
+	ADDQ R10, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Z7
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z5
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z6
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z4
+	ADDQ R8, SI
+	VPADDW Z0, Z7, Z8
+	VPADDW Z1, Z5, Z9
+	VPADDW Z2, Z6, Z10
+	VPADDW Z3, Z4, Z11
+	VPSUBW Z10, Z8, Z8
+	VMOVUPS Z8, 0(R9)
+	ADDQ R10, R9
+	VPADDW Z10, Z9, Z8
+	VMOVUPS Z8, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z9, Z10, Z10
+	VMOVUPS Z10, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z11, Z9, Z11
+	VMOVUPS Z11, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z7, Z0, Z0
+	VPSUBW Z5, Z1, Z1
+	VPSUBW Z6, Z2, Z2
+	VPSUBW Z4, Z3, Z3
+	VPSUBW Z2, Z0, Z0
+	VMOVUPS Z0, 0(R9)
+	ADDQ R10, R9
+	VPADDW Z2, Z1, Z0
+	VMOVUPS Z0, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z1, Z2, Z2
+	VMOVUPS Z2, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z3, Z1, Z3
+	VMOVUPS Z3, 0(R9)
+	ADDQ R10, R9
+	MOVQ CX, SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	ADDQ byteTileArgs_lineBytes(DI), SI
+	VPMOVZXBW 0(SI), Z3
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z1
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z2
+	ADDQ R8, SI
+	VPMOVZXBW 0(SI), Z0
+	ADDQ R8, SI
+	VPSUBW Z3, Z7, Z3
+	VPSUBW Z1, Z5, Z1
+	VPSUBW Z2, Z6, Z2
+	VPSUBW Z0, Z4, Z0
+	VPSUBW Z2, Z3, Z3
+	VMOVUPS Z3, 0(R9)
+	ADDQ R10, R9
+	VPADDW Z2, Z1, Z3
+	VMOVUPS Z3, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z1, Z2, Z2
+	VMOVUPS Z2, 0(R9)
+	ADDQ R10, R9
+	VPSUBW Z0, Z1, Z0
+	VMOVUPS Z0, 0(R9)
+	ADDQ R10, R9
+	ADDQ $32, CX
+	ADDQ $64, DX
+	DECQ R12
+	JNE vectors2
+	ADDQ byteTileArgs_pixelBytes(DI), AX
+	ADDQ byteTileArgs_pixelBytes(DI), AX
+	MOVQ DX, BX
+	DECQ R11
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func avx512ByteWinogradOutput(args *byteTileArgs)
+TEXT ·avx512ByteWinogradOutput(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), DI
+	MOVQ byteTileArgs_image(DI), BX
+	MOVQ byteTileArgs_points(DI), CX
+	MOVQ byteTileArgs_pixelBytes(DI), R9
+	MOVQ byteTileArgs_pointBytes(DI), R11
+	MOVQ byteTileArgs_tiles(DI), R12
+tiles1:
+	MOVQ byteTileArgs_offsets(DI), AX
+	MOVQ BX, DX
+	MOVQ CX, SI
+	MOVQ byteTileArgs_vectors(DI), R13
+vectors2:
+	MOVQ SI, R10
+	VMOVUPS 0(R10), Z0
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z2
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z3
+	ADDQ R11, R10
+	VPADDD Z1, Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPSUBD Z2, Z1, Z2
+	VPSUBD Z3, Z2, Z3
+	VMOVUPS 0(R10), Z2
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z4
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z5
+	ADDQ R11, R10
+	VPADDD Z1, Z2, Z2
+	VPADDD Z4, Z2, Z2
+	VPSUBD Z4, Z1, Z4
+	VPSUBD Z5, Z4, Z5
+	VMOVUPS 0(R10), Z4
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z6
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z7
+	ADDQ R11, R10
+	VPADDD Z1, Z4, Z4
+	VPADDD Z6, Z4, Z4
+	VPSUBD Z6, Z1, Z6
+	VPSUBD Z7, Z6, Z7
+	VMOVUPS 0(R10), Z6
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z1
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z8
+	ADDQ R11, R10
+	VMOVUPS 0(R10), Z9
+	ADDQ R11, R10
+	VPADDD Z1, Z6, Z6
+	VPADDD Z8, Z6, Z6
+	VPSUBD Z8, Z1, Z8
+	VPSUBD Z9, Z8, Z9
+	VPADDD Z2, Z0, Z0
+	VPADDD Z4, Z0, Z0
+	VPSUBD Z4, Z2, Z4
+	VPSUBD Z6, Z4, Z6
+	VPADDD Z5, Z3, Z3
+	VPADDD Z7, Z3, Z3
+	VPSUBD Z7, Z5, Z7
+	VPSUBD Z9, Z7, Z9
+	VMOVUPS 0(AX), Z7
+	VPSUBD.BCST constants<>+56(SB), Z7, Z7
+	MOVQ DX, R8
+	VXORPS.BCST constants<>+64(SB), Z0, Z0
+	VPSRLD $2, Z0, Z0
+	VPADDD Z7, Z0, Z0
+	VMOVUPS Z0, 0(R8)
+	ADDQ R9, R8
+	VXORPS.BCST constants<>+64(SB), Z3, Z3
+	VPSRLD $2, Z3, Z3
+	VPADDD Z7, Z3, Z3
+	VMOVUPS Z3, 0(R8)
+	ADDQ R9, R8
+	MOVQ DX, R8
+	ADDQ byteTileArgs_lineBytes(DI), R8
+	VXORPS.BCST constants<>+64(SB), Z6, Z6
+	VPSRLD $2, Z6, Z6
+	VPADDD Z7, Z6, Z6
+	VMOVUPS Z6, 0(R8)
+	ADDQ R9, R8
+	VXORPS.BCST constants<>+64(SB), Z9, Z9
+	VPSRLD $2, Z9, Z9
+	VPADDD Z7, Z9, Z7
+	VMOVUPS Z7, 0(R8)
+	ADDQ R9, R8
+	ADDQ $64, AX
+	ADDQ $64, DX
+	ADDQ $64, SI
+	DECQ R13
+	JNE vectors2
+	ADDQ byteTileArgs_pixelBytes(DI), BX
+	ADDQ byteTileArgs_pixelBytes(DI), BX
+	MOVQ SI, CX
+	DECQ R12
+	JNE tiles1
 	VZEROUPPER
 	RET

@@ -17,950 +17,894 @@ DATA constants<>+80(SB)/8, $0x0000000800000008
 DATA constants<>+88(SB)/8, $0x0000000800000008
 DATA constants<>+96(SB)/8, $0x0000008000000080
 DATA constants<>+104(SB)/8, $0x0000008000000080
-GLOBL constants<>(SB), RODATA|NOPTR, $112
+DATA constants<>+112(SB)/8, $0x2000000020000000
+DATA constants<>+120(SB)/8, $0x2000000020000000
+DATA constants<>+128(SB)/8, $0x8000000080000000
+DATA constants<>+136(SB)/8, $0x8000000080000000
+GLOBL constants<>(SB), RODATA|NOPTR, $144
 
 // func neonRescale16IntegersToI32(args *rescaleArgs)
 TEXT ·neonRescale16IntegersToI32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
-	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
-	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	FMOVQ F0, 16(R7)
-	FMOVQ 32(R6), F0
-	WORD $0x4eba8400 // add v0.4s, v0.4s, v26.4s
-	FMOVQ F0, 32(R7)
-	FMOVQ 48(R6), F0
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
-	FMOVQ F0, 48(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R5), F0
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R5), F0
+	FMOVQ F0, 48(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale16IntegersToF32(args *rescaleArgs)
 TEXT ·neonRescale16IntegersToF32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
 	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F23
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F21
 	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
+	FMOVQ 0(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e37dc00 // fmul v0.4s, v0.4s, v23.4s
-	WORD $0x4e33d400 // fadd v0.4s, v0.4s, v19.4s
-	FMOVQ F0, 16(R7)
-	FMOVQ 32(R6), F0
-	WORD $0x4eba8400 // add v0.4s, v0.4s, v26.4s
+	WORD $0x6e3bdc00 // fmul v0.4s, v0.4s, v27.4s
+	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e36dc00 // fmul v0.4s, v0.4s, v22.4s
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	FMOVQ F0, 32(R7)
-	FMOVQ 48(R6), F0
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
+	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
+	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e35dc00 // fmul v0.4s, v0.4s, v21.4s
-	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	FMOVQ F0, 48(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	WORD $0x6e39dc00 // fmul v0.4s, v0.4s, v25.4s
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVQ F0, 48(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale16IntegersToU8(args *rescaleArgs)
 TEXT ·neonRescale16IntegersToU8(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
 	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
-	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
+	FMOVQ 0(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	FMOVQ 16(R5), F1
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	FMOVQ 32(R5), F2
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e3adc42 // fmul v2.4s, v2.4s, v26.4s
+	WORD $0x4ebef442 // fmin v2.4s, v2.4s, v30.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	FMOVQ 48(R5), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e39dc63 // fmul v3.4s, v3.4s, v25.4s
+	WORD $0x4ebef463 // fmin v3.4s, v3.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x0e614863 // sqxtn v3.4h, v3.4s
+	WORD $0x4ec32843 // trn1 v3.2d, v2.2d, v3.2d
+	WORD $0x4e7d8463 // add v3.8h, v3.8h, v29.8h
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x4ec32823 // trn1 v3.2d, v1.2d, v3.2d
+	FMOVQ F3, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
+	ADD $16, R4
+	SUBS $1, R9
+	BNE strips1
+	RET
+
+// func neonRescale16IntegersToFloored(args *rescaleArgs)
+TEXT ·neonRescale16IntegersToFloored(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
+	FMOVS rescaleArgs_lo(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V31.B16
+	FMOVS rescaleArgs_hi(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V30.B16
+	FMOVS rescaleArgs_zeros(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V29.B16
+	MOVD rescaleArgs_strips(R0), R9
+strips1:
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
+	ADD $64, R1
+	MOVD R3, R5
+	MOVD R4, R6
+	MOVD rescaleArgs_rows(R0), R10
+rows2:
+	FMOVQ 0(R5), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
 	WORD $0x4e3ff400 // fmax v0.4s, v0.4s, v31.4s
 	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebd8400 // add v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R6), F1
-	WORD $0x4ebb8421 // add v1.4s, v1.4s, v27.4s
+	FMOVQ 16(R5), F1
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e37dc21 // fmul v1.4s, v1.4s, v23.4s
-	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
 	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
 	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebd8421 // add v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R6), F2
-	WORD $0x4eba8442 // add v2.4s, v2.4s, v26.4s
+	FMOVQ 32(R5), F2
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e36dc42 // fmul v2.4s, v2.4s, v22.4s
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	WORD $0x6e3adc42 // fmul v2.4s, v2.4s, v26.4s
 	WORD $0x4e3ff442 // fmax v2.4s, v2.4s, v31.4s
 	WORD $0x4ebef442 // fmin v2.4s, v2.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4ebd8442 // add v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R6), F3
-	WORD $0x4eb98463 // add v3.4s, v3.4s, v25.4s
+	FMOVQ 48(R5), F3
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e35dc63 // fmul v3.4s, v3.4s, v21.4s
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x6e39dc63 // fmul v3.4s, v3.4s, v25.4s
 	WORD $0x4e3ff463 // fmax v3.4s, v3.4s, v31.4s
 	WORD $0x4ebef463 // fmin v3.4s, v3.4s, v30.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ebd8463 // add v3.4s, v3.4s, v29.4s
-	WORD $0x4e411801 // uzp1 v1.8h, v0.8h, v1.8h
-	WORD $0x4e431843 // uzp1 v3.8h, v2.8h, v3.8h
-	WORD $0x4e031823 // uzp1 v3.16b, v1.16b, v3.16b
-	FMOVQ F3, 0(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
-	ADD $64, R4
-	ADD $16, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x0e614863 // sqxtn v3.4h, v3.4s
+	WORD $0x4ec32843 // trn1 v3.2d, v2.2d, v3.2d
+	WORD $0x4e7d8463 // add v3.8h, v3.8h, v29.8h
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x4ec32823 // trn1 v3.2d, v1.2d, v3.2d
+	FMOVQ F3, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
+	ADD $16, R4
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale16FloatsToI32(args *rescaleArgs)
 TEXT ·neonRescale16FloatsToI32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
-	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
-	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
+	FMOVQ 0(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	FMOVQ F0, 16(R7)
-	FMOVQ 32(R6), F0
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4eba8400 // add v0.4s, v0.4s, v26.4s
-	FMOVQ F0, 32(R7)
-	FMOVQ 48(R6), F0
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
-	FMOVQ F0, 48(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ F0, 48(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale16FloatsToF32(args *rescaleArgs)
 TEXT ·neonRescale16FloatsToF32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
 	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F23
+	FMOVQ 32(R2), F22
+	FMOVQ 48(R2), F21
 	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e37dc00 // fmul v0.4s, v0.4s, v23.4s
-	WORD $0x4e33d400 // fadd v0.4s, v0.4s, v19.4s
-	FMOVQ F0, 16(R7)
-	FMOVQ 32(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4eba8400 // add v0.4s, v0.4s, v26.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e36dc00 // fmul v0.4s, v0.4s, v22.4s
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	FMOVQ F0, 32(R7)
-	FMOVQ 48(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e35dc00 // fmul v0.4s, v0.4s, v21.4s
-	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
-	FMOVQ F0, 48(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
+	WORD $0x6e3bdc00 // fmul v0.4s, v0.4s, v27.4s
+	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R5), F0
+	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
+	WORD $0x4e36d400 // fadd v0.4s, v0.4s, v22.4s
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R5), F0
+	WORD $0x6e39dc00 // fmul v0.4s, v0.4s, v25.4s
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVQ F0, 48(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
 	ADD $64, R4
-	ADD $64, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale16FloatsToU8(args *rescaleArgs)
 TEXT ·neonRescale16FloatsToU8(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	FMOVQ 32(R1), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 48(R1), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
 	ADD $64, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V23.B16
-	FMOVQ 32(R2), F0
-	VMOV V0.B16, V22.B16
-	FMOVQ 48(R2), F0
-	VMOV V0.B16, V21.B16
-	ADD $64, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V20.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V19.B16
-	FMOVQ 32(R3), F0
-	VMOV V0.B16, V18.B16
-	FMOVQ 48(R3), F0
-	VMOV V0.B16, V17.B16
-	ADD $64, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
+	FMOVQ 16(R5), F1
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	FMOVQ 32(R5), F2
+	WORD $0x6e3adc42 // fmul v2.4s, v2.4s, v26.4s
+	WORD $0x4ebef442 // fmin v2.4s, v2.4s, v30.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	FMOVQ 48(R5), F3
+	WORD $0x6e39dc63 // fmul v3.4s, v3.4s, v25.4s
+	WORD $0x4ebef463 // fmin v3.4s, v3.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x0e614863 // sqxtn v3.4h, v3.4s
+	WORD $0x4ec32843 // trn1 v3.2d, v2.2d, v3.2d
+	WORD $0x4e7d8463 // add v3.8h, v3.8h, v29.8h
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x4ec32823 // trn1 v3.2d, v1.2d, v3.2d
+	FMOVQ F3, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
+	ADD $16, R4
+	SUBS $1, R9
+	BNE strips1
+	RET
+
+// func neonRescale16FloatsToFloored(args *rescaleArgs)
+TEXT ·neonRescale16FloatsToFloored(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
+	FMOVS rescaleArgs_lo(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V31.B16
+	FMOVS rescaleArgs_hi(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V30.B16
+	FMOVS rescaleArgs_zeros(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V29.B16
+	MOVD rescaleArgs_strips(R0), R9
+strips1:
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	FMOVQ 32(R1), F26
+	FMOVQ 48(R1), F25
+	ADD $64, R1
+	MOVD R3, R5
+	MOVD R4, R6
+	MOVD rescaleArgs_rows(R0), R10
+rows2:
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
 	WORD $0x4e3ff400 // fmax v0.4s, v0.4s, v31.4s
 	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebd8400 // add v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R6), F1
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebb8421 // add v1.4s, v1.4s, v27.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e37dc21 // fmul v1.4s, v1.4s, v23.4s
-	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	FMOVQ 16(R5), F1
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
 	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
 	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebd8421 // add v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R6), F2
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4eba8442 // add v2.4s, v2.4s, v26.4s
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x6e36dc42 // fmul v2.4s, v2.4s, v22.4s
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	FMOVQ 32(R5), F2
+	WORD $0x6e3adc42 // fmul v2.4s, v2.4s, v26.4s
 	WORD $0x4e3ff442 // fmax v2.4s, v2.4s, v31.4s
 	WORD $0x4ebef442 // fmin v2.4s, v2.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4ebd8442 // add v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R6), F3
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4eb98463 // add v3.4s, v3.4s, v25.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x6e35dc63 // fmul v3.4s, v3.4s, v21.4s
-	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ 48(R5), F3
+	WORD $0x6e39dc63 // fmul v3.4s, v3.4s, v25.4s
 	WORD $0x4e3ff463 // fmax v3.4s, v3.4s, v31.4s
 	WORD $0x4ebef463 // fmin v3.4s, v3.4s, v30.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ebd8463 // add v3.4s, v3.4s, v29.4s
-	WORD $0x4e411801 // uzp1 v1.8h, v0.8h, v1.8h
-	WORD $0x4e431843 // uzp1 v3.8h, v2.8h, v3.8h
-	WORD $0x4e031823 // uzp1 v3.16b, v1.16b, v3.16b
-	FMOVQ F3, 0(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
-	ADD $64, R4
-	ADD $16, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x0e614863 // sqxtn v3.4h, v3.4s
+	WORD $0x4ec32843 // trn1 v3.2d, v2.2d, v3.2d
+	WORD $0x4e7d8463 // add v3.8h, v3.8h, v29.8h
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x4ec32823 // trn1 v3.2d, v1.2d, v3.2d
+	FMOVQ F3, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $64, R3
+	ADD $16, R4
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8IntegersToI32(args *rescaleArgs)
 TEXT ·neonRescale8IntegersToI32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
-	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	FMOVQ F0, 16(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ 0(R5), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
+	FMOVQ F0, 16(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
 	ADD $32, R4
-	ADD $32, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8IntegersToF32(args *rescaleArgs)
 TEXT ·neonRescale8IntegersToF32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
 	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R2), F26
+	FMOVQ 16(R2), F25
 	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
+	FMOVQ 0(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e39dc00 // fmul v0.4s, v0.4s, v25.4s
-	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
-	FMOVQ F0, 16(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	WORD $0x6e3bdc00 // fmul v0.4s, v0.4s, v27.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	FMOVQ F0, 16(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
 	ADD $32, R4
-	ADD $32, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8IntegersToU8(args *rescaleArgs)
 TEXT ·neonRescale8IntegersToU8(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
 	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
-	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
+	FMOVQ 0(R5), F0
 	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	FMOVQ 16(R5), F1
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	FMOVD F1, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
+	ADD $8, R4
+	SUBS $1, R9
+	BNE strips1
+	RET
+
+// func neonRescale8IntegersToFloored(args *rescaleArgs)
+TEXT ·neonRescale8IntegersToFloored(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
+	FMOVS rescaleArgs_lo(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V31.B16
+	FMOVS rescaleArgs_hi(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V30.B16
+	FMOVS rescaleArgs_zeros(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V29.B16
+	MOVD rescaleArgs_strips(R0), R9
+strips1:
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	ADD $32, R1
+	MOVD R3, R5
+	MOVD R4, R6
+	MOVD rescaleArgs_rows(R0), R10
+rows2:
+	FMOVQ 0(R5), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
 	WORD $0x4e3ff400 // fmax v0.4s, v0.4s, v31.4s
 	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebd8400 // add v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R6), F1
-	WORD $0x4ebb8421 // add v1.4s, v1.4s, v27.4s
+	FMOVQ 16(R5), F1
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
-	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
 	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
 	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebd8421 // add v1.4s, v1.4s, v29.4s
-	WORD $0x4e411801 // uzp1 v1.8h, v0.8h, v1.8h
-	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	FMOVD F1, 0(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
-	ADD $32, R4
-	ADD $8, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	FMOVD F1, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
+	ADD $8, R4
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8FloatsToI32(args *rescaleArgs)
 TEXT ·neonRescale8FloatsToI32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
-	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
-	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
+	FMOVQ 0(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	FMOVQ F0, 16(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ F0, 16(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
 	ADD $32, R4
-	ADD $32, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8FloatsToF32(args *rescaleArgs)
 TEXT ·neonRescale8FloatsToF32(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
 	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
+	FMOVQ 0(R2), F26
+	FMOVQ 16(R2), F25
 	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ F0, 0(R7)
-	FMOVQ 16(R6), F0
-	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebb8400 // add v0.4s, v0.4s, v27.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e39dc00 // fmul v0.4s, v0.4s, v25.4s
-	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
-	FMOVQ F0, 16(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	FMOVQ F0, 0(R6)
+	FMOVQ 16(R5), F0
+	WORD $0x6e3bdc00 // fmul v0.4s, v0.4s, v27.4s
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+	FMOVQ F0, 16(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
 	ADD $32, R4
-	ADD $32, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRescale8FloatsToU8(args *rescaleArgs)
 TEXT ·neonRescale8FloatsToU8(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
-	MOVD rescaleArgs_offsets(R0), R1
-	MOVD rescaleArgs_scales(R0), R2
-	MOVD rescaleArgs_biases(R0), R3
-	MOVD rescaleArgs_sums(R0), R4
-	MOVD rescaleArgs_out(R0), R5
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
 	FMOVS rescaleArgs_lo(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V31.B16
 	FMOVS rescaleArgs_hi(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V30.B16
-	FMOVS rescaleArgs_zero(R0), F0
+	FMOVS rescaleArgs_zeros(R0), F0
 	VDUP V0.S[0], V0.S4
 	VMOV V0.B16, V29.B16
-	MOVD rescaleArgs_strips(R0), R8
+	MOVD rescaleArgs_strips(R0), R9
 strips1:
-	FMOVQ 0(R1), F0
-	VMOV V0.B16, V28.B16
-	FMOVQ 16(R1), F0
-	VMOV V0.B16, V27.B16
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
 	ADD $32, R1
-	FMOVQ 0(R2), F0
-	VMOV V0.B16, V26.B16
-	FMOVQ 16(R2), F0
-	VMOV V0.B16, V25.B16
-	ADD $32, R2
-	FMOVQ 0(R3), F0
-	VMOV V0.B16, V24.B16
-	FMOVQ 16(R3), F0
-	VMOV V0.B16, V23.B16
-	ADD $32, R3
+	MOVD R3, R5
 	MOVD R4, R6
-	MOVD R5, R7
-	MOVD rescaleArgs_rows(R0), R9
+	MOVD rescaleArgs_rows(R0), R10
 rows2:
-	FMOVQ 0(R6), F0
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	WORD $0x6e3adc00 // fmul v0.4s, v0.4s, v26.4s
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R5), F1
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	FMOVD F1, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
+	ADD $8, R4
+	SUBS $1, R9
+	BNE strips1
+	RET
+
+// func neonRescale8FloatsToFloored(args *rescaleArgs)
+TEXT ·neonRescale8FloatsToFloored(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD rescaleArgs_scales(R0), R1
+	MOVD rescaleArgs_biases(R0), R2
+	MOVD rescaleArgs_sums(R0), R3
+	MOVD rescaleArgs_out(R0), R4
+	MOVD rescaleArgs_sumStride(R0), R7
+	MOVD rescaleArgs_outStride(R0), R8
+	FMOVS rescaleArgs_lo(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V31.B16
+	FMOVS rescaleArgs_hi(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V30.B16
+	FMOVS rescaleArgs_zeros(R0), F0
+	VDUP V0.S[0], V0.S4
+	VMOV V0.B16, V29.B16
+	MOVD rescaleArgs_strips(R0), R9
+strips1:
+	FMOVQ 0(R1), F28
+	FMOVQ 16(R1), F27
+	ADD $32, R1
+	MOVD R3, R5
+	MOVD R4, R6
+	MOVD rescaleArgs_rows(R0), R10
+rows2:
+	FMOVQ 0(R5), F0
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
 	WORD $0x4e3ff400 // fmax v0.4s, v0.4s, v31.4s
 	WORD $0x4ebef400 // fmin v0.4s, v0.4s, v30.4s
 	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
-	WORD $0x4ebd8400 // add v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R6), F1
-	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebb8421 // add v1.4s, v1.4s, v27.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
-	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
+	FMOVQ 16(R5), F1
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
 	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
 	WORD $0x4ebef421 // fmin v1.4s, v1.4s, v30.4s
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
-	WORD $0x4ebd8421 // add v1.4s, v1.4s, v29.4s
-	WORD $0x4e411801 // uzp1 v1.8h, v0.8h, v1.8h
-	WORD $0x0e212821 // xtn v1.8b, v1.8h
-	FMOVD F1, 0(R7)
-	MOVD rescaleArgs_sumStride(R0), R16
-	ADD R16, R6
-	MOVD rescaleArgs_outStride(R0), R16
-	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT rows2
-	ADD $32, R4
-	ADD $8, R5
-	ADD $-1, R8
-	CMP $0, R8
-	BGT strips1
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4ec12801 // trn1 v1.2d, v0.2d, v1.2d
+	WORD $0x4e7d8421 // add v1.8h, v1.8h, v29.8h
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	FMOVD F1, 0(R6)
+	ADD R7, R5
+	ADD R8, R6
+	SUBS $1, R10
+	BNE rows2
+	ADD $32, R3
+	ADD $8, R4
+	SUBS $1, R9
+	BNE strips1
 	RET
 
 // func neonRoundUnits(args *roundArgs)
@@ -1033,12 +977,16 @@ units1:
 	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
 	WORD $0x6ea1854a // sub v10.4s, v10.4s, v1.4s
 	WORD $0x4e421802 // uzp1 v2.8h, v0.8h, v2.8h
+	WORD $0x0e212842 // xtn v2.8b, v2.8h
 	WORD $0x4e441864 // uzp1 v4.8h, v3.8h, v4.8h
-	WORD $0x4e041844 // uzp1 v4.16b, v2.16b, v4.16b
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	WORD $0x4ec42844 // trn1 v4.2d, v2.2d, v4.2d
 	FMOVQ F4, 0(R2)
 	WORD $0x4e4618a6 // uzp1 v6.8h, v5.8h, v6.8h
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
 	WORD $0x4e4118e1 // uzp1 v1.8h, v7.8h, v1.8h
-	WORD $0x4e0118c1 // uzp1 v1.16b, v6.16b, v1.16b
+	WORD $0x0e212821 // xtn v1.8b, v1.8h
+	WORD $0x4ec128c1 // trn1 v1.2d, v6.2d, v1.2d
 	FMOVQ F1, 16(R2)
 	WORD $0x6e0a4141 // ext v1.16b, v10.16b, v10.16b, #8
 	WORD $0x4ea18541 // add v1.4s, v10.4s, v1.4s
@@ -1049,9 +997,8 @@ units1:
 	ADD $128, R1
 	MOVD roundArgs_outStep(R0), R16
 	ADD R16, R2
-	ADD $-1, R3
-	CMP $0, R3
-	BGT units1
+	SUBS $1, R3
+	BNE units1
 	RET
 
 // func neonUnpackUint4(args *decodeArgs)
@@ -1138,15 +1085,13 @@ bytesInBlock2:
 	FMOVQ F0, 112(R1)
 	ADD $16, R3
 	ADD $128, R1
-	ADD $-1, R7
-	CMP $0, R7
-	BGT bytesInBlock2
+	SUBS $1, R7
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
+	SUBS $1, R6
+	BNE blocks1
 	RET
 
 // func neonRowTimesUint4(args *decodeArgs)
@@ -1325,18 +1270,16 @@ bytesInBlock2:
 	ADD $16, R3
 	ADD $16, R6
 	ADD $8, R2
-	ADD $-1, R10
-	CMP $0, R10
-	BGT bytesInBlock2
+	SUBS $1, R10
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
 	ADD $64, R8
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT blocks1
+	SUBS $1, R9
+	BNE blocks1
 	FMOVQ F15, 0(R1)
 	FMOVQ F14, 16(R1)
 	FMOVQ F13, 32(R1)
@@ -1405,15 +1348,13 @@ bytesInBlock2:
 	FMOVQ F0, 48(R1)
 	ADD $16, R3
 	ADD $64, R1
-	ADD $-1, R7
-	CMP $0, R7
-	BGT bytesInBlock2
+	SUBS $1, R7
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
+	SUBS $1, R6
+	BNE blocks1
 	RET
 
 // func neonRowTimesUint8(args *decodeArgs)
@@ -1540,18 +1481,16 @@ bytesInBlock2:
 	ADD $16, R3
 	ADD $16, R6
 	ADD $4, R2
-	ADD $-1, R10
-	CMP $0, R10
-	BGT bytesInBlock2
+	SUBS $1, R10
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
 	ADD $64, R8
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT blocks1
+	SUBS $1, R9
+	BNE blocks1
 	FMOVQ F15, 0(R1)
 	FMOVQ F14, 16(R1)
 	FMOVQ F13, 32(R1)
@@ -1663,15 +1602,13 @@ bytesInBlock2:
 	FMOVQ F0, 112(R1)
 	ADD $16, R3
 	ADD $128, R1
-	ADD $-1, R7
-	CMP $0, R7
-	BGT bytesInBlock2
+	SUBS $1, R7
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
+	SUBS $1, R6
+	BNE blocks1
 	RET
 
 // func neonRowTimesInt4(args *decodeArgs)
@@ -1883,18 +1820,16 @@ bytesInBlock2:
 	ADD $16, R3
 	ADD $16, R6
 	ADD $8, R2
-	ADD $-1, R10
-	CMP $0, R10
-	BGT bytesInBlock2
+	SUBS $1, R10
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
 	ADD $64, R8
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT blocks1
+	SUBS $1, R9
+	BNE blocks1
 	FMOVQ F15, 0(R1)
 	FMOVQ F14, 16(R1)
 	FMOVQ F13, 32(R1)
@@ -1973,15 +1908,13 @@ bytesInBlock2:
 	FMOVQ F0, 48(R1)
 	ADD $16, R3
 	ADD $64, R1
-	ADD $-1, R7
-	CMP $0, R7
-	BGT bytesInBlock2
+	SUBS $1, R7
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
-	ADD $-1, R6
-	CMP $0, R6
-	BGT blocks1
+	SUBS $1, R6
+	BNE blocks1
 	RET
 
 // func neonRowTimesInt8(args *decodeArgs)
@@ -2126,18 +2059,16 @@ bytesInBlock2:
 	ADD $16, R3
 	ADD $16, R6
 	ADD $4, R2
-	ADD $-1, R10
-	CMP $0, R10
-	BGT bytesInBlock2
+	SUBS $1, R10
+	BNE bytesInBlock2
 	ADD $64, R5
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R4
 	ADD $64, R8
 	MOVD decodeArgs_zeroStep(R0), R16
 	ADD R16, R7
-	ADD $-1, R9
-	CMP $0, R9
-	BGT blocks1
+	SUBS $1, R9
+	BNE blocks1
 	FMOVQ F15, 0(R1)
 	FMOVQ F14, 16(R1)
 	FMOVQ F13, 32(R1)
@@ -2146,4 +2077,273 @@ bytesInBlock2:
 	FMOVQ F10, 80(R1)
 	FMOVQ F9, 96(R1)
 	FMOVQ F8, 112(R1)
+	RET
+
+// func neonByteWinogradInput(args *byteTileArgs)
+TEXT ·neonByteWinogradInput(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD byteTileArgs_image(R0), R1
+	MOVD byteTileArgs_points(R0), R2
+	MOVD byteTileArgs_pixelBytes(R0), R6
+	MOVD byteTileArgs_pointBytes(R0), R8
+	MOVD byteTileArgs_tiles(R0), R9
+tiles1:
+	MOVD R1, R3
+	MOVD R2, R4
+	MOVD byteTileArgs_vectors(R0), R10
+vectors2:
+	MOVD R4, R7
+	MOVD R3, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	FMOVD 0(R5), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	ADD R6, R5
+	FMOVD 0(R5), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	ADD R6, R5
+	MOVD R3, R5
+	FMOVD 0(R5), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	ADD R6, R5
+	FMOVD 0(R5), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	ADD R6, R5
+	WORD $0x6e608484 // sub v4.8h, v4.8h, v0.8h
+	WORD $0x6e6184a5 // sub v5.8h, v5.8h, v1.8h
+	WORD $0x6e6284c6 // sub v6.8h, v6.8h, v2.8h
+	WORD $0x6e6384e7 // sub v7.8h, v7.8h, v3.8h
+	WORD $0x6e668484 // sub v4.8h, v4.8h, v6.8h
+	FMOVQ F4, 0(R7)
+	ADD R8, R7
+	WORD $0x4e6684a4 // add v4.8h, v5.8h, v6.8h
+	FMOVQ F4, 0(R7)
+	ADD R8, R7
+	WORD $0x6e6584c6 // sub v6.8h, v6.8h, v5.8h
+	FMOVQ F6, 0(R7)
+	ADD R8, R7
+	WORD $0x6e6784a7 // sub v7.8h, v5.8h, v7.8h
+	FMOVQ F7, 0(R7)
+	ADD R8, R7
+	MOVD R3, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	FMOVD 0(R5), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	ADD R6, R5
+	FMOVD 0(R5), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	ADD R6, R5
+	FMOVD 0(R5), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	ADD R6, R5
+	FMOVD 0(R5), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	ADD R6, R5
+	WORD $0x4e6084e8 // add v8.8h, v7.8h, v0.8h
+	WORD $0x4e6184a9 // add v9.8h, v5.8h, v1.8h
+	WORD $0x4e6284ca // add v10.8h, v6.8h, v2.8h
+	WORD $0x4e63848b // add v11.8h, v4.8h, v3.8h
+	WORD $0x6e6a8508 // sub v8.8h, v8.8h, v10.8h
+	FMOVQ F8, 0(R7)
+	ADD R8, R7
+	WORD $0x4e6a8528 // add v8.8h, v9.8h, v10.8h
+	FMOVQ F8, 0(R7)
+	ADD R8, R7
+	WORD $0x6e69854a // sub v10.8h, v10.8h, v9.8h
+	FMOVQ F10, 0(R7)
+	ADD R8, R7
+	WORD $0x6e6b852b // sub v11.8h, v9.8h, v11.8h
+	FMOVQ F11, 0(R7)
+	ADD R8, R7
+	WORD $0x6e678400 // sub v0.8h, v0.8h, v7.8h
+	WORD $0x6e658421 // sub v1.8h, v1.8h, v5.8h
+	WORD $0x6e668442 // sub v2.8h, v2.8h, v6.8h
+	WORD $0x6e648463 // sub v3.8h, v3.8h, v4.8h
+	WORD $0x6e628400 // sub v0.8h, v0.8h, v2.8h
+	FMOVQ F0, 0(R7)
+	ADD R8, R7
+	WORD $0x4e628420 // add v0.8h, v1.8h, v2.8h
+	FMOVQ F0, 0(R7)
+	ADD R8, R7
+	WORD $0x6e618442 // sub v2.8h, v2.8h, v1.8h
+	FMOVQ F2, 0(R7)
+	ADD R8, R7
+	WORD $0x6e638423 // sub v3.8h, v1.8h, v3.8h
+	FMOVQ F3, 0(R7)
+	ADD R8, R7
+	MOVD R3, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R5
+	FMOVD 0(R5), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	ADD R6, R5
+	FMOVD 0(R5), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	ADD R6, R5
+	FMOVD 0(R5), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	ADD R6, R5
+	FMOVD 0(R5), F0
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	ADD R6, R5
+	WORD $0x6e6384e3 // sub v3.8h, v7.8h, v3.8h
+	WORD $0x6e6184a1 // sub v1.8h, v5.8h, v1.8h
+	WORD $0x6e6284c2 // sub v2.8h, v6.8h, v2.8h
+	WORD $0x6e608480 // sub v0.8h, v4.8h, v0.8h
+	WORD $0x6e628463 // sub v3.8h, v3.8h, v2.8h
+	FMOVQ F3, 0(R7)
+	ADD R8, R7
+	WORD $0x4e628423 // add v3.8h, v1.8h, v2.8h
+	FMOVQ F3, 0(R7)
+	ADD R8, R7
+	WORD $0x6e618442 // sub v2.8h, v2.8h, v1.8h
+	FMOVQ F2, 0(R7)
+	ADD R8, R7
+	WORD $0x6e608420 // sub v0.8h, v1.8h, v0.8h
+	FMOVQ F0, 0(R7)
+	ADD R8, R7
+	ADD $8, R3
+	ADD $16, R4
+	SUBS $1, R10
+	BNE vectors2
+	MOVD byteTileArgs_pixelBytes(R0), R16
+	ADD R16, R1
+	MOVD byteTileArgs_pixelBytes(R0), R16
+	ADD R16, R1
+	MOVD R4, R2
+	SUBS $1, R9
+	BNE tiles1
+	RET
+
+// func neonByteWinogradOutput(args *byteTileArgs)
+TEXT ·neonByteWinogradOutput(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R25
+	FMOVQ 112(R25), F10
+	FMOVQ 128(R25), F11
+	MOVD args+0(FP), R0
+	MOVD byteTileArgs_image(R0), R2
+	MOVD byteTileArgs_points(R0), R3
+	MOVD byteTileArgs_pixelBytes(R0), R7
+	MOVD byteTileArgs_pointBytes(R0), R9
+	MOVD byteTileArgs_tiles(R0), R10
+tiles1:
+	MOVD byteTileArgs_offsets(R0), R1
+	MOVD R2, R4
+	MOVD R3, R5
+	MOVD byteTileArgs_vectors(R0), R11
+vectors2:
+	MOVD R5, R8
+	FMOVQ 0(R8), F0
+	ADD R9, R8
+	FMOVQ 0(R8), F1
+	ADD R9, R8
+	FMOVQ 0(R8), F2
+	ADD R9, R8
+	FMOVQ 0(R8), F3
+	ADD R9, R8
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x6ea28422 // sub v2.4s, v1.4s, v2.4s
+	WORD $0x6ea38443 // sub v3.4s, v2.4s, v3.4s
+	FMOVQ 0(R8), F2
+	ADD R9, R8
+	FMOVQ 0(R8), F1
+	ADD R9, R8
+	FMOVQ 0(R8), F4
+	ADD R9, R8
+	FMOVQ 0(R8), F5
+	ADD R9, R8
+	WORD $0x4ea18442 // add v2.4s, v2.4s, v1.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6ea58485 // sub v5.4s, v4.4s, v5.4s
+	FMOVQ 0(R8), F4
+	ADD R9, R8
+	FMOVQ 0(R8), F1
+	ADD R9, R8
+	FMOVQ 0(R8), F6
+	ADD R9, R8
+	FMOVQ 0(R8), F7
+	ADD R9, R8
+	WORD $0x4ea18484 // add v4.4s, v4.4s, v1.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x6ea68426 // sub v6.4s, v1.4s, v6.4s
+	WORD $0x6ea784c7 // sub v7.4s, v6.4s, v7.4s
+	FMOVQ 0(R8), F6
+	ADD R9, R8
+	FMOVQ 0(R8), F1
+	ADD R9, R8
+	FMOVQ 0(R8), F8
+	ADD R9, R8
+	FMOVQ 0(R8), F9
+	ADD R9, R8
+	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x6ea88428 // sub v8.4s, v1.4s, v8.4s
+	WORD $0x6ea98509 // sub v9.4s, v8.4s, v9.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x6ea48444 // sub v4.4s, v2.4s, v4.4s
+	WORD $0x6ea68486 // sub v6.4s, v4.4s, v6.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x6ea784a7 // sub v7.4s, v5.4s, v7.4s
+	WORD $0x6ea984e9 // sub v9.4s, v7.4s, v9.4s
+	FMOVQ 0(R1), F7
+	WORD $0x6eaa84e7 // sub v7.4s, v7.4s, v10.4s
+	MOVD R4, R6
+	WORD $0x6e2b1c00 // eor v0.16b, v0.16b, v11.16b
+	WORD $0x6f3e0400 // ushr v0.4s, v0.4s, #2
+	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 0(R6)
+	ADD R7, R6
+	WORD $0x6e2b1c63 // eor v3.16b, v3.16b, v11.16b
+	WORD $0x6f3e0463 // ushr v3.4s, v3.4s, #2
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	FMOVQ F3, 0(R6)
+	ADD R7, R6
+	MOVD R4, R6
+	MOVD byteTileArgs_lineBytes(R0), R16
+	ADD R16, R6
+	WORD $0x6e2b1cc6 // eor v6.16b, v6.16b, v11.16b
+	WORD $0x6f3e04c6 // ushr v6.4s, v6.4s, #2
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 0(R6)
+	ADD R7, R6
+	WORD $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD $0x6f3e0529 // ushr v9.4s, v9.4s, #2
+	WORD $0x4ea78527 // add v7.4s, v9.4s, v7.4s
+	FMOVQ F7, 0(R6)
+	ADD R7, R6
+	ADD $16, R1
+	ADD $16, R4
+	ADD $16, R5
+	SUBS $1, R11
+	BNE vectors2
+	MOVD byteTileArgs_pixelBytes(R0), R16
+	ADD R16, R2
+	MOVD byteTileArgs_pixelBytes(R0), R16
+	ADD R16, R2
+	MOVD R5, R3
+	SUBS $1, R10
+	BNE tiles1
 	RET

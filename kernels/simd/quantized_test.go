@@ -58,8 +58,11 @@ func checkByteProduct(t *testing.T, p *ByteProduct, f *fence, rows int, limits [
 		for i := range weights {
 			weights[i] = int16(f.draw(limits[0], limits[1], ends))
 		}
+		for range cols {
+			g.Offsets = append(g.Offsets, f.random.Int32())
+		}
 		for row, start := range g.Rows {
-			sums := make([]int32, cols)
+			sums := slices.Clone(g.Offsets[len(g.Offsets)-cols:])
 			for i, weight := range weights {
 				k := i / cols
 				sums[i%cols] += int32(weight) * (int32(g.A[start+g.Steps[k/p.Step]+k%p.Step*width]) - int32(p.Centre))
@@ -91,11 +94,11 @@ func TestRescaleHasTheSameBitsEverywhere(t *testing.T) {
 				r := &Rescale{
 					Sums: f.bytes((rows-1)*(cols+1)+cols, 4), AreFloats: f.random.IntN(2) == 0, SumStride: cols + 1,
 					Out: f.bytes((rows-1)*(cols+2)+cols, result.Size()), Result: result, OutStride: cols + 2, Rows: rows, Cols: cols,
-					Offsets: elem.As[int32](f.bytes(cols, 4)), Scales: f.floats(cols), Biases: f.floats(cols),
+					Scales: f.floats(cols), Biases: f.floats(cols),
 					Lo: uint8(cols % 3 * 20), Hi: uint8(255 - cols%2*30), Zero: uint8(f.random.IntN(256)),
 				}
 				for col := range cols {
-					if r.Offsets[col] = int32(f.draw(-99, 99, false)); col%3 == 0 { // ties
+					if col%3 == 0 { // ties
 						r.Scales[col], r.Biases[col] = 0.5, 0
 					} else if col%7 == 0 {
 						r.Scales[col] *= 1e12
@@ -120,7 +123,7 @@ func TestRescaleHasTheSameBitsEverywhere(t *testing.T) {
 func TestRescaleRoundsTiesToEvenBeforeAddingTheZero(t *testing.T) {
 	r := &Rescale{
 		Sums: elem.Bytes([]int32{1, 3, -1, 999}), Out: make([]byte, 4), Result: dtype.U8, Rows: 4, Cols: 1, SumStride: 1, OutStride: 1,
-		Offsets: []int32{0}, Scales: []float32{0.5}, Biases: []float32{0}, Hi: 200, Zero: 7,
+		Scales: []float32{0.5}, Biases: []float32{0}, Hi: 200, Zero: 7,
 	}
 	if Portable.Rescale(r); !slices.Equal(r.Out, []byte{7, 9, 7, 200}) {
 		t.Errorf("got %v", r.Out)
@@ -162,10 +165,11 @@ func TestBlockProducts(t *testing.T) {
 		for trial := range 32 {
 			f.reset(placements()[trial%3])
 			coding, blocks, ends := []elem.Coding{elem.Uint4, elem.Uint8}[trial%2], 1+trial%3, trial >= 16
-			g := &BlockGemm{Rows: s.TileRows(1 << (trial / 2 % 4)), Bits: coding.Bits(), UnitsInBlock: 1 + trial%5%2, OutStride: CodeCols + 1}
-			depth := blocks * g.UnitsInBlock * UnitDepth
-			g.Scales, g.Zeros = panelRows(f.floats(blocks*CodeCols)), panelRows(f.floats(max(1, blocks*(trial%7%2))*CodeCols))
-			g.Codes, g.Out = f.randomBytes(coding.Bytes(depth)*CodeCols, ends), f.floats((g.Rows-1)*g.OutStride+CodeCols)
+			g := &BlockGemm{Rows: s.TileRows(1 << (trial / 2 % 4)), Bits: coding.Bits(), Panels: 1 + trial%11%2, Blocks: blocks, UnitsInBlock: 1 + trial%5%2}
+			depth, cols := blocks*g.UnitsInBlock*UnitDepth, g.Panels*CodeCols
+			g.OutStride, g.ZeroStride = cols+1, (blocks+1)*(trial%7%2)
+			g.Scales, g.Zeros = panelRows(f.floats(blocks*cols)), panelRows(f.floats(max(1, g.Panels*g.ZeroStride-1)*CodeCols))
+			g.Codes, g.Out = f.randomBytes(coding.Bytes(depth)*cols, ends), f.floats((g.Rows-1)*g.OutStride+cols)
 			g.Units = make([]Unit, depth/UnitDepth*g.Rows)
 			want, x := slices.Clone(g.Out), make([]float32, depth)
 			for row := range g.Rows {
@@ -176,14 +180,15 @@ func TestBlockProducts(t *testing.T) {
 					}
 				}
 				s.Round(g, g.Units[row:], g.Rows, x)
-				for col := range CodeCols {
-					var sum float64
+				for i := range cols {
+					panel, col, sum := i/CodeCols, i%CodeCols, 0.0
 					for k, v := range x {
 						perWord, block := 4*coding.PerByte(), k/(depth/blocks)
-						code := coding.At(g.Codes[4*(k/perWord*CodeCols+col):], k%perWord)
-						sum += float64(v) * (float64(code) - float64(g.Zeros[min(block, len(g.Zeros)-1)][col])) * float64(g.Scales[block][col])
+						code := coding.At(g.Codes[4*((panel*depth+k)/perWord*CodeCols+col):], k%perWord)
+						zero := g.Zeros[panel*g.ZeroStride+min(block, g.ZeroStride)][col]
+						sum += float64(v) * (float64(code) - float64(zero)) * float64(g.Scales[panel*blocks+block][col])
 					}
-					want[row*g.OutStride+col] = float32(sum)
+					want[row*g.OutStride+i] = float32(sum)
 				}
 			}
 			if g.Bits == 4 {
@@ -196,7 +201,7 @@ func TestBlockProducts(t *testing.T) {
 			g.Rows = 1
 			s.Round(g, g.Units, 1, x)
 			s.MultiplyBlocks(g)
-			expectClose(t, []any{"alone, and as the last of", all}, g.Out[:CodeCols], last, 0)
+			expectClose(t, []any{"alone, and as the last of", all}, g.Out[:cols], last, 0)
 		}
 	})
 }

@@ -17,9 +17,8 @@ type Rescale struct {
 	Result    dtype.Type // I32, F32 or U8
 	OutStride int
 
-	Rows, Cols     int // each at least 1
-	Offsets        []int32
-	Scales, Biases []float32 // for U8, they must not make a NaN
+	Rows, Cols     int       // each at least 1
+	Scales, Biases []float32 // U8 has no biases, and its scales must be finite
 	Lo, Hi, Zero   uint8
 
 	args rescaleArgs
@@ -37,13 +36,12 @@ func (r *Rescale) finish(first int) {
 			if r.AreFloats {
 				sum = int32(math.Float32frombits(uint32(sum)))
 			}
-			sum += r.Offsets[col]
-			// The conversion keeps the compiler from fusing the two steps.
-			switch x := float32(float32(sum)*r.Scales[col]) + r.Biases[col]; r.Result {
+			// The conversion keeps the compiler from fusing this with the bias.
+			switch x := float32(float32(sum) * r.Scales[col]); r.Result {
 			case dtype.I32:
 				elem.As[int32](r.Out)[to] = sum
 			case dtype.F32:
-				floats(r.Out)[to] = x
+				floats(r.Out)[to] = x + r.Biases[col]
 			default:
 				r.Out[to] = uint8(int32(math.RoundToEven(float64(min(max(x, lo), hi)))) + int32(r.Zero))
 			}

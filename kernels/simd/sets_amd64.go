@@ -21,7 +21,7 @@ func nativeSets() (sets []*Set) {
 		wide.otherGemms = map[dtype.Type]*productKernels{dtype.F64: &avx512DoubleGemm, dtype.I32: &avx512IntegerGemm}
 		if vnni := wide; x.HasAVX512VNNI {
 			vnni.name, vnni.pairGemm = "avx512vnni", &avx512vnniPairGemm
-			vnni.bytes, vnni.blocks = avx512vnniByteProducts, avx512vnniBlockProducts
+			vnni.bytes, vnni.blocks, vnni.byteWinograd = avx512vnniByteProducts, avx512vnniBlockProducts, byteWinogradKernels{}
 			sets = append(sets, vnni.set())
 		}
 		sets = append(sets, wide.set())

@@ -41,6 +41,8 @@ type Set struct {
 	roundUnits func(dst []Unit, step int, x []float32, args *roundArgs)
 	decoders   map[elem.Coding]decodeKernels
 
+	byteWinograd byteWinogradKernels // or empty
+
 	otherProducts         map[dtype.Type]Product // those that are faster than Go
 	markEqual, dequantize vectorFunc             // or nil
 	copies                copyLoops

@@ -12,6 +12,8 @@ const CodeCols = 16
 // A PanelRow has a number for each column of a panel.
 type PanelRow = [CodeCols]float32
 
+const panelRowBytes = 4 * CodeCols
+
 // Blocks is a stretch in depth of a panel of weights, each of which is (number - zero) * scale. A byte holds codes of
 // one column, so each row of bytes stands for a row of weights for each of those.
 type Blocks struct {
@@ -75,5 +77,7 @@ func (b *Blocks) describe(args *decodeArgs, panel int) {
 		panic(outside)
 	}
 	args.codes[panel], args.scales[panel] = unsafe.Pointer(&b.Codes[0]), unsafe.Pointer(&b.Scales[0])
-	args.zeros[panel], args.zeroStep = zerosFor(b.Zeros, args.blocks)
+	if args.zeros[panel], args.zeroStep = unsafe.Pointer(&b.Zeros[0]), 0; len(b.Zeros) > 1 {
+		_, args.zeroStep = b.Zeros[args.blocks-1], panelRowBytes
+	}
 }

@@ -76,18 +76,16 @@ func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel 
 		} else {
 			weights.zero = new(b.resolve(s.Args[3]))
 		}
-		blocks := min(weights.scales.depth, maxUnpackedDepth)
-		if len(s.Args) == 5 {
-			weights.groups = new(b.resolve(s.Args[4]))
-		}
-		if weights.groups != nil || op.Rounds {
-			blocks = weights.scales.depth
-		}
-		weights.parameterRows = 2 * (blocks + 2*codeAlignment)
-		if b.needScratch(weights.tileBytes + 2*panelRowBytes*weights.parameterRows); op.Rounds {
+		if op.Rounds {
 			b.addRoundedProduct(&weights, x, out, b.bindEpilogue(epilogue, out, rowAxes))
 			return
 		}
+		blocks := min(weights.scales.depth, maxUnpackedDepth)
+		if len(s.Args) == 5 {
+			weights.groups, blocks = new(b.resolve(s.Args[4])), weights.scales.depth
+		}
+		weights.parameterRows = 2 * (blocks + 2*codeAlignment)
+		b.needScratch(weights.tileBytes + 2*panelRowBytes*weights.parameterRows)
 		outRows := newNest(rowAxes, out)
 		b.addProduct(&product{
 			productKernel: kernel, in: x.memory, rowStarts: newNest(rowAxes, x), segments: []simd.Segment{{Len: x.Dims[last]}},
@@ -136,7 +134,8 @@ func (k *blockWeights) endOfLikeBlocks(start, end int) int {
 
 func (k *blockWeights) blocks(w *worker, place, col, start, end int) (b simd.Blocks) {
 	b.Codes = k.codesOf(w, col, start, end)
-	b.Zeros, b.Scales = k.parameters(w, place, col, start/k.Block, (end-1)/k.Block+1)
+	first, last := start/k.Block, (end-1)/k.Block
+	b.Zeros, b.Scales = k.zerosOf(w, place, col, first, last+1), k.scalesOf(w, place, col, first, last+1)
 	return b
 }
 
@@ -175,7 +174,7 @@ func (k *blockWeights) scaleEachRow(w *worker, rows []simd.PanelRow, col, start 
 	if k.groups != nil {
 		first, end = 0, k.scales.depth
 	}
-	zeros, scales := k.parameters(w, 0, col, first, end)
+	zeros, scales := k.zerosOf(w, 0, col, first, end), k.scalesOf(w, 0, col, first, end)
 	for i := range rows {
 		block := (start+i)/k.Block - first
 		if k.groups != nil {
@@ -188,30 +187,40 @@ func (k *blockWeights) scaleEachRow(w *worker, rows []simd.PanelRow, col, start 
 	}
 }
 
-// parameters returns the zeros and the scales of some blocks of a panel. One row of zeros serves them all.
-// Two panels can have theirs at once, in places 0 and 1.
-func (k *blockWeights) parameters(w *worker, place, col, first, end int) (zeros, scales []simd.PanelRow) {
-	w.spend(end - first)
+// room returns the scratch for the scales of one of two panels, which are in places 0 and 1, and that for its zeros.
+func (k *blockWeights) room(w *worker, place int) (scales, zeros []simd.PanelRow) {
 	free := elem.As[simd.PanelRow](w.scratch[k.tileBytes:])[place*k.parameterRows:]
-	scales, zeros = free[:end-first], free[end-first:]
-	if stored := k.scales.from(w, col, first)[:len(scales)*simd.CodeCols*k.scales.Size()]; k.scales.Type == dtype.F32 {
-		scales = elem.As[simd.PanelRow](stored)
-	} else {
-		k.widenScales(elem.Bytes(scales), stored, nil, nil)
+	return free, free[k.parameterRows/2:]
+}
+
+// scalesOf returns those of some blocks of a panel, which may go on into the next.
+func (k *blockWeights) scalesOf(w *worker, place, col, first, end int) []simd.PanelRow {
+	stored := k.scales.from(w, col, first)
+	if k.scales.Type == dtype.F32 {
+		return elem.As[simd.PanelRow](stored)[:end-first]
 	}
+	w.spend(end - first)
+	scales, _ := k.room(w, place)
+	k.widenScales(elem.Bytes(scales[:end-first]), stored, nil, nil)
+	return scales[:end-first]
+}
+
+// zerosOf is like scalesOf, but may return one row that serves all.
+func (k *blockWeights) zerosOf(w *worker, place, col, first, end int) []simd.PanelRow {
+	_, zeros := k.room(w, place)
 	switch perByte := k.Coding.PerByte(); {
 	case k.zero != nil:
-		zero := w.floats(&k.zero.memory)[k.zero.Offset]
-		for i := range zeros[0] {
-			zeros[0][i] = zero
+		zero, row := w.floats(&k.zero.memory)[k.zero.Offset], &zeros[0]
+		for i := range row {
+			row[i] = zero
 		}
-		return zeros[:1], scales
+		return zeros[:1]
 	case k.zeros.Type == dtype.F32:
-		zeros = elem.As[simd.PanelRow](k.zeros.from(w, col, first))
+		return elem.As[simd.PanelRow](k.zeros.from(w, col, first))[:end-first]
 	default:
+		w.spend(end - first)
 		codes := elem.As[[simd.CodeCols]byte](k.zeros.from(w, col, first/perByte))
 		k.decoder.Unpack(&w.decoding, zeros, &simd.Blocks{Codes: codes[:k.Coding.Bytes(end)-first/perByte], Scales: noScales, Zeros: noZeros})
-		zeros = zeros[first%perByte:]
+		return zeros[first%perByte:][:end-first]
 	}
-	return zeros[:len(scales)], scales
 }

@@ -21,6 +21,7 @@ type roundedProduct struct {
 	units     memory
 	rowUnits  int
 	tileRows  int
+	together  int // panels, which stay in the first-level cache for all tiles
 	outStride int
 	epilogue  *boundEpilogue
 }
@@ -34,6 +35,13 @@ func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogu
 		rowUnits: weights.scales.depth * weights.Block / simd.UnitDepth, tileRows: b.simd.TileRows(math.MaxInt), epilogue: epilogue,
 	}
 	count := p.rows.count()
+	codeBytes := 16 << 10
+	if count == 1 {
+		codeBytes *= 4
+	}
+	p.together = max(1, codeBytes/(p.codes.depth*simd.CodeCols))
+	p.parameterRows = 2 * p.together * (p.scales.depth + codeAlignment)
+	b.needScratch(p.tileBytes + panelRowBytes*p.parameterRows)
 	p.units = b.workspace(b.admit(count, p.rowUnits*unitBytes))
 	b.addRanges(ceilDiv(count, p.tileRows), 25*float64(count)*float64(p.rowUnits), func(w *worker, first, end int) {
 		p.round(w, first*p.tileRows, min(count, end*p.tileRows))
@@ -45,8 +53,11 @@ func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogu
 	b.add(rows.parts*parts.parts, func(w *worker, chunk int) {
 		row, endRow := rows.part(chunk / parts.parts)
 		col, endCol := parts.part(chunk % parts.parts)
-		for first := col; first < endCol; first += simd.CodeCols {
-			p.multiply(w, row, endRow, first, min(simd.CodeCols, endCol-first))
+		for first, cols := col, 0; first < endCol; first += cols {
+			if cols = min(p.together*simd.CodeCols, endCol-first); cols > simd.CodeCols {
+				cols -= cols % simd.CodeCols
+			}
+			p.multiply(w, row, endRow, first, cols)
 		}
 		p.epilogue.runRest(w, row, endRow, col, endCol)
 	})
@@ -66,14 +77,18 @@ func (p *roundedProduct) round(w *worker, row, end int) {
 	}
 }
 
-// multiply does one panel. If that is not a whole one, its results pass through the scratch.
+// multiply does whole panels, or part of one, whose results then pass through the scratch.
 func (p *roundedProduct) multiply(w *worker, row, end, col, cols int) {
 	g, units, out := &w.blockGemm, elem.As[simd.Unit](w.bytes(&p.units)), w.floats(&p.out.memory)
 	g.Codes, g.Bits, g.UnitsInBlock = p.codes.from(w, col, 0), p.Coding.Bits(), p.Block/simd.UnitDepth
-	g.Zeros, g.Scales = p.parameters(w, 0, col, 0, p.scales.depth)
+	g.Panels, g.Blocks, g.ZeroStride = ceilDiv(cols, simd.CodeCols), p.scales.depth, p.zeros.depth
+	if p.zeros.Type == dtype.U8 {
+		g.ZeroStride *= p.Coding.PerByte()
+	}
+	g.Scales, g.Zeros = p.scalesOf(w, 0, col, 0, g.Panels*g.Blocks), p.zerosOf(w, 0, col, 0, g.Panels*g.ZeroStride)
 	for ; row < end; row += g.Rows {
 		g.Rows, g.Units = p.simd.TileRows(end-row), units[row*p.rowUnits:]
-		w.spend(g.Rows * p.rowUnits)
+		w.spend(g.Rows * g.Panels * p.rowUnits)
 		to := p.out.Offset + row*p.outStride + col
 		if g.Out, g.OutStride = out[to:], p.outStride; cols < simd.CodeCols {
 			g.Out, g.OutStride = elem.As[float32](w.scratch), simd.CodeCols

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
@@ -15,7 +17,8 @@ type byteDepthwise struct {
 	rescaling
 	kernel          func(*simd.Window)
 	x               tensor
-	weights, noBias memory
+	weights         memory
+	add, toIntegers elem.Loop
 	down, across    ir.WindowAxis
 	height, width   int   // of the result
 	strips          split // of its columns, so that the lines stay near the core
@@ -42,7 +45,8 @@ func (p *program) prepareByteDepthwise(op ir.ByteProduct, s *kernels.Step) kerne
 		axes := withTwoAxes(op.Window.Axes(x.Dims[2:], b.Sizes))
 		d := &byteDepthwise{
 			rescaling: b.newRescaling(op, s, epilogue, pixelAxes(len(x.Dims))), kernel: b.simd.Window(dtype.F32), x: asLine(x),
-			weights: memory{home: kernels.Constant, constant: weights}, noBias: b.filled(channels, 0).memory, down: axes[0], across: axes[1],
+			weights: memory{home: kernels.Constant, constant: weights}, down: axes[0], across: axes[1],
+			add: b.simd.Loop(ir.Binary{Op: elem.Add}, dtype.I32), toIntegers: b.simd.Loop(ir.Cast{To: dtype.I32}, dtype.F32),
 		}
 		out := asLine(d.out)
 		d.height, d.width = out.Dims[2], out.Dims[3]
@@ -50,7 +54,7 @@ func (p *program) prepareByteDepthwise(op ir.ByteProduct, s *kernels.Step) kerne
 		pixels := nearBytes / (4 * channels * (d.down.Kernel*d.across.Stride + 1))
 		d.strips = splitBy(d.width, 6, max(pixels, leastPixels), 1)
 		d.lineFloats = roundUp(d.inputPixels(d.strips.largest())*channels, lineFloats)
-		b.needScratch(4 * (d.down.Kernel*d.lineFloats + d.strips.largest()*channels))
+		b.needScratch(4 * (d.down.Kernel*d.lineFloats + (d.strips.largest()+1)*channels + lineFloats))
 		b.needTaps(taps)
 		b.addRanges(out.Dims[0]*d.height, float64(out.Len())*float64(taps+8)/8, d.run)
 	}
@@ -64,12 +68,21 @@ func (d *byteDepthwise) inputPixels(results int) int {
 // run computes some lines, numbered through the batch.
 func (d *byteDepthwise) run(w *worker, line, end int) {
 	channels := d.x.Dims[1]
+	// The sums start from the offsets, unless one is so large that they would then round.
+	starts, areFloats := elem.As[float32](w.scratch)[:channels], true
+	room := int32(1<<24 - d.down.Kernel*d.across.Kernel*255*255)
+	for i, offset := range d.statedOffsets(w)[:channels] {
+		starts[i], areFloats = float32(offset), areFloats && -room <= offset && offset <= room
+	}
+	if !areFloats {
+		clear(starts)
+	}
 	band := max(8, outBlockBytes/(d.width*channels*d.Result.Size()))
 	for line < end {
 		n := min(band, end-line, d.height-line%d.height)
 		for strip := range d.strips.parts {
 			first, endPixel := d.strips.part(strip)
-			d.runStrip(w, line, n, first, endPixel-first)
+			d.runStrip(w, line, n, first, endPixel-first, areFloats)
 		}
 		d.epilogue.runRest(w, line*d.width, (line+n)*d.width, 0, channels)
 		line += n
@@ -77,14 +90,15 @@ func (d *byteDepthwise) run(w *worker, line, end int) {
 }
 
 // runStrip keeps the input's lines in a ring, so that each is converted once.
-func (d *byteDepthwise) runStrip(w *worker, line, lines, first, pixels int) {
+func (d *byteDepthwise) runStrip(w *worker, line, lines, first, pixels int, areFloats bool) {
 	channels, image, top := d.x.Dims[1], line/d.height, line%d.height
-	ring := elem.As[float32](w.scratch)
+	starts, rest := cutScratch[float32](w.scratch, channels)
+	ring := elem.As[float32](rest)
 	sums := elem.Bytes(ring[d.down.Kernel*d.lineFloats:])
 	k := &w.window
 	*k = simd.Window{
-		Kind: simd.Depthwise, In: w.scratch, InStep: d.across.Stride * channels, Out: sums, OutStep: channels, Pixels: pixels, Channels: channels,
-		Taps: w.taps[:d.down.Kernel*d.across.Kernel], Weights: w.bytes(&d.weights), Finish: simd.Finish{Bias: w.bytes(&d.noBias)},
+		Kind: simd.Depthwise, In: rest, InStep: d.across.Stride * channels, Out: sums, OutStep: channels, Pixels: pixels, Channels: channels,
+		Taps: w.taps[:d.down.Kernel*d.across.Kernel], Weights: w.bytes(&d.weights), Finish: simd.Finish{Bias: elem.Bytes(starts)},
 	}
 	slot, kept := 0, 0 // of the first row of taps; how many rows the last line has left in place
 	for y := top; y < top+lines; y++ {
@@ -104,9 +118,14 @@ func (d *byteDepthwise) runStrip(w *worker, line, lines, first, pixels int) {
 		if d.down.Dilation == 1 && d.down.Stride < d.down.Kernel {
 			slot, kept = (slot+d.down.Stride)%d.down.Kernel, d.down.Kernel-d.down.Stride
 		}
-		d.kernel(k)
+		if d.kernel(k); !areFloats {
+			d.toIntegers(sums[:4*pixels*channels], sums, nil, nil)
+			for pixel := range slices.Chunk(sums[:4*pixels*channels], 4*channels) {
+				d.add(pixel, pixel, elem.Bytes(d.statedOffsets(w)), nil)
+			}
+		}
 		r := d.start(w, (image*d.height+y)*d.width+first, pixels, 0, channels)
-		r.Sums, r.AreFloats, r.SumStride, r.Offsets = sums, true, channels, d.statedOffsets(w)
+		r.Sums, r.AreFloats, r.SumStride = sums, areFloats, channels
 		d.simd.Rescale(r)
 	}
 }

@@ -36,7 +36,15 @@ func (r *rescaling) statedOffsets(w *worker) []int32 {
 	return elem.As[int32](w.bytes(&r.offsets.memory))[r.offsets.Offset:]
 }
 
-// start describes a block of the result, apart from its sums and offsets.
+// findOffsets takes the input's zero point, less what the kernel takes, out of the sums from a column on.
+func (r *rescaling) findOffsets(w *worker, offsets []int32, col int, columnSums []int32, centre int) {
+	zero, stated := int32(r.inputZero(w))-int32(centre), r.statedOffsets(w)[col:]
+	for i, sum := range columnSums[col:][:len(offsets)] {
+		offsets[i] = stated[i] - zero*sum
+	}
+}
+
+// start describes a block of the result, apart from its sums.
 func (r *rescaling) start(w *worker, row, rows, col, cols int) *simd.Rescale {
 	k := &w.rescale
 	k.Out, k.OutStride = w.bytes(&r.out.memory)[(r.out.Offset+row*r.outStride+col)*r.Result.Size():], r.outStride
@@ -73,6 +81,9 @@ func keepsByteProduct(op ir.ByteProduct, weights ir.Type) bool {
 func (p *program) prepareByteProduct(op ir.ByteProduct, s *kernels.Step) kernel {
 	if op.IsDepthwise(s.Args[ir.ByteWeights].Type) {
 		return p.prepareByteDepthwise(op, s)
+	}
+	if dims, _ := s.Args[ir.ByteWeights].Shape.Ints(); p.fitsByteWinograd(op, dims) {
+		return p.prepareByteWinograd(op, s, dims)
 	}
 	column, _ := op.Axes(s.Out.Rank())
 	rowAxes := array.OtherAxes(s.Out.Rank(), []int{column})
@@ -142,16 +153,19 @@ func (b *binder) addByteProduct(k *byteProduct) {
 	cost := float64(l.groups) * float64(max(count, l.Rows)) * float64(l.cols) * (float64(depth)/float64(l.TermsPerCycle) + 0.5)
 	wanted := ceilDiv(b.chunksFor(cost), l.groups)
 	rowLimit := min(mostRows, rowBlockBytes/depth, termsInCall/depth/l.Cols)
+	if depth*l.cols <= sumBytes { // all the weights stay near, so fewer rows and whole lines of the result are better
+		rowLimit = min(rowLimit, max(4*l.Rows, sumBytes/(4*roundUp(l.cols, l.Cols))))
+	}
 	rows := splitBy(count, l.Rows, rowLimit, 1)
 	if count > l.cols { // see addProduct
 		rows = splitBy(count, l.Rows, rowLimit, min(wanted, ceilDiv(count, 4*l.Rows)))
 	}
 	cols := splitBy(l.cols, l.Cols, min(mostCols, outBlockBytes/(k.Result.Size()*rows.largest())), ceilDiv(wanted, rows.parts))
 	k.stripCols = max(1, sumBytes/(4*rows.largest()*l.Cols)) * l.Cols
-	b.needScratch(kernels.AlignUp(4*rows.largest()*k.stripCols) + kernels.AlignUp(4*cols.largest()) + bits.UintSize/8*(len(k.steps)+l.mostRepeats))
+	b.needScratch(kernels.AlignUp(4*rows.largest()*k.stripCols) + kernels.AlignUp(4*roundUp(cols.largest(), l.Cols)) + bits.UintSize/8*(len(k.steps)+l.mostRepeats))
 	b.addRanges(l.groups*rows.parts*cols.parts, cost, func(w *worker, first, end int) {
 		sums, rest := cutScratch[int32](w.scratch, rows.largest()*k.stripCols)
-		offsets, rest := cutScratch[int32](rest, cols.largest())
+		offsets, rest := cutScratch[int32](rest, roundUp(cols.largest(), l.Cols))
 		w.byteGemm = simd.ByteGemm{Steps: append(elem.As[int](rest)[:0], k.steps...), Sums: sums, Stride: k.stripCols}
 		known := -1
 		for i := first; i < end; i++ {
@@ -160,7 +174,7 @@ func (b *binder) addByteProduct(k *byteProduct) {
 			at.row, at.endRow = rows.part(i / cols.parts / l.groups)
 			if at.group = i / cols.parts % l.groups; known != at.group*l.cols+at.col {
 				known = at.group*l.cols + at.col
-				k.findOffsets(w, offsets[:at.endCol-at.col], known)
+				k.findOffsets(w, offsets[:at.endCol-at.col], known, l.columnSums, l.Centre)
 			}
 			k.run(w, at, offsets)
 		}
@@ -173,14 +187,6 @@ func cutScratch[T any](memory []byte, n int) (first []T, rest []byte) {
 	return first, memory[min(len(memory), kernels.AlignUp(len(elem.Bytes(first)))):]
 }
 
-// findOffsets takes the input's zero point out of the sums of the columns from the given one on.
-func (k *byteProduct) findOffsets(w *worker, offsets []int32, col int) {
-	zero, stated := int32(k.inputZero(w))-int32(k.weights.Centre), k.statedOffsets(w)[col:]
-	for i, sum := range k.weights.columnSums[col:][:len(offsets)] {
-		offsets[i] = stated[i] - zero*sum
-	}
-}
-
 func (k *byteProduct) run(w *worker, at productBlock, offsets []int32) {
 	l, g := k.weights, &w.byteGemm
 	g.A, g.Rows = w.bytes(&k.in.memory)[at.group*l.channels*k.in.DType.Size():], w.rows[:at.endRow-at.row]
@@ -190,9 +196,10 @@ func (k *byteProduct) run(w *worker, at productBlock, offsets []int32) {
 		endCol := min(col+k.stripCols, at.endCol)
 		w.spend(len(g.Rows) * (endCol - col) * len(k.steps) / (termsPerElement * l.TermsPerCycle / l.Step))
 		g.Panels = panels[col/l.Cols : ceilDiv(endCol, l.Cols)]
+		g.Offsets = offsets[col-at.col:]
 		l.Multiply(g)
 		r := k.start(w, at.row, len(g.Rows), first+col, endCol-col)
-		r.Sums, r.AreFloats, r.SumStride, r.Offsets = elem.Bytes(g.Sums), false, g.Stride, offsets[col-at.col:]
+		r.Sums, r.AreFloats, r.SumStride = elem.Bytes(g.Sums), false, g.Stride
 		k.simd.Rescale(r)
 	}
 	k.epilogue.runRest(w, at.row, at.endRow, first+at.col, first+at.endCol)

@@ -21,6 +21,7 @@ type mapping struct {
 	cols       int
 	colStrides []int
 	tileCols   int
+	outWidth   int
 }
 
 func operandTypes(views []kernels.View) []dtype.Type {
@@ -122,22 +123,22 @@ func (b *binder) copyInTwoSteps(dst, src tensor) bool {
 
 func (b *binder) newMapping(p *tileProgram, tensors []tensor, rows nest) *mapping {
 	b.needs.tileSlots, b.needs.registers = max(b.needs.tileSlots, p.slots), max(b.needs.registers, len(p.widths), len(tensors))
-	return &mapping{tileProgram: p, simd: b.simd, tensors: tensors, rows: rows, tileCols: p.elements()}
+	return &mapping{tileProgram: p, simd: b.simd, tensors: tensors, rows: rows, tileCols: p.elements(), outWidth: tensors[len(tensors)-1].DType.Size()}
 }
 
 // tileState is a thread's memory for running tile programs.
 type tileState struct {
 	slots     []byte
 	registers [][]byte
-	starts    []int      // of each tensor's current row
-	loaded    []tileSpot // what each operand's slot holds, so that a broadcast one is not copied for every tile
+	grids     []elem.Grid // each tensor from its current row on
+	loaded    []tileSpot  // what each operand's slot holds, so that a broadcast one is not copied for every tile
 }
 
 type tileSpot struct{ offset, rows, cols int }
 
 func (s *tileState) reserve(needs memoryNeeds) (err error) {
 	if len(s.registers) < needs.registers {
-		s.registers, s.starts = make([][]byte, needs.registers), make([]int, needs.registers)
+		s.registers, s.grids = make([][]byte, needs.registers), make([]elem.Grid, needs.registers)
 		s.loaded = make([]tileSpot, needs.registers)
 	}
 	if bytes := needs.tileSlots * slotStride; len(s.slots) < bytes {
@@ -166,10 +167,14 @@ func (m *mapping) run(w *worker, row, endRow, firstCol, endCol int) {
 	case cols < longRow || m.isGapless(cols):
 		maxRows = m.elements() / cols
 	}
+	for i := range m.tensors {
+		g := &w.tiles.grids[i]
+		g.Data, g.Row, g.Col = w.bytes(&m.tensors[i].memory), m.rows.step(i), m.colStrides[i]
+	}
 	for row < endRow {
 		run := m.rows.runFrom(row, endRow)
 		for i := range m.tensors {
-			w.tiles.starts[i] = m.rows.at(i, row)
+			w.tiles.grids[i].Offset = m.rows.at(i, row)
 		}
 		for done := 0; done < run; done += maxRows {
 			for col := firstCol; col < endCol; col += cols {
@@ -197,16 +202,15 @@ func (m *mapping) isGapless(cols int) bool {
 	return true
 }
 
-func (m *mapping) grid(w *worker, i, row, col int) elem.Grid {
-	step := m.rows.step(i)
-	offset := w.tiles.starts[i] + row*step + col*m.colStrides[i]
-	return elem.Grid{Data: w.bytes(&m.tensors[i].memory), Offset: offset, Row: step, Col: m.colStrides[i]}
+// gridAt returns a grid that starts at an element of another.
+func gridAt(g *elem.Grid, row, col int) elem.Grid {
+	return elem.Grid{Data: g.Data, Offset: g.Offset + row*g.Row + col*g.Col, Row: g.Row, Col: g.Col}
 }
 
 // inPlace returns the memory of a tile, if that is all in one piece.
-func inPlace(g *elem.Grid, width, rows, cols int) []byte {
+func inPlace(g *elem.Grid, width, row, col, rows, cols int) []byte {
 	if (g.Col == 1 || cols == 1) && (g.Row == cols || rows == 1) {
-		return g.Data[g.Offset*width:][:rows*cols*width]
+		return g.Data[(g.Offset+row*g.Row+col*g.Col)*width:][:rows*cols*width]
 	}
 	return nil
 }
@@ -215,17 +219,17 @@ func inPlace(g *elem.Grid, width, rows, cols int) []byte {
 func (m *mapping) tile(w *worker, row, col, rows, cols int) bool {
 	last, n, registers := len(m.operands), rows*cols, w.tiles.registers
 	w.spend(n * max(1, len(m.instructions)))
-	out, outWidth := m.grid(w, last, row, col), m.tensors[last].DType.Size()
+	out, outWidth := &w.tiles.grids[last], m.outWidth
 	if len(m.instructions) == 0 {
-		m.simd.CopyGrid(outWidth, out, m.grid(w, 0, row, col), rows, cols)
+		m.simd.CopyGrid(outWidth, gridAt(out, row, col), gridAt(&w.tiles.grids[0], row, col), rows, cols)
 		return true
 	}
 	for i := range m.operands {
-		g, width := m.grid(w, i, row, col), m.widths[i]
-		if registers[i] = inPlace(&g, width, rows, cols); registers[i] == nil {
+		g, width := &w.tiles.grids[i], m.widths[i]
+		if registers[i] = inPlace(g, width, row, col, rows, cols); registers[i] == nil {
 			registers[i] = w.tiles.slot(i, n*width)
-			if spot := (tileSpot{g.Offset, rows, cols}); w.tiles.loaded[i] != spot {
-				m.simd.CopyGrid(width, elem.Grid{Data: registers[i], Row: cols, Col: 1}, g, rows, cols)
+			if spot := (tileSpot{g.Offset + row*g.Row + col*g.Col, rows, cols}); w.tiles.loaded[i] != spot {
+				m.simd.CopyGrid(width, elem.Grid{Data: registers[i], Row: cols, Col: 1}, gridAt(g, row, col), rows, cols)
 				w.tiles.loaded[i] = spot
 			}
 		}
@@ -233,16 +237,18 @@ func (m *mapping) tile(w *worker, row, col, rows, cols int) bool {
 	for _, literal := range m.literals {
 		registers[literal.register] = literal.tile[:n*m.widths[literal.register]]
 	}
-	direct := inPlace(&out, outWidth, rows, cols)
+	direct := inPlace(out, outWidth, row, col, rows, cols)
 	var result []byte
 	for i := range m.instructions {
 		in := &m.instructions[i]
-		var args [3][]byte
-		for j, arg := range in.args {
-			args[j] = registers[arg]
+		var b, c []byte
+		if len(in.args) > 1 {
+			if b = registers[in.args[1]]; len(in.args) > 2 {
+				c = registers[in.args[2]]
+			}
 		}
 		if in.divisor != 0 {
-			if err := elem.CheckDivisor(in.divisor, args[1]); err != nil {
+			if err := elem.CheckDivisor(in.divisor, b); err != nil {
 				w.fail(backend.Fault(err))
 				return false
 			}
@@ -250,11 +256,11 @@ func (m *mapping) tile(w *worker, row, col, rows, cols int) bool {
 		if result = direct; result == nil || i < len(m.instructions)-1 {
 			result = w.tiles.slot(in.slot, n*m.widths[in.result])
 		}
-		in.loop(result, args[0], args[1], args[2])
+		in.loop(result, registers[in.args[0]], b, c)
 		registers[in.result] = result
 	}
 	if direct == nil {
-		m.simd.CopyGrid(outWidth, out, elem.Grid{Data: result, Row: cols, Col: 1}, rows, cols)
+		m.simd.CopyGrid(outWidth, gridAt(out, row, col), elem.Grid{Data: result, Row: cols, Col: 1}, rows, cols)
 	}
 	return true
 }

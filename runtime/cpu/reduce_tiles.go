@@ -69,7 +69,7 @@ func (b *binder) addTileReduction(whole *reduction) {
 func (r *tileReduction) terms(w *worker, start, position, n int) []byte {
 	w.spend(n)
 	g, width := elem.Grid{Data: w.bytes(&r.x.memory), Offset: start + r.reduced.at(0, position), Col: r.step}, r.x.DType.Size()
-	if terms := inPlace(&g, width, 1, n); terms != nil {
+	if terms := inPlace(&g, width, 0, 0, 1, n); terms != nil {
 		return terms
 	}
 	r.simd.CopyGrid(width, elem.Grid{Data: w.scratch, Col: 1}, g, 1, n)

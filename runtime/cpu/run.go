@@ -49,6 +49,7 @@ type borrowed struct {
 	finish  simd.Finish
 
 	byteGemm  simd.ByteGemm
+	byteTiles simd.ByteTiles
 	rescale   simd.Rescale
 	blockGemm simd.BlockGemm
 	decoding  simd.Decoding
@@ -136,5 +137,6 @@ func (r *run) forget() {
 	for i := range r.workers {
 		r.workers[i].borrowed = borrowed{}
 		clear(r.workers[i].tiles.registers)
+		clear(r.workers[i].tiles.grids)
 	}
 }

@@ -28,20 +28,23 @@ func (t *tileCompiler) quantize(register int) (result int, ok bool) {
 	return t.emit(loop, t.types[register], t.value(steps), t.literal(elem.ScalarOf(float32(1))), t.value(zero)), true
 }
 
-// dequantize emits (x - zero) * scale for bytes and two numbers. The zero may be absent.
 func (t *tileCompiler) dequantize(register int) (result int, ok bool) {
-	centred, scale, ok := t.withNumber(register, elem.Mul)
-	if !ok || !t.inlinable(centred) {
+	x, zero, scale, ok := t.asDequantized(register)
+	if !ok {
 		return 0, false
 	}
+	return t.emit(t.simd.Dequantize(t.types[x], zero, scale), dtype.F32, t.value(x)), true
+}
+
+// asDequantized matches (x - zero) * scale for bytes and two numbers. The zero may be absent.
+func (t *tileCompiler) asDequantized(register int) (x int, zero, scale float32, ok bool) {
+	centred, scale, isScaled := t.withNumber(register, elem.Mul)
 	wide, zero, hasZero := t.withNumber(centred, elem.Sub)
 	if !hasZero {
 		wide = centred
 	}
-	if x, ok := t.castFrom(wide); ok && ir.IsBytes(t.types[x]) && t.inlinable(wide) {
-		return t.emit(t.simd.Dequantize(t.types[x], zero, scale), dtype.F32, t.value(x)), true
-	}
-	return 0, false
+	x, isCast := t.castFrom(wide)
+	return x, zero, scale, isScaled && isCast && ir.IsBytes(t.types[x]) && t.inlinable(centred) && t.inlinable(wide)
 }
 
 func (c *chain) castFrom(register int) (x int, ok bool) {

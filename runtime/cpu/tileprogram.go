@@ -120,7 +120,8 @@ func (t *tileCompiler) combined(register int) (result int, ok bool) {
 	}
 	if x, y, ok := t.floatBinary(register, elem.Add); ok {
 		for _, pair := range [][2]int{{x, y}, {y, x}} {
-			if a, b, ok := t.floatBinary(pair[0], elem.Mul); ok && t.inlinable(pair[0]) {
+			_, _, _, hasOwnLoop := t.asDequantized(pair[0])
+			if a, b, ok := t.floatBinary(pair[0], elem.Mul); ok && t.inlinable(pair[0]) && !hasOwnLoop {
 				return t.emit(t.simd.MulAdd(), dtype.F32, t.value(a), t.value(b), t.value(pair[1])), true
 			}
 		}

@@ -43,9 +43,13 @@ func tilesOver(out tensor) (down, across int) {
 
 // fitsWinograd reports whether a convolution is of the kind that Winograd's method can do.
 func (p *program) fitsWinograd(s *kernels.Step) bool {
-	op, ones := s.Op.(ir.Conv), []int{1, 1}
-	return !p.noWinograd && op.Result == dtype.F32 && op.Groups == 1 && slices.Equal(op.Window.Kernel, []int{3, 3}) &&
-		slices.Equal(op.Window.Strides, ones) && slices.Equal(op.Window.Dilations, ones)
+	op := s.Op.(ir.Conv)
+	return !p.noWinograd && op.Result == dtype.F32 && isPlain3x3(op.Window, op.Groups)
+}
+
+func isPlain3x3(w ir.Window, groups int) bool {
+	ones := []int{1, 1}
+	return groups == 1 && slices.Equal(w.Kernel, []int{3, 3}) && slices.Equal(w.Strides, ones) && slices.Equal(w.Dilations, ones)
 }
 
 // takesWinograd compares estimates of the cycles that the two algorithms take.

@@ -20,8 +20,8 @@ import (
 //	scales       f32 [N]
 //	biases       f32 [N]
 //
-// A Result of I32 is those sums, and one of F32 is sum*scale + bias. For U8 that is rounded to even, added to Zero,
-// and kept from Lo to Hi; the scales and biases must then be finite.
+// A Result of I32 is those sums, and one of F32 is sum*scale + bias. For U8, sum*scale is rounded to even, added to
+// Zero, and kept from Lo to Hi; the scales must then be finite.
 type ByteProduct struct {
 	Window       Window
 	Groups       int // 0 for a matmul
@@ -124,8 +124,8 @@ func (op ByteProduct) Body(b *Builder, args []*Value) []*Value {
 	if y = b.Add(b.Cast(y, dtype.I32), column(ByteOffsets)); op.Result == dtype.I32 {
 		return []*Value{y}
 	}
-	if y = b.Add(b.Mul(b.Cast(y, dtype.F32), column(ByteScales)), column(ByteBiases)); op.Result == dtype.F32 {
-		return []*Value{y}
+	if y = b.Mul(b.Cast(y, dtype.F32), column(ByteScales)); op.Result == dtype.F32 {
+		return []*Value{b.Add(y, column(ByteBiases))}
 	}
 	y = b.Add(b.Unary(elem.Round, y), b.Like(y, float64(op.Zero)))
 	return []*Value{b.Cast(b.Clamp(y, b.Like(y, float64(op.Lo)), b.Like(y, float64(op.Hi))), dtype.U8)}

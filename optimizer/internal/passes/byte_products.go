@@ -216,17 +216,40 @@ func (f *byteFinder) requantize(old *ir.Node, args []*ir.Value) *ir.Value {
 		return nil
 	}
 	op.Result, op.Zero, op.Lo, op.Hi = dtype.U8, zero, uint8(lo), uint8(hi)
-	for _, operand := range []int{ir.ByteScales, ir.ByteBiases} {
-		v := product.Node.Args[operand]
-		if !within(v.Data(), 0, mostScale*mostScale) {
-			return nil
-		}
-		product = f.with(product, op, operand, f.Div(v, f.Like(v, float64(scale))))
+	scales, offsets := product.Node.Args[ir.ByteScales], withBiasesAsOffsets(product.Node.Args, scale)
+	if offsets == nil {
+		return nil
 	}
+	product = f.with(product, op, ir.ByteOffsets, f.Const(array.Of(offsets, len(offsets))))
+	product = f.with(product, op, ir.ByteScales, f.Div(scales, f.Like(scales, float64(scale))))
 	if args[2].DType == dtype.I8 {
 		return f.Signed(product)
 	}
 	return product
+}
+
+// withBiasesAsOffsets returns the offsets of a product that stand for its biases too, as they do in the files. It returns
+// nil if that would move a result by more than a trace of a step, or if a sum might wrap.
+func withBiasesAsOffsets(args []*ir.Value, step float32) []int32 {
+	var columns [3][]float64
+	for i, v := range args[ir.ByteOffsets:] {
+		if !within(v.Data(), 0, mostScale*mostScale) {
+			return nil
+		}
+		columns[i] = ir.Must(array.Values[float64](ir.Must(v.Data().Load())))
+	}
+	offsets := make([]int32, len(columns[0]))
+	room := math.MaxInt32 - 255*255*float64(elements(args[ir.ByteWeights])/len(offsets))
+	for i, offset := range columns[0] {
+		if scale, bias := columns[1][i], columns[2][i]; bias != 0 {
+			units := math.Round(bias / scale)
+			if offset += units; !(math.Abs(offset) <= room && math.Abs(units*scale-bias) <= float64(step)/256) {
+				return nil
+			}
+		}
+		offsets[i] = int32(offset)
+	}
+	return offsets
 }
 
 // dequantize reads signed bytes in the form that the products do, so that only that one is stored.

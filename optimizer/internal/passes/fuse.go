@@ -38,7 +38,8 @@ func findGroups(g *ir.Graph, target *Target) map[*ir.Node]*group {
 		readers := uses[n.Results[0].ID]
 		gr := groups[readers[0]]
 		// A group has one head. What follows another head is better off as the epilogue of that.
-		if slices.ContainsFunc(readers, func(r *ir.Node) bool { return groups[r] != gr || heads[n] != nil && heads[r] != heads[n] }) {
+		couldEnd := heads[n] != nil && target.epilogueGives(heads[n], n)
+		if slices.ContainsFunc(readers, func(r *ir.Node) bool { return groups[r] != gr || couldEnd && heads[r] != heads[n] }) {
 			gr = nil
 		}
 		if _, ok := n.Op.(ir.Elementwise); ok {
@@ -46,14 +47,17 @@ func findGroups(g *ir.Graph, target *Target) map[*ir.Node]*group {
 				gr = &group{}
 			}
 			gr.members, groups[n] = append(gr.members, n), gr
-		} else if gr != nil && heads[n] == n {
-			from, to := n.Results[0].DType, gr.members[0].Results[0].DType
-			if from == to || target.EpiloguesCast != nil && target.EpiloguesCast(from, to) {
-				gr.head = n
-			}
+		} else if gr != nil && heads[n] == n && gr.head == nil && target.epilogueGives(n, gr.members[0]) {
+			gr.head = n
 		}
 	}
 	return groups
+}
+
+// epilogueGives reports whether the epilogue of a head can end with the type of a node.
+func (t *Target) epilogueGives(head, last *ir.Node) bool {
+	from, to := head.Results[0].DType, last.Results[0].DType
+	return from == to || t.EpiloguesCast != nil && t.EpiloguesCast(from, to)
 }
 
 // findHeads maps each node that could be a head to itself, and each elementwise node that could be in an epilogue to

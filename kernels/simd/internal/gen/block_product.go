@@ -35,7 +35,7 @@ func (f *file) writeBlockProducts(mostRows int, multiply func(t blockTile) (isCe
 		for _, rows := range slices.Backward(tileHeights(mostRows)) {
 			vectors := panelWidth / f.target.lanes
 			lists[i] = append(lists[i], f.kernel(fmt.Sprintf("blocks%d_by%d", bits, rows), "blockArgs", rows*vectors, func(k kernel) {
-				blockTile{sumTile{k, rows, vectors}, bits, k.argument("units"), k.argument("codes")}.write(multiply)
+				blockTile{sumTile{k, rows, vectors}, bits, k.general(), k.argument("codes")}.write(multiply)
 			}))
 		}
 	}
@@ -44,7 +44,16 @@ func (f *file) writeBlockProducts(mostRows int, multiply func(t blockTile) (isCe
 
 // write keeps the float totals in memory, since the integer sums take most of the registers.
 func (t blockTile) write(multiply func(t blockTile) (isCentred bool)) {
-	scales, zeros, totals := t.argument("scales"), t.argument("zeros"), t.argument("totals")
+	scales, zeros, totals, firstOut := t.argument("scales"), t.argument("zeros"), t.argument("totals"), t.argument("out")
+	t.repeat("panels", func() {
+		t.copy(t.field("units"), t.units)
+		t.writePanel(multiply, scales, zeros, totals, firstOut)
+		t.advanceBy(zeros, "zeroGap")
+		t.advance(firstOut, panelBytes)
+	})
+}
+
+func (t blockTile) writePanel(multiply func(t blockTile) (isCentred bool), scales, zeros, totals, firstOut string) {
 	total := func(row, vector int) string { return at(totals, row*panelBytes+vector*t.vectorBytes()) }
 	t.clearSums()
 	t.each(func(row, vector int) {
@@ -77,7 +86,8 @@ func (t blockTile) write(multiply func(t blockTile) (isCentred bool)) {
 		t.advance(scales, panelBytes)
 		t.advanceBy(zeros, "zeroStep")
 	})
-	out := t.argument("out")
+	out := t.general()
+	t.copy(firstOut, out)
 	t.each(func(row, vector int) {
 		t.do(func(b *block) { b.storeAt(b.loadAt(words, total(row, vector)), at(out, vector*t.vectorBytes())) })
 		if vector == t.vectors-1 {
@@ -105,8 +115,8 @@ func writeRoundUnits(f *file) {
 					x[i] = b.apply(opRoundToInteger, b.times(x[i], factor))
 					lessSum = b.apply(opSubtractIntegers, lessSum, x[i])
 				}
-				b.target.storeBytes(b, x[:len(x)/2], true, at(out, 0))
-				b.target.storeBytes(b, x[len(x)/2:], true, at(out, unitDepth/2))
+				b.target.storeBytes(b, x[:len(x)/2], nil, at(out, 0))
+				b.target.storeBytes(b, x[len(x)/2:], nil, at(out, unitDepth/2))
 				lessSum = b.target.across(b, lessSum, func(b *block, x, y vec) vec { return b.apply(opAddIntegers, x, y) })
 				b.target.storeFirst(b, b.apply(opFromInteger, lessSum), at(out, unitDepth+4))
 			})

@@ -13,11 +13,11 @@ type byteProduct struct {
 	name                string
 	rows, vectors       int
 	step, group, centre int
-	lowest, headroom    int
+	lowest, stepsInLane int
 	widens              bool
 	termsPerCycle       int
 	turn                func(t byteTile)
-	// Each of these may be nil. start sets up constants, clear stands in for clearSums, and collect sorts the sums.
+	// Each of these may be nil. start sets up constants, and the others are for sums that lie in another order until the end.
 	start, clear, collect func(t byteTile)
 }
 
@@ -72,9 +72,9 @@ func (f *file) writeByteProducts(products ...byteProduct) {
 		}
 		list = append(list, fmt.Sprintf(`{
 			Rows: %d, Cols: %d, Lanes: %d, Step: %d, Centre: %d, Widens: %t, TermsPerCycle: %d,
-			group: %d, lowest: %d, headroom: %d, tiles: []func(*byteArgs){%s},
+			group: %d, lowest: %d, stepsInLane: %d, tiles: []func(*byteArgs){%s},
 		}`, p.rows, p.vectors*f.target.lanes, f.target.lanes, p.step, p.centre, p.widens, p.termsPerCycle,
-			p.group, p.lowest, p.headroom, strings.Join(names, ", ")))
+			p.group, p.lowest, p.stepsInLane, strings.Join(names, ", ")))
 	}
 	fmt.Fprintf(f.declarations, "\nvar %sByteProducts = []*ByteProduct{%s}\n", f.target.name, strings.Join(list, ", "))
 }
@@ -85,6 +85,7 @@ func (p byteProduct) write(k kernel, vectors int) {
 	for range turnDepth / p.step {
 		t.offsets = append(t.offsets, k.general())
 	}
+	offsets := t.offsets[0] // which is free outside the turns
 	if p.start != nil {
 		p.start(t)
 	}
@@ -98,10 +99,12 @@ func (p byteProduct) write(k kernel, vectors int) {
 			k.advance(starts, 8*t.rows)
 			k.copy(k.field("weights"), t.weights)
 			k.copy(k.field("steps"), steps)
-			if p.clear != nil {
+			if k.copy(k.field("offsets"), offsets); p.clear != nil {
 				p.clear(t)
 			} else {
-				t.clearSums()
+				t.each(func(row, vector int) {
+					k.target.loadInto(k.file, at(offsets, vector*k.vectorBytes()), t.sum(row, vector))
+				})
 			}
 			k.op("PCALIGN $32")
 			top := k.here("turn")
@@ -115,9 +118,16 @@ func (p byteProduct) write(k kernel, vectors int) {
 			k.target.jumpUnlessAt(k.file, steps, k.field("stepsEnd"), top)
 			if p.collect != nil {
 				p.collect(t)
+				k.copy(k.field("offsets"), offsets)
 			}
 			t.each(func(row, vector int) {
-				k.do(func(b *block) { b.storeAt(pinned(t.sum(row, vector)), at(out, vector*k.vectorBytes())) })
+				k.do(func(b *block) {
+					sum := pinned(t.sum(row, vector))
+					if p.clear != nil {
+						sum = b.apply(opAddIntegers, sum, b.loadAt(words, at(offsets, vector*k.vectorBytes())))
+					}
+					b.storeAt(sum, at(out, vector*k.vectorBytes()))
+				})
 				if vector == vectors-1 {
 					k.advanceBy(out, "stride")
 				}

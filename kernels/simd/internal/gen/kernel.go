@@ -20,10 +20,13 @@ type addressing interface {
 	addWord(f *file, amount, to string)
 	// jumpIf takes a condition such as "LT".
 	jumpIf(f *file, register, condition string, n int, label string)
+	// countAndJump takes 1 from a register, and jumps unless that leaves 0.
+	countAndJump(f *file, register, label string)
 	// jumpUnlessAt compares a register with a word of memory.
 	jumpUnlessAt(f *file, register, address, label string)
 	prefetch(f *file, address string)
 	clear(f *file, vector string)
+	loadInto(f *file, address, vector string)
 	// withConstants writes code whose blocks have the registers below limit.
 	withConstants(f *file, limit int, code func(f *file, emit func(*block)))
 
@@ -32,8 +35,9 @@ type addressing interface {
 	splat(b *block, address string) vec
 	storeAt(b *block, x vec, address string)
 	storeFirst(b *block, x vec, address string)
-	// storeBytes stores 8 or 16 integers, each of which fits a byte.
-	storeBytes(b *block, x []vec, signed bool, address string)
+	// storeBytes stores 8 or 16 integers. If zero is nil, each must fit a signed byte. Otherwise zero has a number from
+	// 0 to 255 in each half of a word, which is added to them, and a sum below 0 is stored as 0. None may be over 255.
+	storeBytes(b *block, x []vec, zero vec, address string)
 	// accumulate adds x*y to a fixed register.
 	accumulate(b *block, sum, x, y vec)
 }
@@ -87,8 +91,7 @@ func (k kernel) repeat(name string, body func()) {
 	left := k.argument(name)
 	top := k.here(name)
 	body()
-	k.advance(left, -1)
-	k.target.jumpIf(k.file, left, "GT", 0, top)
+	k.target.countAndJump(k.file, left, top)
 	*k.free = before
 }
 

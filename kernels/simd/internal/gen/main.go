@@ -54,9 +54,10 @@ func writeQuantizedKernels(f *file) {
 	writeRescaleKernels(f)
 	writeRoundUnits(f)
 	writeDecodeKernels(f)
+	writeByteWinogradKernels(f)
 }
 
-// everyKernel lists what the parts have written, with @ for the target's name.
+// everyKernel lists what the parts have written, with @ for the target's name, # for its unit and $ for a vector's bytes.
 const everyKernel = `
 import "github.com/kn/kn/internal/core/elem"
 
@@ -73,6 +74,7 @@ var @ = assembly{
 	filterRow: @WinogradFilterRow, filterMix: @WinogradFilterMix,
 	transpose: @Transpose, sumScaledRows: @SumScaledRows,
 	bytes: @ByteProducts, blocks: @BlockProducts, rescale: @Rescale, roundUnits: @RoundUnits, decoders: @Decoders,
+	byteWinograd: byteWinogradKernels{@ByteWinogradInput, @ByteWinogradOutput, $},
 	dots: thinKernels{@Dots1, @Dots2}, addWeightedRows: thinKernels{@AddWeightedRows1, @AddWeightedRows2},
 }
 `
@@ -80,7 +82,7 @@ var @ = assembly{
 func writeTarget(t *target, table string, parts []part) {
 	var declarations bytes.Buffer
 	fmt.Fprintf(&declarations, "%spackage simd\n", header)
-	declarations.WriteString(strings.NewReplacer("@", t.name, "#", fmt.Sprint(max(8, t.lanes))).Replace(table))
+	declarations.WriteString(strings.NewReplacer("@", t.name, "#", fmt.Sprint(max(8, t.lanes)), "$", fmt.Sprint(4*t.lanes)).Replace(table))
 	for _, part := range parts {
 		f := &file{target: t, declarations: &declarations}
 		part.write(f)

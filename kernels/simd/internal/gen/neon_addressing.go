@@ -1,6 +1,9 @@
 package main
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func (neonLowering) generalRegisters() []string {
 	return []string{neonArgs, "R1", "R2", "R3", "R4", "R5", "R6", "R7", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
@@ -23,6 +26,11 @@ func (neonLowering) jumpIf(f *file, register, condition string, n int, label str
 	f.op("B%s %s", condition, label)
 }
 
+func (neonLowering) countAndJump(f *file, register, label string) {
+	f.op("SUBS $1, %s", register)
+	f.op("BNE %s", label)
+}
+
 func (neonLowering) jumpUnlessAt(f *file, register, address, label string) {
 	f.op("MOVD %s, %s", address, scratch)
 	f.op("CMP %s, %s", scratch, register)
@@ -30,6 +38,10 @@ func (neonLowering) jumpUnlessAt(f *file, register, address, label string) {
 }
 
 func (neonLowering) clear(f *file, vector string) { f.word(zero, vector) }
+
+func (neonLowering) loadInto(f *file, address, vector string) {
+	f.op("FMOVQ %s, %s", address, scalar(vector))
+}
 
 func (neonLowering) withConstants(f *file, limit int, code func(f *file, emit func(*block))) {
 	neonFile{f}.withConstants(limit, func(f neonFile, emit func(*block)) { code(f.file, emit) })
@@ -59,12 +71,20 @@ func storeBy(b *block, instruction string, x vec, address string) {
 func (neonLowering) storeAt(b *block, x vec, address string)    { storeBy(b, "FMOVQ", x, address) }
 func (neonLowering) storeFirst(b *block, x vec, address string) { storeBy(b, "FMOVS", x, address) }
 
-func (neonLowering) storeBytes(b *block, x []vec, _ bool, address string) {
-	first := b.instruction(lowShorts, x[0], x[1])
-	if len(x) == 2 {
-		storeBy(b, "FMOVD", b.instruction(narrowToBytes, first), address)
+func (neonLowering) storeBytes(b *block, x []vec, zero vec, address string) {
+	var eights []vec
+	for four := range slices.Chunk(x, 2) {
+		if zero == nil {
+			eights = append(eights, b.instruction(narrowToBytes, b.instruction(lowShorts, four[0], four[1])))
+			continue
+		}
+		shorts := b.instruction(lowHalves, b.instruction(saturateToShorts, four[0]), b.instruction(saturateToShorts, four[1]))
+		eights = append(eights, b.instruction(saturateToBytes, b.apply(opAddShorts, shorts, zero)))
+	}
+	if len(eights) == 1 {
+		storeBy(b, "FMOVD", eights[0], address)
 	} else {
-		storeBy(b, "FMOVQ", b.instruction(lowBytes, first, b.instruction(lowShorts, x[2], x[3])), address)
+		storeBy(b, "FMOVQ", b.instruction(lowHalves, eights[0], eights[1]), address)
 	}
 }
 

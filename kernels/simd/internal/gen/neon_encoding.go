@@ -79,7 +79,9 @@ var (
 	zipLowWords  = onWords(0x4e803800, "zip1")
 	zipHighWords = onWords(0x4e807800, "zip2")
 	lowShorts    = encoding{0x4e401800, "uzp1 v%d.8h, v%d.8h, v%d.8h"}
-	lowBytes     = onBits(0x4e001800, "uzp1")
+
+	saturateToShorts = encoding{0x0e614800, "sqxtn v%d.4h, v%d.4s"}
+	saturateToBytes  = encoding{0x2e212800, "sqxtun v%d.8b, v%d.8h"}
 )
 
 func sdotByLane(lane int) encoding {
@@ -101,6 +103,8 @@ var neonInstructions = map[operation]encoding{
 	opOr:                  onBits(0x4ea01c00, "orr"),
 	opXor:                 onBits(0x6e201c00, "eor"),
 	opAddIntegers:         iadd,
+	opAddShorts:           {0x4e608400, "add v%d.8h, v%d.8h, v%d.8h"},
+	opSubtractShorts:      {0x6e608400, "sub v%d.8h, v%d.8h, v%d.8h"},
 	opSubtractIntegers:    onWords(0x6ea08400, "sub"),
 	opMultiplyIntegers:    onWords(0x4ea09c00, "mul"),
 	opLesserUnsignedBytes: onBits(0x6e206c00, "umin"),

@@ -67,6 +67,8 @@ const (
 	opAddIntegers
 	opSubtractIntegers
 	opMultiplyIntegers // not for wide lanes
+	opAddShorts
+	opSubtractShorts
 	opLesserUnsignedBytes
 	opLargerUnsignedBytes
 	opLesserSignedBytes

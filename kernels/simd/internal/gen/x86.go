@@ -25,6 +25,7 @@ var x86Instructions = map[operation]string{
 	opAnd: "VANDPS", opOr: "VORPS", opXor: "VXORPS",
 	opAddIntegers: "VPADDD", opSubtractIntegers: "VPSUBD", opMultiplyIntegers: "VPMULLD", opLargerUnsigned: "VPMAXUD",
 	opLesserUnsignedBytes: "VPMINUB", opLargerUnsignedBytes: "VPMAXUB", opLesserSignedBytes: "VPMINSB", opLargerSignedBytes: "VPMAXSB",
+	opAddShorts: "VPADDW", opSubtractShorts: "VPSUBW",
 	opFromInteger: "VCVTDQ2PS", opRoundToInteger: "VCVTPS2DQ", opTruncateToInteger: "VCVTTPS2DQ",
 }
 

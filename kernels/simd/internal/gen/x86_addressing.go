@@ -1,5 +1,7 @@
 package main
 
+import "strings"
+
 func (x86Lowering) generalRegisters() []string {
 	return []string{"DI", "AX", "BX", "CX", "DX", "SI", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15"}
 }
@@ -13,12 +15,19 @@ func (x86Lowering) jumpIf(f *file, register, condition string, n int, label stri
 	f.op("J%s %s", condition, label)
 }
 
+func (x86Lowering) countAndJump(f *file, register, label string) {
+	f.op("DECQ %s", register)
+	f.op("JNE %s", label)
+}
+
 func (x86Lowering) jumpUnlessAt(f *file, register, address, label string) {
 	f.op("CMPQ %s, %s", register, address)
 	f.op("JNE %s", label)
 }
 
 func (x86Lowering) clear(f *file, vector string) { f.clear(vector) }
+
+func (x86Lowering) loadInto(f *file, address, vector string) { f.load(address, vector, "") }
 
 func (x86Lowering) withConstants(f *file, limit int, code func(f *file, emit func(*block))) {
 	code(f, func(b *block) { b.mustEmit(f, limit) })
@@ -41,19 +50,24 @@ func (x86Lowering) storeFirst(b *block, x vec, address string) {
 	b.effect(x, func(f *file, register string) { f.op("VMOVSS %s, %s", low(register), address) })
 }
 
-func (x86Lowering) storeBytes(b *block, x []vec, signed bool, address string) {
-	switch {
-	case b.target.isEVEX():
-		b.effect(x[0], func(f *file, register string) { f.op("VPMOVDB %s, %s", register, address) })
-	case len(x) == 1:
-		storeLowBytes(b, x[0], address)
-	default:
-		// Packing works within each half of a vector, which leaves the two middle words swapped.
-		shorts := b.binary("VPACKSSDW", x[0], x[1])
-		high := b.custom(func(f *file, result string, args []string) { f.op("VEXTRACTI128 $1, %s, %s", args[0], low(result)) }, shorts)
-		packed := b.unary("VPSHUFD $0xd8,", b.binary(map[bool]string{false: "VPACKUSWB", true: "VPACKSSWB"}[signed], shorts, high))
-		b.effect(packed, func(f *file, register string) { f.op("VMOVDQU %s, %s", low(register), address) })
+func (x86Lowering) storeBytes(b *block, x []vec, zero vec, address string) {
+	storeBy := func(instruction string, x vec, name func(string) string) {
+		b.effect(x, func(f *file, register string) { f.op("%s %s, %s", instruction, name(register), address) })
 	}
+	if b.target.isEVEX() {
+		if zero != nil {
+			x = []vec{b.binary("VPMAXSD", b.apply(opAddIntegers, x[0], b.shiftRight(zero, 16)), bits(0))}
+		}
+		storeBy("VPMOVDB", x[0], strings.Clone)
+		return
+	}
+	shorts, pack := b.binary("VPACKSSDW", x[0], x[len(x)-1]), "VPACKSSWB"
+	if zero != nil {
+		shorts, pack = b.binary("VPADDSW", shorts, zero), "VPACKUSWB"
+	}
+	// Packing works within each half of a vector, which leaves the two middle words swapped.
+	high := b.custom(func(f *file, result string, args []string) { f.op("VEXTRACTI128 $1, %s, %s", args[0], low(result)) }, shorts)
+	storeBy([]string{1: "VMOVQ", 2: "VMOVDQU"}[len(x)], b.unary("VPSHUFD $0xd8,", b.binary(pack, shorts, high)), low)
 }
 
 func (x86Lowering) accumulate(b *block, sum, x, y vec) {

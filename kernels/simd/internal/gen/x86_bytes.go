@@ -12,8 +12,8 @@ func writeX86ByteKernels(f *file) {
 	vectors := f.target.registerCount / 8
 	// VPMADDUBSW's results for two steps are added in 16 bits, which saves a quarter of the multiplier's work.
 	narrow := byteProduct{
-		name: "bytes", rows: 4, vectors: vectors, step: 4, group: 4, lowest: math.MinInt8, headroom: math.MaxInt16 / math.MaxUint8,
-		termsPerCycle: 5 * f.target.lanes,
+		name: "small_bytes", rows: 4, vectors: vectors, step: 4, group: 4, lowest: math.MinInt8, stepsInLane: 2,
+		termsPerCycle: 9 * f.target.lanes / 2,
 		start:         func(t byteTile) { t.target.assign(t.file, t.v(0), bits(0x00010001)) },
 		turn: func(t byteTile) {
 			ones, a, products := t.v(0), [2]string{t.v(1), t.v(2)}, [2]string{t.v(3), t.v(4)}
@@ -37,9 +37,27 @@ func writeX86ByteKernels(f *file) {
 			})
 		},
 	}
+	plain := narrow
+	plain.name, plain.stepsInLane, plain.termsPerCycle = "bytes", 1, 15*f.target.lanes/4
+	plain.turn = func(t byteTile) {
+		ones, a, product := t.v(0), t.v(1), t.v(2)
+		for step := range t.offsets {
+			for vector := range t.vectors {
+				t.load(t.weightsAt(step*t.vectors+vector), t.v(3+vector), "")
+			}
+			t.each(func(row, vector int) {
+				if vector == 0 {
+					t.broadcastStep(row, step, 0, a)
+				}
+				t.compute("VPMADDUBSW", t.v(3+vector), a, product)
+				t.compute("VPMADDWD", ones, product, product)
+				t.compute("VPADDD", product, t.sum(row, vector), t.sum(row, vector))
+			})
+		}
+	}
 	wide := byteProduct{
 		name: "widened_bytes", rows: 6, vectors: vectors, step: 4, group: 2, lowest: math.MinInt8, widens: true,
-		termsPerCycle: 4 * f.target.lanes,
+		termsPerCycle: 11 * f.target.lanes / 4,
 		turn: func(t byteTile) {
 			for pair := range turnDepth / 2 {
 				for vector := range t.vectors {
@@ -55,7 +73,7 @@ func writeX86ByteKernels(f *file) {
 			}
 		},
 	}
-	f.writeByteProducts(narrow, wide)
+	f.writeByteProducts(narrow, plain, wide)
 	f.writeBlockProducts(f.target.lanes/2, func(t blockTile) bool {
 		if t.bits == 8 {
 			return t.multiplyBytes()
