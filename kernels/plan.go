@@ -52,7 +52,7 @@ type Buffer struct {
 // Operands have the shape of Out and any strides, and so has the Out of a map. For the rest, a plan promises:
 //
 //	MatMul               the first argument and Out have stride 1 on the last axis; the rows of Out are evenly spaced
-//	Conv                 Out has stride 1 on the channel axis and evenly spaced pixels; a depthwise one is as Pool
+//	Conv                 Out has stride 1 on the channel axis and evenly spaced pixels; one that Slides is as Pool
 //	ByteProduct          Out is as for the above; a depthwise one reads a dense image, channels last; its columns are dense
 //	Pool                 the argument and Out have stride 1 on the channel axis; the pixels of Out are evenly spaced
 //	Softmax, Normalize   the argument and Out have stride 1 on the last axis

@@ -176,7 +176,7 @@ func (p *planner) fused(op ir.Fused, result *ir.Value, args []View) View {
 	case ir.MatMul:
 		s.Args[0] = p.unit(s.Args[0], last)
 	case ir.Conv:
-		if head.IsDepthwise(s.Args[1].Type) {
+		if head.Slides(s.Args[1].Type) {
 			s.Args[0] = p.unit(s.Args[0], 1)
 		}
 		order = ChannelsLast(result.Rank())

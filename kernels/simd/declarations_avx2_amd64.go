@@ -883,3 +883,12 @@ func avx2ByteWinogradInput(args *byteTileArgs)
 
 //go:noescape
 func avx2ByteWinogradOutput(args *byteTileArgs)
+
+//go:noescape
+func avx2GroupsOf4(args *windowArgs)
+
+//go:noescape
+func avx2GroupsOf8(args *windowArgs)
+
+//go:noescape
+func avx2GroupsOf16(args *windowArgs)

@@ -13,7 +13,7 @@ import (
 // The native files stand between the descriptions of work and the assembly: they check extents, and turn them into
 // addresses.
 
-// An assembly is the kernels of one instruction set. The generator fills in all but the last three fields.
+// An assembly is the kernels of one instruction set. The generator fills in all but the last four fields.
 type assembly struct {
 	name string
 	// unit is the floats that a transpose, a sliding window or a Winograd transform takes at a time: 8, or a wider vector.
@@ -42,8 +42,9 @@ type assembly struct {
 	byteWinograd byteWinogradKernels
 
 	otherGemms map[dtype.Type]*productKernels
-	narrower   *assembly // with a unit of 8, if this has a larger one
-	anyCount   bool      // see Set
+	grouped    map[int]func(*windowArgs) // by the width of a group
+	narrower   *assembly                 // with a unit of 8, if this has a larger one
+	anyCount   bool                      // see Set
 }
 
 func (a *assembly) set() *Set {
@@ -57,6 +58,10 @@ func (a *assembly) set() *Set {
 	}
 	for t, k := range a.otherGemms {
 		s.otherProducts[t] = Product{k.Geometry, k.multiply}
+	}
+	s.grouped = map[int]func(*Window){}
+	for width, kernel := range a.grouped {
+		s.grouped[width] = groupedWindow(width, kernel)
 	}
 	s.findCopyLoops()
 	return s

@@ -4,7 +4,8 @@ package simd
 
 import "unsafe"
 
-func (a *assembly) window(w *Window) {
+// describe checks a window whose taps have so many weights for each channel.
+func (w *Window) describe(mixes int) *windowArgs {
 	low, high := w.Taps[0], w.Taps[0]
 	for _, tap := range w.Taps {
 		low, high = Tap{min(low.In, tap.In), min(low.Weight, tap.Weight)}, Tap{max(high.In, tap.In), max(high.Weight, tap.Weight)}
@@ -20,10 +21,25 @@ func (a *assembly) window(w *Window) {
 		taps: &w.Taps[0], tapsEnd: len(w.Taps) * int(unsafe.Sizeof(Tap{})), pixels: w.Pixels, channels: w.Channels,
 		inStep: 4 * w.InStep, outStep: 4 * w.OutStep, divisor: float32(w.Divisor),
 	}
-	a = a.fitting(w.Channels)
 	if w.Kind == Depthwise {
-		args.weights, args.bias = within(w.Weights, low.Weight, near(high.Weight)+w.Channels), within(w.Finish.Bias, 0, w.Channels)
+		args.weights, args.bias = within(w.Weights, low.Weight, (near(high.Weight)+w.Channels)*mixes), within(w.Finish.Bias, 0, w.Channels)
 		args.lo, args.hi = w.Finish.bounds()
+	}
+	return args
+}
+
+func groupedWindow(width int, kernel func(*windowArgs)) func(*Window) {
+	return func(w *Window) {
+		if w.Kind != Depthwise || w.Channels%max(width, GroupedLanes) != 0 {
+			panic("simd: a bad size in a grouped window")
+		}
+		kernel(w.describe(width))
+	}
+}
+
+func (a *assembly) window(w *Window) {
+	args := w.describe(1)
+	if a = a.fitting(w.Channels); w.Kind == Depthwise {
 		if taps, stride := args.rows(); taps < len(a.sliding) && a.sliding[taps][0] != nil {
 			a.sliding[taps][stride-1](args)
 			return

@@ -44,7 +44,8 @@ type Set struct {
 	byteWinograd byteWinogradKernels // or empty
 
 	otherProducts         map[dtype.Type]Product // those that are faster than Go
-	markEqual, dequantize vectorFunc             // or nil
+	grouped               map[int]func(*Window)
+	markEqual, dequantize vectorFunc // or nil
 	copies                copyLoops
 }
 

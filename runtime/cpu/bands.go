@@ -7,6 +7,7 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
+	"github.com/kn/kn/kernels/simd"
 	"github.com/kn/kn/shape"
 )
 
@@ -27,7 +28,7 @@ type banding struct {
 }
 
 // findBandings returns the bandings by their first step, and keeps their buffers alive together.
-func findBandings(plan *kernels.Plan) map[int]*banding {
+func findBandings(plan *kernels.Plan, set *simd.Set) map[int]*banding {
 	touches := make([]int, len(plan.Buffers))
 	for _, s := range plan.Steps {
 		for _, v := range s.Views() {
@@ -41,7 +42,7 @@ func findBandings(plan *kernels.Plan) map[int]*banding {
 	}
 	bandings, taken := map[int]*banding{}, -1
 	for i, s := range plan.Steps {
-		if !slides(s) {
+		if !slides(s) && groupedKernel(set, s) == nil {
 			continue
 		}
 		b := &banding{first: i, middle: i, last: i}

@@ -66,8 +66,8 @@ func (n memoryNeeds) and(m memoryNeeds) memoryNeeds {
 	}
 }
 
-func findUnits(plan *kernels.Plan) []*unit {
-	bandings, names := findBandings(plan), ir.SymbolNames{}
+func findUnits(plan *kernels.Plan, set *simd.Set) []*unit {
+	bandings, names := findBandings(plan, set), ir.SymbolNames{}
 	var units []*unit
 	for i := 0; i < len(plan.Steps); i = units[len(units)-1].last + 1 {
 		u := &unit{first: i, last: i, banding: bandings[i]}

@@ -50,7 +50,7 @@ func (p *program) prepareByteDepthwise(op ir.ByteProduct, s *kernels.Step) kerne
 		}
 		out := asLine(d.out)
 		d.height, d.width = out.Dims[2], out.Dims[3]
-		const nearBytes, leastPixels = 20 << 10, 12
+		const nearBytes, leastPixels = 64 << 10, 30
 		pixels := nearBytes / (4 * channels * (d.down.Kernel*d.across.Stride + 1))
 		d.strips = splitBy(d.width, 6, max(pixels, leastPixels), 1)
 		d.lineFloats = roundUp(d.inputPixels(d.strips.largest())*channels, lineFloats)

@@ -147,7 +147,7 @@ func (k *byteProduct) listSteps(b *binder, axes []ir.WindowAxis, rowAxes []int) 
 }
 
 func (b *binder) addByteProduct(k *byteProduct) {
-	const sumBytes, mostRows, mostCols, termsInCall = 12 << 10, 96, 1 << 11, 1 << 24
+	const sumBytes, mostRows, mostCols, termsInCall = 16 << 10, 64, 1 << 11, 1 << 24
 	l, count := k.weights, k.rowStarts.count()
 	depth := len(k.steps) * l.Step
 	cost := float64(l.groups) * float64(max(count, l.Rows)) * float64(l.cols) * (float64(depth)/float64(l.TermsPerCycle) + 0.5)

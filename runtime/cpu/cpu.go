@@ -109,7 +109,7 @@ func (*engine) Target() backend.Target {
 		EpiloguesCast: func(head, result dtype.Type) bool { return head.Size() == result.Size() }, // in place
 		TakesNarrow: func(n *ir.Node) bool {
 			conv, isConv := n.Op.(ir.Conv)
-			return !isConv || !conv.IsDepthwise(n.Args[1].Type)
+			return !isConv || !conv.Slides(n.Args[1].Type)
 		},
 		Widens:          true,
 		SkipsPadding:    true,

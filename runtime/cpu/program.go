@@ -41,7 +41,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 		engine: e, owner: owner, plan: plan,
 		kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers)),
 	}
-	p.units = findUnits(plan)
+	p.units = findUnits(plan, e.simd)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
 		return nil, cmp.Or(err, p.Close())
@@ -84,6 +84,9 @@ func (p *program) prepare(s *kernels.Step) kernel {
 	case ir.Conv:
 		if op.IsDepthwise(s.Args[1].Type) {
 			return p.prepareDepthwise(op, s)
+		}
+		if grouped := groupedKernel(p.simd, s); grouped != nil {
+			return p.prepareGrouped(op, s, grouped)
 		}
 		return p.withPlanar(s, op.Window, p.prepareConv(op, s))
 	case ir.Pool:

@@ -36,11 +36,12 @@ func (b *binder) stretches(axis ir.WindowAxis, windows int, kind ir.PoolKind) []
 	return all
 }
 
-// A sliding is a pool or a depthwise convolution over at least two spatial axes.
+// A sliding is a pool, or a convolution that is depthwise or has narrow groups, over at least two spatial axes.
 // A line of its result is all that lies at one position of every axis but the last and the channels.
 type sliding struct {
 	kernel   func(*simd.Window)
 	kind     simd.WindowKind
+	mixes    int // the channels in a group, if there is a kernel for those
 	pool     ir.PoolKind
 	x, out   tensor
 	axes     []ir.WindowAxis
@@ -75,7 +76,9 @@ func (p *program) prepareDepthwise(op ir.Conv, s *kernels.Step) kernel {
 
 func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *epilogue) {
 	l.x, l.out = b.resolve(s.Args[0]), b.resolveHead(s)
-	l.kernel, l.axes = b.simd.Window(l.out.DType), window.Axes(l.x.Dims[2:], b.Sizes)
+	if l.axes = window.Axes(l.x.Dims[2:], b.Sizes); l.kernel == nil {
+		l.kernel, l.mixes = b.simd.Window(l.out.DType), 1
+	}
 	l.epilogue = b.bindEpilogue(e, l.out, pixelAxes(len(l.out.Dims)))
 	channels := l.out.Dims[1]
 	if l.kind == simd.Depthwise {
@@ -86,17 +89,17 @@ func (b *binder) addSliding(l *sliding, window ir.Window, s *kernels.Step, e *ep
 	height, width := l.out.Dims[1+last], l.out.Dims[2+last]
 	l.lines, l.columns = b.stretches(l.axes[last-1], height, l.pool), b.stretches(l.axes[last], width, l.pool)
 	if l.hasEmptyWindows() {
-		b.needTable(channels, l.out.DType.Size())
-		l.empty = ir.Must(array.New(l.out.DType, channels)).Data
+		b.needTable(channels*l.mixes, l.out.DType.Size())
+		l.empty = ir.Must(array.New(l.out.DType, channels*l.mixes)).Data
 		if l.kind == simd.MaxPool {
 			elem.Fill(l.empty, elem.Lowest(l.out.DType).Bytes())
 		}
 	}
 	b.needTaps(window.Taps())
 
-	l.taps = window.Taps()
+	l.taps = window.Taps() * l.mixes
 	l.pixelWork = ceilDiv(channels, lineFloats) * l.taps
-	l.mostPixels = roundUp(ceilDiv(lookEvery, l.pixelWork), 4)
+	l.mostPixels = roundUp(ceilDiv(lookEvery, l.pixelWork), 12)
 	if b.bands != nil {
 		b.bands.sliding = l
 		return

@@ -26,7 +26,7 @@ type Target struct {
 	// RoundsFactors asks for the factors of an f16 or bf16 matmul, convolution or attention in that type, as tensor
 	// cores need them, even where they were computed in f32. The sums, and attention's mask, may still be f32.
 	RoundsFactors bool
-	// SkipsPadding says that a depthwise convolution may leave out the products with its padding.
+	// SkipsPadding says that a convolution that ir.Conv.Slides may leave out the products with its padding.
 	SkipsPadding bool
 	// RegroupsWindows asks for pools and depthwise convolutions that have one channel or many, and one filter for each.
 	RegroupsWindows bool

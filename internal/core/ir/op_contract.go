@@ -78,6 +78,17 @@ func (op Conv) IsDepthwise(filters Type) bool {
 	return op.Groups > 1 && filters.Shape[0] == shape.Fixed(op.Groups) && filters.Shape[1] == one
 }
 
+// HasNarrowGroups reports whether a convolution of floats has several groups, each from 4, 8 or 16 channels to as many.
+func (op Conv) HasNarrowGroups(filters Type) bool {
+	width, _ := filters.Shape[1].Int()
+	return op.Groups > 1 && op.Result.IsFloat() && (width == 4 || width == 8 || width == 16) && filters.Shape[0] == shape.Fixed(op.Groups*width)
+}
+
+// Slides reports whether a convolution mixes its channels so little that it may be done as a pool is.
+func (op Conv) Slides(filters Type) bool {
+	return op.IsDepthwise(filters) || op.HasNarrowGroups(filters)
+}
+
 // PoolKind is how a [Pool] combines a window.
 type PoolKind uint8
 

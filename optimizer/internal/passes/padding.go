@@ -5,7 +5,7 @@ import (
 	"github.com/kn/kn/shape"
 )
 
-// SpellOutPadding gives a depthwise convolution its padding as data, unless its filters are finite: the kernels skip
+// SpellOutPadding gives a convolution that slides its padding as data, unless its filters are finite: the kernels skip
 // the taps that lie outside the image.
 func SpellOutPadding(g *ir.Graph, target *Target) *ir.Graph {
 	if !target.SkipsPadding || !has[ir.Conv](g) {
@@ -13,7 +13,7 @@ func SpellOutPadding(g *ir.Graph, target *Target) *ir.Graph {
 	}
 	return ir.Rewrite(g, func(r *ir.Rewriter, old *ir.Node, args []*ir.Value) []*ir.Value {
 		op, ok := old.Op.(ir.Conv)
-		if !ok || !op.IsDepthwise(args[1].Type) {
+		if !ok || !op.Slides(args[1].Type) {
 			return nil
 		}
 		w, none := op.Window, make(shape.Shape, len(op.Window.Kernel))

@@ -20,7 +20,7 @@ type part struct {
 
 func main() {
 	for _, t := range []*target{avx2, avx512} {
-		writeTarget(t, everyKernel, []part{
+		parts := []part{
 			{"vector", writeVectorKernels},
 			{"gemm", func(f *file) { writeGemmKernels(f, multipliesFloats); writeGemmKernels(f, multipliesPairs) }},
 			{"gemm_other", func(f *file) { writeGemmKernels(f, multipliesDoubles); writeGemmKernels(f, multipliesIntegers) }},
@@ -31,7 +31,11 @@ func main() {
 			{"thin", writeThinKernels},
 			{"bytes", writeX86ByteKernels},
 			{"quantized", writeQuantizedKernels},
-		})
+		}
+		if t == avx2 {
+			parts = append(parts, part{"grouped", writeGroupedKernels})
+		}
+		writeTarget(t, everyKernel, parts)
 	}
 	writeTarget(avx512vnni, "", []part{{"gemm", func(f *file) { writeGemmKernels(f, accumulatesPairs) }}, {"bytes", writeVNNIByteKernels}})
 	writeTarget(neon, everyKernel, []part{
