@@ -153,8 +153,11 @@ func (v View) IsWeight() bool {
 }
 
 // Load returns the elements of a view for which IsWeight is true.
-func (v View) Load() (array.Array, error) {
-	whole, err := v.Buffer.Data.Load()
+func (v View) Load() (array.Array, error) { return v.LoadOver(nil) }
+
+// LoadOver is Load, with spare memory as for ir.Data.
+func (v View) LoadOver(spare []byte) (array.Array, error) {
+	whole, err := v.Buffer.Data.LoadOver(spare)
 	if err != nil {
 		return array.Array{}, err
 	}

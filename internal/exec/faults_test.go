@@ -24,7 +24,7 @@ func TestAPanicWhileCompilingIsAnError(t *testing.T) {
 	var b ir.Builder
 	x := input(&b, "x", dtype.F32, 4, 4)
 	for i := range 8 {
-		broken := ir.Defer(dtype.F32, []int{4, 4}, func() (array.Array, error) { panic("planted") })
+		broken := ir.Defer(dtype.F32, []int{4, 4}, func([]byte) (array.Array, error) { panic("planted") })
 		b.Output(fmt.Sprint("y", i), b.MatMul(x, b.Apply(ir.Constant{Data: broken})))
 	}
 	for _, on := range []*runtime.Backend{cpu.New(cpu.WithThreads(4)), ref.New()} {

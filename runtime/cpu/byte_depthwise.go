@@ -29,9 +29,9 @@ func (p *program) prepareByteDepthwise(op ir.ByteProduct, s *kernels.Step) kerne
 	zeros, key := weightKeyOf(s, "centred depthwise")
 	channels, taps := len(zeros), op.Window.Taps()
 	weights := p.cached(key, 4*channels*taps, func() (packed []byte, err error) {
-		err = ir.Try(func() {
+		err = p.withCentred(s, zeros, func(centred *centredWeights) {
 			packed = ir.Must(array.Allocate(4 * channels * taps))
-			centred, row, sums := loadCentred(op, s, zeros), make([]int16, channels), make([]int32, channels)
+			row, sums := make([]int16, channels), make([]int32, channels)
 			for tap := range taps {
 				centred.readTap(row, channels, tap, 0, sums)
 				elem.Cast(dtype.F32, dtype.I16)(packed[4*tap*channels:][:4*channels], elem.Bytes(row), nil, nil)

@@ -52,12 +52,16 @@ type centredWeights struct {
 	zeros []int64
 }
 
-func loadCentred(op ir.ByteProduct, s *kernels.Step, zeros []int64) centredWeights {
-	a := ir.Must(s.Args[ir.ByteWeights].Load())
-	if op.Groups == 0 {
-		a = a.Permute([]int{1, 0})
-	}
-	return centredWeights{a, zeros}
+// withCentred gives use a step's weights, which it must not keep.
+func (p *program) withCentred(s *kernels.Step, zeros []int64, use func(*centredWeights)) error {
+	return ir.Try(func() {
+		p.spares.with(s.Args[ir.ByteWeights], func(a array.Array) {
+			if s.Op.(ir.ByteProduct).Groups == 0 {
+				a = a.Permute([]int{1, 0})
+			}
+			use(&centredWeights{a, zeros})
+		})
+	})
 }
 
 // readTap stores the weights of one tap as a matrix of channels by the given columns, and adds them to the columns' sums.
@@ -92,14 +96,13 @@ func (p *program) prepareByteWeights(op ir.ByteProduct, s *kernels.Step) *byteWe
 	plain := layout.plainBytes(choices[0])
 	ir.Must(0, p.owner.Claim(&p.held, key, plain))
 	weights := ir.Must(p.byteWeights.Acquire(&p.held, key, func() (weights *byteWeights, err error) {
-		err = ir.Try(func() {
-			centred := loadCentred(op, s, zeros)
+		err = p.withCentred(s, zeros, func(centred *centredWeights) {
 			for i := 0; weights == nil; i++ {
 				limit := math.MaxInt
 				if i+1 < len(choices) { // beyond this, the next is as fast
 					limit = plain / choices[i+1].TermsPerCycle * choices[i].TermsPerCycle
 				}
-				weights = layout.pack(choices[i], &centred, limit)
+				weights = layout.pack(choices[i], centred, limit)
 			}
 		})
 		return weights, err

@@ -35,9 +35,9 @@ func (p *program) prepareByteWinograd(op ir.ByteProduct, s *kernels.Step, dims [
 	zeros, key := weightKeyOf(s, "transformed bytes")
 	filterBytes := 2 * simd.BytePoints * dims[0] * dims[1]
 	packed := p.cached(key, filterBytes+4*dims[0], func() (packed []byte, err error) {
-		err = ir.Try(func() {
+		err = p.withCentred(s, zeros, func(centred *centredWeights) {
 			packed = ir.Must(array.Allocate(filterBytes + 4*dims[0]))
-			transformFilters(elem.As[int16](packed[:filterBytes]), elem.As[int32](packed[filterBytes:]), new(loadCentred(op, s, zeros)), product.Panel)
+			transformFilters(elem.As[int16](packed[:filterBytes]), elem.As[int32](packed[filterBytes:]), centred, product.Panel)
 		})
 		return packed, err
 	})

@@ -109,7 +109,7 @@ func TestDepthBlocksKeepEveryStep(t *testing.T) {
 
 func TestWeightsArePackedOnceAndFreed(t *testing.T) {
 	var loads atomic.Int32
-	weights := ir.Defer(dtype.F32, []int{4, 4}, func() (array.Array, error) {
+	weights := ir.Defer(dtype.F32, []int{4, 4}, func([]byte) (array.Array, error) {
 		loads.Add(1)
 		return array.New(dtype.F32, 4, 4)
 	})

@@ -70,11 +70,12 @@ func (p *program) prepareWeights(v kernels.View, pairs pairing, how packing) fun
 	bytes, pieces := how.measure(view)
 	packed := p.cached(key, bytes, func() (dst []byte, err error) {
 		err = ir.Try(func() {
-			src := pairs.copyOf(ir.Must(v.Load()))
-			dst = ir.Must(array.Allocate(bytes))
-			for piece := range pieces {
-				how.pack(dst, src, piece)
-			}
+			p.spares.with(v, func(src array.Array) {
+				src, dst = pairs.copyOf(src), ir.Must(array.Allocate(bytes))
+				for piece := range pieces {
+					how.pack(dst, src, piece)
+				}
+			})
 		})
 		return dst, err
 	})

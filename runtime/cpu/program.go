@@ -23,6 +23,7 @@ type program struct {
 	ports   portUse
 	owner   *backend.Owner
 	held    backend.Holder
+	spares  spares
 
 	mutex     sync.Mutex      // guards the rest while steps are prepared in parallel
 	constants [][]byte        // by buffer ID, for those that are read as they are
@@ -46,6 +47,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	if err := p.prepareAll(); err != nil {
 		return nil, cmp.Or(err, p.Close())
 	}
+	p.spares.free = nil
 	for _, b := range plan.Buffers {
 		b.Data = nil // what has been packed can now be freed
 	}

@@ -83,13 +83,14 @@ func Apply(op ir.Op, result ir.Type, args []array.Array) (a array.Array, err err
 func Later(n *ir.Node, operands []*ir.Data) *ir.Data {
 	op, result, types := n.Op, n.Results[0].Type, ir.TypesOf(n.Args)
 	dims, _ := result.Shape.Ints()
-	return ir.Defer(result.DType, dims, func() (array.Array, error) {
+	return ir.Defer(result.DType, dims, func(spare []byte) (array.Array, error) {
 		args := make([]array.Array, len(operands))
 		for i, data := range operands {
-			a, err := data.Load()
+			a, err := data.LoadOver(spare)
 			if err != nil {
 				return a, err
 			}
+			spare = nil
 			sizes, _ := types[i].Shape.Ints()
 			args[i] = a.Broadcast(sizes)
 		}

@@ -19,7 +19,7 @@ type Data struct {
 	Loads int
 
 	held array.Array
-	load func() (array.Array, error)
+	load func(spare []byte) (array.Array, error)
 
 	derived sync.Map // from the name of a derivation to its *Data
 }
@@ -35,7 +35,8 @@ func (d *Data) Share(key string, derived *Data) *Data {
 func Hold(a array.Array) *Data { return &Data{DType: a.DType, Dims: a.Dims, held: a} }
 
 // Defer returns data that load produces on demand, perhaps from other data. load must be safe for concurrent use.
-func Defer(t dtype.Type, dims []int, load func() (array.Array, error), from ...*Data) *Data {
+// See [Data.LoadOver] for its argument.
+func Defer(t dtype.Type, dims []int, load func(spare []byte) (array.Array, error), from ...*Data) *Data {
 	d := &Data{DType: t, Dims: dims, Loads: 1, load: load}
 	for _, operand := range from {
 		d.Loads += operand.Loads
@@ -44,11 +45,14 @@ func Defer(t dtype.Type, dims []int, load func() (array.Array, error), from ...*
 }
 
 // Load returns the elements, which may be strided and must not be written.
-func (d *Data) Load() (array.Array, error) {
+func (d *Data) Load() (array.Array, error) { return d.LoadOver(nil) }
+
+// LoadOver is Load, but may use the given memory, which is aligned, for the result or on the way to it.
+func (d *Data) LoadOver(spare []byte) (array.Array, error) {
 	if d.load == nil {
 		return d.held, nil
 	}
-	return d.load()
+	return d.load(spare)
 }
 
 // LoadBytes returns the elements in row-major order. They must not be written.

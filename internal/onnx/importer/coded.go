@@ -66,7 +66,7 @@ func (im *importer) anyWeight(t *onnxpb.Tensor) value {
 
 // derived returns a constant that f makes from the bytes of another. The key names the derivation.
 func (im *importer) derived(from *ir.Data, key string, t dtype.Type, dims []int, f func([]byte) (array.Array, error)) *ir.Value {
-	data := ir.Defer(t, dims, func() (array.Array, error) {
+	data := ir.Defer(t, dims, func([]byte) (array.Array, error) {
 		bytes, err := from.LoadBytes()
 		if err != nil {
 			return array.Array{}, err

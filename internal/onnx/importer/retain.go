@@ -40,7 +40,7 @@ func (w *weights) retain(t *onnxpb.Tensor, inMemory bool) error {
 	if !inMemory {
 		return file.KeepOpen()
 	}
-	t.Held, err = read()
+	t.Held, err = read(nil)
 	return err
 }
 

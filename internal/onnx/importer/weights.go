@@ -47,15 +47,15 @@ func (w *weights) of(t *onnxpb.Tensor) *ir.Data {
 	}
 	ir.Must(0, w.limits.CheckMemory("the total of the weights", w.bytes+int64(t.Bytes())))
 	w.bytes += int64(t.Bytes())
-	load := func() (array.Array, error) {
-		a, err := read()
+	load := func(spare []byte) (array.Array, error) {
+		a, err := read(spare)
 		if err != nil {
 			return array.Array{}, fmt.Errorf("tensor %q: %w", t.Name, err)
 		}
 		return a, nil
 	}
 	if t.Bytes() <= onnxpb.SmallBytes {
-		w.data[t] = ir.Hold(ir.Must(load()))
+		w.data[t] = ir.Hold(ir.Must(load(nil)))
 	} else {
 		w.data[t] = ir.Defer(t.DType, t.Dims, load)
 	}
@@ -65,22 +65,22 @@ func (w *weights) of(t *onnxpb.Tensor) *ir.Data {
 // isSettled reports whether a tensor has no more need of any file.
 func isSettled(t *onnxpb.Tensor) bool { return t.Err != nil || t.Held.DType.Valid() }
 
-func (w *weights) reader(t *onnxpb.Tensor) (func() (array.Array, error), error) {
-	var read func() (array.Array, error)
+func (w *weights) reader(t *onnxpb.Tensor) (func(spare []byte) (array.Array, error), error) {
+	var read func(spare []byte) (array.Array, error)
 	err := t.Err
 	if !isSettled(t) {
 		_, read, err = w.find(t)
 	}
-	return func() (array.Array, error) {
+	return func(spare []byte) (array.Array, error) {
 		if isSettled(t) { // it may have been retained since
 			return t.Held, t.Err
 		}
-		return read()
+		return read(spare)
 	}, err
 }
 
 // find returns the file that has the elements of t, and a function that reads them from it.
-func (w *weights) find(t *onnxpb.Tensor) (*files.File, func() (array.Array, error), error) {
+func (w *weights) find(t *onnxpb.Tensor) (*files.File, func(spare []byte) (array.Array, error), error) {
 	file, read := w.file, t.Read
 	if t.External != nil {
 		var offset int64
@@ -88,11 +88,11 @@ func (w *weights) find(t *onnxpb.Tensor) (*files.File, func() (array.Array, erro
 		if file, offset, err = w.locate(t); err != nil {
 			return nil, nil, fmt.Errorf("external data: %w", err)
 		}
-		read = func(r io.ReaderAt) (array.Array, error) { return t.ReadRaw(r, offset) }
+		read = func(r io.ReaderAt, spare []byte) (array.Array, error) { return t.ReadRaw(r, offset, spare) }
 	}
-	return file, func() (a array.Array, err error) {
+	return file, func(spare []byte) (a array.Array, err error) {
 		err = file.Read(func(r io.ReaderAt) (err error) {
-			a, err = read(r)
+			a, err = read(r, spare)
 			return err
 		})
 		return a, err

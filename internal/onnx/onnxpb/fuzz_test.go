@@ -62,7 +62,7 @@ func FuzzReadModel(f *testing.F) {
 			if w.External != nil {
 				continue
 			}
-			if a, err := w.Read(bytes.NewReader(file)); err == nil && (a.DType != w.DType || len(a.Bytes()) != w.Bytes()) {
+			if a, err := w.Read(bytes.NewReader(file), nil); err == nil && (a.DType != w.DType || len(a.Bytes()) != w.Bytes()) {
 				t.Errorf("weight %q is %v%v, but reads as %s", w.Name, w.DType, w.Dims, a.Describe())
 			}
 		}

@@ -74,7 +74,7 @@ func ReadTensor(file io.ReaderAt, size int64, bounds quota.Limits) (name string,
 		err = cmp.Or(bounds.CheckRank(len(t.Dims)), bounds.CheckMemory("the decoded file", int64(t.Bytes())))
 	}
 	if err == nil {
-		a, err = t.Read(file)
+		a, err = t.Read(file, nil)
 	}
 	if err == nil && t.Coding != 0 {
 		size := int64(array.Count(t.CodedDims)) * int64(t.Coding.Carrier().Size())
@@ -134,7 +134,7 @@ func (d *decoder) tensor(message field) *Tensor {
 		t.Held = array.OfStrings(texts, t.Dims...)
 	case !isExternal && t.Bytes() <= SmallBytes:
 		d.spend(int64(t.Bytes()))
-		t.Held, t.Err = t.read(d)
+		t.Held, t.Err = t.read(d, nil)
 	}
 	return t
 }
@@ -179,16 +179,17 @@ func (t *Tensor) setType(kind DataType, dims []int64) (err error) {
 }
 
 // Read returns the elements of a tensor that is not external, given the file from which it was decoded.
-func (t *Tensor) Read(file io.ReaderAt) (array.Array, error) {
+// They may lie in spare.
+func (t *Tensor) Read(file io.ReaderAt, spare []byte) (array.Array, error) {
 	if t.Err != nil || t.Held.DType.Valid() {
 		return t.Held, t.Err
 	}
-	return t.read(&decoder{file: file, size: t.message.end})
+	return t.read(&decoder{file: file, size: t.message.end}, spare)
 }
 
-func (t *Tensor) read(d *decoder) (array.Array, error) {
+func (t *Tensor) read(d *decoder, spare []byte) (array.Array, error) {
 	if t.raw != nil && t.raw.len() > SmallBytes {
-		return t.ReadRaw(d.file, t.raw.start)
+		return t.ReadRaw(d.file, t.raw.start, spare)
 	}
 	a, err := array.New(t.DType, t.Dims...)
 	if err != nil {
@@ -203,8 +204,12 @@ func (t *Tensor) read(d *decoder) (array.Array, error) {
 }
 
 // ReadRaw returns the elements that lie one after another, little-endian, at a position in a file.
-func (t *Tensor) ReadRaw(file io.ReaderAt, at int64) (array.Array, error) {
-	a, err := array.New(t.DType, t.Dims...)
+func (t *Tensor) ReadRaw(file io.ReaderAt, at int64, spare []byte) (a array.Array, err error) {
+	if size := t.Bytes(); 0 < size && size <= len(spare) {
+		a = array.Over(t.DType, spare[:size], t.Dims...)
+	} else {
+		a, err = array.New(t.DType, t.Dims...)
+	}
 	if err == nil {
 		err = ReadFull(file, a.Data, at)
 	}
