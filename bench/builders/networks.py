@@ -109,7 +109,7 @@ def detector(model: nn.Module) -> Case:
 
 
 class UNet(nn.Module):
-    """Three levels of 32, 64 and 128 channels. It goes up once by interpolation and once by a transposed convolution."""
+    """Three levels of 32, 64 and 128 channels. It goes up by interpolation, then by a transposed convolution."""
 
     def __init__(self) -> None:
         super().__init__()
