@@ -2,7 +2,8 @@
 //
 // Large weights stay in their files, and are read when the graph is compiled. The files must not change until then;
 // if they do, compiling fails. No file is left open. External data must lie in the model's folder or below it or,
-// where the model is a symbolic link, in the folder that it leads to.
+// where the model is a symbolic link, in the folder that it leads to. In a snapshot of Hugging Face's cache, it may also
+// link to that cache's blobs.
 //
 // An input that has a default value in the file is a constant of the graph, unless [WithWeightsAsInputs] names it.
 // A model from kn.Open takes it as an optional input.

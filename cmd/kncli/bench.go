@@ -83,6 +83,9 @@ func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Back
 	if err := checkOptionalFile(f.profile); err != nil {
 		return err
 	}
+	if err := locateFirst(command, args); err != nil {
+		return err
+	}
 	start := time.Now()
 	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {

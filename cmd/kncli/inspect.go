@@ -120,6 +120,9 @@ func (f *inspectFlags) run(command *cobra.Command, args []string) error {
 	if err := checkOptionalFile(f.path); err != nil {
 		return err
 	}
+	if err := locateFirst(command, args); err != nil {
+		return err
+	}
 	model, err := sampleModel(command, args[0], &f.inputs, false)
 	if err != nil {
 		return err

@@ -45,6 +45,9 @@ func (f *profileFlags) run(command *cobra.Command, args []string, backend *kn.Ba
 	if err := checkOptionalFile(f.trace); err != nil {
 		return err
 	}
+	if err := locateFirst(command, args); err != nil {
+		return err
+	}
 	model, err := openModel(command, args[0], kn.WithBackend(backend))
 	if err != nil {
 		return err

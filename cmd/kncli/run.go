@@ -66,6 +66,9 @@ func (f *runFlags) run(command *cobra.Command, args []string, backend *kn.Backen
 	if err := cmp.Or(f.outputs.checkPath(), f.top.readLabels(command)); err != nil {
 		return err
 	}
+	if err := locateFirst(command, args); err != nil {
+		return err
+	}
 	options := []kn.Option{kn.WithBackend(backend), kn.WithOutputs(f.values...)}
 	if command.Flags().Changed("seed") {
 		options = append(options, kn.WithSeed(f.seed))

@@ -86,6 +86,9 @@ type subject struct {
 
 func (f *testFlags) subjects(command *cobra.Command, paths []string) (all []subject, err error) {
 	for _, path := range paths {
+		if path, err = locateModel(command, path); err != nil {
+			return nil, err
+		}
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			all = append(all, subject{path, true})
 			continue

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/kn/kn/internal/core/quota"
 )
@@ -117,12 +118,31 @@ func besideOnDisk(location, folder, targetFolder string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, root := range []string{folder, targetFolder} {
+	for _, root := range append(blobFolders(folder), folder, targetFolder) {
 		if relative, err := filepath.Rel(root, target); err == nil && filepath.IsLocal(relative) {
 			return target, nil
 		}
 	}
 	return "", fmt.Errorf("%q is a link that leads outside the model's folder", location)
+}
+
+// blobFolders returns where Hugging Face's cache keeps the files of the snapshot that folder lies in, if it lies in one.
+// They are split between the repository's own blobs and a store that all repositories share, so a model and its data may
+// be in different folders. Only the place of folder decides this, and no link that came with a model. Nor are the results
+// resolved: if one is a link, then no resolved path lies within it.
+func blobFolders(folder string) []string {
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		repository := filepath.Dir(folder)
+		if filepath.Base(folder) != "snapshots" || !strings.HasPrefix(filepath.Base(repository), "models--") {
+			continue
+		}
+		own, store := filepath.Join(repository, "blobs"), filepath.Join(filepath.Dir(repository), "blobs")
+		if _, err := os.Stat(filepath.Join(store, ".huggingface-shared-blobs")); err != nil {
+			return []string{own}
+		}
+		return []string{own, store}
+	}
+	return nil
 }
 
 // InFS finds files in fsys, which decides for itself where links may lead.
@@ -204,11 +224,18 @@ func find(name string, bounds quota.Limits, stat func() (fs.FileInfo, error), op
 
 // Beside finds external data, whose location must stay within the folder of f.
 func (f *File) Beside(location string) (*File, error) {
-	if !filepath.IsLocal(location) {
-		return nil, fmt.Errorf("the location %q must be a relative path that does not lead outside the model's folder",
-			location)
+	if err := CheckLocation(location); err != nil {
+		return nil, err
 	}
 	return f.beside(location)
+}
+
+// CheckLocation refuses a location of external data whose very name leaves the model's folder.
+func CheckLocation(location string) error {
+	if !filepath.IsLocal(location) {
+		return fmt.Errorf("the location %q must be a relative path that does not lead outside the model's folder", location)
+	}
+	return nil
 }
 
 // Size returns the number of bytes.
