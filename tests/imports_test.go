@@ -49,6 +49,7 @@ var layers = []string{
 	".",
 	"internal/verify/compare internal/verify/diverge internal/verify/measure",
 	"internal/verify/cases kntest",
+	"hub",
 	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
 	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
 	"cmd/kncli",
@@ -62,6 +63,7 @@ var layers = []string{
 	"internal/testing/emulator/machine",
 	"internal/testing/emulator",
 	"internal/testing/cudatest",
+	"internal/testing/hubtest",
 	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak",
 	"tests bench bench/sparse examples/embed/generate",
 }

@@ -27,7 +27,7 @@ func TestCommandsTakeHubNames(t *testing.T) {
 		"inspect hf://acme/net":                     "f32[4096]",
 		"test hf://acme/net --backend cpu":          "1 of 1 passed",
 		"bench hf://acme/net --time 1ms --json":     "{",
-		"profile hf://acme/net --runs 1":            "ms",
+		"profile hf://acme/net --runs 1":            "copy f32[4096]",
 		"run hf://acme/net@main/onnx/model_q4.onnx": "7.5",
 	} {
 		h.EmptyCache(t)

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/cmd/kncli/internal/progress"
+	"github.com/kn/kn/hub"
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/printable"
 )
@@ -175,7 +176,9 @@ func work(body func(command *cobra.Command, args []string) error) func(*cobra.Co
 	}
 }
 
-func isModelName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".onnx") }
+func isModelName(path string) bool {
+	return hub.IsName(path) || strings.EqualFold(filepath.Ext(path), ".onnx")
+}
 
 func oneModel(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
