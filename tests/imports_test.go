@@ -49,6 +49,8 @@ var layers = []string{
 	".",
 	"internal/verify/compare internal/verify/diverge internal/verify/measure",
 	"internal/verify/cases kntest",
+	"text/chat/internal/jinja",
+	"text/chat",
 	"hub",
 	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
 	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
