@@ -47,6 +47,9 @@ func Compile(g *graph.Graph, options ...Option) (*Model, error) {
 	if len(built.Outputs) == 0 {
 		return nil, errors.New("the graph has no outputs")
 	}
+	if built, err = s.cut(built); err != nil {
+		return nil, err
+	}
 	return newModel(variant.Variant{Graph: built}, nil, resolved)
 }
 
@@ -60,6 +63,7 @@ func newModel(usual variant.Variant, source *variant.Family, options exec.Option
 	if source != nil {
 		m.optional = describe(source.Optional)
 	}
+	m.hasIndependentRows = hasIndependentRows(usual)
 	if m.family, err = exec.NewFamily(usual, source, options); err != nil {
 		return nil, err
 	}

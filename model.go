@@ -25,6 +25,7 @@ type Model struct {
 	inputs, optional, outputs []Port
 	containers                containers
 	metadata                  Metadata
+	hasIndependentRows        bool
 	arguments                 backend.Pool[arguments]
 
 	inUse  sync.RWMutex // held for reading by runs, so that Close waits for them

@@ -52,6 +52,9 @@ func open(name string, find files.Finder, s settings) (_ *Model, err error) {
 	if err != nil {
 		return nil, file.Blame(err)
 	}
+	if err := s.cutAll(&usual, family); err != nil {
+		return nil, err
+	}
 	m, err := newModel(usual, family, options)
 	if err == nil {
 		m.annotate(loaded)

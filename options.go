@@ -24,6 +24,7 @@ type settings struct {
 	limits      limits.Set
 	outputs     []string
 	seed        *uint64
+	lasts       []last
 }
 
 // WithBackend runs the model on b, which may serve many models. Closing a model does not close it.

@@ -28,7 +28,7 @@ var layers = []string{
 	"runtime internal/feed",
 
 	// The compiler.
-	"internal/core/eval",
+	"internal/core/eval internal/core/rows",
 	"runtime/ref",
 	"internal/exec/variant autodiff sparse",
 	"internal/onnx/importer",

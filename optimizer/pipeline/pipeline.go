@@ -41,6 +41,7 @@ var table = []pass{
 	{name: "recognise-rows", run: passes.RecogniseRows, before: []string{"recognise-attention"}},
 	// The pattern has no casts, and grouped heads are a rule for the composite.
 	{name: "recognise-attention", run: passes.RecogniseAttention, before: []string{"postpone-rounding", "simplify-again"}},
+	{name: "slice-early", run: passes.SliceEarly},
 	// A scale or a bias must read the product itself.
 	{name: "hoist-over-reshapes", run: passes.HoistOverReshapes, before: []string{"fold-batch-norms", "merge-projections"}},
 	{name: "merge-integer-chains", run: passes.MergeIntegerChains},

@@ -19,6 +19,10 @@ type task struct {
 	run    func(w *worker, chunk int)
 	step   *kernels.Step
 	joined []*kernels.Step // the steps after that one which it does too
+	// sharesWeights says that each chunk reads at most sharedChunkBytes of weights, and little else.
+	sharesWeights bool
+	// joinRows, unless nil, does a chunk for several runs at once. It does not look at their contexts.
+	joinRows func(runs []*worker, chunk int)
 }
 
 // A bound is a program for one set of sizes.

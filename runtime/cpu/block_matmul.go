@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
@@ -16,6 +18,7 @@ type blockWeights struct {
 	codes, scales, zeros panels
 	zero, groups         *tensor // the one zero for all, and each position's block; or nil
 	decoder              simd.Decoder
+	isConstant           bool // all runs have the same weights
 	widenScales          elem.Loop
 	// The scratch starts with tileBytes for the panels. Then each of two panels has room for its zeros and scales.
 	tileBytes, parameterRows int
@@ -59,7 +62,8 @@ func (p *program) prepareBlockMatMul(op ir.BlockMatMul, s *kernels.Step) kernel 
 	epilogue := p.splitEpilogue(s, last, finishes)
 	prepared := blockWeights{
 		BlockMatMul: op, decoder: p.simd.Decoder(op.Coding), widenScales: p.simd.Loop(ir.Cast{To: dtype.F32}, s.Args[2].DType),
-		tileBytes: 4 * kernel.Cols * maxUnpackedDepth,
+		isConstant: !slices.ContainsFunc(s.Args[1:], func(v kernels.View) bool { return !v.IsWeight() }),
+		tileBytes:  4 * kernel.Cols * maxUnpackedDepth,
 	}
 	inPanels := func(v kernels.View, how packing) func(*binder) panels {
 		packed := p.prepareWeights(v.Permute([]int{1, 0}), noPairs, how)

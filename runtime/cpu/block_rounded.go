@@ -9,6 +9,7 @@ import (
 	"github.com/kn/kn/internal/core/array"
 	"github.com/kn/kn/internal/core/elem"
 	"github.com/kn/kn/internal/core/ir"
+	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
 
@@ -49,7 +50,11 @@ func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogu
 
 	cost := float64(count+p.tileRows) * float64(cols) * float64(p.rowUnits*simd.UnitDepth) / termsPerCycle
 	rows := splitBy(count, p.tileRows, min(maxBlockRows, rowBlockBytes/(p.rowUnits*unitBytes)), 1)
-	parts := splitBy(cols, simd.CodeCols, outBlockBytes/(4*rows.largest()), ceilDiv(b.chunksFor(cost), rows.parts))
+	colLimit := outBlockBytes / (4 * rows.largest())
+	if count == 1 {
+		colLimit = min(colLimit, sharedChunkBytes/p.codes.depth)
+	}
+	parts := splitBy(cols, simd.CodeCols, colLimit, ceilDiv(b.chunksFor(cost), rows.parts))
 	b.add(rows.parts*parts.parts, func(w *worker, chunk int) {
 		row, endRow := rows.part(chunk / parts.parts)
 		col, endCol := parts.part(chunk % parts.parts)
@@ -61,6 +66,57 @@ func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogu
 		}
 		p.epilogue.runRest(w, row, endRow, col, endCol)
 	})
+	if count == 1 && p.codes.depth*simd.CodeCols <= sharedChunkBytes && p.isConstant {
+		p.tileBytes = kernels.AlignUp(p.tileRows*p.rowUnits*unitBytes) + 4*p.tileRows*p.together*simd.CodeCols
+		b.needScratch(p.tileBytes + panelRowBytes*p.parameterRows)
+		finish := &task{run: func(w *worker, chunk int) {
+			col, endCol := parts.part(chunk)
+			p.epilogue.runRest(w, 0, 1, col, endCol)
+		}}
+		last := &b.tasks[len(b.tasks)-1]
+		last.sharesWeights, last.joinRows = true, func(runs []*worker, chunk int) {
+			col, endCol := parts.part(chunk)
+			p.multiplyJointly(runs, col, endCol)
+			for _, w := range runs {
+				w.do(finish, chunk)
+			}
+		}
+	}
+}
+
+// multiplyJointly makes tiles of the single rows of several runs, in the first one's scratch.
+func (p *roundedProduct) multiplyJointly(runs []*worker, col, endCol int) {
+	w := runs[0]
+	g := &w.blockGemm
+	units, rest := cutScratch[simd.Unit](w.scratch, p.tileRows*p.rowUnits)
+	for ; len(runs) > 0; runs = runs[g.Rows:] {
+		g.Rows, g.Units, g.Out, g.OutStride = p.simd.TileRows(len(runs)), units, elem.As[float32](rest), p.together*simd.CodeCols
+		for row, r := range runs[:g.Rows] {
+			for i, unit := range elem.As[simd.Unit](r.bytes(&p.units))[:p.rowUnits] {
+				units[i*g.Rows+row] = unit
+			}
+		}
+		for first := col; first < endCol; first += g.OutStride {
+			cols := min(g.OutStride, endCol-first)
+			w.spent = 0 // one run's end must not stop the others
+			p.aim(w, first, cols)
+			p.simd.MultiplyBlocks(g)
+			for row, r := range runs[:g.Rows] {
+				copy(r.floats(&p.out.memory)[p.out.Offset+first:][:cols], g.Out[row*g.OutStride:])
+			}
+		}
+	}
+}
+
+// aim points the worker's product at the panels of some columns.
+func (p *roundedProduct) aim(w *worker, col, cols int) {
+	g := &w.blockGemm
+	g.Codes, g.Bits, g.UnitsInBlock = p.codes.from(w, col, 0), p.Coding.Bits(), p.Block/simd.UnitDepth
+	g.Panels, g.Blocks, g.ZeroStride = ceilDiv(cols, simd.CodeCols), p.scales.depth, p.zeros.depth
+	if p.zeros.Type == dtype.U8 {
+		g.ZeroStride *= p.Coding.PerByte()
+	}
+	g.Scales, g.Zeros = p.scalesOf(w, 0, col, 0, g.Panels*g.Blocks), p.zerosOf(w, 0, col, 0, g.Panels*g.ZeroStride)
 }
 
 // round lays out the units tile by tile.
@@ -80,12 +136,7 @@ func (p *roundedProduct) round(w *worker, row, end int) {
 // multiply does whole panels, or part of one, whose results then pass through the scratch.
 func (p *roundedProduct) multiply(w *worker, row, end, col, cols int) {
 	g, units, out := &w.blockGemm, elem.As[simd.Unit](w.bytes(&p.units)), w.floats(&p.out.memory)
-	g.Codes, g.Bits, g.UnitsInBlock = p.codes.from(w, col, 0), p.Coding.Bits(), p.Block/simd.UnitDepth
-	g.Panels, g.Blocks, g.ZeroStride = ceilDiv(cols, simd.CodeCols), p.scales.depth, p.zeros.depth
-	if p.zeros.Type == dtype.U8 {
-		g.ZeroStride *= p.Coding.PerByte()
-	}
-	g.Scales, g.Zeros = p.scalesOf(w, 0, col, 0, g.Panels*g.Blocks), p.zerosOf(w, 0, col, 0, g.Panels*g.ZeroStride)
+	p.aim(w, col, cols)
 	for ; row < end; row += g.Rows {
 		g.Rows, g.Units = p.simd.TileRows(end-row), units[row*p.rowUnits:]
 		w.spend(g.Rows * g.Panels * p.rowUnits)

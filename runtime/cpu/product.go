@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
 )
 
@@ -95,7 +96,11 @@ func (b *binder) addProduct(p *product) {
 	if ceilDiv(p.cols, colUnit) < 2*ceilDiv(wanted, rows.parts) && p.rows > p.Rows { // too few whole tiles to share out evenly
 		colUnit = max(p.Panel, colUnit/2)
 	}
-	cols := splitBy(p.cols, colUnit, outBlockBytes/(width*rows.largest()), ceilDiv(wanted, rows.parts))
+	colLimit, sharesWeights := outBlockBytes/(width*rows.largest()), p.rows == 1 && p.weights.home == kernels.Constant
+	if sharesWeights {
+		colLimit = min(colLimit, sharedChunkBytes/max(1, p.blocks[len(p.blocks)-1].end*p.storedWidth))
+	}
+	cols := splitBy(p.cols, colUnit, colLimit, ceilDiv(wanted, rows.parts))
 	b.add(parts*rows.parts*cols.parts, func(w *worker, chunk int) {
 		var at productBlock
 		at.col, at.endCol = cols.part(chunk % cols.parts)
@@ -105,6 +110,7 @@ func (b *binder) addProduct(p *product) {
 		at.batch = chunk / rows.parts
 		p.run(w, at)
 	})
+	b.tasks[len(b.tasks)-1].sharesWeights = sharesWeights
 }
 
 func (p *product) cost() float64 {

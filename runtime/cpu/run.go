@@ -73,6 +73,11 @@ func (b *bound) Run(ctx context.Context, w *backend.Workspace, inputs, outputs [
 		return err
 	}
 	r.placement, r.inputs, r.outputs, r.ctx = b.placement, inputs, outputs, ctx
+	if party := backend.PartyOf(ctx); party != nil {
+		g := &guest{bound: b, run: r}
+		party.Meet(g, runTogether)
+		return g.err
+	}
 	b.team.running.Add(1)
 	defer b.team.running.Add(-1)
 	if log := backend.TraceOf(ctx); log != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 // Host is a Go function that runs between two stages. It is all that can read or make a string: kernels only move
-// their codes about.
+// their codes about. One that has no Fresh sizes works row by row, where its results keep its first operand's first axis.
 type Host struct {
 	Name string
 	// Run gets dense operands, and fails with [Failf]. It must give every result, and be safe for concurrent use.
