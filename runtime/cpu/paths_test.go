@@ -179,6 +179,15 @@ func TestIntegerProducts(t *testing.T) {
 	}
 }
 
+func TestByteWinograd(t *testing.T) {
+	d := newDrawer()
+	var b ir.Builder
+	x, filters := b.Input("x", ir.Type{DType: dtype.U8, Shape: shape.Of(1, 32, 5, 3)}), b.Const(d.bits(dtype.I8, 32, 32, 3, 3))
+	b.Output("y", b.Apply(ir.Conv{Window: ir.FilterWindow(filters).Same(x.Shape[2:], false), Groups: 1, Result: dtype.I32}, x, filters))
+	inputs := kn.Tensors{"x": (*tensor.Tensor)(array.Wrap(d.bits(dtype.U8, 1, 32, 5, 3), nil))}
+	testAll(t, (*graph.Graph)(ir.NewDraft(b.Graph())), inputs, kntest.WithTolerance(0, 0))
+}
+
 // Steps whose own sizes stay the same keep their binding, while their buffers move in the arena.
 func TestRebinding(t *testing.T) {
 	d, g := newDrawer(), graph.New()
