@@ -54,11 +54,12 @@ var layers = []string{
 	"text/tokenizer",
 	"text/chat/internal/jinja",
 	"text/chat",
-	"hub",
+	"text hub",
 	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
 	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
 	"cmd/kncli",
 	"examples/arrays examples/decode examples/embed examples/gcn examples/graph examples/server examples/shard examples/train",
+	"examples/text",
 
 	// What only tests and tools use.
 	"internal/testing/needs internal/testing/property internal/testing/onnxtest internal/testing/divergetest",
@@ -68,7 +69,8 @@ var layers = []string{
 	"internal/testing/emulator/machine",
 	"internal/testing/emulator",
 	"internal/testing/cudatest",
-	"internal/testing/hubtest",
+	"internal/testing/hubtest internal/testing/texttest",
+	"internal/testing/texttest/write",
 	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak",
 	"tests bench bench/sparse examples/embed/generate",
 }

@@ -29,6 +29,7 @@ import (
 type benchFlags struct {
 	backend  backendFlags
 	inputs   inputFlags
+	tokens   tokenFlags
 	duration time.Duration
 	json     bool
 	profile  string
@@ -53,18 +54,20 @@ func newBenchCommand() *cobra.Command {
 		Short: "Time a model",
 		Long:  "Time whole runs of a model into outputs that are already allocated. Inputs not given are made up.",
 		Example: "  kncli bench model.onnx --dim batch=8 --threads 1\n" +
-			"  kncli bench model.onnx --data test_data_set_0 --time 10s --json",
+			"  kncli bench model.onnx --data test_data_set_0 --time 10s --json\n" +
+			"  kncli bench ./chat-model --prompt-tokens 128 --new-tokens 128",
 		Args:              modelAndInputs,
 		ValidArgsFunction: completeModelAndInputs,
-		PreRunE: func(*cobra.Command, []string) error {
+		PreRunE: func(command *cobra.Command, args []string) error {
 			if f.duration < 0 {
 				return fmt.Errorf("--time is %v, but cannot be negative", f.duration)
 			}
-			return cmp.Or(f.backend.check(), f.inputs.check())
+			return cmp.Or(f.backend.check(), f.inputs.check(), f.tokens.check(command, args))
 		},
 		RunE: f.backend.work(f.run),
 	}
 	f.addInputsTo(command)
+	f.tokens.addTo(command)
 	flags := command.Flags()
 	flags.DurationVar(&f.duration, "time", 2*time.Second, "keep running for `DURATION`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
@@ -82,6 +85,9 @@ func (f *benchFlags) addInputsTo(command *cobra.Command) {
 func (f *benchFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
 	if err := checkOptionalFile(f.profile); err != nil {
 		return err
+	}
+	if f.tokens.prompt > 0 {
+		return f.timeTokens(command, args[0], backend)
 	}
 	if err := locateFirst(command, args); err != nil {
 		return err

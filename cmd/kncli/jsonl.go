@@ -15,22 +15,28 @@ import (
 // maxJSONLine keeps a stream with no line breaks from filling the memory.
 const maxJSONLine = 256 << 20
 
-// eachJSONLine decodes each line of r that is not blank into a new T, and visits it before it reads on. Lines count
-// from 1. Fields that T lacks are ignored. It returns visit's error as it is.
+// eachJSONLine decodes each line of r that is not blank into a new T, and visits it as eachLine does.
+// Fields that T lacks are ignored.
 func eachJSONLine[T any](r io.Reader, visit func(line int, row T) error) error {
-	lines := bufio.NewScanner(filekind.AsUTF8(r))
-	lines.Buffer(nil, maxJSONLine)
-	line := 1
-	for ; lines.Scan(); line++ {
-		data := bytes.TrimSpace(lines.Bytes())
-		if len(data) == 0 {
-			continue
+	return eachLine(r, func(line int, data []byte) error {
+		if data = bytes.TrimSpace(data); len(data) == 0 {
+			return nil
 		}
 		var row T
 		if err := decodeJSONLine(data, &row); err != nil {
 			return fmt.Errorf("line %d: %w", line, err)
 		}
-		if err := visit(line, row); err != nil {
+		return visit(line, row)
+	})
+}
+
+// eachLine visits each line before it reads on. Lines count from 1. It returns visit's error as it is.
+func eachLine(r io.Reader, visit func(line int, data []byte) error) error {
+	lines := bufio.NewScanner(filekind.AsUTF8(r))
+	lines.Buffer(nil, maxJSONLine)
+	line := 1
+	for ; lines.Scan(); line++ {
+		if err := visit(line, lines.Bytes()); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,147 @@
+package text
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kn/kn/text/tokenizer"
+)
+
+// An Embedder makes a vector of each text.
+type Embedder struct {
+	encoder    *encoder
+	recipe     *recipe
+	dimensions int
+}
+
+// OpenEmbedder follows the model's sentence-transformers files: its pooling, dense layers, normalisation, prompts and
+// maximum length. A model that has none needs [WithPooling], unless its graph gives one vector for a text.
+func OpenEmbedder(path string, options ...Option) (*Embedder, error) {
+	f, err := openFolder(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := readRecipe(f)
+	if err != nil {
+		return nil, err
+	}
+	o, outputs := optionsFrom(options), []string{"last_hidden_state", "token_embeddings", "sentence_embedding"}
+	if o.pooling != "" {
+		r.poolings = []Pooling{o.pooling}
+	} else if r.poolings == nil {
+		slices.Reverse(outputs)
+	}
+	for _, p := range r.poolings {
+		if !slices.Contains(Poolings(), p) {
+			return nil, fmt.Errorf("the pooling %q is not one of %q", p, Poolings())
+		}
+	}
+	e := &Embedder{recipe: r}
+	if e.encoder, err = openEncoder(f, o, r.Limit, outputs...); err != nil {
+		return nil, err
+	}
+	if err := e.measure(o.pooling != ""); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", f.model, err), e.Close())
+	}
+	return e, nil
+}
+
+// measure finds the width of the vectors from one token, since the file may leave it open.
+func (e *Embedder) measure(isNamed bool) error {
+	output, r := e.encoder.output, e.recipe
+	switch isPooled := len(output.Shape) == 2; {
+	case isPooled && isNamed:
+		return fmt.Errorf("the output %v is pooled already", output)
+	case isPooled && output.Name == "sentence_embedding": // the graph has all the modules
+		r.poolings, r.layers = []Pooling{FirstToken}, nil
+	case isPooled:
+		r.poolings = []Pooling{FirstToken}
+	case r.poolings == nil:
+		return fmt.Errorf("there is no %s to state its pooling, so name one of %q", modulesFile, Poolings())
+	}
+	one := []tokenizer.Encoding{{IDs: []int{0}, TypeIDs: []int{0}}}
+	err := e.encoder.runBatch(context.Background(), one, []int{0}, func(_ int, _ []float32, width int) error {
+		e.dimensions = width * len(r.poolings)
+		return nil
+	})
+	for _, l := range r.layers {
+		if l.in != 0 && l.in != e.dimensions {
+			return cmp.Or(err, fmt.Errorf("a dense layer takes %d values, but gets %d", l.in, e.dimensions))
+		}
+		e.dimensions = cmp.Or(l.out, e.dimensions)
+	}
+	return err
+}
+
+// Dimensions returns the length of each vector.
+func (e *Embedder) Dimensions() int { return e.dimensions }
+
+// Close frees the model.
+func (e *Embedder) Close() error { return e.encoder.model.Close() }
+
+// An EmbedOption changes one call of [Embedder.Embed].
+type EmbedOption func(promptName *string)
+
+// WithPrompt puts one of the model's prompts, such as "query", before each text, in place of its default.
+func WithPrompt(name string) EmbedOption { return func(promptName *string) { *promptName = name } }
+
+// Embeddings has a vector for each text, in order, and the number of all their tokens.
+type Embeddings struct {
+	Vectors [][]float32
+	Tokens  int
+}
+
+// Embed takes any number of texts. The vector of one does not depend on the others, apart from rounding.
+// If a text is at fault, the error is an [ItemError].
+func (e *Embedder) Embed(ctx context.Context, texts []string, options ...EmbedOption) (Embeddings, error) {
+	r, name := e.recipe, e.recipe.DefaultPrompt
+	for _, option := range options {
+		option(&name)
+	}
+	prompt, isKnown := r.Prompts[name]
+	if name != "" && !isKnown {
+		return Embeddings{}, badInputf("the model has no prompt named %q: it has %q", name, slices.Sorted(maps.Keys(r.Prompts)))
+	}
+	encode := func(text string, o tokenizer.Options) (tokenizer.Encoding, error) {
+		if r.LowersCase && utf8.ValidString(text) {
+			text = strings.ToLower(text)
+		}
+		return e.encoder.tokenizer.Encode(text, o)
+	}
+	skipped := 0
+	if r.skipsPrompt && prompt != "" {
+		alone, err := encode(prompt, tokenizer.Options{})
+		if err != nil {
+			return Embeddings{}, err
+		}
+		skipped = max(len(alone.IDs)-1, 0) // all but the token that ends it
+	}
+	encoded, tokens, err := e.encoder.encode(ctx, len(texts), func(i int, o tokenizer.Options) (tokenizer.Encoding, error) {
+		return encode(prompt+texts[i], o)
+	})
+	if err != nil {
+		return Embeddings{}, err
+	}
+	vectors := make([][]float32, len(texts))
+	err = e.encoder.run(ctx, encoded, func(text int, values []float32, width int) error {
+		vector := make([]float32, 0, width*len(r.poolings))
+		for _, p := range r.poolings {
+			vector = p.appendPooled(vector, values, width, skipped)
+		}
+		for _, l := range r.layers {
+			vector = l.apply(vector)
+		}
+		vectors[text] = vector
+		return nil
+	})
+	if err != nil {
+		return Embeddings{}, err
+	}
+	return Embeddings{vectors, tokens}, nil
+}

@@ -1,0 +1,167 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kn/kn/text/tokenizer"
+)
+
+const (
+	tokenizerFile  = "tokenizer.json"
+	modulesFile    = "modules.json"
+	generationFile = "generation_config.json"
+	genaiFile      = "genai_config.json"
+)
+
+// A folder is where a model's files are.
+type folder struct {
+	model  string
+	places []string // to look in, in order
+	config modelConfig
+}
+
+// ModelFile returns the ONNX file that a path stands for. In a folder, that is model.onnx, or else the only one.
+func ModelFile(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return path, err
+	}
+	var found []string
+	for _, place := range []string{path, filepath.Join(path, "onnx")} {
+		entries, _ := os.ReadDir(place) // the second need not exist
+		for _, entry := range entries {
+			if name := entry.Name(); strings.EqualFold(filepath.Ext(name), ".onnx") && !strings.HasPrefix(name, ".") {
+				found = append(found, filepath.Join(place, name))
+			}
+		}
+	}
+	for _, usual := range []string{"model.onnx", "decoder_model_merged.onnx"} {
+		if i := slices.IndexFunc(found, func(file string) bool { return filepath.Base(file) == usual }); i >= 0 {
+			return found[i], nil
+		}
+	}
+	switch len(found) {
+	case 0:
+		return "", fmt.Errorf("there is no ONNX file in %s, or in a folder onnx there: %w", path, fs.ErrNotExist)
+	case 1:
+		return found[0], nil
+	}
+	return "", fmt.Errorf("%s has several ONNX files and no model.onnx, so name one of %q", path, found)
+}
+
+func openFolder(path string) (*folder, error) {
+	model, err := ModelFile(path)
+	if err != nil {
+		return nil, err
+	}
+	beside := filepath.Dir(model)
+	f := &folder{model: model, places: []string{beside}}
+	// A folder that has a tokenizer of its own is whole, unless it is the one in which repositories keep their exports.
+	if absolute, _ := filepath.Abs(beside); filepath.Base(absolute) == "onnx" || f.find(tokenizerFile) == "" && beside != filepath.Clean(path) {
+		f.places = append(f.places, filepath.Join(beside, ".."))
+	}
+	return f, f.read("config.json", &f.config)
+}
+
+// find returns the path of a file, or nothing if there is none.
+func (f *folder) find(name string) string {
+	for _, place := range f.places {
+		if _, err := os.Lstat(filepath.Join(place, name)); err == nil {
+			return filepath.Join(place, name)
+		}
+	}
+	return ""
+}
+
+// read leaves the value as it is if there is no such file.
+func (f *folder) read(name string, into any) error {
+	if path := f.find(name); path != "" {
+		return readJSON(path, into)
+	}
+	return nil
+}
+
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (f *folder) tokenizer() (*tokenizer.Tokenizer, error) {
+	path := f.find(tokenizerFile)
+	if path == "" {
+		return nil, fmt.Errorf("%s has no %s beside it or one folder up: %w", f.model, tokenizerFile, fs.ErrNotExist)
+	}
+	return tokenizer.Open(path)
+}
+
+// modelConfig is what kn reads of config.json.
+type modelConfig struct {
+	Architectures []string       `json:"architectures"`
+	ModelType     string         `json:"model_type"`
+	Labels        map[int]string `json:"id2label"`
+	LabelCount    int            `json:"num_labels"`
+	ProblemType   string         `json:"problem_type"`
+	MaxPositions  int            `json:"max_position_embeddings"`
+	Positions     int            `json:"n_positions"`
+	Padding       *int           `json:"pad_token_id"`
+	Ends          tokenList      `json:"eos_token_id"`
+	HiddenSize    int            `json:"hidden_size"`
+	Heads         int            `json:"num_attention_heads"`
+	SharedHeads   int            `json:"num_key_value_heads"`
+	HeadSize      int            `json:"head_dim"`
+	Text          *modelConfig   `json:"text_config"`
+	Activation    string         `json:"sbert_ce_default_activation_function"`
+	Sentences     struct {
+		Activation string `json:"activation_fn"`
+	} `json:"sentence_transformers"`
+}
+
+// A tokenList is one id or several.
+type tokenList []int
+
+func (l *tokenList) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("[")) && string(data) != "null" {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]int)(l))
+}
+
+func (c *modelConfig) architecture() string {
+	return strings.Join(c.Architectures[:min(1, len(c.Architectures))], "")
+}
+
+// labels gives a class that has no name the one that transformers does, and has its two classes if none are stated.
+func (c *modelConfig) labels() []string {
+	const most = 1 << 20
+	labels := make([]string, min(max(cmp.Or(len(c.Labels), c.LabelCount, 2), 0), most))
+	for i := range labels {
+		labels[i] = cmp.Or(c.Labels[i], fmt.Sprint("LABEL_", i))
+	}
+	return labels
+}
+
+// positions returns the most tokens that the model has positions for, or 0.
+func (c *modelConfig) positions() int {
+	n := cmp.Or(c.MaxPositions, c.Positions)
+	switch {
+	case n == 0 && c.Text != nil:
+		return c.Text.positions()
+	case n > 0 && slices.Contains([]string{"roberta", "xlm-roberta", "camembert", "mpnet"}, c.ModelType):
+		return n - 2 // these count from after their padding token
+	}
+	return max(n, 0)
+}

@@ -1,0 +1,118 @@
+package text
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kn/kn/text/tokenizer"
+)
+
+// encode checks a request, and returns the tokens of its prompt.
+func (g *Generator) encode(ctx context.Context, r Request) (ids []int, err error) {
+	if err := r.Settings.check(); err != nil {
+		return nil, err
+	}
+	switch forms := min(len(r.Messages), 1) + min(len(r.Text), 1) + min(len(r.IDs), 1); {
+	case forms == 0:
+		return nil, badInputf("the prompt is empty")
+	case forms > 1:
+		return nil, badInputf("a request must have only one of messages, text and ids")
+	case g.noText != nil && (len(r.IDs) == 0 || len(r.Settings.Stop) > 0):
+		return nil, inputError{g.noText}
+	case len(r.IDs) > 0:
+		ids = slices.Clone(r.IDs)
+	default:
+		if ids, err = g.tokenize(ctx, r); err != nil {
+			return nil, cmp.Or(ctx.Err(), error(inputError{err}))
+		}
+	}
+	size := cmp.Or(g.decoder.vocabularySize, math.MaxInt32)
+	if i := slices.IndexFunc(ids, func(id int) bool { return id < 0 || id >= size }); i >= 0 {
+		return nil, badInputf("the prompt has the token %d, and the model knows those from 0 to %d", ids[i], size-1)
+	}
+	if len(ids) > g.decoder.context {
+		return nil, &TooLongError{len(ids), g.decoder.context}
+	} else if len(ids) == 0 {
+		return nil, badInputf("the prompt has no tokens")
+	}
+	return ids, nil
+}
+
+func (g *Generator) tokenize(ctx context.Context, r Request) ([]int, error) {
+	text, how := r.Text, tokenizer.Options{NoSpecialTokens: len(r.Messages) > 0} // the template writes those
+	if len(r.Messages) > 0 {
+		if g.noChat != nil {
+			return nil, g.noChat
+		}
+		prompt, err := g.template.Render(ctx, r.Messages)
+		if err != nil {
+			return nil, err
+		}
+		text = prompt.Text
+		for _, span := range prompt.Literal {
+			how.Literal = append(how.Literal, tokenizer.Span(span))
+		}
+	}
+	encoding, err := g.tokenizer.Encode(text, how)
+	return encoding.IDs, err
+}
+
+// A writer gives tokens their text.
+type writer struct {
+	tokenizer *tokenizer.Tokenizer // or nil
+	stream    *tokenizer.Stream
+	ofPrompt  string // what the stream still holds back of the prompt's text
+	stopper
+}
+
+func (g *Generator) newWriter(r Request, prompt []int) *writer {
+	w := &writer{tokenizer: g.tokenizer, stopper: stopper{stops: r.Settings.Stop}}
+	if g.noText != nil {
+		return w
+	}
+	w.stream = g.tokenizer.NewStream(false)
+	// Some decoders drop the space that starts a text, which a continuation must keep. A reply starts a text of its own.
+	if len(r.Messages) == 0 {
+		const context = 8
+		last := prompt[max(0, len(prompt)-context):]
+		w.ofPrompt = g.tokenizer.Decode(last, false)
+		for _, id := range last {
+			w.withoutPrompt(w.stream.Add(id))
+		}
+	}
+	return w
+}
+
+func (w *writer) withoutPrompt(text string) string {
+	if rest, ok := strings.CutPrefix(w.ofPrompt, text); ok {
+		w.ofPrompt = rest
+		return ""
+	}
+	text, w.ofPrompt = strings.TrimPrefix(text, w.ofPrompt), ""
+	return text
+}
+
+func (w *writer) write(t *Token) {
+	if w.stream == nil {
+		return
+	}
+	text := ""
+	if t.End != EndToken {
+		text = w.stream.Add(t.ID)
+	}
+	if t.End != 0 {
+		text += w.stream.Flush()
+	}
+	var hasStopped bool
+	if t.Text, hasStopped = w.add(w.withoutPrompt(text), t.End != 0); hasStopped {
+		t.End = StopString
+	}
+	for i, other := range t.Alternatives {
+		// After another token, it keeps any space that it starts with.
+		both, first := w.tokenizer.Decode([]int{other.ID, other.ID}, true), w.tokenizer.Decode([]int{other.ID}, true)
+		t.Alternatives[i].Text = strings.TrimPrefix(both, first)
+	}
+}
