@@ -51,8 +51,9 @@ const (
 	bytesPerMessage         = 200 // for what a template puts around it
 )
 
-// Render returns the prompt for messages, which ends where the assistant's reply begins. A template that goes past the
-// limits in docs/templates.md gives an error, and so does one that needs what kn lacks (errors.ErrUnsupported).
+// Render returns the prompt for messages, which ends where the assistant's reply begins. The error is a [*RefusalError]
+// if the template objects to them. It wraps limits.ErrExceeded if the template asks for too much time or memory, and
+// errors.ErrUnsupported if it needs what kn lacks.
 func (t *Template) Render(ctx context.Context, messages []Message) (Prompt, error) {
 	if len(messages) == 0 {
 		return Prompt{}, errors.New("a conversation needs at least one message")

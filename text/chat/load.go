@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -139,7 +140,15 @@ func readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(filekind.AsUTF8(file), maxFileBytes+1))
+	buffered := bufio.NewReader(file)
+	kind, err := filekind.Peek(buffered)
+	if err != nil {
+		return nil, err
+	}
+	if kind.What != "" && kind.Format != "json" { // a Git LFS pointer, for one, would pass for a template
+		return nil, fmt.Errorf("%s: %w", path, kind.Refusal(nil))
+	}
+	data, err := io.ReadAll(io.LimitReader(filekind.AsUTF8(buffered), maxFileBytes+1))
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s has more than %d MiB", path, maxFileBytes>>20)
 	}

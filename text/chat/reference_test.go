@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +19,7 @@ type trial struct {
 	Source, Folder string
 	Tokens         map[string]string
 	Messages       []Message
-	mayLack        bool // kn may say that it lacks something, or fail where Python never gets to
+	mayLack        bool // kn may say that it lacks something
 }
 
 type outcome struct{ Text, Error string }
@@ -66,11 +67,46 @@ func compareWithTransformers(t *testing.T, trials []trial) (rendered int) {
 			}
 		case refused && want.Error == "TemplateError: "+refusal.Message:
 		case err != nil && !refused && want.Error != "" && !strings.HasPrefix(want.Error, "TemplateError"):
-		case err != nil && c.mayLack:
+		case c.mayLack && errors.Is(err, errors.ErrUnsupported):
 		default:
 			t.Errorf("%.300q%s with %.200q:\n got %q, %v\nwant %q, %s", c.Source, c.Folder, c.Messages, got.Text, err,
 				want.Text, want.Error)
 		}
 	}
 	return rendered
+}
+
+func ownTemplates(t testing.TB) []string {
+	data, err := os.ReadFile(filepath.Join("testdata", "templates.txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), "----\n")[1:]
+}
+
+// One test asks all the questions, since Python takes seconds to start.
+func TestAgainstTransformers(t *testing.T) {
+	var trials []trial
+	for _, source := range ownTemplates(t) {
+		for _, messages := range conversations {
+			trials = append(trials, trial{Source: source, Tokens: testTokens, Messages: messages})
+		}
+		trials = append(trials,
+			trial{Source: strings.ReplaceAll(source, "\n", "\r\n"), Tokens: testTokens, Messages: conversations[0]})
+	}
+	for _, c := range folders {
+		if !c.beyondTransformers {
+			trials = append(trials, trial{Folder: writeFolder(t, c.files), Messages: conversations[0]})
+		}
+	}
+	const n = 3000
+	g := generator{rand.New(rand.NewPCG(1, 2))}
+	for range n / 3 {
+		for _, source := range []string{"{{ [" + g.expression(1) + "] }}", "{{ " + g.expression(2) + " }}", g.layout(2)} {
+			trials = append(trials, trial{Source: source, Tokens: testTokens, Messages: conversations[1], mayLack: true})
+		}
+	}
+	if rendered := compareWithTransformers(t, trials); rendered < n/2 {
+		t.Errorf("only %d of %d random templates gave a prompt", rendered, n)
+	}
 }

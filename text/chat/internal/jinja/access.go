@@ -48,7 +48,7 @@ func (r *run) ownItem(object, key value) (value, bool) {
 	case Text:
 		if n := r.length(object); -n <= index && index < n {
 			index = (index + n) % n
-			return r.substring(object.unsafe(), index, index+1), true
+			return r.substring(object.notMarkup(), index, index+1), true
 		}
 	}
 	return nil, false
@@ -66,10 +66,7 @@ func (r *run) ownAttribute(object value, name string) (value, bool) {
 	case *loop:
 		return object.attribute(r, name)
 	case Text:
-		if object.markup {
-			object.unsafe()
-		}
-		return method(r, textMethods, object, name)
+		return method(r, textMethods, object.notMarkup(), name)
 	case *dict:
 		return method(r, dictMethods, object, name)
 	case *sequence:
@@ -117,9 +114,9 @@ func (r *run) slice(object, from, to, by value) value {
 	case Text:
 		if step == 1 {
 			start, end := sliceBounds(r.length(object), from, to, step)
-			return r.substring(object.unsafe(), start, end)
+			return r.substring(object.notMarkup(), start, end)
 		}
-		return r.join(Text{}, r.sliceItems(r.items(object.unsafe()), from, to, step))
+		return r.join(Text{}, r.sliceItems(r.items(object.notMarkup()), from, to, step))
 	case *sequence:
 		if object.isIndexed() {
 			return &sequence{kind: object.kind, items: r.sliceItems(object.items, from, to, step)}

@@ -89,7 +89,7 @@ func or(v, fallback value) value {
 func (c *call) bind(signature ...any) []value {
 	values := make([]value, len(signature)/2)
 	if len(c.positional) > len(values) {
-		panic(fail("%s takes at most %d arguments, not %d", c.name, len(values), len(c.positional)))
+		panic(fail("%.100s takes at most %d arguments, not %d", c.name, len(values), len(c.positional)))
 	}
 	c.step(int64(len(values) * (1 + len(c.keywords))))
 	used := 0
@@ -103,7 +103,7 @@ func (c *call) bind(signature ...any) []value {
 		}
 	}
 	if used < len(c.keywords) {
-		panic(fail("%s is given an argument that it does not take, or one twice", c.name))
+		panic(fail("%.100s is given an argument that it does not take, or one twice", c.name))
 	}
 	return values
 }

@@ -34,12 +34,12 @@ func applyFilter(v value, c *call) value {
 		}
 		return c.join(c.str(a[1]), c.split(c.str(v), c.str(a[0]).s, asInt(a[2])))
 	case "indent":
-		return c.indent(asText(v).unsafe())
+		return c.indent(asText(v).notMarkup())
 	case "format":
 		if len(c.keywords) > 0 {
 			panic(lacking("format with named values"))
 		}
-		return c.percentFormat(c.str(v).unsafe(), &sequence{kind: tupleKind, items: c.positional})
+		return c.percentFormat(c.str(v).notMarkup(), &sequence{kind: tupleKind, items: c.positional})
 	case "int":
 		fallback := c.bind("default", integer(0))[0]
 		if f, ok := c.toNumber(v); ok && !math.IsNaN(f) {
@@ -65,7 +65,7 @@ var simpleFilters map[string]func(*run, value) value
 
 func init() {
 	recase := func(choose casing) func(*run, value) value {
-		return func(r *run, v value) value { return r.recase(r.str(v).unsafe(), choose) }
+		return func(r *run, v value) value { return r.recase(r.str(v).notMarkup(), choose) }
 	}
 	length := func(r *run, v value) value { return integer(r.length(v)) }
 	escape := func(r *run, v value) value { return r.escapeHTML(r.str(v)) }

@@ -31,7 +31,9 @@ func (r *run) percentFormat(format Text, v value) Text {
 		}
 		values = values[1:]
 	})
-	if len(values) > 0 {
+	s, isSequence := v.(*sequence)
+	mayBeUnused := is[*dict](v) || is[undefined](v) || isSequence && (s.kind == listKind || s.kind == rangeKind)
+	if len(values) > 0 && !mayBeUnused { // Python takes whatever has items for a table of named values
 		panic(fail("a format has too many values"))
 	}
 	return b.text()

@@ -33,7 +33,7 @@ func makeRange(c *call) value {
 		panic(fail("a range's step is zero"))
 	}
 	if (stop-start)/step > maxRange {
-		panic(fail("%w: a range of more than %d numbers", ErrBudget, maxRange))
+		panic(exceeded("a range of more than %d numbers", maxRange))
 	}
 	numbers := &sequence{kind: rangeKind}
 	for n := start; (stop-n)*step > 0; n += step {

@@ -12,13 +12,12 @@ import (
 	"fmt"
 	"time"
 	"unicode/utf8"
+
+	"github.com/kn/kn/limits"
 )
 
-// MaxSource is the size of the largest template, in bytes. Real ones have up to about 20,000.
-const MaxSource = 1 << 20
-
-// ErrBudget is wrapped by the error of a template that takes too many steps or bytes, or goes too deep.
-var ErrBudget = errors.New("it goes past a limit")
+// maxSource is the size of the largest template, in bytes. Real ones have up to about 20,000.
+const maxSource = 1 << 20
 
 // Raised is the error of a template that calls raise_exception.
 type Raised struct{ Message string }
@@ -30,8 +29,8 @@ type Template struct{ body *block }
 
 // Parse reads a template.
 func Parse(source string) (_ *Template, err error) {
-	if len(source) > MaxSource {
-		return nil, fmt.Errorf("it has more than %d bytes", MaxSource)
+	if len(source) > maxSource {
+		return nil, exceeded("it has more than %d bytes", maxSource).error
 	}
 	if !utf8.ValidString(source) {
 		return nil, errors.New("it is not UTF-8")
@@ -80,6 +79,11 @@ func fail(format string, args ...any) failure { return failure{fmt.Errorf(format
 // lacking is the failure for valid Jinja that this package does not implement.
 func lacking(format string, args ...any) failure {
 	return fail("%s: %w", fmt.Sprintf(format, args...), errors.ErrUnsupported)
+}
+
+// exceeded is the failure for a template that asks for too much.
+func exceeded(format string, args ...any) failure {
+	return fail("%w: %s", limits.ErrExceeded, fmt.Sprintf(format, args...))
 }
 
 func catch(err *error, line *int) {

@@ -11,7 +11,7 @@ func toJSON(c *call, v value) value {
 	a := c.bind("ensure_ascii", false, "indent", nil, "separators", nil, "sort_keys", false)
 	w := jsonWriter{run: c.run, b: c.newBuilder(), ascii: truth(a[0]), sorted: truth(a[3]), indents: a[1] != nil}
 	w.comma, w.colon = Plain(", "), Plain(": ")
-	if w.indents {
+	if w.indents && !is[Text](v) { // for a string, Python does not look at the indent
 		w.comma, w.indent = Plain(","), c.indentation(a[1])
 	}
 	if a[2] != nil {
@@ -28,7 +28,7 @@ func toJSON(c *call, v value) value {
 // indentation is a string as it is, or that number of spaces.
 func (r *run) indentation(width value) Text {
 	if t, ok := width.(Text); ok {
-		return t.unsafe()
+		return t.notMarkup()
 	}
 	return r.repeat(Plain(" "), asInt(width))
 }

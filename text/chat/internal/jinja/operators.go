@@ -11,7 +11,7 @@ func (r *run) operate(operator string, a, b value) value {
 		return r.concatenate(r.str(a), r.str(b))
 	}
 	if format, ok := a.(Text); ok && operator == "%" {
-		return r.percentFormat(format.unsafe(), b)
+		return r.percentFormat(format.notMarkup(), b)
 	}
 	x, isNumber := number(defined(a))
 	if y, ok := number(defined(b)); ok && isNumber {
@@ -26,7 +26,7 @@ func (r *run) operate(operator string, a, b value) value {
 			return r.addTexts(a, b)
 		}
 		if operator == "*" && isWhole(b) {
-			return r.repeat(a.unsafe(), asInt(b))
+			return r.repeat(a.notMarkup(), asInt(b))
 		}
 	case *sequence:
 		if b, ok := b.(*sequence); ok && operator == "+" && a.isListOrTuple() && a.kind == b.kind {

@@ -77,7 +77,7 @@ func (p *parser) unexpected(wanted string) failure {
 // nest counts a level of recursion, until what it returns is called.
 func (p *parser) nest() func() {
 	if p.nesting++; p.nesting > maxNesting {
-		panic(fail("tags or brackets are nested too deeply"))
+		panic(exceeded("tags or brackets are nested too deeply"))
 	}
 	return func() { p.nesting-- }
 }

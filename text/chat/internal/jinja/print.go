@@ -37,7 +37,7 @@ func (r *run) repr(b *builder, v value) {
 	case float64:
 		b.addPlain(formatFloat(v, "inf", "nan"))
 	case Text:
-		r.quote(b, v.unsafe())
+		r.quote(b, v.notMarkup())
 	case *sequence:
 		if !v.isListOrTuple() {
 			panic(lacking("printing %s", describe(v)))

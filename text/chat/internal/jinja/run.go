@@ -27,7 +27,7 @@ type run struct {
 // step pays for time, before it is spent.
 func (r *run) step(n int64) {
 	if r.steps += n; r.steps > r.input.Steps {
-		panic(fail("%w: more than %d steps", ErrBudget, r.input.Steps))
+		panic(exceeded("more than %d steps", r.input.Steps))
 	}
 	if r.steps >= r.nextPoll {
 		r.nextPoll = r.steps + stepsBetweenPolls
@@ -44,7 +44,7 @@ func (r *run) scan(n int) { r.step(1 + int64(n/bytesPerStep)) }
 func (r *run) allocate(count, size int) {
 	n := int64(count) * int64(size)
 	if r.bytes += n; r.bytes > r.input.Bytes {
-		panic(fail("%w: more than %d bytes of strings and lists", ErrBudget, r.input.Bytes))
+		panic(exceeded("more than %d bytes of strings and lists", r.input.Bytes))
 	}
 	r.step(1 + n/(4*bytesPerStep))
 }
@@ -52,7 +52,7 @@ func (r *run) allocate(count, size int) {
 // descend pays for a level of recursion. Each is matched by an ascend, unless the run fails.
 func (r *run) descend() {
 	if r.depth++; r.depth > maxDepth {
-		panic(fail("%w: macros, expressions or values are nested too deeply", ErrBudget))
+		panic(exceeded("macros, expressions or values are nested too deeply"))
 	}
 	r.step(1)
 }

@@ -199,8 +199,8 @@ func asText(v value) Text {
 	return t
 }
 
-// unsafe refuses markup, most of whose operations escape their other operands.
-func (t Text) unsafe() Text {
+// notMarkup refuses markup, most of whose operations escape their other operands.
+func (t Text) notMarkup() Text {
 	if t.markup {
 		panic(lacking("this use of a string that went through |safe"))
 	}
