@@ -28,9 +28,6 @@ func (s *snapshot) chooseModel(given string) (model string, others []string, err
 		isModel,
 	} {
 		if found := filter(models, fits); len(found) == 1 {
-			if s.partial && path.Base(found[0]) != usualModel {
-				s.tell("taking %s, the only ONNX file in the cache; the repository may have others", found[0])
-			}
 			return found[0], filter(models, func(file string) bool { return file != found[0] }), nil
 		}
 	}

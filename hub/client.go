@@ -47,11 +47,15 @@ func (c *client) send(ctx context.Context, method, path string, header http.Head
 // RoundTrip adds the token to each request that goes to the hub itself. Left to net/http, it would follow a redirect to a
 // subdomain, to another port, or from https to http.
 func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.token != "" && request.URL.Scheme == c.endpoint.Scheme && strings.EqualFold(request.URL.Host, c.endpoint.Host) {
+	if c.token != "" && c.isHub(request.URL) {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	return http.DefaultTransport.RoundTrip(request)
+}
+
+func (c *client) isHub(address *url.URL) bool {
+	return address.Scheme == c.endpoint.Scheme && strings.EqualFold(address.Host, c.endpoint.Host)
 }
 
 var errRedirects = errors.New("there are too many redirects")
@@ -113,7 +117,7 @@ func (c *client) refusal(response *http.Response) error {
 		text = "the repository has no such branch, tag or commit"
 	case code == "GatedRepo":
 		text = "the repository is gated: accept its terms on the hub, and " + advice
-	case code == "RepoNotFound" || status == http.StatusUnauthorized: // the hub does not tell strangers which
+	case code == "RepoNotFound" || status == http.StatusUnauthorized && c.isHub(response.Request.URL):
 		text = "there is no such repository, or it is private: check its name, or " + advice
 	case response.Header.Get("X-Error-Message") != "":
 		text += fmt.Sprintf(": %.200q", response.Header.Get("X-Error-Message"))

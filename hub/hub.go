@@ -2,7 +2,7 @@
 //
 // A name has the form hf://OWNER/NAME[@REVISION][/FILE]. The variables HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN and
 // HF_HUB_OFFLINE mean what they do to that library, and are read by each call. Any number of goroutines and processes
-// may download at once. docs/hub.md has the details.
+// may download at once.
 //
 // The package is tested against a mock that huggingface_hub also accepts. It has not been tried on the real hub.
 package hub

@@ -111,8 +111,10 @@ func (s *snapshot) fetchModules(ctx context.Context, folder string) error {
 		return err
 	}
 	var modules []struct{ Path, Type string }
-	// A fault in the file is for package text to report: it does not stand in the way of running the network alone.
-	_ = json.Unmarshal(withoutBOM(text), &modules)
+	if err := json.Unmarshal(withoutBOM(text), &modules); err != nil { // the network can still be run by itself
+		s.tell("%s is faulty, so its modules are left out: %v", path.Join(folder, modulesFile), err)
+		return nil
+	}
 	for _, module := range modules {
 		names := []string{"config.json"}
 		// The network's own weights are as large as the ONNX file, which has them already.

@@ -34,10 +34,11 @@ func (r *repository) run(ctx context.Context, do job) (string, error) {
 		return do(r.snapshot(r.revision, files), ctx, r.file)
 	}
 	var latest listing
-	var cachedPath string
+	cachedPath, isFirst := "", true
 	err := r.retry(ctx, func() (err error) {
 		latest, err = r.remote.list(ctx, r.revision)
-		if isTransient(err) && ctx.Err() == nil {
+		if isFirst && isTransient(err) && ctx.Err() == nil { // whoever has the files need not sit through the retries
+			isFirst = false
 			if path, missing := r.runInCache(ctx, do); missing == nil {
 				r.tell("using the cached copy of %s, which may be out of date: %v", r.id, err)
 				cachedPath = path
@@ -75,7 +76,11 @@ func (r *repository) runInCache(ctx context.Context, do job) (string, error) {
 	}
 	s := r.snapshot(commit, files)
 	s.cacheOnly, s.partial = true, !known
-	return do(s, ctx, r.file)
+	path, err := do(s, ctx, r.file)
+	if err == nil && s.partial {
+		r.tell("the cache has no list of the files of %s, so those that it lacks are taken not to exist", r.id)
+	}
+	return path, err
 }
 
 // A snapshot is a repository at one commit.

@@ -61,6 +61,9 @@ func settingsFrom(options []Option) (*settings, error) {
 	if !s.offline && !isOn(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
 		s.token, err = findToken(home)
 	}
+	if strings.ContainsFunc(s.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the hub's token, from HF_TOKEN or its file, must be one word of ASCII")
+	}
 	return s, err
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/kn/kn/hub"
 	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/core/quota"
+	"github.com/kn/kn/limits"
 )
 
 // locateModel downloads an hf:// name, and returns the path of its ONNX file. It returns any other name as it is.
@@ -49,5 +52,11 @@ func locate(
 		done()
 		done = working(command, "%s of %s: %s", humanize.Bytes(uint64(p.Done)), size, file)
 	}
-	return download(command.Context(), name, hub.WithLimits(limitsOf(command)), hub.WithNotices(say), hub.WithProgress(show))
+	path, err := download(command.Context(), name,
+		hub.WithLimits(limitsOf(command)), hub.WithNotices(say), hub.WithProgress(show))
+	// withLimitHint knows only the engine's refusals. The hub's own is of a file's size.
+	if _, isEngines := errors.AsType[*quota.Excess](err); !isEngines && errors.Is(err, limits.ErrExceeded) {
+		err = fmt.Errorf("%w; --max-file-size raises the limit", err)
+	}
+	return path, err
 }

@@ -55,7 +55,7 @@ func TestHubRefusals(t *testing.T) {
 	}{
 		{"run hf://acme", statusFailed, "hf://OWNER/NAME"},
 		{"run hf://acme/absent", statusFailed, "hf://acme/absent: there is no such repository"},
-		{"run hf://acme/net --max-file-size 1kB", statusFailed, "the limit on a file is 1000"},
+		{"run hf://acme/net --max-file-size 1kB", statusFailed, "the limit on a file is 1000; --max-file-size raises"},
 		{"hf://acme/net", statusBadUsage, "as in: kncli run hf://acme/net"},
 		{"run hf://acme/net hf://acme/net", statusBadUsage, "give one MODEL"},
 	} {

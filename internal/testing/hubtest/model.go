@@ -17,3 +17,9 @@ func Model(value float32, location string) (model, data []byte) {
 	m.Graph.Initializers[0].External = map[string]string{"location": location}
 	return m.Encode(), elem.Bytes(weights)
 }
+
+// WholeModel returns an ONNX file that has no external data.
+func WholeModel() []byte {
+	m := onnxtest.New(17)
+	return m.Output(m.Op("Identity", 1.0)).Encode()
+}
