@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-const usualModel = "model.onnx"
+// The names that text.ModelFile prefers too. Of Optimum's three exports of a decoder, the merged one serves every step.
+const usualModel, mergedModel = "model.onnx", "decoder_model_merged.onnx"
 
 // chooseModel returns the ONNX file that a file or a folder stands for, and the others that it could have meant.
 func (s *snapshot) chooseModel(given string) (model string, others []string, err error) {
@@ -25,6 +26,7 @@ func (s *snapshot) chooseModel(given string) (model string, others []string, err
 		func(file string) bool { return file == path.Join(given, usualModel) },
 		func(file string) bool { return file == path.Join(given, "onnx", usualModel) },
 		func(file string) bool { return path.Base(file) == usualModel },
+		func(file string) bool { return path.Base(file) == mergedModel },
 		isModel,
 	} {
 		if found := filter(models, fits); len(found) == 1 {

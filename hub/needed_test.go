@@ -36,6 +36,7 @@ func TestChoiceOfModel(t *testing.T) {
 		{"model.onnx onnx/model.onnx", "", "model.onnx", "hf://acme/net/onnx/model.onnx"},
 		{"a/model.onnx onnx/model.onnx", "@main", "onnx/model.onnx", "hf://acme/net/a/model.onnx"},
 		{"a/model.onnx a/q4.onnx", "", "a/model.onnx", "hf://acme/net/a/q4.onnx"},
+		{"a/decoder_model.onnx a/decoder_model_merged.onnx", "", "a/decoder_model_merged.onnx", "a/decoder_model.onnx"},
 		{"model.onnx q4.onnx", "/q4.onnx", "q4.onnx", ""},
 		{"cpu/model.onnx cpu2/model.onnx", "/cpu", "cpu/model.onnx", ""},
 		{"model.onnx modules.json", "", "model.onnx", "modules.json is faulty"},

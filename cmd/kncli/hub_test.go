@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/internal/testing/hubtest"
+	"github.com/kn/kn/internal/testing/texttest"
 )
 
 func startHub(t *testing.T) *hubtest.Hub {
@@ -44,6 +45,26 @@ func TestCommandsTakeHubNames(t *testing.T) {
 	if r := kncli(t.Context(), "run", "hf://acme/net/onnx/model_q4.onnx"); r.status != statusDone || r.stderr != "" {
 		t.Errorf("a cached model gave %+v", r)
 	}
+}
+
+func TestTextModelsFromTheHub(t *testing.T) {
+	h := hubtest.New(t)
+	for line, folder := range map[string]string{
+		"embed MODEL hello": texttest.Embedder(t),
+		"generate MODEL hello --temperature 0 --max-tokens 8": texttest.Generator(t),
+	} {
+		h.Commit("acme/text", "main", hubtest.FilesIn(t, folder))
+		args := strings.Fields(line)
+		args[1] = folder
+		want := succeed(t, args...)
+		args[1] = "hf://acme/text"
+		if got := succeed(t, args...); got != want || got == "" {
+			t.Errorf("%s: got %q, but the folder gives %q", line, got, want)
+		}
+	}
+	h.EmptyCache(t)
+	h.Commit("acme/text", "main", hubtest.FilesIn(t, texttest.Generator(t)))
+	succeed(t, "bench", "hf://acme/text", "--prompt-tokens", "2", "--new-tokens", "2")
 }
 
 func TestHubRefusals(t *testing.T) {

@@ -3,6 +3,7 @@ package hubtest
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +28,21 @@ type Hub struct {
 
 // Files are the contents of a commit, by path.
 type Files map[string][]byte
+
+// FilesIn reads all that a folder holds.
+func FilesIn(t testing.TB, folder string) Files {
+	files := Files{}
+	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[file], err = os.ReadFile(filepath.Join(folder, file))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
 
 type repository struct {
 	refs    map[string]string
