@@ -88,7 +88,7 @@ func newRootCommand(common *shared) *cobra.Command {
 	addLimitFlags(root, &common.limits)
 	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
 		newDevicesCommand(), newDemoCommand())
-	root.AddCommand(newEmbedCommand(), newGenerateCommand())
+	root.AddCommand(newTokenizeCommand(), newEmbedCommand(), newGenerateCommand())
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false // related flags are added together
 	}

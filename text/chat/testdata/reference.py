@@ -13,10 +13,10 @@ def render(case: dict[str, Any]) -> str:
     if case["Folder"]:
         tokenizer = PreTrainedTokenizerFast.from_pretrained(case["Folder"], local_files_only=True)
         return str(tokenizer.apply_chat_template(case["Messages"], tokenize=False, add_generation_prompt=True))
-    prompts, _ = render_jinja_template(
+    rendered = render_jinja_template(
         [case["Messages"]], chat_template=case["Source"], add_generation_prompt=True, **case["Tokens"]
     )
-    return str(prompts[0])
+    return str(rendered[0][0])  # the prompts come first
 
 
 def outcome(case: dict[str, Any]) -> dict[str, str]:
