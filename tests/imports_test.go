@@ -55,6 +55,11 @@ var layers = []string{
 	"text/chat/internal/jinja",
 	"text/chat",
 	"text hub",
+	"serve/internal/refusal serve/internal/batch serve/internal/inferencepb serve/internal/inferencepb/gen",
+	"serve/internal/budget",
+	"serve/internal/decode",
+	"serve/internal/oip serve/internal/openai",
+	"serve",
 	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
 	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
 	"cmd/kncli",
@@ -71,8 +76,8 @@ var layers = []string{
 	"internal/testing/cudatest",
 	"internal/testing/hubtest internal/testing/texttest",
 	"internal/testing/texttest/write",
-	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak",
-	"tests bench bench/sparse examples/embed/generate",
+	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak tools/soakserve",
+	"tests bench bench/serve bench/sparse examples/embed/generate",
 }
 
 // readImports returns what each package imports under any build tags, leaving out its tests.

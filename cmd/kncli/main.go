@@ -89,6 +89,7 @@ func newRootCommand(common *shared) *cobra.Command {
 	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
 		newDevicesCommand(), newDemoCommand())
 	root.AddCommand(newTokenizeCommand(), newEmbedCommand(), newGenerateCommand())
+	root.AddCommand(newServeCommand())
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false // related flags are added together
 	}
