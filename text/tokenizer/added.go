@@ -41,11 +41,15 @@ func (t *Tokenizer) addTokens(tokens []*addedToken) error {
 	a := &t.added
 	a.ids, a.byID, a.skipped = map[string]int32{}, map[int32]*addedToken{}, map[string]bool{}
 	next := max(len(t.vocabulary.ids), len(t.vocabulary.scores))
-	w := &worker{t: t}
+	w, bytes := &worker{t: t}, 0
 	for _, token := range tokens {
 		if token == nil {
 			return errors.New("one of them is null")
 		}
+		bytes += len(token.Content)
+	}
+	w.begin(bytes)
+	for _, token := range tokens {
 		if token.Content == "" {
 			continue
 		}
@@ -54,7 +58,6 @@ func (t *Tokenizer) addTokens(tokens []*addedToken) error {
 			id, next = next, next+1
 		}
 		if token.spelling = token.Content; token.Normalized {
-			w.begin(token.Content)
 			if token.spelling = t.normalize(w, piece{text: token.Content}).text; w.err != nil {
 				return fmt.Errorf("%.40q: %w", token.Content, w.err)
 			}
@@ -63,8 +66,8 @@ func (t *Tokenizer) addTokens(tokens []*addedToken) error {
 		if token.Special {
 			a.special.add(int32(id))
 			a.skipped[token.Content] = true
-			a.normalizedSpecial = a.normalizedSpecial || token.Normalized
 		}
+		a.normalizedSpecial = a.normalizedSpecial || token.Normalized && a.special.has(int32(id))
 	}
 	var err error
 	if a.raw, err = a.trieOf(false); err == nil {
@@ -104,6 +107,9 @@ func (w *worker) extract(p piece, tokens *trie, rest func(*worker, piece)) {
 		if at = end; id == none {
 			continue
 		}
+		if w.err != nil {
+			return
+		}
 		token := w.t.added.byID[id]
 		if token.SingleWord && touchesWord(text, start, end) {
 			continue
@@ -112,8 +118,11 @@ func (w *worker) extract(p piece, tokens *trie, rest func(*worker, piece)) {
 			start = done + len(strings.TrimRightFunc(text[done:max(start, done)], unicode.IsSpace))
 		}
 		if token.StripRight {
-			// White space up to done has been passed over once already.
-			end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace))
+			end = len(text) - len(strings.TrimLeftFunc(text[end:], unicode.IsSpace))
+			// As in the reference, the search goes on within that white space, and may pass over it again and again.
+			if w.searcher.Steps -= int64(end - at); w.searcher.Steps < 0 {
+				w.fail(fmt.Errorf("the added token %.40q takes too many steps on this text", token.Content))
+			}
 		}
 		if done < start {
 			rest(w, p.slice(done, start))

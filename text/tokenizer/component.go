@@ -30,11 +30,14 @@ func (c *component) addAll(sort, list string, add func(*component)) error {
 	if c == nil {
 		return nil
 	}
-	queue := []*component{c}
+	queue, patternBytes := []*component{c}, 0
 	for count := 1; len(queue) > 0; count++ {
 		c, queue = queue[0], queue[1:]
 		if c == nil || c.Type == "" {
 			return fmt.Errorf("a %s of the tokenizer has no type", sort)
+		}
+		if patternBytes += len(c.Settings["pattern"]); patternBytes > maxPatternBytes {
+			return fmt.Errorf("the patterns of the tokenizer's %ss have more than %d bytes", sort, maxPatternBytes)
 		}
 		if c.Type == "Sequence" {
 			queue = append(required[[]*component](c, list), queue...)

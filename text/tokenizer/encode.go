@@ -44,6 +44,8 @@ func (t *Tokenizer) EncodePair(first, second string, o Options) (Encoding, error
 	return t.encodeAll(o, first, second)
 }
 
+var textNames = [][]string{{"the text"}, {"the first text", "the second text"}}
+
 func (t *Tokenizer) encodeAll(o Options, texts ...string) (Encoding, error) {
 	special := t.specialTokens[len(texts)-1]
 	if o.NoSpecialTokens {
@@ -62,7 +64,7 @@ func (t *Tokenizer) encodeAll(o Options, texts ...string) (Encoding, error) {
 	parts := make([]part, len(texts))
 	for i, text := range texts {
 		if err := checkText(text); err != nil {
-			return Encoding{}, fmt.Errorf("%s %w", [][]string{{"the text"}, {"the first text", "the second text"}}[len(texts)-1][i], err)
+			return Encoding{}, fmt.Errorf("%s %w", textNames[len(texts)-1][i], err)
 		}
 		if parts[i], err = t.encode(text, literal, o.Offsets); err != nil {
 			return Encoding{}, err

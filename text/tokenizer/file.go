@@ -15,9 +15,10 @@ import (
 
 // Limits on a file. With them, time and memory are in proportion to the text.
 const (
-	maxID         = 1<<24 - 1
-	maxComponents = 64   // of each sort
-	maxTokenBytes = 1024 // of a token that is searched for
+	maxID           = 1<<24 - 1
+	maxComponents   = 64      // of each sort
+	maxTokenBytes   = 1024    // of a token that is searched for, or an affix
+	maxPatternBytes = 1 << 14 // of all the patterns in one sort of component, as the file spells them
 )
 
 type file struct {

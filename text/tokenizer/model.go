@@ -57,6 +57,8 @@ func newModel(f *modelFile) (model, error) {
 	switch v := f.Vocabulary; {
 	case build == nil:
 		return nil, fmt.Errorf("%.40q: %w", f.Type, errLacking)
+	case max(len(f.Prefix), len(f.Suffix)) > maxTokenBytes || f.Unknown != nil && len(*f.Unknown) > maxTokenBytes:
+		return nil, fmt.Errorf("an affix or its unk_token is longer than %d bytes", maxTokenBytes)
 	case v.ids == nil:
 		return nil, errors.New("it has no vocab")
 	case len(v.ids) > 0 && (v.scores != nil) != (f.kind() == "Unigram"):

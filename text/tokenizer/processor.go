@@ -124,8 +124,8 @@ func (c *component) slots(name string, texts int) (slots []slot) {
 			c.fail(fmt.Errorf("an item of its %s is neither a special token nor one of the texts", name))
 		}
 	}
-	if copies > maxCopies {
-		c.fail(fmt.Errorf("its %s has more than %d texts", name, maxCopies))
+	if copies > maxCopies || len(slots) > maxSpecialTokens {
+		c.fail(fmt.Errorf("its %s has more than %d texts or %d items", name, maxCopies, maxSpecialTokens))
 	}
 	return slots
 }

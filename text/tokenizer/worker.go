@@ -11,8 +11,8 @@ import (
 // Limits on the work for one text. Each has an allowance besides, for short texts.
 const (
 	maxTextBytes = 1 << 28
-	maxGrowth    = 64   // times the text's size, through all rewrites
-	stepsPerByte = 1000 // for all patterns
+	maxGrowth    = 64  // times the text's size, through all rewrites
+	stepsPerByte = 256 // for all patterns
 
 	spareBytes = 1 << 12
 	spareSteps = 1 << 22
@@ -42,8 +42,9 @@ type worker struct {
 	scratch  []byte
 }
 
-func (w *worker) begin(text string) {
-	size := int64(len(text))
+// begin sets the budgets for a text of so many bytes.
+func (w *worker) begin(bytes int) {
+	size := int64(bytes)
 	w.err, w.room = nil, int(min(maxGrowth*size+spareBytes, 4*maxTextBytes))
 	w.searcher.Steps = stepsPerByte*size + spareSteps
 }
@@ -70,7 +71,7 @@ func (t *Tokenizer) encode(text string, literal []Span, offsets bool) (part, err
 	if !ok {
 		w = &worker{t: t}
 	}
-	w.begin(text)
+	w.begin(len(text))
 	w.literal, w.offsets, w.out = literal, offsets, part{text: text, ids: make([]int, 0, len(text)/4+1)}
 	withOrigins := offsets || t.needsOrigins || len(literal) > 0 && t.added.normalizedSpecial
 	w.extract(newPiece(text, withOrigins), t.added.raw, (*worker).addRaw)

@@ -7,7 +7,6 @@ package pattern
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -15,9 +14,8 @@ import (
 )
 
 const (
-	maxBytes        = 1 << 15
 	maxDepth        = 64
-	maxInstructions = 1 << 15
+	maxInstructions = 1 << 13
 
 	hastySteps = 32      // for each byte, before failures are recorded
 	maxRecord  = 1 << 31 // bits
@@ -34,9 +32,6 @@ type Pattern struct {
 
 // Compile parses a pattern. What it cannot match exactly as Oniguruma does is an error.
 func Compile(source string) (*Pattern, error) {
-	if len(source) > maxBytes {
-		return nil, fmt.Errorf("it is longer than %d bytes", maxBytes)
-	}
 	parser := parser{rest: source, properties: map[string]*chars.Set{}}
 	root := parser.choice()
 	if parser.rest != "" {
