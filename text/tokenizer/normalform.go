@@ -10,10 +10,14 @@ import (
 	"github.com/kn/kn/text/tokenizer/internal/chars"
 )
 
-// normalForm returns the rewrite to one of Unicode's normal forms. Package norm is asked only about single characters
+// normalForm returns the rewrite to one of Unicode's normal forms. Package norm rewrites only single characters
 // and pairs: on whole texts it breaks up long runs of marks, knows newer characters than the reference does, and
 // does not tell the origins.
-func normalForm(decomposition norm.Form, composed bool) rewrite {
+func normalForm(form norm.Form) rewrite {
+	decomposition := norm.NFD
+	if form == norm.NFKC || form == norm.NFKD {
+		decomposition = norm.NFKD
+	}
 	return func(w *worker, p piece) piece {
 		e, text := w.edit(p), p.text
 		for at := 0; at < len(text); {
@@ -28,13 +32,19 @@ func normalForm(decomposition norm.Form, composed bool) rewrite {
 				at-- // marks may follow it
 			}
 			e.keep(start, at)
-			w.changes, start = w.changes[:0], at
-			for at < len(text) && (at == start || text[at] >= utf8.RuneSelf) {
-				r, size := utf8.DecodeRuneInString(text[at:])
-				w.changes = appendDecomposed(w.changes, decomposition, r, text[at:at+size])
-				at += size
+			for start = at; at < len(text) && (at == start || text[at] >= utf8.RuneSelf); {
+				at++
 			}
-			if sortMarks(w.changes); composed {
+			run := text[start:at]
+			if form.QuickSpanString(run) == len(run) {
+				e.keep(start, at) // what is normal by a newer Unicode is so by an older one
+				continue
+			}
+			w.changes = w.changes[:0]
+			for _, r := range run {
+				w.changes = appendDecomposed(w.changes, decomposition, r)
+			}
+			if sortMarks(w.changes); form != decomposition {
 				w.changes = compose(w.changes)
 			}
 			e.apply(w.changes, start)
@@ -43,12 +53,12 @@ func normalForm(decomposition norm.Form, composed bool) rewrite {
 	}
 }
 
-func appendDecomposed(changes []change, form norm.Form, r rune, text string) []change {
+func appendDecomposed(changes []change, form norm.Form, r rune) []change {
 	if !chars.Normalizable().Has(r) {
 		return append(changes, change{r, 1})
 	}
 	takes := int32(1)
-	for _, part := range form.String(text) {
+	for _, part := range form.String(string(r)) {
 		changes, takes = append(changes, change{part, takes}), 0
 	}
 	return changes

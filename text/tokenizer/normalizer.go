@@ -14,13 +14,13 @@ func (t *Tokenizer) addNormalizer(c *component) {
 	add := func(r rewrite) { t.normalizers = append(t.normalizers, r) }
 	switch c.Type {
 	case "NFC":
-		add(normalForm(norm.NFD, true))
+		add(normalForm(norm.NFC))
 	case "NFD":
-		add(normalForm(norm.NFD, false))
+		add(normalForm(norm.NFD))
 	case "NFKC":
-		add(normalForm(norm.NFKD, true))
+		add(normalForm(norm.NFKC))
 	case "NFKD":
-		add(normalForm(norm.NFKD, false))
+		add(normalForm(norm.NFKD))
 	case "Lowercase":
 		add(mapEach(chars.AppendLower))
 	case "StripAccents":
@@ -49,7 +49,7 @@ func (t *Tokenizer) addNormalizer(c *component) {
 			add(mapEach(appendChineseApart))
 		}
 		if optional(c, "strip_accents", lowercase) {
-			add(normalForm(norm.NFD, false))
+			add(normalForm(norm.NFD))
 			add(drop(chars.Nonspacing()))
 		}
 		if lowercase {

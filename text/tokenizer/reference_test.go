@@ -20,7 +20,7 @@ var (
 	referenceFiles = flag.String("files", "", "a glob of tokenizer.json files to try in place of the test's own")
 )
 
-// A referenceReport is a line from testdata/reference.py.
+// A referenceReport is a line from testdata/tokenize_reference.py.
 type referenceReport struct {
 	Name, File string
 	Size       int
@@ -42,7 +42,7 @@ func TestAgainstReference(t *testing.T) {
 		t.Fatalf("no files match %q", *referenceFiles)
 	}
 	var stderr strings.Builder
-	arguments := append([]string{"-B", "testdata/reference.py", strconv.Itoa(*referenceTexts)}, files...)
+	arguments := append([]string{"-B", "testdata/tokenize_reference.py", strconv.Itoa(*referenceTexts)}, files...)
 	python := exec.CommandContext(t.Context(), needs.Python(t), arguments...)
 	python.Stderr = &stderr
 	output, err := python.Output()

@@ -1,5 +1,7 @@
 """Makes small tokenizer.json files that between them have every component and option."""
 
+# ruff: noqa: SIM905 - the lists are far shorter as strings
+
 import base64
 import random
 import struct
@@ -26,7 +28,7 @@ PATTERNS = [
     *r"\w+ [\w]+ \b \B. ^. .$ \A\S+ .\z .\Z x* a*?b a+? a{2}? a{,2} a{2,}?n (?>a|ab)a (ab|a)(ba)* \h\H".split(),
     *r"[[:punct:]] \p{Punct} [[:alpha:][:digit:]]+ [[:^space:]]{2} [[:upper:]][[:lower:]] []a-] [^]\-a] \D\d".split(),
     *r"(?m:.)\n t(?i)h|w (?i)[k-t]+ (?i)[^k-t]+ (?i:é(?-i:a)?) \x{65e5}|\u672c|\x61 (?<name>a)|b| a{ \p{C}".split(),
-    *r"\p{S}\p{Z}? [[:alnum:]]+ [[:blank:]] [[:cntrl:]] \p{ASCII}+ \p{Emoji} [a-c-e] a+a+a+b .*.*\d(?!a)".split(),
+    *r"\p{S}\p{Z}? [[:alnum:]]+ [[:blank:]] [[:cntrl:]] \p{ASCII}+ \p{Emoji} [a-c-e] a+a+a+b (?i)[^\p{Lu}] .*.*\d(?!a)".split(),
 ]
 
 
@@ -112,9 +114,21 @@ def normalizers() -> Iterator[Json]:
     yield from map(kind, ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"])
     yield from (kind("Strip", strip_left=left, strip_right=right) for left, right in flags(2))
     for (clean, chinese, lower), accents in product(flags(3), [None, False, True]):
-        yield kind("BertNormalizer", clean_text=clean, handle_chinese_chars=chinese, strip_accents=accents, lowercase=lower)
+        yield kind(
+            "BertNormalizer", clean_text=clean, handle_chinese_chars=chinese, strip_accents=accents, lowercase=lower
+        )
     yield from [replace(" ", "▁"), replace("aa", ""), replace(r"\s+", " _", "Regex"), replace(r"(?<=a)", "-", "Regex")]
-    table = {"\t": " ", "\r": " ", "\x01": "", "\u200b": "", "ﬁ": "fi", "e\u0301": "é", "A": "a", "A\u0301": "b", "\u0301": "''"}
+    table = {
+        "\t": " ",
+        "\r": " ",
+        "\x01": "",
+        "\u200b": "",
+        "ﬁ": "fi",
+        "e\u0301": "é",
+        "A": "a",
+        "A\u0301": "b",
+        "\u0301": "''",
+    }
     precompiled = kind("Precompiled", precompiled_charsmap=chars_map(table))
     yield precompiled
     yield kind("Sequence", normalizers=[kind("NFKD"), precompiled, kind("Prepend", prepend="▁x"), kind("NFC")])
@@ -165,7 +179,10 @@ def processors() -> Iterator[Json]:
     ends = {"cls": ["<s>", 1], "sep": ["</s>", 2]}
     yield kind("BertProcessing", **ends)
     for trim, prefix in flags(2):
-        yield from [kind("RobertaProcessing", trim_offsets=trim, add_prefix_space=prefix, **ends), byte_level(prefix, trim)]
+        yield from [
+            kind("RobertaProcessing", trim_offsets=trim, add_prefix_space=prefix, **ends),
+            byte_level(prefix, trim),
+        ]
     usual = template("<s>:0 A:0 2:0", "<s>:0 A:0 2:0 B:1 2:1")
     yield from [usual, template("A:3 <s>:2", "B:0 <s>:5 A:1"), template("A:0", "A:0 B:0")]
     yield from (kind("Sequence", processors=steps) for steps in ([byte_level(), usual], [usual, byte_level(True)]))
@@ -173,7 +190,12 @@ def processors() -> Iterator[Json]:
 
 def decoders() -> Iterator[Json]:
     steps = [byte_level(), kind("ByteFallback"), kind("Fuse"), replace("▁", " "), replace("aba", "é"), replace("", "-")]
-    steps += [replace(r"a+|\s$", "_", "Regex"), metaspace("always"), metaspace("never"), kind("BPEDecoder", suffix="</w>")]
+    steps += [
+        replace(r"a+|\s$", "_", "Regex"),
+        metaspace("always"),
+        metaspace("never"),
+        kind("BPEDecoder", suffix="</w>"),
+    ]
     steps += [kind("Strip", content="a", start=2, stop=0)]
     for cleanup in (False, True):
         steps += [kind("WordPiece", prefix="##", cleanup=cleanup)]
@@ -197,7 +219,9 @@ def tokenizers() -> Iterator[tuple[str, Json]]:
     by_byte, by_word = bpe([], BYTES, byte_fallback=True), unigram(BYTES, unk_id=0, byte_fallback=True)
     spaced = [start + word for word in WORDS for start in ("", "Ġ", "ĠĠ") if word.isascii()] + ["aĠ"]
     bytewise = {"model": bpe(spaced, sorted(pre_tokenizers.ByteLevel.alphabet())), "pre_tokenizer": byte_level(True)}
-    pieces = "a aa ab ba ##a ## a</w> </w>b ▁ ▁a▁ | . ? ' n't 's Ã © Ġ æ Ĺ ¥ ð Ł í ł é日 <0xC3> <0xA9> <0x0a> <0x+9>".split()
+    pieces = (
+        "a aa ab ba ##a ## a</w> </w>b ▁ ▁a▁ | . ? ' n't 's Ã © Ġ æ Ĺ ¥ ð Ł í ł é日 <0xC3> <0xA9> <0x0a> <0x+9>".split()
+    )
     letters = kind("WordLevel", vocab=numbered([*SPECIAL, *pieces, "do not", "' a", " "]), unk_token="<unk>")
     specials = [added("<s>"), added("</s>", lstrip=True), added("<new>", False)]
 

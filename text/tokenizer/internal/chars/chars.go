@@ -1,7 +1,7 @@
 // Package chars says what kind each character is, as Hugging Face's tokenizers sees it.
 //
 // That package's parts were built on five versions of Unicode, and Go's tables follow yet another, which changes with
-// the compiler. So tables.txt records its answers, and generate.py writes that file.
+// the compiler. So tables.txt records its answers, and make_tables.py writes that file.
 package chars
 
 import (
@@ -62,9 +62,12 @@ func Property(name string) []Range {
 	return all
 }
 
+// Cases returns each character that has a lower case, as First, with the first character of that as Last.
+var Cases = sync.OnceValue(func() []Range { return table("lower") })
+
 var lower = sync.OnceValue(func() map[rune]rune {
 	lower := map[rune]rune{}
-	for _, pair := range table("lower") {
+	for _, pair := range Cases() {
 		lower[pair.First] = pair.Last
 	}
 	return lower

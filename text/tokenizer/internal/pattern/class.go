@@ -164,8 +164,16 @@ func fold(set *chars.Set) *chars.Set {
 			}
 		}
 	}
+	// Go's tables may be older than Oniguruma's.
+	for _, pair := range chars.Cases() {
+		if pair.First != 'İ' && assigned().Has(pair.First) && (set.Has(pair.First) || set.Has(pair.Last)) {
+			all = append(all, chars.Between(pair.First, pair.First, pair.Last, pair.Last).Ranges()...)
+		}
+	}
 	return chars.NewSet(all...)
 }
+
+var assigned = sync.OnceValue(func() *chars.Set { return chars.NewSet(chars.Property("cn")...).Not() })
 
 // ligatures covers the characters whose other case is several characters, such as ß, and what is peculiar to those.
 var ligatures = chars.Between('ß', 'ß', 0x130, 0x130, 0x149, 0x149, 0x1f0, 0x1f0, 0x2bc, 0x2be, 0x300, 0x345, 0x390, 0x390,

@@ -1,7 +1,9 @@
 """Prints what the tokenizers package does with awkward texts, as a line of JSON for each tokenizer.
 
-Usage: reference.py TEXTS [FILE]...    Without files, it takes those of made.py.
+Usage: tokenize_reference.py TEXTS [FILE]...    Without files, it takes those of made.py.
 """
+
+# ruff: noqa: SIM905 - the lists are far shorter as strings
 
 import json
 import random
@@ -15,12 +17,22 @@ from tokenizers import Encoding, Tokenizer
 FRAGMENTS = [
     *made.WORDS * 2,
     *[" "] * 30,
-    *"a a a b ab The THEM É 'S 'LL 'ſ K İ ΟΔΟΣ ß ﬁ ² ½ Ⅷ ٣ 1234567 x_y 한국어 ひらがなカー हिन्दी ไทย ¿ … 。 `` '' $ + -".split(),
+    *"a a a b ab The THEM É 'S 'LL 'ſ K İ ΟΔΟΣ ß ﬁ ² ½ Ⅷ ٣ 1234567 x_y".split(),
+    *"한국어 ひらがなカー हिन्दी ไทย ¿ … 。 `` '' $ + -".split(),
     *". , ! ? ' ] { <s> </s> <unk> <new> <0x41> ## ▁ Ġ 👍🏽 👨‍👩‍👧 🇫🇷 ㍿ ﷺ ｶﾞ Å".split(),
     *["a a", "  ", "\n", "\n\n", "\r\n", "\t", "\0", "\x01", "\x1c", "\x85", "\xa0", "\xad", "\u2028", "\u3000"],
     *["\u200b", "\ufeff", "\ufffd", "e\u0301", "A\u0301", "\u0301", "\u0323", "\u0345", "\u0344", "\u0f73", "\u0600"],
     *["\u1112\u1161\u11ab", "\u1161", "\u11ab", "\u0b47\u0b3e", "o" + "\u0301\u0323" * 20, "a" * 21],
-    *["\u32ff", "\u1df8", "\u2e43", "\ua7cb", "\U00011935\U00011930", "\U0002ebf0", "\U0010ffff"],  # from newer Unicode
+    *[
+        "\u32ff",
+        "\u1df8",
+        "\u2e43",
+        "\u019b",
+        "\ua7dc",
+        "\U00011935\U00011930",
+        "\U0002ebf0",
+        "\U0010ffff",
+    ],  # from newer Unicode
 ]
 
 
@@ -50,15 +62,16 @@ def encoded(tokenizer: Tokenizer, dice: random.Random, fragments: list[str]) -> 
     texts = random_texts(dice, fragments)
     special, limit = dice.random() < 0.8, dice.choice([0, 0, 0, dice.randrange(6, 30)])
     case: made.Json = {"Texts": texts, "Options": {"NoSpecialTokens": not special, "MaxLength": limit}}
+    pair = texts[1] if len(texts) == 2 else None
     tokenizer.no_truncation()
     try:
-        encoding = tokenizer.encode(*texts, add_special_tokens=special)
-    except Exception:  # the package has no narrower type
+        encoding = tokenizer.encode(texts[0], pair, add_special_tokens=special)
+    except Exception:  # noqa: BLE001 - the package has no narrower type
         return case
     whole = len(encoding.ids)
     if limit:
         tokenizer.enable_truncation(limit)
-        encoding = tokenizer.encode(*texts, add_special_tokens=special)
+        encoding = tokenizer.encode(texts[0], pair, add_special_tokens=special)
     want = {"IDs": encoding.ids, "TypeIDs": encoding.type_ids, "Offsets": byte_offsets(encoding, texts)}
     return {**case, "Want": {**want, "Dropped": whole - len(encoding.ids)}}
 
