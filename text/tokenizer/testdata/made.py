@@ -28,7 +28,8 @@ PATTERNS = [
     *r"\w+ [\w]+ \b \B. ^. .$ \A\S+ .\z .\Z x* a*?b a+? a{2}? a{,2} a{2,}?n (?>a|ab)a (ab|a)(ba)* \h\H".split(),
     *r"[[:punct:]] \p{Punct} [[:alpha:][:digit:]]+ [[:^space:]]{2} [[:upper:]][[:lower:]] []a-] [^]\-a] \D\d".split(),
     *r"(?m:.)\n t(?i)h|w (?i)[k-t]+ (?i)[^k-t]+ (?i:é(?-i:a)?) \x{65e5}|\u672c|\x61 (?<name>a)|b| a{ \p{C}".split(),
-    *r"\p{S}\p{Z}? [[:alnum:]]+ [[:blank:]] [[:cntrl:]] \p{ASCII}+ \p{Emoji} [a-c-e] a+a+a+b (?i)[^\p{Lu}] .*.*\d(?!a)".split(),
+    *r"\p{S}\p{Z}? [[:alnum:]]+ [[:blank:]] [[:cntrl:]] \p{ASCII}+ \p{Emoji} [a-c-e]".split(),
+    *r"a+a+a+b (?i)[^\p{Lu}] .*.*\d(?!a)".split(),
 ]
 
 
