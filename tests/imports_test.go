@@ -77,7 +77,7 @@ var layers = []string{
 	"internal/testing/hubtest internal/testing/texttest",
 	"internal/testing/texttest/write",
 	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak tools/soakserve",
-	"tests bench bench/serve bench/sparse examples/embed/generate",
+	"tests bench bench/serve bench/sparse bench/text/tokenize examples/embed/generate",
 }
 
 // readImports returns what each package imports under any build tags, leaving out its tests.
