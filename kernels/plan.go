@@ -100,27 +100,13 @@ func (s *Step) Views() []View {
 	return append(append(append(views, s.Args...), s.Operands...), s.Out)
 }
 
-// Symbols returns the symbols on which anything about the step depends, but where its buffers are.
-// A size with very many stands for them all, or each part of a long concatenation would list those of all the others.
-func (s *Step) Symbols(names ir.SymbolNames) []shape.Size {
-	const mostSymbols = 16
-	var symbols []shape.Size
-	add := func(size shape.Size) {
-		if !slices.Contains(symbols, size) {
-			symbols = append(symbols, size)
-		}
-	}
+// OpenSizes returns the sizes that are not fixed and on which anything about the step depends, but where its buffers are.
+func (s *Step) OpenSizes() []shape.Size {
+	var sizes []shape.Size
 	seen := map[shape.Size]bool{}
 	visit := func(size shape.Size) shape.Size {
-		if _, fixed := size.Int(); fixed || seen[size] {
-			return size
-		}
-		if seen[size] = true; len(names.In(size)) > mostSymbols {
-			add(size)
-			return size
-		}
-		for _, name := range names.In(size) {
-			add(shape.Symbol(name))
+		if _, fixed := size.Int(); !fixed && !seen[size] {
+			sizes, seen[size] = append(sizes, size), true
 		}
 		return size
 	}
@@ -132,7 +118,7 @@ func (s *Step) Symbols(names ir.SymbolNames) []shape.Size {
 			visit(size)
 		}
 	}
-	return symbols
+	return sizes
 }
 
 // String returns text such as "conv+add+max f32[1,64,56,56]".

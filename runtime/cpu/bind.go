@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/kn/kn/internal/core/array"
@@ -10,7 +8,6 @@ import (
 	"github.com/kn/kn/internal/core/ir"
 	"github.com/kn/kn/kernels"
 	"github.com/kn/kn/kernels/simd"
-	"github.com/kn/kn/shape"
 )
 
 // A task is work in chunks that may run in any order and at once. It is shared by all runs, and so never changes.
@@ -29,24 +26,15 @@ type task struct {
 type bound struct {
 	*program
 	placement *kernels.Placement
+	values    []int // of the program's open sizes
 	units     []*boundUnit
 	needs     memoryNeeds
 }
 
-// A unit is one step, or the steps of a banding.
-type unit struct {
-	first, last int
-	banding     *banding
-	symbols     []shape.Size
-	// latest is reused while the unit's own symbols keep their values, as most do when a decoder's past grows.
-	latest atomic.Pointer[boundUnit]
-}
-
-// A boundUnit is a unit for given values of its symbols. It does not depend on where its buffers are.
+// A boundUnit is a unit for given values of its sizes. It does not depend on where its buffers are.
 type boundUnit struct {
-	symbols []int
-	tasks   []task
-	needs   memoryNeeds
+	tasks []task
+	needs memoryNeeds
 }
 
 // memoryNeeds is the workspace, which follows the plan's buffers in the arena and which each step may use as it
@@ -70,22 +58,6 @@ func (n memoryNeeds) and(m memoryNeeds) memoryNeeds {
 	}
 }
 
-func findUnits(plan *kernels.Plan, set *simd.Set) []*unit {
-	bandings, names := findBandings(plan, set), ir.SymbolNames{}
-	var units []*unit
-	for i := 0; i < len(plan.Steps); i = units[len(units)-1].last + 1 {
-		u := &unit{first: i, last: i, banding: bandings[i]}
-		if u.banding != nil {
-			u.last = u.banding.last
-		}
-		for _, s := range plan.Steps[u.first : u.last+1] {
-			u.symbols = append(u.symbols, s.Symbols(names)...)
-		}
-		units = append(units, u)
-	}
-	return units
-}
-
 // A binder is a boundUnit under construction.
 type binder struct {
 	*program
@@ -102,10 +74,19 @@ func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	if err := p.owner.CheckRun(b.Bytes); err != nil {
 		return nil, err
 	}
-	result := &bound{program: p, placement: b.Placement, units: make([]*boundUnit, len(p.units))}
+	result := &bound{program: p, placement: b.Placement, values: p.open.evaluate(sizes), units: make([]*boundUnit, len(p.units))}
+	latest := p.latest.Load()
+	unchanged := make([]bool, len(p.open.sets))
+	if latest != nil {
+		p.open.markUnchanged(unchanged, latest.values, result.values)
+	}
 	err := ir.Try(func() {
 		for i, u := range p.units {
-			result.units[i] = b.bindUnit(u)
+			if unchanged[u.sizeSet] {
+				result.units[i] = latest.units[i]
+			} else {
+				result.units[i] = b.bindUnit(u)
+			}
 			b.earlier = b.earlier.and(result.units[i].needs)
 		}
 	})
@@ -113,16 +94,12 @@ func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 		return nil, b.step.Source.Wrap(err)
 	}
 	result.needs = b.earlier
+	p.latest.Store(result)
 	return result, p.owner.CheckRun(result.ArenaBytes())
 }
 
-func (b *binder) bindUnit(u *unit) *boundUnit {
-	b.step, b.workspaceUsed = b.plan.Steps[u.first], 0
-	unchanged := func(symbol shape.Size, value int) bool { return b.Sizes.Int(symbol) == value }
-	if latest := u.latest.Load(); latest != nil && slices.EqualFunc(u.symbols, latest.symbols, unchanged) {
-		return latest
-	}
-	b.boundUnit = &boundUnit{symbols: b.Sizes.Ints(u.symbols)}
+func (b *binder) bindUnit(u unit) *boundUnit {
+	b.boundUnit, b.step, b.workspaceUsed = &boundUnit{}, b.plan.Steps[u.first], 0
 	if u.banding != nil && b.pays(u.banding) {
 		b.addBands(u.banding)
 	} else {
@@ -132,7 +109,6 @@ func (b *binder) bindUnit(u *unit) *boundUnit {
 			}
 		}
 	}
-	u.latest.Store(b.boundUnit)
 	return b.boundUnit
 }
 

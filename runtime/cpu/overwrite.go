@@ -12,7 +12,7 @@ type portUse struct {
 	lastReader  map[int]int
 }
 
-func findPortUse(plan *kernels.Plan, units []*unit) portUse {
+func findPortUse(plan *kernels.Plan, units []unit) portUse {
 	use := portUse{map[int]int{}, map[int]int{}}
 	for i, u := range units {
 		for _, s := range plan.Steps[u.first : u.last+1] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	"github.com/kn/kn/internal/core/array"
@@ -19,11 +20,14 @@ type program struct {
 	*engine
 	plan    *kernels.Plan
 	kernels []kernel // for each step
-	units   []*unit
-	ports   portUse
-	owner   *backend.Owner
-	held    backend.Holder
-	spares  spares
+	units   []unit
+	open    openSizes
+	// latest lends the next binding the units whose sizes keep their values, as most do when a decoder's past grows.
+	latest atomic.Pointer[bound]
+	ports  portUse
+	owner  *backend.Owner
+	held   backend.Holder
+	spares spares
 
 	mutex     sync.Mutex      // guards the rest while steps are prepared in parallel
 	constants [][]byte        // by buffer ID, for those that are read as they are
@@ -43,6 +47,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 		kernels: make([]kernel, len(plan.Steps)), constants: make([][]byte, len(plan.Buffers)),
 	}
 	p.units = findUnits(plan, e.simd)
+	p.open = findOpenSizes(plan, p.units)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
 		return nil, cmp.Or(err, p.Close())
