@@ -5,29 +5,28 @@ import (
 	"path"
 	"slices"
 	"strings"
-)
 
-// The names that text.ModelFile prefers too. Of Optimum's three exports of a decoder, the merged one serves every step.
-const usualModel, mergedModel = "model.onnx", "decoder_model_merged.onnx"
+	"github.com/kn/kn/internal/layout"
+)
 
 // chooseModel returns the ONNX file that a file or a folder stands for, and the others that it could have meant.
 func (s *snapshot) chooseModel(given string) (model string, others []string, err error) {
 	if s.has(given) {
-		if !isModel(given) {
+		if !layout.IsModel(given) {
 			return "", nil, fmt.Errorf("%s is not an ONNX file, whose name would end in .onnx", given)
 		}
 		return given, nil, nil
 	}
-	models := filter(s.within(given), isModel)
+	models := filter(s.within(given), layout.IsModel)
 	if len(models) == 0 {
 		return "", nil, s.noModel(given)
 	}
 	for _, fits := range []func(string) bool{
-		func(file string) bool { return file == path.Join(given, usualModel) },
-		func(file string) bool { return file == path.Join(given, "onnx", usualModel) },
-		func(file string) bool { return path.Base(file) == usualModel },
-		func(file string) bool { return path.Base(file) == mergedModel },
-		isModel,
+		func(file string) bool { return file == path.Join(given, layout.Model) },
+		func(file string) bool { return file == path.Join(given, layout.Exports, layout.Model) },
+		func(file string) bool { return path.Base(file) == layout.Model },
+		func(file string) bool { return path.Base(file) == layout.MergedModel },
+		layout.IsModel,
 	} {
 		if found := filter(models, fits); len(found) == 1 {
 			return found[0], filter(models, func(file string) bool { return file != found[0] }), nil
@@ -37,7 +36,7 @@ func (s *snapshot) chooseModel(given string) (model string, others []string, err
 }
 
 func (s *snapshot) noModel(given string) error {
-	elsewhere := filter(s.files, isModel)
+	elsewhere := filter(s.files, layout.IsModel)
 	switch {
 	case len(elsewhere) > 0 && len(s.within(given)) > 0:
 		return fmt.Errorf("%s has no ONNX file; there is %s", given, list(elsewhere))
@@ -53,8 +52,6 @@ func (s *snapshot) noModel(given string) error {
 func (s *snapshot) within(folder string) []string {
 	return filter(s.files, func(file string) bool { return folder == "." || strings.HasPrefix(file, folder+"/") })
 }
-
-func isModel(file string) bool { return strings.EqualFold(path.Ext(file), ".onnx") }
 
 func filter(files []string, keep func(string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !keep(file) })

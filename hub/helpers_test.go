@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/internal/testing/hubtest"
 	"github.com/kn/kn/tensor"
 )
@@ -37,7 +38,7 @@ func filesNamed(names string) hubtest.Files {
 	files := hubtest.Files{}
 	for _, name := range strings.Fields(names) {
 		files[name] = []byte(name)
-		if isModel(name) {
+		if layout.IsModel(name) {
 			files[name] = hubtest.WholeModel()
 		}
 	}

@@ -20,7 +20,7 @@ const module = "github.com/kn/kn"
 // layers has every package, in the way of the data. Each may import only those on earlier lines.
 var layers = []string{
 	// The vocabulary, and the core.
-	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile",
+	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile internal/layout",
 	"internal/core/quota internal/core/elem",
 	"internal/core/array",
 	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files internal/onnx/nms",

@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/text/tokenizer"
 )
 
 const (
-	tokenizerFile  = "tokenizer.json"
 	modulesFile    = "modules.json"
 	generationFile = "generation_config.json"
 	genaiFile      = "genai_config.json"
@@ -24,7 +24,7 @@ const (
 // A folder is where a model's files are.
 type folder struct {
 	model  string
-	places []string // to look in, in order
+	places layout.Places
 	config modelConfig
 }
 
@@ -35,15 +35,15 @@ func ModelFile(path string) (string, error) {
 		return path, err
 	}
 	var found []string
-	for _, place := range []string{path, filepath.Join(path, "onnx")} {
+	for _, place := range []string{path, filepath.Join(path, layout.Exports)} {
 		entries, _ := os.ReadDir(place) // the second need not exist
 		for _, entry := range entries {
-			if name := entry.Name(); strings.EqualFold(filepath.Ext(name), ".onnx") && !strings.HasPrefix(name, ".") {
+			if name := entry.Name(); layout.IsModel(name) && !strings.HasPrefix(name, ".") {
 				found = append(found, filepath.Join(place, name))
 			}
 		}
 	}
-	for _, usual := range []string{"model.onnx", "decoder_model_merged.onnx"} {
+	for _, usual := range []string{layout.Model, layout.MergedModel} {
 		if i := slices.IndexFunc(found, func(file string) bool { return filepath.Base(file) == usual }); i >= 0 {
 			return found[i], nil
 		}
@@ -63,27 +63,13 @@ func openFolder(path string) (*folder, error) {
 		return nil, err
 	}
 	beside := filepath.Dir(model)
-	f := &folder{model: model, places: []string{beside}}
-	// A folder that has a tokenizer of its own is whole, unless it is the one in which repositories keep their exports.
-	if absolute, _ := filepath.Abs(beside); filepath.Base(absolute) == "onnx" || f.find(tokenizerFile) == "" && beside != filepath.Clean(path) {
-		f.places = append(f.places, filepath.Join(beside, ".."))
-	}
+	f := &folder{model: model, places: layout.Around(beside, beside == filepath.Clean(path))}
 	return f, f.read("config.json", &f.config)
-}
-
-// find returns the path of a file, or nothing if there is none.
-func (f *folder) find(name string) string {
-	for _, place := range f.places {
-		if _, err := os.Lstat(filepath.Join(place, name)); err == nil {
-			return filepath.Join(place, name)
-		}
-	}
-	return ""
 }
 
 // read leaves the value as it is if there is no such file.
 func (f *folder) read(name string, into any) error {
-	if path := f.find(name); path != "" {
+	if path := f.places.Find(name); path != "" {
 		return readJSON(path, into)
 	}
 	return nil
@@ -101,9 +87,9 @@ func readJSON(path string, into any) error {
 }
 
 func (f *folder) tokenizer() (*tokenizer.Tokenizer, error) {
-	path := f.find(tokenizerFile)
+	path := f.places.Find(layout.Tokenizer)
 	if path == "" {
-		return nil, fmt.Errorf("%s has no %s beside it or one folder up: %w", f.model, tokenizerFile, fs.ErrNotExist)
+		return nil, fmt.Errorf("%s has no %s beside it or one folder up: %w", f.model, layout.Tokenizer, fs.ErrNotExist)
 	}
 	return tokenizer.Open(path)
 }

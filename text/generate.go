@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/text/chat"
 	"github.com/kn/kn/text/tokenizer"
 )
@@ -38,11 +39,11 @@ func OpenGenerator(path string, options ...Option) (*Generator, error) {
 	if genai, g.defaults, g.ends, err = readGeneration(f); err != nil {
 		return nil, err
 	}
-	if g.tokenizer, g.noText = f.tokenizer(); g.noText != nil && f.find(tokenizerFile) != "" {
+	if g.tokenizer, g.noText = f.tokenizer(); g.noText != nil && f.places.Find(layout.Tokenizer) != "" {
 		return nil, g.noText
 	}
 	if g.noChat = g.noText; g.noText == nil { // a template that kn cannot read still leaves plain text
-		g.template, g.noChat = chat.Load(filepath.Dir(f.find(tokenizerFile)))
+		g.template, g.noChat = chat.Load(filepath.Dir(f.places.Find(layout.Tokenizer)))
 	}
 	if g.exp, err = exponentials(); err != nil {
 		return nil, err

@@ -41,9 +41,9 @@ func readRecipe(f *folder) (*recipe, error) {
 	}
 	for i, m := range modules {
 		if m.Path != "" && !filepath.IsLocal(m.Path) {
-			return nil, fmt.Errorf("%s: the path %q leads out of the model's folder", f.find(modulesFile), m.Path)
+			return nil, fmt.Errorf("%s: the path %q leads out of the model's folder", f.places.Find(modulesFile), m.Path)
 		}
-		place, kind := filepath.Join(filepath.Dir(f.find(modulesFile)), m.Path), ""
+		place, kind := filepath.Join(filepath.Dir(f.places.Find(modulesFile)), m.Path), ""
 		if strings.HasPrefix(m.Type, "sentence_transformers.") {
 			kind = m.Type[strings.LastIndex(m.Type, ".")+1:]
 		}
@@ -58,7 +58,7 @@ func readRecipe(f *folder) (*recipe, error) {
 			dense, err = readDense(place)
 			r.layers = append(r.layers, dense)
 		default:
-			err = fmt.Errorf("%s: %q as module %d is %w", f.find(modulesFile), m.Type, i, errors.ErrUnsupported)
+			err = fmt.Errorf("%s: %q as module %d is %w", f.places.Find(modulesFile), m.Type, i, errors.ErrUnsupported)
 		}
 		if err != nil {
 			return nil, err

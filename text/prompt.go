@@ -3,10 +3,13 @@ package text
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/kn/kn/limits"
+	"github.com/kn/kn/text/chat"
 	"github.com/kn/kn/text/tokenizer"
 )
 
@@ -26,7 +29,7 @@ func (g *Generator) encode(ctx context.Context, r Request) (ids []int, err error
 		ids = slices.Clone(r.IDs)
 	default:
 		if ids, err = g.tokenize(ctx, r); err != nil {
-			return nil, cmp.Or(ctx.Err(), error(inputError{err}))
+			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}
 	size := cmp.Or(g.decoder.vocabularySize, math.MaxInt32)
@@ -45,10 +48,12 @@ func (g *Generator) tokenize(ctx context.Context, r Request) ([]int, error) {
 	text, how := r.Text, tokenizer.Options{NoSpecialTokens: len(r.Messages) > 0} // the template writes those
 	if len(r.Messages) > 0 {
 		if g.noChat != nil {
-			return nil, g.noChat
+			return nil, inputError{g.noChat}
 		}
 		prompt, err := g.template.Render(ctx, r.Messages)
-		if err != nil {
+		if errors.As(err, new(*chat.RefusalError)) || errors.Is(err, limits.ErrExceeded) {
+			return nil, inputError{err}
+		} else if err != nil {
 			return nil, err
 		}
 		text = prompt.Text
@@ -57,7 +62,10 @@ func (g *Generator) tokenize(ctx context.Context, r Request) ([]int, error) {
 		}
 	}
 	encoding, err := g.tokenizer.Encode(text, how)
-	return encoding.IDs, err
+	if err != nil {
+		return nil, inputError{err}
+	}
+	return encoding.IDs, nil
 }
 
 // A writer gives tokens their text.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/layout"
 )
 
 // ErrInput is what [errors.Is] finds if the caller's text or settings are at fault.
@@ -92,7 +93,7 @@ func (k Kind) String() string {
 // KindOf tells from a model's configuration what it does. It does not open the model.
 func KindOf(path string) (Kind, error) {
 	f, err := openFolder(path)
-	if err != nil || f.find(tokenizerFile) == "" {
+	if err != nil || f.places.Find(layout.Tokenizer) == "" {
 		return None, err
 	}
 	is := func(suffixes ...string) bool {
@@ -103,9 +104,9 @@ func KindOf(path string) (Kind, error) {
 		return Reranking, nil
 	case is("ForSequenceClassification"):
 		return Classification, nil
-	case f.find(modulesFile) != "":
+	case f.places.Find(modulesFile) != "":
 		return Embedding, nil
-	case is("ForCausalLM", "LMHeadModel") || f.find(generationFile) != "" || f.find(genaiFile) != "":
+	case is("ForCausalLM", "LMHeadModel") || f.places.Find(generationFile) != "" || f.places.Find(genaiFile) != "":
 		return Generation, nil
 	}
 	return Embedding, nil

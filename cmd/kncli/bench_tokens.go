@@ -52,7 +52,7 @@ func (f *tokenFlags) check(command *cobra.Command, args []string) error {
 }
 
 func (f *benchFlags) timeTokens(command *cobra.Command, name string, backend *kn.Backend) error {
-	generator, err := openText(command, name, backend, text.OpenGenerator)
+	generator, err := openGenerator(command, name, backend)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,7 +85,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			t.Errorf("%s has no example", command.Name())
 		}
 		for example := range strings.Lines(strings.ReplaceAll(command.Example, "\\\n", "")) {
-			words := strings.Fields(example)
+			words := regexp.MustCompile(`"[^"]*"|\S+`).FindAllString(example, -1)
 			if end := slices.IndexFunc(words, func(word string) bool { return word == "|" || word == "#" }); end >= 0 {
 				words = words[:end]
 			}

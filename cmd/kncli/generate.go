@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -108,7 +109,7 @@ type dialogue struct {
 }
 
 func (f *generateFlags) run(command *cobra.Command, args []string, backend *kn.Backend) error {
-	generator, err := openText(command, args[0], backend, text.OpenGenerator)
+	generator, err := openGenerator(command, args[0], backend)
 	if err != nil {
 		return err
 	}
@@ -235,4 +236,14 @@ func (c *tokenClock) rate() float64 {
 		return 0
 	}
 	return float64(c.count-1) / (c.toLast - c.toFirst).Seconds()
+}
+
+func openGenerator(command *cobra.Command, name string, backend *kn.Backend) (*text.Generator, error) {
+	generator, err := openText(command, name, backend, text.OpenGenerator)
+	// Each token leaves some garbage, and by default Go lets that grow as large as the weights. Those have no pointers, so
+	// collecting more often costs little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+	return generator, err
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"github.com/kn/kn/hub"
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/printable"
+	"github.com/kn/kn/internal/layout"
 )
 
 // The exit statuses. Scripts depend on them.
@@ -179,7 +179,7 @@ func work(body func(command *cobra.Command, args []string) error) func(*cobra.Co
 }
 
 func isModelName(path string) bool {
-	return hub.IsName(path) || strings.EqualFold(filepath.Ext(path), ".onnx")
+	return hub.IsName(path) || layout.IsModel(path)
 }
 
 func oneModel(_ *cobra.Command, args []string) error {

@@ -70,7 +70,7 @@ func TestGenerate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer generator.Close()
+	t.Cleanup(func() { _ = generator.Close() })
 	reply := func(r text.Request) (all string) {
 		r.Settings.MaxTokens = 6
 		for token := range generator.Generate(t.Context(), r) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/text/chat"
 	"github.com/kn/kn/text/tokenizer"
 )
@@ -67,18 +67,14 @@ func tokenizerFolder(command *cobra.Command, model string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	folders, where := []string{path}, "in"
+	folder, where := path, "in"
 	if !info.IsDir() {
-		folders, where = []string{filepath.Dir(path), filepath.Join(filepath.Dir(path), "..")}, "beside or one folder above"
-	} else if absolute, _ := filepath.Abs(path); filepath.Base(absolute) == "onnx" { // where repositories keep their exports
-		folders = append(folders, filepath.Join(path, ".."))
+		folder, where = filepath.Dir(path), "beside or one folder above"
 	}
-	for _, folder := range folders {
-		if _, err := os.Stat(filepath.Join(folder, "tokenizer.json")); !errors.Is(err, fs.ErrNotExist) {
-			return folder, err
-		}
+	if file := layout.Around(folder, info.IsDir()).Find(layout.Tokenizer); file != "" {
+		return filepath.Dir(file), nil
 	}
-	return "", fmt.Errorf("there is no tokenizer.json %s %s", where, path)
+	return "", fmt.Errorf("there is no %s %s %s", layout.Tokenizer, where, path)
 }
 
 func tokenizeTexts(command *cobra.Command, t *tokenizer.Tokenizer, texts []string) error {

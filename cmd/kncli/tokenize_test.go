@@ -24,7 +24,7 @@ func enterTokenizers(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
 		"chat/tokenizer.json": letterTokenizer, "chat/model.onnx": "", "chat/onnx/model.onnx": "",
-		"chat/onnx/deep/model.onnx":  "",
+		"chat/other/deep/model.onnx": "",
 		"chat/tokenizer_config.json": `{"bos_token": "<s>"}`,
 		"chat/chat_template.jinja": "{{ bos_token }}{% for m in messages %}<{{ m.role }}>" +
 			"{{ m.content or raise_exception('Say something') }}{% endfor %}",
@@ -82,7 +82,7 @@ func TestTokenizeRefuses(t *testing.T) {
 		{"chat a --jsonl", "", statusBadUsage, "give no TEXT"},
 		{"absent a", "", statusFailed, "absent"},
 		{". a", "", statusFailed, "no tokenizer.json in ."},
-		{"chat/onnx/deep/model.onnx a", "", statusFailed, "no tokenizer.json beside"},
+		{"chat/other/deep/model.onnx a", "", statusFailed, "no tokenizer.json beside"},
 		{"chat --jsonl", "\n" + `{"txet": "a"}`, statusFailed, `line 2: give either "text" or "messages"`},
 		{"chat --jsonl", `{"text": "a", "messages": []}`, statusFailed, "give either"},
 		{"chat --jsonl", `{"messages": []}`, statusFailed, "at least one message"},

@@ -44,7 +44,7 @@ func (s *Sizes) Int(size shape.Size) int {
 		}
 		Must(n, err)
 		if s.known == nil {
-			s.known = map[shape.Size]int{}
+			s.known = make(map[shape.Size]int, 2*len(s.symbols)) // a decoder has hundreds, and binds for each token
 		}
 		s.known[size] = n
 	}
