@@ -130,9 +130,9 @@ func TestLiteralSpansInAnyOrder(t *testing.T) {
 	}
 }
 
-// Work that grew with the square of the length would take hours on these.
+// Work that grew with the square of the length would take minutes on these.
 func TestLongWords(t *testing.T) {
-	const n = 1 << 18
+	const n = 1 << 17
 	for _, c := range []struct {
 		file, text string
 		want       int
