@@ -30,7 +30,7 @@ func askTransformers(t *testing.T, trials []trial) (outcomes []outcome) {
 		t.Fatal(err)
 	}
 	var stderr strings.Builder
-	python := exec.CommandContext(t.Context(), needs.Python(t), filepath.Join("testdata", "reference.py"))
+	python := exec.CommandContext(t.Context(), needs.Python(t), filepath.Join("testdata", "render_reference.py"))
 	python.Stdin, python.Stderr = bytes.NewReader(question), &stderr
 	python.Env = append(os.Environ(), "HF_HUB_OFFLINE=1")
 	answer, err := python.Output()
