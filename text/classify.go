@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/kn/kn/text/tokenizer"
 )
@@ -16,6 +15,7 @@ import (
 type head struct {
 	*encoder
 	config modelConfig
+	recipe *recipe
 }
 
 func openHead(path string, options []Option) (head, error) {
@@ -23,21 +23,20 @@ func openHead(path string, options []Option) (head, error) {
 	if err != nil {
 		return head{}, err
 	}
-	var stated recipe
-	if err := f.read("sentence_bert_config.json", &stated); err != nil {
+	r, err := readRecipe(f)
+	if err != nil {
 		return head{}, err
+	} else if r.poolings != nil {
+		return head{}, fmt.Errorf("%s pools its tokens into a vector, and ranking or classifying with that is %w", path, errors.ErrUnsupported)
 	}
-	e, err := openEncoder(f, optionsFrom(options), stated.Limit, "logits")
+	e, err := openEncoder(f, optionsFrom(options), r.Limit, logitsOutput)
 	if err != nil {
 		return head{}, err
 	}
 	if len(e.output.Shape) != 2 {
 		return head{}, errors.Join(fmt.Errorf("%s gives %v, and not a row of logits for each text", f.model, e.output), e.model.Close())
 	}
-	// A decoder's classifier finds its last token by looking for the padding, so only an encoder's may be padded.
-	_, hasMask := portNamed(e.inputs, maskInput)
-	e.mayPad = hasMask && strings.Contains(f.config.ModelType, "bert")
-	return head{e, f.config}, nil
+	return head{e, f.config, r}, nil
 }
 
 // logits returns so many for each text.
@@ -60,6 +59,7 @@ func (h head) logits(
 // A Reranker is a cross-encoder, which reads a query together with a document.
 type Reranker struct {
 	head     head
+	prompt   string
 	activate func(float64) float64
 }
 
@@ -69,11 +69,12 @@ func OpenReranker(path string, options ...Option) (*Reranker, error) {
 	if err != nil {
 		return nil, err
 	}
-	activate, err := activationNamed(cmp.Or(h.config.Sentences.Activation, h.config.Activation, "torch.nn.Sigmoid"))
-	if err != nil {
+	activate, err := activationNamed(cmp.Or(h.recipe.Activation, h.config.Sentences.Activation, h.config.Activation, "torch.nn.Sigmoid"))
+	prompt, promptErr := h.recipe.prompt(h.recipe.DefaultPrompt)
+	if err = cmp.Or(err, promptErr); err != nil {
 		return nil, errors.Join(err, h.model.Close())
 	}
-	return &Reranker{h, activate}, nil
+	return &Reranker{h, prompt, activate}, nil
 }
 
 // Close frees the model.
@@ -88,8 +89,9 @@ type Scores struct {
 // Score says how well each document answers the query: the higher, the better. A score is the sigmoid of the model's logit,
 // unless its files name another function. If a document is at fault, the error is an [ItemError].
 func (r *Reranker) Score(ctx context.Context, query string, documents []string) (Scores, error) {
+	query = r.head.recipe.cased(r.prompt + query)
 	rows, tokens, err := r.head.logits(ctx, len(documents), 1, func(i int, o tokenizer.Options) (tokenizer.Encoding, error) {
-		return r.head.tokenizer.EncodePair(query, documents[i], o)
+		return r.head.tokenizer.EncodePair(query, r.head.recipe.cased(documents[i]), o)
 	})
 	if err != nil {
 		return Scores{}, err
@@ -135,7 +137,7 @@ type Classes struct {
 // If a text is at fault, the error is an [ItemError].
 func (c *Classifier) Classify(ctx context.Context, texts []string) (Classes, error) {
 	rows, tokens, err := c.head.logits(ctx, len(texts), len(c.labels), func(i int, o tokenizer.Options) (tokenizer.Encoding, error) {
-		return c.head.tokenizer.Encode(texts[i], o)
+		return c.head.tokenizer.Encode(c.head.recipe.cased(texts[i]), o)
 	})
 	if err != nil {
 		return Classes{}, err

@@ -28,6 +28,8 @@ type decoder struct {
 	isMerged       bool
 	heads, depth   int // of a cache, where the file leaves them open
 	context        int
+	shortContext   int // see [modelConfig.shortContext]
+	takesOneToken  bool
 	vocabularySize int // or 0 if the file leaves it open
 }
 
@@ -42,13 +44,17 @@ func presentNames(past string) []string {
 // emptyPast returns a cache with no tokens. The sizes of its heads are used only where the port leaves them open.
 func emptyPast(port kn.Port, batch, heads, depth int) *tensor.Tensor {
 	dims := make([]int, len(port.Shape))
+	switch len(dims) {
+	case 4:
+		dims = []int{batch, heads, 0, depth}
+	case 5: // keys and values in one
+		dims = []int{2, batch, heads, 0, depth}
+	default:
+		copy(dims, []int{batch})
+	}
 	for axis, size := range port.Shape {
 		if n, fixed := size.Int(); fixed {
 			dims[axis] = n
-		} else if axis == 0 {
-			dims[axis] = batch
-		} else if len(dims) == 4 {
-			dims[axis] = []int{1: heads, 3: depth}[axis]
 		}
 	}
 	return tensor.Zeros(port.DType, dims...)
@@ -62,8 +68,9 @@ func openDecoder(f *folder, genai *genaiConfig, o options) (*decoder, error) {
 	c := cmp.Or(f.config.Text, &f.config)
 	d := &decoder{
 		model: model, context: cmp.Or(max(genai.Model.Context, 0), f.config.positions(), math.MaxInt32),
-		heads: cmp.Or(genai.Model.Decoder.SharedHeads, c.SharedHeads, c.Heads),
-		depth: cmp.Or(genai.Model.Decoder.HeadSize, c.HeadSize, c.HiddenSize/max(c.Heads, 1)),
+		shortContext: c.shortContext(),
+		heads:        cmp.Or(genai.Model.Decoder.SharedHeads, c.SharedHeads, c.Heads),
+		depth:        cmp.Or(genai.Model.Decoder.HeadSize, c.HeadSize, c.HiddenSize/max(c.Heads, 1)),
 	}
 	if err := d.findPorts(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", f.model, err), model.Close())
@@ -88,11 +95,16 @@ func (d *decoder) findPorts() error {
 		}
 		d.pasts, d.links = append(d.pasts, port), append(d.links, kn.Carry(outputs[i].Name, port.Name))
 	}
-	if _, ok := portNamed(d.inputs, idsInput); !ok {
+	if ids, ok := portNamed(d.inputs, idsInput); !ok {
 		return fmt.Errorf("a language model needs the input %s, but this has %v", idsInput, d.inputs)
+	} else if len(ids.Shape) == 2 {
+		length, _ := ids.Shape[1].Int()
+		d.takesOneToken = length == 1
 	}
 	if logits, _ := portNamed(outputs, logitsOutput); len(logits.Shape) == 3 {
 		d.vocabularySize, _ = logits.Shape[2].Int()
+	} else if len(logits.Shape) > 0 {
+		return fmt.Errorf("a language model gives logits for each token, but these have %d axes, and not 3", len(logits.Shape))
 	}
 	return nil
 }
@@ -146,11 +158,22 @@ func (c *cache) rewind(prompt []int) {
 	}
 	// A merged export goes on by single tokens, each of which costs about as much as 16 of a prompt.
 	isSlower := c.isMerged && 16*(len(prompt)-same) > len(prompt)
-	if same == 0 || isSlower || same < len(c.ids) && c.instance.Truncate(same) != nil {
+	if same == 0 || isSlower || c.isLong(len(c.ids)) && !c.isLong(same) || same < len(c.ids) && c.instance.Truncate(same) != nil {
 		c.instance.Reset()
 		same = 0
 	}
 	c.ids = c.ids[:same]
+}
+
+func (d *decoder) isLong(tokens int) bool { return d.shortContext > 0 && tokens > d.shortContext }
+
+// toRead returns the tokens that must be run to add some more. Those that make a text long make its cache stale.
+func (c *cache) toRead(more []int) []int {
+	if !c.isLong(len(c.ids)) && c.isLong(len(c.ids)+len(more)) {
+		more, c.ids = slices.Concat(c.ids, more), nil
+		c.instance.Reset()
+	}
+	return more
 }
 
 // pieceSize returns how many of the tokens that are left the next run takes, if it should take so many.
@@ -158,8 +181,10 @@ func (c *cache) pieceSize(left, wanted int) int {
 	switch {
 	case len(c.links) == 0, c.isMerged && len(c.ids) == 0:
 		return left
-	case c.isMerged: // its graph for later tokens may have been traced with one, and so have no causal mask
+	case c.isMerged, c.takesOneToken: // a merged graph for later tokens may have been traced with one, and so have no causal mask
 		return 1
+	case len(c.ids) == 0 && c.isLong(left): // the graph must see from the start that the text is long
+		return c.shortContext + 1
 	}
 	pieces := (left + wanted - 1) / wanted
 	return (left + pieces - 1) / pieces

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/kn/kn/text/tokenizer"
 )
@@ -31,7 +28,10 @@ func OpenEmbedder(path string, options ...Option) (*Embedder, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, outputs := optionsFrom(options), []string{"last_hidden_state", "token_embeddings", "sentence_embedding"}
+	if r.Use != "" && r.Use != "SentenceTransformer" {
+		return nil, fmt.Errorf("%s is a %s, and embedding with that is %w", path, r.Use, errors.ErrUnsupported)
+	}
+	o, outputs := optionsFrom(options), []string{"last_hidden_state", "token_embeddings", pooledOutput}
 	if o.pooling != "" {
 		r.poolings = []Pooling{o.pooling}
 	} else if r.poolings == nil {
@@ -56,9 +56,11 @@ func OpenEmbedder(path string, options ...Option) (*Embedder, error) {
 func (e *Embedder) measure(isNamed bool) error {
 	output, r := e.encoder.output, e.recipe
 	switch isPooled := len(output.Shape) == 2; {
+	case output.Name == logitsOutput:
+		return errors.New("the model gives logits, and no embeddings")
 	case isPooled && isNamed:
 		return fmt.Errorf("the output %v is pooled already", output)
-	case isPooled && output.Name == "sentence_embedding": // the graph has all the modules
+	case isPooled && output.Name == pooledOutput: // the graph has all the modules
 		r.poolings, r.layers = []Pooling{FirstToken}, nil
 	case isPooled:
 		r.poolings = []Pooling{FirstToken}
@@ -75,6 +77,9 @@ func (e *Embedder) measure(isNamed bool) error {
 			return cmp.Or(err, fmt.Errorf("a dense layer takes %d values, but gets %d", l.in, e.dimensions))
 		}
 		e.dimensions = cmp.Or(l.out, e.dimensions)
+	}
+	if r.Dimensions > 0 {
+		e.dimensions = min(e.dimensions, r.Dimensions)
 	}
 	return err
 }
@@ -102,28 +107,20 @@ type Embeddings struct {
 func (e *Embedder) Embed(ctx context.Context, texts []string, options ...EmbedOption) (Embeddings, error) {
 	r, name := e.recipe, e.recipe.DefaultPrompt
 	for _, option := range options {
-		option(&name)
-	}
-	prompt, isKnown := r.Prompts[name]
-	if name != "" && !isKnown {
-		return Embeddings{}, badInputf("the model has no prompt named %q: it has %q", name, slices.Sorted(maps.Keys(r.Prompts)))
-	}
-	encode := func(text string, o tokenizer.Options) (tokenizer.Encoding, error) {
-		if r.LowersCase && utf8.ValidString(text) {
-			text = strings.ToLower(text)
+		if option != nil {
+			option(&name)
 		}
-		return e.encoder.tokenizer.Encode(text, o)
 	}
-	skipped := 0
-	if r.skipsPrompt && prompt != "" {
-		alone, err := encode(prompt, tokenizer.Options{})
-		if err != nil {
-			return Embeddings{}, err
-		}
-		skipped = max(len(alone.IDs)-1, 0) // all but the token that ends it
+	prompt, err := r.prompt(name)
+	if err != nil {
+		return Embeddings{}, err
+	}
+	skipped, err := e.skippedOf(prompt)
+	if err != nil {
+		return Embeddings{}, err
 	}
 	encoded, tokens, err := e.encoder.encode(ctx, len(texts), func(i int, o tokenizer.Options) (tokenizer.Encoding, error) {
-		return encode(prompt+texts[i], o)
+		return e.encoder.tokenizer.Encode(r.cased(prompt+texts[i]), o)
 	})
 	if err != nil {
 		return Embeddings{}, err
@@ -137,11 +134,26 @@ func (e *Embedder) Embed(ctx context.Context, texts []string, options ...EmbedOp
 		for _, l := range r.layers {
 			vector = l.apply(vector)
 		}
-		vectors[text] = vector
+		vectors[text] = vector[:e.dimensions]
 		return nil
 	})
 	if err != nil {
 		return Embeddings{}, err
 	}
 	return Embeddings{vectors, tokens}, nil
+}
+
+// skippedOf returns how many tokens the pooling leaves out for a prompt.
+func (e *Embedder) skippedOf(prompt string) (int, error) {
+	if !e.recipe.skipsPrompt || prompt == "" {
+		return 0, nil
+	} else if len(e.encoder.output.Shape) == 2 {
+		return 0, fmt.Errorf("the graph does its own pooling, so leaving a prompt out of that is %w", errors.ErrUnsupported)
+	}
+	alone, err := e.encoder.tokenizer.Encode(e.recipe.cased(prompt), tokenizer.Options{})
+	n := len(alone.IDs)
+	if n > 0 && e.encoder.tokenizer.IsSpecial(alone.IDs[n-1]) { // that one comes after the text
+		n--
+	}
+	return n, err
 }

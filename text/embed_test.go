@@ -145,13 +145,16 @@ func TestModulesAndPrompts(t *testing.T) {
 
 func TestBadFolders(t *testing.T) {
 	for words, changes := range map[string]files{
-		"LSTM":              {"modules.json": texttest.Modules("Pooling", "LSTM")},
-		"leads out":         {"modules.json": []object{{"path": "../x", "type": "sentence_transformers.models.Pooling"}}},
-		`"median"`:          {"Pooling/config.json": object{"pooling_mode": "median"}},
-		"config.json":       {"config.json": "{"},
-		"no tokenizer.json": {"tokenizer.json": nil},
-		"no ONNX file":      {"onnx/model.onnx": nil},
-		"several":           {"onnx/model.onnx": nil, "a.onnx": "", "onnx/b.onnx": ""},
+		"LSTM":                  {"modules.json": texttest.Modules("Pooling", "LSTM")},
+		"leads out":             {"modules.json": []object{{"path": "../x", "type": "sentence_transformers.models.Pooling"}}},
+		`"median"`:              {"Pooling/config.json": object{"pooling_mode": "median"}},
+		"config.json":           {"config.json": "{"},
+		"chat template":         {"sentence_bert_config.json": object{"modality_config": object{"message": object{}}}},
+		"SparseEncoder":         {"config_sentence_transformers.json": object{"model_type": "SparseEncoder"}},
+		"from token_embeddings": {"modules.json": texttest.Modules("Pooling", "Dense"), "Dense/config.json": object{"module_input_name": "token_embeddings"}},
+		"no tokenizer.json":     {"tokenizer.json": nil},
+		"no ONNX file":          {"onnx/model.onnx": nil},
+		"several":               {"onnx/model.onnx": nil, "a.onnx": "", "onnx/b.onnx": ""},
 	} {
 		_, err := text.OpenEmbedder(texttest.EmbedderFiles().With(changes).In(t))
 		expectError(t, err, words)
@@ -200,4 +203,70 @@ func TestKindOf(t *testing.T) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
+}
+
+func TestNeighboursChangeNothingWhereTheMaskLeaks(t *testing.T) {
+	e := must(text.OpenEmbedder(texttest.LeakyFiles().In(t)))(t)
+	for i, got := range must(e.Embed(t.Context(), sentences))(t).Vectors {
+		expectNear(t, sentences[i], got, must(e.Embed(t.Context(), sentences[i:i+1]))(t).Vectors[0])
+	}
+}
+
+func TestOnlyThePoolingsThatAreOnCount(t *testing.T) {
+	folder := texttest.EmbedderFiles().With(files{
+		"modules.json": texttest.Modules("Pooling"), "Pooling/config.json": object{"pooling_mode_cls_token": true},
+	}).In(t)
+	got := must(must(text.OpenEmbedder(folder))(t).Embed(t.Context(), []string{"hi"}))(t)
+	expectNear(t, "first", got.Vectors[0], runAlone(t, folder, "hi")[:texttest.Width])
+}
+
+func TestVectorsAreCutAfterTheirModules(t *testing.T) {
+	whole := must(must(text.OpenEmbedder(texttest.Embedder(t)))(t).Embed(t.Context(), []string{"hi"}))(t)
+	e := must(text.OpenEmbedder(texttest.EmbedderFiles().With(files{"config_sentence_transformers.json": object{"truncate_dim": 5}}).In(t)))(t)
+	if expectNear(t, "cut", must(e.Embed(t.Context(), []string{"hi"}))(t).Vectors[0], whole.Vectors[0][:5]); e.Dimensions() != 5 {
+		t.Errorf("there are %d dimensions", e.Dimensions())
+	}
+}
+
+func TestAPromptWithNoEndTokenIsLeftOutWhole(t *testing.T) {
+	all := texttest.EmbedderFiles().With(files{
+		"modules.json": texttest.Modules("Pooling"), "Pooling/config.json": object{"pooling_mode": "mean", "include_prompt": false},
+		"config_sentence_transformers.json": object{"prompts": object{"query": "ab "}, "default_prompt_name": "query"},
+	})
+	delete(all["tokenizer.json"].(object), "post_processor")
+	folder := all.In(t)
+	want := weighted(runAlone(t, folder, "ab cde"), func(token, _ int) float64 { return when(token >= 2, 1.0/3) })
+	expectNear(t, "cde", must(must(text.OpenEmbedder(folder))(t).Embed(t.Context(), []string{"cde"}))(t).Vectors[0], want)
+}
+
+func TestACrossEncodersOwnFiles(t *testing.T) {
+	stated := object{"activation_fn": "torch.nn.modules.linear.Identity", "prompts": object{"rank": "q "}, "default_prompt_name": "rank"}
+	all := texttest.HeadFiles("relevant").With(files{"modules.json": texttest.Modules(), "config_sentence_transformers.json": stated})
+	folder := all.In(t)
+	got := must(must(text.OpenReranker(folder))(t).Score(t.Context(), "which", []string{"this"}))(t)
+	expectNear(t, "logit", got.Values, runAlone(t, folder, "q which", "this"))
+	_, err := text.OpenReranker(all.With(files{"modules.json": texttest.Modules("LogitScore")}).In(t))
+	expectError(t, err, "LogitScore")
+}
+
+func TestSeveralLabels(t *testing.T) {
+	all := texttest.HeadFiles("cold", "wet")
+	all["config.json"].(object)["problem_type"] = "multi_label_classification"
+	folder := all.In(t)
+	want := runAlone(t, folder, "rain")
+	for i, logit := range want {
+		want[i] = float32(1 / (1 + math.Exp(-float64(logit))))
+	}
+	expectNear(t, "rain", must(must(text.OpenClassifier(folder))(t).Classify(t.Context(), []string{"rain"}))(t).Probabilities[0], want)
+}
+
+func TestAModelOfAnotherKindIsRefused(t *testing.T) {
+	_, err := text.OpenEmbedder(texttest.Reranker(t))
+	expectError(t, err, "gives logits")
+	_, err = text.OpenEmbedder(texttest.Generator(t), text.WithPooling(text.Mean))
+	expectError(t, err, "gives logits")
+	_, err = text.OpenGenerator(texttest.Classifier(t))
+	expectError(t, err, "logits for each token")
+	_, err = text.OpenClassifier(texttest.Embedder(t))
+	expectError(t, err, "pools its tokens")
 }

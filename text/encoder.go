@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/dtype"
@@ -32,7 +33,7 @@ type encoder struct {
 	truncates bool
 	fixedSize int // of the sequence, or 0
 	padding   int
-	mayPad    bool
+	mayPad    func() bool
 }
 
 // openEncoder takes the first output that has one of the given names, or else the model's first.
@@ -68,10 +69,33 @@ func openEncoder(f *folder, o options, statedLimit int, outputs ...string) (*enc
 	if id := f.config.Padding; id != nil {
 		e.padding = max(*id, 0)
 	}
-	// A decoder's classifier looks for its last token by the padding, which the caller's text may hold too.
-	_, hasMask := portNamed(e.inputs, maskInput)
-	e.mayPad = hasMask && len(e.output.Shape) == 3
+	e.mayPad = sync.OnceValue(e.ignoresPadding)
 	return e, nil
+}
+
+// ignoresPadding tries a short text with padding and without. To have a mask is not enough: a convolution reaches past it,
+// and a decoder's classifier may take the last position for the last token.
+func (e *encoder) ignoresPadding() bool {
+	const tolerance = 1e-5 // of the largest value
+	short, err := e.tokenizer.Encode("a", tokenizer.Options{})
+	if _, hasMask := portNamed(e.inputs, maskInput); !hasMask || err != nil || len(short.IDs) == 0 {
+		return false
+	}
+	longer := tokenizer.Encoding{IDs: slices.Repeat(short.IDs, 2), TypeIDs: slices.Repeat(short.TypeIDs, 2)}
+	var results [2][]float32
+	for i, batch := range [][]int{{0}, {0, 1}} {
+		err := e.runBatch(context.Background(), []tokenizer.Encoding{short, longer}, batch, func(text int, values []float32, _ int) error {
+			if text == 0 {
+				results[i] = slices.Clone(values)
+			}
+			return nil
+		})
+		if err != nil {
+			return false
+		}
+	}
+	most := tolerance * max(1, slices.Max(results[0]), -slices.Min(results[0]))
+	return slices.EqualFunc(results[0], results[1], func(x, y float32) bool { return max(x-y, y-x) <= most })
 }
 
 func portNamed(ports []kn.Port, name string) (kn.Port, bool) {
@@ -151,7 +175,7 @@ func (e *encoder) batchSize(texts []tokenizer.Encoding, left []int) int {
 	n, tokens := 1, len(texts[left[0]].IDs)
 	for ; n < len(left) && e.model.RowsAreIndependent(); n++ {
 		length := len(texts[left[n]].IDs)
-		if padding := n*length - tokens; (n+1)*max(length, e.fixedSize) > mostTokens || padding > mostPadding || padding > 0 && !e.mayPad {
+		if padding := n*length - tokens; (n+1)*max(length, e.fixedSize) > mostTokens || padding > mostPadding || padding > 0 && !e.mayPad() {
 			break
 		}
 		tokens += length

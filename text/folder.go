@@ -96,34 +96,54 @@ func (f *folder) tokenizer() (*tokenizer.Tokenizer, error) {
 
 // modelConfig is what kn reads of config.json.
 type modelConfig struct {
-	Architectures []string       `json:"architectures"`
-	ModelType     string         `json:"model_type"`
-	Labels        map[int]string `json:"id2label"`
-	LabelCount    int            `json:"num_labels"`
-	ProblemType   string         `json:"problem_type"`
-	MaxPositions  int            `json:"max_position_embeddings"`
-	Positions     int            `json:"n_positions"`
-	Padding       *int           `json:"pad_token_id"`
-	Ends          tokenList      `json:"eos_token_id"`
-	HiddenSize    int            `json:"hidden_size"`
-	Heads         int            `json:"num_attention_heads"`
-	SharedHeads   int            `json:"num_key_value_heads"`
-	HeadSize      int            `json:"head_dim"`
-	Text          *modelConfig   `json:"text_config"`
-	Activation    string         `json:"sbert_ce_default_activation_function"`
-	Sentences     struct {
+	Architectures  []string       `json:"architectures"`
+	ModelType      string         `json:"model_type"`
+	Labels         map[int]string `json:"id2label"`
+	LabelCount     int            `json:"num_labels"`
+	ProblemType    string         `json:"problem_type"`
+	MaxPositions   int            `json:"max_position_embeddings"`
+	Positions      int            `json:"n_positions"`
+	MaxLength      int            `json:"max_seq_len"`
+	ShortPositions int            `json:"original_max_position_embeddings"`
+	Rope           rope           `json:"rope_parameters"`
+	OldRope        rope           `json:"rope_scaling"`
+	Padding        *int           `json:"pad_token_id"`
+	Ends           tokenList      `json:"eos_token_id"`
+	HiddenSize     int            `json:"hidden_size"`
+	Heads          int            `json:"num_attention_heads"`
+	SharedHeads    int            `json:"num_key_value_heads"`
+	HeadSize       int            `json:"head_dim"`
+	Text           *modelConfig   `json:"text_config"`
+	Activation     string         `json:"sbert_ce_default_activation_function"`
+	Sentences      struct {
 		Activation string `json:"activation_fn"`
 	} `json:"sentence_transformers"`
 }
 
-// A tokenList is one id or several.
-type tokenList []int
+// A rope says how positions rotate the keys.
+type rope struct {
+	LongFactors    []float64 `json:"long_factor"`
+	ShortPositions int       `json:"original_max_position_embeddings"`
+}
 
-func (l *tokenList) UnmarshalJSON(data []byte) error {
+// shortContext returns the length past which a model with LongRoPE rotates all its keys another way, or else 0.
+func (c *modelConfig) shortContext() int {
+	if c.Rope.LongFactors == nil && c.OldRope.LongFactors == nil {
+		return 0
+	}
+	return max(cmp.Or(c.ShortPositions, c.Rope.ShortPositions, c.OldRope.ShortPositions), 0)
+}
+
+// A oneOrMore is a list, whose brackets may be left out if it has one item.
+type oneOrMore[T any] []T
+
+type tokenList = oneOrMore[int]
+
+func (l *oneOrMore[T]) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("[")) && string(data) != "null" {
 		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
-	return json.Unmarshal(data, (*[]int)(l))
+	return json.Unmarshal(data, (*[]T)(l))
 }
 
 func (c *modelConfig) architecture() string {
@@ -140,14 +160,20 @@ func (c *modelConfig) labels() []string {
 	return labels
 }
 
+// countFromTwo has the types of model whose positions start after the id of their padding token.
+var countFromTwo = []string{
+	"camembert", "data2vec-text", "ibert", "longformer", "luke", "mpnet", "roberta", "roberta-prelayernorm", "xlm-roberta",
+	"xlm-roberta-xl", "xmod",
+}
+
 // positions returns the most tokens that the model has positions for, or 0.
 func (c *modelConfig) positions() int {
-	n := cmp.Or(c.MaxPositions, c.Positions)
+	n := max(c.MaxPositions, c.Positions, c.MaxLength) // where a file has two, the smaller is what it was first trained on
 	switch {
 	case n == 0 && c.Text != nil:
 		return c.Text.positions()
-	case n > 0 && slices.Contains([]string{"roberta", "xlm-roberta", "camembert", "mpnet"}, c.ModelType):
-		return n - 2 // these count from after their padding token
+	case n > 0 && slices.Contains(countFromTwo, c.ModelType):
+		return n - 2
 	}
 	return max(n, 0)
 }

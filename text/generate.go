@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -58,7 +59,11 @@ func OpenGenerator(path string, options ...Option) (*Generator, error) {
 func (g *Generator) Close() error { return errors.Join(g.decoder.model.Close(), g.exp.Close()) }
 
 // Defaults returns the settings of the model's generation_config.json or genai_config.json.
-func (g *Generator) Defaults() Settings { return g.defaults }
+func (g *Generator) Defaults() Settings {
+	s := g.defaults
+	s.Stop = slices.Clone(s.Stop)
+	return s
+}
 
 // HasTemplate reports whether the model comes with a chat template, which messages need.
 func (g *Generator) HasTemplate() bool {
@@ -120,24 +125,19 @@ func (g *Generator) Generate(ctx context.Context, r Request) iter.Seq2[Token, er
 // A Conversation keeps the model's cache from one request to the next, so that a prompt costs only its new tokens.
 type Conversation struct {
 	generator *Generator
-	turn      chan struct{} // a lock on the rest
+	turn      chan struct{} // a lock on the cache
 	cache     *cache
+	noCache   error
 }
 
 // NewConversation returns one that must be closed. Its requests take turns.
 func (g *Generator) NewConversation() *Conversation {
-	return &Conversation{generator: g, turn: make(chan struct{}, 1)}
+	cache, err := g.decoder.newCache()
+	return &Conversation{generator: g, turn: make(chan struct{}, 1), cache: cache, noCache: err}
 }
 
-// Close waits for a request that is under way, and frees the cache.
-func (c *Conversation) Close() error {
-	c.turn <- struct{}{}
-	defer func() { c.cache = nil; <-c.turn }()
-	if c.cache == nil {
-		return nil
-	}
-	return c.cache.instance.Close()
-}
+// Close frees the cache. A request that is under way then fails, as do later ones.
+func (c *Conversation) Close() error { return c.cache.instance.Close() }
 
 // Generate is [Generator.Generate]. The request has the whole prompt, with all the messages so far.
 func (c *Conversation) Generate(ctx context.Context, r Request) iter.Seq2[Token, error] {
@@ -154,18 +154,11 @@ func (c *Conversation) Generate(ctx context.Context, r Request) iter.Seq2[Token,
 	}
 }
 
-func (c *Conversation) generate(ctx context.Context, r Request, yield func(Token, error) bool) (err error) {
+func (c *Conversation) generate(ctx context.Context, r Request, yield func(Token, error) bool) error {
 	g, s := c.generator, &r.Settings
 	prompt, err := g.encode(ctx, r)
-	if err != nil {
+	if err = cmp.Or(err, c.noCache); err != nil {
 		return err
-	}
-	if c.cache == nil {
-		made, err := g.decoder.newCache()
-		if err != nil {
-			return err
-		}
-		c.cache = made
 	}
 	c.cache.rewind(prompt)
 	m, choices, text := g.rounds.join(), newSampler(s, g.exp, prompt), g.newWriter(r, prompt)
@@ -195,7 +188,7 @@ func (c *Conversation) generate(ctx context.Context, r Request, yield func(Token
 
 // advance returns the logits that follow some more tokens.
 func (c *Conversation) advance(ctx context.Context, m *member, ids []int) ([]float32, error) {
-	for len(ids) > 0 {
+	for ids = c.cache.toRead(ids); len(ids) > 0; {
 		piece := ids[:c.cache.pieceSize(len(ids), m.pieceSize())]
 		if err := m.take(c.cache.step(ctx, piece), len(piece) > 1); err != nil {
 			return nil, err

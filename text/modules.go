@@ -4,15 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/tensor"
 	"github.com/kn/kn/tensorio"
 )
+
+// pooledOutput is the name in sentence-transformers, and in its exports, of a text's vector.
+const pooledOutput = "sentence_embedding"
 
 // A recipe is what the files of sentence-transformers say about making a text's vector.
 type recipe struct {
@@ -24,6 +29,27 @@ type recipe struct {
 	LowersCase    bool              `json:"do_lower_case"`
 	Prompts       map[string]string `json:"prompts"`
 	DefaultPrompt string            `json:"default_prompt_name"`
+	Dimensions    int               `json:"truncate_dim"`
+	Activation    string            `json:"activation_fn"` // of a cross-encoder
+	Use           string            `json:"model_type"`
+	Forms         map[string]any    `json:"modality_config"`
+}
+
+// prompt returns the text of the prompt with this name, or nothing for no name.
+func (r *recipe) prompt(name string) (string, error) {
+	prompt, isKnown := r.Prompts[name]
+	if name != "" && !isKnown {
+		return "", badInputf("the model has no prompt named %q: it has %q", name, slices.Sorted(maps.Keys(r.Prompts)))
+	}
+	return prompt, nil
+}
+
+// cased leaves text that is not UTF-8 for the tokenizer to refuse.
+func (r *recipe) cased(text string) string {
+	if r.LowersCase && utf8.ValidString(text) {
+		return strings.ToLower(text)
+	}
+	return text
 }
 
 // A layer maps a vector to another, and may reuse its memory. A width of 0 is any.
@@ -38,6 +64,9 @@ func readRecipe(f *folder) (*recipe, error) {
 	err := cmp.Or(f.read(modulesFile, &modules), f.read("sentence_bert_config.json", r), f.read("config_sentence_transformers.json", r))
 	if err != nil {
 		return nil, err
+	}
+	if _, isChat := r.Forms["message"]; isChat {
+		return nil, fmt.Errorf("%s: putting each text through a chat template is %w", f.model, errors.ErrUnsupported)
 	}
 	for i, m := range modules {
 		if m.Path != "" && !filepath.IsLocal(m.Path) {
@@ -101,13 +130,17 @@ func readDense(place string) (layer, error) {
 	config := struct {
 		Activation string `json:"activation_function"`
 		Residual   bool   `json:"use_residual"`
-	}{Activation: "torch.nn.Tanh"}
+		Input      string `json:"module_input_name"`
+		Output     string `json:"module_output_name"`
+	}{Activation: "torch.nn.Tanh", Input: pooledOutput, Output: pooledOutput}
 	if err := readJSON(filepath.Join(place, "config.json"), &config); err != nil {
 		return layer{}, err
 	}
 	activate, err := activationNamed(config.Activation)
 	if config.Residual {
 		err = fmt.Errorf("a residual is %w", errors.ErrUnsupported)
+	} else if config.Input != pooledOutput || config.Output != pooledOutput {
+		err = fmt.Errorf("a dense layer from %s to %s is %w", config.Input, config.Output, errors.ErrUnsupported)
 	}
 	if err != nil {
 		return layer{}, fmt.Errorf("%s: %w", place, err)

@@ -75,9 +75,12 @@ func readPooling(path string) (modes []Pooling, skipsPrompt bool, err error) {
 	default:
 		flags := []string{"cls_token", "max_tokens", "mean_tokens", "mean_sqrt_len_tokens", "weightedmean_tokens", "lasttoken"}
 		for i, mode := range Poolings() {
-			if isOn, isStated := config["pooling_mode_"+flags[i]]; isOn == true || !isStated && mode == Mean {
+			if config["pooling_mode_"+flags[i]] == true {
 				modes = append(modes, mode)
 			}
+		}
+		if modes == nil {
+			modes = []Pooling{Mean}
 		}
 	}
 	if len(modes) == 0 {

@@ -15,7 +15,7 @@ import (
 
 // encode checks a request, and returns the tokens of its prompt.
 func (g *Generator) encode(ctx context.Context, r Request) (ids []int, err error) {
-	if err := r.Settings.check(); err != nil {
+	if err := r.Settings.Check(); err != nil {
 		return nil, err
 	}
 	switch forms := min(len(r.Messages), 1) + min(len(r.Text), 1) + min(len(r.IDs), 1); {
@@ -83,11 +83,10 @@ func (g *Generator) newWriter(r Request, prompt []int) *writer {
 	}
 	w.stream = g.tokenizer.NewStream(false)
 	// Some decoders drop the space that starts a text, which a continuation must keep. A reply starts a text of its own.
+	// The stream gets the whole prompt, since a part may begin inside a character, and spoil the bytes that follow.
 	if len(r.Messages) == 0 {
-		const context = 8
-		last := prompt[max(0, len(prompt)-context):]
-		w.ofPrompt = g.tokenizer.Decode(last, false)
-		for _, id := range last {
+		w.ofPrompt = g.tokenizer.Decode(prompt, false)
+		for _, id := range prompt {
 			w.withoutPrompt(w.stream.Add(id))
 		}
 	}
@@ -106,6 +105,10 @@ func (w *writer) withoutPrompt(text string) string {
 func (w *writer) write(t *Token) {
 	if w.stream == nil {
 		return
+	}
+	// A special token has no text in which to find a stop string.
+	if spelling, _ := w.tokenizer.Token(t.ID); t.End != EndToken && w.tokenizer.IsSpecial(t.ID) && slices.Contains(w.stops, spelling) {
+		t.End = StopString
 	}
 	text := ""
 	if t.End != EndToken {

@@ -39,7 +39,8 @@ type Settings struct {
 
 const mostAlternatives, mostStops, longestStop = 100, 64, 1 << 10
 
-func (s *Settings) check() error {
+// Check returns the error that a request with these settings would get, if one is out of its range.
+func (s *Settings) Check() error {
 	for _, c := range []struct {
 		name          string
 		value, lo, hi float64
@@ -64,14 +65,15 @@ func (s *Settings) check() error {
 
 // searchConfig is generation_config.json, and the part of genai_config.json that has the same names.
 type searchConfig struct {
-	Samples           bool      `json:"do_sample"`
-	Temperature       float64   `json:"temperature"`
-	TopK              int       `json:"top_k"`
-	TopP              float64   `json:"top_p"`
-	MinP              float64   `json:"min_p"`
-	RepetitionPenalty float64   `json:"repetition_penalty"`
-	MaxTokens         int       `json:"max_new_tokens"`
-	Ends              tokenList `json:"eos_token_id"`
+	Samples           bool              `json:"do_sample"`
+	Temperature       float64           `json:"temperature"`
+	TopK              int               `json:"top_k"`
+	TopP              float64           `json:"top_p"`
+	MinP              float64           `json:"min_p"`
+	RepetitionPenalty float64           `json:"repetition_penalty"`
+	MaxTokens         int               `json:"max_new_tokens"`
+	Ends              tokenList         `json:"eos_token_id"`
+	Stop              oneOrMore[string] `json:"stop_strings"`
 }
 
 type genaiConfig struct {
@@ -93,15 +95,15 @@ func readGeneration(f *folder) (config *genaiConfig, defaults Settings, ends []i
 		return nil, defaults, nil, err
 	}
 	s := config.Search
-	defaults = Settings{MaxTokens: s.MaxTokens, RepetitionPenalty: s.RepetitionPenalty}
+	defaults = Settings{MaxTokens: s.MaxTokens, RepetitionPenalty: s.RepetitionPenalty, Stop: s.Stop}
 	if s.Samples {
 		defaults.Temperature, defaults.TopK, defaults.TopP, defaults.MinP = s.Temperature, max(s.TopK, 0), s.TopP, s.MinP
 	}
-	if err := defaults.check(); err != nil {
+	if err := defaults.Check(); err != nil {
 		return nil, defaults, nil, fmt.Errorf("in the defaults beside %s, %s", f.model, err.Error())
 	}
 	if ends = slices.Concat(s.Ends, config.Model.Ends); len(ends) == 0 {
-		ends = cmp.Or(f.config.Text, &f.config).Ends
+		ends = slices.Concat(f.config.Ends, cmp.Or(f.config.Text, &f.config).Ends)
 	}
 	return config, defaults, ends, nil
 }

@@ -84,23 +84,23 @@ func (f *benchFlags) timeTokens(command *cobra.Command, name string, backend *kn
 func (f *tokenFlags) timeOnce(ctx context.Context, generator *text.Generator) (prefill, decode float64, err error) {
 	const smallestVocabulary = 100
 	r := text.Request{Settings: generator.Defaults()}
-	// The prompt gives the first token, so one more is needed to time so many steps.
-	r.Settings.MaxTokens, r.Settings.IgnoreEnd = f.fresh+1, true
+	// The prompt gives the first token, so one more is needed to time so many steps, if the context has room for it.
+	r.Settings.MaxTokens, r.Settings.IgnoreEnd, r.Settings.Stop = f.fresh+1, true, nil
 	for i := range f.prompt {
 		r.IDs = append(r.IDs, i*37%smallestVocabulary)
 	}
 	var prompts, chats sync.WaitGroup
-	errs, start := make([]error, f.chats), time.Now()
+	errs, counts, start := make([]error, f.chats), make([]int, f.chats), time.Now()
 	prompts.Add(f.chats)
 	for i := range errs {
 		chats.Go(func() {
 			meet := sync.OnceFunc(func() { prompts.Done(); prompts.Wait() })
-			count := 0
 			for token, err := range generator.Generate(ctx, r) {
-				if meet(); token.End == text.ContextFull {
-					err = fmt.Errorf("the model's context is full after %d new tokens", count)
+				meet()
+				if counts[i]++; token.End == text.ContextFull && counts[i] < f.fresh {
+					err = fmt.Errorf("the model's context is full after %d new tokens", counts[i])
 				}
-				errs[i], count = err, count+1
+				errs[i] = err
 			}
 		})
 	}
@@ -110,5 +110,5 @@ func (f *tokenFlags) timeOnce(ctx context.Context, generator *text.Generator) (p
 	rate := func(tokens int, in time.Duration) float64 {
 		return float64(f.chats*tokens) / max(in, time.Nanosecond).Seconds()
 	}
-	return rate(f.prompt, middle.Sub(start)), rate(f.fresh, time.Since(middle)), cmp.Or(errs...)
+	return rate(f.prompt, middle.Sub(start)), rate(counts[0]-1, time.Since(middle)), cmp.Or(errs...)
 }

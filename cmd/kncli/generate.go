@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/core/filekind"
 	"github.com/kn/kn/internal/core/printable"
 	"github.com/kn/kn/text"
 	"github.com/kn/kn/text/chat"
@@ -52,8 +53,10 @@ func newGenerateCommand() *cobra.Command {
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("max-tokens") && f.settings.MaxTokens < 1 {
 				return fmt.Errorf("--max-tokens is %d, but must be at least 1", f.settings.MaxTokens)
+			} else if f.settings.LogProbabilities && !f.json {
+				return errors.New("--logprobs needs --json")
 			}
-			return f.backend.check()
+			return cmp.Or(f.settings.Check(), f.backend.check())
 		},
 		RunE: f.backend.work(f.run),
 	}
@@ -84,7 +87,7 @@ func (f *generateFlags) over(defaults text.Settings, flags *pflag.FlagSet) text.
 	for name, keep := range map[string]func(){
 		"max-tokens": func() { s.MaxTokens = defaults.MaxTokens }, "temperature": func() { s.Temperature = defaults.Temperature },
 		"top-k": func() { s.TopK = defaults.TopK }, "top-p": func() { s.TopP = defaults.TopP }, "min-p": func() { s.MinP = defaults.MinP },
-		"repetition-penalty": func() { s.RepetitionPenalty = defaults.RepetitionPenalty },
+		"repetition-penalty": func() { s.RepetitionPenalty = defaults.RepetitionPenalty }, "stop": func() { s.Stop = defaults.Stop },
 	} {
 		if !flags.Changed(name) {
 			keep()
@@ -131,11 +134,15 @@ func (f *generateFlags) run(command *cobra.Command, args []string, backend *kn.B
 		return d.converse(stdin)
 	}
 	const mostBytes = 64 << 20
-	prompt, err := io.ReadAll(io.LimitReader(stdin, mostBytes+1))
-	if err != nil || len(prompt) > mostBytes || len(prompt) == 0 {
+	data, err := io.ReadAll(io.LimitReader(filekind.AsUTF8(stdin), mostBytes+1))
+	prompt := strings.ReplaceAll(string(data), "\r\n", "\n")
+	if d.isChat { // the line break that ends a file is no part of a message
+		prompt = strings.TrimRight(prompt, "\n")
+	}
+	if err != nil || len(data) > mostBytes || prompt == "" {
 		return cmp.Or(err, fmt.Errorf("give a PROMPT, or one of up to %d MiB on stdin", mostBytes>>20))
 	}
-	return d.answer(string(prompt))
+	return d.answer(prompt)
 }
 
 func (d *dialogue) converse(stdin io.Reader) error {
@@ -210,7 +217,9 @@ func shown(reply string) string {
 		return reply
 	}
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if r == '\r' { // as a model may end its lines
+			return -1
+		} else if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

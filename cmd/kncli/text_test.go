@@ -95,6 +95,20 @@ func TestGenerate(t *testing.T) {
 		}
 	}
 
+	for _, c := range []struct{ stdin, prompt, flag string }{
+		{"\ufeffa\r\nb\r\n", "a\nb", "--raw=false"}, {"\xff\xfea\x00\n\x00", "a", "--raw=false"}, {"\ufeffa\r\n", "a\n", "--raw"},
+	} {
+		args := []string{"generate", folder, "--max-tokens", "2", "--json", c.flag}
+		if got, want := withStdin(t, c.stdin, args...), succeed(t, append(args, c.prompt)...); got.stdout != want {
+			t.Errorf("%q: got %+v, want %s", c.stdin, got, want)
+		}
+	}
+	for flag, words := range map[string]string{"--top-p=2": "top-p is 2", "--logprobs": "needs --json"} {
+		if r := withStdin(t, "", "generate", "not-yet-opened", flag); r.status == statusDone || !strings.Contains(r.stderr, words) {
+			t.Errorf("got %+v", r)
+		}
+	}
+
 	var stdout strings.Builder
 	command := newGenerateCommand()
 	command.SetContext(t.Context())
@@ -116,7 +130,8 @@ func TestBenchTokens(t *testing.T) {
 	if err := json.Unmarshal([]byte(succeed(t, append(args, "4")...)), &report); err != nil || min(report.Prefill, report.Decode, report.PeakRSSMB) <= 0 {
 		t.Errorf("got %+v and %v", report, err)
 	}
-	if r := kncli(t.Context(), append(args, "300")...); !strings.Contains(r.stderr, "context is full") {
+	succeed(t, append(args, "247")...) // all of the context
+	if r := kncli(t.Context(), append(args, "248")...); !strings.Contains(r.stderr, "context is full after 247") {
 		t.Errorf("got %+v", r)
 	}
 }

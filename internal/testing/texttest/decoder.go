@@ -1,6 +1,7 @@
 package texttest
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kn/kn/dtype"
@@ -25,8 +26,12 @@ const (
 	Plain    Form = iota // standard operators, with position_ids
 	Grouped              // GroupQueryAttention, with no position_ids and a cache whose sizes are all left open
 	Merged               // Plain in each branch of an If. That for later tokens has no causal mask.
+	OneByOne             // Plain, but it takes one token in a run
 	Uncached             // no cache
 )
+
+// ShortContext is that of [LongRopeFiles].
+const ShortContext = 70
 
 func byteTokenizer() Object {
 	vocabulary, hidden := map[string]int{}, 0
@@ -50,14 +55,30 @@ const template = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content 
 var cacheParts = []string{"key", "value"}
 
 // GeneratorFiles are those of [Generator], in any form.
-func GeneratorFiles(form Form) Folder {
+func GeneratorFiles(form Form) Folder { return generatorFiles(form, false) }
+
+// LongRopeFiles are those of a model that, like Phi-3, gives all tokens other positions once there are more than [ShortContext].
+func LongRopeFiles(form Form) Folder {
+	files := generatorFiles(form, true)
+	maps.Copy(files["config.json"].(Object), Object{"original_max_position_embeddings": ShortContext, "rope_scaling": Object{"long_factor": []int{2}}})
+	return files
+}
+
+func generatorFiles(form Form, hasLongRope bool) Folder {
 	const heads = 2
 	m := onnxtest.New(23)
-	ids, mask := m.Input("input_ids", dtype.I64, "batch", "sequence"), m.Input("attention_mask", dtype.I64, "batch", "total")
+	var sequence any = "sequence"
+	if form == OneByOne {
+		sequence = 1
+	}
+	ids, mask := m.Input("input_ids", dtype.I64, "batch", sequence), m.Input("attention_mask", dtype.I64, "batch", "total")
 	total := m.Op("Gather", m.Op("Shape", mask), 1)
 	positions := m.Op("Range", m.Op("Sub", total, m.Op("Gather", m.Op("Shape", ids), 1)), total, 1)
 	if form == Plain || form == Merged {
 		positions = m.Input("position_ids", dtype.I64, "batch", "sequence")
+	}
+	if hasLongRope {
+		positions = m.Op("Where", m.Op("Greater", total, ShortContext), m.Op("Div", positions, 2), positions)
 	}
 	past := []any{"", ""}
 	for i := 0; i < len(past) && form != Uncached; i++ {

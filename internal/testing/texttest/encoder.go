@@ -72,3 +72,11 @@ func HeadFiles(labels ...string) Folder {
 		rename(m, m.Op("MatMul", m.Op("Gather", states, 0, onnxtest.Attrs{"axis": 1}), noise(5, 0.2, Width, len(labels))), "logits")
 	})
 }
+
+// LeakyFiles are those of an embedder whose tokens see the padding in spite of the mask, as a convolution's do.
+func LeakyFiles() Folder {
+	leaky := encoderFiles(Object{}, func(m *onnxtest.Model, states string) {
+		rename(m, m.Op("Add", states, m.Op("ReduceMean", states, onnxtest.Attrs{"axes": []int{1}})), "last_hidden_state")
+	})
+	return EmbedderFiles().With(leaky)
+}
