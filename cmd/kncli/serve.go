@@ -69,7 +69,7 @@ func (f *serveFlags) run(command *cobra.Command, args []string, backend *kn.Back
 		return errors.Join(err, handler.Close())
 	}
 	if os.Getenv("GOMEMLIMIT") == "" { // the limits count what is in use, and this has Go collect the rest in time
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(boundsOf(command).Set().MemoryBytes / 8 * 7))
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(boundsOf(command).Set().MemoryBytes / 6 * 5))
 	}
 	return serveUntilStopped(command, handler, listener, secure, log)
 }

@@ -5,8 +5,10 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,7 +52,18 @@ type Queue[T any] struct {
 	mutex sync.Mutex
 	busy  int
 	line  []*ticket[T]
+	// The last run's start, and the nanoseconds for each byte of the last that succeeded.
+	started time.Time
+	pace    float64
 }
+
+const (
+	// brisk is the time between runs below which starting one costs about as much as its work.
+	brisk = time.Millisecond
+	// Past a few jobs, a batch that takes longer than this gains no speed, and only keeps its first jobs waiting.
+	longBatch = 150 * time.Millisecond
+	fewJobs   = 4
+)
 
 // A ticket is a job in line.
 type ticket[T any] struct {
@@ -75,19 +88,26 @@ func New[T any](limits Limits, observer Observer, run func(context.Context, []T)
 // Do runs a job. Once it returns, nothing uses the job's work. So although a job leaves the line as soon as ctx is
 // done, one in a running batch waits for that to end, which it does early if all its contexts are done.
 func (q *Queue[T]) Do(ctx context.Context, job Job[T]) error {
-	t := &ticket[T]{Job: job, ctx: ctx}
+	t := &ticket[T]{Job: job, ctx: ctx, since: time.Now()}
 	q.mutex.Lock()
 	switch {
 	case q.busy < q.limits.Slots:
 		q.busy++
+		if job.Key != "" && t.since.Sub(q.started) < brisk {
+			// Runs this short never fill the slots: the other requests wait for a core instead. This lets those get in
+			// line, and returns at once if there are none.
+			q.mutex.Unlock()
+			runtime.Gosched()
+			q.mutex.Lock()
+		}
+		batch := q.takeBatch(t)
 		q.mutex.Unlock()
-		q.observer.Waited(0)
-		return q.lead([]*ticket[T]{t})
+		return q.lead(batch)
 	case len(q.line) >= q.limits.Waiting:
 		q.mutex.Unlock()
 		return ErrFull
 	}
-	t.since, t.next = time.Now(), make(chan turn[T], 1)
+	t.next = make(chan turn[T], 1)
 	q.line = append(q.line, t)
 	q.observer.Waiting(1)
 	q.mutex.Unlock()
@@ -120,10 +140,11 @@ func (q *Queue[T]) leave(t *ticket[T]) bool {
 }
 
 // lead runs a batch in a slot, and passes the slot on.
-func (q *Queue[T]) lead(batch []*ticket[T]) error {
-	own, others := batch[0], batch[1:]
-	defer func() { q.passOn(others) }() // also after a panic
+func (q *Queue[T]) lead(batch []*ticket[T]) (err error) {
+	own, others, start, pace := batch[0], batch[1:], time.Now(), 0.0
+	defer func() { q.passOn(others, pace) }() // also after a panic
 	if len(others) > 0 && q.runJoined(batch) == nil {
+		pace = paceOf(batch, start)
 		for _, t := range others {
 			t.next <- turn[T]{}
 		}
@@ -134,7 +155,18 @@ func (q *Queue[T]) lead(batch []*ticket[T]) error {
 		return err
 	}
 	q.observer.Running(1)
-	return q.run(own.ctx, []T{own.Work})
+	if err = q.run(own.ctx, []T{own.Work}); err == nil && len(others) == 0 && own.Key != "" {
+		pace = paceOf(batch, start)
+	}
+	return err
+}
+
+func paceOf[T any](batch []*ticket[T], start time.Time) float64 {
+	var bytes int64
+	for _, t := range batch {
+		bytes += t.Bytes
+	}
+	return float64(time.Since(start)) / float64(max(bytes, 1))
 }
 
 func (q *Queue[T]) runJoined(batch []*ticket[T]) error {
@@ -156,10 +188,10 @@ func (q *Queue[T]) runJoined(batch []*ticket[T]) error {
 }
 
 // passOn gives up a slot. The jobs of a batch that failed go back to the head of the line, to run alone.
-func (q *Queue[T]) passOn(failed []*ticket[T]) {
+func (q *Queue[T]) passOn(failed []*ticket[T], pace float64) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if len(failed) > 0 {
+	if q.pace = cmp.Or(pace, q.pace); len(failed) > 0 {
 		for _, t := range failed {
 			t.Key = ""
 		}
@@ -167,22 +199,28 @@ func (q *Queue[T]) passOn(failed []*ticket[T]) {
 		q.observer.Waiting(len(failed))
 	}
 	for q.busy--; q.busy < q.limits.Slots && len(q.line) > 0; q.busy++ {
-		batch := q.takeBatch()
-		batch[0].next <- turn[T]{batch: batch}
+		first := q.line[0]
+		q.line = slices.Delete(q.line, 0, 1)
+		q.observer.Waiting(-1)
+		first.next <- turn[T]{batch: q.takeBatch(first)}
 	}
 }
 
-func (q *Queue[T]) takeBatch() (batch []*ticket[T]) {
-	first, rows, bytes, now := q.line[0], 0, int64(0), time.Now()
+// takeBatch returns first, and those in line that can join it.
+func (q *Queue[T]) takeBatch(first *ticket[T]) []*ticket[T] {
+	batch, rows, bytes := []*ticket[T]{first}, first.Rows, first.Bytes
 	q.line = slices.DeleteFunc(q.line, func(t *ticket[T]) bool {
-		joins := t.Key != "" && t.Key == first.Key && rows+t.Rows <= q.limits.Rows && bytes+t.Bytes <= q.limits.Bytes
-		if t != first && !joins {
-			return false
+		joins := t.Key != "" && t.Key == first.Key && rows+t.Rows <= q.limits.Rows && bytes+t.Bytes <= q.limits.Bytes &&
+			(len(batch) < fewJobs || float64(bytes+t.Bytes)*q.pace <= float64(longBatch))
+		if joins {
+			batch, rows, bytes = append(batch, t), rows+t.Rows, bytes+t.Bytes
 		}
-		batch, rows, bytes = append(batch, t), rows+t.Rows, bytes+t.Bytes
-		q.observer.Waited(now.Sub(t.since))
-		return true
+		return joins
 	})
-	q.observer.Waiting(-len(batch))
+	q.started = time.Now()
+	for _, t := range batch {
+		q.observer.Waited(q.started.Sub(t.since))
+	}
+	q.observer.Waiting(1 - len(batch))
 	return batch
 }

@@ -152,3 +152,14 @@ func TestABatchStopsOnlyWhenAllHaveLeft(t *testing.T) {
 		})
 	}
 }
+
+func TestSlowWorkGetsSmallBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(roomy)
+		for _, work := range "abcdefg" {
+			r.add(t.Context(), string(work), "k", 1)
+		}
+		time.Sleep(longBatch / 5)
+		r.finish(t, "a b+c+d+e+f g", nil)
+	})
+}

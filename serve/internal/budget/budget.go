@@ -30,16 +30,21 @@ type Account struct {
 	held int64
 }
 
+const smallRequest = 1 << 20
+
 // Take comes before n bytes are allocated. It never waits: requests that each hold a part would wait for each other.
 func (a *Account) Take(n int64) error {
-	p := a.pool
-	if n < 0 || n > p.size-a.held {
+	p, size := a.pool, a.pool.size
+	if n > smallRequest-a.held { // so that large requests cannot keep out the small
+		size -= size / 8
+	}
+	if n < 0 || n > size-a.held {
 		return refusal.TooLarge("the request needs more than the %s of memory that the server has for requests",
-			humanize.IBytes(uint64(p.size)))
+			humanize.IBytes(uint64(size)))
 	}
 	for {
 		used := p.used.Load()
-		if n > p.size-used {
+		if n > size-used {
 			return refusal.Unavailable("other requests hold the server's memory: try again")
 		}
 		if p.used.CompareAndSwap(used, used+n) {

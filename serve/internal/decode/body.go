@@ -21,18 +21,22 @@ const (
 	inflaterBytes = 64 << 10
 )
 
-// Read returns all of r, whose length is stated, or else -1. Memory is taken as the bytes come, so that a client
-// cannot hold it with a promise.
+// Read returns all of r, whose length is stated, or else -1. Once the first bytes have come, memory is taken for
+// all that are stated: large bodies that grew side by side would each get a part, and none the whole.
 func Read(r io.Reader, length, limit int64, memory *budget.Account) ([]byte, error) {
+	isStated := length >= 0
 	if length > limit {
 		return nil, overLimit(limit)
-	} else if length < 0 {
+	} else if !isStated {
 		length = limit
 	}
 	var data []byte
 	for {
 		if len(data) == cap(data) {
 			size := min(max(firstRead, 2*int64(len(data))), length+1) // one more, to meet the end
+			if isStated && len(data) > 0 {
+				size = length + 1
+			}
 			if err := memory.Take(size); err != nil {
 				return nil, err
 			}

@@ -54,7 +54,7 @@ func TestMemoryIsTakenAsABodyComes(t *testing.T) {
 		_, err := Read(bytes.NewReader(make([]byte, size)), int64(size), 1<<30, memory)
 		return statusOf(err)
 	}
-	if alone, beside := read(500000, first), read(500000, second); alone != 0 || beside != http.StatusServiceUnavailable {
+	if alone, beside := read(600000, first), read(600000, second); alone != 0 || beside != http.StatusServiceUnavailable {
 		t.Errorf("got %d, and beside that %d", alone, beside)
 	}
 	first.Close()

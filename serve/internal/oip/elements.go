@@ -69,6 +69,9 @@ func (l layout) walk(data []byte, store func(text []byte) bool) error {
 	} else if len(l.dims) > 1 && bytes.HasPrefix(bytes.TrimSpace(inner), []byte("[")) {
 		dims = l.dims
 	}
+	if len(dims) == 1 && l.dtype != dtype.String {
+		return l.walkFlat(data, store)
+	}
 	in := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	misfit := func(how string) error {
 		if len(dims) > 1 {
@@ -81,7 +84,7 @@ func (l layout) walk(data []byte, store func(text []byte) bool) error {
 	read = func(dims []int) error {
 		if len(dims) == 0 {
 			if text, err := in.ReadValue(); err != nil || !store(text) {
-				return refusal.Bad("element %d, %.40s, is not of the type %s", stored, []byte(text), TypeName(l.dtype))
+				return l.wrongElement(stored, text)
 			}
 			stored++
 			return nil
@@ -102,6 +105,27 @@ func (l layout) walk(data []byte, store func(text []byte) bool) error {
 		return nil
 	}
 	return read(dims)
+}
+
+// walkFlat is the quick way through the usual form. Where a comma is within an element, what precedes it is no number.
+func (l layout) walkFlat(list []byte, store func(text []byte) bool) error {
+	rest, stored := bytes.TrimSpace(list[1:len(list)-1]), 0
+	for ; len(rest) > 0; stored++ {
+		var text []byte
+		if text, rest, _ = bytes.Cut(rest, []byte(",")); stored == l.count {
+			return l.wrongCount("more")
+		} else if text = bytes.TrimSpace(text); !store(text) {
+			return l.wrongElement(stored, text)
+		}
+	}
+	if stored < l.count {
+		return l.wrongCount("fewer")
+	}
+	return nil
+}
+
+func (l layout) wrongElement(index int, text []byte) error {
+	return refusal.Bad("element %d, %.40s, is not of the type %s", index, text, TypeName(l.dtype))
 }
 
 // parseElement returns the bits of a JSON value, and whether the type has room for it.

@@ -95,6 +95,7 @@ var badBodies = map[string]string{
 	body("INT64", "[1]", "[1.5]"):                        "not of the type",
 	body("INT64", "[1]", "[1.0e1]"):                      "not of the type",
 	body("BOOL", "[1]", "[2]"):                           "not of the type",
+	body("FP32", "[3]", "[1,[2,3]]"):                     "not of the type",
 	body("BYTES", "[1]", "[2]"):                          "not of the type",
 	body("FP32", "[4294967296,4294967296,0]", "[]"):      "too many elements",
 	`{"inputs":[` + strings.Repeat("{},", 3000) + `{}]}`: "at most 2048 items",
