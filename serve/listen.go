@@ -39,9 +39,7 @@ func (h *Handler) Serve(ctx context.Context, listener net.Listener, secure *tls.
 		_ = server.Close() // the first error is the cause
 		return err
 	case <-ctx.Done():
-		err := server.Shutdown(context.WithoutCancel(ctx)) // each request has its own deadlines
-		<-failed
-		return err
+		return server.Shutdown(context.WithoutCancel(ctx)) // each request has its own deadlines
 	}
 }
 

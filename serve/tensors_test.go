@@ -26,6 +26,7 @@ func TestTheProtocolOverHTTP(t *testing.T) {
 	s.expect(200, `{"extensions":["binary_tensor_data"],"name":"kn","version":"v7"}`, "/v2", "")
 	s.expect(200, `"inputs":[{"name":"x","datatype":"INT64","shape":[-1,-1]}]`, "/v2/models/m", "")
 	s.expect(200, `[{"name":"y","datatype":"FP32","shape":[1,2],"data":[30,10]}]`, inferPath, indices("[1,2]", "[3,1]"))
+	s.expect(200, `"data":[10]`, inferPath, "\ufeff"+indices("[1,1]", "[1]")+"\r\n")
 	s.expect(200, `"shape":[0,2],"data":[]`, inferPath, indices("[0,2]", "[]"))
 
 	s.expect(404, `{"error":"there is no model`, "/v2/models/other/infer", "{}")

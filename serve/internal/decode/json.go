@@ -2,6 +2,7 @@
 package decode
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -44,7 +45,7 @@ func (l *List[T]) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 // JSON reads a body into a struct. Its error is a refusal that names the place.
 func JSON(body []byte, into any) error {
 	// To find a name that comes twice, the library would keep all names, in many times the body's size.
-	err := json.Unmarshal(body, into, jsontext.AllowDuplicateNames(true))
+	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into, jsontext.AllowDuplicateNames(true))
 	if err == nil {
 		return nil
 	}
