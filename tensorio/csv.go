@@ -7,6 +7,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/tabletext"
 )
 
 // readCSV goes over the text several times rather than keep its cells, which would take many times the memory.
@@ -26,21 +27,21 @@ func readCSV(s *source) ([]entry, error) {
 	}
 	wanted := s.typeFor("")
 	if wanted == 0 {
-		var seen census
-		err := t.eachNumber(func(_ int, n number) error {
-			seen.add(n)
+		var seen tabletext.Census
+		err := t.eachNumber(func(_ int, n tabletext.Number) error {
+			seen.Add(n)
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		wanted = seen.dtype()
+		wanted = seen.DType()
 	}
 	a, err := s.allocate(wanted, []int{t.rows, t.columns()})
 	if err != nil {
 		return nil, err
 	}
-	return []entry{{"", a}}, t.eachNumber(func(position int, n number) error { return n.store(a, position) })
+	return []entry{{"", a}}, t.eachNumber(func(position int, n tabletext.Number) error { return n.Store(a, position) })
 }
 
 // findTable reads the text as the hints say. If that leaves a doubt, it tries the readings with fewer columns: without
@@ -71,34 +72,18 @@ func (s *source) findTable(text string) (*table, error) {
 	return fitting[0], nil
 }
 
-func (t *table) eachNumber(visit func(position int, n number) error) error {
+func (t *table) eachNumber(visit func(position int, n tabletext.Number) error) error {
 	position := 0
 	for r := range t.eachRow {
 		if !t.holdsValues(r) {
 			continue
 		}
 		for i := t.left; i < len(r.cells); i++ {
-			if err := t.notation.visit(r.at(i), func(n number) error { return visit(position, n) }); err != nil {
+			if err := t.notation.Visit(r.at(i), func(n tabletext.Number) error { return visit(position, n) }); err != nil {
 				return err
 			}
 			position++
 		}
-	}
-	return nil
-}
-
-// store sets element i of a new array to the number in a cell.
-func (n notation) store(p place, a array.Array, i int) error {
-	return n.visit(p, func(value number) error { return value.store(a, i) })
-}
-
-func (n notation) visit(p place, use func(number) error) error {
-	value, ok := n.parse(p.cell)
-	if !ok {
-		return p.errorf("%.40q is not a number with the decimal mark %q", p.cell, n.mark)
-	}
-	if err := use(value); err != nil {
-		return p.errorf("%w", err)
 	}
 	return nil
 }
@@ -121,7 +106,7 @@ func writeCSV(w *bufio.Writer, entries []entry) error {
 		separator = ", "
 	}
 	for i := range a.Len() {
-		text, end := formatCell(a, i), separator
+		text, end := tabletext.FormatCell(a, i), separator
 		if (i+1)%columns == 0 {
 			end = "\n"
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kn/kn/internal/tabletext"
 )
 
 // signs are what the rows of values show of other ways to read a table.
@@ -25,9 +27,9 @@ var (
 func (t *table) noteSigns(r row) {
 	t.fromZero = t.fromZero && r.cells[0] == strconv.Itoa(t.rows)
 	t.fromOne = t.fromOne && r.cells[0] == strconv.Itoa(t.rows+1)
-	t.named = t.named && !isNumber(r.cells[0])
+	t.named = t.named && !tabletext.IsNumber(r.cells[0])
 	t.oneNumber = t.oneNumber && r.written == 2 && r.isTight() && t.mayJoin(r.cells[0]+","+r.cells[1])
-	t.grouped = t.grouped && isGrouped(strings.TrimSpace(r.text))
+	t.grouped = t.grouped && tabletext.IsGrouped(strings.TrimSpace(r.text))
 	t.paddedGroup = t.grouped && (t.paddedGroup || slices.ContainsFunc(r.cells[1:], paddedGroup.MatchString))
 	if slices.ContainsFunc(t.values(r), func(cell string) bool { return strings.ContainsAny(cell, ".,e") }) {
 		t.fractionalRows++
@@ -37,9 +39,9 @@ func (t *table) noteSigns(r row) {
 
 // mayJoin reports whether two cells and the comma between them are a number. Integers have no decimal comma.
 func (t *table) mayJoin(cells string) bool {
-	_, grouped := pointNotation.parse(cells)
+	_, grouped := tabletext.Point.Parse(cells)
 	wanted := t.typeFor("")
-	return grouped || (wanted == 0 || wanted.IsFloat()) && isNumber(cells)
+	return grouped || (wanted == 0 || wanted.IsFloat()) && tabletext.IsNumber(cells)
 }
 
 // checkSplitNumbers refuses a table whose separator may also stand within numbers.
@@ -81,7 +83,7 @@ func (t *table) checkIndex() error {
 	if !likely || t.left > 0 || t.has(NoIndex) || !nameless && t.columns() == t.wantedColumns {
 		return nil
 	}
-	return t.first.at(0).errorf("%.40q may be a value, or the start of an index column as pandas writes one: %w %q or %q",
+	return t.first.at(0).Errorf("%.40q may be a value, or the start of an index column as pandas writes one: %w %q or %q",
 		t.first.cells[0], ErrNeedsHint, Index, NoIndex)
 }
 
@@ -90,7 +92,7 @@ func (t *table) checkIndex() error {
 func (t *table) settleCountingRow() error {
 	allFractional := t.fractionalRows == t.rows-1
 	switch {
-	case t.header.line > 0 || t.has(NoHeader) || t.first.isSpaced() || !counts(t.values(t.first)):
+	case t.header.line > 0 || t.has(NoHeader) || t.first.isSpaced() || !tabletext.Counts(t.values(t.first)):
 	case t.fractionalRows == 0 || t.columns() == 1 && !allFractional:
 	case allFractional && t.columns() > 1 && t.left == 0 && !t.fromZero:
 		t.header, t.rows = t.first, t.rows-1

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
+
+	"github.com/kn/kn/internal/tabletext"
 )
 
 // A table is the part of a sheet that holds values.
@@ -14,7 +15,7 @@ type table struct {
 	sheet
 	*source
 	signs
-	notation notation
+	notation tabletext.Notation
 	header   row // the row that names the columns, if its line is not 0
 	above    row // the last row of text before the values, which may be the header
 	first    row // the first row of values, or a header of numbers
@@ -86,7 +87,7 @@ func (t *table) isText(r row) bool {
 	if len(r.cells) == 1 && t.separator != noSeparator && sentence.MatchString(r.cells[0]) {
 		return true // such as "2024 results"
 	}
-	return !slices.ContainsFunc(t.values(r), looksLikeValue) && (len(r.cells) > t.left || !looksLikeValue(r.cells[0]))
+	return !slices.ContainsFunc(t.values(r), tabletext.LooksLikeValue) && (len(r.cells) > t.left || !tabletext.LooksLikeValue(r.cells[0]))
 }
 
 // names reports whether a row of text has a name for each column of r. R gives the column of row names none.
@@ -98,24 +99,14 @@ func names(text, r row) bool {
 // mayBeHeader reports whether the text above a row of numbers can be the header that a hint speaks of.
 // In doubt it is, since the numbers would otherwise be dropped.
 func mayBeHeader(text, r row) bool {
-	return names(text, r) || (isComment(text.text) || len(text.cells) > 1) && !counts(r.cells)
+	return names(text, r) || (isComment(text.text) || len(text.cells) > 1) && !tabletext.Counts(r.cells)
 }
 
-// counts reports whether cells are 0, 1, 2 and so on, which is how pandas names columns that have no names.
-func counts(cells []string) bool {
-	for i, cell := range cells {
-		if cell != strconv.Itoa(i) {
-			return false
-		}
-	}
-	return len(cells) > 0
-}
-
-func isPandasHeader(r row) bool { return r.cells[0] == "" && counts(r.cells[1:]) }
+func isPandasHeader(r row) bool { return r.cells[0] == "" && tabletext.Counts(r.cells[1:]) }
 
 // survey checks each row of values, and then refuses a table that can be read in two ways.
 func (t *table) survey() error {
-	var seen marks
+	var seen tabletext.Marks
 	gap := 0 // spreadsheets pad their end with rows of empty cells, but elsewhere one may be of missing values
 	for r := range t.eachRow {
 		if len(r.cells) == 0 && r.line > cmp.Or(t.header.line, t.first.line) {
@@ -130,7 +121,7 @@ func (t *table) survey() error {
 			return err
 		}
 		for i := t.left; i < len(r.cells); i++ {
-			if !seen.add(r.at(i), t.separator) {
+			if !seen.Add(r.at(i), t.separator) {
 				return t.notNumber(r.at(i))
 			}
 		}
@@ -139,16 +130,21 @@ func (t *table) survey() error {
 	return cmp.Or(t.malformed, t.checkSplitNumbers(), t.settleCountingRow(), t.checkIndex(), t.settleNotation(seen))
 }
 
-func (t *table) notNumber(p place) error {
-	err := p.errorf("%.40q is not a number: write a plain one, or NaN", p.cell)
-	if p.cell == "" {
-		err = p.errorf("the cell is empty: write a number, or NaN")
+func (t *table) settleNotation(seen tabletext.Marks) (err error) {
+	t.notation, err = seen.Settle(t.has(DecimalPoint), t.has(DecimalComma))
+	return err
+}
+
+func (t *table) notNumber(p tabletext.Place) error {
+	err := p.Errorf("%.40q is not a number: write a plain one, or NaN", p.Cell)
+	if p.Cell == "" {
+		err = p.Errorf("the cell is empty: write a number, or NaN")
 	}
-	if p.column == 1 && len(t.first.cells) > 1 {
+	if p.Column == 1 && len(t.first.cells) > 1 {
 		err = fmt.Errorf("%w; if the column names the rows, %w %q", err, ErrNeedsHint, Index)
 	}
-	if p.line == t.first.line && !t.has(Header) && !t.has(NoHeader) &&
-		(t.header.line == 0 || !slices.ContainsFunc(t.values(t.first), isNumber)) {
+	if p.Line == t.first.line && !t.has(Header) && !t.has(NoHeader) &&
+		(t.header.line == 0 || !slices.ContainsFunc(t.values(t.first), tabletext.IsNumber)) {
 		err = fmt.Errorf("%w; if the row is a header or a title, %w %q", err, ErrNeedsHint, Header)
 	}
 	return err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/kn/kn/internal/tabletext"
 )
 
 // A sheet is text that can be split into rows of cells.
@@ -24,7 +26,6 @@ type sheet struct {
 const noSeparator = '\x1f'
 
 var (
-	separatorLine = regexp.MustCompile(`^"?(?i:sep)=(.)"?[,;\t ]*(?:\n|$)`)
 	quotedCell    = regexp.MustCompile(`"[^"]*"`)
 	firstWord     = regexp.MustCompile(`^[\s",;|]*([^\s",;|]*)`)
 	commaAndSpace = regexp.MustCompile(`,\s|\s,`)
@@ -32,7 +33,7 @@ var (
 
 func newSheet(text string, decimalComma bool) sheet {
 	var s sheet
-	if m := separatorLine.FindStringSubmatch(text); m != nil {
+	if m := tabletext.SeparatorLine.FindStringSubmatch(text); m != nil {
 		s.separator, _ = utf8.DecodeRuneInString(m[1])
 		s.declared, text = true, "\n"+text[len(m[0]):]
 	}
@@ -63,7 +64,7 @@ func findSeparator(text string, decimalComma bool) rune {
 		if line = strings.Trim(line, " \n"); strings.TrimSpace(line) == "" || isComment(line) {
 			continue
 		}
-		if last = line; !looksLikeValue(firstWord.FindStringSubmatch(line)[1]) {
+		if last = line; !tabletext.LooksLikeValue(firstWord.FindStringSubmatch(line)[1]) {
 			continue
 		}
 		if separator := separatorOf(line, decimalComma); separator != noSeparator {
@@ -107,7 +108,7 @@ func separatorOf(line string, decimalComma bool) rune {
 
 func allNumbers(cells iter.Seq[string]) bool {
 	for cell := range cells {
-		if !isNumber(cell) {
+		if !tabletext.IsNumber(cell) {
 			return false
 		}
 	}
@@ -153,11 +154,11 @@ func (r row) errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %.40q %w", r.line, strings.TrimSuffix(r.text, "\n"), fmt.Errorf(format, args...))
 }
 
-func (r row) at(i int) place {
+func (r row) at(i int) tabletext.Place {
 	if i >= len(r.cells) {
-		return place{r.line, i + 1, ""}
+		return tabletext.Place{Line: r.line, Column: i + 1}
 	}
-	return place{r.line, i + 1, r.cells[i]}
+	return tabletext.Place{Line: r.line, Column: i + 1, Cell: r.cells[i]}
 }
 
 func (s *sheet) eachRow(yield func(row) bool) {
@@ -187,4 +188,9 @@ func (s *sheet) eachRow(yield func(row) bool) {
 			return
 		}
 	}
+}
+
+// isComment wants a space after the #, because #N/A and #1 start rows of values.
+func isComment(line string) bool {
+	return strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "#\n")
 }

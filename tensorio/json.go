@@ -13,6 +13,7 @@ import (
 
 	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/tabletext"
 )
 
 // A jsonParser reads tensors. Package json cannot: it refuses the bare NaN and Infinity that Python writes.
@@ -64,30 +65,30 @@ func (p *jsonParser) document() (entries []entry, err error) {
 
 // tensor goes over the values twice: for their shape and type, and then to store them.
 func (p *jsonParser) tensor(t dtype.Type) (array.Array, error) {
-	var seen census
+	var seen tabletext.Census
 	if p.take('{') {
-		return p.emptyTensor(cmp.Or(t, seen.dtype()))
+		return p.emptyTensor(cmp.Or(t, seen.DType()))
 	}
 	start := p.at
 	if t == dtype.String {
 		return p.texts()
 	}
-	dims, err := p.lists(p.numbers(func(n number) error {
-		seen.add(n)
+	dims, err := p.lists(p.numbers(func(n tabletext.Number) error {
+		seen.Add(n)
 		return nil
 	}))
 	if err != nil {
 		return array.Array{}, err
 	}
-	a, err := p.allocate(cmp.Or(t, seen.dtype()), dims)
+	a, err := p.allocate(cmp.Or(t, seen.DType()), dims)
 	if err != nil {
 		return a, err
 	}
 	p.at = start
 	stored := -1
-	_, err = p.lists(p.numbers(func(n number) error {
+	_, err = p.lists(p.numbers(func(n tabletext.Number) error {
 		stored++
-		return n.store(a, stored)
+		return n.Store(a, stored)
 	}))
 	return a, err
 }
@@ -113,8 +114,8 @@ func (p *jsonParser) emptyTensor(t dtype.Type) (array.Array, error) {
 		return array.Array{}, misplaced
 	}
 	var dims []int
-	_, err := p.lists(p.numbers(func(n number) error {
-		size, err := strconv.Atoi(n.text)
+	_, err := p.lists(p.numbers(func(n tabletext.Number) error {
+		size, err := strconv.Atoi(n.Text())
 		dims = append(dims, size)
 		return cmp.Or(err, p.quota.CheckRank(len(dims)))
 	}))
@@ -168,18 +169,18 @@ func (p *jsonParser) lists(item func() error) (dims []int, err error) {
 	return dims, err
 }
 
-func (p *jsonParser) numbers(visit func(number) error) func() error {
+func (p *jsonParser) numbers(visit func(tabletext.Number) error) func() error {
 	return func() error { return p.number(visit) }
 }
 
 // number also takes one in quotes, which is how valid JSON carries NaN, and how many writers protect large integers.
-func (p *jsonParser) number(visit func(number) error) error {
+func (p *jsonParser) number(visit func(tabletext.Number) error) error {
 	token := p.token()
 	text := token
 	if len(token) >= 2 && token[0] == '"' && token[len(token)-1] == '"' {
 		text = token[1 : len(token)-1]
 	}
-	n, ok := parseNumber(text)
+	n, ok := tabletext.Parse(text)
 	switch {
 	case token == "null":
 		return errors.New("null is not a number: write one, or NaN")
@@ -307,7 +308,7 @@ func writeLists(w *bufio.Writer, a array.Array) {
 			if a.DType == dtype.String {
 				quoted, _ := json.Marshal(a.StringAt(position)) // strings cannot fail
 				put(w, string(quoted))
-			} else if text, finite := formatElement(a.At(position)); finite {
+			} else if text, finite := tabletext.Format(a.At(position)); finite {
 				put(w, text)
 			} else {
 				put(w, `"`, text, `"`)

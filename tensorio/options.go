@@ -1,12 +1,12 @@
 package tensorio
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/kn/kn/dtype"
+	"github.com/kn/kn/internal/tabletext"
 	"github.com/kn/kn/limits"
 )
 
@@ -41,7 +41,7 @@ func WithTypes(types map[string]dtype.Type) Option {
 type Hint string
 
 // ErrNeedsHint is in the error for a CSV file that a [Hint] may make readable. The message names the hints that help.
-var ErrNeedsHint = errors.New("give the CSV hint")
+var ErrNeedsHint = tabletext.ErrNeedsHint
 
 // The hints, in pairs of opposites.
 const (

@@ -34,22 +34,6 @@ func checkUnicode(e entry) error {
 	return nil
 }
 
-// formatCell returns an element as CSV. Text is in quotes if it must be, and cannot start a formula.
-func formatCell(a array.Array, position int) string {
-	if a.DType != dtype.String {
-		text, _ := formatElement(a.At(position))
-		return text
-	}
-	text := a.StringAt(position)
-	if start := strings.TrimLeft(text, " \n"); start != "" && strings.IndexByte("=+-@\t\r", start[0]) >= 0 && !isNumber(text) {
-		text = "'" + text
-	}
-	if text == "" || strings.ContainsAny(text, "\",;\t|\r\n") || strings.TrimSpace(text) != text {
-		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-	}
-	return text
-}
-
 // NumPy gives each string of an array the same number of 32-bit characters, and pads it with zeros.
 
 // fromCharacters takes the characters along a last axis.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/kn/kn/internal/atomicfile"
 	"github.com/kn/kn/internal/core/array"
+	"github.com/kn/kn/internal/tabletext"
 	"github.com/kn/kn/tensor"
 )
 
@@ -74,17 +75,9 @@ func only(tensors map[string]*tensor.Tensor, err error) (*tensor.Tensor, string,
 	}
 	names := slices.Sorted(maps.Keys(tensors))
 	if len(names) != 1 {
-		return nil, "", fmt.Errorf("the file holds %d tensors, not one: %s", len(names), someOf(names))
+		return nil, "", fmt.Errorf("the file holds %d tensors, not one: %s", len(names), tabletext.SomeOf(names))
 	}
 	return tensors[names[0]], names[0], nil
-}
-
-func someOf(names []string) string {
-	const shown = 8
-	if len(names) > shown {
-		return fmt.Sprintf("%.60q and more", names[:shown])
-	}
-	return fmt.Sprintf("%.60q", names)
 }
 
 // Write writes one tensor. The name is stored if the format has room for one.

@@ -1,4 +1,6 @@
-package tensorio
+// Package tabletext has the rules for tables as people write them: how numbers are spelt, where the header is, and how
+// text is kept from a spreadsheet's formulas. Whatever reads or writes CSV shares them.
+package tabletext
 
 import (
 	"cmp"
@@ -12,8 +14,8 @@ import (
 	"github.com/kn/kn/internal/core/elem"
 )
 
-// A number is one value of a text file. It keeps its digits, so that no integer passes through a float.
-type number struct {
+// A Number is one value of a text file. It keeps its digits, so that no integer passes through a float.
+type Number struct {
 	text                      string // what strconv.ParseFloat takes
 	whole, fraction, exponent string
 	style                     style
@@ -30,9 +32,9 @@ const (
 	nonFiniteStyle
 )
 
-// parseNumber takes a decimal number, true, false, NaN or an infinity, in either case.
-func parseNumber(text string) (n number, ok bool) {
-	n = number{text: text, style: integerStyle, negative: strings.HasPrefix(text, "-")}
+// Parse takes a decimal number, true, false, NaN or an infinity, in either case.
+func Parse(text string) (n Number, ok bool) {
+	n = Number{text: text, style: integerStyle, negative: strings.HasPrefix(text, "-")}
 	unsigned := trimSign(text)
 	var rest string
 	n.whole, rest = cutDigits(unsigned)
@@ -51,18 +53,18 @@ func parseNumber(text string) (n number, ok bool) {
 	return n, (rest[0] == 'e' || rest[0] == 'E') && power != "" && extra == ""
 }
 
-func parseWord(text string) (number, bool) {
+func parseWord(text string) (Number, bool) {
 	switch word := strings.ToLower(text); word {
 	case "true":
-		return number{text: "1", whole: "1", style: boolStyle}, true
+		return Number{text: "1", whole: "1", style: boolStyle}, true
 	case "false":
-		return number{text: "0", whole: "0", style: boolStyle}, true
+		return Number{text: "0", whole: "0", style: boolStyle}, true
 	case "nan", "+nan", "-nan":
-		return number{text: "nan", style: nonFiniteStyle}, true
+		return Number{text: "nan", style: nonFiniteStyle}, true
 	case "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity":
-		return number{text: word, style: nonFiniteStyle}, true
+		return Number{text: word, style: nonFiniteStyle}, true
 	}
-	return number{}, false
+	return Number{}, false
 }
 
 func trimSign(text string) string {
@@ -81,7 +83,7 @@ func cutDigits(text string) (digits, rest string) {
 }
 
 // magnitude returns the absolute value if that is a whole number of at most 64 bits, as 2.50e1 is.
-func (n number) magnitude() (uint64, bool) {
+func (n Number) magnitude() (uint64, bool) {
 	digits := n.whole
 	switch n.style {
 	case nonFiniteStyle:
@@ -104,8 +106,8 @@ func (n number) magnitude() (uint64, bool) {
 	return value, err == nil
 }
 
-// store sets element i of a new array, unless its type cannot hold n.
-func (n number) store(a array.Array, i int) error {
+// Store sets element i of a new array, unless its type cannot hold n.
+func (n Number) Store(a array.Array, i int) error {
 	var bits uint64
 	var fits bool
 	if a.DType.IsFloat() {
@@ -132,7 +134,7 @@ func (n number) store(a array.Array, i int) error {
 	return nil
 }
 
-func (n number) integerBits(t dtype.Type) (bits uint64, fits bool) {
+func (n Number) integerBits(t dtype.Type) (bits uint64, fits bool) {
 	magnitude, ok := n.magnitude()
 	most := uint64(math.MaxUint64) >> (64 - 8*t.Size())
 	switch signed := t.IsInt() && !t.IsUnsigned(); {
@@ -152,7 +154,7 @@ func (n number) integerBits(t dtype.Type) (bits uint64, fits bool) {
 const quietNaN = 0x7ff8 << 48
 
 // floatBits rounds n, which does not fit if that makes it infinite.
-func (n number) floatBits(t dtype.Type) (bits uint64, fits bool) {
+func (n Number) floatBits(t dtype.Type) (bits uint64, fits bool) {
 	precision := 64
 	if t == dtype.F32 {
 		precision = 32
@@ -176,13 +178,13 @@ func (n number) floatBits(t dtype.Type) (bits uint64, fits bool) {
 	return bits, n.style == nonFiniteStyle || !math.IsInf(x, 0)
 }
 
-// A census finds the type for numbers that were given none.
-type census struct {
+// A Census finds the type for numbers that were given none.
+type Census struct {
 	widest   style
 	aboveI64 bool
 }
 
-func (c *census) add(n number) {
+func (c *Census) Add(n Number) {
 	c.widest = max(c.widest, n.style)
 	const safeDigits = 18
 	if n.style == integerStyle && !n.negative && len(n.whole) > safeDigits {
@@ -191,7 +193,7 @@ func (c *census) add(n number) {
 	}
 }
 
-func (c *census) dtype() dtype.Type {
+func (c *Census) DType() dtype.Type {
 	switch {
 	case c.widest == boolStyle:
 		return dtype.Bool
@@ -203,9 +205,9 @@ func (c *census) dtype() dtype.Type {
 	return dtype.F64
 }
 
-// formatElement returns text that is read back as the same value, and whether that is finite.
+// Format returns text that is read back as the same value, and whether that is finite.
 // A float never looks like an integer.
-func formatElement(s elem.Scalar) (text string, finite bool) {
+func Format(s elem.Scalar) (text string, finite bool) {
 	if !s.DType.IsFloat() {
 		return s.String(), true
 	}
@@ -218,22 +220,51 @@ func formatElement(s elem.Scalar) (text string, finite bool) {
 	case math.IsInf(x, -1):
 		return "-Infinity", false
 	}
-	notation := byte('f')
+	Notation := byte('f')
 	if size := math.Abs(x); size != 0 && (size < 1e-5 || size >= 1e16) {
-		notation = 'e'
+		Notation = 'e'
 	}
 	if s.DType != dtype.F64 {
 		// Python reads an f64 and rounds again, which the shortest digits of 7.038531e-26 do not survive.
-		text = strconv.FormatFloat(x, notation, -1, 32)
+		text = strconv.FormatFloat(x, Notation, -1, 32)
 		if wide, _ := strconv.ParseFloat(text, 64); float32(wide) != float32(x) {
 			text = ""
 		}
 	}
 	if text == "" {
-		text = strconv.FormatFloat(x, notation, -1, 64)
+		text = strconv.FormatFloat(x, Notation, -1, 64)
 	}
 	if !strings.ContainsAny(text, ".e") {
 		text += ".0"
 	}
 	return text, true
 }
+
+// FormatCell returns an element as CSV.
+func FormatCell(a array.Array, position int) string {
+	if a.DType != dtype.String {
+		text, _ := Format(a.At(position))
+		return text
+	}
+	return Quote(a.StringAt(position))
+}
+
+// Quote returns text as a cell of CSV. It is in quotes if it must be, and cannot start a formula.
+func Quote(text string) string {
+	if start := strings.TrimLeft(text, " \n"); start != "" && strings.IndexByte("=+-@\t\r", start[0]) >= 0 && !IsNumber(text) {
+		text = "'" + text
+	}
+	if text == "" || strings.ContainsAny(text, "\",;\t|\r\n") || strings.TrimSpace(text) != text {
+		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
+}
+
+// Text returns the number in its plainest notation.
+func (n Number) Text() string { return n.text }
+
+// IsBool reports whether the number was written as true or false.
+func (n Number) IsBool() bool { return n.style == boolStyle }
+
+// IsInteger reports whether the number was written with neither a point nor an exponent.
+func (n Number) IsInteger() bool { return n.style == integerStyle }
