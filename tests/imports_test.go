@@ -23,7 +23,7 @@ var layers = []string{
 	"limits dtype shape internal/core/bug internal/core/filekind internal/core/printable internal/atomicfile internal/layout",
 	"internal/core/quota internal/core/elem",
 	"internal/core/array",
-	"tensor internal/core/ir internal/onnx/onnxpb internal/onnx/files internal/onnx/nms",
+	"tensor internal/tabletext internal/core/ir internal/onnx/onnxpb internal/onnx/files internal/onnx/nms",
 	"graph internal/core/backend shard tensorio imageio",
 	"runtime internal/feed",
 
@@ -60,6 +60,9 @@ var layers = []string{
 	"serve/internal/decode",
 	"serve/internal/oip serve/internal/openai",
 	"serve",
+	"bulk/internal/table bulk/internal/ledger",
+	"bulk/internal/parquetio bulk/internal/textio bulk/internal/fit",
+	"bulk",
 	"cmd/kncli/internal/sample cmd/kncli/internal/drawing cmd/kncli/internal/demo cmd/kncli/internal/progress",
 	"cmd/kncli/internal/inspect cmd/kncli/internal/crosscheck",
 	"cmd/kncli",
@@ -75,9 +78,10 @@ var layers = []string{
 	"internal/testing/emulator",
 	"internal/testing/cudatest",
 	"internal/testing/hubtest internal/testing/texttest",
-	"internal/testing/texttest/write",
+	"internal/testing/texttest/write internal/testing/bulktest",
+	"internal/testing/bulktest/write",
 	"tools/api tools/cancel tools/gpucheck tools/growth tools/release tools/soak tools/soakserve",
-	"tests bench bench/serve bench/sparse bench/text/tokenize examples/embed/generate",
+	"tests bench bench/bulk/engine bench/serve bench/sparse bench/text/tokenize examples/embed/generate",
 }
 
 // readImports returns what each package imports under any build tags, leaving out its tests.
@@ -160,7 +164,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 // A program that imports only kn must stay statically linked, and free of what serves tests and the command line.
 func TestTheFrontDoorStaysLight(t *testing.T) {
 	for _, imported := range reach(readImports(t), ".") {
-		for _, heavy := range []string{"cuda", "ptx", "purego", "gorgonia", "cobra", "go-cmp", "rapid", "testing"} {
+		for _, heavy := range []string{"cuda", "ptx", "purego", "gorgonia", "cobra", "go-cmp", "rapid", "testing", "arrow", "parquet"} {
 			if strings.Contains(imported, heavy) || imported == "C" {
 				t.Errorf("kn depends on %s", imported)
 			}

@@ -82,18 +82,10 @@ func parseColor(text string) (color.Color, error) {
 
 func (f *feeder) fitImage(port kn.Port, source *feed.Source) (*tensor.Tensor, error) {
 	defer working(f.command, "resizing %s", source.Name)()
-	if f.image.used = true; port.AnyRank {
-		return nil, errors.New("the model states no shape to fit an image to: give a tensor file")
-	}
-	spec, err := feed.ImageSpec(port.Shape, strings.ToUpper(f.image.layout), f.sizes)
-	if errors.Is(err, feed.ErrLayout) {
-		return nil, fmt.Errorf("%w with --layout", err)
-	} else if err != nil {
-		return nil, err
-	}
-	spec.DType = port.DType
-	if err := f.image.applyTo(&spec); err != nil {
-		return nil, err
+	f.image.used = true
+	spec, err := f.image.options(f.sizes).Spec(port.Shape, port.DType, port.AnyRank)
+	if err != nil {
+		return nil, withLayoutHint(err)
 	}
 	t, err := source.Image.Tensor(spec)
 	if err != nil {
@@ -106,22 +98,19 @@ func (f *feeder) fitImage(port kn.Port, source *feed.Source) (*tensor.Tensor, er
 	return t, nil
 }
 
-func (f *imageFlags) applyTo(spec *imageio.Spec) (err error) {
-	spec.Crop, spec.PixelMax, spec.Mean, spec.Std = f.crop, f.pixelMax, f.mean, f.std
-	if f.bgr {
-		spec.Channels = strings.Replace(spec.Channels, "RGB", "BGR", 1)
+func withLayoutHint(err error) error {
+	if errors.Is(err, feed.ErrLayout) {
+		return fmt.Errorf("%w with --layout", err)
 	}
-	if spec.PixelMax == 0 && spec.DType.IsFloat() {
-		spec.PixelMax = 1
-		if given := slices.Concat(f.mean, f.std); len(given) > 0 && slices.Max(given) > 2 {
-			return fmt.Errorf("%v in --mean or --std suggests pixels from 0 to 255, but they go from 0 to 1: "+
-				"add --pixel-max 255, or --pixel-max 1 to insist", slices.Max(given))
-		}
-	} else if spec.PixelMax == 0 {
-		spec.PixelMax = 255
-	}
-	spec.Background, err = parseColor(f.background)
 	return err
+}
+
+func (f *imageFlags) options(sizes sizeFlag) feed.ImageOptions {
+	background, _ := parseColor(f.background) // check has seen it
+	return feed.ImageOptions{
+		Layout: strings.ToUpper(f.layout), Sizes: sizes, Crop: f.crop, BGR: f.bgr,
+		PixelMax: f.pixelMax, Mean: f.mean, Std: f.std, Background: background,
+	}
 }
 
 // steps says what was done to an image.

@@ -86,7 +86,7 @@ func newRootCommand(common *shared) *cobra.Command {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 100 "))
 	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v for good
 	addLimitFlags(root, &common.limits)
-	root.AddCommand(newRunCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
+	root.AddCommand(newRunCommand(), newBulkCommand(), newTestCommand(), newBenchCommand(), newProfileCommand(), newInspectCommand(),
 		newDevicesCommand(), newDemoCommand())
 	root.AddCommand(newTokenizeCommand(), newEmbedCommand(), newGenerateCommand())
 	root.AddCommand(newServeCommand())

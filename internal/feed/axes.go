@@ -13,7 +13,7 @@ import (
 // Sizes that cannot fit are returned as they are, for the run to refuse.
 func TextDims(dims []int, want shape.Shape) ([]int, error) {
 	fitted := addAxes(dims, want)
-	if isColumn := len(dims) == 2 && dims[1] == 1; isColumn && !fits(fitted, want) && fits(addAxes(dims[:1], want), want) {
+	if isColumn := len(dims) == 2 && dims[1] == 1; isColumn && !Fits(fitted, want) && Fits(addAxes(dims[:1], want), want) {
 		return nil, fmt.Errorf("a column of %d values stands for as many samples, which do not fit %v: "+
 			"if it is one sample, write it as a row", dims[0], want)
 	}
@@ -33,14 +33,14 @@ func Columns(want shape.Shape) int {
 }
 
 func addAxes(dims []int, want shape.Shape) []int {
-	if fits(dims, want) {
+	if Fits(dims, want) {
 		return dims
 	}
 	if missing := len(want) - len(dims); missing > 0 {
 		padded := append(ones(missing), dims...)
 		// Data that reaches the batch axis lacks an inner axis, as in [time,batch,features], and not the outer ones.
 		reachesBatch := slices.ContainsFunc(want[missing:], isBatch)
-		if fits(padded, want) && !reachesBatch {
+		if Fits(padded, want) && !reachesBatch {
 			return padded
 		}
 	}
@@ -54,7 +54,7 @@ func addAxes(dims []int, want shape.Shape) []int {
 	if len(long) == 1 {
 		list[slices.Index(want, roomy[0])] = long[0]
 	}
-	if fits(list, want) {
+	if Fits(list, want) {
 		return list
 	}
 	return dims
@@ -62,7 +62,8 @@ func addAxes(dims []int, want shape.Shape) []int {
 
 func ones(n int) []int { return slices.Repeat([]int{1}, n) }
 
-func fits(dims []int, want shape.Shape) bool {
+// Fits reports whether sizes have the rank of a shape, and those of its sizes that are fixed.
+func Fits(dims []int, want shape.Shape) bool {
 	return slices.EqualFunc(dims, want, func(n int, size shape.Size) bool {
 		fixed, isFixed := size.Int()
 		return !isFixed || fixed == n

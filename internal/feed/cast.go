@@ -41,7 +41,7 @@ func Cast(t *tensor.Tensor, to dtype.Type, bounds quota.Limits) (cast *tensor.Te
 
 // countRounded needs two tests for a change. The way back alone would pass -1 for 255, and f64 alone 2^53+1 for 2^53.
 func countRounded(before, after array.Array) (rounded int, err error) {
-	const piece = 4096
+	piece := min(4096, before.Len())
 	from, to := before.DType, after.DType
 	wasPiece, isPiece, backPiece := make([]float64, piece), make([]float64, piece), make([]uint64, piece)
 	for start := 0; start < before.Len(); start += piece {

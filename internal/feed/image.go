@@ -3,9 +3,11 @@ package feed
 import (
 	"errors"
 	"fmt"
+	"image/color"
 	"slices"
 	"strings"
 
+	"github.com/kn/kn/dtype"
 	"github.com/kn/kn/imageio"
 	"github.com/kn/kn/shape"
 )
@@ -17,6 +19,41 @@ var Layouts = []string{"NCHW", "NHWC", "CHW", "HWC", "NHW", "HW"}
 var ErrLayout = errors.New("the layout must be given")
 
 var channelsByCount = map[int]string{1: "L", 3: "RGB", 4: "RGBA"}
+
+// ImageOptions are what a user says of how an image becomes a tensor.
+type ImageOptions struct {
+	Layout     string
+	Sizes      map[string]int
+	Crop, BGR  bool
+	PixelMax   float64
+	Mean, Std  []float64
+	Background color.Color
+}
+
+// Spec returns how to make an image into an input of this shape and type.
+func (o ImageOptions) Spec(want shape.Shape, t dtype.Type, anyRank bool) (imageio.Spec, error) {
+	if anyRank {
+		return imageio.Spec{}, errors.New("the model states no shape to fit an image to: give a tensor file")
+	}
+	spec, err := ImageSpec(want, o.Layout, o.Sizes)
+	if err != nil {
+		return spec, err
+	}
+	spec.DType, spec.Crop, spec.PixelMax, spec.Mean, spec.Std, spec.Background = t, o.Crop, o.PixelMax, o.Mean, o.Std, o.Background
+	if o.BGR {
+		spec.Channels = strings.Replace(spec.Channels, "RGB", "BGR", 1)
+	}
+	if spec.PixelMax == 0 && t.IsFloat() {
+		spec.PixelMax = 1
+		if given := slices.Concat(o.Mean, o.Std); len(given) > 0 && slices.Max(given) > 2 {
+			return spec, fmt.Errorf("%v in --mean or --std suggests pixels from 0 to 255, but they go from 0 to 1: "+
+				"add --pixel-max 255, or --pixel-max 1 to insist", slices.Max(given))
+		}
+	} else if spec.PixelMax == 0 {
+		spec.PixelMax = 255
+	}
+	return spec, nil
+}
 
 // ImageSpec returns the layout, channels and size that an image must have for an input. A side that the model leaves
 // open is 0. If layout is "", it is the only one that the shape points to. The sizes give values to symbols.

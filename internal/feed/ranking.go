@@ -35,8 +35,14 @@ func Classes(scores *tensor.Tensor) int {
 	return dims[classAxis(dims)]
 }
 
+// Best returns the positions of the k highest scores. Of equal scores the first wins. NaN comes last.
+func Best(scores []float64, k int) []int {
+	order := array.Axes(len(scores))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+	return order[:min(k, len(order))]
+}
+
 // PrintRanking writes the position and score of the best k classes in each row, with their labels if there is one for each.
-// Of equal scores the first wins. NaN comes last.
 func PrintRanking(w io.Writer, scores *tensor.Tensor, k int, labels []string) error {
 	all, err := (*array.Handle)(scores).Unwrap()
 	if err != nil {
@@ -52,10 +58,8 @@ func PrintRanking(w io.Writer, scores *tensor.Tensor, k int, labels []string) er
 		if len(values) > classes {
 			fmt.Fprintf(buffered, "row %v\n", shape.FromInts(index))
 		}
-		row, order := values[start:start+classes], array.Axes(classes)
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(row[b], row[a]) })
 		table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
-		for _, class := range order[:min(k, classes)] {
+		for _, class := range Best(values[start:start+classes], k) {
 			cells := []string{"", fmt.Sprint(class), all.At(start + class).String()}
 			if len(labels) == classes {
 				cells = append(cells, shown(labels[class]))

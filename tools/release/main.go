@@ -79,11 +79,19 @@ func release(folder, version string, targets []string) error {
 // gather returns what goes into the archive for one target.
 func gather(system, arch, version string) ([]file, error) {
 	tool := goTool{system, arch}
-	binary, err := tool.build(version)
+	binary, err := tool.build("kncli", version)
 	if err != nil {
 		return nil, err
 	}
 	files := []file{binary}
+	// The other needs glibc, to load the NVIDIA driver. This one runs on any Linux, as a cluster's machines may have.
+	if system == "linux" {
+		static, err := tool.build("kncli-static", version, "-tags=nocuda")
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, static)
+	}
 	add := func(folder, prefix string, patterns ...string) error {
 		before := len(files)
 		for _, pattern := range patterns {
@@ -101,7 +109,8 @@ func gather(system, arch, version string) ([]file, error) {
 		}
 		return nil
 	}
-	if err := add(".", "", "LICENSE", "README.md", "CHANGELOG.md", "docs/*.md", "docs/*.svg", "docs/*.png"); err != nil {
+	if err := add(".", "", "LICENSE", "README.md", "CHANGELOG.md", "docs/*.md", "docs/*.svg", "docs/*.png",
+		"integrations/spark/pyproject.toml", "integrations/spark/kn_spark/*.py"); err != nil {
 		return nil, err
 	}
 	// The licences of the code that is linked in ask for their text to go with a binary.
@@ -133,18 +142,18 @@ func (g goTool) run(args ...string) (string, error) {
 	return strings.TrimSpace(string(stdout)), nil
 }
 
-func (g goTool) build(version string) (file, error) {
+func (g goTool) build(name, version string, flags ...string) (file, error) {
 	scratch, err := os.MkdirTemp("", "release")
 	if err != nil {
 		return file{}, err
 	}
 	defer os.RemoveAll(scratch)
-	name := "kncli"
 	if g.system == "windows" {
 		name += ".exe"
 	}
 	path := filepath.Join(scratch, name)
-	if _, err := g.run("build", "-ldflags=-s -w -X main.version="+version, "-o", path, program); err != nil {
+	args := append([]string{"build", "-ldflags=-s -w -X main.version=" + version, "-o", path}, flags...)
+	if _, err := g.run(append(args, program)...); err != nil {
 		return file{}, err
 	}
 	data, err := os.ReadFile(path)
