@@ -63,7 +63,7 @@ func emptyPast(port kn.Port, batch, heads, depth int) *tensor.Tensor {
 func openDecoder(f *folder, genai *genaiConfig, o options) (*decoder, error) {
 	model, err := kn.Open(f.model, append(o.model, kn.WithLastOf(logitsOutput, 1))...)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("opening a language model: %w", err)
 	}
 	c := cmp.Or(f.config.Text, &f.config)
 	d := &decoder{

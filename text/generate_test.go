@@ -162,6 +162,7 @@ func TestBadRequests(t *testing.T) {
 		"empty": {}, "only one": {Text: "a", IDs: []int{1}}, "token 258": {IDs: []int{texttest.Vocabulary}},
 		"257 tokens, and the model takes 256": {Text: strings.Repeat("a", 257)},
 		"temperature is NaN":                  {Text: "a", Settings: text.Settings{Temperature: math.NaN()}},
+		"user message is not valid UTF-8":     {Messages: []chat.Message{{Role: "user", Content: "caf\xe9"}}},
 		"top-p":                               {Text: "a", Settings: text.Settings{TopP: 1.5}},
 		"stop string":                         {Text: "a", Settings: text.Settings{Stop: []string{""}}},
 	} {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/text/chat"
@@ -49,6 +50,9 @@ func (g *Generator) tokenize(ctx context.Context, r Request) ([]int, error) {
 	if len(r.Messages) > 0 {
 		if g.noChat != nil {
 			return nil, inputError{g.noChat}
+		}
+		if i := slices.IndexFunc(r.Messages, func(m chat.Message) bool { return !utf8.ValidString(m.Content) }); i >= 0 {
+			return nil, badInputf("the text of a %s message is not valid UTF-8", r.Messages[i].Role)
 		}
 		prompt, err := g.template.Render(ctx, r.Messages)
 		if errors.As(err, new(*chat.RefusalError)) || errors.Is(err, limits.ErrExceeded) {

@@ -179,7 +179,16 @@ func (f *embedFlags) eachText(stdin io.Reader, given []string, visit func(placed
 			return visit(placedText{fmt.Sprint("line ", line), *row.Text})
 		})
 	}
-	return eachLine(stdin, func(line int, data []byte) error { return visit(placedText{fmt.Sprint("line ", line), string(data)}) })
+	line := 0
+	return eachLine(stdin, func(_ int, data []byte) error {
+		for one := range strings.SplitSeq(string(data), "\r") { // some spreadsheets end a line with that alone
+			line++
+			if err := visit(placedText{fmt.Sprint("line ", line), one}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (f *embedFlags) embedBatch(ctx context.Context, embedder *text.Embedder, batch []placedText, put func([]float32) error) error {

@@ -135,7 +135,7 @@ func (f *generateFlags) run(command *cobra.Command, args []string, backend *kn.B
 	}
 	const mostBytes = 64 << 20
 	data, err := io.ReadAll(io.LimitReader(filekind.AsUTF8(stdin), mostBytes+1))
-	prompt := strings.ReplaceAll(string(data), "\r\n", "\n")
+	prompt := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	if d.isChat { // the line break that ends a file is no part of a message
 		prompt = strings.TrimRight(prompt, "\n")
 	}

@@ -36,7 +36,7 @@ func TestEmbed(t *testing.T) {
 		}
 	}
 	for stdin, args := range map[string][]string{
-		"": {"one", "", "three words here"}, "\ufeffone\r\n\r\nthree words here": nil,
+		"": {"one", "", "three words here"}, "\ufeffone\r\n\r\nthree words here": nil, "one\r\rthree words here\r": nil,
 		`{"text":"one"}` + "\n\n" + `{"text":""}` + "\n" + `{"id":3,"text":"three words here"}`: {"--jsonl"},
 	} {
 		var got []float32
@@ -96,7 +96,7 @@ func TestGenerate(t *testing.T) {
 	}
 
 	for _, c := range []struct{ stdin, prompt, flag string }{
-		{"\ufeffa\r\nb\r\n", "a\nb", "--raw=false"}, {"\xff\xfea\x00\n\x00", "a", "--raw=false"}, {"\ufeffa\r\n", "a\n", "--raw"},
+		{"\ufeffa\r\nb\r\n", "a\nb", "--raw=false"}, {"\xff\xfea\x00\n\x00", "a", "--raw=false"}, {"\ufeffa\r", "a\n", "--raw"},
 	} {
 		args := []string{"generate", folder, "--max-tokens", "2", "--json", c.flag}
 		if got, want := withStdin(t, c.stdin, args...), succeed(t, append(args, c.prompt)...); got.stdout != want {
