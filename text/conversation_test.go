@@ -20,7 +20,8 @@ func TestLongRopeNeverMixesItsTwoRotations(t *testing.T) {
 	for _, form := range []texttest.Form{texttest.Plain, texttest.Grouped, texttest.Merged} {
 		g := must(text.OpenGenerator(texttest.LongRopeFiles(form).In(t)))(t)
 		c := must(g.NewConversation(), nil)(t)
-		for range g.Generate(t.Context(), text.Request{Text: "in company a prompt goes in small pieces", Settings: text.Settings{MaxTokens: 1}}) {
+		for _, err := range g.Generate(t.Context(), text.Request{Text: "in company a prompt goes in small pieces", Settings: text.Settings{MaxTokens: 1}}) {
+			must(0, err)(t)
 			for _, length := range []int{120, texttest.ShortContext - 4, 30, 90, texttest.ShortContext + 1, texttest.ShortContext} {
 				got := must(collect(c.Generate(t.Context(), text.Request{Text: story[:length], Settings: text.Settings{MaxTokens: 12}})))(t)
 				expectIDs(t, []any{form, length}, got, o.greedy(idsOf(story[:length]), 12, nil))

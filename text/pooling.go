@@ -48,9 +48,10 @@ func (p Pooling) appendPooled(dst, tokens []float32, width, skipped int) []float
 			}
 		}
 	}
-	if p == MeanByRoot {
+	switch p {
+	case MeanByRoot:
 		divisor = math.Sqrt(divisor)
-	} else if p == Max {
+	case Max:
 		divisor = 1
 	}
 	for _, total := range totals {

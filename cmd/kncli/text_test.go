@@ -73,7 +73,10 @@ func TestGenerate(t *testing.T) {
 	t.Cleanup(func() { _ = generator.Close() })
 	reply := func(r text.Request) (all string) {
 		r.Settings.MaxTokens = 6
-		for token := range generator.Generate(t.Context(), r) {
+		for token, err := range generator.Generate(t.Context(), r) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			all += token.Text
 		}
 		return all
