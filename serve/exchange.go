@@ -77,8 +77,13 @@ func (x *exchange) checkAnswer(bytes int64) error {
 
 // hurryClient gives the client its time to take what is written next.
 func (x *exchange) hurryClient() {
-	_ = x.control.SetWriteDeadline(time.Now().Add(x.config.Limits.ClientTimeout))
+	if !x.streamIsClosed() {
+		_ = x.control.SetWriteDeadline(time.Now().Add(x.config.Limits.ClientTimeout))
+	}
 }
+
+// streamIsClosed reports whether an HTTP/2 client has gone. A deadline set now would keep its buffers in memory till then.
+func (x *exchange) streamIsClosed() bool { return x.r.ProtoMajor == 2 && x.r.Context().Err() != nil }
 
 // send writes a whole answer. Its length is stated, so a client cannot take a part for the whole.
 func (x *exchange) send(contentType string, parts ...[]byte) {

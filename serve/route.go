@@ -53,6 +53,9 @@ func (h *Handler) handle(rt *route, w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		x.discardBody()
 	}
+	if x.streamIsClosed() { // it may have closed just before a deadline was set
+		_, _ = x.control.SetReadDeadline(time.Time{}), x.control.SetWriteDeadline(time.Time{})
+	}
 }
 
 func (x *exchange) admitAndAnswer() (err error) {
