@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const usage = "usage: bench/serve/run overhead|fastapi CASE [FLAG]..., or bench/serve/run chat FOLDER TOKENIZER.json [FLAG]..."
+const usage = "usage: bench/serve/run overhead|fastapi CASE [FLAGS], or bench/serve/run chat FOLDER TOKENIZER.json [FLAGS]"
 
 var (
 	clients = flag.Int("clients", 32, "the clients that send tensors at once")
@@ -62,8 +62,10 @@ func (s side) rate(duration time.Duration) (float64, error) {
 			if err == nil {
 				defer leave()
 			}
-			for units := 0; err == nil && (total == 0 || time.Since(start) < duration); total += units {
+			for err == nil && (total == 0 || time.Since(start) < duration) {
+				var units int
 				units, err = work()
+				total += units
 			}
 			results <- result{total, err}
 		}()
