@@ -32,7 +32,10 @@ func eachJSONLine[T any](r io.Reader, visit func(line int, row T) error) error {
 
 // eachLine visits each line before it reads on. Lines count from 1. It returns visit's error as it is.
 func eachLine(r io.Reader, visit func(line int, data []byte) error) error {
-	lines := bufio.NewScanner(filekind.AsUTF8(r))
+	if !isTerminal(r) { // there, looking for a byte order mark would hold up a first line of one letter
+		r = filekind.AsUTF8(r)
+	}
+	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxJSONLine)
 	line := 1
 	for ; lines.Scan(); line++ {
