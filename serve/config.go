@@ -51,7 +51,7 @@ type Limits struct {
 	AnswerBytes int64
 	// Queue is the number of requests that may wait for one model. Over it comes a 429.
 	Queue int
-	// BatchRows is the most rows that requests are joined into. With 1, none are joined.
+	// BatchRows is the most rows, or texts to embed, that requests are joined into. With 1, none are joined.
 	BatchRows int
 	// Generations is the number of replies that one model generates at once. Other requests wait.
 	Generations int

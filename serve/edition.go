@@ -22,13 +22,14 @@ type edition struct {
 	config *Config
 	users  sync.WaitGroup
 
-	// At most one of these three is set. Its requests go through the queue.
-	embedder  *text.Embedder
-	reranker  *text.Reranker
-	generator *text.Generator
-	queue     *batch.Queue[textJob]
-	words     io.Closer // whichever it is
-	noText    error     // why none is, although the model has a tokenizer
+	// At most one of these three is set. Its requests go through a queue.
+	embedder   *text.Embedder
+	reranker   *text.Reranker
+	generator  *text.Generator
+	queue      *batch.Queue[textJob]
+	embeddings *batch.Queue[*embedding]
+	words      io.Closer // whichever it is
+	noText     error     // why none is, although the model has a tokenizer
 
 	// A model of text is opened a second time for tensors, and so only when a client first wants that.
 	graphMutex  sync.Mutex
@@ -78,7 +79,7 @@ func (e *edition) openText(memory int64) (err error) {
 	switch e.kind {
 	case text.Embedding:
 		if e.embedder, err = text.OpenEmbedder(e.path, options...); err == nil {
-			e.words = e.embedder
+			e.words, e.embeddings = e.embedder, batch.New(limits, e.slot.metrics, e.embedAll)
 		}
 	case text.Reranking:
 		if e.reranker, err = text.OpenReranker(e.path, options...); err == nil {

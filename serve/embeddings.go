@@ -2,7 +2,9 @@ package serve
 
 import (
 	"context"
+	"slices"
 
+	"github.com/kn/kn/serve/internal/batch"
 	"github.com/kn/kn/serve/internal/openai"
 	"github.com/kn/kn/serve/internal/refusal"
 	"github.com/kn/kn/text"
@@ -16,7 +18,7 @@ func answerEmbeddings(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	var result text.Embeddings
+	work := &embedding{texts: request.Input, prompt: request.Prompt}
 	err = x.withText(request.Model, text.Embedding, func(e *edition) error {
 		width := e.embedder.Dimensions()
 		if wanted := request.Dimensions; wanted != nil && *wanted != width {
@@ -28,23 +30,50 @@ func answerEmbeddings(x *exchange) error {
 		} else if err := x.memory.Take(vectorGrowth * size); err != nil {
 			return err
 		}
-		return e.inTurn(x.ctx, func(ctx context.Context) (err error) {
-			result, err = e.embed(ctx, request.Input, request.Prompt)
-			return err
-		})
+		job := batch.Job[*embedding]{Work: work, Key: "prompt " + work.prompt, Rows: len(work.texts)}
+		for _, words := range work.texts {
+			job.Bytes += int64(len(words))
+		}
+		return e.embeddings.Do(x.ctx, job)
 	})
 	if err != nil {
 		return err
 	}
-	x.countTokens(result.Tokens, 0)
-	return x.sendJSON(request.Answer(x.slot.Name, result.Vectors, result.Tokens))
+	x.countTokens(work.tokens, 0)
+	return x.sendJSON(request.Answer(x.slot.Name, work.vectors, work.tokens))
 }
 
-func (e *edition) embed(ctx context.Context, texts []string, prompt string) (text.Embeddings, error) {
-	if prompt == "" {
-		return e.embedder.Embed(ctx, texts)
+// An embedding is the work of one request.
+type embedding struct {
+	texts   []string
+	prompt  string
+	vectors [][]float32
+	tokens  int
+}
+
+// embedAll can join any texts with one prompt, since the embedder keeps them apart.
+func (e *edition) embedAll(ctx context.Context, requests []*embedding) error {
+	var texts []string
+	var options []text.EmbedOption
+	for _, r := range requests {
+		texts = append(texts, r.texts...)
 	}
-	return e.embedder.Embed(ctx, texts, text.WithPrompt(prompt))
+	if prompt := requests[0].prompt; prompt != "" {
+		options = append(options, text.WithPrompt(prompt))
+	}
+	all, err := e.embedder.Embed(ctx, texts, options...)
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		n := len(r.texts)
+		r.vectors = slices.Clone(all.Vectors[:n]) // or else it would keep the others' in memory
+		for _, length := range all.Lengths[:n] {
+			r.tokens += length
+		}
+		all.Vectors, all.Lengths = all.Vectors[n:], all.Lengths[n:]
+	}
+	return nil
 }
 
 // tokenBytes is the memory for a token's id and type. A text has at most about one token for each byte.

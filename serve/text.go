@@ -73,7 +73,7 @@ func (x *exchange) withText(name string, kind text.Kind, body func(*edition) err
 	return body(e)
 }
 
-// A textJob is the work of one request for a model of text.
+// A textJob is the work of one request for a reranker or a generator.
 type textJob func(context.Context) error
 
 // runText gets one job at a time, since they have no keys. A generator shares its steps among those that run at once.

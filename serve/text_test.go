@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/kn/kn/internal/testing/texttest"
+	"github.com/kn/kn/serve/internal/batch"
 	"github.com/kn/kn/text"
 	"github.com/kn/kn/text/chat"
 )
@@ -31,11 +32,17 @@ func TestEmbeddingsFromManyClients(t *testing.T) {
 	path := texttest.Embedder(t)
 	s := start(t, Config{Models: only(path)})
 	direct := s.slots[0].peek().embedder
+	e, gate := s.slots[0].peek(), make(chan struct{})
+	e.embeddings = batch.New(batch.Limits{Slots: 1, Waiting: 24, Rows: 6, Bytes: batchBytes}, e.slot.metrics,
+		func(ctx context.Context, requests []*embedding) error {
+			<-gate
+			return e.embedAll(ctx, requests)
+		})
 	var clients sync.WaitGroup
 	for i := range 24 {
 		clients.Go(func() {
 			texts := []string{strings.Repeat("a", 1+i), fmt.Sprint("b", i)}
-			if i%4 == 0 {
+			if i%8 == 0 {
 				s.expect(400, "text 1: the text has 72 tokens", "/v1/embeddings", fmt.Sprintf(`{"input":["a",%q]}`, strings.Repeat("a", 70)))
 				return
 			}
@@ -50,6 +57,8 @@ func TestEmbeddingsFromManyClients(t *testing.T) {
 			}
 		})
 	}
+	s.await(`kn_queue_length{model="m"} 23`)
+	close(gate)
 	clients.Wait()
 	s.expect(400, `"param":"dimensions"`, "/v1/embeddings", `{"input":"a","dimensions":3}`)
 	s.expect(400, "no prompt named", "/v1/embeddings", `{"input":"a","prompt_name":"query"}`)

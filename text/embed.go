@@ -100,6 +100,7 @@ func WithPrompt(name string) EmbedOption { return func(promptName *string) { *pr
 type Embeddings struct {
 	Vectors [][]float32
 	Tokens  int
+	Lengths []int // the tokens of each text
 }
 
 // Embed takes any number of texts. The vector of one does not depend on the others, apart from rounding.
@@ -125,7 +126,7 @@ func (e *Embedder) Embed(ctx context.Context, texts []string, options ...EmbedOp
 	if err != nil {
 		return Embeddings{}, err
 	}
-	vectors := make([][]float32, len(texts))
+	vectors, lengths := make([][]float32, len(texts)), make([]int, len(texts))
 	err = e.encoder.run(ctx, encoded, func(text int, values []float32, width int) error {
 		vector := make([]float32, 0, width*len(r.poolings))
 		for _, p := range r.poolings {
@@ -134,13 +135,13 @@ func (e *Embedder) Embed(ctx context.Context, texts []string, options ...EmbedOp
 		for _, l := range r.layers {
 			vector = l.apply(vector)
 		}
-		vectors[text] = vector[:e.dimensions]
+		vectors[text], lengths[text] = vector[:e.dimensions], len(encoded[text].IDs)
 		return nil
 	})
 	if err != nil {
 		return Embeddings{}, err
 	}
-	return Embeddings{vectors, tokens}, nil
+	return Embeddings{vectors, tokens, lengths}, nil
 }
 
 // skippedOf returns how many tokens the pooling leaves out for a prompt.
