@@ -207,7 +207,10 @@ func (c *Completion) Choices(s text.Settings, mostTokens int) (choices []text.Re
 	} else if s.TopK == -1 { // how other servers are told to have no bound
 		s.TopK = 0
 	}
-	s.Stop, s.IgnoreEnd, s.LogProbabilities, s.Alternatives = c.Stop, c.IgnoreEnd, c.hasLogProbs, c.alternatives
+	if len(c.Stop) > 0 {
+		s.Stop = c.Stop
+	}
+	s.IgnoreEnd, s.LogProbabilities, s.Alternatives = c.IgnoreEnd, c.hasLogProbs, c.alternatives
 	for _, request := range c.prompts {
 		for i := range *c.N {
 			if request.Settings = s; c.Seed != nil {

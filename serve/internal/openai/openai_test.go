@@ -58,6 +58,19 @@ func TestRequestsBecomeSettings(t *testing.T) {
 	}
 }
 
+func TestAModelsStopStringsHoldUnlessOthersAreGiven(t *testing.T) {
+	for more, want := range map[string]string{"": "own", `,"stop":null`: "own", `,"stop":"x"`: "x"} {
+		c, err := ReadChat([]byte(`{` + hello + more + `}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := c.Choices(text.Settings{Stop: []string{"own"}}, 100)
+		if err != nil || !cmp.Equal(got[0].Settings.Stop, []string{want}) {
+			t.Errorf("%s: got %v and %v", more, got, err)
+		}
+	}
+}
+
 var readers = map[string]func(string) error{
 	"chat":       func(body string) error { _, err := choices(ReadChat, body); return err },
 	"completion": func(body string) error { _, err := choices(ReadCompletion, body); return err },
