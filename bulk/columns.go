@@ -132,6 +132,11 @@ func (t *task) chooseUnnamed(columns []table.Column, kept []int, notFound error)
 	return nil, fmt.Errorf("%w; for the input %v, %w", notFound, port, ErrColumns)
 }
 
+// feedsAlike reports whether two tables agree on columns that go side by side, where only their order says which is which.
+func feedsAlike(a, b []arrow.Field) bool {
+	return len(a) == 1 || len(b) == 1 || slices.EqualFunc(fieldNames(a), fieldNames(b), strings.EqualFold)
+}
+
 // A layout is how the columns of one table go in and come out.
 type layout struct {
 	feeder *fit.Feeder
@@ -146,12 +151,16 @@ func (t *task) layOut(kept, fed []arrow.Field) (l *layout, err error) {
 	if l.feeder, err = fit.New(t.model.inputs, fed, t.model.joins, feed.ImageOptions(t.Image), t.Limits); err != nil {
 		return nil, err
 	}
+	if port := t.model.inputs[0]; len(t.Columns) == 0 && len(t.model.inputs) == 1 && fed[0].Name != "" &&
+		(len(fed) > 1 || !strings.EqualFold(fed[0].Name, port.Name)) {
+		t.noteOnce("the input %q takes %s", port.Name, tabletext.SomeOf(fieldNames(fed)))
+	}
 	if options := t.Image.given(); len(options) > 0 && !l.feeder.TakesImages() {
 		return nil, errors.New("options for images are given, but it has none to feed the model")
 	}
 	for _, port := range t.model.outputs {
 		field := fit.Field(port, t.Format == CSV)
-		if field.Name = l.freeName(port.Name, "_output"); field.Name != port.Name {
+		if field.Name = freeName(port.Name, fieldNames(l.fields)); field.Name != port.Name {
 			t.noteOnce("a column is named %q already, so that output is %q", port.Name, field.Name)
 		}
 		l.fields = append(l.fields, field)
@@ -166,18 +175,17 @@ func (t *task) noteOnce(format string, args ...any) {
 	}
 }
 
-func (l *layout) freeName(name, suffix string) string {
-	var taken []string
-	for _, field := range l.fields {
-		taken = append(taken, field.Name)
+func fieldNames(fields []arrow.Field) (names []string) {
+	for _, field := range fields {
+		names = append(names, field.Name)
 	}
-	return freeName(name, suffix, taken)
+	return names
 }
 
 // freeName ignores letter case, as Spark and SQL do.
-func freeName(name, suffix string, taken []string) string {
+func freeName(name string, taken []string) string {
 	for slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(other, name) }) {
-		name += suffix
+		name += "_output"
 	}
 	return name
 }

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -58,13 +59,13 @@ func (r *run) write(i int, rows ledger.Span, columns []arrow.Array, bad []badRow
 		}
 	}
 	if err := p.writer.Write(columns); err != nil {
-		return err
+		return cmp.Or(p.contents.Err(), err)
 	}
 	if p.rows.End, p.bytes = rows.End, p.bytes+table.Size(columns); !endsPart && !r.isFull(p) {
 		return nil
 	}
 	if err := p.writer.Close(); err != nil {
-		return err
+		return cmp.Or(p.contents.Err(), err)
 	}
 	if err := s.checkUnchanged(); err != nil {
 		return err

@@ -100,6 +100,17 @@ func TestANewImageRedoesOnlyThoseAroundIt(t *testing.T) {
 	same(t, written(t, "out"), results(t, job, "photos"))
 }
 
+func TestImagesThatAreNamedOneByOne(t *testing.T) {
+	bulktest.Enter(t)
+	putImage(t, "a.png", color.RGBA{A: 255})
+	putImage(t, "b.png", color.RGBA{A: 255})
+	job := bulk.Job{Model: "colours.onnx"}
+	resume(t, job, bulk.Progress{Done: 1, Total: 1}, "b.png")
+	_, err := job.Run(t.Context(), []string{"a.png"}, "out")
+	fails(t, err, "is not among these")
+	resume(t, job, bulk.Progress{Done: 2, Total: 2}, "a.png", "b.png")
+}
+
 func TestPartsAreNeverMixed(t *testing.T) {
 	bulktest.Enter(t)
 	rows, sums := numbered(0, 5)

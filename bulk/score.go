@@ -31,15 +31,17 @@ func (t *task) score(ctx context.Context, l *layout, b *table.Batch, keepsBad bo
 	if s.rows, err = l.feeder.Fit(b); err != nil {
 		return nil, err
 	}
-	for start, end := 0, 0; start < b.Rows; start = end {
-		if end = start + 1; b.IsBad(start) {
+	for start := 0; start < b.Rows; {
+		if b.IsBad(start) {
 			s.skip()
+			start++
 			continue
 		}
-		end = s.rows.End(start)
+		end := s.rows.End(start)
 		if err := s.run(ctx, start, end); err != nil {
 			return nil, err
 		}
+		start = end
 	}
 	var pieces [][]arrow.Array
 	for _, column := range b.Kept {

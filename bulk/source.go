@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -44,12 +45,16 @@ func (t *task) survey(ctx context.Context, files []file) ([]*source, error) {
 		}
 	}
 	textio.Agree(texts)
+	var first *source
 	for _, s := range sources {
 		if s.Fed == nil { // JSON lines with no rows have no columns, and so no part
 			continue
 		}
 		if s.layout, err = t.layOut(s.Kept, s.Fed); err != nil {
 			return nil, s.blame(err)
+		}
+		if first = cmp.Or(first, s); !feedsAlike(first.Fed, s.Fed) {
+			return nil, fmt.Errorf("%s and %s differ in the names or the order of their columns, so %w", first.path, s.path, ErrColumns)
 		}
 		// Another file may have changed the types that this one's columns are given.
 		for i := 0; s.text != nil && i < len(s.Kept); i++ {
@@ -114,13 +119,19 @@ func ledgerInputs(sources []*source) (inputs []ledger.Input, err error) {
 			_, _ = io.WriteString(s.digest, "again") // a digest cannot fail
 		}
 		isTaken[s.digest.Sum64()] = true
-		path, err := filepath.Abs(s.given)
-		if err != nil {
-			return nil, err
+		input := ledger.Input{ID: fmt.Sprintf("%016x", s.digest.Sum64()), Rows: s.Rows, IsBlank: s.layout == nil}
+		given := []string{s.given}
+		if s.images != nil && s.given == s.images[0] { // they were named one by one
+			given = s.images
 		}
-		// The ledger stores JSON, which would change a name that is not UTF-8.
-		path = strings.ToValidUTF8(path, "?")
-		inputs = append(inputs, ledger.Input{ID: fmt.Sprintf("%016x", s.digest.Sum64()), Path: path, Rows: s.Rows, IsBlank: s.layout == nil})
+		for _, path := range given {
+			if path, err = filepath.Abs(path); err != nil {
+				return nil, err
+			}
+			// The ledger stores JSON, which would change a name that is not UTF-8.
+			input.Paths = append(input.Paths, strings.ToValidUTF8(path, "?"))
+		}
+		inputs = append(inputs, input)
 	}
 	return inputs, nil
 }

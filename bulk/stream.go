@@ -91,7 +91,7 @@ func (s *stream) open(r io.Reader, w io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	errorField := arrow.Field{Name: l.freeName("error", "_output"), Type: arrow.BinaryTypes.String, Nullable: true}
+	errorField := arrow.Field{Name: freeName("error", fieldNames(l.fields)), Type: arrow.BinaryTypes.String, Nullable: true}
 	s.source.layout, s.schema = l, arrow.NewSchema(append(slices.Clone(l.fields), errorField), nil)
 	s.buffer = bufio.NewWriterSize(w, 64<<10)
 	s.out = ipc.NewWriter(s.buffer, ipc.WithSchema(s.schema), ipc.WithAllocator(table.Memory))

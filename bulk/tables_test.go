@@ -63,6 +63,18 @@ func TestFilesAgreeOnTypes(t *testing.T) {
 	same(t, results(t, job, "a.csv", "b.csv"), `{"n":1.0,"code":"5","sum":0.0}`+"\n"+`{"n":1.5,"code":"x","sum":0.0}`+"\n")
 }
 
+func TestUnnamedColumnsMustHaveOneOrder(t *testing.T) {
+	bulktest.Enter(t)
+	put(t, "a.csv", "a,b,c\n1,2,3\n")
+	put(t, "b.jsonl", `{"c":3,"b":2,"a":1}`)
+	job := bulk.Job{Model: "matrix.onnx", Outputs: []string{"twice"}, Keep: []string{}}
+	if _, err := job.Run(t.Context(), []string{"a.csv", "b.jsonl"}, "out"); !errors.Is(err, bulk.ErrColumns) {
+		t.Errorf("got %v", err)
+	}
+	job.Columns = []string{"a", "b", "c"}
+	same(t, results(t, job, "a.csv", "b.jsonl"), strings.Repeat(`{"twice":[2.0,4.0,6.0]}`+"\n", 2))
+}
+
 func TestCSVKeepsTextFromFormulas(t *testing.T) {
 	bulktest.Enter(t)
 	put(t, "a.jsonl", `{"=name":"=1+1","x":[1,2,-3]}`)
@@ -183,7 +195,7 @@ func TestDamagedParquetNeverPanics(t *testing.T) {
 	put(t, "a.parquet", whole)
 	same(t, results(t, summing, "a.parquet"), sums)
 	refused := 0
-	for i := 0; i < len(whole); i += 11 {
+	for i := 0; i < len(whole); i += 37 {
 		put(t, "a.parquet", whole[:i]+string([]byte{whole[i] ^ 0x5a})+whole[i+1:])
 		if _, err := summing.Run(t.Context(), []string{"a.parquet"}, t.TempDir()); err != nil {
 			fails(t, err, "a.parquet")

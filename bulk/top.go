@@ -46,7 +46,7 @@ func (m *model) keepBest(k int, labels []string) error {
 			r.labels = port.Labels
 		}
 		add := func(suffix string, t dtype.Type) {
-			taken = append(taken, freeName(port.Name+suffix, "_output", taken))
+			taken = append(taken, freeName(port.Name+suffix, taken))
 			r.ports = append(r.ports, kn.Port{Name: taken[len(taken)-1], DType: t, Shape: shape.Shape{rowsAxis, shape.Fixed(r.best)}})
 		}
 		add("_classes", dtype.I64)

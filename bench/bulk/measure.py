@@ -108,7 +108,7 @@ def startup(scratch: Path, other: Path, rounds: int) -> None:
 def main() -> None:
     cases = {
         "table": (table, 10**6),
-        "growth": (growth, 2 * 10**6),
+        "growth": (growth, 5 * 10**6),
         "embedder": (embedder, 2500),
         "startup": (startup, 200),
     }

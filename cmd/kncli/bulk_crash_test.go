@@ -73,17 +73,17 @@ func TestBulkKilledTwentyTimes(t *testing.T) {
 	for kills := 0; kills < 20; {
 		var stderr strings.Builder
 		before, child := countParts(), startAsProgram(t, line, &stderr)
-		ended := make(chan error, 1)
-		go func() { ended <- child.Wait() }()
+		ended := make(chan bool, 1)
+		go func() { ended <- child.Wait() == nil }()
 		// Most are killed just after a new part, and the others as they start.
 		for waits := random.IntN(4) > 0; waits && countParts() == before && len(ended) == 0; {
 			time.Sleep(200 * time.Microsecond)
 		}
 		time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 		_ = child.Process.Kill() // it may have ended
-		if <-ended; child.ProcessState.ExitCode() > 0 {
+		if hasFinished := <-ended; child.ProcessState.ExitCode() > 0 {
 			t.Fatal(stderr.String())
-		} else if child.ProcessState.ExitCode() < 0 {
+		} else if !hasFinished {
 			kills++
 		} else if joinedParts(t, "out") != sums+sums || os.RemoveAll("out") != nil { // it was too quick, so begin again
 			t.Fatal("the rows are not each there once")

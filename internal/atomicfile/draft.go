@@ -1,6 +1,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 type Draft struct {
 	file *os.File
 	dir  string
+	err  error
 }
 
 // NewDraft makes a file in dir whose name starts with prefix.
@@ -20,17 +22,24 @@ func NewDraft(dir, prefix string) (*Draft, error) {
 	if err != nil {
 		return nil, about(dir, err)
 	}
-	return &Draft{file, dir}, nil
+	return &Draft{file: file, dir: dir}, nil
 }
 
 func (d *Draft) Write(data []byte) (int, error) {
 	n, err := d.file.Write(data)
-	return n, about(d.dir, err)
+	d.err = cmp.Or(d.err, about(d.dir, err))
+	return n, d.err
 }
 
-// Commit waits for the disk, and then gives the file a name in its folder.
+// Err returns the error of the first write that failed, without what an encoder may have put around it.
+func (d *Draft) Err() error { return d.err }
+
+// Commit waits for the disk, and then gives the file a name in its folder, unless a write has failed.
 func (d *Draft) Commit(name string) error {
 	defer d.Discard()
+	if d.err != nil {
+		return d.err
+	}
 	path := filepath.Join(d.dir, name)
 	err := fill(d.file, func(io.Writer) error { return nil })
 	if err == nil {

@@ -31,9 +31,9 @@ const (
 type Input struct {
 	// ID is 16 hexadecimal digits that change with the contents. No two inputs have the same.
 	ID string
-	// Path is the absolute one of the file or the folder.
-	Path string
-	Rows int64
+	// Paths are the absolute ones that the user gave for it. The first is stored.
+	Paths []string
+	Rows  int64
 	// IsBlank says that it has not even columns.
 	IsBlank bool
 }
@@ -83,7 +83,10 @@ func (l *Ledger) takeStock(recipe Recipe, takesRejects bool) error {
 	now := state{Version: version, Recipe: recipe, Inputs: map[string]string{}}
 	positions, isGiven := map[string]int{}, map[string]bool{}
 	for i, input := range l.inputs {
-		now.Inputs[input.ID], positions[input.ID], isGiven[input.Path] = input.Path, i, true
+		now.Inputs[input.ID], positions[input.ID] = input.Paths[0], i
+		for _, path := range input.Paths {
+			isGiven[path] = true
+		}
 	}
 	var stale []string
 	moves := map[string]string{}
@@ -106,7 +109,7 @@ func (l *Ledger) takeStock(recipe Recipe, takesRejects bool) error {
 	isDone := len(stale)+len(moves) == 0
 	for i := range l.inputs {
 		if err := checkSpans(l.parts[i], l.inputs[i].Rows); err != nil {
-			return fmt.Errorf("the parts of %s in %s %w: write to another folder", l.inputs[i].Path, l.folder, err)
+			return fmt.Errorf("the parts of %s in %s %w: write to another folder", l.inputs[i].Paths[0], l.folder, err)
 		}
 		isDone = isDone && len(l.Missing(i)) == 0
 	}

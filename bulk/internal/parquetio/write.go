@@ -15,13 +15,13 @@ import (
 const rowGroupBytes = 8 << 20
 
 type writer struct {
-	to   *parquet.Writer
+	to   *parquet.GenericWriter[any]
 	held int64
 }
 
 // NewWriter writes columns that may all hold nulls, with the encodings and compression that every reader knows.
 func NewWriter(w io.Writer, fields []arrow.Field) table.Writer {
-	to := parquet.NewWriter(w, parquet.NewSchema("schema", groupOf(fields)),
+	to := parquet.NewGenericWriter[any](w, parquet.NewSchema("schema", groupOf(fields)),
 		parquet.Compression(&parquet.Snappy), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
 	for _, field := range fields {
 		if items, has := field.Metadata.GetValue(table.ItemsKey); has {
