@@ -129,8 +129,8 @@ class PeersTest(unittest.TestCase):
                     use_compliant_nested_type=dictionary,
                 )
                 self.assert_columns(got, want)
-        for compression in None, "lz4", "zstd":
-            got = self.through_stream("matrix.onnx", table, compression=compression)
+        for codec in None, "lz4", "zstd":
+            got = self.through_stream("matrix.onnx", table, compression=codec)
             self.assert_columns(got, want)
             self.assertEqual(got.schema.types[: table.num_columns], table.schema.types)
 

@@ -23,6 +23,9 @@ ROWS = 20_000
 
 
 class SparkTest(unittest.TestCase):
+    folder: Path
+    spark: SparkSession
+
     @classmethod
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
@@ -55,6 +58,7 @@ class SparkTest(unittest.TestCase):
         return pq.read_table(output)
 
     def test_an_executor_dies_in_mid_job(self):
+        self.assertEqual(self.spark.sparkContext.defaultParallelism, 2)  # executors of one core each
         source, output = str(self.folder / "rows"), str(self.folder / "scores")
         x = F.array(F.col("id") / 7, F.sin("id"), F.lit(0.5))
         self.spark.range(ROWS, numPartitions=4).select("id", x.alias("x")).write.parquet(source)
