@@ -19,9 +19,10 @@ func (a *assembly) rescaleStrips(r *Rescale) {
 	if r.AreFloats {
 		from = 1
 	}
-	if r.Result == dtype.F32 {
+	switch r.Result {
+	case dtype.F32:
 		to = 1
-	} else if r.Result == dtype.U8 {
+	case dtype.U8:
 		to, width = 2+min(1, int(r.Lo)), 1
 	}
 	within(r.Sums, 0, times(r.Rows-1, r.SumStride)+near(r.Cols))

@@ -16,6 +16,7 @@ type task struct {
 	run    func(w *worker, chunk int)
 	step   *kernels.Step
 	joined []*kernels.Step // the steps after that one which it does too
+	places []memory        // of a step that has twins
 	// sharesWeights says that each chunk reads at most sharedChunkBytes of weights, and little else.
 	sharesWeights bool
 	// joinRows, unless nil, does a chunk for several runs at once. It does not look at their contexts.
@@ -67,6 +68,7 @@ type binder struct {
 	step          *kernels.Step
 	workspaceUsed int    // by the current step
 	bands         *bands // or nil
+	hasTwins      bool
 }
 
 func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
@@ -76,15 +78,18 @@ func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 	}
 	result := &bound{program: p, placement: b.Placement, values: p.open.evaluate(sizes), units: make([]*boundUnit, len(p.units))}
 	latest := p.latest.Load()
-	unchanged := make([]bool, len(p.open.sets))
+	unchanged, twins := make([]bool, len(p.open.sets)), make([]boundTwin, p.families)
 	if latest != nil {
 		p.open.markUnchanged(unchanged, latest.values, result.values)
 	}
 	err := ir.Try(func() {
 		for i, u := range p.units {
-			if unchanged[u.sizeSet] {
+			switch {
+			case unchanged[u.sizeSet]:
 				result.units[i] = latest.units[i]
-			} else {
+			case u.family > 0:
+				result.units[i] = b.bindTwin(u, &twins[u.family], result.values)
+			default:
 				result.units[i] = b.bindUnit(u)
 			}
 			b.earlier = b.earlier.and(result.units[i].needs)
@@ -99,7 +104,7 @@ func (p *program) Bind(sizes *ir.Sizes) (backend.Bound, error) {
 }
 
 func (b *binder) bindUnit(u unit) *boundUnit {
-	b.boundUnit, b.step, b.workspaceUsed = &boundUnit{}, b.plan.Steps[u.first], 0
+	b.boundUnit, b.step, b.workspaceUsed, b.hasTwins = &boundUnit{}, b.plan.Steps[u.first], 0, u.family > 0
 	if u.banding != nil && b.pays(u.banding) {
 		b.addBands(u.banding)
 	} else {

@@ -112,9 +112,10 @@ func (k *blockWeights) unpackPanel(w *worker, panel []byte, col, start, end int)
 		k.decoder.Unpack(&w.decoding, rows, &simd.Blocks{Codes: k.codesOf(w, col, start, end), Scales: noScales, Zeros: noZeros})
 		k.scaleEachRow(w, rows[:end-start], col, start)
 	}
-	for first, last := start, 0; first < end && !k.sharesBytes(); first = last {
-		last = k.endOfLikeBlocks(first, end)
+	for first := start; first < end && !k.sharesBytes(); {
+		last := k.endOfLikeBlocks(first, end)
 		k.decoder.Unpack(&w.decoding, rows[first-start:], new(k.blocks(w, 0, col, first, last)))
+		first = last
 	}
 	stored, bytes := k.codes.from(w, col, start/k.Coding.PerByte()), simd.CodeCols*k.Coding.Bytes(end-start)
 	next = stored[min(len(stored), simd.CodeCols*k.codes.depth):]
@@ -163,9 +164,10 @@ func (k *blockWeights) runOneRow(w *worker, multiply func(*simd.Gemm), firstCol,
 			w.spend(end - start)
 			left := firstCol + done + i*pairCols
 			right := min(left+simd.CodeCols, firstCol+(whole.Cols-1)/simd.CodeCols*simd.CodeCols)
-			for first, last := start, 0; first < end; first = last {
-				last = k.endOfLikeBlocks(first, end)
+			for first := start; first < end; {
+				last := k.endOfLikeBlocks(first, end)
 				k.decoder.AddRowTimes(&w.decoding, &sums[i], row[first:], &[2]simd.Blocks{k.blocks(w, 0, left, first, last), k.blocks(w, 1, right, first, last)})
+				first = last
 			}
 		}
 		multiply(g)

@@ -58,7 +58,8 @@ func (b *binder) addRoundedProduct(weights *blockWeights, x, out tensor, epilogu
 	b.add(rows.parts*parts.parts, func(w *worker, chunk int) {
 		row, endRow := rows.part(chunk / parts.parts)
 		col, endCol := parts.part(chunk % parts.parts)
-		for first, cols := col, 0; first < endCol; first += cols {
+		var cols int
+		for first := col; first < endCol; first += cols {
 			if cols = min(p.together*simd.CodeCols, endCol-first); cols > simd.CodeCols {
 				cols -= cols % simd.CodeCols
 			}
@@ -122,7 +123,8 @@ func (p *roundedProduct) aim(w *worker, col, cols int) {
 // round lays out the units tile by tile.
 func (p *roundedProduct) round(w *worker, row, end int) {
 	depth := p.x.Dims[len(p.x.Dims)-1]
-	for rows := 0; row < end; row += rows {
+	var rows int
+	for ; row < end; row += rows {
 		rows = p.simd.TileRows(end - row)
 		units := elem.As[simd.Unit](w.bytes(&p.units))[row*p.rowUnits:][:rows*p.rowUnits]
 		clear(units[ceilDiv(depth, simd.UnitDepth)*rows:])

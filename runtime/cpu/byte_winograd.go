@@ -101,7 +101,8 @@ func (c *byteWinograd) outStride() int { return c.tiles.largest()*byteWinogradCo
 
 // eachRun visits the tiles that lie along one line, with the position of their first output.
 func (c *byteWinograd) eachRun(first, end int, visit func(done, tiles, image, y, x int)) {
-	for tile, n := first, 0; tile < end; tile += n {
+	var n int
+	for tile := first; tile < end; tile += n {
 		n = min(end-tile, c.across-tile%c.across)
 		visit(tile-first, n, tile/c.across/c.down, tile/c.across%c.down*2, tile%c.across*2)
 	}

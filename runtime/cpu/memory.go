@@ -15,12 +15,13 @@ import (
 const (
 	inWorkspace = kernels.Constant + 1 + iota
 	inBand      // an image that exists only a band at a time
+	ofTwin      // one of the places that the task at hand lists
 )
 
 // A memory says where a run finds some bytes.
 type memory struct {
 	home       kernels.Home
-	index      int // of the arena's buffer, the input, the output or the band
+	index      int // of the arena's buffer, the input, the output, the band or the place
 	start, end int // in the workspace
 	constant   []byte
 }
@@ -31,11 +32,19 @@ type tensor struct {
 	memory
 }
 
+// placeOf leaves out a constant's contents.
+func placeOf(buffer *kernels.Buffer) memory {
+	if buffer.Home == kernels.Arena {
+		return memory{home: kernels.Arena, index: buffer.ID}
+	}
+	return memory{home: buffer.Home, index: buffer.Port}
+}
+
 func (b *binder) resolve(v kernels.View) tensor {
 	buffer := v.Buffer
-	m := memory{home: buffer.Home, index: buffer.Port, constant: b.constants[buffer.ID]}
-	if buffer.Home == kernels.Arena {
-		m.index = buffer.ID
+	m := placeOf(buffer)
+	if m.constant = b.constants[buffer.ID]; b.hasTwins && buffer.Home != kernels.Constant {
+		m = memory{home: ofTwin, index: firstViewOf(b.step.Views(), buffer)}
 	}
 	if b.bands != nil && slices.Contains(b.bands.buffers[:], buffer) {
 		m = memory{home: inBand, index: slices.Index(b.bands.buffers[:], buffer)}
@@ -99,6 +108,9 @@ func (b *binder) admit(count, width int) int {
 }
 
 func (w *worker) bytes(m *memory) []byte {
+	if m.home == ofTwin {
+		m = &w.places[m.index]
+	}
 	switch m.home {
 	case kernels.Arena:
 		return w.arena[w.placement.Offsets[m.index]:w.placement.Ends[m.index]:w.placement.Ends[m.index]]

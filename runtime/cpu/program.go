@@ -18,10 +18,11 @@ type kernel func(b *binder)
 
 type program struct {
 	*engine
-	plan    *kernels.Plan
-	kernels []kernel // for each step
-	units   []unit
-	open    openSizes
+	plan     *kernels.Plan
+	kernels  []kernel // for each step
+	units    []unit
+	families int // of twins
+	open     openSizes
 	// latest lends the next binding the units whose sizes keep their values, as most do when a decoder's past grows.
 	latest atomic.Pointer[bound]
 	ports  portUse
@@ -48,6 +49,7 @@ func (e *engine) Prepare(g *ir.Graph, owner *backend.Owner) (backend.Program, er
 	}
 	p.units = findUnits(plan, e.simd)
 	p.open = findOpenSizes(plan, p.units)
+	p.families = findTwins(plan, p.units)
 	p.ports = findPortUse(plan, p.units)
 	if err := p.prepareAll(); err != nil {
 		return nil, cmp.Or(err, p.Close())

@@ -26,6 +26,7 @@ type run struct {
 type worker struct {
 	*run
 	index         int
+	places        []memory  // of the task at hand
 	spent         int       // since the last look at the context
 	spender       func(int) // spend, made once
 	interruptible *simd.Set // made for the first long row

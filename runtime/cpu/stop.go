@@ -79,7 +79,7 @@ func (w *worker) do(t *task, chunk int) {
 			w.fail(bug.Panicked(problem))
 		}
 	}()
-	if w.spent = 0; !w.stopped() {
+	if w.spent, w.places = 0, t.places; !w.stopped() {
 		t.run(w, chunk)
 	}
 }

@@ -16,6 +16,7 @@ type unit struct {
 	first, last int
 	banding     *banding
 	sizeSet     int // among the program's open sizes
+	twin
 }
 
 func findUnits(plan *kernels.Plan, set *simd.Set) []unit {
@@ -66,7 +67,8 @@ const unknownValue = math.MinInt
 func (open openSizes) evaluate(sizes *ir.Sizes) []int {
 	values := make([]int, len(open.sizes))
 	for i, size := range open.sizes {
-		if ir.Try(func() { values[i] = sizes.Int(size) }) != nil {
+		var err error
+		if values[i], err = sizes.Eval(size); err != nil {
 			values[i] = unknownValue
 		}
 	}

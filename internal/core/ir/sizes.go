@@ -44,12 +44,15 @@ func (s *Sizes) Int(size shape.Size) int {
 		}
 		Must(n, err)
 		if s.known == nil {
-			s.known = make(map[shape.Size]int, 2*len(s.symbols)) // a decoder has hundreds, and binds for each token
+			s.known = map[shape.Size]int{}
 		}
 		s.known[size] = n
 	}
 	return n
 }
+
+// Eval is Int for a size that is asked for once, and may have no value.
+func (s *Sizes) Eval(size shape.Size) (int, error) { return size.Eval(s.symbols) }
 
 // Ints returns the value of each size.
 func (s *Sizes) Ints(sizes []shape.Size) []int {
