@@ -50,6 +50,7 @@ func Allocate(size int) ([]byte, error) {
 		return elem.Bytes(make([]uint64, (size+7)/8))[:size:size], nil
 	}
 	data := make([]byte, size+CacheLine)
+	adviseHugePages(data)
 	skip := int(-uintptr(unsafe.Pointer(&data[0])) % CacheLine)
 	return data[skip : skip+size : skip+size], nil
 }
