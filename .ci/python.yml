@@ -13,6 +13,7 @@ dependencies:
   - pytorch-cpu=2.10.0
   - safetensors=0.8.0
   - timm=1.0.27
+  - tokenizers=0.23.3
   - torchvision=0.25.0=cpu*
   - transformers=5.17.0
   - mypy=1.20.0
