@@ -5,8 +5,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/onnx"
 )
@@ -41,13 +41,12 @@ const mostFiles = 2000
 
 // withConfiguration adds every file that a model of text might read. To load it once too often does no harm.
 func (s stamp) withConfiguration(file string) stamp {
-	root, err := filepath.Abs(filepath.Dir(file))
+	beside, err := filepath.Abs(filepath.Dir(file))
 	if s == nil || err != nil {
 		return nil
 	}
-	if _, err := os.Stat(filepath.Join(root, "tokenizer.json")); err != nil || filepath.Base(root) == "onnx" {
-		root = filepath.Dir(root)
-	}
+	places := layout.Around(beside, false)
+	root := places[len(places)-1]
 	all, seen := maps.Clone(s), 0
 	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch seen++; {
@@ -57,7 +56,7 @@ func (s stamp) withConfiguration(file string) stamp {
 			return fs.ErrInvalid
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
-		case entry.IsDir() || strings.EqualFold(filepath.Ext(name), ".onnx"):
+		case entry.IsDir() || layout.IsModel(name):
 			return nil
 		}
 		return all.add(filepath.Join(root, name))
