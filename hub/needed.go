@@ -10,18 +10,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/onnx"
 )
 
-const (
-	tokenizerFile = "tokenizer.json"
-	modulesFile   = "modules.json"
-)
+const modulesFile = "modules.json"
 
 // The small files that package text reads, if a repository has them.
 var (
 	tokenizerFiles = []string{
-		"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json", tokenizerFile,
+		"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json", layout.Tokenizer,
 	}
 	configurationFiles = []string{
 		"config.json", "generation_config.json", "genai_config.json",
@@ -72,11 +70,11 @@ func (s *snapshot) fetchTokenizer(ctx context.Context, given string) (string, er
 		folders = append(folders, foldersAround(path.Dir(model))...)
 	}
 	for _, folder := range folders {
-		if s.has(path.Join(folder, tokenizerFile)) {
+		if s.has(path.Join(folder, layout.Tokenizer)) {
 			return s.path(folder), s.fetchAny(ctx, folder, tokenizerFiles)
 		}
 	}
-	return "", s.lacks(tokenizerFile)
+	return "", s.lacks(layout.Tokenizer)
 }
 
 // foldersAround returns where the configuration of a model in folder may be, the nearest first.

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kn/kn"
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/serve/internal/batch"
 	"github.com/kn/kn/serve/internal/refusal"
 	"github.com/kn/kn/text"
@@ -70,7 +69,7 @@ func (e *edition) open(memory int64, old *edition) error {
 
 // mayBeOnlyTensors tells a model that is damaged from one that has a tokenizer for some other task, such as tagging.
 func (e *edition) mayBeOnlyTensors(err error) bool {
-	return errors.Is(err, errors.ErrUnsupported) || e.kind == text.Embedding && strings.EqualFold(filepath.Ext(e.slot.Path), ".onnx")
+	return errors.Is(err, errors.ErrUnsupported) || e.kind == text.Embedding && layout.IsModel(e.slot.Path)
 }
 
 func (e *edition) openText(memory int64) (err error) {

@@ -60,10 +60,7 @@ func (g *Generator) tokenize(ctx context.Context, r Request) ([]int, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		text = prompt.Text
-		for _, span := range prompt.Literal {
-			how.Literal = append(how.Literal, tokenizer.Span(span))
-		}
+		text, how.Literal = prompt.Text, prompt.Literal
 	}
 	encoding, err := g.tokenizer.Encode(text, how)
 	if err != nil {

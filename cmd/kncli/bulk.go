@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kn/kn"
 	"github.com/kn/kn/bulk"
@@ -101,7 +99,7 @@ func (f *bulkFlags) check(command *cobra.Command, inputs []string) error {
 		return errors.New("a stream goes from stdin to stdout, as in: kncli bulk MODEL - -o -")
 	case isStream && (given("format") || given("part-rows")):
 		return errors.New("--format and --part-rows are for a folder, and not for a stream")
-	case isStream && command.InOrStdin() == os.Stdin && term.IsTerminal(int(os.Stdin.Fd())):
+	case isStream && isTerminal(command.InOrStdin()):
 		return errors.New("stdin is a terminal: pipe Arrow's stream format into it")
 	case given("format") && !slices.Contains(bulkFormats, f.job.Format):
 		return fmt.Errorf("--format %q is not one of %s", f.job.Format, joined(bulkFormats))

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kn/kn/hub"
+	"github.com/kn/kn/internal/layout"
 	"github.com/kn/kn/limits"
 	"github.com/kn/kn/serve"
 	"github.com/kn/kn/text"
@@ -152,7 +153,7 @@ func nameAndPath(arg string) (name, path string) {
 		return name, arg
 	}
 	absolute, _ := filepath.Abs(arg) // so that . has a name
-	if name = filepath.Base(absolute); strings.EqualFold(filepath.Ext(name), ".onnx") {
+	if name = filepath.Base(absolute); layout.IsModel(name) {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
 	}
 	return name, arg

@@ -43,7 +43,7 @@ and gives a line with "ids" and their "decoded" text. Messages also give the cha
 			if err != nil {
 				return err
 			}
-			t, err := tokenizer.Open(filepath.Join(folder, "tokenizer.json"))
+			t, err := tokenizer.Open(filepath.Join(folder, layout.Tokenizer))
 			if err != nil {
 				return err
 			}
@@ -167,11 +167,7 @@ func tokenized(t *tokenizer.Tokenizer, text string, options tokenizer.Options) (
 }
 
 func tokenizedPrompt(t *tokenizer.Tokenizer, prompt chat.Prompt) (tokenizeResult, error) {
-	options := tokenizer.Options{NoSpecialTokens: true}
-	for _, span := range prompt.Literal {
-		options.Literal = append(options.Literal, tokenizer.Span(span))
-	}
-	result, err := tokenized(t, prompt.Text, options)
+	result, err := tokenized(t, prompt.Text, tokenizer.Options{NoSpecialTokens: true, Literal: prompt.Literal})
 	result.Prompt = &prompt.Text
 	return result, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kn/kn/text/chat/internal/jinja"
+	"github.com/kn/kn/text/tokenizer"
 )
 
 // A Message is one turn of a conversation.
@@ -18,15 +19,12 @@ type Message struct {
 	Content string `json:"content"`
 }
 
-// A Span is the bytes of a text from Start up to End.
-type Span struct{ Start, End int }
-
 // A Prompt is a conversation as the model expects it. It has all its special tokens, so a tokenizer must add none.
 type Prompt struct {
 	Text string
 	// Literal is the parts of Text that came from the messages, in order. A tokenizer must find no control token there.
 	// The roles system, user, assistant, tool and developer do not count, since templates build control tokens of them.
-	Literal []Span
+	Literal []tokenizer.Span
 }
 
 // A RefusalError is a template's own objection to a conversation, such as to roles that do not alternate.
@@ -67,7 +65,7 @@ func (t *Template) Render(ctx context.Context, messages []Message) (Prompt, erro
 	}
 	prompt := Prompt{Text: text.String()}
 	for start, end := range text.MarkedRuns() {
-		prompt.Literal = append(prompt.Literal, Span{start, end})
+		prompt.Literal = append(prompt.Literal, tokenizer.Span{Start: start, End: end})
 	}
 	return prompt, nil
 }
